@@ -1,0 +1,35 @@
+/* Which worker threads exist, which rest, and which of those leads.
+ *
+ * Every resting worker sleeps until its own first pinned task. One of them, the leader, also
+ * wakes for the first free task; it hands that duty on before it runs anything. Workers with no
+ * pinned task lead first, so that a free task rarely holds up a pinned one.
+ *
+ * Call these with no lock held. */
+#ifndef LSCHED_CREW_H
+#define LSCHED_CREW_H
+
+#include "pool.h"
+
+/* Makes sure that some worker exists. */
+enum lsched_status crew_ensure(lsched *pool);
+
+/* Starts that worker if need be and keeps it from retiring until crew_unhold. */
+enum lsched_status crew_hold(lsched *pool, int number);
+void crew_unhold(lsched *pool, int number);
+
+/* Wakes or starts a worker if none would be awake in time for the first free task. */
+void crew_appoint_leader(lsched *pool);
+
+/* Wakes every worker to look at the phase and the configuration again. */
+void crew_rouse(lsched *pool);
+
+/* Sleeps until there may be work, or until `deadline`. */
+void crew_rest(struct worker *worker, lsched_nanos deadline);
+
+/* The free queue with the earliest deadline. */
+struct queue *crew_first_free_queue(lsched *pool);
+
+/* Joins the workers of a drained pool. */
+void crew_dismiss(lsched *pool);
+
+#endif

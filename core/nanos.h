@@ -1,0 +1,37 @@
+/* The monotonic clock, and arithmetic on it that saturates. */
+#ifndef LSCHED_NANOS_H
+#define LSCHED_NANOS_H
+
+#include "lsched.h"
+
+#include <time.h>
+
+static inline lsched_nanos nanos_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * LSCHED_SECOND + now.tv_nsec;
+}
+
+/* A negative duration counts as zero, so nothing jumps ahead of what is already due. */
+static inline lsched_nanos nanos_after(lsched_nanos instant, lsched_nanos duration) {
+    if (duration <= 0) return instant;
+    return duration > LSCHED_NEVER - instant ? LSCHED_NEVER : instant + duration;
+}
+
+static inline lsched_nanos nanos_min(lsched_nanos a, lsched_nanos b) {
+    return a < b ? a : b;
+}
+
+/* Rounds to nearest. `seconds` must not be NaN. */
+static inline lsched_nanos nanos_from_seconds(double seconds) {
+    double nanos = seconds * (double)LSCHED_SECOND;
+    if (nanos >= (double)LSCHED_NEVER) return LSCHED_NEVER;
+    if (nanos <= -(double)LSCHED_NEVER) return -LSCHED_NEVER;
+    return (lsched_nanos)(nanos < 0 ? nanos - 0.5 : nanos + 0.5);
+}
+
+static inline double nanos_to_seconds(lsched_nanos nanos) {
+    return (double)nanos / (double)LSCHED_SECOND;
+}
+
+#endif

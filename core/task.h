@@ -1,0 +1,50 @@
+/* A task's record. Everything but `id` and `queue` is guarded by the lock of the queue it is in. */
+#ifndef LSCHED_TASK_H
+#define LSCHED_TASK_H
+
+#include "lsched.h"
+
+#include <stdatomic.h>
+
+/* An id is a serial number above a slot index. The serial number is both the slot's generation
+ * and the order among equal deadlines. */
+enum { TASK_INDEX_BITS = 28 };
+
+enum task_state { TASK_WAITING, TASK_RUNNING, TASK_SUSPENDED };
+
+/* Kept apart so that a one-shot costs 48 bytes. */
+struct recurrence {
+    enum lsched_kind kind;
+    lsched_nanos period;
+    lsched_nanos due; /* of the current or next run */
+};
+
+struct task {
+    _Atomic lsched_id id; /* 0 while the slot is free */
+    uint32_t position;    /* in the heap; in a free slot, the slot's index */
+    _Atomic uint16_t queue;
+    uint8_t state;
+    bool cancelled : 1;
+    bool woken : 1;
+    bool chore : 1;
+    lsched_fn *fn;
+    union {
+        void *data;
+        struct task *next_batch;
+    };
+    lsched_release_fn *release;
+    union {
+        struct recurrence *recurrence;
+        struct task *next_free;
+    };
+};
+
+static inline lsched_id task_id(const struct task *task) {
+    return atomic_load_explicit(&task->id, memory_order_relaxed);
+}
+
+static inline uint32_t task_index(lsched_id id) {
+    return (uint32_t)(id & ((1U << TASK_INDEX_BITS) - 1));
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* A thread wakes some tens of microseconds after its timer fires. The waiter learns that lag,
+ * sets the timer that much early, and spins through whatever is left. */
+#include "waiter.h"
+
+#include "nanos.h"
+
+#include <ev.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define MAX_LEAD (100 * LSCHED_MICROSECOND)
+#define LEAD_STEP (2 * LSCHED_MICROSECOND)
+#define LONG_SLEEP (4 * LSCHED_MILLISECOND)
+#define LAST_STRETCH (500 * LSCHED_MICROSECOND)
+
+/* The share of wake-ups, in percent, that should come before the deadline. */
+enum { EARLY_SHARE = 40, PRECISE_EARLY_SHARE = 95 };
+
+enum bell { QUIET, ASLEEP, RUNG };
+
+struct waiter {
+    _Atomic enum bell bell;
+    lsched_nanos lead;
+    struct ev_loop *loop;
+    ev_timer timer;
+    /* In place of ev_async, which aborts the process when it cannot get a descriptor. */
+    ev_io doorbell;
+};
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
+    (void)loop, (void)timer, (void)events;
+}
+
+static void on_doorbell(struct ev_loop *loop, ev_io *doorbell, int events) {
+    (void)loop, (void)events;
+    eventfd_t rings;
+    eventfd_read(doorbell->fd, &rings);
+}
+
+struct waiter *waiter_new(void) {
+    struct waiter *waiter = calloc(1, sizeof *waiter);
+    if (!waiter) return NULL;
+    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* select, because the epoll backend rounds every wait up to a millisecond. */
+    if (fd >= 0) waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (!waiter->loop) {
+        if (fd >= 0) close(fd);
+        free(waiter);
+        return NULL;
+    }
+    ev_init(&waiter->timer, on_timer);
+    ev_io_init(&waiter->doorbell, on_doorbell, fd, EV_READ);
+    ev_io_start(waiter->loop, &waiter->doorbell);
+    return waiter;
+}
+
+void waiter_free(struct waiter *waiter) {
+    if (!waiter) return;
+    ev_loop_destroy(waiter->loop);
+    close(waiter->doorbell.fd);
+    free(waiter);
+}
+
+void waiter_ring(struct waiter *waiter) {
+    if (atomic_exchange(&waiter->bell, RUNG) == ASLEEP) eventfd_write(waiter->doorbell.fd, 1);
+}
+
+static bool is_rung(struct waiter *waiter) {
+    return atomic_load_explicit(&waiter->bell, memory_order_relaxed) == RUNG;
+}
+
+static void run_loop_until(struct waiter *waiter, lsched_nanos alarm) {
+    if (alarm == LSCHED_NEVER) {
+        ev_run(waiter->loop, EVRUN_ONCE);
+        return;
+    }
+    /* Only for this wait, because child processes inherit the slack. */
+    int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    ev_now_update(waiter->loop);
+    ev_timer_set(&waiter->timer, nanos_to_seconds(alarm - nanos_now()), 0);
+    ev_timer_start(waiter->loop, &waiter->timer);
+    ev_run(waiter->loop, EVRUN_ONCE);
+    ev_timer_stop(waiter->loop, &waiter->timer);
+    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
+}
+
+static void block_until(struct waiter *waiter, lsched_nanos alarm) {
+    enum bell expected = QUIET;
+    if (!atomic_compare_exchange_strong(&waiter->bell, &expected, ASLEEP)) return;
+    run_loop_until(waiter, alarm);
+    expected = ASLEEP;
+    atomic_compare_exchange_strong(&waiter->bell, &expected, QUIET);
+}
+
+/* Steps up and down in the ratio that settles where the wanted share of wake-ups is early. */
+static void learn_lead(struct waiter *waiter, bool early, bool precise) {
+    int share = precise ? PRECISE_EARLY_SHARE : EARLY_SHARE;
+    lsched_nanos lead = waiter->lead + LEAD_STEP * (early ? share - 100 : share) / 100;
+    waiter->lead = lead < 0 ? 0 : nanos_min(lead, MAX_LEAD);
+}
+
+void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise) {
+    for (lsched_nanos now = nanos_now(); now < deadline && !is_rung(waiter); now = nanos_now()) {
+        lsched_nanos left = deadline - now;
+        if (deadline == LSCHED_NEVER) {
+            block_until(waiter, LSCHED_NEVER);
+        } else if (left > LONG_SLEEP) {
+            /* The kernel lets select run up to 0.5% over, so a long sleep stops short. */
+            block_until(waiter, deadline - left / 128 - LAST_STRETCH);
+        } else if (left > waiter->lead) {
+            block_until(waiter, deadline - waiter->lead);
+            if (!is_rung(waiter)) learn_lead(waiter, nanos_now() < deadline, precise);
+        }
+    }
+    atomic_exchange(&waiter->bell, QUIET);
+}
