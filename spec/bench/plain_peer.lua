@@ -1,0 +1,13 @@
+-- The calls of `compute`, with no scheduler: lua5.4 spec/bench/plain_peer.lua compute
+local common = require "spec.bench.common"
+
+local function compute()
+  local start = os.clock() -- CPU time is all that plain Lua has, and can only flatter it
+  for i = 1, common.COMPUTE_JOBS do
+    local function job() return common.fibonacci(common.FIBONACCI_OF) + i end
+    assert(job() == common.FIBONACCI_IS + i, "wrong result")
+  end
+  return { jobs_per_s = common.COMPUTE_JOBS / (os.clock() - start) }
+end
+
+common.main { compute = compute, compute_timeout = compute }

@@ -1,0 +1,59 @@
+-- The workloads in running order: who runs each, and the targets that it is held to.
+--
+-- A target bounds one `figure` of each API in `of`, with `at_least` or `at_most`. With `against`
+-- it bounds the ratio to the best peer of those kinds in the same round: the best at that figure,
+-- or at `best_at`.
+local C, LUA, BOTH = { "c" }, { "lua" }, { "c", "lua" }
+local PEERS = { "stpe", "forkjoin", "luv" }
+local EVERYONE = { "c", "lua", "stpe", "forkjoin", "luv" }
+local RATE = "million_per_s"
+
+local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
+
+return {
+  {
+    name = "churn", kinds = EVERYONE,
+    { of = C, figure = RATE, against = PEERS, at_least = 2 },
+    { of = LUA, figure = RATE, against = { "luv" }, at_least = 2 },
+  },
+  {
+    name = "burst", kinds = EVERYONE,
+    { of = C, figure = RATE, against = PEERS, at_least = 2 },
+    { of = LUA, figure = RATE, against = { "luv" }, at_least = 2 },
+    { of = LUA, figure = RATE, against = { "stpe" }, at_least = 2 },
+  },
+  {
+    name = "periodic", kinds = EVERYONE,
+    { of = C, figure = RATE, against = PEERS, at_least = 3 },
+    { of = LUA, figure = RATE, against = PEERS, at_least = 2 },
+  },
+  {
+    name = "late", kinds = EVERYONE,
+    { of = BOTH, figure = "p50_us", against = PEERS, at_most = 1 / 3 },
+    { of = BOTH, figure = "p99_us", against = PEERS, at_most = 1 / 2 },
+    { of = BOTH, figure = "cpu_percent", against = PEERS, best_at = "p50_us", at_most = 1 },
+  },
+  {
+    name = "precise", kinds = BOTH,
+    { of = BOTH, figure = "p50_us", at_most = 2 },
+    { of = BOTH, figure = "cpu_percent", at_most = 5 },
+  },
+  {
+    name = "memory", kinds = EVERYONE,
+    { of = C, figure = "bytes_per_task", against = PEERS, at_most = 1 / 2 },
+    { of = LUA, figure = "bytes_per_task", against = { "luv" }, at_most = 1 / 2 },
+  },
+  { name = "compute", kinds = { "lua", "plain" }, compute },
+  { name = "compute_timeout", kinds = { "lua", "plain" }, compute },
+  {
+    name = "idle", kinds = EVERYONE, rounds = 1, -- slow, and a count does not swing as timings do
+    { of = BOTH, figure = "wakeups", at_most = 1 }, -- libev ticks once a minute
+  },
+  { name = "const", kinds = LUA },
+  {
+    name = "capture", kinds = LUA, -- linear cost gives 1, quadratic 10; the cache adds some
+    { of = LUA, figure = "group_ratio", at_most = 2 },
+    { of = LUA, figure = "table_ratio", at_most = 2 },
+  },
+  { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
+}
