@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
@@ -80,21 +81,34 @@ public final class Peers {
         throw new IOException(file + " has no " + label);
     }
 
-    static long sumOverThreads(String file, String label) throws IOException {
-        long sum = 0;
+    /** One counter of every thread. They are kept apart because the JVM's threads come and go. */
+    static Map<File, Long> perThread(String file, String label) throws IOException {
+        var counts = new HashMap<File, Long>();
         for (File thread : new File("/proc/self/task").listFiles()) {
-            sum += field(thread.toPath().resolve(file), label);
+            try {
+                counts.put(thread, field(thread.toPath().resolve(file), label));
+            } catch (IOException unreadable) {
+                if (thread.exists()) throw unreadable;
+            }
+        }
+        return counts;
+    }
+
+    static double growth(Map<File, Long> before, Map<File, Long> after) {
+        long sum = 0;
+        for (File thread : after.keySet()) {
+            sum += after.get(thread) - before.getOrDefault(thread, 0L);
         }
         return sum;
     }
 
     /** The JDK's own figure for the process moves in steps of 10 ms, which is too coarse. */
-    static long cpuNanos() throws IOException {
-        return sumOverThreads("schedstat", "");
+    static Map<File, Long> cpuNanos() throws IOException {
+        return perThread("schedstat", "");
     }
 
-    static long contextSwitches() throws IOException {
-        return sumOverThreads("status", "voluntary_ctxt_switches:");
+    static Map<File, Long> contextSwitches() throws IOException {
+        return perThread("status", "voluntary_ctxt_switches:");
     }
 
     static long residentBytes() throws Exception {
@@ -206,9 +220,10 @@ public final class Peers {
         for (int i = 0; i < 100; i++) {
             firstDue = Math.max(firstDue, System.nanoTime() + task.getDelay(NANOSECONDS));
         }
-        long cpu = cpuNanos(), start = System.nanoTime();
+        var cpu = cpuNanos();
+        long start = System.nanoTime();
         unfinished.await();
-        double cpuShare = (double) (cpuNanos() - cpu) / (System.nanoTime() - start);
+        double cpuShare = growth(cpu, cpuNanos()) / (System.nanoTime() - start);
 
         for (int run = 0; run < LATE_RUNS; run++) nanos[run] -= firstDue + run * period;
         Arrays.sort(nanos);
@@ -231,9 +246,9 @@ public final class Peers {
         drawDelays(SECONDS.toNanos(3600), SECONDS.toNanos(3600));
         for (int i = 1; i <= IDLE_TASKS; i++) oneShot(i);
         Thread.sleep(SETTLE_MILLISECONDS);
-        long before = contextSwitches();
+        var before = contextSwitches();
         SECONDS.sleep(IDLE_SECONDS);
-        double wakeups = contextSwitches() - before - 1; // one is this thread's own sleep
+        double wakeups = growth(before, contextSwitches()) - 1; // one is this thread's own sleep
         checkPending(IDLE_TASKS);
         return Map.of("wakeups", wakeups);
     }

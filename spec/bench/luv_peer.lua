@@ -55,9 +55,12 @@ function workloads.churn()
 end
 
 function workloads.burst()
-  local count, delays = common.ONE_SHOTS, delays_ms(0, 0.01)
+  local count, poll_every, delays = common.ONE_SHOTS, common.POLL_EVERY, delays_ms(0, 0.01)
   local start = now()
-  for i = 1, count do one_shot(delays[i % DELAYS + 1], i) end
+  for i = 1, count do
+    one_shot(delays[i % DELAYS + 1], i)
+    if i % poll_every == 0 then uv.run("nowait") end -- a small heap more than doubles the rate
+  end
   uv.run()
   local seconds = now() - start
   assert(tally == common.series(SAMPLE, count), "tasks were lost")
