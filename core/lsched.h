@@ -60,9 +60,11 @@ struct lsched_config {
     bool delayed_after_shutdown;
     bool periodic_after_shutdown;
     bool precise; /* spin a little longer before a deadline, to start within microseconds */
+    /* Time starts at 0 and moves only in lsched_advance, and every task runs at home. It can
+     * change only while the scheduler is idle, and no other thread is scheduling. */
+    bool virtual_clock;
 
     /* The rest is fixed by lsched_create. */
-    bool virtual_clock; /* time moves only in lsched_advance, and every task runs at home */
     void *context;
     void (*on_worker_start)(void *context, int worker); /* on the worker's thread */
     void (*on_worker_stop)(void *context, int worker);
@@ -101,7 +103,7 @@ enum lsched_outcome {
 struct lsched_run {
     lsched *pool;
     lsched_id id;
-    lsched_nanos due;
+    lsched_nanos due, started;
     lsched_place place; /* the worker's number, or LSCHED_HOME */
     bool resumed;
 
@@ -162,8 +164,8 @@ bool lsched_move_waiting(lsched *pool, lsched_id id, lsched_place place);
 /* Resumes a suspended run now. If the run has not suspended yet, it will resume at once. */
 void lsched_wake(lsched *pool, lsched_id id);
 
-/* The deadline of the task's next run, or LSCHED_NEVER if it has none yet. */
-lsched_nanos lsched_due(lsched *pool, lsched_id id);
+/* Finds the deadline of the task's next run. False if it has none, or none yet. */
+bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due);
 
 /* Calls `visit` for every task that has not ended. The task cannot end during its visit, which
  * must be brief and must not call the scheduler. */

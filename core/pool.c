@@ -51,6 +51,8 @@ static void adopt(lsched *pool, const struct lsched_config *config) {
         config->delayed_after_shutdown;
     pool->periodic_after_shutdown = pool->config.periodic_after_shutdown =
         config->periodic_after_shutdown;
+    if (config->virtual_clock && !pool->virtual_clock) pool->virtual_now = 0;
+    pool->virtual_clock = pool->config.virtual_clock = config->virtual_clock;
     pool->limit = config->workers ? config->workers : 1;
 }
 
@@ -63,6 +65,8 @@ struct lsched_config lsched_get_config(lsched *pool) {
 
 enum lsched_status lsched_configure(lsched *pool, const struct lsched_config *config) {
     if (!is_valid(config)) return LSCHED_INVALID;
+    if (config->virtual_clock != pool->virtual_clock && !lsched_is_idle(pool))
+        return LSCHED_INVALID;
     pthread_mutex_lock(&pool->lock);
     adopt(pool, config);
     pthread_mutex_unlock(&pool->lock);

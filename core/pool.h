@@ -58,7 +58,7 @@ struct lsched {
     _Alignas(CACHE_LINE) _Atomic enum phase phase;
     _Atomic int limit, alive, worker_slots;
     _Atomic size_t max_pending;
-    _Atomic bool delayed_after_shutdown, periodic_after_shutdown;
+    _Atomic bool delayed_after_shutdown, periodic_after_shutdown, virtual_clock;
     _Atomic lsched_nanos virtual_now;
     _Atomic(struct worker *) workers[LSCHED_MAX_WORKERS];
     struct lsched_config fixed; /* as created */
@@ -75,7 +75,7 @@ struct lsched {
 #define WATCHED_ALWAYS INT64_MIN
 
 static inline lsched_nanos pool_now(const lsched *pool) {
-    return pool->fixed.virtual_clock ? atomic_load(&pool->virtual_now) : nanos_now();
+    return pool->virtual_clock ? atomic_load(&pool->virtual_now) : nanos_now();
 }
 
 /* NULL if the worker with that number never existed. */

@@ -52,7 +52,7 @@ struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_ru
     heap_remove(&queue->heap, task);
 
     *run = (struct lsched_run){
-        .id = task_id(task), .due = due, .resumed = task->state == TASK_SUSPENDED};
+        .id = task_id(task), .due = due, .started = now, .resumed = task->state == TASK_SUSPENDED};
     if (!run->resumed && !task->chore) {
         queue->pending--;
         queue->active++;
@@ -67,19 +67,19 @@ static lsched_nanos next_due(struct recurrence *recurrence, lsched_nanos now) {
     return recurrence->due = nanos_after(from, recurrence->period);
 }
 
-static void count_run(struct queue *queue, const struct lsched_run *run, lsched_nanos started) {
+static void count_run(struct queue *queue, const struct lsched_run *run) {
     if (!run->resumed && run->outcome != LSCHED_DEFERRED)
-        histogram_add(&queue->lateness, started - run->due);
+        histogram_add(&queue->lateness, run->started - run->due);
     queue->active -= run->outcome != LSCHED_SUSPENDED;
     queue->completed += run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_FAILED;
     queue->failed += run->outcome == LSCHED_FAILED;
 }
 
 bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
-                  lsched_nanos started, lsched_nanos now) {
-    if (!task->chore) count_run(queue, run, started);
+                  lsched_nanos now) {
+    if (!task->chore) count_run(queue, run);
     if (run->outcome == LSCHED_SUSPENDED) {
-        enqueue(queue, task, TASK_SUSPENDED, task->woken ? started : run->resume_at);
+        enqueue(queue, task, TASK_SUSPENDED, task->woken ? run->started : run->resume_at);
         return true;
     }
     if (task->cancelled) return false;

@@ -47,10 +47,10 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
 /* Takes the first task if it is due by `now`, and describes its run. */
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run);
 
-/* Records a run that began at `started`. True if the task waits again; if not, the caller must
+/* Records a run. True if the task waits again; if not, the caller must
  * end it. `now` is read only for a fixed delay. */
 bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
-                  lsched_nanos started, lsched_nanos now);
+                  lsched_nanos now);
 
 /* True if the task was waiting, in which case the caller must end it. */
 bool queue_cancel(struct queue *queue, struct task *task);

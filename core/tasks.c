@@ -101,7 +101,7 @@ static bool is_place(lsched_place place) {
 /* Finds the queue for a place and makes sure that a thread will serve it. After a success, call
  * leave_place once the task is there. */
 static enum lsched_status enter_place(lsched *pool, lsched_place place, struct queue **queue) {
-    if (place == LSCHED_HELD || place == LSCHED_HOME || pool->fixed.virtual_clock) {
+    if (place == LSCHED_HELD || place == LSCHED_HOME || pool->virtual_clock) {
         *queue = &pool->queues[place == LSCHED_HELD ? QUEUE_HELD : QUEUE_HOME];
         return LSCHED_OK;
     }
@@ -141,7 +141,8 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec,
     pthread_mutex_lock(&queue->lock);
     /* Asked again under the lock, so that a shutdown's sweep cannot miss the task. */
     bool open = is_open_to(pool, spec);
-    struct task *task = open ? queue_admit(queue, &pool->slab, spec, recurrence, serial, due) : NULL;
+    struct task *task =
+        open ? queue_admit(queue, &pool->slab, spec, recurrence, serial, due) : NULL;
     if (task && id) *id = task_id(task);
     bool earlier = queue_publish(queue);
     pthread_mutex_unlock(&queue->lock);
@@ -204,10 +205,10 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
 /* ---- Finishing a run ---- */
 
 void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
-                  lsched_nanos started, struct worker *worker) {
+                  struct worker *worker) {
     const struct recurrence *recurrence = task->recurrence;
     lsched_nanos now =
-        recurrence && recurrence->kind == LSCHED_FIXED_DELAY ? pool_now(pool) : started;
+        recurrence && recurrence->kind == LSCHED_FIXED_DELAY ? pool_now(pool) : run->started;
     /* A free periodic task settles where it last ran, so that workers rarely share a lock. */
     bool settles = worker && recurrence && queue_is_free(task->queue);
     struct locked locked;
@@ -219,7 +220,7 @@ void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
         queue = locked.queue;
     }
 
-    if (!queue_finish(queue, task, run, started, now)) {
+    if (!queue_finish(queue, task, run, now)) {
         end_and_unlock(pool, &locked, worker);
     } else if (pool->phase != PHASE_OPEN && task->state == TASK_WAITING &&
                !pool_allows(pool, task, heap_due(&queue->heap, task))) {
@@ -289,17 +290,18 @@ void lsched_wake(lsched *pool, lsched_id id) {
     if (earlier) announce(pool, locked.queue);
 }
 
-lsched_nanos lsched_due(lsched *pool, lsched_id id) {
+bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
     struct locked locked;
-    if (!lock_task(pool, id, NULL, &locked)) return LSCHED_NEVER;
+    if (!lock_task(pool, id, NULL, &locked)) return false;
     const struct task *task = locked.task;
-    lsched_nanos due = LSCHED_NEVER;
-    if (task->state == TASK_WAITING)
-        due = heap_due(&locked.queue->heap, task);
-    else if (task->recurrence && task->recurrence->kind == LSCHED_FIXED_RATE)
-        due = nanos_after(task->recurrence->due, task->recurrence->period);
+    bool waiting = task->state == TASK_WAITING;
+    bool on_grid = task->recurrence && task->recurrence->kind == LSCHED_FIXED_RATE;
+    if (waiting)
+        *due = heap_due(&locked.queue->heap, task);
+    else if (on_grid)
+        *due = nanos_after(task->recurrence->due, task->recurrence->period);
     unlock_queues(&locked);
-    return due;
+    return waiting || on_grid;
 }
 
 /* ---- Every task ---- */

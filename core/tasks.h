@@ -5,9 +5,9 @@
 
 #include "pool.h"
 
-/* Ends the call of a task's function that began at `started`, on `worker` or NULL. */
+/* Ends the call of a task's function, on `worker` or NULL. */
 void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
-                  lsched_nanos started, struct worker *worker);
+                  struct worker *worker);
 
 /* Cancels every task that pool_allows no longer does, visiting each first. */
 void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context);

@@ -55,7 +55,7 @@ static bool run_first(lsched *pool, struct queue *queue, lsched_nanos now, lsche
     run.pool = pool;
     run.place = place;
     task->fn(task->data, &run);
-    tasks_finish(pool, task, &run, now, worker);
+    tasks_finish(pool, task, &run, worker);
     return true;
 }
 
@@ -103,7 +103,7 @@ static void move_clock_to(lsched *pool, lsched_nanos instant) {
 
 enum lsched_status lsched_advance(lsched *pool, lsched_nanos duration) {
     lsched_nanos until = nanos_after(pool->virtual_now, duration);
-    if (!pool->fixed.virtual_clock || until == LSCHED_NEVER) return LSCHED_INVALID;
+    if (!pool->virtual_clock || until == LSCHED_NEVER) return LSCHED_INVALID;
     for (lsched_nanos due; (due = lsched_home_due(pool)) <= until;) {
         move_clock_to(pool, due);
         lsched_serve(pool, LSCHED_HOME, until);

@@ -1,0 +1,58 @@
+/* C memory for code that a Lua error may leave at any point. Running out raises. */
+#ifndef HOST_MEMORY_H
+#define HOST_MEMORY_H
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+_Noreturn void raise_no_memory(lua_State *L);
+
+/* The same, as a function for Lua to call. */
+int raise_out_of_memory(lua_State *L);
+
+/* Zeroed. The caller must store it somewhere that is freed before anything else can raise. */
+void *allocate(lua_State *L, size_t size);
+
+struct box_type {
+    lua_CFunction free; /* must be safe to call twice */
+    int user_values;
+};
+
+/* Pushes a zeroed userdata that owns C memory until it is closed or collected. */
+void *box_new(lua_State *L, size_t size, const struct box_type *type);
+
+/* As box_new, and closed when the running C function returns or raises. */
+void *box_scoped(lua_State *L, size_t size, const struct box_type *type);
+
+/* Pushes the table that the registry keeps under `key`, made on first use with that `__mode`. */
+void push_registry_table(lua_State *L, const void *key, const char *mode);
+
+/* A growable array. Zeroed, it is empty; free `items` when done. */
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        uint32_t count, capacity;                                                                  \
+    }
+typedef VECTOR(uint32_t) index_vector;
+
+void *vector_grow(lua_State *L, void *items, uint32_t *capacity, size_t needed, size_t size);
+
+#define vector_reserve(L, vector, more)                                                            \
+    ((size_t)(vector).count + (more) > (vector).capacity                                           \
+         ? (void)((vector).items =                                                                 \
+                      vector_grow(L, (vector).items, &(vector).capacity,                           \
+                                  (size_t)(vector).count + (more), sizeof(*(vector).items)))       \
+         : (void)0)
+
+/* Evaluates to the new item's index. The item's expression must not change the vector. */
+#define vector_push(L, vector, ...)                                                                \
+    (vector_reserve(L, vector, 1), (vector).items[(vector).count] = (__VA_ARGS__),                 \
+     (void)(vector).count++, last_index((vector).count))
+
+static inline uint32_t last_index(uint32_t count) {
+    return count - 1;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* C objects that cross between Lua states by reference: tasks, schedulers and stores. Each state
+ * sees one through a userdata, its handle, which holds a counted reference.
+ *
+ * A C closure crosses too if its first upvalue is such a handle. Its second is then a
+ * `call_trait`, and any others cross as ordinary values. */
+#ifndef HOST_SHAREABLE_H
+#define HOST_SHAREABLE_H
+
+#include "base/memory.h"
+
+#include <stdatomic.h>
+
+struct shareable {
+    const struct shareable_type *type;
+    _Atomic uint32_t references;
+};
+
+struct shareable_type {
+    const char *name;
+    const luaL_Reg *methods, *metamethods; /* either may be NULL */
+    int user_values;
+    bool awaitable; /* its `get` and `wait` methods wait */
+    /* Optional: the handle at `index` is being copied out of its state. */
+    void (*on_crossing)(lua_State *L, int index);
+    void (*destroy)(struct shareable *object); /* on any thread */
+};
+
+/* What placement must know about a call of one of our own C closures. */
+enum call_trait { CALL_PLAIN, CALL_WAITS, CALL_SCHEDULES, CALL_AT_HOME };
+
+static inline void shareable_retain(struct shareable *object) {
+    atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
+}
+
+static inline void shareable_release(struct shareable *object) {
+    if (--object->references == 0) object->type->destroy(object);
+}
+
+/* Pushes an empty handle. Storing an object in it hands over one reference. */
+struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
+
+/* Pushes a handle to a new zeroed object of `size` bytes. */
+void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size);
+
+/* Makes the handle at `index` the one that shareable_push finds, for as long as it lives. */
+void shareable_remember(lua_State *L, int index);
+
+/* Pushes this state's handle, making one if need be. */
+void shareable_push(lua_State *L, struct shareable *object);
+
+/* Pushes the handle only if there is one. Cannot raise. */
+bool shareable_push_known(lua_State *L, const struct shareable *object);
+
+/* NULL unless the value is a live handle. */
+struct shareable *shareable_test(lua_State *L, int index);
+void *shareable_check(lua_State *L, int index, const struct shareable_type *type);
+
+/* The object in the first upvalue of a C closure that can cross, or NULL. */
+struct shareable *shareable_of_closure(lua_State *L, int index);
+
+#endif

@@ -1,0 +1,30 @@
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct text *text_new(lua_State *L, int index) {
+    size_t length;
+    const char *bytes = lua_tolstring(L, index, &length);
+    struct text *text = allocate(L, sizeof *text + length + 1);
+    atomic_init(&text->references, 1);
+    text->length = length;
+    memcpy(text->bytes, bytes, length);
+    return text;
+}
+
+struct text *text_retain(struct text *text) {
+    if (text) text->references++;
+    return text;
+}
+
+void text_release(struct text *text) {
+    if (text && --text->references == 0) free(text);
+}
+
+void text_push(lua_State *L, const struct text *text) {
+    if (text)
+        lua_pushlstring(L, text->bytes, text->length);
+    else
+        lua_pushnil(L);
+}

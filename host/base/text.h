@@ -1,0 +1,23 @@
+/* An immutable, counted string that any thread may hold. */
+#ifndef HOST_TEXT_H
+#define HOST_TEXT_H
+
+#include "base/memory.h"
+
+#include <stdatomic.h>
+
+struct text {
+    _Atomic uint32_t references;
+    size_t length;
+    char bytes[]; /* ends in a NUL */
+};
+
+/* Copies the string at `index`. Raises if out of memory. */
+struct text *text_new(lua_State *L, int index);
+
+/* These accept NULL, which is pushed as nil. */
+struct text *text_retain(struct text *text);
+void text_release(struct text *text);
+void text_push(lua_State *L, const struct text *text);
+
+#endif
