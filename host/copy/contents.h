@@ -1,0 +1,14 @@
+/* Everything that a Lua object refers to, as far as the API shows. */
+#ifndef HOST_CONTENTS_H
+#define HOST_CONTENTS_H
+
+#include "base/memory.h"
+
+/* Called with a value on top of the stack, which it must leave there. */
+typedef void contents_visit_fn(lua_State *L, void *context);
+
+/* Visits the objects in a table, a function's upvalues, a userdata's user values, the frames of a
+ * suspended coroutine, and the metatable of a table. */
+void contents_each(lua_State *L, int index, contents_visit_fn *visit, void *context);
+
+#endif

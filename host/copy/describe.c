@@ -1,0 +1,151 @@
+#include "copy/describe.h"
+
+#include "copy/pack.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { MAX_SHOWN_STEPS = 6, MAX_SHOWN_KEY = 40 };
+
+#define QUOTE(macro) QUOTE_TEXT(macro)
+#define QUOTE_TEXT(text) #text
+
+/* Changes know their variables only by their origin. */
+static bool has_original(const struct parcel *parcel, uint32_t node) {
+    return parcel_node(parcel, node)->origin && parcel->source && parcel->source->users > 0 &&
+           parcel->path.tag == V_NIL;
+}
+
+static bool starts_path(const struct parcel *parcel, uint32_t node) {
+    enum node_kind kind = parcel_node(parcel, node)->kind;
+    return kind == N_CELL || kind == N_GLOBAL || kind == N_MODULE || kind == N_LIBRARY;
+}
+
+static uint32_t start_of_path(const struct parcel *parcel, uint32_t node) {
+    while (!starts_path(parcel, node) && !has_original(parcel, node) &&
+           parcel_node(parcel, node)->parent)
+        node = parcel_node(parcel, node)->parent;
+    return node;
+}
+
+bool has_name(const struct parcel *parcel, uint32_t node) {
+    return starts_path(parcel, node) || parcel_node(parcel, node)->parent;
+}
+
+static bool is_identifier(const char *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)bytes[i]) && bytes[i] != '_') return false;
+    return length > 0 && !isdigit((unsigned char)bytes[0]);
+}
+
+/* The step from a node's parent to it. */
+static void push_step(lua_State *L, const struct parcel *parcel, const struct node *node) {
+    enum node_kind holder = parcel_node(parcel, node->parent)->kind;
+    if (holder != N_TABLE && holder != N_LIBRARY) {
+        lua_pushliteral(L, "");
+        return;
+    }
+    if (node->via == 0 || node->via % 2 == 1) {
+        lua_pushstring(L, node->via ? ".<key>" : ".<metatable>");
+        return;
+    }
+    struct value key = node_values(parcel, node->parent)[node->via - 1];
+    const char *bytes = key.tag == V_STRING ? parcel_string(parcel, key) : NULL;
+    if (key.tag == V_INTEGER)
+        lua_pushfstring(L, "[%I]", key.integer);
+    else if (!bytes || key.length > MAX_SHOWN_KEY)
+        lua_pushliteral(L, "[...]");
+    else
+        lua_pushfstring(L, is_identifier(bytes, key.length) ? ".%s" : "[\"%s\"]", bytes);
+}
+
+static void push_path(lua_State *L, const struct parcel *parcel, uint32_t node);
+
+static void push_start(lua_State *L, const struct parcel *parcel, uint32_t index) {
+    const struct node *node = parcel_node(parcel, index);
+    if (has_original(parcel, index)) {
+        push_path(L, parcel->source, node->origin);
+    } else if (node->kind == N_CELL) {
+        struct slice name = code_upvalue_name(parcel_node(parcel, node->parent)->code, node->via);
+        if (name.bytes)
+            lua_pushlstring(L, name.bytes, name.length);
+        else
+            lua_pushfstring(L, "upvalue #%d", (int)node->via + 1);
+    } else if (starts_path(parcel, index)) {
+        const char *name =
+            parcel_string(parcel, node_values(parcel, index)[node->kind == N_GLOBAL]);
+        luaL_gsub(L, strncmp(name, "_G:", 3) == 0 ? name + 3 : name, ":", ".");
+    } else {
+        lua_pushliteral(L, "value");
+    }
+}
+
+static void push_path(lua_State *L, const struct parcel *parcel, uint32_t node) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    uint32_t start = start_of_path(parcel, node);
+    int steps = 0;
+    lua_pushliteral(L, "");
+    for (; node != start && steps < MAX_SHOWN_STEPS; steps++) {
+        push_step(L, parcel, parcel_node(parcel, node));
+        lua_insert(L, -2);
+        lua_concat(L, 2);
+        node = parcel_node(parcel, node)->parent;
+    }
+    push_start(L, parcel, start);
+    lua_pushstring(L, node == start ? "" : "..");
+    lua_rotate(L, -3, -1);
+    lua_concat(L, 3);
+}
+
+void describe_variable(lua_State *L, const struct parcel *parcel, uint32_t node) {
+    push_path(L, parcel, node);
+    uint32_t user = parcel_node(parcel, start_of_path(parcel, node))->parent;
+    while (user && parcel_node(parcel, user)->kind != N_CLOSURE)
+        user = parcel_node(parcel, user)->parent;
+    if (user && has_name(parcel, user)) {
+        push_path(L, parcel, user);
+        lua_pushfstring(L, "'%s' (through '%s')", lua_tostring(L, -2), lua_tostring(L, -1));
+        lua_remove(L, -2);
+    } else {
+        lua_pushfstring(L, "'%s'", lua_tostring(L, -1));
+    }
+    lua_remove(L, -2);
+}
+
+static const struct {
+    const char *phrase, *remedy;
+} OBSTACLES[] = {
+    [OBSTACLE_KIND] = {NULL, "Open it inside the job, or use sched.per_worker."},
+    [OBSTACLE_WEAK] = {"is a weak table", "Create it inside the job, or use sched.per_worker."},
+    [OBSTACLE_FINALISED] = {"is a table with a finaliser",
+                            "Create it inside the job, or use sched.per_worker."},
+    [OBSTACLE_TOO_LARGE] = {"is too large to copy (the limit is " QUOTE(
+                                PACK_LIMIT_MEGABYTES) " MB)",
+                            "Give the job only the part that it needs."},
+    [OBSTACLE_ENVIRONMENT] = {"is a whole table of globals", "Name the globals that it needs."},
+    [OBSTACLE_REDIRECTED] = {"has had its default input or output replaced",
+                             "Open the file inside the job."},
+    [OBSTACLE_STATE_AT_HOME] = {"a job changes, and which exists only at home",
+                                "Keep that state in a local table or in sched.shared."},
+    [OBSTACLE_UNKNOWN_REACH] = {"can reach anything, by load, debug or a computed require",
+                                "Do that in the script, and capture the result."},
+    [OBSTACLE_CALL] = {"makes a call that works only at home",
+                       "Make that call in the script, or in a job of its own."},
+};
+
+static enum obstacle obstacle_of(const struct parcel *parcel, uint32_t index) {
+    const struct node *node = parcel_node(parcel, index);
+    return node->kind == N_CELL ? OBSTACLE_STATE_AT_HOME : node->obstacle;
+}
+
+void describe_obstacle(lua_State *L, const struct parcel *parcel, uint32_t node) {
+    const char *phrase = OBSTACLES[obstacle_of(parcel, node)].phrase;
+    if (phrase)
+        lua_pushstring(L, phrase);
+    else
+        lua_pushfstring(L, "is %s", parcel_string(parcel, *node_values(parcel, node)));
+}
+
+const char *describe_remedy(const struct parcel *parcel, uint32_t node) {
+    return OBSTACLES[obstacle_of(parcel, node)].remedy;
+}

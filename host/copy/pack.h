@@ -1,0 +1,48 @@
+/* Writes Lua values into a parcel. Depth costs no C stack. Raises on failure. */
+#ifndef HOST_PACK_H
+#define HOST_PACK_H
+
+#include "copy/copy.h"
+
+/* The most that one call of pack_value copies. An entry of a table takes 32 bytes. */
+#define PACK_LIMIT_MEGABYTES 256
+
+enum pack_purpose {
+    PACK_CAPTURES, /* with the script's changes to libraries, and the modules that code requires */
+    PACK_VALUES,
+    PACK_CHANGES, /* for the state that has the source's originals, which are not packed again */
+};
+
+struct packer {
+    lua_State *L;
+    struct parcel *parcel;
+    enum pack_purpose purpose;
+    int copy, objects, source; /* stack indexes; `source` may be 0 */
+    struct map *nodes;
+    struct code_cache codes;
+    index_vector needs; /* for each cached code, its N_NEEDS */
+    uint32_t current;   /* the node being filled */
+    uint32_t filled;
+    size_t budget_end;
+    uint32_t first_immovable;
+    bool gives_up; /* stop at the first immovable node, leaving the parcel unfinished */
+};
+
+/* Pushes the packer, closed with the calling C function, and more above it. The originals are the
+ * copy at `packer->copy`, which owns the parcel. `source` is the stack index of a copy, or 0:
+ * objects that belong to it are packed with their origin. */
+struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source);
+
+/* Adds the value at `index` and all that it reaches. */
+struct value pack_value(struct packer *packer, int index);
+
+/* Adds, as a root, the present contents of a table, upvalue or global of the source. */
+void pack_change(struct packer *packer, uint32_t origin);
+
+/* Ends the packing, and hands the caller the use of the parcel. */
+struct parcel *pack_take(struct packer *packer);
+
+/* Makes the code's closures depend on that module from now on. False if they already did. */
+bool pack_note_require(lua_State *L, int closure, struct slice module);
+
+#endif

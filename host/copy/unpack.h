@@ -1,0 +1,21 @@
+/* Builds Lua values from a parcel. Depth costs no C stack. Raises on failure, after which the same
+ * copy may be tried again. `copy` is a stack index. */
+#ifndef HOST_UNPACK_H
+#define HOST_UNPACK_H
+
+#include "copy/copy.h"
+
+/* Pushes a value of the copy's parcel, building what it reaches that is not built yet. */
+void unpack_value(lua_State *L, int copy, struct value value);
+
+/* Pushes the parcel's roots, built afresh, and returns how many. Whatever is a copy of something
+ * that this state has is that thing itself. */
+int unpack_roots(lua_State *L, struct parcel *parcel);
+
+/* Makes a built table, upvalue or global hold again what the parcel says. */
+void unpack_restore(lua_State *L, int copy, uint32_t node);
+
+/* Writes a PACK_CHANGES parcel into this state's originals. */
+void unpack_changes(lua_State *L, struct parcel *changes);
+
+#endif
