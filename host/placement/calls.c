@@ -1,0 +1,230 @@
+/* Where the arguments and results of a call go, for each thing that may be called. */
+#include "placement/solver.h"
+
+#include "copy/pack.h"
+
+static uint32_t argument(const struct effects *effects, const struct site *site, uint32_t n) {
+    return unit_at(effects, site->unit)->base +
+           (n < site->count ? site->arguments[n].point : FLOW_NOTHING);
+}
+
+static void use_argument(struct effects *effects, const struct site *site, uint32_t n,
+                         enum flow_use use, uint32_t to) {
+    add_edge(effects, site->unit, use, argument(effects, site, n), to);
+}
+
+static void escape_arguments(struct effects *effects, const struct site *site, uint32_t first) {
+    for (uint32_t n = first; n < site->count; n++) use_argument(effects, site, n, FLOW_ESCAPE, 0);
+}
+
+/* A point whose every object escapes. */
+static uint32_t new_drain(struct effects *effects, uint32_t unit) {
+    uint32_t point = vector_push(effects->L, effects->points, (struct point){0});
+    add_edge(effects, unit, FLOW_ESCAPE, point, 0);
+    return point;
+}
+
+static void escape_items(struct effects *effects, const struct site *site, uint32_t n) {
+    use_argument(effects, site, n, FLOW_ITEM, new_drain(effects, site->unit));
+}
+
+static void return_unknown(struct effects *effects, const struct site *site) {
+    for (int n = 0; n < FLOW_RESULTS; n++) add_fact(effects, site->results[n], THE_UNKNOWN);
+}
+
+/* ---- Lua functions ---- */
+
+/* Its points are ours, not the unit's own. */
+static struct flow_function enter(struct effects *effects, uint32_t index) {
+    if (object_at(effects, index)->kind == O_CLOSURE && !object_at(effects, index)->active) {
+        object_at(effects, index)->active = true;
+        object_push(effects, index);
+        uint32_t unit = activate(effects, -1);
+        object_at(effects, index)->unit = unit;
+        lua_pop(effects->L, 1);
+    }
+    const struct object *object = object_at(effects, index);
+    const struct unit *unit = unit_at(effects, object->unit);
+    struct flow_function function = unit->code->flow.functions.items[object->function];
+    function.first_parameter += unit->base;
+    function.returns += unit->base;
+    return function;
+}
+
+void call_from_anywhere(struct effects *effects, uint32_t index) {
+    struct flow_function function = enter(effects, index);
+    if (!map_add(effects->L, &effects->bound_sites, key_of_indexes(0, function.returns))) return;
+    for (uint32_t n = 0; n < function.parameters; n++)
+        add_fact(effects, function.first_parameter + n, THE_UNKNOWN);
+    for (uint32_t n = 0; n < FLOW_RESULTS; n++)
+        add_edge(effects, object_at(effects, index)->unit, FLOW_ESCAPE, function.returns + n, 0);
+}
+
+void call_metamethod(struct effects *effects, uint32_t index, uint32_t table) {
+    object_escape(effects, table, NO_UNIT);
+    if (object_at(effects, index)->kind != O_CLOSURE) return;
+    call_from_anywhere(effects, index);
+    struct flow_function function = enter(effects, index);
+    if (function.parameters > 0) add_fact(effects, function.first_parameter, table);
+}
+
+static void call_function(struct effects *effects, uint32_t site_index, uint32_t callee) {
+    struct flow_function function = enter(effects, callee);
+    if (!map_add(effects->L, &effects->bound_sites,
+                 key_of_indexes(site_index + 1, function.returns)))
+        return;
+    struct site site = effects->sites.items[site_index];
+    for (uint32_t n = 0; n < function.parameters; n++) {
+        use_argument(effects, &site, n, FLOW_COPY, function.first_parameter + n);
+        /* The last argument may have been a call, with more results than we follow. */
+        if (n >= site.count) add_fact(effects, function.first_parameter + n, THE_UNKNOWN);
+    }
+    for (int n = 0; n < FLOW_RESULTS; n++)
+        add_edge(effects, site.unit, FLOW_COPY, function.returns + n, site.results[n]);
+
+    /* A library's hidden state differs from one Lua state to the next, so it proves nothing. */
+    bool trusted = unit_at(effects, object_at(effects, callee)->unit)->trusted;
+    escape_arguments(effects, &site, trusted ? 0 : function.parameters);
+    if (trusted) return_unknown(effects, &site);
+}
+
+/* ---- Builtins ---- */
+
+void judge_call(struct effects *effects, enum builtin builtin, uint16_t *marks, uint8_t *obstacle) {
+    if (builtin == BUILTIN_WAITS) *marks |= MARK_WAITS;
+    if (builtin != BUILTIN_AT_HOME && builtin != BUILTIN_REACHES_ANYTHING) return;
+    *marks |= MARK_IMMOVABLE;
+    *obstacle = builtin == BUILTIN_AT_HOME ? OBSTACLE_CALL : OBSTACLE_UNKNOWN_REACH;
+    if (builtin == BUILTIN_REACHES_ANYTHING) effects->summary.reaches_anything = true;
+}
+
+static void judge_site(struct effects *effects, const struct site *site, enum builtin builtin) {
+    struct unit *unit = unit_at(effects, site->unit);
+    if (!unit->trusted) judge_call(effects, builtin, &unit->marks, &unit->obstacle);
+}
+
+/* pcall(f, ...) is f(...) with its results moved along. */
+static void call_protected(struct effects *effects, const struct site *site, uint32_t skipped) {
+    if (site->count < skipped) return;
+    struct site inner = {site->unit,
+                         site->arguments + skipped,
+                         site->count - skipped,
+                         {site->results[1], new_drain(effects, site->unit)}};
+    uint32_t index = vector_push(effects->L, effects->sites, inner);
+    use_argument(effects, site, 0, FLOW_CALL, index);
+    add_fact(effects, site->results[1], THE_UNKNOWN); /* the error */
+}
+
+/* Pushes package.loaded[name]. */
+static int push_loaded(lua_State *L, struct slice name) {
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_pushlstring(L, name.bytes, name.length);
+    int type = lua_rawget(L, -2);
+    lua_remove(L, -2);
+    return type;
+}
+
+static void call_require(struct effects *effects, const struct site *site) {
+    lua_State *L = effects->L;
+    struct slice name = site->count ? site->arguments[0].constant : (struct slice){0};
+    if (!name.bytes || unit_at(effects, site->unit)->trusted) {
+        judge_site(effects, site, BUILTIN_REACHES_ANYTHING);
+        return_unknown(effects, site);
+        return;
+    }
+    object_push(effects, unit_at(effects, site->unit)->closure);
+    if (pack_note_require(L, -1, name)) effects->summary.new_requirement = true;
+    if (push_loaded(L, name) == LUA_TNIL) {
+        lua_pushlstring(L, name.bytes, name.length);
+        lua_pushboolean(L, true);
+        lua_rawset(L, effects->summary.missing_modules);
+        judge_site(effects, site, BUILTIN_AT_HOME);
+        return_unknown(effects, site);
+    }
+    add_fact(effects, site->results[0], object_of(effects, -1));
+    lua_pop(L, 2);
+}
+
+static void call_redirect(struct effects *effects, const struct site *site) {
+    if (site->count == 0 || unit_at(effects, site->unit)->trusted) return;
+    push_loaded(effects->L, (struct slice){"io", 2});
+    uint32_t io = object_of(effects, -1);
+    if (io) object_at(effects, io)->marks |= MARK_CHANGING;
+    lua_pop(effects->L, 1);
+}
+
+/* A table with __pairs has escaped already, and makes the loop's variables unknown. */
+static void call_iterator(struct effects *effects, const struct site *site, enum builtin builtin) {
+    if (builtin == BUILTIN_NEXT) use_argument(effects, site, 0, FLOW_KEYS, site->results[0]);
+    use_argument(effects, site, 0, builtin == BUILTIN_NEXT ? FLOW_VALUES : FLOW_ITEM,
+                 site->results[1]);
+}
+
+static void call_builtin(struct effects *effects, const struct site *site, enum builtin builtin) {
+    switch (builtin) {
+    case BUILTIN_READS: return_unknown(effects, site); return;
+    case BUILTIN_ASSERT:
+        use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
+        add_fact(effects, site->results[1], THE_UNKNOWN);
+        escape_arguments(effects, site, 1);
+        return;
+    case BUILTIN_PAIRS:
+    case BUILTIN_IPAIRS:
+        add_fact(effects, site->results[0], builtin == BUILTIN_PAIRS ? THE_NEXT : THE_NEXT_ITEM);
+        use_argument(effects, site, 0, FLOW_COPY, site->results[1]);
+        return;
+    case BUILTIN_NEXT:
+    case BUILTIN_NEXT_ITEM: call_iterator(effects, site, builtin); return;
+    case BUILTIN_RAWGET: use_argument(effects, site, 0, FLOW_VALUES, site->results[0]); return;
+    case BUILTIN_PCALL: call_protected(effects, site, 1); return;
+    case BUILTIN_XPCALL:
+        use_argument(effects, site, 1, FLOW_ESCAPE, 0);
+        call_protected(effects, site, 2);
+        return;
+    case BUILTIN_REQUIRE: call_require(effects, site); return;
+
+    case BUILTIN_UNPACK: escape_items(effects, site, 0); break;
+    case BUILTIN_STORES: use_argument(effects, site, 0, FLOW_STORE, 0); break;
+    case BUILTIN_REMOVE:
+        use_argument(effects, site, 0, FLOW_STORE, 0);
+        use_argument(effects, site, 0, FLOW_ITEM, site->results[0]);
+        break;
+    case BUILTIN_SORT:
+        use_argument(effects, site, 0, FLOW_STORE, 0);
+        escape_items(effects, site, 0);
+        break;
+    case BUILTIN_MOVE:
+        use_argument(effects, site, site->count > 4 ? 4 : 0, FLOW_STORE, 0);
+        escape_arguments(effects, site, 0);
+        break;
+    case BUILTIN_SETMETATABLE:
+        use_argument(effects, site, 0, FLOW_STORE, 0);
+        use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
+        use_argument(effects, site, 0, FLOW_ESCAPE, 0);
+        break;
+    case BUILTIN_REDIRECTS: call_redirect(effects, site); break;
+    default: judge_site(effects, site, builtin); use_argument(effects, site, 0, FLOW_ESCAPE, 0);
+    }
+    escape_arguments(effects, site, 1);
+    return_unknown(effects, site);
+}
+
+void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) {
+    struct site site = effects->sites.items[site_index];
+    struct object object = *object_at(effects, callee);
+    if (object.kind == O_CLOSURE || object.kind == O_NESTED) {
+        call_function(effects, site_index, callee);
+        return;
+    }
+    if (object.kind == O_TABLE) {
+        object_push(effects, callee);
+        if (luaL_getmetafield(effects->L, -1, "__call") != LUA_TNIL) {
+            call_metamethod(effects, object_of(effects, -1), callee);
+            lua_pop(effects->L, 1);
+        }
+        lua_pop(effects->L, 1);
+    }
+    enum builtin builtin = object.kind == O_BUILTIN ? object.builtin : BUILTIN_UNKNOWN;
+    if (map_add(effects->L, &effects->bound_sites, key_of_pair(site_index, builtin)))
+        call_builtin(effects, &site, builtin);
+}
