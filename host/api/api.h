@@ -1,0 +1,50 @@
+/* The functions of the `sched` module. Each has its scheduler's handle as upvalue 1. */
+#ifndef HOST_API_H
+#define HOST_API_H
+
+#include "runtime/job.h"
+#include "runtime/scheduler.h"
+
+/* Raises once the state is closing. */
+struct scheduler *api_scheduler(lua_State *L);
+
+/* Pushes a table of all the functions, bound to the scheduler whose handle is on top. */
+void api_push_table(lua_State *L);
+
+/* schedule.c */
+int api_after(lua_State *L);
+int api_every_rate(lua_State *L);
+int api_every_delay(lua_State *L);
+int api_submit(lua_State *L);
+
+/* waiting.c */
+int api_run(lua_State *L);
+int api_sleep(lua_State *L);
+int api_poll(lua_State *L);
+int api_advance(lua_State *L);
+int api_await_termination(lua_State *L);
+
+/* settings.c */
+int api_configure(lua_State *L);
+int api_new(lua_State *L);
+
+/* control.c */
+int api_now(lua_State *L);
+int api_time(lua_State *L);
+int api_worker(lua_State *L);
+int api_state(lua_State *L);
+int api_stats(lua_State *L);
+int api_shutdown(lua_State *L);
+int api_shutdown_now(lua_State *L);
+int api_log(lua_State *L);
+
+/* store.c and sharing.c */
+int api_shared(lua_State *L);
+int api_const(lua_State *L);
+int api_per_worker(lua_State *L);
+
+/* handle.c */
+void handle_push(lua_State *L, struct job *job);
+void handle_push_info(lua_State *L, struct job *job);
+
+#endif

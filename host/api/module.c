@@ -1,0 +1,81 @@
+#include "api/module.h"
+
+#include "api/api.h"
+#include "copy/library.h"
+#include "runtime/host.h"
+#include "runtime/standard.h"
+
+static const char MODULE = 0;
+
+static const struct function {
+    const char *name;
+    lua_CFunction call;
+    enum call_trait trait;
+} FUNCTIONS[] = {
+    {"after", api_after, CALL_SCHEDULES},
+    {"every_rate", api_every_rate, CALL_SCHEDULES},
+    {"every_delay", api_every_delay, CALL_SCHEDULES},
+    {"submit", api_submit, CALL_SCHEDULES},
+    {"run", api_run, CALL_PLAIN},
+    {"sleep", api_sleep, CALL_WAITS},
+    {"poll", api_poll, CALL_WAITS},
+    {"advance", api_advance, CALL_AT_HOME},
+    {"await_termination", api_await_termination, CALL_WAITS},
+    {"configure", api_configure, CALL_PLAIN},
+    {"new", api_new, CALL_AT_HOME},
+    {"now", api_now, CALL_PLAIN},
+    {"time", api_time, CALL_PLAIN},
+    {"worker", api_worker, CALL_PLAIN},
+    {"state", api_state, CALL_PLAIN},
+    {"stats", api_stats, CALL_PLAIN},
+    {"shutdown", api_shutdown, CALL_PLAIN},
+    {"shutdown_now", api_shutdown_now, CALL_PLAIN},
+    {"log", api_log, CALL_PLAIN},
+    {"shared", api_shared, CALL_PLAIN},
+    {"const", api_const, CALL_PLAIN},
+    {"per_worker", api_per_worker, CALL_PLAIN},
+};
+
+struct scheduler *api_scheduler(lua_State *L) {
+    struct scheduler *scheduler = *(struct scheduler **)lua_touserdata(L, lua_upvalueindex(1));
+    if (!scheduler) luaL_error(L, "sched cannot be used while its Lua state is closing");
+    return scheduler;
+}
+
+void api_push_table(lua_State *L) {
+    lua_createtable(L, 0, sizeof FUNCTIONS / sizeof *FUNCTIONS + 1);
+    for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
+        lua_pushvalue(L, -2);
+        lua_pushinteger(L, FUNCTIONS[i].trait);
+        lua_pushcclosure(L, FUNCTIONS[i].call, 2);
+        lua_setfield(L, -2, FUNCTIONS[i].name);
+    }
+    lua_pushliteral(L, LSCHED_VERSION);
+    lua_setfield(L, -2, "_VERSION");
+}
+
+static int open_module(lua_State *L, bool owned) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE) != LUA_TNIL) return 1;
+    bool is_root = !state_find(L);
+    struct host *host = host_open(L);
+    if (is_root) {
+        host->open_module = luaopen_sched;
+        host->root.owned = owned;
+        standard_make_safe(L, &host->root);
+    }
+    shareable_push(L, &host->default_scheduler->base);
+    api_push_table(L);
+    library_adopt_module(L, -1, "sched");
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE);
+    return 1;
+}
+
+int luaopen_sched(lua_State *L) {
+    luaL_checkversion(L);
+    return open_module(L, false);
+}
+
+int module_open_owned(lua_State *L) {
+    return open_module(L, true);
+}

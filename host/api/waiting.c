@@ -1,0 +1,74 @@
+/* The calls that wait for time to pass or for a whole scheduler. */
+#include "api/api.h"
+
+#include "api/arguments.h"
+#include "runtime/departure.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
+
+static bool is_terminated(struct wait *wait) {
+    return lsched_state(wait->subject->pool) == LSCHED_TERMINATED;
+}
+
+static bool has_no_task(struct wait *wait) {
+    lsched *pool = wait->subject->pool;
+    return lsched_state(pool) == LSCHED_RUNNING ? lsched_is_idle(pool) : is_terminated(wait);
+}
+
+static int finish_run(lua_State *L, struct wait *wait, bool over) {
+    (void)over;
+    uint64_t failed = wait->subject->uncollected;
+    lua_pushboolean(L, failed == 0);
+    if (failed == 0) return 1;
+    lua_pushinteger(L, (lua_Integer)failed);
+    return 2;
+}
+
+int api_run(lua_State *L) {
+    struct scheduler *scheduler = api_scheduler(L);
+    struct state *state = state_of(L);
+    if (state->current || state->scheduler)
+        call_error((struct call){L, "sched.run"},
+                   "a job cannot wait for every task; use task:get or sched.all");
+    struct wait *wait = wait_begin(L, scheduler, LSCHED_NEVER, 0);
+    wait->is_over = has_no_task;
+    wait->finish = finish_run;
+    wait_park(wait);
+    if (!state->host->rehearsal) departure_park(L, state, scheduler);
+    return wait_run(L, wait);
+}
+
+int api_sleep(lua_State *L) {
+    lsched_nanos duration = check_duration((struct call){L, "sched.sleep"}, 1, "the time");
+    return wait_run(L, wait_begin(L, api_scheduler(L), duration, 0));
+}
+
+int api_poll(lua_State *L) {
+    struct call call = {L, "sched.poll"};
+    lsched_nanos budget =
+        lua_isnoneornil(L, 1) ? LSCHED_NEVER : check_duration(call, 1, "the budget");
+    struct state *state = state_of(L);
+    if (state->current || state->scheduler)
+        return wait_run(L, wait_begin(L, api_scheduler(L), 0, 0));
+    wait_poll(L, state, budget);
+    return 0;
+}
+
+int api_advance(lua_State *L) {
+    struct call call = {L, "sched.advance"};
+    struct scheduler *scheduler = api_scheduler(L);
+    if (!scheduler->virtual_clock) call_error(call, "the scheduler needs clock = \"virtual\"");
+    lsched_nanos duration = check_duration(call, 1, "the time");
+    if (duration < 0 || duration == LSCHED_NEVER)
+        call_error(call, "the time must be finite, and zero or more");
+    return wait_run(L, wait_begin(L, scheduler, duration, 0));
+}
+
+int api_await_termination(lua_State *L) {
+    lsched_nanos timeout = optional_timeout((struct call){L, "sched.await_termination"}, 1);
+    struct wait *wait = wait_begin(L, api_scheduler(L), timeout, 0);
+    wait->is_over = is_terminated;
+    wait->finish = wait_push_over;
+    wait->must_poll = wait->state->current != NULL;
+    return wait_run(L, wait);
+}

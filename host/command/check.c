@@ -1,0 +1,55 @@
+#include "command/check.h"
+
+#include "api/api.h"
+#include "runtime/departure.h"
+
+static const unsigned char REPORT[] = {
+#include "lua/sched/report.inc"
+};
+
+static void push_row(lua_State *L, struct job *job) {
+    handle_push_info(L, job);
+    lua_pushnumber(L, (lua_Number)lsched_now(job->scheduler->pool) / LSCHED_SECOND);
+    lua_setfield(L, -2, "now");
+    lua_pushinteger(L, (lua_Integer)(job->id >> 1));
+    lua_setfield(L, -2, "order");
+    if (job->times) {
+        lua_pushinteger(L, (lua_Integer)job->times);
+        lua_setfield(L, -2, "times");
+    }
+    if (job->asked_home)
+        lua_pushstring(L, job->scheduler->virtual_clock ? "the clock is virtual" : "on = \"home\"");
+    else if (job->stage == STAGE_AWAY)
+        lua_pushliteral(L, "on = \"worker\"");
+    else
+        text_push(L, job->reason);
+    lua_setfield(L, -2, "reason");
+}
+
+/* Called at the first wait, before the script's <close> variables can cancel anything. */
+static void report(lua_State *L, struct state *root, bool live) {
+    for (struct scheduler *each = root->host->schedulers; each; each = each->next)
+        departure_rehearse(L, root, each, live);
+    if (luaL_loadbuffer(L, (const char *)REPORT, sizeof REPORT, "=sched.report") != LUA_OK)
+        lua_error(L);
+    lua_call(L, 0, 1);
+    lua_newtable(L);
+    lua_Integer rows = 0;
+    for (uint32_t i = 0; i < root->jobs.count; i++) {
+        if (root->jobs.items[i]->outcome != OUTCOME_NONE) continue;
+        push_row(L, root->jobs.items[i]);
+        lua_rawseti(L, -2, ++rows);
+    }
+    lua_call(L, 1, 1);
+    fwrite(lua_tostring(L, -1), 1, lua_rawlen(L, -1), stdout);
+    lua_pop(L, 1);
+}
+
+int check_script(lua_State *L, struct host *host, const struct invocation *invocation) {
+    host->rehearsal = report;
+    script_load(L, invocation);
+    bool succeeded = script_call(L, host);
+    if (succeeded && !host->rehearsed) report(L, &host->root, false);
+    lua_pushboolean(L, succeeded);
+    return 1;
+}

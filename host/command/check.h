@@ -1,0 +1,10 @@
+/* `sched check`: runs a script up to its first wait, starting no job, and lists its tasks. */
+#ifndef COMMAND_CHECK_H
+#define COMMAND_CHECK_H
+
+#include "command/script.h"
+
+/* Returns one Lua value: whether the script got that far without an error. */
+int check_script(lua_State *L, struct host *host, const struct invocation *invocation);
+
+#endif

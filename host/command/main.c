@@ -1,0 +1,35 @@
+/* The `sched` command. */
+#include "command/check.h"
+#include "command/script.h"
+#include "command/signals.h"
+#include "command/usage.h"
+
+static int run(lua_State *L) {
+    struct invocation *invocation = lua_touserdata(L, 1);
+    struct host *host = script_furnish(L, invocation);
+    if (invocation->check) return check_script(L, host, invocation);
+    signals_start(L, host, invocation->grace);
+    script_load(L, invocation);
+    lua_pushboolean(L, script_call(L, host) && script_finish(L, host));
+    return 1;
+}
+
+int main(int argc, char **argv) {
+    struct invocation invocation;
+    enum exit_status status = usage_parse(argc, argv, &invocation);
+    if (status != STATUS_GO_ON) return (int)status;
+
+    lua_State *L = luaL_newstate();
+    if (!L) {
+        fputs("sched: not enough memory\n", stderr);
+        return STATUS_FAILURE;
+    }
+    lua_pushcfunction(L, run);
+    lua_pushlightuserdata(L, &invocation);
+    bool ran = lua_pcall(L, 1, 1, 0) == LUA_OK;
+    if (!ran) fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
+    bool succeeded = ran && lua_toboolean(L, -1);
+    succeeded &= signals_stop();
+    lua_close(L);
+    return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
+}

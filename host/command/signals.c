@@ -1,0 +1,84 @@
+#include "command/signals.h"
+
+#include "command/usage.h"
+#include "nanos.h"
+#include "runtime/interrupt.h"
+#include "runtime/log.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define LAST_CHANCE (3 * LSCHED_SECOND)
+
+/* A signal handler can reach nothing else. */
+static struct {
+    sem_t signalled;
+    pthread_t thread;
+    struct host *host;
+    lsched_nanos grace;
+    _Atomic bool finished;
+    bool forced;
+} watch;
+
+static void on_signal(int number) {
+    (void)number;
+    int saved = errno;
+    sem_post(&watch.signalled);
+    errno = saved;
+}
+
+/* False if the command has finished meanwhile. */
+static bool await_signal(lsched_nanos timeout) {
+    lsched_nanos deadline = nanos_after(nanos_now(), timeout);
+    struct timespec until = {deadline / LSCHED_SECOND, deadline % LSCHED_SECOND};
+    while (sem_clockwait(&watch.signalled, CLOCK_MONOTONIC, &until) != 0 && errno == EINTR)
+        continue;
+    return !watch.finished;
+}
+
+static void *keep_watch(void *unused) {
+    struct host *host = watch.host;
+    if (!await_signal(LSCHED_NEVER)) return unused;
+    /* A script in sched.run goes on from there when the runs have finished. */
+    if (!host->root.parked) interrupt_script(&host->root);
+    host_stop(host, false);
+
+    if (!await_signal(watch.grace)) return unused;
+    log_format(LOG_WARNING, NULL, "interrupting the runs that are still in progress");
+    watch.forced = true;
+    host_stop(host, true);
+    if (!host->root.parked) interrupt_script(&host->root);
+
+    if (!await_signal(LAST_CHANCE)) return unused;
+    host_report_stuck(host);
+    if (ftrylockfile(stdout) == 0) fflush(stdout);
+    _exit(STATUS_FAILURE);
+}
+
+static void handle_with(void (*handler)(int)) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+void signals_start(lua_State *L, struct host *host, lsched_nanos grace) {
+    sem_init(&watch.signalled, false, 0);
+    watch.host = host;
+    watch.grace = grace;
+    if (pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0) {
+        watch.host = NULL;
+        luaL_error(L, "cannot start a thread");
+    }
+    handle_with(on_signal);
+}
+
+bool signals_stop(void) {
+    if (!watch.host) return true;
+    handle_with(SIG_DFL);
+    watch.finished = true;
+    sem_post(&watch.signalled);
+    pthread_join(watch.thread, NULL);
+    return !watch.forced;
+}

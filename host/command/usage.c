@@ -1,0 +1,92 @@
+#include "command/usage.h"
+
+#include <getopt.h>
+#include <lua.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char HELP[] =
+    "Usage: sched [OPTIONS] SCRIPT [ARGS...]   run a Lua script, then its tasks\n"
+    "       sched [OPTIONS] -e CODE            the same, for code on the command line\n"
+    "       sched check SCRIPT [ARGS...]       list its tasks and where each would run\n"
+    "\n"
+    "Options:\n"
+    "  -w, --workers N   use at most N worker threads (default: the cores, at least 4)\n"
+    "      --grace TIME  how long runs may finish after SIGINT or SIGTERM (default: 30s)\n"
+    "  -h, --help        show this text\n"
+    "  -v, --version     show the version\n"
+    "\n"
+    "A SCRIPT of - is read from standard input. A second signal interrupts the runs.\n"
+    "The exit status is 0; or 1 if the script raised an error or a task failed and\n"
+    "nobody collected its error; or 2 for bad usage.\n";
+
+static const struct option OPTIONS[] = {
+    {"workers", required_argument, NULL, 'w'},
+    {"grace", required_argument, NULL, 'g'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {NULL, 0, NULL, 0},
+};
+
+__attribute__((format(printf, 1, 2))) static enum exit_status complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("sched: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs(" (see sched --help)\n", stderr);
+    va_end(arguments);
+    return STATUS_USAGE;
+}
+
+static enum exit_status read_workers(const char *text, int *workers) {
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (end == text || end[strspn(end, " \t\r\n")] || count < 0 || count > LSCHED_MAX_WORKERS)
+        return complain("--workers must be a whole number from 0 to %d, not \"%s\"",
+                        LSCHED_MAX_WORKERS, text);
+    *workers = (int)count;
+    return STATUS_GO_ON;
+}
+
+static enum exit_status read_grace(const char *text, lsched_nanos *grace) {
+    const char *problem = lsched_parse_duration(text, strlen(text), grace);
+    if (!problem && *grace < 0) problem = "it cannot be negative";
+    return problem ? complain("--grace \"%s\" is not a duration: %s", text, problem) : STATUS_GO_ON;
+}
+
+static enum exit_status read_option(int option, const char *word, struct invocation *invocation) {
+    switch (option) {
+    case 'w': return read_workers(optarg, &invocation->workers);
+    case 'g': return read_grace(optarg, &invocation->grace);
+    case 'e':
+        if (invocation->code) return complain("-e can be given only once");
+        invocation->code = optarg;
+        return STATUS_GO_ON;
+    case 'h': fputs(HELP, stdout); return STATUS_SUCCESS;
+    case 'v': puts("sched " LSCHED_VERSION " (" LUA_RELEASE ")"); return STATUS_SUCCESS;
+    case ':': return complain("%s needs a value", word);
+    default: return complain("unknown option %s", word);
+    }
+}
+
+enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation) {
+    *invocation =
+        (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
+    while (optind < argc) {
+        const char *word = argv[optind];
+        int option = getopt_long(argc, argv, "+:e:w:hv", OPTIONS, NULL);
+        if (option != -1) {
+            enum exit_status status = read_option(option, word, invocation);
+            if (status != STATUS_GO_ON) return status;
+        } else if (!invocation->check && strcmp(word, "check") == 0) {
+            invocation->check = true;
+            optind++;
+        } else {
+            break;
+        }
+    }
+    if (optind < argc) invocation->script = optind;
+    return invocation->script || invocation->code ? STATUS_GO_ON : complain("no script given");
+}

@@ -1,0 +1,22 @@
+/* The command line. */
+#ifndef COMMAND_USAGE_H
+#define COMMAND_USAGE_H
+
+#include "lsched.h"
+
+enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
+
+struct invocation {
+    int argc;
+    char **argv;
+    int script;       /* its place in argv; 0 if there is none */
+    const char *code; /* from -e */
+    bool check;
+    int workers; /* negative for the default */
+    lsched_nanos grace;
+};
+
+/* Answers --help and --version itself, and reports bad usage. */
+enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation);
+
+#endif

@@ -1,0 +1,171 @@
+#include "runtime/colony.h"
+
+#include "copy/describe.h"
+#include "copy/pack.h"
+#include "copy/unpack.h"
+#include "runtime/host.h"
+#include "runtime/log.h"
+#include "runtime/scheduler.h"
+
+#include <stdlib.h>
+
+struct colony {
+    _Atomic uint32_t members;
+    int worker;
+    struct scheduler *scheduler;
+    struct state *home;
+    struct text *name; /* its founder's */
+    struct parcel *parcel, *changes;
+    index_vector roots;
+    uint32_t reserved;
+    struct job *last;
+};
+
+/* Stands in a job's `colony` once it is released, since home may be placing it at that moment. */
+static struct colony *released_mark(struct job *job) {
+    return (struct colony *)job;
+}
+
+struct colony *colony_new(lua_State *L, const struct job *founder, struct parcel *parcel,
+                          int worker) {
+    struct colony *colony = allocate(L, sizeof *colony);
+    *colony = (struct colony){.members = 1,
+                              .worker = worker,
+                              .scheduler = founder->scheduler,
+                              .home = founder->home,
+                              .name = text_retain(founder->name),
+                              .parcel = parcel_retain(parcel)};
+    return colony;
+}
+
+static void free_colony(void *data) {
+    struct colony *colony = data;
+    parcel_release(colony->changes);
+    parcel_release(colony->parcel);
+    text_release(colony->name);
+    if (colony->last) job_end(colony->last);
+    free(colony->roots.items);
+    free(colony);
+}
+
+void colony_reserve(lua_State *L, struct colony *colony) {
+    vector_reserve(L, colony->roots, ++colony->reserved);
+}
+
+void colony_join(struct colony *colony) {
+    colony->members++;
+}
+
+void colony_add(struct colony *colony, struct job *job) {
+    struct colony *none = NULL;
+    colony->roots.items[colony->roots.count++] = job->cargo.root;
+    colony_join(colony);
+    if (!atomic_compare_exchange_strong(&job->colony, &none, colony)) colony_leave(colony, NULL);
+}
+
+void colony_found(lua_State *L, struct job *job, int worker) {
+    enum lsched_status status = lsched_move(job->scheduler->pool, job->id, worker);
+    if (status != LSCHED_OK) luaL_error(L, "%s", lsched_strerror(status));
+    struct colony *colony = job->colony = colony_new(L, job, job->cargo.parcel, worker);
+    vector_push(L, colony->roots, job->cargo.root);
+    job->placement = PLACE_PINNED;
+}
+
+struct colony *colony_of(struct job *job) {
+    return atomic_load_explicit(&job->colony, memory_order_acquire);
+}
+
+/* ---- The way home ---- */
+
+static void pack_if_changed(lua_State *L, uint32_t node, void *context) {
+    struct packer *packer = context;
+    unsigned marks = parcel_node(packer->parcel->source, node)->marks;
+    bool owned = marks & (MARK_CHANGING | MARK_OWNED | MARK_SUSPECT) && !(marks & MARK_SHARED);
+    if (owned && copy_differs(L, packer->source, node)) pack_change(packer, node);
+}
+
+struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count) {
+    int top = lua_gettop(L);
+    struct packer *packer = pack_begin(L, PACK_CHANGES, copy);
+    parcel_walk(L, packer->parcel->source, roots, count,
+                MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT, pack_if_changed,
+                packer);
+    struct parcel *changes = pack_take(packer);
+    lua_settop(L, top);
+    return changes;
+}
+
+static int pack_on_worker(lua_State *L) {
+    struct colony *colony = lua_touserdata(L, 1);
+    if (copy_find(L, colony->parcel, false))
+        colony->changes = changes_pack(L, 2, colony->roots.items, colony->roots.count);
+    return 0;
+}
+
+/* Only on = "worker" lets the script, or another task, change an original while it is away. */
+static void drop_conflicts(lua_State *L, struct colony *colony, int originals) {
+    struct parcel *changes = colony->changes;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < changes->roots.count; i++) {
+        uint32_t origin = parcel_node(changes, changes->roots.items[i].node)->origin;
+        if (!copy_differs(L, originals, origin)) {
+            changes->roots.items[kept++] = changes->roots.items[i];
+            continue;
+        }
+        describe_variable(L, colony->parcel, origin);
+        log_format(LOG_ERROR, colony->name,
+                   "changed its copy of %s, but so did the script or another task, and this "
+                   "change is lost.\nLeave out on = \"worker\", or use sched.shared.",
+                   lua_tostring(L, -1));
+        colony->scheduler->uncollected++;
+        lua_pop(L, 1);
+    }
+    changes->roots.count = kept;
+}
+
+static int write_back(lua_State *L) {
+    struct colony *colony = lua_touserdata(L, 1);
+    if (!copy_find(L, colony->parcel, true)) return 0;
+    drop_conflicts(L, colony, 2);
+    unpack_changes(L, colony->changes);
+    colony->home->epoch++;
+    return 0;
+}
+
+static void travel(void *data, struct lsched_run *run) {
+    struct colony *colony = data;
+    if (colony->scheduler->host->closing) return;
+    struct state *state = scheduler_state(colony->scheduler, run->place);
+    bool succeeded = state && state_attempt(state, run->resumed ? write_back : pack_on_worker,
+                                            colony, "write a task's changes back");
+    if (succeeded && !run->resumed && colony->changes && colony->changes->roots.count > 0) {
+        succeeded = lsched_move(run->pool, run->id, colony->home->place) == LSCHED_OK;
+        if (succeeded) run->outcome = LSCHED_SUSPENDED;
+        if (!succeeded) log_format(LOG_ERROR, colony->name, "could not send its changes home");
+    }
+    if (!succeeded) colony->scheduler->uncollected++;
+}
+
+bool colony_leave(struct colony *colony, struct job *last) {
+    if (--colony->members > 0) return false;
+    colony->last = last;
+    struct lsched_task chore = {.fn = travel,
+                                .data = colony,
+                                .release = free_colony,
+                                .place = colony->worker,
+                                .chore = true};
+    enum lsched_status status = lsched_schedule(colony->scheduler->pool, &chore, NULL);
+    if (status == LSCHED_OK) return true;
+    /* A pool can drain under a colony only if all its jobs were cancelled while being placed. */
+    if (status != LSCHED_SHUT_DOWN) {
+        log_format(LOG_ERROR, colony->name, "could not send its changes home");
+        colony->scheduler->uncollected++;
+    }
+    free_colony(colony);
+    return true;
+}
+
+bool colony_release_member(struct job *job) {
+    struct colony *colony = atomic_exchange(&job->colony, released_mark(job));
+    return colony && colony_leave(colony, job);
+}

@@ -1,0 +1,33 @@
+/* Jobs that change one worker's copy of a parcel. When the last has ended, what they changed is
+ * packed on that worker and written into the originals at home. */
+#ifndef HOST_COLONY_H
+#define HOST_COLONY_H
+
+#include "runtime/job.h"
+
+/* The caller is its first member. Raises if out of memory. */
+struct colony *colony_new(lua_State *L, const struct job *founder, struct parcel *parcel,
+                          int worker);
+
+/* Makes room for one more colony_add. All of these come before the first of those. */
+void colony_reserve(lua_State *L, struct colony *colony);
+
+/* Makes the job a member, unless it has been released meanwhile. Its cargo must be set. */
+void colony_add(struct colony *colony, struct job *job);
+
+/* Pins a job that is running on a worker to a colony of its own there. */
+void colony_found(lua_State *L, struct job *job, int worker);
+
+/* NULL if the job has none. Only while it runs. */
+struct colony *colony_of(struct job *job);
+
+/* These may be called on any thread. `last` is a job to end once its changes are home, or NULL;
+ * true if the colony has taken that on. */
+void colony_join(struct colony *colony);
+bool colony_leave(struct colony *colony, struct job *last);
+bool colony_release_member(struct job *job);
+
+/* Packs what has changed among the nodes that `roots` own, in the copy at `copy`. */
+struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count);
+
+#endif

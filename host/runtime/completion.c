@@ -1,0 +1,261 @@
+#include "runtime/completion.h"
+
+#include "copy/unpack.h"
+#include "runtime/audit.h"
+#include "runtime/colony.h"
+#include "runtime/departure.h"
+#include "runtime/log.h"
+#include "runtime/result.h"
+#include "runtime/scheduler.h"
+
+#include <string.h>
+
+struct ending {
+    struct job *job;
+    struct activation *activation; /* NULL if the job's code did not run here */
+    struct lsched_run *run;
+    int status;
+};
+
+static bool is_last_run(const struct job *job, bool failed) {
+    return job->kind == LSCHED_ONCE || (failed && job->stop_on_error) ||
+           atomic_load_explicit(&job->runs, memory_order_relaxed) + 1 == job->times;
+}
+
+/* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
+static bool failure_is_final(const struct job *job) {
+    return job->kind == LSCHED_ONCE || job->stop_on_error;
+}
+
+/* Pushes the copy that the job ran on. 0 if it ran at home. */
+static int push_copy(lua_State *L, const struct job *job) {
+    if (job->stage == STAGE_HOME) return 0;
+    if (!copy_find(L, job->cargo.parcel, false)) copy_new(L, job->cargo.parcel);
+    return lua_gettop(L);
+}
+
+/* ---- Failing ---- */
+
+static int describe_error(lua_State *L) {
+    if (!lua_istable(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL ||
+        lua_getfield(L, 1, "message") != LUA_TSTRING)
+        luaL_tolstring(L, 1, NULL);
+    return 1;
+}
+
+static void push_description(lua_State *L, int error) {
+    lua_pushcfunction(L, describe_error);
+    lua_pushvalue(L, error);
+    if (lua_pcall(L, 1, 1, 0) == LUA_OK) return;
+    lua_pushfstring(L, "(an error value that is a %s)", luaL_typename(L, error));
+    lua_remove(L, -2);
+}
+
+/* Without the frame of the host's own call. */
+static void push_traceback(lua_State *L, const struct text *traceback) {
+    static const char BOTTOM[] = "\n\t[C]: in ?";
+    size_t length = traceback->length, bottom = sizeof BOTTOM - 1;
+    if (length > bottom && strcmp(traceback->bytes + length - bottom, BOTTOM) == 0)
+        length -= bottom;
+    lua_pushliteral(L, "\n");
+    lua_pushlstring(L, traceback->bytes, length);
+}
+
+static int report_failure(lua_State *L) {
+    const struct ending *ending = lua_touserdata(L, 1);
+    struct job *job = ending->job;
+    const int error = 2, message = 3;
+    push_description(L, error);
+    lua_pushliteral(L, "failed: ");
+    lua_pushvalue(L, message);
+    if (ending->activation && ending->activation->traceback)
+        push_traceback(L, ending->activation->traceback);
+    lua_concat(L, lua_gettop(L) - message);
+    log_write(LOG_ERROR, job->name, lua_tostring(L, -1), lua_rawlen(L, -1));
+    result_keep_error(L, job, error, message, push_copy(L, job), failure_is_final(job));
+    return 0;
+}
+
+/* Pops the error. An interrupt that the user asked for is no failure. */
+static void fail(struct state *state, struct ending *ending) {
+    struct job *job = ending->job;
+    if (job->interruption == INTERRUPTION_CANCEL) {
+        lua_pop(state->L, 1);
+        return;
+    }
+    ending->run->outcome = LSCHED_FAILED;
+    if (state_protect(state, report_failure, ending, 1)) return;
+    lua_pop(state->L, 1);
+    log_format(LOG_ERROR, job->name, "failed, and its error could not be kept");
+}
+
+void completion_fail(struct state *state, struct job *job, struct lsched_run *run) {
+    fail(state, &(struct ending){.job = job, .run = run});
+}
+
+/* ---- Checking captures ---- */
+
+static bool has_watch(const struct activation *activation) {
+    const struct job *job = activation->job;
+    return job->cargo.watch ||
+           (!activation->on_copy && job->heritage && job->heritage->cargo.watch);
+}
+
+/* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
+static int claim(lua_State *L) {
+    const struct ending *ending = lua_touserdata(L, 1);
+    struct job *job = ending->job;
+    if (job->stage != STAGE_LENT)
+        colony_found(L, job, ending->activation->state->place);
+    else if (ending->status != LUA_YIELD)
+        job->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1);
+    return 0;
+}
+
+static int check_cargo(lua_State *L) {
+    audit_run(L, lua_touserdata(L, 1));
+    return 0;
+}
+
+/* False, with the error on the state's stack, if the run changed what it should not have. */
+static bool check_captures(struct ending *ending) {
+    struct activation *activation = ending->activation;
+    struct state *state = activation->state;
+    struct job *job = ending->job;
+    struct audit own = {.cargo = job->cargo, .original = !activation->on_copy};
+    if (activation->on_copy) own.tenure = colony_of(job) ? TENURE_OWNS : TENURE_CLAIMS;
+    bool clean = state_protect(state, check_cargo, &own, 0);
+    if (own.claimed && !state_protect(state, claim, ending, 0)) {
+        if (!clean) lua_remove(state->L, -2);
+        return false;
+    }
+    if (!clean || activation->on_copy || !job->heritage) return clean;
+
+    const struct heritage *heritage = job->heritage;
+    struct audit inherited = {heritage->cargo, heritage->original,
+                              heritage->colony ? TENURE_OWNS : TENURE_NONE, false};
+    return state_protect(state, check_cargo, &inherited, 0);
+}
+
+/* ---- Succeeding ---- */
+
+static int keep_results(lua_State *L) {
+    const struct ending *ending = lua_touserdata(L, 1);
+    struct activation *activation = ending->activation;
+    struct job *job = ending->job;
+    lua_State *thread = activation->thread;
+    bool returned = ending->status == LUA_OK && lua_toboolean(thread, 1);
+    int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) - 1 : 0;
+
+    int source = push_copy(L, job), first = lua_gettop(L) + 1;
+    luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
+    lua_xmove(thread, L, count);
+    if (count > 0) result_keep(L, job, first, source);
+    if (source && activation->children.count > 0) departure_children(L, activation, first, source);
+    return 0;
+}
+
+/* Closes a coroutine that cannot go on, and leaves why on the state's stack. */
+static int explain_stop(lua_State *L) {
+    const struct ending *ending = lua_touserdata(L, 1);
+    if (ending->status == LUA_YIELD)
+        return luaL_error(L, "attempt to yield from outside a coroutine");
+    if (lua_gettop(ending->activation->thread) == 0)
+        return luaL_error(L, "its coroutine was closed");
+    lua_xmove(ending->activation->thread, L, 1);
+    return lua_error(L);
+}
+
+bool completion_review(struct activation *activation, struct lsched_run *run, int status) {
+    struct state *state = activation->state;
+    struct job *job = activation->job;
+    lua_State *thread = activation->thread;
+    struct ending ending = {job, activation, run, status};
+    bool waiting = status == LUA_YIELD && activation->suspending;
+    bool returned = status == LUA_OK && lua_toboolean(thread, 1);
+
+    bool sound = !has_watch(activation) || check_captures(&ending);
+    if (!sound) {
+        text_release(activation->traceback);
+        activation->traceback = NULL;
+    } else if (waiting) {
+        enum lsched_status moved = lsched_move(run->pool, run->id, state->place);
+        if (moved == LSCHED_OK) return true;
+        ending.status = LUA_ERRMEM;
+        sound = state_protect(state, raise_out_of_memory, NULL, 0);
+    } else if (!returned) {
+        sound = state_protect(state, explain_stop, &ending, 0);
+    }
+
+    bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 1;
+    if (!sound) fail(state, &ending);
+    if (status != LUA_OK) lua_resetthread(thread);
+    if (!sound) ending.status = LUA_ERRRUN;
+    if ((has_results || activation->children.count > 0) &&
+        !state_protect(state, keep_results, &ending, 0))
+        fail(state, &ending);
+    text_release(activation->traceback);
+    activation->traceback = NULL;
+    return false;
+}
+
+/* ---- Ending ---- */
+
+static void send_home(struct job *job, struct lsched_run *run, enum stage stage) {
+    enum lsched_status status = lsched_move(run->pool, run->id, job->home->place);
+    if (status == LSCHED_OK)
+        job->stage = (uint8_t)stage;
+    else
+        job_abort(job, lsched_strerror(status));
+}
+
+void completion_end_run(struct job *job, struct lsched_run *run) {
+    bool failed = run->outcome == LSCHED_FAILED;
+    if (job->changes) {
+        job->failed_on_loan = failed;
+        send_home(job, run, STAGE_LENT);
+        if (job->outcome != OUTCOME_FAILED) {
+            run->outcome = LSCHED_SUSPENDED;
+            return;
+        }
+    }
+    run->last = is_last_run(job, failed);
+    if (failed) job->failures++;
+    atomic_store_explicit(&job->runs, atomic_load_explicit(&job->runs, memory_order_relaxed) + 1,
+                          memory_order_release);
+    if (run->last) {
+        job_decide(job, failed && failure_is_final(job) ? OUTCOME_FAILED : OUTCOME_DONE);
+        return;
+    }
+
+    atomic_store_explicit(&job->running_in, NULL, memory_order_release);
+    if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
+        send_home(job, run, STAGE_UNPLACED);
+    else if (run->resumed && job->placement == PLACE_ANY)
+        lsched_move(run->pool, run->id, LSCHED_ANY);
+}
+
+static int write_back_loan(lua_State *L) {
+    const struct job *job = lua_touserdata(L, 1);
+    const struct parcel *changes = job->changes;
+    if (job->loan_epoch != job->home->epoch && changes->roots.count > 0) {
+        uint32_t origin = parcel_node(changes, changes->roots.items[0].node)->origin;
+        audit_push_complaint(L, job->cargo.parcel, origin, "the script, which has run since,");
+        return lua_error(L);
+    }
+    unpack_changes(L, job->changes);
+    return 0;
+}
+
+void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run) {
+    bool kept = state_protect(state, write_back_loan, job, 0);
+    parcel_release(job->changes);
+    job->changes = NULL;
+    /* Now that it is known to write, it stays. Its cargo still serves to unpack its result. */
+    job->stage = STAGE_HOME;
+    job->placement = PLACE_HOME;
+    job->cargo.watch = 0;
+    if (job->failed_on_loan) run->outcome = LSCHED_FAILED;
+    if (!kept) completion_fail(state, job, run);
+    completion_end_run(job, run);
+}

@@ -1,0 +1,20 @@
+/* The one path by which a run ends, whether it returned, raised, was interrupted or never began. */
+#ifndef HOST_COMPLETION_H
+#define HOST_COMPLETION_H
+
+#include "runtime/activation.h"
+
+/* Looks at a coroutine that has stopped with that status: checks its captures, and keeps its
+ * results or its error. True if it is only waiting. Otherwise call completion_end_run. */
+bool completion_review(struct activation *activation, struct lsched_run *run, int status);
+
+/* Logs and keeps the error on top of `state->L`, which it pops. */
+void completion_fail(struct state *state, struct job *job, struct lsched_run *run);
+
+/* Counts the run, and ends the job or sends it to where its next run starts. */
+void completion_end_run(struct job *job, struct lsched_run *run);
+
+/* At home, for a lent run that changed a capture: keeps the change if it is safe to. */
+void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run);
+
+#endif

@@ -1,0 +1,224 @@
+#include "runtime/departure.h"
+
+#include "copy/catalog.h"
+#include "copy/describe.h"
+#include "placement/plan.h"
+#include "runtime/activation.h"
+#include "runtime/colony.h"
+#include "runtime/party.h"
+#include "runtime/result.h"
+#include "runtime/scheduler.h"
+
+/* Pushes the copy that jobs born in this context depend on. 0 if there is none. */
+static int push_source(lua_State *L, struct heritage heritage) {
+    if (!heritage.cargo.parcel || heritage.original) return 0;
+    return copy_find(L, heritage.cargo.parcel, false) ? lua_gettop(L) : 0;
+}
+
+/* ---- At the call ---- */
+
+static void refuse(lua_State *L, const struct job *job, const struct parcel *parcel,
+                   const struct candidate *verdict) {
+    plan_push_reason(L, parcel, verdict, false);
+    luaL_error(L, "task \"%s\" cannot run on a worker: %s.\n%s", job->name->bytes,
+               lua_tostring(L, -1), describe_remedy(parcel, verdict->cause));
+}
+
+bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
+    if (!must && !plan_may_be_libraries_only(L, function)) return false;
+    int top = lua_gettop(L);
+    const struct activation *parent = job->home->current;
+    struct candidate verdict = {.periodic = job->kind != LSCHED_ONCE};
+    struct plan_request request = {.candidates = &verdict,
+                                   .count = 1,
+                                   .functions = top + 1,
+                                   .scheduler = &job->scheduler->base,
+                                   .libraries_only = !must,
+                                   .give_up_early = true};
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, function);
+    lua_rawseti(L, -2, 1);
+    request.source = parent && must ? push_source(L, activation_heritage(parent)) : 0;
+
+    struct copy *originals = plan_make(L, &request);
+    if (originals) {
+        if (verdict.placement == PLACE_HOME) refuse(L, job, originals->parcel, &verdict);
+        if (must) copy_keep(L, -1, false);
+        originals->owns = false;
+        job->cargo = (struct cargo){originals->parcel, verdict.root, verdict.watch};
+        job->stage = must ? STAGE_AWAY : STAGE_EARLY;
+        job->placement = (uint8_t)verdict.placement;
+        job->crossed = true;
+    }
+    lua_settop(L, top);
+    return originals;
+}
+
+/* ---- On falling due ---- */
+
+struct gathering {
+    struct party *party;
+    struct job *first;
+    lsched_place place;
+    bool stopped;
+};
+
+static const struct parcel *inherited_parcel(const struct job *job) {
+    return job->heritage ? job->heritage->cargo.parcel : NULL;
+}
+
+void departure_gather(struct state *state, struct job *job, struct lsched_run *run) {
+    struct gathering *gathering = state->gathering;
+    run->outcome = run->resumed ? LSCHED_SUSPENDED : LSCHED_DEFERRED;
+    run->resume_at = run->due;
+    gathering->stopped = run->resumed || job->stage != STAGE_UNPLACED ||
+                         inherited_parcel(job) != inherited_parcel(gathering->first) ||
+                         lsched_move(run->pool, run->id, LSCHED_HELD) != LSCHED_OK;
+    if (!gathering->stopped) party_add(gathering->party, job, (struct candidate){0}, true);
+}
+
+static int decide_loans(lua_State *L) {
+    const struct gathering *gathering = lua_touserdata(L, 1);
+    party_plan(L, gathering->party, lua_isuserdata(L, 2) ? 2 : 0, true);
+    party_leave(L, gathering->party, lua_gettop(L), STAGE_LENT);
+    return 0;
+}
+
+static int lend(lua_State *L) {
+    struct gathering *gathering = lua_touserdata(L, 1);
+    struct job *first = gathering->first;
+    struct state *state = first->home;
+    lsched *pool = first->scheduler->pool;
+    gathering->party = party_begin(L, state, first->scheduler);
+    party_reserve(L, gathering->party);
+    party_add(gathering->party, first, (struct candidate){0}, false);
+    for (lsched_nanos now = lsched_now(pool); !gathering->stopped;) {
+        party_reserve(L, gathering->party);
+        state->gathering = gathering;
+        gathering->stopped |= !lsched_serve(pool, gathering->place, now);
+        state->gathering = NULL;
+    }
+
+    /* The children of a job see the libraries as that job did. */
+    int source = first->heritage ? push_source(L, *first->heritage) : 0;
+    if (source) copy_swap_patches(L, source, true);
+    lua_pushcfunction(L, decide_loans);
+    lua_pushlightuserdata(L, gathering);
+    if (source) lua_pushvalue(L, source);
+    int status = lua_pcall(L, source ? 2 : 1, 0, 0);
+    if (source) copy_swap_patches(L, source, false);
+    return status == LUA_OK ? 0 : lua_error(L);
+}
+
+void departure_lend(struct state *state, struct job *job, struct lsched_run *run) {
+    struct gathering gathering = {.first = job, .place = run->place};
+    run->outcome = LSCHED_DEFERRED;
+    if (!state_attempt(state, lend, &gathering, "copy a job to a worker") &&
+        job->stage == STAGE_UNPLACED)
+        job->stage = STAGE_HOME;
+}
+
+/* ---- On parking ---- */
+
+static bool is_at_home(const struct job *job) {
+    enum stage stage = job->stage;
+    return stage == STAGE_UNPLACED || stage == STAGE_HOME;
+}
+
+/* A job that left early is taken back if it can be, since the script may have stubbed a library. */
+static void add_to_parked(lua_State *L, struct party *party, struct job *job, bool any_suspended) {
+    if (job->ended || job->stage == STAGE_AWAY) return;
+    bool ours = job->scheduler == party->scheduler, at_home = is_at_home(job);
+    bool suspended = at_home && job->running_in;
+    if (job->outcome != OUTCOME_NONE && !job->running_in) return;
+
+    party_reserve(L, party);
+    bool recalled =
+        ours && !at_home && lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HELD);
+    if (!recalled && job->stage == STAGE_EARLY) return;
+    bool untouchable = !ours || (!at_home && !recalled);
+    /* A child can share the local variables of a run that is waiting, and those cannot be seen. */
+    bool stays = untouchable || job->asked_home || suspended || (job->born_in_job && any_suspended);
+    party_add(party, job, (struct candidate){.stays = stays}, recalled)->untouchable = untouchable;
+    if (!suspended || !job->activation) return;
+    party_reserve(L, party);
+    struct candidate coroutine = {.stays = true, .suspended = true};
+    party_add(party, job, coroutine, false)->untouchable = true;
+}
+
+/* Pushes the party and the originals. NULL if there is nothing to place. */
+static struct party *plan_all(lua_State *L, struct state *state, struct scheduler *scheduler,
+                              bool live) {
+    job_drain(L, state);
+    bool any_suspended = false, any_free = false;
+    for (uint32_t i = 0; i < state->jobs.count; i++) {
+        const struct job *job = state->jobs.items[i];
+        any_suspended |= is_at_home(job) && job->running_in;
+        any_free |= job->scheduler == scheduler && !job->asked_home;
+    }
+    if (!any_free) return NULL;
+    struct party *party = party_begin(L, state, scheduler);
+    for (uint32_t i = 0; i < state->jobs.count; i++)
+        add_to_parked(L, party, state->jobs.items[i], any_suspended);
+    if (party->members.count == 0) return NULL;
+    party_plan(L, party, 0, live);
+    return party;
+}
+
+void departure_park(lua_State *L, struct state *state, struct scheduler *scheduler) {
+    int top = lua_gettop(L);
+    struct party *party = plan_all(L, state, scheduler, false);
+    if (party) party_leave(L, party, lua_gettop(L), STAGE_AWAY);
+    lua_settop(L, top);
+}
+
+void departure_rehearse(lua_State *L, struct state *state, struct scheduler *scheduler, bool live) {
+    int top = lua_gettop(L);
+    struct party *party = plan_all(L, state, scheduler, live);
+    if (party) party_explain(L, party, lua_gettop(L));
+    lua_settop(L, top);
+}
+
+/* ---- At the end of their parent's run ---- */
+
+static bool has_objects(lua_State *L, int first, int last) {
+    for (int i = first; i <= last; i++)
+        if (is_object(lua_type(L, i))) return true;
+    return false;
+}
+
+/* The result is a copy, so it would miss what the children go on to do to it. */
+static void guard_result(lua_State *L, struct job *parent, const struct parcel *parcel,
+                         const struct candidate *probe) {
+    if (!probe->cause || parcel_node(parcel, probe->cause)->origin) return;
+    describe_variable(L, parcel, probe->cause);
+    lua_pushfstring(L,
+                    "the result of task \"%s\" holds %s, which a task that it scheduled still "
+                    "changes.\nWait for that task before returning, or use sched.shared.",
+                    parent->name->bytes, lua_tostring(L, -1));
+    result_refuse(L, parent);
+    lua_pop(L, 1);
+}
+
+void departure_children(lua_State *L, struct activation *parent, int first_result, int source) {
+    int top = lua_gettop(L);
+    /* Its group may hold what it has given to a child, in ways that cannot be seen from here. */
+    bool leave = !colony_of(parent->job), probes = has_objects(L, first_result, top);
+    if (!leave && !probes) return;
+    struct party *party = party_begin(L, parent->state, parent->job->scheduler);
+    for (uint32_t i = 0; i < parent->children.count; i++) {
+        struct job *child = parent->children.items[i];
+        if (child->outcome != OUTCOME_NONE) continue;
+        party_reserve(L, party);
+        party_add(party, child, (struct candidate){.stays = child->asked_home}, false);
+    }
+    if (party->members.count > 0) {
+        if (probes) party_add_probe(L, party, first_result, top);
+        const struct copy *originals = party_plan(L, party, source, false);
+        if (probes)
+            guard_result(L, parent->job, originals->parcel,
+                         &party->candidates.items[party->candidates.count - 1]);
+        if (leave) party_leave(L, party, lua_gettop(L), STAGE_AWAY);
+    }
+    lua_settop(L, top);
+}

@@ -1,0 +1,136 @@
+#include "runtime/host.h"
+
+#include "code/prototype.h"
+#include "nanos.h"
+#include "runtime/job.h"
+#include "runtime/log.h"
+#include "runtime/scheduler.h"
+#include "waiter.h"
+
+#include <stdlib.h>
+
+/* Interrupted Lua code ends at once; this is for <close> handlers and calls into C. */
+#define CLOSE_GRACE (3 * LSCHED_SECOND)
+
+static const char HOST = 0;
+
+/* Calls `visit` with no lock held. Schedulers made meanwhile are not visited. */
+static void each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag) {
+    struct scheduler *visited = NULL;
+    for (;;) {
+        pthread_mutex_lock(&host->lock);
+        struct scheduler *next = visited ? visited->next : host->schedulers;
+        if (next) shareable_retain(&next->base);
+        pthread_mutex_unlock(&host->lock);
+        if (visited) shareable_release(&visited->base);
+        if (!(visited = next)) return;
+        visit(visited, flag);
+    }
+}
+
+static void stop(struct scheduler *scheduler, bool interrupt_runs) {
+    struct job_list jobs = {0};
+    scheduler_stop(scheduler, &jobs, interrupt_runs, NULL);
+    job_list_free(&jobs);
+}
+
+void host_stop(struct host *host, bool interrupt_runs) {
+    each_scheduler(host, stop, interrupt_runs);
+}
+
+static void report_stuck(struct scheduler *scheduler, bool unused) {
+    (void)unused;
+    struct job_list jobs = {0};
+    lsched_each(scheduler->pool, job_list_add, &jobs);
+    for (size_t i = 0; i < jobs.count; i++) {
+        const struct state *state = jobs.entries[i].job->running_in;
+        if (state)
+            log_format(LOG_ERROR, jobs.entries[i].job->name,
+                       "did not stop when interrupted; it is probably inside a C call");
+    }
+    job_list_free(&jobs);
+}
+
+void host_report_stuck(struct host *host) {
+    each_scheduler(host, report_stuck, false);
+}
+
+/* ---- Closing ---- */
+
+static void warn_of_unrun_tasks(struct host *host) {
+    unsigned long pending = 0;
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        if (!each->virtual_clock) pending += lsched_stats(each->pool).pending;
+    if (pending && host->root.waits == 0 && !host->root.owned)
+        log_format(LOG_WARNING, NULL,
+                   "the script ended before %lu of its tasks ran; call sched.run()", pending);
+}
+
+/* What is left at home ends without running, so that each pool can drain. */
+static bool await_workers(struct host *host) {
+    lsched_nanos deadline = nanos_after(nanos_now(), CLOSE_GRACE);
+    for (;;) {
+        bool terminated = true;
+        for (struct scheduler *each = host->schedulers; each; each = each->next) {
+            while (lsched_serve(each->pool, LSCHED_HOME, lsched_now(each->pool))) continue;
+            terminated &= lsched_state(each->pool) == LSCHED_TERMINATED;
+        }
+        if (terminated || nanos_now() >= deadline) return terminated;
+        waiter_sleep(host->waiter, deadline, false);
+    }
+}
+
+static void free_host(struct host *host) {
+    lsched_destroy(host->service);
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        scheduler_close_states(each);
+    job_drain(NULL, &host->root);
+    if (host->close_stores) host->close_stores(host);
+    while (host->schedulers) scheduler_destroy(host->schedulers);
+    state_free(&host->root);
+    waiter_free(host->waiter);
+    pthread_mutex_destroy(&host->lock);
+    free(host);
+}
+
+static int close_host(lua_State *L) {
+    struct host **box = lua_touserdata(L, 1), *host = *box;
+    if (!host) return 0;
+    *box = NULL;
+    state_detach(L);
+    warn_of_unrun_tasks(host);
+    host->closing = true;
+    host_stop(host, true);
+    /* os.exit in a job at home closes the state under that job, and the process is about to end.
+     * A stuck worker may yet return and use the host. Either way the host must stay. */
+    if (host->root.current) return 0;
+    if (await_workers(host))
+        free_host(host);
+    else
+        host_report_stuck(host);
+    return 0;
+}
+
+static const struct box_type HOST_BOX = {close_host, 0};
+
+struct host *host_open(lua_State *L) {
+    struct state *state = state_find(L);
+    if (state) return state->host;
+    prototype_check_layout(L);
+
+    struct host **box = box_new(L, sizeof(void *), &HOST_BOX);
+    struct host *host = *box = allocate(L, sizeof *host);
+    pthread_mutex_init(&host->lock, NULL);
+    struct lsched_config service = lsched_defaults();
+    service.workers = 1;
+    service.max_pending = LSCHED_MAX_TASKS;
+    if (lsched_create(&service, &host->service) != LSCHED_OK) raise_no_memory(L);
+    if (!(host->waiter = waiter_new())) luaL_error(L, "sched cannot open a file descriptor");
+
+    host->root = (struct state){.host = host, .place = LSCHED_HOME};
+    host->default_scheduler = scheduler_new(L, host);
+    lua_pop(L, 1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &HOST);
+    state_attach(L, &host->root);
+    return host;
+}

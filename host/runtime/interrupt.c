@@ -1,0 +1,148 @@
+#include "runtime/interrupt.h"
+
+#include "nanos.h"
+#include "runtime/host.h"
+#include "runtime/result.h"
+#include "runtime/scheduler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* Ignored by default, and hardly used by programs. */
+#define INTERRUPT_SIGNAL SIGURG
+#define CLEAN_UP_TIME (2 * LSCHED_SECOND)
+
+enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
+
+static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */
+
+enum interruption interrupt_pending(const struct state *state) {
+    const struct activation *current = state->current;
+    if (current) return current->job->interruption;
+    return state->script_interrupted ? INTERRUPTION_CANCEL : INTERRUPTION_NONE;
+}
+
+/* ---- Raising ---- */
+
+/* A variable is gone from the stack by the time an error closes it, so they are noted before. */
+static void note_closers(lua_State *L, int closers) {
+    lua_Debug frame;
+    for (int level = 0; level < MAX_FRAMES && lua_getstack(L, level, &frame); level++) {
+        for (int n = 1; lua_getlocal(L, &frame, n); n++) {
+            if (luaL_getmetafield(L, -1, "__close") != LUA_TNIL) {
+                lua_pushboolean(L, true);
+                lua_rawset(L, closers);
+            }
+            lua_pop(L, 1);
+            if (level == 0 && n >= closers - 1) break;
+        }
+    }
+}
+
+static bool is_cleaning_up(lua_State *L) {
+    luaL_checkstack(L, 8, NULL);
+    push_registry_table(L, &CLOSERS, "k");
+    int closers = lua_gettop(L);
+    note_closers(L, closers);
+    bool found = false;
+    lua_Debug frame;
+    for (int level = 0; !found && level < MAX_FRAMES && lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "f", &frame);
+        found = lua_rawget(L, closers) != LUA_TNIL;
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+    return found;
+}
+
+static void on_hook(lua_State *L, lua_Debug *event);
+
+void interrupt_check(lua_State *L, struct state *state) {
+    enum interruption why = interrupt_pending(state);
+    if (!why) return;
+    struct activation *current = state->current;
+    lsched_nanos now = nanos_now();
+    lsched_nanos *since = current ? &current->interrupted_at : &state->script_interrupted_at;
+    if (!*since) *since = now;
+    if (is_cleaning_up(L) && now - *since < CLEAN_UP_TIME) {
+        lua_sethook(L, on_hook, LUA_MASKCOUNT, CLEAN_UP_HOOK_COUNT);
+        return;
+    }
+    /* At every instruction, or a loop around a pcall could catch it for ever. */
+    lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+    bool timed_out = why == INTERRUPTION_TIMEOUT;
+    lua_pushstring(L, timed_out ? "the run took longer than its timeout" : "interrupted");
+    push_error_of_kind(L, timed_out ? "timeout" : "cancelled");
+    lua_error(L);
+}
+
+static void on_hook(lua_State *L, lua_Debug *event) {
+    (void)event;
+    struct state *state = state_find(L);
+    if (state && interrupt_pending(state)) {
+        interrupt_check(L, state);
+        return;
+    }
+    lua_sethook(L, NULL, 0, 0);
+    /* A signal may have come just before that. */
+    if (state) interrupt_rearm(state);
+}
+
+/* ---- On the interrupted thread. Safe in a signal handler. ---- */
+
+void interrupt_rearm(struct state *state) {
+    if (!interrupt_pending(state)) return;
+    const struct activation *current = state->current;
+    lua_sethook(current ? current->innermost : state->script_thread, on_hook, LUA_MASKCOUNT, 1);
+    if (state->child) kill(state->child, SIGTERM);
+}
+
+void interrupt_track_thread(struct state *state, lua_State *thread) {
+    struct activation *current = state->current;
+    if (current)
+        current->innermost = thread;
+    else
+        state->script_thread = thread;
+    interrupt_rearm(state);
+}
+
+void interrupt_track_child(struct state *state, int child) {
+    state->child = child;
+    const struct activation *current = state->current;
+    /* Once the interrupt has been raised, a new child is part of the cleaning up. */
+    if (!(current ? current->interrupted_at : state->script_interrupted_at)) interrupt_rearm(state);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)number, (void)context;
+    int saved = errno;
+    if (info->si_code == SI_QUEUE && info->si_pid == getpid())
+        interrupt_rearm(info->si_value.sival_ptr);
+    errno = saved;
+}
+
+/* ---- On the interrupting thread ---- */
+
+static void signal_state(struct state *state) {
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(INTERRUPT_SIGNAL, &action, NULL);
+    pthread_mutex_lock(&state->host->lock);
+    if (state->has_thread)
+        pthread_sigqueue(state->thread, INTERRUPT_SIGNAL, (union sigval){.sival_ptr = state});
+    pthread_mutex_unlock(&state->host->lock);
+    state_ring(state);
+}
+
+void interrupt_job(struct job *job, enum interruption why) {
+    job->interruption = (uint8_t)why;
+    struct state *state = job->running_in;
+    if (!state || job->ended) return;
+    lsched_wake(job->scheduler->pool, job->id);
+    if (!state->host->closing || state->scheduler) signal_state(state);
+}
+
+void interrupt_script(struct state *root) {
+    root->script_interrupted = true;
+    signal_state(root);
+}

@@ -1,0 +1,134 @@
+/* A Lua task: the record that its handles, its home and the core's task all share.
+ *
+ * Fields that are not atomic belong to whoever has the core's task: the thread running it, or
+ * its home while it waits there. */
+#ifndef HOST_JOB_H
+#define HOST_JOB_H
+
+#include "copy/parcel.h"
+#include "placement/grouping.h"
+#include "runtime/state.h"
+
+enum outcome { OUTCOME_NONE, OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED };
+
+enum stage {
+    STAGE_UNPLACED, /* waits at home, to be placed when it falls due or the script parks */
+    STAGE_HOME,
+    STAGE_LENT,  /* on a worker for one run, while its home is live */
+    STAGE_EARLY, /* left at the call, since it captures only libraries */
+    STAGE_AWAY,
+};
+
+enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT };
+
+/* A job's place in a parcel. */
+struct cargo {
+    struct parcel *parcel; /* used; NULL if there is none */
+    uint32_t root, watch;
+};
+
+/* What a child takes over from the run that scheduled it, for when it runs in that same state. */
+struct heritage {
+    struct cargo cargo;
+    bool original; /* the parent ran on the parcel's originals */
+    struct colony *colony;
+};
+
+struct job {
+    struct shareable base; /* one reference is the home's, until it drains the job */
+    struct scheduler *scheduler;
+    struct state *home;
+    lsched_id id;
+
+    _Atomic uint8_t outcome, stage, placement, interruption;
+    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
+    _Atomic bool collected;
+    bool stop_on_error, result_cannot_move, failed_on_loan;
+    struct cargo cargo;
+    _Atomic(struct state *) running_in;
+    struct activation *activation; /* while a run is suspended */
+    _Atomic uint64_t runs;
+    uint64_t times; /* 0 for no limit */
+    struct heritage *heritage;
+    _Atomic(struct colony *) colony;
+
+    /* The home's alone. */
+    uint32_t slot;
+    uint8_t kind; /* an lsched_kind; constant */
+    bool asked_home, crossed, born_in_job;
+    struct text *group;
+    uint64_t loan_epoch;
+
+    lsched_nanos period;
+    _Atomic uint64_t failures;
+    struct text *name, *reason;
+    bool warned;
+    struct parcel *result;              /* set before the outcome */
+    struct parcel *changes;             /* a lent run's, on their way home */
+    struct parcel *last_error;          /* under the host's lock */
+    _Atomic(struct watcher *) watchers; /* under the host's lock */
+    struct job *next_ended;
+};
+
+/* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
+struct watcher {
+    struct watcher *next, *previous;
+    struct job *job;
+    struct state *state;
+    struct job *sleeper; /* the suspended job to wake; if NULL, the state's thread */
+};
+
+/* A handle's user value is its function while the job is live at home, and later its results. */
+extern const struct shareable_type JOB_TYPE;
+void job_destroy(struct shareable *object);
+
+/* Makes `state` the home of the job whose handle is on top. It must then be given to the core with
+ * job_release, or to job_release at once. */
+void job_settle(lua_State *L, struct state *state, struct job *job);
+
+/* The core's release function. Any thread. */
+void job_release(void *data);
+
+/* The last step of job_release, which a colony puts off until its changes are home. */
+void job_end(struct job *job);
+
+/* Lets go of the ended jobs whose home this is. `L` is NULL if the state is closing. */
+void job_drain(lua_State *L, struct state *state);
+
+/* For a live job, in its home. Cannot raise. */
+void job_push_home_handle(lua_State *L, const struct job *job);
+
+/* Gives the job its first and only outcome. False if it had one. Any thread. */
+bool job_decide(struct job *job, enum outcome outcome);
+
+/* Whether `get` has its answer. A cancelled job has one while its run may still go on. */
+static inline bool job_has_outcome(const struct job *job) {
+    return job->ended || job->outcome == OUTCOME_CANCELLED;
+}
+
+/* True if this call cancelled it. Any thread. */
+bool job_cancel(struct job *job, bool interrupt);
+
+/* Fails a job that cannot go on for want of memory or a thread. Any thread. */
+void job_abort(struct job *job, const char *why);
+
+void job_watch(struct watcher *watcher);
+void job_unwatch(struct watcher *watcher);
+
+/* In the home's thread. `L` may be NULL. */
+void cargo_drop(lua_State *L, struct cargo *cargo);
+
+/* Jobs collected from the core, each with a reference. Short if memory ran out. */
+struct job_list {
+    struct job_entry {
+        struct job *job;
+        bool running;
+    } * entries;
+    size_t count, capacity;
+    bool incomplete;
+};
+
+lsched_visit_fn job_list_add;
+void job_list_free(struct job_list *list);
+
+#endif

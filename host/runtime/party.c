@@ -1,0 +1,241 @@
+#include "runtime/party.h"
+
+#include "placement/plan.h"
+#include "runtime/activation.h"
+#include "runtime/colony.h"
+#include "runtime/scheduler.h"
+
+#include <stdlib.h>
+
+static void keep_home(struct job *job, bool held) {
+    job->stage = STAGE_HOME;
+    job->placement = PLACE_HOME;
+    /* It had a place there, so there is room. */
+    if (held) lsched_move(job->scheduler->pool, job->id, job->home->place);
+}
+
+static int end_party(lua_State *L) {
+    struct party *party = lua_touserdata(L, 1);
+    for (int i = 0; i < party->workers; i++)
+        if (party->colonies[i]) colony_leave(party->colonies[i], NULL);
+    for (uint32_t i = 0; i < party->members.count; i++) {
+        const struct member *member = &party->members.items[i];
+        if (member->held) {
+            cargo_drop(NULL, &member->job->cargo);
+            keep_home(member->job, true);
+        }
+        if (member->job) shareable_release(&member->job->base);
+    }
+    for (uint32_t i = 0; i < party->reasons.count; i++) text_release(party->reasons.items[i]);
+    if (party->state) party->state->planning--;
+    free(party->colonies);
+    free(party->members.items);
+    free(party->candidates.items);
+    free(party->reasons.items);
+    map_free(&party->reason_by_cause);
+    *party = (struct party){0};
+    return 0;
+}
+
+static const struct box_type PARTY_BOX = {end_party, 1};
+
+struct party *party_begin(lua_State *L, struct state *state, struct scheduler *scheduler) {
+    struct party *party = box_scoped(L, sizeof *party, &PARTY_BOX);
+    party->state = state;
+    party->scheduler = scheduler;
+    party->box = lua_gettop(L);
+    state->planning++;
+    return party;
+}
+
+void party_reserve(lua_State *L, struct party *party) {
+    vector_reserve(L, party->members, 1);
+    vector_reserve(L, party->candidates, 1);
+}
+
+struct member *party_add(struct party *party, struct job *job, struct candidate candidate,
+                         bool held) {
+    if (job) shareable_retain(&job->base);
+    candidate.periodic = job && job->kind != LSCHED_ONCE;
+    party->candidates.items[party->candidates.count++] = candidate;
+    party->members.items[party->members.count] = (struct member){.job = job, .held = held};
+    return &party->members.items[party->members.count++];
+}
+
+void party_add_probe(lua_State *L, struct party *party, int first, int last) {
+    lua_createtable(L, last - first + 1, 0);
+    for (int i = first; i <= last; i++) {
+        lua_pushvalue(L, i);
+        lua_rawseti(L, -2, i - first + 1);
+    }
+    lua_setiuservalue(L, party->box, 1);
+    party_reserve(L, party);
+    party_add(party, NULL, (struct candidate){.probe = true}, false);
+}
+
+/* ---- Deciding ---- */
+
+static void push_subject(lua_State *L, const struct party *party, uint32_t index) {
+    const struct job *job = party->members.items[index].job;
+    if (!job) {
+        lua_getiuservalue(L, party->box, 1);
+    } else if (party->candidates.items[index].suspended) {
+        activation_push_thread(L, job->activation);
+    } else {
+        job_push_home_handle(L, job);
+        lua_getiuservalue(L, -1, 1);
+        lua_remove(L, -2);
+    }
+}
+
+static uint32_t label_of(lua_State *L, int labels, const struct text *group, uint32_t index) {
+    text_push(L, group);
+    lua_pushvalue(L, -1);
+    lua_Integer label = lua_rawget(L, labels) == LUA_TNIL ? index + 1 : lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    lua_pushinteger(L, label);
+    lua_rawset(L, labels);
+    return (uint32_t)label;
+}
+
+const struct copy *party_plan(lua_State *L, struct party *party, int source, bool live) {
+    lua_createtable(L, (int)party->members.count, 0);
+    int functions = lua_gettop(L), labels = functions + 1;
+    lua_newtable(L);
+    for (uint32_t i = 0; i < party->members.count; i++) {
+        const struct job *job = party->members.items[i].job;
+        push_subject(L, party, i);
+        lua_rawseti(L, functions, i + 1);
+        if (job && job->group)
+            party->candidates.items[i].label = label_of(L, labels, job->group, i);
+    }
+    party->live = live;
+    const struct copy *originals =
+        plan_make(L, &(struct plan_request){.candidates = party->candidates.items,
+                                            .count = party->candidates.count,
+                                            .functions = functions,
+                                            .source = source,
+                                            .scheduler = &party->scheduler->base,
+                                            .live = live});
+    party->state->epoch++;
+    return originals;
+}
+
+static struct text *reason_for(lua_State *L, struct party *party, const struct parcel *parcel,
+                               const struct candidate *verdict) {
+    uint32_t *known =
+        map_slot(L, &party->reason_by_cause, key_of_indexes(verdict->cause, verdict->ground));
+    if (!*known) {
+        vector_reserve(L, party->reasons, 1);
+        plan_push_reason(L, parcel, verdict, party->live);
+        struct text *reason = text_new(L, -1);
+        *known = vector_push(L, party->reasons, reason) + 1;
+        lua_pop(L, 1);
+    }
+    return text_retain(party->reasons.items[*known - 1]);
+}
+
+static void explain(lua_State *L, struct party *party, const struct parcel *parcel,
+                    uint32_t index) {
+    struct job *job = party->members.items[index].job;
+    const struct candidate *verdict = &party->candidates.items[index];
+    struct text *reason = verdict->ground ? reason_for(L, party, parcel, verdict) : NULL;
+    text_release(job->reason);
+    job->reason = reason;
+    job->placement = (uint8_t)verdict->placement;
+}
+
+void party_explain(lua_State *L, struct party *party, int originals) {
+    const struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
+    for (uint32_t i = 0; i < party->members.count; i++) {
+        struct member *member = &party->members.items[i];
+        /* Only a job that left early is held, and it has left whatever the script does next. */
+        if (!member->untouchable && !(member->held && party->live)) explain(L, party, parcel, i);
+        member->held = false;
+    }
+}
+
+/* ---- Leaving ---- */
+
+/* A one-shot that is a group by itself may start on any worker, and is pinned when it does. */
+static bool needs_worker_now(const struct candidate *verdict) {
+    return verdict->placement == PLACE_PINNED && (verdict->periodic || !verdict->alone);
+}
+
+/* Groups take the workers in turn. The choice is kept in the first member's `label`. */
+static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index) {
+    if (!party->colonies) {
+        int workers = lsched_get_config(party->scheduler->pool).workers;
+        party->colonies = allocate(L, (size_t)(workers ? workers : 1) * sizeof(struct colony *));
+        party->workers = workers ? workers : 1;
+    }
+    struct candidate *first = &party->candidates.items[party->candidates.items[index].group];
+    if (first == &party->candidates.items[index])
+        first->label = (uint32_t)(party->state->next_worker++ % (unsigned)party->workers) + 1;
+    int worker = (int)first->label;
+    struct colony **colony = &party->colonies[worker - 1];
+    if (!*colony) *colony = colony_new(L, party->members.items[index].job, parcel, worker);
+    return worker;
+}
+
+static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
+                       const struct candidate *verdict) {
+    cargo_drop(L, &job->cargo);
+    job->cargo = (struct cargo){parcel_retain(parcel), verdict->root, verdict->watch};
+}
+
+/* Everything that can fail comes first, because a group must leave whole or not at all. */
+static void prepare_places(lua_State *L, struct party *party, struct parcel *parcel, int *places) {
+    for (uint32_t i = 0; i < party->members.count; i++) {
+        const struct member *member = &party->members.items[i];
+        const struct candidate *verdict = &party->candidates.items[i];
+        if (!member->job || member->untouchable) continue;
+        explain(L, party, parcel, i);
+        places[i] = needs_worker_now(verdict) ? worker_for(L, party, parcel, i) : LSCHED_ANY;
+        if (places[i] != LSCHED_ANY) colony_reserve(L, party->colonies[places[i] - 1]);
+    }
+}
+
+static void send(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index,
+                 int place, enum stage stage) {
+    struct member *member = &party->members.items[index];
+    const struct candidate *verdict = &party->candidates.items[index];
+    struct job *job = member->job;
+    bool held = member->held;
+    member->held = false;
+    if (verdict->placement == PLACE_HOME) {
+        cargo_drop(L, &job->cargo);
+        if (verdict->watch && !party->live) load_cargo(L, job, parcel, verdict);
+        keep_home(job, held);
+        return;
+    }
+    load_cargo(L, job, parcel, verdict);
+    job->stage = (uint8_t)stage;
+    job->crossed = true;
+    job->loan_epoch = party->state->epoch;
+    if (place != LSCHED_ANY) colony_add(party->colonies[place - 1], job);
+    enum lsched_status status = lsched_move(job->scheduler->pool, job->id, place);
+    if (status == LSCHED_OK || status == LSCHED_ENDED || status == LSCHED_SHUT_DOWN) return;
+
+    /* With no thread or no memory: a job that shares nothing can stay, and another must fail. */
+    if (!verdict->alone) {
+        job_abort(job, lsched_strerror(status));
+        return;
+    }
+    cargo_drop(L, &job->cargo);
+    keep_home(job, held);
+}
+
+void party_leave(lua_State *L, struct party *party, int originals, enum stage stage) {
+    struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
+    int *places = lua_newuserdatauv(L, party->members.count * sizeof *places, 0);
+    prepare_places(L, party, parcel, places);
+    copy_keep(L, originals, false);
+
+    for (uint32_t i = 0; i < party->members.count; i++)
+        if (party->members.items[i].job && !party->members.items[i].untouchable)
+            send(L, party, parcel, i, places[i], stage);
+    ((struct copy *)lua_touserdata(L, originals))->owns = false;
+    cargo_drop(L, &(struct cargo){.parcel = parcel});
+    lua_pop(L, 1);
+}

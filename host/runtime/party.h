@@ -1,0 +1,48 @@
+/* Jobs of one home that are placed together. None of them runs meanwhile: each is at home, or held
+ * until the party ends. */
+#ifndef HOST_PARTY_H
+#define HOST_PARTY_H
+
+#include "copy/copy.h"
+#include "runtime/job.h"
+
+struct member {
+    struct job *job; /* counted; NULL for a probe */
+    bool held;
+    bool untouchable; /* counts in the decision, which changes nothing for it */
+};
+
+struct party {
+    struct state *state;
+    struct scheduler *scheduler;
+    int box; /* its stack index where it was begun */
+    bool live;
+    VECTOR(struct member) members;
+    VECTOR(struct candidate) candidates; /* parallel to `members` */
+    VECTOR(struct text *) reasons;
+    struct map reason_by_cause;
+    struct colony **colonies; /* by worker */
+    int workers;
+};
+
+/* Pushes the party, closed with the calling C function. A job that is still held then goes home. */
+struct party *party_begin(lua_State *L, struct state *state, struct scheduler *scheduler);
+
+/* Makes room for one party_add, which cannot fail. */
+void party_reserve(lua_State *L, struct party *party);
+struct member *party_add(struct party *party, struct job *job, struct candidate candidate,
+                         bool held);
+
+/* Adds the values from `first` to `last` as a probe. */
+void party_add_probe(lua_State *L, struct party *party, int first, int last);
+
+/* Decides, and pushes the originals. */
+const struct copy *party_plan(lua_State *L, struct party *party, int source, bool live);
+
+/* For a rehearsal: gives each job its placement and the reason, and leaves it where it is. */
+void party_explain(lua_State *L, struct party *party, int originals);
+
+/* Sends each job to its place. */
+void party_leave(lua_State *L, struct party *party, int originals, enum stage stage);
+
+#endif

@@ -1,0 +1,197 @@
+#include "runtime/run.h"
+
+#include "copy/unpack.h"
+#include "runtime/activation.h"
+#include "runtime/colony.h"
+#include "runtime/completion.h"
+#include "runtime/departure.h"
+#include "runtime/host.h"
+#include "runtime/interrupt.h"
+#include "runtime/scheduler.h"
+#include "runtime/standard.h"
+#include "runtime/watchdog.h"
+
+/* ---- The bottom of the job's coroutine. Its stack is the handler, the function and the task. ----
+ */
+
+static int keep_traceback(lua_State *L) {
+    struct activation *activation = state_of(L)->current;
+    luaL_traceback(L, L, NULL, 1);
+    struct text *traceback = text_new(L, -1);
+    text_release(activation->traceback);
+    activation->traceback = traceback;
+    lua_settop(L, 1);
+    return 1;
+}
+
+/* Returns whether the job succeeded, and then its results or its error. */
+static int after_call(lua_State *L, int status, lua_KContext unused) {
+    (void)unused;
+    if (!lua_checkstack(L, 1)) raise_no_memory(L);
+    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
+    lua_replace(L, 1);
+    return lua_gettop(L);
+}
+
+static int call_job(lua_State *L) {
+    return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
+}
+
+/* ---- Starting ---- */
+
+static bool runs_on_copy(const struct job *job) {
+    return atomic_load_explicit(&job->stage, memory_order_relaxed) != STAGE_HOME;
+}
+
+static bool wants_handle(const struct job *job) {
+    const struct node *root = parcel_node(job->cargo.parcel, job->cargo.root);
+    return root->kind != N_CLOSURE || root->code->reads_first;
+}
+
+static bool is_unsettled(struct job *job) {
+    return atomic_load_explicit(&job->placement, memory_order_relaxed) == PLACE_PINNED &&
+           !colony_of(job);
+}
+
+/* Pushes the job's function and argument, if that takes no allocation. */
+static bool push_call(lua_State *L, const struct state *state, struct job *job) {
+    if (!runs_on_copy(job)) {
+        job_push_home_handle(L, job);
+        lua_getiuservalue(L, -1, 1);
+        lua_insert(L, -2);
+        return true;
+    }
+    if (state->hot != job->cargo.parcel || is_unsettled(job)) return false;
+    lua_rawgeti(L, LUA_REGISTRYINDEX, state->hot_objects);
+    bool built = lua_rawgeti(L, -1, job->cargo.root) != LUA_TNIL;
+    lua_replace(L, -2);
+    return built && (!wants_handle(job) || shareable_push_known(L, &job->base));
+}
+
+static void make_hot(lua_State *L, struct state *state, int index) {
+    const struct copy *copy = lua_touserdata(L, index);
+    lua_getiuservalue(L, index, COPY_OBJECTS);
+    lua_rawseti(L, LUA_REGISTRYINDEX, state->hot_objects);
+    state->hot = parcel_observe(copy->parcel);
+    state->hot_patched = copy->patches > 0;
+}
+
+/* Builds what push_call lacked, and leaves it on the spare activation's stack. */
+static int prepare(lua_State *L) {
+    struct job *job = lua_touserdata(L, 1);
+    struct state *state = job->running_in;
+    if (!state->spare_activations) activation_create(L, state);
+    if (runs_on_copy(job)) {
+        if (is_unsettled(job)) colony_found(L, job, state->place);
+        parcel_unobserve(state->hot);
+        state->hot = NULL;
+        copy_open(L, job->cargo.parcel);
+        unpack_value(L, 2, node_value(job->cargo.root));
+        make_hot(L, state, 2);
+        if (wants_handle(job)) shareable_push(L, &job->base);
+        if (!state->spare_activations) activation_create(L, state);
+    }
+    lua_State *thread = state->spare_activations->thread;
+    lua_settop(thread, 2);
+    push_call(thread, state, job);
+    return 0;
+}
+
+/* NULL if it fails, with the error on the state's stack. */
+static struct activation *start(struct state *state, struct job *job) {
+    struct activation *activation = state->spare_activations;
+    if (activation) lua_settop(activation->thread, 2);
+    if (!activation || !push_call(activation->thread, state, job)) {
+        if (activation) lua_settop(activation->thread, 0);
+        if (!state_protect(state, prepare, job, 0)) return NULL;
+        activation = state->spare_activations;
+    }
+    state->spare_activations = activation->next_spare;
+    state->spare_count--;
+    lua_pushcfunction(activation->thread, call_job);
+    lua_replace(activation->thread, 1);
+    lua_pushcfunction(activation->thread, keep_traceback);
+    lua_replace(activation->thread, 2);
+    activation->job = job;
+    activation->on_copy = runs_on_copy(job);
+    activation->patched =
+        activation->on_copy ? state->hot_patched : job->heritage && !job->heritage->original;
+    return activation;
+}
+
+/* ---- Running ---- */
+
+static void suspend(struct activation *activation, struct lsched_run *run) {
+    activation->job->activation = activation;
+    activation_keep_children(activation);
+    run->outcome = LSCHED_SUSPENDED;
+    run->resume_at = activation->resume_at;
+}
+
+static void resume(struct activation *activation, struct lsched_run *run) {
+    struct state *state = activation->state;
+    lua_State *thread = activation->thread;
+    struct activation *outer = atomic_load_explicit(&state->current, memory_order_relaxed);
+    activation->job->activation = NULL;
+    activation->suspending = false;
+    activation_patch(activation, true);
+    interrupt_enter(state, activation);
+
+    int results = 0, status = LUA_ERRRUN;
+    /* A script can get hold of this coroutine, and end it while it is suspended. */
+    if (!run->resumed || lua_status(thread) == LUA_YIELD)
+        status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
+    bool suspended = completion_review(activation, run, status);
+
+    interrupt_leave(state, outer);
+    activation_patch(activation, false);
+    state->epoch++;
+    standard_flush_streams(state);
+    watchdog_note_run(state, activation->job, run);
+    if (suspended) {
+        suspend(activation, run);
+        return;
+    }
+    struct job *job = activation->job;
+    activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
+    completion_end_run(job, run);
+}
+
+void run_job(void *data, struct lsched_run *run) {
+    struct job *job = data;
+    struct scheduler *scheduler = job->scheduler;
+    if (run->place == LSCHED_HOME && scheduler->host->closing) {
+        run->last = true;
+        return;
+    }
+    struct state *state = scheduler_state(scheduler, run->place);
+    if (!state) {
+        job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
+    } else if (state->gathering) {
+        departure_gather(state, job, run);
+    } else if (run->resumed) {
+        if (job->activation)
+            resume(job->activation, run);
+        else
+            completion_end_loan(state, job, run);
+    } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
+        departure_lend(state, job, run);
+    } else {
+        /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
+        job->running_in = state;
+        if (job->outcome != OUTCOME_NONE) {
+            job->running_in = NULL;
+            run->outcome = LSCHED_DEFERRED;
+            lsched_cancel(run->pool, run->id);
+            return;
+        }
+        watchdog_check_start(state, job, run);
+        struct activation *activation = start(state, job);
+        if (activation) {
+            resume(activation, run);
+            return;
+        }
+        completion_fail(state, job, run);
+        completion_end_run(job, run);
+    }
+}

@@ -1,0 +1,101 @@
+#include "runtime/scheduler.h"
+
+#include "runtime/host.h"
+#include "runtime/job.h"
+#include "runtime/watchdog.h"
+#include "runtime/worker.h"
+#include "waiter.h"
+
+#include <stdlib.h>
+
+static void free_scheduler(struct shareable *object) {
+    free(object);
+}
+
+const struct shareable_type SCHEDULER_TYPE = {.name = "scheduler", .destroy = free_scheduler};
+
+static void on_home_event(void *context) {
+    struct scheduler *scheduler = context;
+    waiter_ring(scheduler->host->waiter);
+    watchdog_arm(scheduler);
+}
+
+static void on_worker_start(void *context, int worker) {
+    worker_start(context, worker);
+}
+
+static void on_worker_stop(void *context, int worker) {
+    worker_stop(context, worker);
+}
+
+struct scheduler *scheduler_new(lua_State *L, struct host *host) {
+    struct scheduler *scheduler = shareable_new(L, &SCHEDULER_TYPE, sizeof *scheduler);
+    shareable_remember(L, -1);
+    scheduler->host = host;
+    scheduler->watch_at = LSCHED_NEVER;
+    struct lsched_config config = lsched_defaults();
+    config.context = scheduler;
+    config.on_home_event = on_home_event;
+    config.on_worker_start = on_worker_start;
+    config.on_worker_stop = on_worker_stop;
+    if (lsched_create(&config, &scheduler->pool) != LSCHED_OK) raise_no_memory(L);
+
+    shareable_retain(&scheduler->base);
+    pthread_mutex_lock(&host->lock);
+    scheduler->next = host->schedulers;
+    host->schedulers = scheduler;
+    pthread_mutex_unlock(&host->lock);
+    return scheduler;
+}
+
+void scheduler_close_states(struct scheduler *scheduler) {
+    for (int i = 0; i < LSCHED_MAX_WORKERS; i++)
+        if (scheduler->states[i]) worker_close(scheduler->states[i]);
+}
+
+static void unlist(struct scheduler *scheduler) {
+    struct scheduler **link = &scheduler->host->schedulers;
+    while (*link && *link != scheduler) link = &(*link)->next;
+    if (*link) *link = scheduler->next;
+}
+
+void scheduler_destroy(struct scheduler *scheduler) {
+    pthread_mutex_lock(&scheduler->host->lock);
+    unlist(scheduler);
+    pthread_mutex_unlock(&scheduler->host->lock);
+    scheduler->host->uncollected += scheduler->uncollected;
+    lsched_destroy(scheduler->pool);
+    for (int i = 0; i < LSCHED_MAX_WORKERS; i++) free(scheduler->states[i]);
+    shareable_release(&scheduler->base);
+}
+
+void scheduler_collect(struct host *host) {
+    for (struct scheduler *each = host->schedulers, *next; each; each = next) {
+        next = each->next;
+        if (each == host->default_scheduler || !lsched_is_idle(each->pool)) continue;
+        watchdog_disarm(each);
+        pthread_mutex_lock(&host->lock);
+        bool unused = each->base.references == 1;
+        if (unused) unlist(each);
+        pthread_mutex_unlock(&host->lock);
+        if (!unused) continue;
+        lsched_shutdown(each->pool);
+        lsched_wait_idle(each->pool, LSCHED_NEVER);
+        scheduler_close_states(each);
+        scheduler_destroy(each);
+    }
+}
+
+struct state *scheduler_state(struct scheduler *scheduler, lsched_place place) {
+    if (place == LSCHED_HOME) return &scheduler->host->root;
+    struct state *state = scheduler->states[place - 1];
+    return state && state->L ? state : worker_open(scheduler, place);
+}
+
+void scheduler_stop(struct scheduler *scheduler, struct job_list *jobs, bool interrupt_runs,
+                    const struct job *spared) {
+    lsched_shutdown_now(scheduler->pool, job_list_add, jobs);
+    for (size_t i = 0; interrupt_runs && i < jobs->count; i++)
+        if (jobs->entries[i].running && jobs->entries[i].job != spared)
+            job_cancel(jobs->entries[i].job, true);
+}

@@ -1,0 +1,53 @@
+/* A pool of the core, with a Lua state for each of its workers. */
+#ifndef HOST_SCHEDULER_H
+#define HOST_SCHEDULER_H
+
+#include "base/shareable.h"
+#include "runtime/state.h"
+
+enum on { ON_DEFAULT, ON_HOME, ON_WORKER };
+
+struct job_list;
+
+struct scheduler {
+    struct shareable base; /* the host's list holds one reference */
+    struct host *host;
+    struct scheduler *next;
+    lsched *pool;
+
+    /* Settings. The core keeps the rest. */
+    _Atomic bool virtual_clock, precise, stop_on_error;
+    _Atomic enum on on;
+
+    _Atomic uint64_t uncollected; /* failed tasks whose error nobody has fetched */
+
+    /* See watchdog.c. */
+    _Atomic lsched_nanos watch_at;
+    _Atomic lsched_id watch;
+    _Atomic uint64_t watched_waits, warned_waits;
+
+    /* Each is made by its worker, and outlives the thread if it still holds something. */
+    struct state *states[LSCHED_MAX_WORKERS];
+};
+
+extern const struct shareable_type SCHEDULER_TYPE;
+
+/* Pushes its handle. The root's thread only. */
+struct scheduler *scheduler_new(lua_State *L, struct host *host);
+
+/* Destroys the schedulers that have no task and that nothing refers to. The root's thread only. */
+void scheduler_collect(struct host *host);
+
+/* For a terminated scheduler, in this order. */
+void scheduler_close_states(struct scheduler *scheduler);
+void scheduler_destroy(struct scheduler *scheduler);
+
+/* The open state for a run in that place, on its own thread. NULL if it cannot be opened. */
+struct state *scheduler_state(struct scheduler *scheduler, lsched_place place);
+
+/* Refuses new tasks, cancels those that wait, and lists all that had not ended. `spared` is a job
+ * not to interrupt, or NULL. */
+void scheduler_stop(struct scheduler *scheduler, struct job_list *jobs, bool interrupt_runs,
+                    const struct job *spared);
+
+#endif

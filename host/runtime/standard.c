@@ -1,0 +1,184 @@
+#include "runtime/standard.h"
+
+#include "copy/library.h"
+#include "runtime/interrupt.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_WHOLE_LINE = 64 * 1024 };
+
+/* ---- Output ---- */
+
+static ssize_t pass_on(void *target, const char *bytes, size_t size) {
+    size_t written = fwrite(bytes, 1, size, target);
+    return fflush(target) == 0 ? (ssize_t)written : 0;
+}
+
+static void replace_stream(lua_State *L, const char *name, FILE *target,
+                           struct line_stream *stream) {
+    stream->buffer = malloc(LONGEST_WHOLE_LINE);
+    stream->file = fopencookie(target, "w", (cookie_io_functions_t){.write = pass_on});
+    if (!stream->file || !stream->buffer) raise_no_memory(L);
+    setvbuf(stream->file, stream->buffer, _IOLBF, LONGEST_WHOLE_LINE);
+    library_push(L, name);
+    ((luaL_Stream *)lua_touserdata(L, -1))->f = stream->file;
+    library_adopt(L, -1, name);
+    lua_pop(L, 1);
+}
+
+void standard_flush_streams(struct state *state) {
+    if (!state->scheduler) return;
+    if (__fpending(state->out.file)) fflush(state->out.file);
+    if (__fpending(state->err.file)) fflush(state->err.file);
+}
+
+static void close_stream(struct line_stream *stream) {
+    if (stream->file) fclose(stream->file);
+    free(stream->buffer);
+    *stream = (struct line_stream){0};
+}
+
+void standard_close_streams(struct state *state) {
+    close_stream(&state->out);
+    close_stream(&state->err);
+}
+
+static int safe_print(lua_State *L) {
+    int count = lua_gettop(L);
+    luaL_Buffer line;
+    luaL_buffinit(L, &line);
+    for (int i = 1; i <= count; i++) {
+        if (i > 1) luaL_addchar(&line, '\t');
+        luaL_tolstring(L, i, NULL);
+        luaL_addvalue(&line);
+    }
+    luaL_addchar(&line, '\n');
+    const struct state *state = state_find(L);
+    flockfile(stdout);
+    if (state && state->out.file) fflush(state->out.file);
+    pass_on(stdout, luaL_buffaddr(&line), luaL_bufflen(&line));
+    funlockfile(stdout);
+    return 0;
+}
+
+/* ---- Processes ---- */
+
+static int spawn_shell(const char *command, pid_t *child) {
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    char *const arguments[] = {"sh", "-c", "--", (char *)command, NULL};
+    int error = posix_spawn(child, "/bin/sh", NULL, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static int safe_execute(lua_State *L) {
+    const char *command = luaL_optstring(L, 1, NULL);
+    if (!command) {
+        lua_pushboolean(L, access("/bin/sh", X_OK) == 0);
+        return 1;
+    }
+    struct state *state = state_find(L);
+    pid_t child;
+    if ((errno = spawn_shell(command, &child))) return luaL_fileresult(L, false, NULL);
+
+    /* The child is reaped only once an interrupt can no longer aim at its number. */
+    if (state) interrupt_track_child(state, child);
+    siginfo_t info;
+    while (waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR) continue;
+    if (state) interrupt_track_child(state, 0);
+    int status;
+    if (waitpid(child, &status, 0) < 0) return luaL_fileresult(L, false, NULL);
+    errno = 0;
+    return luaL_execresult(L, status);
+}
+
+/* The second argument would close the worker's state under the job, so it is ignored. */
+static int safe_exit(lua_State *L) {
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    standard_flush_streams(state_of(L));
+    exit(status);
+}
+
+/* ---- Coroutines. Upvalue 1 is the standard coroutine.resume. ---- */
+
+static int safe_resume(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTHREAD);
+    struct state *state = state_find(L);
+    if (state) interrupt_track_thread(state, lua_tothread(L, 1));
+    int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
+    if (state) interrupt_track_thread(state, L);
+    return results;
+}
+
+/* Upvalue 2 is the coroutine. */
+static int call_wrapped(lua_State *L) {
+    lua_State *thread = lua_tothread(L, lua_upvalueindex(2));
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_insert(L, 1);
+    int results = safe_resume(L);
+    if (lua_toboolean(L, -results)) return results - 1;
+
+    if (lua_status(thread) > LUA_YIELD) {
+        lua_resetthread(thread);
+        lua_xmove(thread, L, 1);
+    }
+    if (lua_type(L, -1) == LUA_TSTRING) {
+        luaL_where(L, 1);
+        lua_insert(L, -2);
+        lua_concat(L, 2);
+    }
+    return lua_error(L);
+}
+
+static int safe_wrap(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_State *thread = lua_newthread(L);
+    lua_pushvalue(L, 1);
+    lua_xmove(L, thread, 1);
+    lua_pushcclosure(L, call_wrapped, 2);
+    return 1;
+}
+
+/* ---- Replacing ---- */
+
+/* Leaves alone what the application or the script has already replaced. */
+static void replace(lua_State *L, const char *module, const char *key, lua_CFunction function,
+                    int upvalue) {
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_getfield(L, -1, module) == LUA_TTABLE && lua_getfield(L, -1, key) &&
+        lua_iscfunction(L, -1)) {
+        if (upvalue) lua_pushvalue(L, upvalue);
+        lua_pushcclosure(L, function, upvalue != 0);
+        library_adopt(L, -2, lua_pushfstring(L, "%s:%s", module, key));
+        lua_pop(L, 1);
+        lua_setfield(L, top + 2, key);
+    }
+    lua_settop(L, top);
+}
+
+void standard_make_safe(lua_State *L, struct state *state) {
+    replace(L, "_G", "print", safe_print, 0);
+    if (!state->owned) return;
+    replace(L, "os", "execute", safe_execute, 0);
+    library_push(L, "coroutine:resume");
+    replace(L, "coroutine", "resume", safe_resume, lua_gettop(L));
+    replace(L, "coroutine", "wrap", safe_wrap, lua_gettop(L));
+    lua_pop(L, 1);
+    if (!state->scheduler) return;
+    replace(L, "os", "exit", safe_exit, 0);
+    replace_stream(L, "io:stdout", stdout, &state->out);
+    replace_stream(L, "io:stderr", stderr, &state->err);
+}

@@ -1,0 +1,17 @@
+/* Versions of the standard library's functions that are safe beside other threads. */
+#ifndef HOST_STANDARD_H
+#define HOST_STANDARD_H
+
+#include "runtime/state.h"
+
+/* Replaces `print`, which writes piece by piece. In a state that the host owns, also:
+ * - os.execute, which would make the whole process ignore SIGINT while it waits;
+ * - coroutine.resume and coroutine.wrap, so that an interrupt finds the running coroutine.
+ * In a worker's, also os.exit, and the standard streams, which then pass on whole lines. */
+void standard_make_safe(lua_State *L, struct state *state);
+
+/* Passes on what a worker has written without ending the line. */
+void standard_flush_streams(struct state *state);
+void standard_close_streams(struct state *state);
+
+#endif

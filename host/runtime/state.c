@@ -1,0 +1,92 @@
+#include "runtime/state.h"
+
+#include "copy/parcel.h"
+#include "runtime/host.h"
+#include "runtime/log.h"
+#include "runtime/scheduler.h"
+#include "waiter.h"
+
+#include <stdlib.h>
+
+static const char STATE = 0;
+
+struct state *state_find(lua_State *L) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &STATE);
+    struct state *state = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return state;
+}
+
+struct state *state_of(lua_State *L) {
+    struct state *state = state_find(L);
+    if (!state) luaL_error(L, "sched cannot be used while its Lua state is closing");
+    return state;
+}
+
+void state_attach(lua_State *L, struct state *state) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    state->script_thread = state->main = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    lua_State *own = lua_newthread(L);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_newtable(L);
+    state->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pushboolean(L, false);
+    state->hot_objects = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pushlightuserdata(L, state);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
+    state->L = own;
+
+    pthread_mutex_lock(&state->host->lock);
+    state->thread = pthread_self();
+    state->has_thread = true;
+    pthread_mutex_unlock(&state->host->lock);
+}
+
+void state_detach(lua_State *L) {
+    if (!state_find(L)) return;
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
+}
+
+void state_free(struct state *state) {
+    free(state->jobs.items);
+    state->jobs.items = NULL;
+    state->jobs.capacity = 0;
+    map_free(&state->reported);
+    for (int i = 0; i < NAME_CACHE_SIZE; i++) {
+        text_release(state->names[i]);
+        state->names[i] = NULL;
+    }
+    parcel_unobserve(state->hot);
+    text_release(state->slow_job);
+    state->hot = NULL;
+    state->slow_job = NULL;
+    state->spare_activations = NULL;
+    state->spare_count = 0;
+    state->L = state->main = NULL;
+}
+
+bool state_protect(struct state *state, lua_CFunction function, void *argument, int values) {
+    lua_State *L = state->L;
+    lua_pushcfunction(L, function);
+    lua_pushlightuserdata(L, argument);
+    if (values) lua_rotate(L, -values - 2, 2);
+    return lua_pcall(L, values + 1, 0, 0) == LUA_OK;
+}
+
+bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
+    if (state_protect(state, function, argument, 0)) return true;
+    bool is_text = lua_type(state->L, -1) == LUA_TSTRING;
+    log_format(LOG_ERROR, NULL, "cannot %s: %s", doing,
+               is_text ? lua_tostring(state->L, -1) : luaL_typename(state->L, -1));
+    lua_pop(state->L, 1);
+    return false;
+}
+
+void state_ring(struct state *state) {
+    if (state->scheduler)
+        lsched_nudge(state->scheduler->pool, state->place);
+    else
+        waiter_ring(state->host->waiter);
+}

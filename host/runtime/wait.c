@@ -1,0 +1,214 @@
+#include "runtime/wait.h"
+
+#include "nanos.h"
+#include "runtime/host.h"
+#include "runtime/interrupt.h"
+#include "runtime/scheduler.h"
+#include "runtime/watchdog.h"
+#include "waiter.h"
+
+#define POLL_INTERVAL (5 * LSCHED_MILLISECOND)
+
+/* Waits that cannot yield nest on the C stack, where Lua allows 200 levels in all. */
+enum { MAX_NESTING = 48 };
+
+static int end_wait(lua_State *L) {
+    struct wait *wait = lua_touserdata(L, 1);
+    if (wait->parked) wait->state->parked--;
+    wait->parked = false;
+    while (wait->count > 0) {
+        struct watcher *watcher = &wait->watchers[--wait->count];
+        job_unwatch(watcher);
+        shareable_release(&watcher->job->base);
+    }
+    return 0;
+}
+
+static const struct box_type WAIT_BOX = {end_wait, 0};
+
+static bool can_suspend(lua_State *L, const struct activation *current) {
+    return current && current->thread == L && lua_isyieldable(L);
+}
+
+static void check_may_wait(lua_State *L, const struct state *state) {
+    if (state->planning) luaL_error(L, "cannot wait while jobs are being placed");
+    if (state->updating) luaL_error(L, "the function given to store:update must not wait");
+    if (state->scheduler && !state->current) luaL_error(L, "a worker can wait only inside a job");
+}
+
+static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
+    struct host *host = state->host;
+    if (!host->rehearsal) return;
+    if (!host->rehearsed) host->rehearsal(L, state, live);
+    host->rehearsed = state->script_interrupted = true;
+    interrupt_check(L, state);
+    luaL_error(L, "sched check does not wait");
+}
+
+struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                        uint32_t jobs) {
+    struct state *state = state_of(L);
+    const struct activation *current = state->current;
+    check_may_wait(L, state);
+    struct wait *wait = box_scoped(L, sizeof *wait + jobs * sizeof *wait->watchers, &WAIT_BOX);
+    wait->state = state;
+    wait->subject = scheduler;
+    wait->clock = current ? current->job->scheduler : scheduler;
+    wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
+    wait->sleeper = can_suspend(L, current) ? current->job : NULL;
+    return wait;
+}
+
+void wait_watch(struct wait *wait, struct job *job) {
+    struct watcher *watcher = &wait->watchers[wait->count++];
+    *watcher = (struct watcher){.job = job, .state = wait->state, .sleeper = wait->sleeper};
+    shareable_retain(&job->base);
+    job_watch(watcher);
+}
+
+void wait_park(struct wait *wait) {
+    wait->parked = true;
+    wait->state->parked++;
+}
+
+int wait_push_over(lua_State *L, struct wait *wait, bool over) {
+    (void)wait;
+    lua_pushboolean(L, over);
+    return 1;
+}
+
+/* ---- The script's thread ---- */
+
+/* Any wait serves every scheduler. A virtual one has work only if it is due already. */
+static struct scheduler *first_at_home(const struct host *host, lsched_nanos *due) {
+    struct scheduler *first = NULL;
+    *due = LSCHED_NEVER;
+    for (struct scheduler *each = host->schedulers; each; each = each->next) {
+        lsched_nanos next = lsched_home_due(each->pool);
+        if (each->virtual_clock) next = next <= lsched_now(each->pool) ? 0 : LSCHED_NEVER;
+        if (next >= *due) continue;
+        first = each;
+        *due = next;
+    }
+    return first;
+}
+
+static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos *next_due) {
+    struct scheduler *first = first_at_home(host, next_due);
+    return first && *next_due <= limit &&
+           lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
+}
+
+static void step_home(struct wait *wait) {
+    struct host *host = wait->state->host;
+    lsched *pool = wait->clock->pool;
+    lsched_nanos until = wait->deadline, due;
+    if (wait->clock->virtual_clock) {
+        lsched_nanos next = nanos_min(lsched_home_due(pool), until);
+        if (next != LSCHED_NEVER) {
+            lsched_advance(pool, next - lsched_now(pool));
+            return;
+        }
+    }
+    if (!serve_home(host, until, &due))
+        waiter_sleep(host->waiter, nanos_min(due, until), wait->clock->precise);
+}
+
+/* Placing a job takes a turn of its own, so each has two. */
+static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_at) {
+    size_t turns = 0;
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        turns += 2 * lsched_home_count(each->pool);
+    for (lsched_nanos due; turns-- > 0 && serve_home(host, limit, &due);)
+        if (stop_at != LSCHED_NEVER && nanos_now() >= stop_at) break;
+}
+
+/* ---- Blocking. No Lua error may pass between these two. ---- */
+
+static void enter(struct state *state) {
+    if (state->current) activation_patch(state->current, false);
+    if (state->nesting++ == 0 && !state->scheduler) state->waits++;
+}
+
+static void leave(struct state *state) {
+    state->epoch++;
+    if (state->current) activation_patch(state->current, true);
+    if (--state->nesting > 0 || state->scheduler) return;
+    state->waits++;
+    for (struct scheduler *each = state->host->schedulers; each; each = each->next)
+        watchdog_arm(each);
+}
+
+static bool is_over(struct wait *wait) {
+    return wait->is_over && wait->is_over(wait);
+}
+
+static bool is_late(const struct wait *wait) {
+    return wait->deadline != LSCHED_NEVER && lsched_now(wait->clock->pool) >= wait->deadline;
+}
+
+static lsched_nanos next_look(const struct wait *wait) {
+    if (!wait->must_poll) return wait->deadline;
+    return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
+}
+
+static void block(lua_State *L, struct wait *wait) {
+    struct state *state = wait->state;
+    struct activation *current = state->current;
+    if (state->nesting >= MAX_NESTING && wait->is_over)
+        luaL_error(L, "more than %d jobs are waiting where they cannot yield, as in a coroutine",
+                   MAX_NESTING);
+    if (current) activation_keep_children(current);
+    bool may_nest = state->nesting < MAX_NESTING || wait->clock->virtual_clock;
+    enter(state);
+    do {
+        if (!may_nest)
+            nanosleep(&(struct timespec){.tv_nsec = LSCHED_MILLISECOND}, NULL);
+        else if (state->scheduler)
+            lsched_help(state->scheduler->pool, state->place, next_look(wait));
+        else
+            step_home(wait);
+        job_drain(L, state);
+    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state));
+    /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
+    if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
+        serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
+    leave(state);
+}
+
+static int go_on(lua_State *L, int status, lua_KContext context) {
+    (void)status;
+    struct wait *wait = (struct wait *)context; // NOLINT(performance-no-int-to-ptr)
+    struct state *state = wait->state;
+    if (wait->sleeper && !can_suspend(L, state->current))
+        return luaL_error(L, "cannot resume a job that is waiting");
+    for (;; wait->began = true) {
+        interrupt_check(L, state);
+        bool over = is_over(wait);
+        if (over || (wait->began && is_late(wait))) {
+            job_drain(L, state);
+            return wait->finish ? wait->finish(L, wait, over) : 0;
+        }
+        if (wait->sleeper) {
+            wait->began = state->current->suspending = true;
+            state->current->resume_at = next_look(wait);
+            return lua_yieldk(L, 0, context, go_on);
+        }
+        block(L, wait);
+    }
+}
+
+int wait_run(lua_State *L, struct wait *wait) {
+    end_if_rehearsing(L, wait->state, !wait->parked);
+    return go_on(L, LUA_OK, (lua_KContext)wait);
+}
+
+void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
+    check_may_wait(L, root);
+    end_if_rehearsing(L, root, true);
+    lsched_nanos now = nanos_now();
+    enter(root);
+    serve_due(root->host, now, nanos_after(now, budget));
+    job_drain(L, root);
+    leave(root);
+}

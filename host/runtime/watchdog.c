@@ -1,0 +1,103 @@
+#include "runtime/watchdog.h"
+
+#include "nanos.h"
+#include "runtime/host.h"
+#include "runtime/log.h"
+#include "runtime/scheduler.h"
+
+/* ---- Behind another job ---- */
+
+void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run) {
+    /* A tenth of the precise clock's cost, and this is on every run's path. */
+    struct timespec coarse;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+    lsched_nanos now = coarse.tv_sec * LSCHED_SECOND + coarse.tv_nsec;
+    if (now - run->started < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
+    text_release(state->slow_job);
+    state->slow_job = text_retain(job->name);
+    state->slow_id = job->id;
+    state->slow_until = now;
+}
+
+void watchdog_check_start(const struct state *state, struct job *job,
+                          const struct lsched_run *run) {
+    if (state->slow_until - run->due < HOLD_UP_LIMIT || state->slow_id == job->id || job->warned ||
+        !job->reason || job->scheduler->virtual_clock)
+        return;
+    job->warned = true;
+    log_format(LOG_WARNING, job->name,
+               "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
+               nanos_to_seconds(run->started - run->due), state->slow_job->bytes,
+               job->placement == PLACE_HOME ? "at home" : "on that worker", job->reason->bytes);
+}
+
+/* ---- By the script ---- */
+
+struct search {
+    const struct state *root;
+    struct text *name;
+    lsched_id id;
+};
+
+static void find_oldest_at_home(void *context, void *data, bool running) {
+    struct search *search = context;
+    const struct job *job = data;
+    if (running || job->home != search->root || job->stage > STAGE_HOME) return;
+    if (search->name && search->id < job->id) return;
+    text_release(search->name);
+    search->name = text_retain(job->name);
+    search->id = job->id;
+}
+
+static void warn_of_busy_script(struct scheduler *scheduler) {
+    struct search search = {.root = &scheduler->host->root};
+    lsched_each(scheduler->pool, find_oldest_at_home, &search);
+    if (search.name)
+        log_format(
+            LOG_WARNING, search.name,
+            "cannot start while the script is busy, because it captures the script's "
+            "variables.\nCall sched.run, sched.sleep or sched.poll, or use on = \"worker\".");
+    text_release(search.name);
+}
+
+static void look(void *data, struct lsched_run *run) {
+    (void)run;
+    struct scheduler *scheduler = data;
+    bool overdue = lsched_home_due(scheduler->pool) <= nanos_now() - HOLD_UP_LIMIT;
+    if (overdue && scheduler->host->root.waits == scheduler->watched_waits) {
+        /* Once for each stretch: the timer is armed again only after the next wait. */
+        scheduler->warned_waits = scheduler->watched_waits + 1;
+        warn_of_busy_script(scheduler);
+    }
+    scheduler->watch_at = LSCHED_NEVER;
+    watchdog_arm(scheduler);
+}
+
+static void release_scheduler(void *data) {
+    shareable_release(data);
+}
+
+void watchdog_arm(struct scheduler *scheduler) {
+    struct host *host = scheduler->host;
+    uint64_t waits = host->root.waits;
+    lsched_nanos due = lsched_home_due(scheduler->pool), armed = scheduler->watch_at;
+    if (waits % 2 == 1 || due >= armed - 2 * HOLD_UP_LIMIT) return;
+    if (scheduler->virtual_clock || host->closing || scheduler->warned_waits == waits + 1) return;
+
+    lsched_nanos now = nanos_now(), at = nanos_after(due > now ? due : now, HOLD_UP_LIMIT);
+    if (at >= armed - HOLD_UP_LIMIT ||
+        !atomic_compare_exchange_strong(&scheduler->watch_at, &armed, at))
+        return;
+    scheduler->watched_waits = waits;
+    struct lsched_task timer = {
+        .fn = look, .data = scheduler, .release = release_scheduler, .delay = at - now};
+    lsched_id id = 0;
+    shareable_retain(&scheduler->base);
+    if (lsched_schedule(host->service, &timer, &id) != LSCHED_OK) release_scheduler(scheduler);
+    lsched_cancel(host->service, atomic_exchange(&scheduler->watch, id));
+}
+
+void watchdog_disarm(struct scheduler *scheduler) {
+    lsched_cancel(scheduler->host->service, atomic_exchange(&scheduler->watch, 0));
+    scheduler->watch_at = LSCHED_NEVER;
+}

@@ -1,0 +1,81 @@
+#include "runtime/worker.h"
+
+#include "copy/copy.h"
+#include "runtime/host.h"
+#include "runtime/job.h"
+#include "runtime/log.h"
+#include "runtime/scheduler.h"
+#include "runtime/standard.h"
+
+#include <lualib.h>
+#include <stdlib.h>
+
+static void set_thread(struct state *state, bool has_thread) {
+    pthread_mutex_lock(&state->host->lock);
+    state->thread = pthread_self();
+    state->has_thread = has_thread;
+    pthread_mutex_unlock(&state->host->lock);
+}
+
+void worker_start(struct scheduler *scheduler, int number) {
+    char name[16];
+    snprintf(name, sizeof name, "sched-%d", number);
+    pthread_setname_np(pthread_self(), name);
+    if (scheduler->states[number - 1]) set_thread(scheduler->states[number - 1], true);
+}
+
+static int furnish(lua_State *L) {
+    struct state *state = lua_touserdata(L, 1);
+    luaL_openlibs(L);
+    state_attach(L, state);
+    standard_make_safe(L, state);
+    luaL_requiref(L, "sched", state->host->open_module, true);
+    /* As the lua command does. */
+    lua_gc(L, LUA_GCGEN, 0, 0);
+    return 0;
+}
+
+struct state *worker_open(struct scheduler *scheduler, int number) {
+    struct state **slot = &scheduler->states[number - 1];
+    if (!*slot && (*slot = malloc(sizeof **slot)))
+        **slot = (struct state){
+            .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
+    lua_State *L = *slot ? luaL_newstate() : NULL;
+    if (L) {
+        (*slot)->main = L;
+        lua_pushcfunction(L, furnish);
+        lua_pushlightuserdata(L, *slot);
+        if (lua_pcall(L, 1, 0, 0) == LUA_OK) return *slot;
+        worker_close(*slot);
+    }
+    log_format(LOG_ERROR, NULL, "not enough memory to start worker %d", number);
+    return NULL;
+}
+
+void worker_close(struct state *state) {
+    if (!state->main) return;
+    job_drain(NULL, state);
+    lua_close(state->main);
+    standard_close_streams(state);
+    state_free(state);
+}
+
+static int find_if_needed(lua_State *L) {
+    bool *needed = lua_touserdata(L, 1);
+    struct state *state = state_of(L);
+    job_drain(L, state);
+    *needed = state->jobs.count > 0 || copy_any_in_use(L);
+    return 0;
+}
+
+void worker_stop(struct scheduler *scheduler, int number) {
+    struct state *state = scheduler->states[number - 1];
+    if (!state) return;
+    set_thread(state, false);
+    if (!state->L) return;
+    bool needed = true;
+    state_attempt(state, find_if_needed, &needed, "stop a worker");
+    if (!needed ||
+        (lsched_state(scheduler->pool) != LSCHED_RUNNING && lsched_is_idle(scheduler->pool)))
+        worker_close(state);
+}
