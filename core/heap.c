@@ -1,5 +1,7 @@
 #include "heap.h"
 
+#include "nanos.h"
+
 #include <stdlib.h>
 
 static inline bool before(const struct heap_entry *a, const struct heap_entry *b) {
@@ -24,11 +26,21 @@ static inline void sift_up(struct heap_entry *entries, size_t hole, struct heap_
     put(entries, hole, entry);
 }
 
+static size_t first_of(const struct heap_entry *entries, size_t first, size_t end) {
+    for (size_t sibling = first + 1; sibling < end; sibling++)
+        if (before(&entries[sibling], &entries[first])) first = sibling;
+    return first;
+}
+
 /* A tournament in arithmetic, because the winner is as good as random to a branch predictor. */
 static inline size_t first_of_four(const struct heap_entry *entries, size_t first) {
-    size_t left = first + before(&entries[first + 1], &entries[first]);
-    size_t right = first + 2 + before(&entries[first + 3], &entries[first + 2]);
-    return left + ((right - left) & -(size_t)before(&entries[right], &entries[left]));
+    lsched_nanos a = entries[first].due, b = entries[first + 1].due;
+    lsched_nanos c = entries[first + 2].due, d = entries[first + 3].due;
+    lsched_nanos left = nanos_min(a, b), right = nanos_min(c, d);
+    if (__builtin_expect(a == b || c == d || left == right, 0))
+        return first_of(entries, first, first + HEAP_ARITY);
+    size_t left_winner = b < a, right_winner = 2 + (d < c);
+    return first + left_winner + ((right_winner - left_winner) & -(size_t)(right < left));
 }
 
 bool heap_reserve(struct heap *heap, uint32_t count) {
@@ -51,12 +63,8 @@ void heap_remove(struct heap *heap, const struct task *task) {
     size_t hole = task->position, count = --heap->count;
     if (hole == count) return;
     for (size_t child; (child = hole * HEAP_ARITY + 1) < count; hole = child) {
-        if (child + HEAP_ARITY <= count) {
-            child = first_of_four(entries, child);
-        } else {
-            for (size_t sibling = child + 1; sibling < count; sibling++)
-                if (before(&entries[sibling], &entries[child])) child = sibling;
-        }
+        child = child + HEAP_ARITY <= count ? first_of_four(entries, child)
+                                            : first_of(entries, child, count);
         put(entries, hole, entries[child]);
     }
     sift_up(entries, hole, entries[count]);

@@ -103,7 +103,8 @@ enum lsched_outcome {
 struct lsched_run {
     lsched *pool;
     lsched_id id;
-    lsched_nanos due, started;
+    lsched_nanos due;
+    lsched_nanos started; /* up to one kernel tick short, if it is over 20 ms late */
     lsched_place place; /* the worker's number, or LSCHED_HOME */
     bool resumed;
 
@@ -221,7 +222,7 @@ struct lsched_stats {
     uint64_t rejected;
     int workers;
     int largest_workers;
-    lsched_nanos late_p50, late_p90, late_p99, late_max; /* start minus deadline, within 7% */
+    lsched_nanos late_p50, late_p90, late_p99, late_max; /* `started` minus `due`, within 7% */
 };
 
 struct lsched_stats lsched_stats(lsched *pool);

@@ -6,10 +6,19 @@
 
 #include <time.h>
 
-static inline lsched_nanos nanos_now(void) {
+static inline lsched_nanos nanos_read(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * LSCHED_SECOND + now.tv_nsec;
+}
+
+static inline lsched_nanos nanos_now(void) {
+    return nanos_read(CLOCK_MONOTONIC);
+}
+
+/* Behind nanos_now by up to one kernel tick, and several times cheaper. */
+static inline lsched_nanos nanos_coarse(void) {
+    return nanos_read(CLOCK_MONOTONIC_COARSE);
 }
 
 /* A negative duration counts as zero, so nothing jumps ahead of what is already due. */

@@ -210,7 +210,7 @@ struct lsched_stats lsched_stats(lsched *pool) {
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
         struct queue *queue = pool_queue(pool, index);
         if (!queue) continue;
-        pthread_mutex_lock(&queue->lock);
+        spinlock_acquire(&queue->lock);
         queues[count++] = queue;
     }
     while (count > 0) {
@@ -221,7 +221,7 @@ struct lsched_stats lsched_stats(lsched *pool) {
         stats.failed += queue->failed;
         stats.cancelled += queue->cancelled;
         histogram_merge(&lateness, &queue->lateness);
-        pthread_mutex_unlock(&queue->lock);
+        spinlock_release(&queue->lock);
     }
     stats.late_p50 = histogram_quantile(&lateness, 0.5);
     stats.late_p90 = histogram_quantile(&lateness, 0.9);

@@ -30,6 +30,7 @@ struct worker {
 
     /* The worker's own thread only. */
     lsched_nanos next_survey; /* when to look at the other workers' loose queues again */
+    lsched_nanos last_seen;   /* their earliest deadline, at the last look */
     lsched_nanos idle_since;  /* LSCHED_NEVER while it finds work */
 
     /* Under the pool's lock. */

@@ -3,14 +3,11 @@
 #include "nanos.h"
 
 void queue_init(struct queue *queue, uint16_t index) {
-    /* The lock is held for nanoseconds, so a short spin beats a sleep. */
-    *queue = (struct queue){
-        .earliest = LSCHED_NEVER, .index = index, .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+    *queue = (struct queue){.earliest = LSCHED_NEVER, .index = index};
 }
 
 void queue_free(struct queue *queue) {
     heap_free(&queue->heap);
-    pthread_mutex_destroy(&queue->lock);
 }
 
 static void set_members(struct queue *queue, uint32_t members) {
@@ -116,6 +113,17 @@ bool queue_transfer(struct queue *from, struct queue *to, struct task *task) {
     set_members(to, queue_members(to) + 1);
     atomic_store_explicit(&task->queue, to->index, memory_order_release);
     return true;
+}
+
+void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, lsched_nanos now,
+                          lsched_nanos horizon) {
+    const struct heap *heap = &from->heap;
+    for (uint32_t n = 1; horizon > now && n <= limit && n <= heap->count; n++)
+        task_prefetch(heap->entries[heap->count - n].task);
+    for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++)
+        if (!queue_transfer(from, to, heap->entries[0].task)) return;
+    for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon; n++)
+        if (!queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;
 }
 
 struct remains queue_end(struct queue *queue, struct slab *slab, struct task *task) {

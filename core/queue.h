@@ -11,6 +11,7 @@
 #include "heap.h"
 #include "histogram.h"
 #include "slab.h"
+#include "spinlock.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -19,14 +20,14 @@ struct queue {
     _Alignas(CACHE_LINE) _Atomic lsched_nanos earliest;
     uint16_t index;
 
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    _Alignas(CACHE_LINE) struct spinlock lock;
     struct heap heap;
     _Atomic uint32_t members;
-    struct slab_cache slots;
 
     /* Signed, because a task may be counted in by one queue and out by another. */
     int64_t pending, active;
     uint64_t completed, failed, cancelled;
+    struct slab_cache slots;
     struct histogram lateness;
 };
 
@@ -59,6 +60,11 @@ void queue_wake(struct queue *queue, struct task *task, lsched_nanos now);
 
 /* Needs both locks. False if out of memory. */
 bool queue_transfer(struct queue *from, struct queue *to, struct task *task);
+
+/* Needs both locks. Transfers up to `limit` tasks that are due by `now`, earliest first, and as
+ * many of those that are cheapest to take and are due by `horizon`. */
+void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, lsched_nanos now,
+                          lsched_nanos horizon);
 
 struct remains queue_end(struct queue *queue, struct slab *slab, struct task *task);
 

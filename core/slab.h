@@ -13,14 +13,16 @@ enum { SLAB_BATCH = 64, SLAB_CHUNKS = 22 };
 struct slab {
     pthread_mutex_t lock;
     struct task *chunks[SLAB_CHUNKS]; /* each twice the size of the last */
-    struct task *batches;
+    struct task **free;               /* has room for every slot */
+    uint32_t free_count;
     _Atomic uint32_t used; /* slots ever handed out */
 };
 
-/* Guarded by its owner. The spare batch keeps a take-and-give loop from trading every time. */
+/* Guarded by its owner. Room for two batches keeps a take-and-give loop from trading every time.
+ * An array, and not a list, lets slots be fetched from another core's cache ahead of need. */
 struct slab_cache {
-    struct task *free, *spare;
     uint32_t count;
+    struct task *free[2 * SLAB_BATCH];
 };
 
 void slab_init(struct slab *slab);

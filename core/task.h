@@ -28,19 +28,23 @@ struct task {
     bool woken : 1;
     bool chore : 1;
     lsched_fn *fn;
-    union {
-        void *data;
-        struct task *next_batch;
-    };
+    void *data;
     lsched_release_fn *release;
-    union {
-        struct recurrence *recurrence;
-        struct task *next_free;
-    };
+    struct recurrence *recurrence;
 };
 
 static inline lsched_id task_id(const struct task *task) {
     return atomic_load_explicit(&task->id, memory_order_relaxed);
+}
+
+/* Asks for the right to write a task that another core may have written last. */
+static inline void task_prefetch(const struct task *task) {
+#ifdef __x86_64__
+    __asm__("prefetchw %0; prefetchw %1" : : "m"(task->id), "m"(task->recurrence));
+#else
+    __builtin_prefetch(&task->id, 1);
+    __builtin_prefetch(&task->recurrence, 1);
+#endif
 }
 
 static inline uint32_t task_index(lsched_id id) {

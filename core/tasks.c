@@ -14,8 +14,8 @@ struct locked {
 };
 
 static void unlock_queues(const struct locked *locked) {
-    pthread_mutex_unlock(&locked->queue->lock);
-    if (locked->other && locked->other != locked->queue) pthread_mutex_unlock(&locked->other->lock);
+    spinlock_release(&locked->queue->lock);
+    if (locked->other && locked->other != locked->queue) spinlock_release(&locked->other->lock);
 }
 
 /* Locks the task's queue, and `other` too. False if the task has ended. */
@@ -24,9 +24,9 @@ static inline bool lock_slot(lsched *pool, struct task *task, lsched_id id, stru
     while (atomic_load_explicit(&task->id, memory_order_acquire) == id) {
         unsigned index = atomic_load_explicit(&task->queue, memory_order_acquire);
         *locked = (struct locked){task, pool_queue(pool, index), other};
-        if (other && other->index < index) pthread_mutex_lock(&other->lock);
-        pthread_mutex_lock(&locked->queue->lock);
-        if (other && other->index > index) pthread_mutex_lock(&other->lock);
+        if (other && other->index < index) spinlock_acquire(&other->lock);
+        spinlock_acquire(&locked->queue->lock);
+        if (other && other->index > index) spinlock_acquire(&other->lock);
         if (task->queue == index && task_id(task) == id) return true;
         unlock_queues(locked);
     }
@@ -72,7 +72,7 @@ static void end_and_unlock(lsched *pool, const struct locked *locked, struct wor
     struct remains remains = queue_end(locked->queue, &pool->slab, locked->task);
     queue_publish(locked->queue);
     unlock_queues(locked);
-    free(remains.recurrence);
+    if (remains.recurrence) free(remains.recurrence);
     if (remains.release) remains.release(remains.data);
 
     if (!worker || locked->queue != &worker->pinned) announce_if_empty(pool, locked->queue);
@@ -138,14 +138,14 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec,
     enum lsched_status status = enter_place(pool, spec->place, &queue);
     if (status != LSCHED_OK) return status;
 
-    pthread_mutex_lock(&queue->lock);
+    spinlock_acquire(&queue->lock);
     /* Asked again under the lock, so that a shutdown's sweep cannot miss the task. */
     bool open = is_open_to(pool, spec);
     struct task *task =
         open ? queue_admit(queue, &pool->slab, spec, recurrence, serial, due) : NULL;
     if (task && id) *id = task_id(task);
     bool earlier = queue_publish(queue);
-    pthread_mutex_unlock(&queue->lock);
+    spinlock_release(&queue->lock);
 
     if (earlier) announce(pool, queue);
     leave_place(pool, spec->place, queue);
@@ -209,16 +209,9 @@ void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
     const struct recurrence *recurrence = task->recurrence;
     lsched_nanos now =
         recurrence && recurrence->kind == LSCHED_FIXED_DELAY ? pool_now(pool) : run->started;
-    /* A free periodic task settles where it last ran, so that workers rarely share a lock. */
-    bool settles = worker && recurrence && queue_is_free(task->queue);
     struct locked locked;
-    if (!lock_slot(pool, task, run->id, settles ? &worker->loose : NULL, &locked)) return;
+    if (!lock_slot(pool, task, run->id, NULL, &locked)) return;
     struct queue *queue = locked.queue;
-    if (settles && queue != locked.other && queue_is_free(queue->index) &&
-        queue_transfer(queue, locked.other, task)) {
-        locked = (struct locked){task, locked.other, queue};
-        queue = locked.queue;
-    }
 
     if (!queue_finish(queue, task, run, now)) {
         end_and_unlock(pool, &locked, worker);
@@ -318,8 +311,8 @@ void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
         struct queue *queue = pool_queue(pool, index);
         if (!queue) continue;
-        pthread_mutex_lock(&queue->lock);
-        pthread_mutex_unlock(&queue->lock);
+        spinlock_acquire(&queue->lock);
+        spinlock_release(&queue->lock);
     }
     struct locked locked;
     for (uint32_t index = 0; lock_next(pool, &index, &locked);) {

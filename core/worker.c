@@ -4,10 +4,18 @@
 #include "tasks.h"
 #include "waiter.h"
 
-/* A busy worker looks this often at the others' loose queues, and takes from one that is this
- * far behind its own. Without the margin two saturated workers would trade tasks all the time. */
-#define SURVEY_INTERVAL (100 * LSCHED_MICROSECOND)
-#define STEAL_MARGIN LSCHED_MILLISECOND
+/* A worker with due tasks of its own looks this often at the others' loose queues. It takes from
+ * one that has not moved since, or is far behind; any keener, and saturated workers would trade
+ * tasks all the time. */
+#define SURVEY_INTERVAL LSCHED_MILLISECOND
+#define FAR_BEHIND (100 * LSCHED_MILLISECOND)
+
+/* A task that is this late by the coarse clock does not need the precise one. */
+#define PLAINLY_LATE (20 * LSCHED_MILLISECOND)
+
+/* A busy worker also takes new tasks that are due this soon, which keeps the shared heap small. */
+#define HORIZON (50 * LSCHED_MILLISECOND)
+enum { BATCH = 128 };
 
 /* Called before a worker is lost to a callback, which may block for any length of time. */
 static void hand_over(struct worker *worker, bool surveyed) {
@@ -20,35 +28,50 @@ static void hand_over(struct worker *worker, bool surveyed) {
     if (due < watched) crew_appoint_leader(pool);
 }
 
-static struct queue *choose_queue(struct worker *worker, lsched_nanos now, bool *surveyed) {
-    lsched *pool = worker->pool;
-    struct queue *choice = &worker->pinned, *shared = &pool->queues[QUEUE_SHARED];
-    *surveyed = now >= worker->next_survey;
-    if (*surveyed) worker->next_survey = now + SURVEY_INTERVAL;
-    if (worker->number > pool->limit || (queue_members(choice) && pool->has_spare))
-        return choice->earliest <= now ? choice : NULL;
+static bool takes_free_tasks(const struct worker *worker) {
+    const lsched *pool = worker->pool;
+    return worker->number <= pool->limit && !(queue_members(&worker->pinned) && pool->has_spare);
+}
 
-    if (worker->loose.earliest < choice->earliest) choice = &worker->loose;
-    if (shared->earliest < choice->earliest) choice = shared;
-    lsched_nanos own = choice->earliest;
-    if (own <= now && !*surveyed) return choice;
+static struct queue *first_own_queue(struct worker *worker) {
+    struct queue *first = &worker->pinned, *shared = &worker->pool->queues[QUEUE_SHARED];
+    if (worker->loose.earliest < first->earliest) first = &worker->loose;
+    return shared->earliest < first->earliest ? shared : first;
+}
 
-    struct queue *other = crew_first_free_queue(pool);
-    if (other->earliest <= (own <= now ? own - STEAL_MARGIN : now)) {
-        worker->next_survey = now;
-        return other;
-    }
-    return own <= now ? choice : NULL;
+/* The queue to take from in place of `own`, which may have nothing due. */
+static struct queue *survey(struct worker *worker, struct queue *own, lsched_nanos now) {
+    struct queue *other = crew_first_free_queue(worker->pool);
+    lsched_nanos theirs = other->earliest, ours = own->earliest, before = worker->last_seen;
+    worker->last_seen = theirs;
+    if (ours > now) return other;
+    return theirs < ours && (theirs == before || theirs < ours - FAR_BEHIND) ? other : own;
+}
+
+/* Moves tasks to the worker's loose queue, where they stay. Workers then rarely share a lock, and
+ * tasks that are neighbours in memory do not share a cache line between two of them. One that has
+ * just woken takes a single task, which is then not kept waiting. Returns where to take from. */
+static struct queue *take_over(struct worker *worker, struct queue *from, lsched_nanos now) {
+    struct queue *to = &worker->loose;
+    bool busy = worker->idle_since == LSCHED_NEVER, fresh = from->index == QUEUE_SHARED;
+    spinlock_acquire(&(from->index < to->index ? from : to)->lock);
+    spinlock_acquire(&(from->index < to->index ? to : from)->lock);
+    queue_transfer_batch(from, to, busy ? BATCH : 1, now, busy && fresh ? now + HORIZON : 0);
+    queue_publish(to);
+    queue_publish(from);
+    spinlock_release(&from->lock);
+    spinlock_release(&to->lock);
+    return to->earliest <= now ? to : from;
 }
 
 /* `worker` is NULL on a thread that serves one queue and has no part in leading. */
 static bool run_first(lsched *pool, struct queue *queue, lsched_nanos now, lsched_place place,
                       struct worker *worker, bool surveyed) {
     struct lsched_run run;
-    pthread_mutex_lock(&queue->lock);
+    spinlock_acquire(&queue->lock);
     struct task *task = queue_begin(queue, now, &run);
     queue_publish(queue);
-    pthread_mutex_unlock(&queue->lock);
+    spinlock_release(&queue->lock);
     if (!task) return false;
 
     if (worker) hand_over(worker, surveyed);
@@ -61,13 +84,19 @@ static bool run_first(lsched *pool, struct queue *queue, lsched_nanos now, lsche
 
 bool worker_step(struct worker *worker) {
     if (worker->pool->phase >= PHASE_DRAINED) return false;
-    lsched_nanos now = nanos_now();
-    bool surveyed;
-    struct queue *queue = choose_queue(worker, now, &surveyed);
-    if (!queue) return false;
-    /* Another worker was quicker, so the survey is still owed. */
+    bool takes_free = takes_free_tasks(worker);
+    struct queue *queue = takes_free ? first_own_queue(worker) : &worker->pinned;
+    lsched_nanos due = queue->earliest, now = nanos_coarse();
+    if (due > now - PLAINLY_LATE) now = nanos_now();
+
+    bool surveyed = due > now || now >= worker->next_survey;
+    if (surveyed) worker->next_survey = now + SURVEY_INTERVAL;
+    if (surveyed && takes_free) queue = survey(worker, queue, now);
+    if (queue->earliest > now) return false;
+    if (queue != &worker->pinned && queue != &worker->loose) queue = take_over(worker, queue, now);
+    /* If another worker was quicker, the survey is still owed. */
     if (!run_first(worker->pool, queue, now, worker->number, worker, surveyed))
-        worker->next_survey = now;
+        worker->next_survey = 0;
     return true;
 }
 

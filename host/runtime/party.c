@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { RUNS_PER_WORKER = 16 };
+
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
@@ -162,7 +164,15 @@ static bool needs_worker_now(const struct candidate *verdict) {
     return verdict->placement == PLACE_PINNED && (verdict->periodic || !verdict->alone);
 }
 
-/* Groups take the workers in turn. The choice is kept in the first member's `label`. */
+/* Groups take the workers in turn. Where there are thousands they go in runs, because neighbours
+ * in memory slow each other down from different workers. */
+static uint32_t next_worker(struct party *party) {
+    uint32_t run = party->group_count / (RUNS_PER_WORKER * (uint32_t)party->workers) + 1;
+    if (party->groups_placed++ % run == 0) party->state->last_worker++;
+    return (party->state->last_worker - 1) % (uint32_t)party->workers + 1;
+}
+
+/* The choice is kept in the first member's `label`. */
 static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index) {
     if (!party->colonies) {
         int workers = lsched_get_config(party->scheduler->pool).workers;
@@ -171,7 +181,7 @@ static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, 
     }
     struct candidate *first = &party->candidates.items[party->candidates.items[index].group];
     if (first == &party->candidates.items[index])
-        first->label = (uint32_t)(party->state->next_worker++ % (unsigned)party->workers) + 1;
+        first->label = next_worker(party);
     int worker = (int)first->label;
     struct colony **colony = &party->colonies[worker - 1];
     if (!*colony) *colony = colony_new(L, party->members.items[index].job, parcel, worker);
@@ -186,6 +196,9 @@ static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
 
 /* Everything that can fail comes first, because a group must leave whole or not at all. */
 static void prepare_places(lua_State *L, struct party *party, struct parcel *parcel, int *places) {
+    for (uint32_t i = 0; i < party->candidates.count; i++)
+        party->group_count +=
+            party->candidates.items[i].group == i && needs_worker_now(&party->candidates.items[i]);
     for (uint32_t i = 0; i < party->members.count; i++) {
         const struct member *member = &party->members.items[i];
         const struct candidate *verdict = &party->candidates.items[i];

@@ -23,6 +23,7 @@ struct party {
     struct map reason_by_cause;
     struct colony **colonies; /* by worker */
     int workers;
+    uint32_t group_count, groups_placed;
 };
 
 /* Pushes the party, closed with the calling C function. A job that is still held then goes home. */

@@ -33,7 +33,7 @@ struct state {
     struct job *draining;
     struct gathering *gathering;
     uint64_t epoch; /* moves whenever this state's own code may have run, or a copy is taken */
-    unsigned next_worker;
+    uint32_t last_worker; /* counts the turns that groups have taken */
     int planning;        /* parties in progress, during which no job is drained */
     struct map reported; /* originals whose hidden change has had its error */
     struct text *names[NAME_CACHE_SIZE];

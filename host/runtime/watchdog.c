@@ -8,10 +8,7 @@
 /* ---- Behind another job ---- */
 
 void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run) {
-    /* A tenth of the precise clock's cost, and this is on every run's path. */
-    struct timespec coarse;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
-    lsched_nanos now = coarse.tv_sec * LSCHED_SECOND + coarse.tv_nsec;
+    lsched_nanos now = nanos_coarse();
     if (now - run->started < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
     text_release(state->slow_job);
     state->slow_job = text_retain(job->name);
