@@ -1,0 +1,33 @@
+rockspec_format = "3.0"
+package = "lua-sched"
+version = "dev-1"
+
+-- Built from a checkout: luarocks --lua-version=5.4 make
+source = { url = "git+file://." }
+
+description = {
+  summary = "Runs Lua functions after a delay or periodically, on a pool of threads",
+  license = "MIT",
+}
+
+supported_platforms = { "linux" }
+dependencies = { "lua >= 5.4, < 5.5" }
+external_dependencies = { LIBEV = { header = "ev.h" } }
+
+build = {
+  type = "make",
+  build_variables = {
+    -- A folder of its own, since these flags differ from plain make's.
+    BUILD = "build/rock",
+    CFLAGS = "$(CFLAGS) -flto=auto",
+    CPPFLAGS = "-I$(LIBEV_INCDIR)",
+    LDFLAGS = "-L$(LIBEV_LIBDIR)",
+    LUA_CFLAGS = "-I$(LUA_INCDIR)",
+  },
+  install_pass = false,
+  install = {
+    lib = { sched = "build/rock/lua/sched.so" },
+    bin = { sched = "build/rock/sched" },
+  },
+  copy_directories = {},
+}
