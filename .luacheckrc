@@ -1,0 +1,8 @@
+std = "lua54"
+max_line_length = 120
+include_files = { "**/*.lua", "rockspec/*.rockspec", ".busted", ".luacheckrc" }
+exclude_files = { "build" }
+
+-- The command gives its scripts this global.
+files["docs/examples"] = { read_globals = { "sched" } }
+files["spec"] = { std = "+busted", read_globals = { "sched" } }
