@@ -230,6 +230,16 @@ void crew_unhold(lsched *pool, int number) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+int lsched_prestart(lsched *pool) {
+    int started = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (int number;
+         !pool->virtual_clock && (number = vacancy(pool)) && start_worker(pool, number, false);)
+        started++;
+    pthread_mutex_unlock(&pool->lock);
+    return started;
+}
+
 void crew_appoint_leader(lsched *pool) {
     pthread_mutex_lock(&pool->lock);
     appoint_leader(pool, NULL);

@@ -88,13 +88,17 @@ struct lsched_config lsched_get_config(lsched *pool);
 /* Shrinking never disturbs a run, and waits for the tasks pinned to a surplus worker. */
 enum lsched_status lsched_configure(lsched *pool, const struct lsched_config *config);
 
+/* Starts the workers that are not running yet, and returns how many that was. */
+int lsched_prestart(lsched *pool);
+
 lsched_nanos lsched_now(const lsched *pool);
 
 /* ---- Tasks ---- */
 
 enum lsched_outcome {
     LSCHED_COMPLETED,
-    LSCHED_FAILED,    /* as above, and counted as a failure */
+    LSCHED_FAILED, /* as above, and counted as a failure */
+    LSCHED_RETRY,  /* failed, and to be tried again at `resume_at`; later runs keep their times */
     LSCHED_SUSPENDED, /* the run goes on in another call, at `resume_at` or after lsched_wake */
     LSCHED_DEFERRED,  /* the run did not begin; the task waits again with the same deadline */
 };
@@ -105,7 +109,7 @@ struct lsched_run {
     lsched_id id;
     lsched_nanos due;
     lsched_nanos started; /* up to one kernel tick short, if it is over 20 ms late */
-    lsched_place place; /* the worker's number, or LSCHED_HOME */
+    lsched_place place;   /* the worker's number, or LSCHED_HOME */
     bool resumed;
 
     /* The function may set these. */
@@ -122,8 +126,15 @@ typedef void lsched_release_fn(void *data);
 
 enum lsched_kind {
     LSCHED_ONCE,
-    LSCHED_FIXED_RATE,  /* at delay + k * period; missed runs are made up */
+    LSCHED_FIXED_RATE,  /* at delay + k * period */
     LSCHED_FIXED_DELAY, /* a period after each run ends */
+};
+
+/* What a fixed-rate task does when it has fallen behind. */
+enum lsched_missed {
+    LSCHED_MISSED_ALL,  /* makes up every run */
+    LSCHED_MISSED_ONCE, /* makes up one */
+    LSCHED_MISSED_SKIP, /* waits for its next slot */
 };
 
 /* Every field but `fn` may be left zero. */
@@ -134,6 +145,8 @@ struct lsched_task {
     enum lsched_kind kind;
     lsched_nanos delay; /* before the first run; negative means now */
     lsched_nanos period;
+    enum lsched_missed missed;
+    lsched_nanos jitter; /* each start is up to this much later, at random; the grid stays */
     lsched_place place;
     /* The application's own housekeeping: accepted and run until the scheduler has terminated,
      * whatever the limits and policies, and left out of the statistics. */
@@ -156,6 +169,22 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
  * run in progress finishes first. */
 bool lsched_cancel(lsched *pool, lsched_id id);
 
+/* Cancels the waiting task with the earliest deadline, to make room. False if there is none. */
+bool lsched_cancel_first(lsched *pool);
+
+/* A paused task starts no run, unless triggered, and is cancelled by a shutdown. On resuming, an
+ * overdue one-shot runs at once and a periodic task waits for its next slot. These return
+ * LSCHED_INVALID if the task is already in that state. */
+enum lsched_status lsched_pause(lsched *pool, lsched_id id);
+enum lsched_status lsched_resume(lsched *pool, lsched_id id);
+
+/* Runs the task now, or after the run in progress. A fixed rate keeps its grid. */
+enum lsched_status lsched_trigger(lsched *pool, lsched_id id);
+
+/* Moves the next run, and with it a fixed rate's grid. Like the three above, returns LSCHED_ENDED
+ * if the task has no next run. */
+enum lsched_status lsched_reschedule(lsched *pool, lsched_id id, lsched_nanos delay);
+
 /* Changes where the task's function is called next. The deadline stays. */
 enum lsched_status lsched_move(lsched *pool, lsched_id id, lsched_place place);
 
@@ -175,7 +204,7 @@ void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context);
 
 /* ---- Running tasks on the calling thread ---- */
 
-/* Runs the first task in `place` if it is due by `limit` and by the clock; true if it did.
+/* Runs the first task in `place` if it is due by `limit` and by the clock; false if none was.
  * `place` is LSCHED_HOME or, inside a callback, that callback's own worker. */
 bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit);
 

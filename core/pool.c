@@ -133,7 +133,8 @@ bool pool_allows(lsched *pool, const struct task *task, lsched_nanos due) {
     enum phase phase = pool->phase;
     if (phase == PHASE_OPEN || task->chore) return true;
     if (phase != PHASE_SHUTDOWN) return false;
-    if (task->recurrence) return pool->periodic_after_shutdown;
+    if (task->timing && task->timing->paused) return false;
+    if (timing_repeats(task->timing)) return pool->periodic_after_shutdown;
     return pool->delayed_after_shutdown || due <= pool_now(pool);
 }
 

@@ -22,7 +22,7 @@ static void enqueue(struct queue *queue, struct task *task, enum task_state stat
 }
 
 struct task *queue_admit(struct queue *queue, struct slab *slab, const struct lsched_task *spec,
-                         struct recurrence *recurrence, uint64_t serial, lsched_nanos due) {
+                         struct timing *timing, uint64_t serial, lsched_nanos due) {
     if (!heap_reserve(&queue->heap, queue_members(queue) + 1)) return NULL;
     struct task *task = slab_take(slab, &queue->slots);
     if (!task) return NULL;
@@ -32,61 +32,118 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
     task->fn = spec->fn;
     task->data = spec->data;
     task->release = spec->release;
-    task->recurrence = recurrence;
-    if (recurrence) recurrence->due = due;
+    task->timing = timing;
     atomic_store_explicit(&task->queue, queue->index, memory_order_release);
     lsched_id id = serial << TASK_INDEX_BITS | task->position;
     atomic_store_explicit(&task->id, id, memory_order_release);
     set_members(queue, queue_members(queue) + 1);
-    enqueue(queue, task, TASK_WAITING, due);
+    if (timing) timing_set_slot(timing, due, id);
+    enqueue(queue, task, TASK_WAITING,
+            timing ? timing->start : timing_jittered(due, spec->jitter, id));
     return task;
+}
+
+static lsched_nanos next_start(const struct timing *timing, lsched_nanos now) {
+    if (timing->triggered) return timing->paused ? now : nanos_min(now, timing->start);
+    return timing->paused ? LSCHED_NEVER : timing->start;
+}
+
+static void move_to(struct queue *queue, struct task *task, lsched_nanos due) {
+    heap_remove(&queue->heap, task);
+    heap_push(&queue->heap, task, due);
+}
+
+void queue_retime(struct queue *queue, struct task *task, lsched_nanos now) {
+    if (task->state == TASK_WAITING) move_to(queue, task, next_start(task->timing, now));
+}
+
+/* False if the run is skipped, and the task waits for a later slot. */
+static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due,
+                        lsched_nanos now) {
+    struct timing *timing = task->timing;
+    if (timing->triggered) {
+        timing->slot_kept =
+            timing->kind == LSCHED_FIXED_RATE && (timing->paused || timing->start > due);
+        timing->triggered = false;
+        task->was_triggered = true;
+    } else if (timing->missed == LSCHED_MISSED_SKIP && now - due >= timing->period) {
+        timing_skip(timing, now, task_id(task));
+        queue_retime(queue, task, now);
+        return false;
+    }
+    return true;
 }
 
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {
     lsched_nanos due = heap_earliest(&queue->heap);
     if (due > now || due == LSCHED_NEVER) return NULL;
     struct task *task = queue->heap.entries[0].task;
+    bool resumed = task->state == TASK_SUSPENDED;
+    task->woken = task->was_triggered = false;
+    if (!resumed && task->timing && !begin_timed(queue, task, due, now)) return NULL;
     heap_remove(&queue->heap, task);
 
-    *run = (struct lsched_run){
-        .id = task_id(task), .due = due, .started = now, .resumed = task->state == TASK_SUSPENDED};
-    if (!run->resumed && !task->chore) {
+    *run = (struct lsched_run){.id = task_id(task), .due = due, .started = now, .resumed = resumed};
+    if (!resumed && !task->chore) {
         queue->pending--;
         queue->active++;
     }
     task->state = TASK_RUNNING;
-    task->woken = false;
     return task;
 }
 
-static lsched_nanos next_due(struct recurrence *recurrence, lsched_nanos now) {
-    lsched_nanos from = recurrence->kind == LSCHED_FIXED_RATE ? recurrence->due : now;
-    return recurrence->due = nanos_after(from, recurrence->period);
-}
-
 static void count_run(struct queue *queue, const struct lsched_run *run) {
+    bool failed = run->outcome == LSCHED_FAILED || run->outcome == LSCHED_RETRY;
     if (!run->resumed && run->outcome != LSCHED_DEFERRED)
         histogram_add(&queue->lateness, run->started - run->due);
     queue->active -= run->outcome != LSCHED_SUSPENDED;
-    queue->completed += run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_FAILED;
-    queue->failed += run->outcome == LSCHED_FAILED;
+    queue->completed += failed || run->outcome == LSCHED_COMPLETED;
+    queue->failed += failed;
+}
+
+/* When a task whose run is over, or was deferred, is due again. */
+static lsched_nanos rearm(struct task *task, const struct lsched_run *run, lsched_nanos now) {
+    struct timing *timing = task->timing;
+    if (!timing) return run->outcome == LSCHED_RETRY ? run->resume_at : run->due;
+    if (run->outcome == LSCHED_RETRY) {
+        timing->start = run->resume_at;
+        return next_start(timing, now);
+    }
+    if (run->outcome == LSCHED_DEFERRED) {
+        timing->triggered |= task->was_triggered;
+        now = run->due;
+    } else if (timing->slot_kept) {
+        timing_set_slot(timing, timing->slot, run->id);
+    } else {
+        timing_advance(timing, timing->began, now, run->id);
+    }
+    timing->slot_kept = false;
+    return next_start(timing, now);
 }
 
 bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
                   lsched_nanos now) {
     if (!task->chore) count_run(queue, run);
+    if (task->timing && !run->resumed) task->timing->began = run->started;
     if (run->outcome == LSCHED_SUSPENDED) {
         enqueue(queue, task, TASK_SUSPENDED, task->woken ? run->started : run->resume_at);
         return true;
     }
-    if (task->cancelled) return false;
-    if (run->outcome == LSCHED_DEFERRED) {
-        enqueue(queue, task, TASK_WAITING, run->due);
-        return true;
-    }
-    if (run->last || !task->recurrence) return false;
-    enqueue(queue, task, TASK_WAITING, next_due(task->recurrence, now));
+    bool over = run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_FAILED;
+    if (task->cancelled || (over && (run->last || !timing_repeats(task->timing)))) return false;
+    enqueue(queue, task, TASK_WAITING, rearm(task, run, now));
     return true;
+}
+
+struct task *queue_first_waiting(const struct queue *queue) {
+    const struct heap_entry *first = NULL;
+    for (uint32_t i = 0; i < queue->heap.count && first != queue->heap.entries; i++) {
+        const struct heap_entry *entry = &queue->heap.entries[i];
+        if (entry->task->state == TASK_WAITING && !entry->task->chore &&
+            (!first || entry->due < first->due))
+            first = entry;
+    }
+    return first ? first->task : NULL;
 }
 
 bool queue_cancel(struct queue *queue, struct task *task) {
@@ -97,9 +154,8 @@ bool queue_cancel(struct queue *queue, struct task *task) {
 
 void queue_wake(struct queue *queue, struct task *task, lsched_nanos now) {
     if (task->state == TASK_RUNNING) task->woken = true;
-    if (task->state != TASK_SUSPENDED || heap_due(&queue->heap, task) <= now) return;
-    heap_remove(&queue->heap, task);
-    heap_push(&queue->heap, task, now);
+    if (task->state == TASK_SUSPENDED && heap_due(&queue->heap, task) > now)
+        move_to(queue, task, now);
 }
 
 bool queue_transfer(struct queue *from, struct queue *to, struct task *task) {
@@ -122,12 +178,13 @@ void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, 
         task_prefetch(heap->entries[heap->count - n].task);
     for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++)
         if (!queue_transfer(from, to, heap->entries[0].task)) return;
-    for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon; n++)
+    for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon;
+         n++)
         if (!queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;
 }
 
 struct remains queue_end(struct queue *queue, struct slab *slab, struct task *task) {
-    struct remains remains = {task->release, task->data, task->recurrence};
+    struct remains remains = {task->release, task->data, task->timing};
     if (task->state != TASK_RUNNING) heap_remove(&queue->heap, task);
     if (task->state == TASK_WAITING) queue->pending -= !task->chore;
     set_members(queue, queue_members(queue) - 1);

@@ -35,26 +35,32 @@ struct queue {
 struct remains {
     lsched_release_fn *release;
     void *data;
-    struct recurrence *recurrence;
+    struct timing *timing;
 };
 
 void queue_init(struct queue *queue, uint16_t index);
 void queue_free(struct queue *queue);
 
-/* NULL if out of memory. The task owns `recurrence` once admitted. */
+/* NULL if out of memory. The task owns `timing` once admitted. */
 struct task *queue_admit(struct queue *queue, struct slab *slab, const struct lsched_task *spec,
-                         struct recurrence *recurrence, uint64_t serial, lsched_nanos due);
+                         struct timing *timing, uint64_t serial, lsched_nanos due);
 
 /* Takes the first task if it is due by `now`, and describes its run. */
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run);
 
 /* Records a run. True if the task waits again; if not, the caller must
- * end it. `now` is read only for a fixed delay. */
+ * end it. `now` may be the start of the run unless timing_needs_end. */
 bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
                   lsched_nanos now);
 
 /* True if the task was waiting, in which case the caller must end it. */
 bool queue_cancel(struct queue *queue, struct task *task);
+
+/* After a change to a task's timing: moves it, if it is waiting, to where that now puts it. */
+void queue_retime(struct queue *queue, struct task *task, lsched_nanos now);
+
+/* The waiting task that comes first, chores apart; or NULL. */
+struct task *queue_first_waiting(const struct queue *queue);
 
 void queue_wake(struct queue *queue, struct task *task, lsched_nanos now);
 

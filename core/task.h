@@ -2,7 +2,7 @@
 #ifndef LSCHED_TASK_H
 #define LSCHED_TASK_H
 
-#include "lsched.h"
+#include "timing.h"
 
 #include <stdatomic.h>
 
@@ -12,13 +12,6 @@ enum { TASK_INDEX_BITS = 28 };
 
 enum task_state { TASK_WAITING, TASK_RUNNING, TASK_SUSPENDED };
 
-/* Kept apart so that a one-shot costs 48 bytes. */
-struct recurrence {
-    enum lsched_kind kind;
-    lsched_nanos period;
-    lsched_nanos due; /* of the current or next run */
-};
-
 struct task {
     _Atomic lsched_id id; /* 0 while the slot is free */
     uint32_t position;    /* in the heap; in a free slot, the slot's index */
@@ -26,11 +19,12 @@ struct task {
     uint8_t state;
     bool cancelled : 1;
     bool woken : 1;
+    bool was_triggered : 1; /* the call in progress, in case it is deferred */
     bool chore : 1;
     lsched_fn *fn;
     void *data;
     lsched_release_fn *release;
-    struct recurrence *recurrence;
+    struct timing *timing;
 };
 
 static inline lsched_id task_id(const struct task *task) {
@@ -40,10 +34,10 @@ static inline lsched_id task_id(const struct task *task) {
 /* Asks for the right to write a task that another core may have written last. */
 static inline void task_prefetch(const struct task *task) {
 #ifdef __x86_64__
-    __asm__("prefetchw %0; prefetchw %1" : : "m"(task->id), "m"(task->recurrence));
+    __asm__("prefetchw %0; prefetchw %1" : : "m"(task->id), "m"(task->timing));
 #else
     __builtin_prefetch(&task->id, 1);
-    __builtin_prefetch(&task->recurrence, 1);
+    __builtin_prefetch(&task->timing, 1);
 #endif
 }
 

@@ -5,6 +5,26 @@
 
 #include "pool.h"
 
+/* A task and the locks held for it. `other` may be NULL, or the same as `queue`. */
+struct locked {
+    struct task *task;
+    struct queue *queue, *other;
+};
+
+/* Locks the task's queue, and `other` too. False if the task has ended. */
+bool lock_task(lsched *pool, lsched_id id, struct queue *other, struct locked *locked);
+void unlock_queues(const struct locked *locked);
+void cancel_and_unlock(lsched *pool, const struct locked *locked);
+
+/* Tells whoever serves the queue that it has an earlier deadline. */
+void announce(lsched *pool, struct queue *queue);
+
+/* A worker whose last pinned task has gone may now lead or retire. */
+void announce_if_empty(lsched *pool, struct queue *queue);
+
+/* For a thread that is not a worker: one more accepted task is gone. */
+void count_release(lsched *pool);
+
 /* Ends the call of a task's function, on `worker` or NULL. */
 void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
                   struct worker *worker);

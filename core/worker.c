@@ -105,7 +105,9 @@ bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit) {
         place == LSCHED_HOME ? &pool->queues[QUEUE_HOME] : &pool_worker(pool, place)->pinned;
     lsched_nanos earliest = queue->earliest;
     if (earliest > limit || earliest == LSCHED_NEVER) return false;
-    return run_first(pool, queue, pool_now(pool), place, NULL, false);
+    /* A run that is skipped changes the queue too, and the caller should look again. */
+    return run_first(pool, queue, pool_now(pool), place, NULL, false) ||
+           queue->earliest != earliest;
 }
 
 void lsched_help(lsched *pool, int worker, lsched_nanos deadline) {

@@ -2,6 +2,7 @@
 #ifndef HOST_API_H
 #define HOST_API_H
 
+#include "api/arguments.h"
 #include "runtime/job.h"
 #include "runtime/scheduler.h"
 
@@ -16,6 +17,14 @@ int api_after(lua_State *L);
 int api_every_rate(lua_State *L);
 int api_every_delay(lua_State *L);
 int api_submit(lua_State *L);
+
+/* rejection.c: finishes a scheduling call whose job the core has refused. Its handle is on top. */
+int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
+                    enum lsched_status status);
+
+/* batch.c */
+int api_all(lua_State *L);
+int api_any(lua_State *L);
 
 /* waiting.c */
 int api_run(lua_State *L);
@@ -34,8 +43,12 @@ int api_time(lua_State *L);
 int api_worker(lua_State *L);
 int api_state(lua_State *L);
 int api_stats(lua_State *L);
+int api_tasks(lua_State *L);
+int api_prestart(lua_State *L);
 int api_shutdown(lua_State *L);
 int api_shutdown_now(lua_State *L);
+
+/* logging.c */
 int api_log(lua_State *L);
 
 /* store.c and sharing.c */
@@ -44,7 +57,6 @@ int api_const(lua_State *L);
 int api_per_worker(lua_State *L);
 
 /* handle.c */
-void handle_push(lua_State *L, struct job *job);
 void handle_push_info(lua_State *L, struct job *job);
 
 #endif

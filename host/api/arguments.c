@@ -126,6 +126,12 @@ static bool read_field(struct call call, const struct field *field, void *target
         if (*(lsched_nanos *)target < field->minimum)
             wrong(call, value, field->name, field->minimum ? "more than zero" : "zero or more");
         return false;
+    case FIELD_NUMBER:
+        *(double *)target = lua_tonumber(L, value);
+        if (!(*(double *)target >= (double)field->minimum))
+            wrong(call, value, field->name,
+                  lua_pushfstring(L, "a number of at least %I", field->minimum));
+        return false;
     case FIELD_CHOICE:
         *(int *)target = check_choice(call, value, field->name, field->choices);
         return false;
@@ -185,6 +191,7 @@ void push_fields(lua_State *L, const struct field *fields, const void *from) {
             lua_pushinteger(L, *(const lua_Integer *)source);
             break;
         case FIELD_DURATION: push_duration(L, *(const lsched_nanos *)source); break;
+        case FIELD_NUMBER: continue;
         case FIELD_CHOICE: lua_pushstring(L, field->choices[*(const int *)source]); break;
         default:
             if (!*(const int *)source || !lua_toboolean(L, *(const int *)source)) continue;

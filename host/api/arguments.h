@@ -31,6 +31,7 @@ enum field_type {
     FIELD_BOOLEAN,  /* bool */
     FIELD_COUNT,    /* lua_Integer, from `minimum` to `maximum` */
     FIELD_DURATION, /* lsched_nanos, at least `minimum` */
+    FIELD_NUMBER,   /* double, at least `minimum` */
     FIELD_CHOICE,   /* int */
     FIELD_STRING,   /* int: the value is pushed, and this is its stack index */
     FIELD_FUNCTION, /* the same; it may be false, for none */
@@ -50,7 +51,7 @@ struct field {
 void read_fields(struct call call, int index, const char *noun, const struct field *fields,
                  void *into);
 
-/* Pushes a table of the fields that have a value. */
+/* Pushes a table of the fields that have a value, apart from any FIELD_NUMBER. */
 void push_fields(lua_State *L, const struct field *fields, const void *from);
 
 extern const char *const ON_CHOICES[];       /* as enum on */

@@ -1,13 +1,11 @@
 /* Looking at a scheduler, and shutting it down. */
 #include "api/api.h"
 
-#include "api/arguments.h"
 #include "nanos.h"
 #include "runtime/activation.h"
-#include "runtime/log.h"
+#include "runtime/timeout.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 int api_now(lua_State *L) {
     lua_pushnumber(L, nanos_to_seconds(lsched_now(api_scheduler(L)->pool)));
@@ -32,7 +30,7 @@ int api_worker(lua_State *L) {
 
 int api_state(lua_State *L) {
     static const char *const STATES[] = {"running", "shutdown", "terminated"};
-    lua_pushstring(L, STATES[lsched_state(api_scheduler(L)->pool)]);
+    lua_pushstring(L, STATES[scheduler_status(api_scheduler(L))]);
     return 1;
 }
 
@@ -66,10 +64,21 @@ int api_stats(lua_State *L) {
     return 1;
 }
 
-/* ---- Shutting down ---- */
+/* ---- Starting and shutting down ---- */
+
+int api_prestart(lua_State *L) {
+    lua_pushinteger(L, lsched_prestart(api_scheduler(L)->pool));
+    return 1;
+}
+
+/* An unused scheduler has terminated already. */
+static void after_shutdown(lua_State *L, struct scheduler *scheduler) {
+    if (!state_of(L)->scheduler) hooks_notice_termination(scheduler);
+}
 
 int api_shutdown(lua_State *L) {
     lsched_shutdown(api_scheduler(L)->pool);
+    after_shutdown(L, api_scheduler(L));
     return 0;
 }
 
@@ -93,7 +102,7 @@ static int push_handles(lua_State *L, struct job_list *jobs, bool running_too) {
     lua_Integer count = 0;
     for (size_t i = 0; i < jobs->count; i++) {
         if (jobs->entries[i].running && !running_too) continue;
-        handle_push(L, jobs->entries[i].job);
+        job_push_handle(L, jobs->entries[i].job);
         lua_rawseti(L, -2, ++count);
     }
     return 1;
@@ -104,54 +113,14 @@ int api_shutdown_now(lua_State *L) {
     const struct activation *caller = state_of(L)->current;
     struct job_list *jobs = box_scoped(L, sizeof *jobs, &LIST_BOX);
     scheduler_stop(scheduler, jobs, true, caller ? caller->job : NULL);
+    if (!lsched_is_idle(scheduler->pool) && !scheduler->virtual_clock)
+        timeout_start_grace(scheduler);
+    after_shutdown(L, scheduler);
     return push_handles(L, jobs, false);
 }
 
-/* ---- Logging ---- */
-
-static int by_bytes(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-/* Appends " key=value" for each field, in order of key, to the string on top. */
-static void append_fields(lua_State *L, int fields) {
-    int line = lua_gettop(L), count = 0;
-    for (lua_pushnil(L); lua_next(L, fields); count++) {
-        luaL_checkstack(L, LUA_MINSTACK, "too many fields");
-        int key = lua_gettop(L) - 1;
-        const char *name = luaL_tolstring(L, key, NULL), *value = luaL_tolstring(L, key + 1, NULL);
-        if (*value && !strpbrk(value, " \t\n\"="))
-            lua_pushfstring(L, " %s=%s", name, value);
-        else
-            lua_pushfstring(L, " %s=\"%s\"", name, luaL_gsub(L, value, "\"", "\\\""));
-        lua_insert(L, key);
-        lua_settop(L, key + 1);
-    }
-    const char **parts = lua_newuserdatauv(L, (size_t)count * sizeof *parts, 0);
-    for (int i = 0; i < count; i++) parts[i] = lua_tostring(L, line + 1 + i);
-    qsort((void *)parts, (size_t)count, sizeof *parts, by_bytes);
-    luaL_Buffer buffer;
-    luaL_buffinit(L, &buffer);
-    lua_pushvalue(L, line);
-    luaL_addvalue(&buffer);
-    for (int i = 0; i < count; i++) luaL_addstring(&buffer, parts[i]);
-    luaL_pushresult(&buffer);
-}
-
-int api_log(lua_State *L) {
-    static const char *const LEVELS[] = {"debug", "info", "warning", "error", "warn", NULL};
-    struct call call = {L, "sched.log"};
-    int level = check_choice(call, 1, "the level", LEVELS);
-    if (lua_isnoneornil(L, 2)) call_error(call, "the message is missing");
-    if (!lua_isnoneornil(L, 3) && !lua_istable(L, 3))
-        call_error(call, "the fields must be a table");
-    lua_settop(L, 3);
-    const struct activation *current = state_of(L)->current;
-    lua_pushstring(L, current ? "says: " : "");
-    luaL_tolstring(L, 2, NULL);
-    lua_concat(L, 2);
-    if (lua_istable(L, 3)) append_fields(L, 3);
-    log_write(level > LOG_ERROR ? LOG_WARNING : (enum log_level)level,
-              current ? current->job->name : NULL, lua_tostring(L, -1), lua_rawlen(L, -1));
-    return 0;
+int api_tasks(lua_State *L) {
+    struct job_list *jobs = box_scoped(L, sizeof *jobs, &LIST_BOX);
+    lsched_each(api_scheduler(L)->pool, job_list_add, jobs);
+    return push_handles(L, jobs, true);
 }

@@ -1,7 +1,6 @@
 /* The methods of a task. */
 #include "api/api.h"
 
-#include "api/arguments.h"
 #include "runtime/activation.h"
 #include "runtime/result.h"
 #include "runtime/wait.h"
@@ -10,21 +9,13 @@ static struct job *check_job(lua_State *L) {
     return shareable_check(L, 1, &JOB_TYPE);
 }
 
-void handle_push(lua_State *L, struct job *job) {
-    if (shareable_push_known(L, &job->base)) return;
-    const struct state *state = state_of(L);
-    if (job->home == state && job->slot < state->jobs.count && state->jobs.items[job->slot] == job)
-        job_push_home_handle(L, job);
-    else
-        shareable_push(L, &job->base);
-}
-
 static const char *state_name(const struct job *job) {
     bool ended = job->ended;
     enum outcome outcome = job->outcome;
     if (outcome == OUTCOME_CANCELLED) return "cancelled";
     if (ended) return outcome == OUTCOME_DONE ? "done" : "failed";
-    return job->running_in ? "running" : "pending";
+    if (job->running_in) return "running";
+    return job->paused ? "paused" : "pending";
 }
 
 static int cancel(lua_State *L) {
@@ -38,11 +29,42 @@ static int close_handle(lua_State *L) {
     return 0;
 }
 
-/* ---- Waiting ---- */
+/* ---- Steering. Each returns whether it changed anything. ---- */
 
-static bool has_ended(struct wait *wait) {
-    return wait->watchers[0].job->ended;
+static int push_change(lua_State *L, enum lsched_status status) {
+    if (status == LSCHED_NO_MEMORY) raise_no_memory(L);
+    lua_pushboolean(L, status == LSCHED_OK);
+    return 1;
 }
+
+static int set_paused(lua_State *L, bool paused) {
+    struct job *job = check_job(L);
+    enum lsched_status status =
+        (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
+    if (status == LSCHED_OK) job->paused = paused;
+    return push_change(L, status);
+}
+
+static int pause_job(lua_State *L) {
+    return set_paused(L, true);
+}
+
+static int resume_job(lua_State *L) {
+    return set_paused(L, false);
+}
+
+static int trigger(lua_State *L) {
+    const struct job *job = check_job(L);
+    return push_change(L, lsched_trigger(job->scheduler->pool, job->id));
+}
+
+static int reschedule(lua_State *L) {
+    const struct job *job = check_job(L);
+    lsched_nanos delay = check_duration((struct call){L, "task:reschedule"}, 2, "the delay");
+    return push_change(L, lsched_reschedule(job->scheduler->pool, job->id, delay));
+}
+
+/* ---- Waiting ---- */
 
 static bool has_outcome(struct wait *wait) {
     return job_has_outcome(wait->watchers[0].job);
@@ -85,7 +107,7 @@ static int wait_to_end(lua_State *L) {
     struct call call = {L, "task:wait"};
     struct job *job = check_job(L);
     struct wait *wait = wait_for(call, job, optional_timeout(call, 2));
-    wait->is_over = has_ended;
+    wait->is_over = wait_has_ended;
     wait->finish = wait_push_over;
     return wait_run(L, wait);
 }
@@ -113,6 +135,8 @@ void handle_push_info(lua_State *L, struct job *job) {
     lua_setfield(L, -2, "runs");
     lua_pushinteger(L, (lua_Integer)job->failures);
     lua_setfield(L, -2, "failures");
+    lua_pushinteger(L, job->policy ? job->policy->attempt : 1);
+    lua_setfield(L, -2, "attempt");
     result_push_last_error(L, job);
     lua_setfield(L, -2, "last_error");
     if (job->kind != LSCHED_ONCE) {
@@ -138,8 +162,10 @@ static int to_string(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"cancel", cancel}, {"get", get},   {"wait", wait_to_end},
-    {"state", state},   {"info", info}, {NULL, NULL},
+    {"cancel", cancel},     {"get", get},         {"wait", wait_to_end},
+    {"state", state},       {"info", info},       {"pause", pause_job},
+    {"resume", resume_job}, {"trigger", trigger}, {"reschedule", reschedule},
+    {NULL, NULL},
 };
 
 static const luaL_Reg METAMETHODS[] = {

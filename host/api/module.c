@@ -16,6 +16,8 @@ static const struct function {
     {"every_rate", api_every_rate, CALL_SCHEDULES},
     {"every_delay", api_every_delay, CALL_SCHEDULES},
     {"submit", api_submit, CALL_SCHEDULES},
+    {"all", api_all, CALL_SCHEDULES},
+    {"any", api_any, CALL_SCHEDULES},
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
     {"poll", api_poll, CALL_WAITS},
@@ -28,6 +30,8 @@ static const struct function {
     {"worker", api_worker, CALL_PLAIN},
     {"state", api_state, CALL_PLAIN},
     {"stats", api_stats, CALL_PLAIN},
+    {"tasks", api_tasks, CALL_PLAIN},
+    {"prestart", api_prestart, CALL_PLAIN},
     {"shutdown", api_shutdown, CALL_PLAIN},
     {"shutdown_now", api_shutdown_now, CALL_PLAIN},
     {"log", api_log, CALL_PLAIN},
@@ -52,6 +56,8 @@ void api_push_table(lua_State *L) {
     }
     lua_pushliteral(L, LSCHED_VERSION);
     lua_setfield(L, -2, "_VERSION");
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, -3, 1);
 }
 
 static int open_module(lua_State *L, bool owned) {

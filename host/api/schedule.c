@@ -1,7 +1,7 @@
 /* The calls that make a task. */
 #include "api/api.h"
 
-#include "api/arguments.h"
+#include "api/options.h"
 #include "nanos.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
@@ -10,23 +10,6 @@
 #include "runtime/run.h"
 
 #include <string.h>
-
-struct options {
-    int name, group; /* stack indexes */
-    int on, stop_on_error;
-    lua_Integer times;
-};
-
-#define OPTION(name) offsetof(struct options, name)
-
-static const struct field OPTIONS[] = {
-    {"name", FIELD_STRING, .offset = OPTION(name)},
-    {"times", FIELD_COUNT, OPTION(times), .minimum = 1, .maximum = LUA_MAXINTEGER},
-    {"on_error", FIELD_CHOICE, OPTION(stop_on_error), .choices = ON_ERROR_CHOICES},
-    {"on", FIELD_CHOICE, OPTION(on), .choices = ON_CHOICES},
-    {"group", FIELD_STRING, .offset = OPTION(group)},
-    {NULL},
-};
 
 struct request {
     struct call call;
@@ -68,15 +51,18 @@ static struct text *default_name(lua_State *L, struct state *state, int function
     return text_retain(*cached);
 }
 
-static enum on choose_on(const struct request *request, const struct scheduler *scheduler,
-                         const struct options *options) {
-    if (options->on == ON_WORKER && options->group)
-        call_error(request->call,
-                   "on = \"worker\" copies each task by itself, so it cannot be in a "
-                   "group; a group goes to a worker without it");
-    if (scheduler->virtual_clock) return ON_HOME;
-    enum on on = options->on < 0 ? scheduler->on : (enum on)options->on;
-    return on == ON_WORKER && options->group ? ON_DEFAULT : on;
+/* Replaces the request's function with what the decorate hook makes of it. */
+static void decorate(const struct request *request, struct scheduler *scheduler) {
+    lua_State *L = request->call.L;
+    if (!hooks_push(L, scheduler, HOOK_DECORATE)) return;
+    lua_pushvalue(L, request->function);
+    if (lua_istable(L, request->function + 1))
+        lua_pushvalue(L, request->function + 1);
+    else
+        lua_newtable(L);
+    lua_call(L, 2, 1);
+    check_callable(request->call, -1, "what decorate returns");
+    lua_replace(L, request->function);
 }
 
 /* Pushes its handle. */
@@ -84,8 +70,6 @@ static struct job *new_job(struct state *state, struct scheduler *scheduler,
                            const struct request *request, const struct options *options) {
     lua_State *L = request->call.L;
     struct job *job = shareable_new(L, &JOB_TYPE, sizeof *job);
-    lua_pushvalue(L, request->function);
-    lua_setiuservalue(L, -2, 1);
     shareable_retain(&scheduler->base);
     job->scheduler = scheduler;
     job->home = state;
@@ -96,6 +80,10 @@ static struct job *new_job(struct state *state, struct scheduler *scheduler,
     job->name =
         options->name ? text_new(L, options->name) : default_name(L, state, request->function);
     if (options->group) job->group = text_new(L, options->group);
+    job->policy = options_new_policy(L, options);
+    decorate(request, scheduler);
+    lua_pushvalue(L, request->function);
+    lua_setiuservalue(L, -2, 1);
     return job;
 }
 
@@ -126,17 +114,16 @@ static int schedule(const struct request *request) {
     lua_State *L = request->call.L;
     struct scheduler *scheduler = api_scheduler(L);
     struct state *state = state_of(L);
-    struct options options = {.on = -1, .stop_on_error = scheduler->stop_on_error};
     check_callable(request->call, request->function, "the job");
     if (lua_gettop(L) > request->function + 1)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
-    read_fields(request->call, request->function + 1, "option", OPTIONS, &options);
-    if (options.times && request->kind == LSCHED_ONCE)
-        call_error(request->call, "the option times is for every_rate and every_delay");
+    lua_settop(L, request->function + 1);
+    struct options options =
+        options_read(request->call, request->function + 1, request->kind, scheduler);
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");
-    enum on on = choose_on(request, scheduler, &options);
+    enum on on = (enum on)options.on;
     job_drain(L, state);
 
     struct job *job = new_job(state, scheduler, request, &options);
@@ -156,15 +143,14 @@ static int schedule(const struct request *request) {
                                .kind = request->kind,
                                .delay = request->delay,
                                .period = request->period,
+                               .missed = (enum lsched_missed)options.missed,
+                               .jitter = options.jitter,
                                .place = leaves ? LSCHED_ANY : state->place};
     if (state->host->rehearsal) task.place = LSCHED_HOME;
     /* Copying takes time, and deadlines count from the call. */
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
     enum lsched_status status = lsched_schedule(scheduler->pool, &task, &job->id);
-    if (status == LSCHED_OK) return 1;
-    job_release(job);
-    call_error(request->call, "task \"%s\" was rejected: %s", job->name->bytes,
-               lsched_strerror(status));
+    return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, status);
 }
 
 static void check_order(struct call call, const char *first) {

@@ -1,16 +1,21 @@
 /* A scheduler's settings, and making another scheduler. */
 #include "api/api.h"
 
-#include "api/arguments.h"
+#include "placement/plan.h"
 #include "runtime/host.h"
+
+#include <string.h>
 
 struct settings {
     struct lsched_config core;
-    lua_Integer workers, max_pending;
+    lua_Integer workers, max_pending, memory_limit;
+    lsched_nanos grace;
     int on, stop_on_error, virtual_clock;
+    int thread_name, hooks[HOOK_COUNT]; /* stack indexes, or 0 */
 };
 
 static const char *const CLOCKS[] = {"real", "virtual", NULL};
+static const char *const REJECTIONS[] = {"abort", "caller_runs", "discard", "discard_oldest", NULL};
 
 #define SETTING(name) offsetof(struct settings, name)
 
@@ -18,46 +23,122 @@ static const struct field SETTINGS[] = {
     {"workers", FIELD_COUNT, SETTING(workers), .maximum = LSCHED_MAX_WORKERS},
     {"keep_alive", FIELD_DURATION, SETTING(core.keep_alive), .minimum = 1},
     {"max_pending", FIELD_COUNT, SETTING(max_pending), .minimum = 1, .maximum = LSCHED_MAX_TASKS},
+    {"on_reject", FIELD_ANY, .offset = SETTING(hooks[HOOK_ON_REJECT])},
     {"delayed_after_shutdown", FIELD_BOOLEAN, .offset = SETTING(core.delayed_after_shutdown)},
     {"periodic_after_shutdown", FIELD_BOOLEAN, .offset = SETTING(core.periodic_after_shutdown)},
+    {"grace", FIELD_DURATION, .offset = SETTING(grace)},
     {"on_error", FIELD_CHOICE, SETTING(stop_on_error), .choices = ON_ERROR_CHOICES},
     {"on", FIELD_CHOICE, SETTING(on), .choices = ON_CHOICES},
+    {"thread_name", FIELD_STRING, .offset = SETTING(thread_name)},
+    {"on_worker_start", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_WORKER_START])},
+    {"on_worker_stop", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_WORKER_STOP])},
+    {"decorate", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_DECORATE])},
+    {"before_run", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_BEFORE_RUN])},
+    {"after_run", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_AFTER_RUN])},
+    {"on_failure", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_FAILURE])},
+    {"on_terminated", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_TERMINATED])},
+    {"memory_limit", FIELD_COUNT, SETTING(memory_limit), .minimum = 1, .maximum = LUA_MAXINTEGER},
     {"precise", FIELD_BOOLEAN, .offset = SETTING(core.precise)},
     {"clock", FIELD_CHOICE, SETTING(virtual_clock), .choices = CLOCKS},
     {NULL},
 };
 
+/* All but those that are Lua values. */
 static struct settings settings_of(struct scheduler *scheduler) {
     struct lsched_config core = lsched_get_config(scheduler->pool);
     return (struct settings){.core = core,
                              .workers = core.workers,
                              .max_pending = (lua_Integer)core.max_pending,
+                             .memory_limit = (lua_Integer)scheduler->memory_limit,
+                             .grace = scheduler->grace,
                              .on = (int)scheduler->on,
                              .stop_on_error = scheduler->stop_on_error,
                              .virtual_clock = core.virtual_clock};
 }
 
-/* All or nothing: everything is read before anything changes. */
-static void configure(struct call call, struct scheduler *scheduler, struct settings *settings) {
-    *settings = settings_of(scheduler);
-    if (lua_isnoneornil(call.L, 1)) return;
-    read_fields(call, 1, "setting", SETTINGS, settings);
-    settings->core.workers = (int)settings->workers;
-    settings->core.max_pending = (size_t)settings->max_pending;
-    settings->core.virtual_clock = settings->virtual_clock;
-    if (lsched_configure(scheduler->pool, &settings->core) != LSCHED_OK)
+static void push_settings(lua_State *L, struct scheduler *scheduler) {
+    struct settings settings = settings_of(scheduler);
+    luaL_checkstack(L, HOOK_COUNT + LUA_MINSTACK, NULL);
+    for (enum hook hook = 0; hook < HOOK_COUNT && !state_of(L)->scheduler; hook++)
+        if (hooks_push(L, scheduler, hook)) settings.hooks[hook] = lua_gettop(L);
+    if (!settings.hooks[HOOK_ON_REJECT]) {
+        lua_pushstring(L, REJECTIONS[scheduler->rejection]);
+        settings.hooks[HOOK_ON_REJECT] = lua_gettop(L);
+    }
+    char name[THREAD_NAME_SIZE];
+    pthread_mutex_lock(&scheduler->host->lock);
+    memcpy(name, scheduler->thread_name, sizeof name);
+    pthread_mutex_unlock(&scheduler->host->lock);
+    lua_pushstring(L, name);
+    settings.thread_name = lua_gettop(L);
+    push_fields(L, SETTINGS, &settings);
+}
+
+/* ---- Changing them. All or nothing: everything is checked before anything changes. ---- */
+
+/* A policy's name stands for itself and for having no function. */
+static enum rejection check_rejection(struct call call, const struct scheduler *scheduler,
+                                      struct settings *settings) {
+    int *value = &settings->hooks[HOOK_ON_REJECT];
+    if (!*value || is_callable(call.L, *value)) return scheduler->rejection;
+    int choice = check_choice(call, *value, "on_reject, unless it is a function,", REJECTIONS);
+    lua_pushboolean(call.L, false);
+    lua_replace(call.L, *value);
+    if (!hooks_have(&scheduler->hooks, HOOK_ON_REJECT)) *value = 0;
+    return (enum rejection)choice;
+}
+
+/* The copies stay on the stack. */
+static void check_hooks(struct call call, const struct settings *settings, struct parcel **copies) {
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        int function = settings->hooks[hook];
+        if (!function) continue;
+        if (state_of(call.L)->scheduler)
+            call_error(call, "only the script, or a job at home, can set %s", HOOK_NAMES[hook]);
+        if (hook >= COPIED_HOOKS || !lua_toboolean(call.L, function)) continue;
+        const struct copy *originals = plan_for_every_worker(call.L, function);
+        if (!originals)
+            call_error(call, "%s is copied to every worker, but %s", HOOK_NAMES[hook],
+                       lua_tostring(call.L, -1));
+        copies[hook] = originals->parcel;
+    }
+}
+
+static void configure(struct call call, struct scheduler *scheduler) {
+    lua_State *L = call.L;
+    if (lua_isnil(L, 1)) return;
+    struct settings settings = settings_of(scheduler);
+    struct parcel *copies[HOOK_COUNT] = {NULL};
+    read_fields(call, 1, "setting", SETTINGS, &settings);
+    enum rejection rejection = check_rejection(call, scheduler, &settings);
+    check_hooks(call, &settings, copies);
+
+    settings.core.workers = (int)settings.workers;
+    settings.core.max_pending = (size_t)settings.max_pending;
+    settings.core.virtual_clock = settings.virtual_clock;
+    if (lsched_configure(scheduler->pool, &settings.core) != LSCHED_OK)
         call_error(call, "the clock can change only while the scheduler has no task");
-    scheduler->on = (enum on)settings->on;
-    scheduler->stop_on_error = settings->stop_on_error;
-    scheduler->virtual_clock = settings->virtual_clock;
-    scheduler->precise = settings->core.precise;
+    scheduler->on = (enum on)settings.on;
+    scheduler->stop_on_error = settings.stop_on_error;
+    scheduler->virtual_clock = settings.virtual_clock;
+    scheduler->precise = settings.core.precise;
+    scheduler->rejection = rejection;
+    scheduler->grace = settings.grace;
+    scheduler->memory_limit = (size_t)settings.memory_limit;
+    if (settings.thread_name) {
+        const char *name = lua_tostring(L, settings.thread_name);
+        pthread_mutex_lock(&scheduler->host->lock);
+        snprintf(scheduler->thread_name, sizeof scheduler->thread_name, "%s", name);
+        pthread_mutex_unlock(&scheduler->host->lock);
+    }
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        if (settings.hooks[hook]) hooks_set(L, scheduler, hook, settings.hooks[hook], copies[hook]);
 }
 
 int api_configure(lua_State *L) {
-    struct settings settings;
     lua_settop(L, 1);
-    configure((struct call){L, "sched.configure"}, api_scheduler(L), &settings);
-    push_fields(L, SETTINGS, &settings);
+    configure((struct call){L, "sched.configure"}, api_scheduler(L));
+    push_settings(L, api_scheduler(L));
     return 1;
 }
 
@@ -67,9 +148,8 @@ int api_new(lua_State *L) {
     if (state->scheduler) call_error(call, "only a job with on = \"home\" can make a scheduler");
     lua_settop(L, 1);
     job_drain(L, state);
-    scheduler_collect(state->host);
-    struct settings settings;
-    configure(call, scheduler_new(L, state->host), &settings);
+    scheduler_collect(L, state->host);
+    configure(call, scheduler_new(L, state->host));
     lua_settop(L, 2);
     api_push_table(L);
     return 1;

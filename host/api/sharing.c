@@ -1,7 +1,6 @@
 /* sched.const and sched.per_worker. */
 #include "api/api.h"
 
-#include "api/arguments.h"
 #include "copy/constant.h"
 #include "placement/plan.h"
 #include "runtime/log.h"

@@ -1,7 +1,6 @@
 /* sched.shared: named tables in C memory that every state sees. Each operation is atomic. */
 #include "api/api.h"
 
-#include "api/arguments.h"
 #include "copy/catalog.h"
 #include "copy/describe.h"
 #include "copy/pack.h"

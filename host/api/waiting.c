@@ -1,23 +1,32 @@
 /* The calls that wait for time to pass or for a whole scheduler. */
 #include "api/api.h"
 
-#include "api/arguments.h"
 #include "runtime/departure.h"
 #include "runtime/host.h"
 #include "runtime/wait.h"
 
 static bool is_terminated(struct wait *wait) {
-    return lsched_state(wait->subject->pool) == LSCHED_TERMINATED;
+    return scheduler_status(wait->subject) == LSCHED_TERMINATED;
+}
+
+static bool is_terminated_or_abandoned(struct wait *wait) {
+    return is_terminated(wait) || wait->subject->abandoned;
+}
+
+static int finish_await(lua_State *L, struct wait *wait, bool over) {
+    (void)over;
+    return wait_push_over(L, wait, is_terminated(wait));
 }
 
 static bool has_no_task(struct wait *wait) {
     lsched *pool = wait->subject->pool;
-    return lsched_state(pool) == LSCHED_RUNNING ? lsched_is_idle(pool) : is_terminated(wait);
+    return lsched_state(pool) == LSCHED_RUNNING ? lsched_is_idle(pool)
+                                                : is_terminated_or_abandoned(wait);
 }
 
 static int finish_run(lua_State *L, struct wait *wait, bool over) {
     (void)over;
-    uint64_t failed = wait->subject->uncollected;
+    uint64_t failed = wait->subject->uncollected + wait->subject->abandoned;
     lua_pushboolean(L, failed == 0);
     if (failed == 0) return 1;
     lua_pushinteger(L, (lua_Integer)failed);
@@ -27,7 +36,7 @@ static int finish_run(lua_State *L, struct wait *wait, bool over) {
 int api_run(lua_State *L) {
     struct scheduler *scheduler = api_scheduler(L);
     struct state *state = state_of(L);
-    if (state->current || state->scheduler)
+    if (state->current || state->scheduler || state->nesting)
         call_error((struct call){L, "sched.run"},
                    "a job cannot wait for every task; use task:get or sched.all");
     struct wait *wait = wait_begin(L, scheduler, LSCHED_NEVER, 0);
@@ -67,8 +76,8 @@ int api_advance(lua_State *L) {
 int api_await_termination(lua_State *L) {
     lsched_nanos timeout = optional_timeout((struct call){L, "sched.await_termination"}, 1);
     struct wait *wait = wait_begin(L, api_scheduler(L), timeout, 0);
-    wait->is_over = is_terminated;
-    wait->finish = wait_push_over;
+    wait->is_over = is_terminated_or_abandoned;
+    wait->finish = finish_await;
     wait->must_poll = wait->state->current != NULL;
     return wait_run(L, wait);
 }

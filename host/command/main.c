@@ -8,7 +8,7 @@ static int run(lua_State *L) {
     struct invocation *invocation = lua_touserdata(L, 1);
     struct host *host = script_furnish(L, invocation);
     if (invocation->check) return check_script(L, host, invocation);
-    signals_start(L, host, invocation->grace);
+    signals_start(L, host);
     script_load(L, invocation);
     lua_pushboolean(L, script_call(L, host) && script_finish(L, host));
     return 1;

@@ -46,6 +46,7 @@ struct host *script_furnish(lua_State *L, const struct invocation *invocation) {
     lua_gc(L, LUA_GCGEN, 0, 0); /* as the lua command does */
 
     struct host *host = host_open(L);
+    host->default_scheduler->grace = invocation->grace;
     if (invocation->workers >= 0) {
         struct lsched_config config = lsched_get_config(host->default_scheduler->pool);
         config.workers = invocation->workers;
@@ -120,7 +121,9 @@ bool script_call(lua_State *L, struct host *host) {
 
 static struct scheduler *first_busy(const struct host *host) {
     for (struct scheduler *each = host->schedulers; each; each = each->next)
-        if (!each->virtual_clock && !lsched_is_idle(each->pool)) return each;
+        if (!each->virtual_clock && !each->abandoned &&
+            (!lsched_is_idle(each->pool) || scheduler_status(each) == LSCHED_SHUTDOWN))
+            return each;
     return NULL;
 }
 
@@ -135,6 +138,6 @@ bool script_finish(lua_State *L, struct host *host) {
     }
     uint64_t uncollected = host->uncollected;
     for (const struct scheduler *each = host->schedulers; each; each = each->next)
-        uncollected += each->uncollected;
+        uncollected += each->uncollected + each->abandoned;
     return uncollected == 0;
 }

@@ -4,20 +4,20 @@
 #include "nanos.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
+#include "runtime/scheduler.h"
 
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <unistd.h>
 
-#define LAST_CHANCE (3 * LSCHED_SECOND)
+#define LAST_CHANCE (2500 * LSCHED_MILLISECOND)
 
 /* A signal handler can reach nothing else. */
 static struct {
     sem_t signalled;
     pthread_t thread;
     struct host *host;
-    lsched_nanos grace;
     _Atomic bool finished;
     bool forced;
 } watch;
@@ -45,7 +45,7 @@ static void *keep_watch(void *unused) {
     if (!host->root.parked) interrupt_script(&host->root);
     host_stop(host, false);
 
-    if (!await_signal(watch.grace)) return unused;
+    if (!await_signal(host->default_scheduler->grace)) return unused;
     log_format(LOG_WARNING, NULL, "interrupting the runs that are still in progress");
     watch.forced = true;
     host_stop(host, true);
@@ -63,10 +63,9 @@ static void handle_with(void (*handler)(int)) {
     sigaction(SIGTERM, &action, NULL);
 }
 
-void signals_start(lua_State *L, struct host *host, lsched_nanos grace) {
+void signals_start(lua_State *L, struct host *host) {
     sem_init(&watch.signalled, false, 0);
     watch.host = host;
-    watch.grace = grace;
     if (pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0) {
         watch.host = NULL;
         luaL_error(L, "cannot start a thread");

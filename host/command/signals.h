@@ -6,7 +6,7 @@
 
 #include "runtime/host.h"
 
-void signals_start(lua_State *L, struct host *host, lsched_nanos grace);
+void signals_start(lua_State *L, struct host *host);
 
 /* Call before the host closes. False if runs had to be interrupted. */
 bool signals_stop(void);

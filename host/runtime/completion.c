@@ -1,13 +1,17 @@
 #include "runtime/completion.h"
 
 #include "copy/unpack.h"
+#include "nanos.h"
 #include "runtime/audit.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
+#include "runtime/interrupt.h"
 #include "runtime/log.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
+#include "runtime/timeout.h"
 
+#include <math.h>
 #include <string.h>
 
 struct ending {
@@ -17,14 +21,13 @@ struct ending {
     int status;
 };
 
-static bool is_last_run(const struct job *job, bool failed) {
-    return job->kind == LSCHED_ONCE || (failed && job->stop_on_error) ||
-           atomic_load_explicit(&job->runs, memory_order_relaxed) + 1 == job->times;
+static bool will_retry(const struct job *job) {
+    return job->policy && job->policy->attempt < job->policy->attempts;
 }
 
 /* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
 static bool failure_is_final(const struct job *job) {
-    return job->kind == LSCHED_ONCE || job->stop_on_error;
+    return (job->kind == LSCHED_ONCE || job->stop_on_error) && !will_retry(job);
 }
 
 /* Pushes the copy that the job ran on. 0 if it ran at home. */
@@ -37,9 +40,12 @@ static int push_copy(lua_State *L, const struct job *job) {
 /* ---- Failing ---- */
 
 static int describe_error(lua_State *L) {
-    if (!lua_istable(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL ||
-        lua_getfield(L, 1, "message") != LUA_TSTRING)
+    if (!lua_istable(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL) {
         luaL_tolstring(L, 1, NULL);
+    } else {
+        log_push_fields(L, 1);
+        lua_pushfstring(L, "{%s }", lua_tostring(L, -1));
+    }
     return 1;
 }
 
@@ -66,7 +72,11 @@ static int report_failure(lua_State *L) {
     struct job *job = ending->job;
     const int error = 2, message = 3;
     push_description(L, error);
-    lua_pushliteral(L, "failed: ");
+    if (job->policy && job->policy->attempts > 1)
+        lua_pushfstring(L, "failed (attempt %d of %d): ", (int)job->policy->attempt,
+                        (int)job->policy->attempts);
+    else
+        lua_pushliteral(L, "failed: ");
     lua_pushvalue(L, message);
     if (ending->activation && ending->activation->traceback)
         push_traceback(L, ending->activation->traceback);
@@ -108,7 +118,7 @@ static int claim(lua_State *L) {
     if (job->stage != STAGE_LENT)
         colony_found(L, job, ending->activation->state->place);
     else if (ending->status != LUA_YIELD)
-        job->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1);
+        job->loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1);
     return 0;
 }
 
@@ -166,6 +176,11 @@ static int explain_stop(lua_State *L) {
     return lua_error(L);
 }
 
+static int raise_timeout(lua_State *L) {
+    interrupt_push_error(L, INTERRUPTION_TIMEOUT);
+    return lua_error(L);
+}
+
 bool completion_review(struct activation *activation, struct lsched_run *run, int status) {
     struct state *state = activation->state;
     struct job *job = activation->job;
@@ -187,9 +202,14 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
         sound = state_protect(state, explain_stop, &ending, 0);
     }
 
+    /* Whatever the job made of the interrupt, the flag decides. */
+    if (job->policy && job->policy->timeout && timeout_stop(job)) {
+        if (!sound) lua_pop(state->L, 1);
+        sound = state_protect(state, raise_timeout, NULL, 0);
+    }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 1;
-    if (!sound) fail(state, &ending);
     if (status != LUA_OK) lua_resetthread(thread);
+    if (!sound) fail(state, &ending);
     if (!sound) ending.status = LUA_ERRRUN;
     if ((has_results || activation->children.count > 0) &&
         !state_protect(state, keep_results, &ending, 0))
@@ -201,7 +221,7 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
 
 /* ---- Ending ---- */
 
-static void send_home(struct job *job, struct lsched_run *run, enum stage stage) {
+void completion_send_home(struct job *job, struct lsched_run *run, enum stage stage) {
     enum lsched_status status = lsched_move(run->pool, run->id, job->home->place);
     if (status == LSCHED_OK)
         job->stage = (uint8_t)stage;
@@ -209,53 +229,77 @@ static void send_home(struct job *job, struct lsched_run *run, enum stage stage)
         job_abort(job, lsched_strerror(status));
 }
 
-void completion_end_run(struct job *job, struct lsched_run *run) {
-    bool failed = run->outcome == LSCHED_FAILED;
-    if (job->changes) {
-        job->failed_on_loan = failed;
-        send_home(job, run, STAGE_LENT);
+static void plan_retry(struct policy *policy, struct lsched_run *run) {
+    double growth = fmin(pow(policy->retry_factor, policy->attempt++ - 1), (double)LSCHED_NEVER);
+    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(policy->retry_delay) * growth);
+    run->outcome = LSCHED_RETRY;
+    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, policy->max_retry_delay));
+}
+
+/* The attempts at one occurrence count as one of the job's `times`. */
+static void count_run(struct job *job, struct lsched_run *run) {
+    bool failed = run->outcome == LSCHED_FAILED, final = failed && failure_is_final(job);
+    uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
+    if (failed) job->failures++;
+    atomic_store_explicit(&job->runs, runs, memory_order_release);
+    if (failed && will_retry(job)) {
+        job->times += job->times != 0;
+        plan_retry(job->policy, run);
+        return;
+    }
+    run->last = final || job->kind == LSCHED_ONCE || runs == job->times;
+    if (run->last)
+        job_decide(job, final ? OUTCOME_FAILED : OUTCOME_DONE);
+    else if (job->policy)
+        job->policy->attempt = 1;
+}
+
+void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) {
+    if (job->loan && job->loan->changes) {
+        job->loan->outcome = run->outcome;
+        completion_send_home(job, run, STAGE_LENT);
         if (job->outcome != OUTCOME_FAILED) {
             run->outcome = LSCHED_SUSPENDED;
             return;
         }
     }
-    run->last = is_last_run(job, failed);
-    if (failed) job->failures++;
-    atomic_store_explicit(&job->runs, atomic_load_explicit(&job->runs, memory_order_relaxed) + 1,
-                          memory_order_release);
+    bool failed = run->outcome == LSCHED_FAILED;
+    count_run(job, run);
+    struct notice *notice = notice_new(job, failed, body_ran, run->outcome == LSCHED_FAILED);
     if (run->last) {
-        job_decide(job, failed && failure_is_final(job) ? OUTCOME_FAILED : OUTCOME_DONE);
+        job->notice = notice; /* the hooks should find it ended */
         return;
     }
+    if (notice) notice_post(notice);
 
     atomic_store_explicit(&job->running_in, NULL, memory_order_release);
     if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
-        send_home(job, run, STAGE_UNPLACED);
+        completion_send_home(job, run, STAGE_UNPLACED);
     else if (run->resumed && job->placement == PLACE_ANY)
         lsched_move(run->pool, run->id, LSCHED_ANY);
 }
 
 static int write_back_loan(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    const struct parcel *changes = job->changes;
-    if (job->loan_epoch != job->home->epoch && changes->roots.count > 0) {
+    struct parcel *changes = job->loan->changes;
+    if (job->loan->epoch != job->home->epoch && changes->roots.count > 0) {
         uint32_t origin = parcel_node(changes, changes->roots.items[0].node)->origin;
         audit_push_complaint(L, job->cargo.parcel, origin, "the script, which has run since,");
         return lua_error(L);
     }
-    unpack_changes(L, job->changes);
+    unpack_changes(L, changes);
     return 0;
 }
 
 void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run) {
     bool kept = state_protect(state, write_back_loan, job, 0);
-    parcel_release(job->changes);
-    job->changes = NULL;
+    parcel_release(job->loan->changes);
+    job->loan->changes = NULL;
     /* Now that it is known to write, it stays. Its cargo still serves to unpack its result. */
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
     job->cargo.watch = 0;
-    if (job->failed_on_loan) run->outcome = LSCHED_FAILED;
+    run->outcome = job->loan->outcome;
     if (!kept) completion_fail(state, job, run);
-    completion_end_run(job, run);
+    completion_end_run(job, run, true);
 }

@@ -5,9 +5,12 @@
 #include "placement/plan.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
+#include "runtime/host.h"
 #include "runtime/party.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
+
+#include <stdlib.h>
 
 /* Pushes the copy that jobs born in this context depend on. 0 if there is none. */
 static int push_source(lua_State *L, struct heritage heritage) {
@@ -32,7 +35,7 @@ bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
     struct plan_request request = {.candidates = &verdict,
                                    .count = 1,
                                    .functions = top + 1,
-                                   .scheduler = &job->scheduler->base,
+                                   .scheduler = scheduler_for_placement(job->scheduler),
                                    .libraries_only = !must,
                                    .give_up_early = true};
     lua_createtable(L, 1, 0);
@@ -45,7 +48,7 @@ bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
         if (verdict.placement == PLACE_HOME) refuse(L, job, originals->parcel, &verdict);
         if (must) copy_keep(L, -1, false);
         originals->owns = false;
-        job->cargo = (struct cargo){originals->parcel, verdict.root, verdict.watch};
+        job_load(job, (struct cargo){originals->parcel, verdict.root, verdict.watch});
         job->stage = must ? STAGE_AWAY : STAGE_EARLY;
         job->placement = (uint8_t)verdict.placement;
         job->crossed = true;
@@ -67,14 +70,27 @@ static const struct parcel *inherited_parcel(const struct job *job) {
     return job->heritage ? job->heritage->cargo.parcel : NULL;
 }
 
-void departure_gather(struct state *state, struct job *job, struct lsched_run *run) {
-    struct gathering *gathering = state->gathering;
+void departure_interrupt_gathering(struct state *state, struct lsched_run *run) {
     run->outcome = run->resumed ? LSCHED_SUSPENDED : LSCHED_DEFERRED;
     run->resume_at = run->due;
-    gathering->stopped = run->resumed || job->stage != STAGE_UNPLACED ||
-                         inherited_parcel(job) != inherited_parcel(gathering->first) ||
-                         lsched_move(run->pool, run->id, LSCHED_HELD) != LSCHED_OK;
-    if (!gathering->stopped) party_add(gathering->party, job, (struct candidate){0}, true);
+    state->gathering->stopped = true;
+}
+
+static bool note_loan(struct job *job, const struct lsched_run *run) {
+    if (!job->loan) job->loan = calloc(1, sizeof *job->loan);
+    if (job->loan) job->loan->due = run->due;
+    return job->loan;
+}
+
+void departure_gather(struct state *state, struct job *job, struct lsched_run *run) {
+    struct gathering *gathering = state->gathering;
+    departure_interrupt_gathering(state, run);
+    if (run->resumed || job->stage != STAGE_UNPLACED ||
+        inherited_parcel(job) != inherited_parcel(gathering->first) || !note_loan(job, run) ||
+        lsched_move(run->pool, run->id, LSCHED_HELD) != LSCHED_OK)
+        return;
+    party_add(gathering->party, job, (struct candidate){0}, true);
+    gathering->stopped = false;
 }
 
 static int decide_loans(lua_State *L) {
@@ -113,9 +129,9 @@ static int lend(lua_State *L) {
 void departure_lend(struct state *state, struct job *job, struct lsched_run *run) {
     struct gathering gathering = {.first = job, .place = run->place};
     run->outcome = LSCHED_DEFERRED;
-    if (!state_attempt(state, lend, &gathering, "copy a job to a worker") &&
-        job->stage == STAGE_UNPLACED)
-        job->stage = STAGE_HOME;
+    bool decided =
+        note_loan(job, run) && state_attempt(state, lend, &gathering, "copy a job to a worker");
+    if (!decided && job->stage == STAGE_UNPLACED) job->stage = STAGE_HOME;
 }
 
 /* ---- On parking ---- */
@@ -146,6 +162,14 @@ static void add_to_parked(lua_State *L, struct party *party, struct job *job, bo
     party_add(party, job, coroutine, false)->untouchable = true;
 }
 
+/* The hooks that are called at home go on running while the script is parked. */
+static void add_hooks(lua_State *L, struct party *party) {
+    for (struct scheduler *each = party->state->host->schedulers; each; each = each->next)
+        for (enum hook hook = COPIED_HOOKS; hook < HOOK_COUNT; hook++)
+            if (hook != HOOK_ON_TERMINATED && hooks_push(L, each, hook))
+                party_add_value(L, party, (struct candidate){.stays = true});
+}
+
 /* Pushes the party and the originals. NULL if there is nothing to place. */
 static struct party *plan_all(lua_State *L, struct state *state, struct scheduler *scheduler,
                               bool live) {
@@ -161,6 +185,7 @@ static struct party *plan_all(lua_State *L, struct state *state, struct schedule
     for (uint32_t i = 0; i < state->jobs.count; i++)
         add_to_parked(L, party, state->jobs.items[i], any_suspended);
     if (party->members.count == 0) return NULL;
+    add_hooks(L, party);
     party_plan(L, party, 0, live);
     return party;
 }
@@ -213,7 +238,14 @@ void departure_children(lua_State *L, struct activation *parent, int first_resul
         party_add(party, child, (struct candidate){.stays = child->asked_home}, false);
     }
     if (party->members.count > 0) {
-        if (probes) party_add_probe(L, party, first_result, top);
+        if (probes) {
+            lua_createtable(L, top - first_result + 1, 0);
+            for (int i = first_result; i <= top; i++) {
+                lua_pushvalue(L, i);
+                lua_rawseti(L, -2, i - first_result + 1);
+            }
+            party_add_value(L, party, (struct candidate){.probe = true});
+        }
         const struct copy *originals = party_plan(L, party, source, false);
         if (probes)
             guard_result(L, parent->job, originals->parcel,

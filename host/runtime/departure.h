@@ -16,6 +16,9 @@ void departure_lend(struct state *state, struct job *job, struct lsched_run *run
 /* While `state->gathering` is set, every job that the core offers goes here in place of running. */
 void departure_gather(struct state *state, struct job *job, struct lsched_run *run);
 
+/* The same, for a chore that runs the script's code: it is put off until the gathering is over. */
+void departure_interrupt_gathering(struct state *state, struct lsched_run *run);
+
 /* 3. When the script parks in sched.run. Raises on failure, and the jobs then stay. */
 void departure_park(lua_State *L, struct state *state, struct scheduler *scheduler);
 

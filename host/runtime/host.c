@@ -40,15 +40,7 @@ void host_stop(struct host *host, bool interrupt_runs) {
 
 static void report_stuck(struct scheduler *scheduler, bool unused) {
     (void)unused;
-    struct job_list jobs = {0};
-    lsched_each(scheduler->pool, job_list_add, &jobs);
-    for (size_t i = 0; i < jobs.count; i++) {
-        const struct state *state = jobs.entries[i].job->running_in;
-        if (state)
-            log_format(LOG_ERROR, jobs.entries[i].job->name,
-                       "did not stop when interrupted; it is probably inside a C call");
-    }
-    job_list_free(&jobs);
+    if (!scheduler->abandoned) scheduler_report_stuck(scheduler);
 }
 
 void host_report_stuck(struct host *host) {
@@ -70,20 +62,23 @@ static void warn_of_unrun_tasks(struct host *host) {
 static bool await_workers(struct host *host) {
     lsched_nanos deadline = nanos_after(nanos_now(), CLOSE_GRACE);
     for (;;) {
-        bool terminated = true;
+        bool terminated = true, hopeless = false;
         for (struct scheduler *each = host->schedulers; each; each = each->next) {
             while (lsched_serve(each->pool, LSCHED_HOME, lsched_now(each->pool))) continue;
             terminated &= lsched_state(each->pool) == LSCHED_TERMINATED;
+            hopeless |= each->abandoned;
         }
-        if (terminated || nanos_now() >= deadline) return terminated;
+        if (terminated || hopeless || nanos_now() >= deadline) return terminated;
         waiter_sleep(host->waiter, deadline, false);
     }
 }
 
 static void free_host(struct host *host) {
     lsched_destroy(host->service);
-    for (struct scheduler *each = host->schedulers; each; each = each->next)
+    for (struct scheduler *each = host->schedulers; each; each = each->next) {
         scheduler_close_states(each);
+        hooks_clear(NULL, each);
+    }
     job_drain(NULL, &host->root);
     if (host->close_stores) host->close_stores(host);
     while (host->schedulers) scheduler_destroy(host->schedulers);

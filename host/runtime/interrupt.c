@@ -56,6 +56,12 @@ static bool is_cleaning_up(lua_State *L) {
     return found;
 }
 
+void interrupt_push_error(lua_State *L, enum interruption why) {
+    bool timed_out = why == INTERRUPTION_TIMEOUT;
+    lua_pushstring(L, timed_out ? "the run took longer than its timeout" : "interrupted");
+    push_error_of_kind(L, timed_out ? "timeout" : "cancelled");
+}
+
 static void on_hook(lua_State *L, lua_Debug *event);
 
 void interrupt_check(lua_State *L, struct state *state) {
@@ -71,9 +77,7 @@ void interrupt_check(lua_State *L, struct state *state) {
     }
     /* At every instruction, or a loop around a pcall could catch it for ever. */
     lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
-    bool timed_out = why == INTERRUPTION_TIMEOUT;
-    lua_pushstring(L, timed_out ? "the run took longer than its timeout" : "interrupted");
-    push_error_of_kind(L, timed_out ? "timeout" : "cancelled");
+    interrupt_push_error(L, why);
     lua_error(L);
 }
 
@@ -134,8 +138,7 @@ static void signal_state(struct state *state) {
     state_ring(state);
 }
 
-void interrupt_job(struct job *job, enum interruption why) {
-    job->interruption = (uint8_t)why;
+void interrupt_deliver(struct job *job) {
     struct state *state = job->running_in;
     if (!state || job->ended) return;
     lsched_wake(job->scheduler->pool, job->id);

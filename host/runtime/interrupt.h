@@ -7,8 +7,11 @@
 
 #include "runtime/activation.h"
 
-/* Any thread. Breaks off the job's run, if it has one. */
-void interrupt_job(struct job *job, enum interruption why);
+/* Any thread, after setting `job->interruption`. Breaks off the job's run, if it has one. */
+void interrupt_deliver(struct job *job);
+
+/* Pushes the error that an interrupted run raises. */
+void interrupt_push_error(lua_State *L, enum interruption why);
 
 /* Any thread. Breaks off the script itself; jobs at home are not affected. */
 void interrupt_script(struct state *root);

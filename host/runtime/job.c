@@ -19,7 +19,9 @@ void job_destroy(struct shareable *object) {
     parcel_release(job->cargo.parcel);
     free(job->heritage);
     parcel_release(job->result);
-    parcel_release(job->changes);
+    if (job->loan) parcel_release(job->loan->changes);
+    free(job->loan);
+    free(job->policy);
     parcel_release(job->last_error);
     if (job->scheduler) shareable_release(&job->scheduler->base);
     free(job);
@@ -68,13 +70,20 @@ bool job_decide(struct job *job, enum outcome outcome) {
     return true;
 }
 
+void job_collect(struct job *job) {
+    if (!atomic_exchange(&job->collected, true)) job->scheduler->uncollected--;
+}
+
 bool job_cancel(struct job *job, bool interrupt) {
     bool cancelled = job_decide(job, OUTCOME_CANCELLED);
     if (cancelled) {
         lsched_cancel(job->scheduler->pool, job->id);
         wake_watchers(job);
     }
-    if (interrupt && job->outcome == OUTCOME_CANCELLED) interrupt_job(job, INTERRUPTION_CANCEL);
+    if (interrupt && job->outcome == OUTCOME_CANCELLED) {
+        job->interruption = INTERRUPTION_CANCEL;
+        interrupt_deliver(job);
+    }
     return cancelled;
 }
 
@@ -86,6 +95,7 @@ void job_abort(struct job *job, const char *why) {
 
 void job_end(struct job *job) {
     job->ended = true;
+    notice_post(job->notice);
     wake_watchers(job);
     struct state *home = job->home;
     job->next_ended = atomic_load_explicit(&home->ended, memory_order_relaxed);
@@ -116,6 +126,20 @@ void job_push_home_handle(lua_State *L, const struct job *job) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, job->home->anchors);
     lua_rawgeti(L, -1, job->slot + 1);
     lua_remove(L, -2);
+}
+
+void job_push_handle(lua_State *L, struct job *job) {
+    const struct state *state = state_of(L);
+    if (job->home == state && job->slot < state->jobs.count && state->jobs.items[job->slot] == job)
+        job_push_home_handle(L, job);
+    else
+        shareable_push(L, &job->base);
+}
+
+void job_load(struct job *job, struct cargo cargo) {
+    const struct node *root = parcel_node(cargo.parcel, cargo.root);
+    job->cargo = cargo;
+    job->wants_handle = root->kind != N_CLOSURE || root->code->reads_first;
 }
 
 void cargo_drop(lua_State *L, struct cargo *cargo) {

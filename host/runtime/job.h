@@ -34,40 +34,62 @@ struct heritage {
     struct colony *colony;
 };
 
+/* Options that most jobs do without. */
+struct policy {
+    lsched_nanos timeout; /* 0 for none */
+    uint32_t attempts;
+    lsched_nanos retry_delay, max_retry_delay;
+    double retry_factor;
+    _Atomic uint32_t attempt; /* the current or next one, from 1 */
+    lsched_id timer;          /* these two are under the host's lock */
+    bool fired;
+};
+
+/* What every run reads comes first, to share cache lines. */
 struct job {
     struct shareable base; /* one reference is the home's, until it drains the job */
     struct scheduler *scheduler;
-    struct state *home;
-    lsched_id id;
-
     _Atomic uint8_t outcome, stage, placement, interruption;
-    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
-    _Atomic bool collected;
-    bool stop_on_error, result_cannot_move, failed_on_loan;
+    uint8_t kind; /* an lsched_kind */
+    bool stop_on_error, wants_handle, warned;
     struct cargo cargo;
     _Atomic(struct state *) running_in;
-    struct activation *activation; /* while a run is suspended */
     _Atomic uint64_t runs;
     uint64_t times; /* 0 for no limit */
+    struct policy *policy;
     struct heritage *heritage;
     _Atomic(struct colony *) colony;
+    struct activation *activation; /* while a run is suspended */
+    struct loan *loan;
 
-    /* The home's alone. */
-    uint32_t slot;
-    uint8_t kind; /* an lsched_kind; constant */
-    bool asked_home, crossed, born_in_job;
-    struct text *group;
-    uint64_t loan_epoch;
-
+    struct state *home;
+    lsched_id id;
     lsched_nanos period;
-    _Atomic uint64_t failures;
     struct text *name, *reason;
-    bool warned;
+    _Atomic uint64_t failures;
     struct parcel *result;              /* set before the outcome */
-    struct parcel *changes;             /* a lent run's, on their way home */
     struct parcel *last_error;          /* under the host's lock */
     _Atomic(struct watcher *) watchers; /* under the host's lock */
-    struct job *next_ended;
+    union {
+        struct notice *notice; /* of its last run, until it ends */
+        struct job *next_ended;
+    };
+    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
+    _Atomic bool collected, paused;
+    bool result_cannot_move;
+
+    /* The home's alone. */
+    bool asked_home : 1, crossed : 1, born_in_job : 1;
+    uint32_t slot;
+    struct text *group;
+};
+
+/* What a job needs once it has been lent. */
+struct loan {
+    uint64_t epoch;         /* its home's, when the copy was taken */
+    lsched_nanos due;       /* of the run that the copy is for */
+    struct parcel *changes; /* that run's, on their way home */
+    enum lsched_outcome outcome;
 };
 
 /* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
@@ -98,6 +120,12 @@ void job_drain(lua_State *L, struct state *state);
 /* For a live job, in its home. Cannot raise. */
 void job_push_home_handle(lua_State *L, const struct job *job);
 
+/* Pushes the handle that this state knows the job by, making one if need be. */
+void job_push_handle(lua_State *L, struct job *job);
+
+/* Somebody has taken note of the job's failure. */
+void job_collect(struct job *job);
+
 /* Gives the job its first and only outcome. False if it had one. Any thread. */
 bool job_decide(struct job *job, enum outcome outcome);
 
@@ -114,6 +142,9 @@ void job_abort(struct job *job, const char *why);
 
 void job_watch(struct watcher *watcher);
 void job_unwatch(struct watcher *watcher);
+
+/* Gives the job a cargo, taking over a use of its parcel. */
+void job_load(struct job *job, struct cargo cargo);
 
 /* In the home's thread. `L` may be NULL. */
 void cargo_drop(lua_State *L, struct cargo *cargo);

@@ -2,6 +2,9 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum { MAX_FIELDS = 100 };
 
 static void put_escaped(FILE *line, const char *bytes, size_t length, bool quoted) {
     for (size_t i = 0; i < length; i++) {
@@ -52,4 +55,33 @@ void log_format(enum log_level level, const struct text *task, const char *forma
     }
     log_write(level, task, message, (size_t)length);
     free(message);
+}
+
+static int by_bytes(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void log_push_fields(lua_State *L, int table) {
+    const char *fields[MAX_FIELDS];
+    int result = lua_gettop(L) + 1, count = 0;
+    luaL_checkstack(L, MAX_FIELDS + LUA_MINSTACK, NULL);
+    for (lua_pushnil(L); count < MAX_FIELDS && lua_next(L, table);) {
+        int key = lua_gettop(L) - 1;
+        const char *name = luaL_tolstring(L, key, NULL), *value = luaL_tolstring(L, key + 1, NULL);
+        fields[count++] =
+            *value && !strpbrk(value, " \t\n\"=")
+                ? lua_pushfstring(L, " %s=%s", name, value)
+                : lua_pushfstring(L, " %s=\"%s\"", name, luaL_gsub(L, value, "\"", "\\\""));
+        lua_insert(L, key);
+        lua_settop(L, key + 1);
+    }
+    bool more = count == MAX_FIELDS && lua_next(L, table);
+    qsort((void *)fields, (size_t)count, sizeof *fields, by_bytes);
+    luaL_Buffer line;
+    luaL_buffinit(L, &line);
+    for (int i = 0; i < count; i++) luaL_addstring(&line, fields[i]);
+    if (more) luaL_addstring(&line, " ...");
+    luaL_pushresult(&line);
+    lua_rotate(L, result, 1);
+    lua_settop(L, result);
 }

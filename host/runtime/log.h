@@ -13,4 +13,7 @@ void log_write(enum log_level level, const struct text *task, const char *messag
 void log_format(enum log_level level, const struct text *task, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Pushes " key=value" for each field of a table, in order of key. */
+void log_push_fields(lua_State *L, int table);
+
 #endif

@@ -64,15 +64,17 @@ struct member *party_add(struct party *party, struct job *job, struct candidate 
     return &party->members.items[party->members.count++];
 }
 
-void party_add_probe(lua_State *L, struct party *party, int first, int last) {
-    lua_createtable(L, last - first + 1, 0);
-    for (int i = first; i <= last; i++) {
-        lua_pushvalue(L, i);
-        lua_rawseti(L, -2, i - first + 1);
+void party_add_value(lua_State *L, struct party *party, struct candidate candidate) {
+    if (lua_getiuservalue(L, party->box, 1) == LUA_TNIL) {
+        lua_newtable(L);
+        lua_copy(L, -1, -2);
+        lua_setiuservalue(L, party->box, 1);
     }
-    lua_setiuservalue(L, party->box, 1);
+    lua_insert(L, -2);
+    lua_rawseti(L, -2, party->members.count);
+    lua_pop(L, 1);
     party_reserve(L, party);
-    party_add(party, NULL, (struct candidate){.probe = true}, false);
+    party_add(party, NULL, candidate, false)->untouchable = true;
 }
 
 /* ---- Deciding ---- */
@@ -81,6 +83,8 @@ static void push_subject(lua_State *L, const struct party *party, uint32_t index
     const struct job *job = party->members.items[index].job;
     if (!job) {
         lua_getiuservalue(L, party->box, 1);
+        lua_rawgeti(L, -1, index);
+        lua_remove(L, -2);
     } else if (party->candidates.items[index].suspended) {
         activation_push_thread(L, job->activation);
     } else {
@@ -117,7 +121,7 @@ const struct copy *party_plan(lua_State *L, struct party *party, int source, boo
                                             .count = party->candidates.count,
                                             .functions = functions,
                                             .source = source,
-                                            .scheduler = &party->scheduler->base,
+                                            .scheduler = scheduler_for_placement(party->scheduler),
                                             .live = live});
     party->state->epoch++;
     return originals;
@@ -180,8 +184,7 @@ static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, 
         party->workers = workers ? workers : 1;
     }
     struct candidate *first = &party->candidates.items[party->candidates.items[index].group];
-    if (first == &party->candidates.items[index])
-        first->label = next_worker(party);
+    if (first == &party->candidates.items[index]) first->label = next_worker(party);
     int worker = (int)first->label;
     struct colony **colony = &party->colonies[worker - 1];
     if (!*colony) *colony = colony_new(L, party->members.items[index].job, parcel, worker);
@@ -191,7 +194,7 @@ static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, 
 static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
                        const struct candidate *verdict) {
     cargo_drop(L, &job->cargo);
-    job->cargo = (struct cargo){parcel_retain(parcel), verdict->root, verdict->watch};
+    job_load(job, (struct cargo){parcel_retain(parcel), verdict->root, verdict->watch});
 }
 
 /* Everything that can fail comes first, because a group must leave whole or not at all. */
@@ -202,7 +205,7 @@ static void prepare_places(lua_State *L, struct party *party, struct parcel *par
     for (uint32_t i = 0; i < party->members.count; i++) {
         const struct member *member = &party->members.items[i];
         const struct candidate *verdict = &party->candidates.items[i];
-        if (!member->job || member->untouchable) continue;
+        if (member->untouchable) continue;
         explain(L, party, parcel, i);
         places[i] = needs_worker_now(verdict) ? worker_for(L, party, parcel, i) : LSCHED_ANY;
         if (places[i] != LSCHED_ANY) colony_reserve(L, party->colonies[places[i] - 1]);
@@ -225,7 +228,7 @@ static void send(lua_State *L, struct party *party, struct parcel *parcel, uint3
     load_cargo(L, job, parcel, verdict);
     job->stage = (uint8_t)stage;
     job->crossed = true;
-    job->loan_epoch = party->state->epoch;
+    if (stage == STAGE_LENT) job->loan->epoch = party->state->epoch;
     if (place != LSCHED_ANY) colony_add(party->colonies[place - 1], job);
     enum lsched_status status = lsched_move(job->scheduler->pool, job->id, place);
     if (status == LSCHED_OK || status == LSCHED_ENDED || status == LSCHED_SHUT_DOWN) return;
@@ -246,8 +249,7 @@ void party_leave(lua_State *L, struct party *party, int originals, enum stage st
     copy_keep(L, originals, false);
 
     for (uint32_t i = 0; i < party->members.count; i++)
-        if (party->members.items[i].job && !party->members.items[i].untouchable)
-            send(L, party, parcel, i, places[i], stage);
+        if (!party->members.items[i].untouchable) send(L, party, parcel, i, places[i], stage);
     ((struct copy *)lua_touserdata(L, originals))->owns = false;
     cargo_drop(L, &(struct cargo){.parcel = parcel});
     lua_pop(L, 1);

@@ -7,7 +7,7 @@
 #include "runtime/job.h"
 
 struct member {
-    struct job *job; /* counted; NULL for a probe */
+    struct job *job; /* counted; NULL for a value */
     bool held;
     bool untouchable; /* counts in the decision, which changes nothing for it */
 };
@@ -34,8 +34,8 @@ void party_reserve(lua_State *L, struct party *party);
 struct member *party_add(struct party *party, struct job *job, struct candidate candidate,
                          bool held);
 
-/* Adds the values from `first` to `last` as a probe. */
-void party_add_probe(lua_State *L, struct party *party, int first, int last);
+/* Pops a value that counts in the decision, and is not a job. */
+void party_add_value(lua_State *L, struct party *party, struct candidate candidate);
 
 /* Decides, and pushes the originals. */
 const struct copy *party_plan(lua_State *L, struct party *party, int source, bool live);

@@ -4,6 +4,7 @@
 #include "copy/describe.h"
 #include "copy/pack.h"
 #include "copy/unpack.h"
+#include "runtime/hold.h"
 #include "runtime/host.h"
 #include "runtime/scheduler.h"
 
@@ -149,20 +150,16 @@ int result_raise(lua_State *L, struct job *job, int handle) {
         push_error_of_kind(L, "cancelled");
         return lua_error(L);
     }
-    if (!atomic_exchange(&job->collected, true)) job->scheduler->uncollected--;
+    job_collect(job);
     if (result_push(L, job, handle) == 0)
         lua_pushfstring(L, "task \"%s\" failed for want of memory or a thread", job->name->bytes);
     return lua_error(L);
 }
 
 void result_push_last_error(lua_State *L, struct job *job) {
-    struct copy *holder = copy_new(L, NULL);
-    pthread_mutex_lock(&job->scheduler->host->lock);
-    holder->parcel = parcel_observe(parcel_retain(job->last_error));
-    holder->owns = true;
-    pthread_mutex_unlock(&job->scheduler->host->lock);
-    if (holder->parcel)
-        unpack_roots(L, holder->parcel);
+    struct parcel *error = parcel_hold(L, &job->last_error, &job->scheduler->host->lock);
+    if (error)
+        unpack_roots(L, error);
     else
         lua_pushnil(L);
     lua_remove(L, -2);

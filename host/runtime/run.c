@@ -9,6 +9,7 @@
 #include "runtime/interrupt.h"
 #include "runtime/scheduler.h"
 #include "runtime/standard.h"
+#include "runtime/timeout.h"
 #include "runtime/watchdog.h"
 
 /* ---- The bottom of the job's coroutine. Its stack is the handler, the function and the task. ----
@@ -37,15 +38,34 @@ static int call_job(lua_State *L) {
     return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
 }
 
+static int after_body(lua_State *L, int status, lua_KContext unused) {
+    (void)status, (void)unused;
+    return lua_gettop(L);
+}
+
+static int after_before_run(lua_State *L, int status, lua_KContext unused) {
+    state_of(L)->current->in_before_run = false;
+    lua_callk(L, 1, LUA_MULTRET, 0, after_body);
+    return after_body(L, status, unused);
+}
+
+/* Called in place of the job's function, which is its argument, if there is a before_run hook. */
+static int call_with_hook(lua_State *L) {
+    struct activation *activation = state_of(L)->current;
+    activation->in_before_run = true;
+    lua_settop(L, 1);
+    job_push_handle(L, activation->job);
+    if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
+        lua_pushvalue(L, 2);
+        lua_callk(L, 1, 0, 0, after_before_run);
+    }
+    return after_before_run(L, LUA_OK, 0);
+}
+
 /* ---- Starting ---- */
 
 static bool runs_on_copy(const struct job *job) {
     return atomic_load_explicit(&job->stage, memory_order_relaxed) != STAGE_HOME;
-}
-
-static bool wants_handle(const struct job *job) {
-    const struct node *root = parcel_node(job->cargo.parcel, job->cargo.root);
-    return root->kind != N_CLOSURE || root->code->reads_first;
 }
 
 static bool is_unsettled(struct job *job) {
@@ -53,30 +73,37 @@ static bool is_unsettled(struct job *job) {
            !colony_of(job);
 }
 
-/* Pushes the job's function and argument, if that takes no allocation. */
+/* Sets the coroutine's stack up, if that takes no allocation. */
 static bool push_call(lua_State *L, const struct state *state, struct job *job) {
+    lua_pushcfunction(L, call_job);
+    lua_pushcfunction(L, keep_traceback);
+    if (hooks_have(&job->scheduler->hooks, HOOK_BEFORE_RUN)) lua_pushcfunction(L, call_with_hook);
     if (!runs_on_copy(job)) {
         job_push_home_handle(L, job);
         lua_getiuservalue(L, -1, 1);
         lua_insert(L, -2);
         return true;
     }
-    if (state->hot != job->cargo.parcel || is_unsettled(job)) return false;
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->hot_objects);
-    bool built = lua_rawgeti(L, -1, job->cargo.root) != LUA_TNIL;
-    lua_replace(L, -2);
-    return built && (!wants_handle(job) || shareable_push_known(L, &job->base));
+    if (state->hot == job->cargo.parcel && !is_unsettled(job)) {
+        lua_State *objects = state->hot_objects;
+        bool built = lua_rawgeti(objects, 1, job->cargo.root) != LUA_TNIL;
+        lua_xmove(objects, L, 1);
+        if (built && (!job->wants_handle || shareable_push_known(L, &job->base))) return true;
+    }
+    lua_settop(L, 0);
+    return false;
 }
 
 static void make_hot(lua_State *L, struct state *state, int index) {
     const struct copy *copy = lua_touserdata(L, index);
+    lua_settop(state->hot_objects, 0);
     lua_getiuservalue(L, index, COPY_OBJECTS);
-    lua_rawseti(L, LUA_REGISTRYINDEX, state->hot_objects);
+    lua_xmove(L, state->hot_objects, 1);
     state->hot = parcel_observe(copy->parcel);
     state->hot_patched = copy->patches > 0;
 }
 
-/* Builds what push_call lacked, and leaves it on the spare activation's stack. */
+/* Builds what push_call lacked, and calls it for the first spare activation. */
 static int prepare(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
     struct state *state = job->running_in;
@@ -88,32 +115,32 @@ static int prepare(lua_State *L) {
         copy_open(L, job->cargo.parcel);
         unpack_value(L, 2, node_value(job->cargo.root));
         make_hot(L, state, 2);
-        if (wants_handle(job)) shareable_push(L, &job->base);
-        if (!state->spare_activations) activation_create(L, state);
+        if (job->wants_handle) shareable_push(L, &job->base);
     }
-    lua_State *thread = state->spare_activations->thread;
-    lua_settop(thread, 2);
-    push_call(thread, state, job);
+    push_call(state->spare_activations->thread, state, job);
     return 0;
+}
+
+static int start_timer(lua_State *L) {
+    return timeout_start(lua_touserdata(L, 1)) ? 0 : luaL_error(L, "cannot start its timeout");
 }
 
 /* NULL if it fails, with the error on the state's stack. */
 static struct activation *start(struct state *state, struct job *job) {
     struct activation *activation = state->spare_activations;
-    if (activation) lua_settop(activation->thread, 2);
     if (!activation || !push_call(activation->thread, state, job)) {
-        if (activation) lua_settop(activation->thread, 0);
         if (!state_protect(state, prepare, job, 0)) return NULL;
         activation = state->spare_activations;
     }
+    if (job->policy && job->policy->timeout && !state_protect(state, start_timer, job, 0)) {
+        lua_settop(activation->thread, 0);
+        return NULL;
+    }
     state->spare_activations = activation->next_spare;
     state->spare_count--;
-    lua_pushcfunction(activation->thread, call_job);
-    lua_replace(activation->thread, 1);
-    lua_pushcfunction(activation->thread, keep_traceback);
-    lua_replace(activation->thread, 2);
     activation->job = job;
     activation->on_copy = runs_on_copy(job);
+    activation->in_before_run = false;
     activation->patched =
         activation->on_copy ? state->hot_patched : job->heritage && !job->heritage->original;
     return activation;
@@ -138,9 +165,12 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     interrupt_enter(state, activation);
 
     int results = 0, status = LUA_ERRRUN;
+    state->memory_limit =
+        atomic_load_explicit(&activation->job->scheduler->memory_limit, memory_order_relaxed);
     /* A script can get hold of this coroutine, and end it while it is suspended. */
     if (!run->resumed || lua_status(thread) == LUA_YIELD)
         status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
+    state->memory_limit = SIZE_MAX;
     bool suspended = completion_review(activation, run, status);
 
     interrupt_leave(state, outer);
@@ -153,14 +183,16 @@ static void resume(struct activation *activation, struct lsched_run *run) {
         return;
     }
     struct job *job = activation->job;
+    bool body_ran = !activation->in_before_run;
     activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
-    completion_end_run(job, run);
+    completion_end_run(job, run, body_ran);
 }
 
 void run_job(void *data, struct lsched_run *run) {
     struct job *job = data;
     struct scheduler *scheduler = job->scheduler;
     if (run->place == LSCHED_HOME && scheduler->host->closing) {
+        if (job->policy && job->policy->timeout) timeout_stop(job);
         run->last = true;
         return;
     }
@@ -176,6 +208,10 @@ void run_job(void *data, struct lsched_run *run) {
             completion_end_loan(state, job, run);
     } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
         departure_lend(state, job, run);
+    } else if (job->loan && job->stage == STAGE_LENT && job->loan->due != run->due) {
+        /* It was paused or rescheduled after it was copied. */
+        run->outcome = LSCHED_DEFERRED;
+        completion_send_home(job, run, STAGE_UNPLACED);
     } else {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
         job->running_in = state;
@@ -192,6 +228,6 @@ void run_job(void *data, struct lsched_run *run) {
             return;
         }
         completion_fail(state, job, run);
-        completion_end_run(job, run);
+        completion_end_run(job, run, false);
     }
 }

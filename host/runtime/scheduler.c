@@ -2,17 +2,22 @@
 
 #include "runtime/host.h"
 #include "runtime/job.h"
+#include "runtime/log.h"
 #include "runtime/watchdog.h"
 #include "runtime/worker.h"
 #include "waiter.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_GRACE (30 * LSCHED_SECOND)
 
 static void free_scheduler(struct shareable *object) {
     free(object);
 }
 
-const struct shareable_type SCHEDULER_TYPE = {.name = "scheduler", .destroy = free_scheduler};
+const struct shareable_type SCHEDULER_TYPE = {
+    .name = "scheduler", .user_values = 1, .destroy = free_scheduler};
 
 static void on_home_event(void *context) {
     struct scheduler *scheduler = context;
@@ -33,6 +38,9 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     shareable_remember(L, -1);
     scheduler->host = host;
     scheduler->watch_at = LSCHED_NEVER;
+    scheduler->memory_limit = LUA_MAXINTEGER;
+    scheduler->grace = host->default_scheduler ? host->default_scheduler->grace : DEFAULT_GRACE;
+    strcpy(scheduler->thread_name, "sched");
     struct lsched_config config = lsched_defaults();
     config.context = scheduler;
     config.on_home_event = on_home_event;
@@ -69,7 +77,7 @@ void scheduler_destroy(struct scheduler *scheduler) {
     shareable_release(&scheduler->base);
 }
 
-void scheduler_collect(struct host *host) {
+void scheduler_collect(lua_State *L, struct host *host) {
     for (struct scheduler *each = host->schedulers, *next; each; each = next) {
         next = each->next;
         if (each == host->default_scheduler || !lsched_is_idle(each->pool)) continue;
@@ -82,8 +90,36 @@ void scheduler_collect(struct host *host) {
         lsched_shutdown(each->pool);
         lsched_wait_idle(each->pool, LSCHED_NEVER);
         scheduler_close_states(each);
+        hooks_clear(L, each);
         scheduler_destroy(each);
     }
+}
+
+enum lsched_state scheduler_status(struct scheduler *scheduler) {
+    enum lsched_state state = lsched_state(scheduler->pool);
+    bool owes_hook =
+        hooks_have(&scheduler->hooks, HOOK_ON_TERMINATED) && !scheduler->termination_announced;
+    return state == LSCHED_TERMINATED && owes_hook ? LSCHED_SHUTDOWN : state;
+}
+
+const struct shareable *scheduler_for_placement(const struct scheduler *scheduler) {
+    const struct hooks *hooks = &scheduler->hooks;
+    return hooks_have(hooks, HOOK_DECORATE) || hooks_have(hooks, HOOK_ON_REJECT) ? NULL
+                                                                                 : &scheduler->base;
+}
+
+bool scheduler_report_stuck(struct scheduler *scheduler) {
+    struct job_list jobs = {0};
+    bool any = false;
+    lsched_each(scheduler->pool, job_list_add, &jobs);
+    for (size_t i = 0; i < jobs.count; i++) {
+        if (jobs.entries[i].job->interruption == INTERRUPTION_NONE) continue;
+        log_format(LOG_ERROR, jobs.entries[i].job->name,
+                   "did not stop when interrupted; it is probably inside a C call");
+        any = true;
+    }
+    job_list_free(&jobs);
+    return any;
 }
 
 struct state *scheduler_state(struct scheduler *scheduler, lsched_place place) {

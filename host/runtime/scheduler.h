@@ -3,9 +3,13 @@
 #define HOST_SCHEDULER_H
 
 #include "base/shareable.h"
-#include "runtime/state.h"
+#include "runtime/hooks.h"
 
 enum on { ON_DEFAULT, ON_HOME, ON_WORKER };
+
+enum rejection { REJECT_ABORT, REJECT_CALLER_RUNS, REJECT_DISCARD, REJECT_DISCARD_OLDEST };
+
+enum { THREAD_NAME_SIZE = 16 };
 
 struct job_list;
 
@@ -18,6 +22,15 @@ struct scheduler {
     /* Settings. The core keeps the rest. */
     _Atomic bool virtual_clock, precise, stop_on_error;
     _Atomic enum on on;
+    _Atomic enum rejection rejection;
+    _Atomic lsched_nanos grace;
+    _Atomic size_t memory_limit;
+    char thread_name[THREAD_NAME_SIZE]; /* under the host's lock */
+    struct hooks hooks;
+
+    bool termination_noticed;
+    _Atomic bool termination_announced; /* on_terminated has returned */
+    _Atomic bool abandoned;             /* a run has outlasted the grace period */
 
     _Atomic uint64_t uncollected; /* failed tasks whose error nobody has fetched */
 
@@ -36,11 +49,21 @@ extern const struct shareable_type SCHEDULER_TYPE;
 struct scheduler *scheduler_new(lua_State *L, struct host *host);
 
 /* Destroys the schedulers that have no task and that nothing refers to. The root's thread only. */
-void scheduler_collect(struct host *host);
+void scheduler_collect(lua_State *L, struct host *host);
 
 /* For a terminated scheduler, in this order. */
 void scheduler_close_states(struct scheduler *scheduler);
 void scheduler_destroy(struct scheduler *scheduler);
+
+/* As lsched_state, but not terminated until on_terminated has run. */
+enum lsched_state scheduler_status(struct scheduler *scheduler);
+
+/* The scheduler for placement to treat as a job's own: none, if scheduling calls a hook, since that
+ * works only in the script's state. */
+const struct shareable *scheduler_for_placement(const struct scheduler *scheduler);
+
+/* Logs each run in progress, as one that would not stop. False if there is none. */
+bool scheduler_report_stuck(struct scheduler *scheduler);
 
 /* The open state for a run in that place, on its own thread. NULL if it cannot be opened. */
 struct state *scheduler_state(struct scheduler *scheduler, lsched_place place);

@@ -31,8 +31,8 @@ void state_attach(lua_State *L, struct state *state) {
     luaL_ref(L, LUA_REGISTRYINDEX);
     lua_newtable(L);
     state->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
-    lua_pushboolean(L, false);
-    state->hot_objects = luaL_ref(L, LUA_REGISTRYINDEX);
+    state->hot_objects = lua_newthread(L);
+    luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushlightuserdata(L, state);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
     state->L = own;

@@ -24,6 +24,7 @@ struct state {
 
     lua_State *main;
     lua_State *L; /* the host's own coroutine, for work between runs; NULL while closed */
+    size_t memory, memory_limit; /* a worker's; the limit holds only while a job's own code runs */
     struct line_stream out, err; /* a worker's */
 
     /* As the home of jobs. */
@@ -34,17 +35,17 @@ struct state {
     struct gathering *gathering;
     uint64_t epoch; /* moves whenever this state's own code may have run, or a copy is taken */
     uint32_t last_worker; /* counts the turns that groups have taken */
-    int planning;        /* parties in progress, during which no job is drained */
-    struct map reported; /* originals whose hidden change has had its error */
+    int planning;         /* parties in progress, during which no job is drained */
+    struct map reported;  /* originals whose hidden change has had its error */
     struct text *names[NAME_CACHE_SIZE];
 
     /* As a place where jobs run. */
     _Atomic(struct activation *) current; /* read by this thread's signal handler */
     struct activation *spare_activations;
     int spare_count, nesting;
-    int updating;       /* calls of store:update in progress, which must not wait */
-    struct parcel *hot; /* observed; its copy's objects are at `hot_objects` in the registry */
-    int hot_objects;
+    int updating;           /* calls of store:update in progress, which must not wait */
+    struct parcel *hot;     /* observed: the last one that a job ran from */
+    lua_State *hot_objects; /* holds its copy's objects, and never runs */
     bool hot_patched;
     struct text *slow_job; /* the last one that ran for long, and when it stopped */
     lsched_id slow_id;

@@ -19,6 +19,7 @@ static int end_wait(lua_State *L) {
     while (wait->count > 0) {
         struct watcher *watcher = &wait->watchers[--wait->count];
         job_unwatch(watcher);
+        if (wait->cancels) job_cancel(watcher->job, true);
         shareable_release(&watcher->job->base);
     }
     return 0;
@@ -71,6 +72,10 @@ void wait_park(struct wait *wait) {
     wait->state->parked++;
 }
 
+bool wait_has_ended(struct wait *wait) {
+    return wait->watchers[0].job->ended;
+}
+
 int wait_push_over(lua_State *L, struct wait *wait, bool over) {
     (void)wait;
     lua_pushboolean(L, over);
@@ -94,6 +99,8 @@ static struct scheduler *first_at_home(const struct host *host, lsched_nanos *du
 }
 
 static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos *next_due) {
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        if (hooks_notice_termination(each)) return true;
     struct scheduler *first = first_at_home(host, next_due);
     return first && *next_due <= limit &&
            lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
@@ -116,7 +123,7 @@ static void step_home(struct wait *wait) {
 
 /* Placing a job takes a turn of its own, so each has two. */
 static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_at) {
-    size_t turns = 0;
+    size_t turns = 1;
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         turns += 2 * lsched_home_count(each->pool);
     for (lsched_nanos due; turns-- > 0 && serve_home(host, limit, &due);)

@@ -10,6 +10,7 @@ struct wait {
     bool (*is_over)(struct wait *wait);
     int (*finish)(lua_State *L, struct wait *wait, bool over); /* pushes the call's results */
     struct scheduler *subject;
+    bool cancels;   /* the jobs that it watches are cancelled, with an interrupt, when it ends */
     bool must_poll; /* nothing wakes a job when it is over */
 
     struct state *state;
@@ -29,6 +30,9 @@ void wait_watch(struct wait *wait, struct job *job);
 
 /* The script does nothing more until this wait is over. Call before its jobs are placed. */
 void wait_park(struct wait *wait);
+
+/* An `is_over` for a wait that watches one job. */
+bool wait_has_ended(struct wait *wait);
 
 /* A `finish` that returns whether the wait was over, or timed out. */
 int wait_push_over(lua_State *L, struct wait *wait, bool over);

@@ -17,11 +17,40 @@ static void set_thread(struct state *state, bool has_thread) {
     pthread_mutex_unlock(&state->host->lock);
 }
 
-void worker_start(struct scheduler *scheduler, int number) {
-    char name[16];
-    snprintf(name, sizeof name, "sched-%d", number);
+static void name_thread(struct scheduler *scheduler, int number) {
+    char suffix[8], name[2 * THREAD_NAME_SIZE];
+    int room = THREAD_NAME_SIZE - 1 - snprintf(suffix, sizeof suffix, "-%d", number);
+    pthread_mutex_lock(&scheduler->host->lock);
+    snprintf(name, sizeof name, "%.*s%s", room, scheduler->thread_name, suffix);
+    pthread_mutex_unlock(&scheduler->host->lock);
     pthread_setname_np(pthread_self(), name);
+}
+
+static void call_hook(struct scheduler *scheduler, int number, enum hook hook) {
+    struct state *state =
+        hooks_have(&scheduler->hooks, hook) ? scheduler_state(scheduler, number) : NULL;
+    if (state) hooks_call_for_worker(state, hook);
+}
+
+void worker_start(struct scheduler *scheduler, int number) {
+    name_thread(scheduler, number);
     if (scheduler->states[number - 1]) set_thread(scheduler->states[number - 1], true);
+    call_hook(scheduler, number, HOOK_ON_WORKER_START);
+}
+
+static void *allocate_within_limit(void *context, void *block, size_t old_size, size_t size) {
+    struct state *state = context;
+    if (!block) old_size = 0; /* it is the object's type */
+    size_t memory = state->memory - old_size + size;
+    if (size == 0) {
+        free(block);
+        block = NULL;
+    } else if ((size > old_size && memory > state->memory_limit) ||
+               !(block = realloc(block, size))) {
+        return NULL;
+    }
+    state->memory = memory;
+    return block;
 }
 
 static int furnish(lua_State *L) {
@@ -43,6 +72,9 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
     lua_State *L = *slot ? luaL_newstate() : NULL;
     if (L) {
         (*slot)->main = L;
+        (*slot)->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
+        (*slot)->memory_limit = SIZE_MAX;
+        lua_setallocf(L, allocate_within_limit, *slot);
         lua_pushcfunction(L, furnish);
         lua_pushlightuserdata(L, *slot);
         if (lua_pcall(L, 1, 0, 0) == LUA_OK) return *slot;
@@ -69,6 +101,7 @@ static int find_if_needed(lua_State *L) {
 }
 
 void worker_stop(struct scheduler *scheduler, int number) {
+    call_hook(scheduler, number, HOOK_ON_WORKER_STOP);
     struct state *state = scheduler->states[number - 1];
     if (!state) return;
     set_thread(state, false);

@@ -1,0 +1,154 @@
+/* Putting a task in a place: scheduling it, or moving it. */
+#include "crew.h"
+#include "tasks.h"
+
+#include <stdlib.h>
+
+/* ---- Places ---- */
+
+static bool is_place(lsched_place place) {
+    return place >= LSCHED_HELD && place <= LSCHED_MAX_WORKERS;
+}
+
+/* Finds the queue for a place and makes sure that a thread will serve it. After a success, call
+ * leave_place once the task is there. */
+static enum lsched_status enter_place(lsched *pool, lsched_place place, struct queue **queue) {
+    if (place == LSCHED_HELD || place == LSCHED_HOME || pool->virtual_clock) {
+        *queue = &pool->queues[place == LSCHED_HELD ? QUEUE_HELD : QUEUE_HOME];
+        return LSCHED_OK;
+    }
+    enum lsched_status status = place == LSCHED_ANY ? crew_ensure(pool) : crew_hold(pool, place);
+    if (status != LSCHED_OK) return pool->phase >= PHASE_DRAINED ? LSCHED_SHUT_DOWN : status;
+    *queue = place == LSCHED_ANY ? &pool->queues[QUEUE_SHARED] : &pool_worker(pool, place)->pinned;
+    return LSCHED_OK;
+}
+
+static void leave_place(lsched *pool, lsched_place place, const struct queue *queue) {
+    if (queue_is_pinned(queue->index)) crew_unhold(pool, place);
+}
+
+/* ---- Scheduling ---- */
+
+static bool is_open_to(lsched *pool, const struct lsched_task *spec) {
+    return spec->chore ? pool->phase < PHASE_DRAINED : pool->phase == PHASE_OPEN;
+}
+
+static bool has_room(lsched *pool, uint64_t serial) {
+    int64_t limit = (int64_t)pool->max_pending;
+    if ((int64_t)(serial - pool->released_floor) <= limit) return true;
+    uint64_t released = pool_released(pool);
+    pool->released_floor = released;
+    return (int64_t)(serial - released) <= limit;
+}
+
+static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, struct timing *timing,
+                                uint64_t serial, lsched_id *id) {
+    lsched_nanos due = nanos_after(pool_now(pool), spec->delay);
+    if (!is_open_to(pool, spec)) return LSCHED_SHUT_DOWN;
+    if (!spec->chore && !has_room(pool, serial)) return LSCHED_FULL;
+    struct queue *queue;
+    enum lsched_status status = enter_place(pool, spec->place, &queue);
+    if (status != LSCHED_OK) return status;
+
+    spinlock_acquire(&queue->lock);
+    /* Asked again under the lock, so that a shutdown's sweep cannot miss the task. */
+    bool open = is_open_to(pool, spec);
+    struct task *task = open ? queue_admit(queue, &pool->slab, spec, timing, serial, due) : NULL;
+    if (task && id) *id = task_id(task);
+    bool earlier = queue_publish(queue);
+    spinlock_release(&queue->lock);
+
+    if (earlier) announce(pool, queue);
+    leave_place(pool, spec->place, queue);
+    if (task) return LSCHED_OK;
+    return open ? LSCHED_NO_MEMORY : LSCHED_SHUT_DOWN;
+}
+
+/* A serial number whose low bits are all zero is skipped, since it could make an id of 0. */
+static uint64_t next_serial(lsched *pool) {
+    uint64_t serial;
+    while ((serial = ++pool->accepted) << TASK_INDEX_BITS == 0) count_release(pool);
+    return serial;
+}
+
+enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task, lsched_id *id) {
+    if (!task || !task->fn || !is_place(task->place)) return LSCHED_INVALID;
+    if (task->missed != LSCHED_MISSED_ALL &&
+        (task->missed > LSCHED_MISSED_SKIP || task->kind != LSCHED_FIXED_RATE))
+        return LSCHED_INVALID;
+    struct timing *timing = NULL;
+    if (task->kind != LSCHED_ONCE) {
+        if (task->kind > LSCHED_FIXED_DELAY || task->period <= 0) return LSCHED_INVALID;
+        if (!(timing = malloc(sizeof *timing))) return LSCHED_NO_MEMORY;
+        *timing = (struct timing){.kind = task->kind,
+                                  .missed = task->missed,
+                                  .period = task->period,
+                                  .jitter = task->jitter};
+    }
+    enum lsched_status status = admit(pool, task, timing, next_serial(pool), id);
+    if (status == LSCHED_OK) return status;
+
+    free(timing);
+    if (!task->chore && (status == LSCHED_FULL || status == LSCHED_SHUT_DOWN)) pool->rejected++;
+    count_release(pool);
+    return status;
+}
+
+static lsched_id schedule(lsched *pool, struct lsched_task task) {
+    lsched_id id = 0;
+    lsched_schedule(pool, &task, &id);
+    return id;
+}
+
+lsched_id lsched_after(lsched *pool, lsched_nanos delay, lsched_fn *fn, void *data) {
+    return schedule(pool, (struct lsched_task){.fn = fn, .data = data, .delay = delay});
+}
+
+lsched_id lsched_every_rate(lsched *pool, lsched_nanos initial, lsched_nanos period, lsched_fn *fn,
+                            void *data) {
+    struct lsched_task task = {
+        .fn = fn, .data = data, .kind = LSCHED_FIXED_RATE, .delay = initial, .period = period};
+    return schedule(pool, task);
+}
+
+lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos delay, lsched_fn *fn,
+                             void *data) {
+    struct lsched_task task = {
+        .fn = fn, .data = data, .kind = LSCHED_FIXED_DELAY, .delay = initial, .period = delay};
+    return schedule(pool, task);
+}
+
+/* ---- Moving ---- */
+
+static enum lsched_status transfer(lsched *pool, lsched_id id, struct queue *to, bool any_state) {
+    struct locked locked;
+    if (!lock_task(pool, id, to, &locked)) return LSCHED_ENDED;
+    enum lsched_status status = LSCHED_OK;
+    if (!any_state && locked.task->state != TASK_WAITING)
+        status = LSCHED_INVALID;
+    else if (locked.queue != to && !queue_transfer(locked.queue, to, locked.task))
+        status = LSCHED_NO_MEMORY;
+    queue_publish(locked.queue);
+    bool earlier = queue_publish(to);
+    unlock_queues(&locked);
+    if (earlier) announce(pool, to);
+    announce_if_empty(pool, locked.queue);
+    return status;
+}
+
+static enum lsched_status move(lsched *pool, lsched_id id, lsched_place place, bool any_state) {
+    struct queue *to;
+    enum lsched_status status = is_place(place) ? enter_place(pool, place, &to) : LSCHED_INVALID;
+    if (status != LSCHED_OK) return status;
+    status = transfer(pool, id, to, any_state);
+    leave_place(pool, place, to);
+    return status;
+}
+
+enum lsched_status lsched_move(lsched *pool, lsched_id id, lsched_place place) {
+    return move(pool, id, place, true);
+}
+
+bool lsched_move_waiting(lsched *pool, lsched_id id, lsched_place place) {
+    return move(pool, id, place, false) == LSCHED_OK;
+}

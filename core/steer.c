@@ -1,0 +1,140 @@
+/* Changing when one task runs, or whether it does. */
+#include "tasks.h"
+
+#include <stdlib.h>
+
+static void publish_and_unlock(lsched *pool, const struct locked *locked) {
+    bool earlier = queue_publish(locked->queue);
+    unlock_queues(locked);
+    if (earlier) announce(pool, locked->queue);
+}
+
+bool lsched_cancel(lsched *pool, lsched_id id) {
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return false;
+    if (locked.task->cancelled) {
+        unlock_queues(&locked);
+        return false;
+    }
+    cancel_and_unlock(pool, &locked);
+    return true;
+}
+
+bool lsched_cancel_first(lsched *pool) {
+    for (;;) {
+        lsched_id first = 0;
+        lsched_nanos earliest = 0;
+        for (unsigned index = 0; index < pool_queue_count(pool); index++) {
+            struct queue *queue = pool_queue(pool, index);
+            if (!queue) continue;
+            spinlock_acquire(&queue->lock);
+            const struct task *task = queue_first_waiting(queue);
+            if (task && (!first || heap_due(&queue->heap, task) < earliest)) {
+                first = task_id(task);
+                earliest = heap_due(&queue->heap, task);
+            }
+            spinlock_release(&queue->lock);
+        }
+        if (!first) return false;
+        struct locked locked;
+        if (!lock_task(pool, first, NULL, &locked)) continue;
+        if (locked.task->state == TASK_WAITING) {
+            cancel_and_unlock(pool, &locked);
+            return true;
+        }
+        unlock_queues(&locked);
+    }
+}
+
+void lsched_wake(lsched *pool, lsched_id id) {
+    lsched_nanos now = pool_now(pool);
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return;
+    queue_wake(locked.queue, locked.task, now);
+    publish_and_unlock(pool, &locked);
+}
+
+bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return false;
+    const struct timing *timing = locked.task->timing;
+    bool known = true;
+    if (locked.task->state == TASK_WAITING)
+        *due =
+            timing && timing->paused ? timing->start : heap_due(&locked.queue->heap, locked.task);
+    else if (timing && timing->slot_kept)
+        *due = timing->slot;
+    else if (timing && timing->kind == LSCHED_FIXED_RATE)
+        *due = nanos_after(timing->slot, timing->period);
+    else
+        known = false;
+    unlock_queues(&locked);
+    return known;
+}
+
+/* ---- Changing the timing ---- */
+
+enum change { PAUSE, RESUME, TRIGGER, RESCHEDULE };
+
+static enum lsched_status apply(struct task *task, enum change change, lsched_nanos now,
+                                lsched_nanos delay) {
+    struct timing *timing = task->timing;
+    bool waiting = task->state == TASK_WAITING;
+    if (change == TRIGGER) {
+        timing->triggered = true;
+    } else if (change == RESCHEDULE) {
+        timing_set_slot(timing, nanos_after(now, delay), task_id(task));
+        timing->slot_kept = !waiting;
+    } else if (timing->paused == (change == PAUSE)) {
+        return LSCHED_INVALID;
+    } else {
+        timing->paused = change == PAUSE;
+        if (change == RESUME && waiting && timing_repeats(timing) && timing->start < now)
+            timing_skip(timing, now, task_id(task));
+        if (change == RESUME && timing->start < now) timing->start = now;
+    }
+    return LSCHED_OK;
+}
+
+static enum lsched_status ensure_timing(const struct locked *locked) {
+    struct task *task = locked->task;
+    if (task->cancelled || (task->state != TASK_WAITING && !timing_repeats(task->timing)))
+        return LSCHED_ENDED;
+    if (task->timing) return LSCHED_OK;
+    if (!(task->timing = calloc(1, sizeof *task->timing))) return LSCHED_NO_MEMORY;
+    timing_set_slot(task->timing, heap_due(&locked->queue->heap, task), 0);
+    return LSCHED_OK;
+}
+
+static enum lsched_status retime(lsched *pool, lsched_id id, enum change change,
+                                 lsched_nanos delay) {
+    lsched_nanos now = pool_now(pool);
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return LSCHED_ENDED;
+    struct task *task = locked.task;
+    enum lsched_status status = ensure_timing(&locked);
+    if (status == LSCHED_OK) status = apply(task, change, now, delay);
+    if (status == LSCHED_OK) queue_retime(locked.queue, task, now);
+    if (task->state == TASK_WAITING &&
+        !pool_allows(pool, task, heap_due(&locked.queue->heap, task)))
+        cancel_and_unlock(pool, &locked);
+    else
+        publish_and_unlock(pool, &locked);
+    return status;
+}
+
+enum lsched_status lsched_pause(lsched *pool, lsched_id id) {
+    return retime(pool, id, PAUSE, 0);
+}
+
+enum lsched_status lsched_resume(lsched *pool, lsched_id id) {
+    return retime(pool, id, RESUME, 0);
+}
+
+enum lsched_status lsched_trigger(lsched *pool, lsched_id id) {
+    return retime(pool, id, TRIGGER, 0);
+}
+
+enum lsched_status lsched_reschedule(lsched *pool, lsched_id id, lsched_nanos delay) {
+    return retime(pool, id, RESCHEDULE, delay);
+}

@@ -1,0 +1,83 @@
+#include "api/options.h"
+
+enum { NOT_GIVEN = -1 };
+
+static const char *const MISSED_CHOICES[] = {"all", "once", "skip", NULL};
+
+#define OPTION(name) offsetof(struct options, name)
+
+static const struct field OPTIONS[] = {
+    {"name", FIELD_STRING, .offset = OPTION(name)},
+    {"times", FIELD_COUNT, OPTION(times), .minimum = 1, .maximum = LUA_MAXINTEGER},
+    {"on_error", FIELD_CHOICE, OPTION(stop_on_error), .choices = ON_ERROR_CHOICES},
+    {"missed", FIELD_CHOICE, OPTION(missed), .choices = MISSED_CHOICES},
+    {"timeout", FIELD_DURATION, OPTION(timeout), .minimum = 1},
+    {"retry", FIELD_ANY, .offset = OPTION(retry)},
+    {"jitter", FIELD_DURATION, .offset = OPTION(jitter)},
+    {"on", FIELD_CHOICE, OPTION(on), .choices = ON_CHOICES},
+    {"group", FIELD_STRING, .offset = OPTION(group)},
+    {NULL},
+};
+
+static const struct field RETRY_OPTIONS[] = {
+    {"attempts", FIELD_COUNT, OPTION(attempts), .minimum = 1, .maximum = INT32_MAX},
+    {"delay", FIELD_DURATION, .offset = OPTION(retry_delay)},
+    {"factor", FIELD_NUMBER, OPTION(retry_factor), .minimum = 1},
+    {"max_delay", FIELD_DURATION, .offset = OPTION(max_retry_delay)},
+    {NULL},
+};
+
+static void read_retry(struct call call, struct options *options) {
+    lua_State *L = call.L;
+    options->attempts = 3;
+    options->retry_delay = LSCHED_SECOND;
+    options->retry_factor = 2;
+    options->max_retry_delay = NOT_GIVEN;
+    if (!lua_istable(L, options->retry)) {
+        lua_createtable(L, 0, 1);
+        lua_pushvalue(L, options->retry);
+        lua_setfield(L, -2, "attempts");
+        options->retry = lua_gettop(L);
+    }
+    read_fields(call, options->retry, "retry option", RETRY_OPTIONS, options);
+    if (options->max_retry_delay != NOT_GIVEN) return;
+    lsched_nanos hour = 3600 * LSCHED_SECOND;
+    options->max_retry_delay = options->retry_delay > hour ? options->retry_delay : hour;
+}
+
+static enum on choose_on(struct call call, const struct options *options,
+                         const struct scheduler *scheduler) {
+    if (options->on == ON_WORKER && options->group)
+        call_error(call, "on = \"worker\" copies each task by itself, so it cannot be in a group; "
+                         "a group goes to a worker without it");
+    if (scheduler->virtual_clock) return ON_HOME;
+    enum on on = options->on == NOT_GIVEN ? scheduler->on : (enum on)options->on;
+    return on == ON_WORKER && options->group ? ON_DEFAULT : on;
+}
+
+struct options options_read(struct call call, int index, enum lsched_kind kind,
+                            const struct scheduler *scheduler) {
+    struct options options = {
+        .on = NOT_GIVEN, .stop_on_error = scheduler->stop_on_error, .attempts = 1};
+    read_fields(call, index, "option", OPTIONS, &options);
+    if (options.times && kind == LSCHED_ONCE)
+        call_error(call, "the option times is for every_rate and every_delay");
+    /* Only a fixed rate can fall behind. */
+    if (kind != LSCHED_FIXED_RATE) options.missed = LSCHED_MISSED_ALL;
+    if (options.retry && lua_toboolean(call.L, options.retry)) read_retry(call, &options);
+    if (options.timeout == LSCHED_NEVER) options.timeout = 0;
+    options.on = (int)choose_on(call, &options, scheduler);
+    return options;
+}
+
+struct policy *options_new_policy(lua_State *L, const struct options *options) {
+    if (!options->timeout && options->attempts == 1) return NULL;
+    struct policy *policy = allocate(L, sizeof *policy);
+    *policy = (struct policy){.timeout = options->timeout,
+                              .attempts = (uint32_t)options->attempts,
+                              .retry_delay = options->retry_delay,
+                              .max_retry_delay = options->max_retry_delay,
+                              .retry_factor = options->retry_factor,
+                              .attempt = 1};
+    return policy;
+}

@@ -1,0 +1,26 @@
+/* The options of a task. */
+#ifndef HOST_OPTIONS_H
+#define HOST_OPTIONS_H
+
+#include "api/api.h"
+
+struct options {
+    int name, group, retry; /* stack indexes, or 0 */
+    int on, stop_on_error, missed;
+    lua_Integer times;
+    lsched_nanos timeout, jitter;
+
+    /* From `retry`. */
+    lua_Integer attempts;
+    lsched_nanos retry_delay, max_retry_delay;
+    double retry_factor;
+};
+
+/* Reads the table at `index`, which may be nil, and fills the gaps from the scheduler. */
+struct options options_read(struct call call, int index, enum lsched_kind kind,
+                            const struct scheduler *scheduler);
+
+/* NULL if the options need none. */
+struct policy *options_new_policy(lua_State *L, const struct options *options);
+
+#endif

@@ -1,0 +1,185 @@
+#include "runtime/hooks.h"
+
+#include "copy/unpack.h"
+#include "runtime/departure.h"
+#include "runtime/hold.h"
+#include "runtime/host.h"
+#include "runtime/log.h"
+#include "runtime/result.h"
+#include "runtime/scheduler.h"
+#include "runtime/standard.h"
+
+#include <stdlib.h>
+
+const char *const HOOK_NAMES[HOOK_COUNT] = {"before_run", "on_worker_start", "on_worker_stop",
+                                            "after_run",  "on_failure",      "on_terminated",
+                                            "decorate",   "on_reject"};
+
+static void replace(lua_State *L, struct scheduler *scheduler, enum hook hook, int reference,
+                    struct parcel *copy) {
+    struct hooks *hooks = &scheduler->hooks;
+    if (L && hooks->references[hook]) luaL_unref(L, LUA_REGISTRYINDEX, hooks->references[hook]);
+    hooks->references[hook] = reference;
+    if (hook < COPIED_HOOKS) {
+        pthread_mutex_lock(&scheduler->host->lock);
+        struct parcel *previous = hooks->copies[hook];
+        hooks->copies[hook] = copy;
+        pthread_mutex_unlock(&scheduler->host->lock);
+        parcel_release(previous);
+    }
+    hooks->set = (hooks->set & ~(1U << hook)) | (unsigned)(reference != 0) << hook;
+}
+
+void hooks_set(lua_State *L, struct scheduler *scheduler, enum hook hook, int function,
+               struct parcel *copy) {
+    int reference = 0;
+    if (lua_toboolean(L, function)) {
+        lua_pushvalue(L, function);
+        reference = luaL_ref(L, LUA_REGISTRYINDEX);
+    }
+    replace(L, scheduler, hook, reference, parcel_retain(copy));
+}
+
+void hooks_clear(lua_State *L, struct scheduler *scheduler) {
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) replace(L, scheduler, hook, 0, NULL);
+}
+
+static bool push_copy(lua_State *L, struct scheduler *scheduler, enum hook hook) {
+    struct parcel *parcel = parcel_hold(L, &scheduler->hooks.copies[hook], &scheduler->host->lock);
+    if (parcel) {
+        copy_open(L, parcel);
+        unpack_value(L, -1, parcel->roots.items[0]);
+        lua_replace(L, -3);
+    }
+    lua_pop(L, 1);
+    return parcel;
+}
+
+bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook) {
+    if (!hooks_have(&scheduler->hooks, hook)) return false;
+    if (state_of(L)->scheduler) return hook < COPIED_HOOKS && push_copy(L, scheduler, hook);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, scheduler->hooks.references[hook]);
+    return true;
+}
+
+/* ---- Calling ---- */
+
+static int add_traceback(lua_State *L) {
+    luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
+    return 1;
+}
+
+/* Pops the hook and its arguments. Its error harms nothing else. */
+static void call(lua_State *L, enum hook hook, int arguments) {
+    int handler = lua_gettop(L) - arguments;
+    lua_pushcfunction(L, add_traceback);
+    lua_insert(L, handler);
+    if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
+        log_format(LOG_ERROR, NULL, "the %s hook failed: %s", HOOK_NAMES[hook],
+                   lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
+    lua_settop(L, handler - 1);
+}
+
+static int call_for_worker(lua_State *L) {
+    enum hook hook = *(enum hook *)lua_touserdata(L, 1);
+    const struct state *state = state_of(L);
+    if (!hooks_push(L, state->scheduler, hook)) return 0;
+    lua_pushinteger(L, state->place);
+    call(L, hook, 1);
+    return 0;
+}
+
+void hooks_call_for_worker(struct state *state, enum hook hook) {
+    state_attempt(state, call_for_worker, &hook, "call a worker's hook");
+    standard_flush_streams(state);
+}
+
+/* ---- Notices ---- */
+
+struct notice {
+    struct job *job;
+    struct parcel *error;
+    bool failed, after_run, on_failure;
+};
+
+struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
+    after_run &= hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
+    on_failure &= hooks_have(&job->scheduler->hooks, HOOK_ON_FAILURE);
+    if (!after_run && !on_failure) return NULL;
+    struct notice *notice = malloc(sizeof *notice);
+    if (!notice) {
+        log_format(LOG_ERROR, job->name, "has run, but there is no memory to tell the hooks");
+        return NULL;
+    }
+    /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
+    *notice = (struct notice){job, failed ? parcel_retain(job->last_error) : NULL, failed,
+                              after_run, on_failure};
+    shareable_retain(&job->base);
+    return notice;
+}
+
+static void free_notice(void *data) {
+    struct notice *notice = data;
+    parcel_release(notice->error);
+    shareable_release(&notice->job->base);
+    free(notice);
+}
+
+static int call_for_run(lua_State *L) {
+    const struct notice *notice = lua_touserdata(L, 1);
+    struct job *job = notice->job;
+    job_push_handle(L, job);
+    if (notice->failed && job->ended && job->outcome == OUTCOME_FAILED)
+        result_push(L, job, 2);
+    else if (notice->error)
+        unpack_roots(L, notice->error);
+    lua_settop(L, 3);
+    for (enum hook hook = HOOK_AFTER_RUN; hook <= HOOK_ON_FAILURE; hook++) {
+        if (!(hook == HOOK_AFTER_RUN ? notice->after_run : notice->on_failure)) continue;
+        if (!hooks_push(L, job->scheduler, hook)) continue;
+        lua_pushvalue(L, 2);
+        lua_pushvalue(L, 3);
+        call(L, hook, 2);
+    }
+    return 0;
+}
+
+static void deliver(void *data, struct lsched_run *run) {
+    struct notice *notice = data;
+    struct state *root = &notice->job->scheduler->host->root;
+    if (root->gathering) {
+        departure_interrupt_gathering(root, run);
+        return;
+    }
+    if (root->host->closing) return;
+    state_attempt(root, call_for_run, notice, "call a hook");
+    root->epoch++;
+}
+
+void notice_post(struct notice *notice) {
+    if (!notice) return;
+    struct lsched_task chore = {
+        .fn = deliver, .data = notice, .release = free_notice, .place = LSCHED_HOME, .chore = true};
+    if (lsched_schedule(notice->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;
+    log_format(LOG_ERROR, notice->job->name, "has run, but there is no memory to tell the hooks");
+    free_notice(notice);
+}
+
+/* ---- Termination ---- */
+
+static int call_for_termination(lua_State *L) {
+    if (hooks_push(L, lua_touserdata(L, 1), HOOK_ON_TERMINATED)) call(L, HOOK_ON_TERMINATED, 0);
+    return 0;
+}
+
+bool hooks_notice_termination(struct scheduler *scheduler) {
+    if (!hooks_have(&scheduler->hooks, HOOK_ON_TERMINATED) || scheduler->termination_noticed ||
+        scheduler->host->closing || lsched_state(scheduler->pool) != LSCHED_TERMINATED)
+        return false;
+    scheduler->termination_noticed = true;
+    shareable_retain(&scheduler->base);
+    state_attempt(&scheduler->host->root, call_for_termination, scheduler, "call a hook");
+    scheduler->termination_announced = true;
+    shareable_release(&scheduler->base);
+    return true;
+}
