@@ -270,6 +270,7 @@ static void set_watches(struct grouping *grouping) {
             if (grouping->frontier.count) *marks_of(grouping, watch) = MARK_REACHES_SUSPECT;
         }
         if (!(*marks_of(grouping, watch) & MARK_REACHES_SUSPECT)) continue;
+        member = group;
         do candidates[member].watch = watch;
         while ((member = next_member[member]));
     }
