@@ -31,7 +31,7 @@ void catalog_step(lua_State *L, const char *step, size_t length) {
 
 /* ---- Which modules are libraries ---- */
 
-static bool is_standard(const char *module) {
+bool catalog_is_standard(const char *module) {
     static const char *const STANDARD[] = {"coroutine", "debug",  "io",    "math", "os",
                                            "package",   "string", "table", "utf8", NULL};
     for (const char *const *name = STANDARD; *name; name++)
@@ -48,7 +48,7 @@ static bool find_file(lua_State *L, int package, const char *field, const char *
 }
 
 bool catalog_is_installed(lua_State *L, const char *module) {
-    if (is_standard(module)) return true;
+    if (catalog_is_standard(module)) return true;
     int top = lua_gettop(L), package = top + 2;
     bool installed = false;
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
@@ -135,11 +135,13 @@ static int count_steps(const char *name) {
 
 static void add_module(struct walk *walk, const char *module) {
     if (is_in(walk->L, walk->names)) {
-        /* Loaded under a second name, or found inside another module; keep a checked name. */
+        /* Loaded under a second name, or found inside another module; keep a checked name.
+         * Otherwise the shorter wins: "a" may set up the table that it gets from "a.core". */
         lua_pushvalue(walk->L, -1);
         lua_rawget(walk->L, walk->names);
         const char *known = lua_tostring(walk->L, -1);
-        bool keep = known && (known[0] != PROPOSED || !strchr(known, ':'));
+        bool keep = known && (known[0] != PROPOSED ||
+                              (!strchr(known, ':') && strlen(known + 1) <= strlen(module)));
         lua_pop(walk->L, 1);
         if (keep) return;
     }

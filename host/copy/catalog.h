@@ -13,6 +13,7 @@ void catalog_push(lua_State *L);
 /* Adds the modules loaded since the last call. */
 void catalog_refresh(lua_State *L);
 
+bool catalog_is_standard(const char *module);
 bool catalog_is_installed(lua_State *L, const char *module);
 
 /* Replaces the value on top with where one step of a name leads, or nil. Runs no Lua code. */

@@ -155,7 +155,8 @@ static bool is_like(lua_State *L, int index, lua_State *pristine) {
 
 /* Finds a C function by its address: the base library's, or one that the script has displaced
  * from its table but still holds. */
-static bool push_name_by_address(lua_State *L, int index) {
+static bool push_name_by_address(lua_State *L, int index, bool standard_only) {
+    if (!lua_iscfunction(L, index)) return false;
     bool has_upvalues = lua_getupvalue(L, index, 1) != NULL;
     if (has_upvalues) lua_pop(L, 1);
     lua_State *pristine = push_pristine(L, "package:loaded");
@@ -166,7 +167,9 @@ static bool push_name_by_address(lua_State *L, int index) {
         if (lua_type(pristine, -2) != LUA_TSTRING || !lua_istable(pristine, -1)) continue;
         module = lua_tostring(pristine, -2);
         /* Upvalues make a C function one of many, as with cjson.new; but `require` has one. */
-        if (has_upvalues && strcmp(module, LUA_GNAME) != 0) continue;
+        if (strcmp(module, LUA_GNAME) != 0 &&
+            (has_upvalues || (standard_only && !catalog_is_standard(module))))
+            continue;
         for (lua_pushnil(pristine); !key && lua_next(pristine, loaded + 2); lua_pop(pristine, 1))
             if (lua_tocfunction(pristine, -1) == lua_tocfunction(L, index) &&
                 lua_type(pristine, -2) == LUA_TSTRING)
@@ -179,6 +182,8 @@ static bool push_name_by_address(lua_State *L, int index) {
 
 /* Pushes the checked name, or false. `proposal` may be NULL. */
 static void push_verdict(lua_State *L, int index, const char *proposal) {
+    /* Libraries keep their own references to `load` or `pairs`, but placement goes by the name. */
+    if (push_name_by_address(L, index, true)) return;
     if (proposal) {
         lua_State *pristine = push_pristine(L, proposal);
         bool holds = is_like(L, index, pristine);
@@ -188,7 +193,7 @@ static void push_verdict(lua_State *L, int index, const char *proposal) {
             return;
         }
     }
-    if (!lua_iscfunction(L, index) || !push_name_by_address(L, index)) lua_pushboolean(L, false);
+    if (!push_name_by_address(L, index, false)) lua_pushboolean(L, false);
 }
 
 bool library_push_name(lua_State *L, int index) {
