@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 /* clang-format off */
 enum opcode {
     OP_MOVE, OP_LOADI, OP_LOADF, OP_LOADK, OP_LOADKX, OP_LOADFALSE, OP_LFALSESKIP, OP_LOADTRUE,
@@ -32,6 +34,11 @@ struct slice {
     const char *bytes;
     size_t length;
 };
+
+static inline bool slice_is(struct slice slice, const char *text) {
+    return slice.bytes && slice.length == strlen(text) &&
+           memcmp(slice.bytes, text, slice.length) == 0;
+}
 
 struct upvalue {
     bool in_stack; /* a register of the enclosing function, and not one of its upvalues */

@@ -6,9 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { SLOTS = MAX_REGISTERS + FLOW_VARARGS };
+
 struct label {
     struct flow_value *registers; /* NULL until some path arrives */
     bool heads_loop;
+};
+
+/* The last call like `result = f(subject)`, while both registers are as it left them. */
+struct inquiry {
+    bool valid;
+    int result, subject;
+    uint32_t call;
 };
 
 /* The state of the pass over one function. Lua owns its memory. */
@@ -18,15 +27,16 @@ struct pass {
     const struct bytecode *bytecode;
     const struct prototype *prototype;
     const uint32_t *upvalues;
-    uint32_t returns;
+    uint32_t varargs, returns;
     int pc, top; /* top: just past the register where an open list of values starts */
     bool reachable;
-    struct flow_value registers[MAX_REGISTERS];
-    int captured_from[MAX_REGISTERS]; /* from this pc on, a closure may share the register */
+    struct inquiry inquiry;
+    struct flow_value registers[SLOTS];
+    int captured_from[SLOTS]; /* from this pc on, a closure may share the register */
     struct label labels[];
 };
 
-static const struct flow_value UNKNOWN = {FLOW_UNKNOWN, {0}}, NOTHING = {FLOW_NOTHING, {0}};
+static const struct flow_value UNKNOWN = {.point = FLOW_UNKNOWN}, NOTHING = {.point = FLOW_NOTHING};
 
 static uint32_t draw_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
                               uint32_t index, const uint32_t *upvalues);
@@ -68,7 +78,7 @@ static struct flow_value either(struct pass *pass, struct flow_value a, struct f
 
 static struct flow_value constant(const struct pass *pass, int index) {
     struct slice text = pass->bytecode->constants.items[pass->prototype->first_constant + index];
-    return text.bytes ? (struct flow_value){FLOW_UNKNOWN, text} : NOTHING;
+    return text.bytes ? (struct flow_value){.point = FLOW_UNKNOWN, .constant = text} : NOTHING;
 }
 
 static struct flow_value operand_c(const struct pass *pass, struct instruction i) {
@@ -81,6 +91,7 @@ static void define(struct pass *pass, int r, struct flow_value value) {
         escape(pass, value.point);
         value = either(pass, value, UNKNOWN);
     }
+    if (r == pass->inquiry.result || r == pass->inquiry.subject) pass->inquiry.valid = false;
     pass->registers[r] = value;
 }
 
@@ -98,17 +109,50 @@ static void load(struct pass *pass, int r, uint32_t table, struct flow_value key
     define(pass, r, (struct flow_value){.point = point});
 }
 
+/* `_G.name` is nearly always just a global. Whoever uses the graph must check that. */
+static void load_from_upvalue(struct pass *pass, struct instruction i) {
+    uint32_t point = pass->upvalues[i.b], upvalue = point - FLOW_FIRST_UPVALUE;
+    struct flow_value key = constant(pass, i.c);
+    if (upvalue >= pass->flow->upvalues.count || !slice_is(key.constant, LUA_GNAME) ||
+        !slice_is(pass->bytecode->upvalues.items[upvalue].name, "_ENV")) {
+        load(pass, i.a, point, key);
+        return;
+    }
+    pass->flow->upvalues.items[upvalue].through_g = true;
+    define(pass, i.a, (struct flow_value){.point = point});
+}
+
+static void create_table(struct pass *pass, int r) {
+    uint32_t point = new_points(pass->flow, 1);
+    add_edge(pass, FLOW_NEW, FLOW_UNKNOWN, point, (struct slice){0});
+    define(pass, r, (struct flow_value){.point = point});
+}
+
+static void put(struct pass *pass, uint32_t table, struct slice key, uint32_t value) {
+    if (table > FLOW_NOTHING && value > FLOW_NOTHING) add_edge(pass, FLOW_PUT, table, value, key);
+    escape(pass, value);
+}
+
+static void fill_list(struct pass *pass, struct instruction i) {
+    for (int r = i.a + 1, end = i.b ? r + i.b : pass->top; r < end; r++)
+        put(pass, pass->registers[i.a].point, (struct slice){0}, pass->registers[r].point);
+}
+
+/* Other keys are not followed, or every merge of two tables would seem to change both. */
 static void store(struct pass *pass, uint32_t table, struct flow_value key, struct instruction i) {
     add_edge(pass, FLOW_STORE, table, 0, key.constant);
     escape(pass, key.point);
-    escape(pass, operand_c(pass, i).point);
+    if (key.constant.bytes || key.counts || key.point == FLOW_NOTHING)
+        put(pass, table, key.constant, operand_c(pass, i).point);
+    else
+        escape(pass, operand_c(pass, i).point);
 }
 
 /* `wanted` is negative for all results. */
 static void call(struct pass *pass, int callee, int end, int first_result, int wanted) {
     struct flow *flow = pass->flow;
     struct flow_call site = {flow->arguments.count, (uint32_t)(end - callee - 1),
-                             new_points(flow, FLOW_RESULTS)};
+                             new_points(flow, FLOW_RESULTS), 0};
     for (int r = callee + 1; r < end; r++)
         vector_push(pass->L, flow->arguments, pass->registers[r]);
     uint32_t index = vector_push(pass->L, flow->calls, site);
@@ -122,6 +166,15 @@ static void call(struct pass *pass, int callee, int end, int first_result, int w
     for (int n = 0; n < wanted; n++)
         define(pass, first_result + n,
                n < FLOW_RESULTS ? (struct flow_value){.point = site.results + n} : UNKNOWN);
+}
+
+static void expand_varargs(struct pass *pass, struct instruction i) {
+    int count = i.c ? i.c - 1 : FLOW_VARARGS;
+    for (int n = 0; n < count; n++) {
+        uint32_t point = n < FLOW_VARARGS ? pass->varargs + (uint32_t)n : FLOW_UNKNOWN;
+        define(pass, i.a + n, (struct flow_value){.point = point});
+    }
+    pass->top = i.a + count;
 }
 
 static void leave(struct pass *pass, int first, int end, bool open) {
@@ -198,6 +251,7 @@ static void jump(struct pass *pass, int target) {
 }
 
 static void arrive(struct pass *pass, struct label *label) {
+    pass->inquiry.valid = false;
     for (int r = 0; r < pass->prototype->registers; r++) {
         struct flow_value *value = &pass->registers[r];
         if (label->registers)
@@ -212,14 +266,45 @@ static void arrive(struct pass *pass, struct label *label) {
     pass->reachable = true;
 }
 
-static bool follows_test(const struct pass *pass) {
-    enum opcode op = pass->pc ? bytecode_instruction(pass->prototype, pass->pc - 1).op : OP_MOVE;
-    return op >= OP_EQ && op <= OP_TESTSET;
+static struct instruction previous(const struct pass *pass) {
+    return pass->pc ? bytecode_instruction(pass->prototype, pass->pc - 1)
+                    : (struct instruction){.op = OP_EXTRAARG};
+}
+
+static void note_inquiry(struct pass *pass, struct instruction call) {
+    struct instruction move = previous(pass);
+    const struct label *label = &pass->labels[pass->pc];
+    if (call.b != 2 || call.c != 2 || move.op != OP_MOVE || move.a != call.a + 1 ||
+        label->registers || pass->pc >= pass->captured_from[move.b] ||
+        pass->pc >= pass->captured_from[call.a])
+        return;
+    pass->inquiry = (struct inquiry){true, call.a, move.b, pass->flow->calls.count - 1};
+}
+
+/* A deep copy returns its argument only where type() has said that it is no table. Without
+ * knowing that, a change to the copy would seem to be one to the original. */
+static void branch(struct pass *pass, int target) {
+    struct instruction test = previous(pass);
+    struct inquiry inquiry = pass->inquiry;
+    if (test.op != OP_EQK || !inquiry.valid || test.a != inquiry.result ||
+        !constant(pass, test.b).constant.bytes) {
+        jump(pass, target);
+        pass->reachable = test.op >= OP_EQ && test.op <= OP_TESTSET;
+        return;
+    }
+    uint32_t *narrowed = &pass->flow->calls.items[inquiry.call].narrowed;
+    if (!*narrowed) *narrowed = new_points(pass->flow, 1);
+    struct flow_value *subject = &pass->registers[inquiry.subject];
+    struct flow_value wide = *subject, narrow = {.point = *narrowed};
+    bool narrow_if_taken = test.k != slice_is(constant(pass, test.b).constant, "table");
+    *subject = narrow_if_taken ? narrow : wide;
+    jump(pass, target);
+    *subject = narrow_if_taken ? wide : narrow;
 }
 
 /* Backwards, so that an outer loop's start is found after, and from, an inner one's. */
 static void find_loops_and_captures(struct pass *pass) {
-    for (int r = 0; r < MAX_REGISTERS; r++) pass->captured_from[r] = INT_MAX;
+    for (int r = 0; r < SLOTS; r++) pass->captured_from[r] = INT_MAX;
     int loop_start = INT_MAX;
     for (int pc = pass->prototype->instructions - 1; pc >= 0; pc--) {
         struct instruction i = bytecode_instruction(pass->prototype, pc);
@@ -259,7 +344,7 @@ static void step(struct pass *pass, struct instruction i) {
     case OP_GETUPVAL: define(pass, i.a, (struct flow_value){.point = pass->upvalues[i.b]}); break;
     case OP_SETUPVAL: assign_upvalue(pass, i); break;
 
-    case OP_GETTABUP: load(pass, i.a, pass->upvalues[i.b], constant(pass, i.c)); break;
+    case OP_GETTABUP: load_from_upvalue(pass, i); break;
     case OP_GETTABLE: load(pass, i.a, b.point, pass->registers[i.c]); break;
     case OP_GETI: load(pass, i.a, b.point, NOTHING); break;
     case OP_GETFIELD: load(pass, i.a, b.point, constant(pass, i.c)); break;
@@ -271,7 +356,8 @@ static void step(struct pass *pass, struct instruction i) {
     case OP_SETTABLE: store(pass, a.point, b, i); break;
     case OP_SETI: store(pass, a.point, NOTHING, i); break;
     case OP_SETFIELD: store(pass, a.point, constant(pass, i.b), i); break;
-    case OP_SETLIST: escape_registers(pass, i.a + 1, i.b ? i.a + 1 + i.b : pass->top); break;
+    case OP_NEWTABLE: create_table(pass, i.a); break;
+    case OP_SETLIST: fill_list(pass, i); break;
 
     /* With two operands, either can reach the other's metamethod. */
     case OP_ADD ... OP_SHR:
@@ -287,22 +373,25 @@ static void step(struct pass *pass, struct instruction i) {
         escape_registers(pass, i.a, i.a + i.b);
         define(pass, i.a, UNKNOWN);
         break;
-    case OP_NEWTABLE:
-    case OP_ADDI ... OP_SHLI:
-    case OP_UNM ... OP_BNOT:
-    case OP_LEN: define(pass, i.a, UNKNOWN); break;
+    case OP_ADDK ... OP_SHLI:
+    case OP_UNM ... OP_BNOT: define(pass, i.a, UNKNOWN); break;
+    case OP_ADDI:
+    case OP_LEN:
+        define(pass, i.a,
+               (struct flow_value){.point = FLOW_UNKNOWN, .counts = i.op == OP_LEN || b.counts});
+        break;
     case OP_TESTSET: define(pass, i.a, either(pass, a, b)); break;
 
-    case OP_CALL: call(pass, i.a, i.b ? i.a + i.b : pass->top, i.a, i.c - 1); break;
+    case OP_CALL:
+        call(pass, i.a, i.b ? i.a + i.b : pass->top, i.a, i.c - 1);
+        note_inquiry(pass, i);
+        break;
     case OP_TAILCALL: call(pass, i.a, i.b ? i.a + i.b : pass->top, i.a, -1); break;
     case OP_TFORCALL: call(pass, i.a, i.a + 3, i.a + 4, i.c); break;
     case OP_RETURN: leave(pass, i.a, i.b ? i.a + i.b - 1 : pass->top, !i.b); break;
     case OP_RETURN0: leave(pass, 0, 0, false); break;
     case OP_RETURN1: leave(pass, i.a, i.a + 1, false); break;
-    case OP_VARARG:
-        define_all(pass, i.a, i.c ? i.c - 1 : 1, UNKNOWN);
-        pass->top = i.a + 1;
-        break;
+    case OP_VARARG: expand_varargs(pass, i); break;
     case OP_CLOSURE: create_closure(pass, i); break;
 
     case OP_FORPREP:
@@ -312,15 +401,19 @@ static void step(struct pass *pass, struct instruction i) {
     }
 
     int target = target_of(i, pass->pc);
-    if (target >= 0) jump(pass, target);
-    if (i.op == OP_TFORPREP || (i.op == OP_JMP && !follows_test(pass))) pass->reachable = false;
+    if (i.op == OP_JMP)
+        branch(pass, target);
+    else if (target >= 0)
+        jump(pass, target);
+    if (i.op == OP_TFORPREP) pass->reachable = false;
 }
 
 /* Returns the point that holds the function. Recurses as deep as functions nest. */
 static uint32_t draw_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
                               uint32_t index, const uint32_t *upvalues) {
     const struct prototype *prototype = &bytecode->prototypes.items[index];
-    struct flow_function function = {.parameters = (uint32_t)prototype->parameters};
+    uint32_t named = (uint32_t)prototype->parameters;
+    struct flow_function function = {.parameters = named + (prototype->vararg ? FLOW_VARARGS : 0)};
     function.closure = new_points(flow, 1);
     function.first_parameter = new_points(flow, function.parameters);
     function.returns = new_points(flow, FLOW_RESULTS);
@@ -336,11 +429,11 @@ static uint32_t draw_function(lua_State *L, struct flow *flow, const struct byte
     pass->bytecode = bytecode;
     pass->prototype = prototype;
     pass->upvalues = upvalues;
+    pass->varargs = function.first_parameter + named;
     pass->returns = function.returns;
     pass->reachable = true;
     for (uint32_t r = 0; r < MAX_REGISTERS; r++)
-        pass->registers[r].point =
-            r < function.parameters ? function.first_parameter + r : FLOW_NOTHING;
+        pass->registers[r].point = r < named ? function.first_parameter + r : FLOW_NOTHING;
 
     find_loops_and_captures(pass);
     for (; pass->pc < prototype->instructions; pass->pc++) {
@@ -361,6 +454,8 @@ static void drop_unused_copies(lua_State *L, struct flow *flow) {
         used[flow->arguments.items[i].point] = true;
     for (uint32_t i = 0; i < flow->functions.count; i++)
         memset(&used[flow->functions.items[i].returns], true, FLOW_RESULTS);
+    for (uint32_t i = 0; i < flow->edges.count; i++)
+        if (flow->edges.items[i].use == FLOW_PUT) used[flow->edges.items[i].to] = true;
     for (bool grew = true; grew;) {
         grew = false;
         for (uint32_t i = flow->edges.count; i-- > 0;) {

@@ -14,6 +14,9 @@ enum { FLOW_UNKNOWN, FLOW_NOTHING, FLOW_FIRST_UPVALUE };
 /* Results and returns after the first two escape. */
 enum { FLOW_RESULTS = 2 };
 
+/* The first few values of `...` count as parameters, and the rest escape. */
+enum { FLOW_VARARGS = 3 };
+
 enum flow_use {
     FLOW_COPY,    /* to = from */
     FLOW_FIELD,   /* to = from[key] */
@@ -24,6 +27,13 @@ enum flow_use {
     FLOW_STORE,   /* from[key, or anything] = something */
     FLOW_ESCAPE,
     FLOW_CALL, /* from is called by calls[to] */
+
+    FLOW_NON_TABLE, /* to = from, unless it is a table */
+
+    /* What goes into a new table escapes. These follow it too, so that more writes are foreseen. */
+    FLOW_NEW,      /* to = {} */
+    FLOW_PUT,      /* from[key, or a number] = to */
+    FLOW_FUNCTION, /* to = from, if it is a function */
 };
 
 struct flow_edge {
@@ -35,11 +45,13 @@ struct flow_edge {
 struct flow_value {
     uint32_t point;
     struct slice constant; /* if the value is certainly that string */
+    bool counts;           /* it comes from a length, as in t[#t + 1] */
 };
 
 struct flow_call {
     uint32_t first_argument, arguments;
-    uint32_t results; /* the first of FLOW_RESULTS points */
+    uint32_t results;  /* the first of FLOW_RESULTS points */
+    uint32_t narrowed; /* 0; or its argument where, if this calls `type`, that is no table */
 };
 
 struct flow_function {
@@ -51,6 +63,7 @@ struct flow_function {
 struct flow_upvalue {
     bool assigned;
     bool fields_only; /* used only as `_ENV` usually is: to read and write named fields */
+    bool through_g;   /* it is _ENV, and the graph takes its field _G to be itself */
 };
 
 struct flow {

@@ -131,6 +131,7 @@ static const struct {
                                 "Do that in the script, and capture the result."},
     [OBSTACLE_CALL] = {"makes a call that works only at home",
                        "Make that call in the script, or in a job of its own."},
+    [OBSTACLE_RESULT] = {"changes the result of another task", "Change a copy of that result."},
 };
 
 static enum obstacle obstacle_of(const struct parcel *parcel, uint32_t index) {

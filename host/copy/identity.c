@@ -1,6 +1,6 @@
 #include "copy/identity.h"
 
-#include <string.h>
+#include "copy/library.h"
 
 static const char ENVIRONMENTS = 0;
 
@@ -13,13 +13,24 @@ void remember_environment(lua_State *L, int index) {
     lua_pop(L, 1);
 }
 
+bool is_own_global_table(lua_State *L, int index) {
+    if (!lua_istable(L, index)) return false;
+    index = lua_absindex(L, index);
+    push_global(L, index, (struct slice){LUA_GNAME, sizeof LUA_GNAME - 1});
+    bool same = lua_rawequal(L, index, -1);
+    lua_pop(L, 1);
+    return same;
+}
+
 /* A plain table used as _ENV, such as a sandbox, crosses whole like any other. */
 bool is_environment(lua_State *L, int index, const struct code *code, uint32_t upvalue) {
     if (!code->flow.upvalues.items[upvalue].fields_only || !lua_istable(L, index)) return false;
+    if (code->flow.upvalues.items[upvalue].through_g && !is_own_global_table(L, index))
+        return false;
     index = lua_absindex(L, index);
     int top = lua_gettop(L);
     struct slice name = code_upvalue_name(code, upvalue);
-    bool is_env = name.length == 4 && memcmp(name.bytes, "_ENV", 4) == 0;
+    bool is_env = slice_is(name, "_ENV");
 
     lua_pushglobaltable(L);
     bool result = lua_rawequal(L, index, -1) || (is_env && lua_getmetatable(L, index));
@@ -51,5 +62,7 @@ bool push_global(lua_State *L, int env, struct slice name) {
         lua_pop(L, 1);
         lua_pushnil(L);
     }
+    /* It may have loaded a library on demand, as after require "pl". */
+    if (lua_istable(L, -1)) library_refresh(L);
     return true;
 }

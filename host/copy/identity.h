@@ -32,6 +32,9 @@ static inline uint64_t identity_of_global(uint64_t env, struct slice name) {
  * globals and can cross one name at a time. */
 bool is_environment(lua_State *L, int index, const struct code *code, uint32_t upvalue);
 
+/* Whether the value at `index` is a table whose global _G is itself. */
+bool is_own_global_table(lua_State *L, int index);
+
 /* Marks the table at `index` as a copy of an environment. */
 void remember_environment(lua_State *L, int index);
 

@@ -316,6 +316,16 @@ static bool is_redirected(lua_State *L) {
     return !library_holds(L, -1) || !library_holds(L, -2);
 }
 
+/* Loading "a" may register things that "a.b" counts on. */
+static void append_parent_package(struct packer *packer, const char *name) {
+    lua_State *L = packer->L;
+    size_t length = strcspn(name, ".:");
+    if (name[length] != '.') return;
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    catalog_step(L, name, length);
+    if (library_holds(L, -1)) append_library_field(L, FIELD_NESTED, packer);
+}
+
 static void fill_library(struct packer *packer, uint32_t node, int object) {
     lua_State *L = packer->L;
     library_push_name(L, object);
@@ -324,7 +334,10 @@ static void fill_library(struct packer *packer, uint32_t node, int object) {
     if (packer->purpose != PACK_CAPTURES) return;
     if (strchr(name, ':') && library_push_module(L, name) && library_holds(L, -1))
         append_library_field(L, FIELD_NESTED, packer);
-    if (lua_istable(L, object)) library_inspect(L, object, append_library_field, packer);
+    append_parent_package(packer, name);
+    /* Its paths cross with every parcel, and code that uses its tables stays at home. */
+    if (lua_istable(L, object) && strcmp(name, "package") != 0)
+        library_inspect(L, object, append_library_field, packer);
     if (strcmp(name, "io") == 0 && is_redirected(L)) obstruct(packer, node, OBSTACLE_REDIRECTED);
 }
 

@@ -67,6 +67,7 @@ enum obstacle {
     OBSTACLE_STATE_AT_HOME,
     OBSTACLE_UNKNOWN_REACH,
     OBSTACLE_CALL,
+    OBSTACLE_RESULT,
 };
 
 struct node {

@@ -129,6 +129,8 @@ static void push_new(const struct unpacker *unpacker, uint32_t index) {
     case N_ENV:
         lua_newtable(L);
         remember_environment(L, -1);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -2, LUA_GNAME);
         break;
     case N_SCOPE:
     case N_GLOBAL:

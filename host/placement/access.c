@@ -4,8 +4,6 @@
 #include "copy/catalog.h"
 #include "copy/identity.h"
 
-#include <string.h>
-
 enum { MAX_INDEX_CHAIN = 32 };
 
 static void add_value(struct effects *effects, uint32_t point, int index) {
@@ -13,8 +11,7 @@ static void add_value(struct effects *effects, uint32_t point, int index) {
 }
 
 static bool key_is(const struct edge *edge, const char *name) {
-    struct slice key = edge->flow.key;
-    return key.length == strlen(name) && memcmp(key.bytes, name, key.length) == 0;
+    return slice_is(edge->flow.key, name);
 }
 
 static void access_global(struct effects *effects, const struct edge *edge, uint32_t env) {
@@ -53,6 +50,25 @@ static bool read_own_fields(struct effects *effects, const struct edge *edge, ui
     return false;
 }
 
+static bool is_own_index(lua_State *L) {
+    lua_pushliteral(L, "__index");
+    lua_rawget(L, -2);
+    bool same = lua_rawequal(L, -1, -2);
+    lua_pop(L, 1);
+    return same;
+}
+
+/* The table is on top. */
+static void write_own_field(struct effects *effects, const struct edge *edge, uint32_t table) {
+    struct object *object = object_at(effects, table);
+    if (object->library && unit_at(effects, edge->unit)->trusted) return;
+    /* Many a constructor says `self.__index = self` each time, to no effect after the first. */
+    if (!object->library && key_is(edge, "__index") && is_own_index(effects->L))
+        object_escape(effects, table, edge->unit);
+    else
+        object->marks |= MARK_CHANGING;
+}
+
 /* The object that handles an event for the table on top, or 0. */
 static uint32_t handler_of(struct effects *effects, uint32_t table, const char *event) {
     lua_State *L = effects->L;
@@ -73,8 +89,8 @@ static void access_table(struct effects *effects, const struct edge *edge, uint3
         object_push(effects, table);
         if (use != FLOW_STORE)
             finished |= read_own_fields(effects, edge, table);
-        else if (!object_at(effects, table)->library || !unit_at(effects, edge->unit)->trusted)
-            object_at(effects, table)->marks |= MARK_CHANGING;
+        else
+            write_own_field(effects, edge, table);
         uint32_t handler = handler_of(effects, table, use == FLOW_STORE ? "__newindex" : "__index");
         lua_pop(effects->L, 1);
         if (finished || !handler) return;
@@ -90,20 +106,88 @@ static void access_table(struct effects *effects, const struct edge *edge, uint3
     if (use != FLOW_STORE) add_fact(effects, edge->flow.to, THE_UNKNOWN);
 }
 
+/* The rest of `package` leads to every module, and so to every global. */
+static bool reaches_modules(const struct object *object, const struct edge *edge) {
+    return object->builtin == BUILTIN_REACHES_ANYTHING && !key_is(edge, "config") &&
+           !key_is(edge, "path") && !key_is(edge, "cpath") && !key_is(edge, "searchpath");
+}
+
+/* ---- New tables. A slot is a point for what has been put into one. ---- */
+
+#define KEY(text)                                                                                  \
+    { text, sizeof text - 1 }
+static const struct slice ITEMS = KEY("<items>"), EVERYTHING = KEY("<everything>"),
+                          INHERITED = KEY("<inherited>");
+
+static uint32_t slot_of(struct effects *effects, uint32_t table, struct slice key) {
+    uint32_t *slot =
+        map_slot(effects->L, &effects->slots, key_of_pair(table, identity_of_name(key)));
+    return *slot ? *slot : (*slot = add_point(effects));
+}
+
+void access_inherit(struct effects *effects, uint32_t unit, uint32_t table, uint32_t metatable) {
+    uint32_t index = add_point(effects);
+    add_flow_edge(effects, unit, (struct flow_edge){FLOW_FIELD, metatable, index, KEY("__index")});
+    add_flow_edge(effects, unit, (struct flow_edge){FLOW_PUT, table, index, INHERITED});
+}
+
+/* Only methods are inherited here, because a default is often shadowed before it is changed. */
+static void find_method(struct effects *effects, uint32_t unit, uint32_t table, struct slice key) {
+    uint32_t slot = slot_of(effects, table, key), inherited = slot_of(effects, table, INHERITED);
+    if (!map_add(effects->L, &effects->slots, key_of_indexes(slot, FLOW_FUNCTION))) return;
+    uint32_t found = add_point(effects);
+    add_edge(effects, unit, FLOW_FUNCTION, found, slot);
+    add_flow_edge(effects, unit, (struct flow_edge){FLOW_FIELD, inherited, found, key});
+}
+
+static void access_new_table(struct effects *effects, const struct edge *edge, uint32_t table) {
+    struct flow_edge flow = edge->flow;
+    if (flow.use == FLOW_STORE || flow.use == FLOW_KEYS) return;
+    if (flow.use == FLOW_PUT) {
+        struct slice key = flow.key.bytes ? flow.key : ITEMS;
+        add_edge(effects, edge->unit, FLOW_COPY, flow.to, slot_of(effects, table, key));
+        if (key.bytes != INHERITED.bytes)
+            add_edge(effects, edge->unit, FLOW_COPY, flow.to, slot_of(effects, table, EVERYTHING));
+        return;
+    }
+    struct slice key = flow.use == FLOW_FIELD  ? flow.key
+                       : flow.use == FLOW_ITEM ? ITEMS
+                                               : EVERYTHING;
+    add_edge(effects, edge->unit, FLOW_COPY, slot_of(effects, table, key), flow.to);
+    if (flow.use == FLOW_FIELD) find_method(effects, edge->unit, table, key);
+}
+
+/* ---- Any object ---- */
+
+/* A worker would change a copy, which nobody else who asks for that result would see. */
+static void change_result(struct effects *effects, struct unit *unit) {
+    if (unit->trusted) return;
+    unit->marks |= MARK_IMMOVABLE;
+    unit->obstacle = OBSTACLE_RESULT;
+    effects->summary.changes_result = true;
+}
+
 void access_object(struct effects *effects, const struct edge *edge, uint32_t object) {
     enum object_kind kind = object_at(effects, object)->kind;
-    if (kind == O_TABLE) {
+    if (kind == O_NEW) {
+        access_new_table(effects, edge, object);
+    } else if (edge->flow.use == FLOW_PUT) {
+        return;
+    } else if (kind == O_TABLE) {
+        if (reaches_modules(object_at(effects, object), edge))
+            judge_unit(effects, edge->unit, BUILTIN_REACHES_ANYTHING);
         access_table(effects, edge, object);
     } else if (kind == O_ENV) {
         access_global(effects, edge, object);
     } else if (edge->flow.use == FLOW_STORE) {
         if (kind == O_CONSTANT) object_at(effects, object)->marks |= MARK_CHANGING;
+        if (kind == O_RESULT) change_result(effects, unit_at(effects, edge->unit));
     } else if (kind == O_TASK && edge->flow.use == FLOW_FIELD) {
         if (key_is(edge, "get") || key_is(edge, "wait"))
             unit_at(effects, edge->unit)->marks |= MARK_WAITS;
-        add_fact(effects, edge->flow.to, THE_READER);
+        add_fact(effects, edge->flow.to, key_is(edge, "get") ? THE_GET : THE_READER);
     } else {
-        if (kind == O_CONSTANT) add_fact(effects, edge->flow.to, object);
+        if (kind == O_CONSTANT || kind == O_RESULT) add_fact(effects, edge->flow.to, object);
         if (kind == O_TASK) object_escape(effects, object, edge->unit);
         add_fact(effects, edge->flow.to, THE_UNKNOWN);
     }

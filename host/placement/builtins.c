@@ -24,7 +24,7 @@ static const struct {
     {"_G:setmetatable", BUILTIN_SETMETATABLE},
     {"_G:tonumber", BUILTIN_READS},
     {"_G:tostring", BUILTIN_READS},
-    {"_G:type", BUILTIN_READS},
+    {"_G:type", BUILTIN_TYPE},
     {"_G:xpcall", BUILTIN_XPCALL},
     {"cjson:encode", BUILTIN_READS},
     {"cjson.safe:encode", BUILTIN_READS},

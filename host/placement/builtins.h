@@ -5,6 +5,7 @@
 enum builtin {
     BUILTIN_UNKNOWN, /* its arguments escape */
     BUILTIN_READS,
+    BUILTIN_TYPE,
     BUILTIN_ASSERT,
     BUILTIN_PAIRS,
     BUILTIN_IPAIRS,
@@ -21,6 +22,7 @@ enum builtin {
     BUILTIN_XPCALL,
     BUILTIN_REQUIRE,
     BUILTIN_REDIRECTS, /* io's default files, when given an argument */
+    BUILTIN_GET,       /* task:get */
     BUILTIN_WAITS,
     BUILTIN_AT_HOME,
     BUILTIN_REACHES_ANYTHING,

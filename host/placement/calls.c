@@ -8,6 +8,10 @@ static uint32_t argument(const struct effects *effects, const struct site *site,
            (n < site->count ? site->arguments[n].point : FLOW_NOTHING);
 }
 
+static struct slice constant_argument(const struct site *site, uint32_t n) {
+    return n < site->count ? site->arguments[n].constant : (struct slice){0};
+}
+
 static void use_argument(struct effects *effects, const struct site *site, uint32_t n,
                          enum flow_use use, uint32_t to) {
     add_edge(effects, site->unit, use, argument(effects, site, n), to);
@@ -19,7 +23,7 @@ static void escape_arguments(struct effects *effects, const struct site *site, u
 
 /* A point whose every object escapes. */
 static uint32_t new_drain(struct effects *effects, uint32_t unit) {
-    uint32_t point = vector_push(effects->L, effects->points, (struct point){0});
+    uint32_t point = add_point(effects);
     add_edge(effects, unit, FLOW_ESCAPE, point, 0);
     return point;
 }
@@ -98,18 +102,23 @@ void judge_call(struct effects *effects, enum builtin builtin, uint16_t *marks, 
     if (builtin == BUILTIN_REACHES_ANYTHING) effects->summary.reaches_anything = true;
 }
 
-static void judge_site(struct effects *effects, const struct site *site, enum builtin builtin) {
-    struct unit *unit = unit_at(effects, site->unit);
+void judge_unit(struct effects *effects, uint32_t index, enum builtin builtin) {
+    struct unit *unit = unit_at(effects, index);
     if (!unit->trusted) judge_call(effects, builtin, &unit->marks, &unit->obstacle);
 }
 
 /* pcall(f, ...) is f(...) with its results moved along. */
 static void call_protected(struct effects *effects, const struct site *site, uint32_t skipped) {
-    if (site->count < skipped) return;
+    if (site->count < skipped) {
+        escape_arguments(effects, site, 0); /* its last was a call, which gave the rest */
+        return_unknown(effects, site);
+        return;
+    }
     struct site inner = {site->unit,
                          site->arguments + skipped,
                          site->count - skipped,
-                         {site->results[1], new_drain(effects, site->unit)}};
+                         {site->results[1], new_drain(effects, site->unit)},
+                         0};
     uint32_t index = vector_push(effects->L, effects->sites, inner);
     use_argument(effects, site, 0, FLOW_CALL, index);
     add_fact(effects, site->results[1], THE_UNKNOWN); /* the error */
@@ -126,9 +135,9 @@ static int push_loaded(lua_State *L, struct slice name) {
 
 static void call_require(struct effects *effects, const struct site *site) {
     lua_State *L = effects->L;
-    struct slice name = site->count ? site->arguments[0].constant : (struct slice){0};
+    struct slice name = constant_argument(site, 0);
     if (!name.bytes || unit_at(effects, site->unit)->trusted) {
-        judge_site(effects, site, BUILTIN_REACHES_ANYTHING);
+        judge_unit(effects, site->unit, BUILTIN_REACHES_ANYTHING);
         return_unknown(effects, site);
         return;
     }
@@ -138,7 +147,7 @@ static void call_require(struct effects *effects, const struct site *site) {
         lua_pushlstring(L, name.bytes, name.length);
         lua_pushboolean(L, true);
         lua_rawset(L, effects->summary.missing_modules);
-        judge_site(effects, site, BUILTIN_AT_HOME);
+        judge_unit(effects, site->unit, BUILTIN_AT_HOME);
         return_unknown(effects, site);
     }
     add_fact(effects, site->results[0], object_of(effects, -1));
@@ -160,8 +169,30 @@ static void call_iterator(struct effects *effects, const struct site *site, enum
                  site->results[1]);
 }
 
+static void call_rawget(struct effects *effects, const struct site *site) {
+    struct slice key = constant_argument(site, 1);
+    add_flow_edge(effects, site->unit,
+                  (struct flow_edge){key.bytes ? FLOW_FIELD : FLOW_VALUES,
+                                     argument(effects, site, 0), site->results[0], key});
+}
+
+/* table.insert(t, [n,] value) and rawset(t, key, value). */
+static void call_store(struct effects *effects, const struct site *site) {
+    use_argument(effects, site, 0, FLOW_STORE, 0);
+    struct slice key = site->count == 3 ? constant_argument(site, 1) : (struct slice){0};
+    add_flow_edge(effects, site->unit,
+                  (struct flow_edge){FLOW_PUT, argument(effects, site, 0),
+                                     argument(effects, site, site->count - 1), key});
+}
+
+static void call_get(struct effects *effects, const struct site *site) {
+    return_unknown(effects, site);
+    for (int n = 0; n < FLOW_RESULTS; n++) add_fact(effects, site->results[n], THE_RESULT);
+}
+
 static void call_builtin(struct effects *effects, const struct site *site, enum builtin builtin) {
     switch (builtin) {
+    case BUILTIN_TYPE:
     case BUILTIN_READS: return_unknown(effects, site); return;
     case BUILTIN_ASSERT:
         use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
@@ -175,7 +206,8 @@ static void call_builtin(struct effects *effects, const struct site *site, enum 
         return;
     case BUILTIN_NEXT:
     case BUILTIN_NEXT_ITEM: call_iterator(effects, site, builtin); return;
-    case BUILTIN_RAWGET: use_argument(effects, site, 0, FLOW_VALUES, site->results[0]); return;
+    case BUILTIN_RAWGET: call_rawget(effects, site); return;
+    case BUILTIN_GET: call_get(effects, site); return;
     case BUILTIN_PCALL: call_protected(effects, site, 1); return;
     case BUILTIN_XPCALL:
         use_argument(effects, site, 1, FLOW_ESCAPE, 0);
@@ -184,7 +216,7 @@ static void call_builtin(struct effects *effects, const struct site *site, enum 
     case BUILTIN_REQUIRE: call_require(effects, site); return;
 
     case BUILTIN_UNPACK: escape_items(effects, site, 0); break;
-    case BUILTIN_STORES: use_argument(effects, site, 0, FLOW_STORE, 0); break;
+    case BUILTIN_STORES: call_store(effects, site); break;
     case BUILTIN_REMOVE:
         use_argument(effects, site, 0, FLOW_STORE, 0);
         use_argument(effects, site, 0, FLOW_ITEM, site->results[0]);
@@ -201,9 +233,12 @@ static void call_builtin(struct effects *effects, const struct site *site, enum 
         use_argument(effects, site, 0, FLOW_STORE, 0);
         use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
         use_argument(effects, site, 0, FLOW_ESCAPE, 0);
+        access_inherit(effects, site->unit, argument(effects, site, 0), argument(effects, site, 1));
         break;
     case BUILTIN_REDIRECTS: call_redirect(effects, site); break;
-    default: judge_site(effects, site, builtin); use_argument(effects, site, 0, FLOW_ESCAPE, 0);
+    default:
+        judge_unit(effects, site->unit, builtin);
+        use_argument(effects, site, 0, FLOW_ESCAPE, 0);
     }
     escape_arguments(effects, site, 1);
     return_unknown(effects, site);
@@ -212,6 +247,11 @@ static void call_builtin(struct effects *effects, const struct site *site, enum 
 void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) {
     struct site site = effects->sites.items[site_index];
     struct object object = *object_at(effects, callee);
+    enum builtin builtin = object.kind == O_BUILTIN ? object.builtin : BUILTIN_UNKNOWN;
+    enum flow_use narrowing = builtin == BUILTIN_TYPE ? FLOW_NON_TABLE : FLOW_COPY;
+    if (site.narrowed &&
+        map_add(effects->L, &effects->slots, key_of_indexes(site.narrowed, narrowing)))
+        use_argument(effects, &site, 0, narrowing, site.narrowed);
     if (object.kind == O_CLOSURE || object.kind == O_NESTED) {
         call_function(effects, site_index, callee);
         return;
@@ -224,7 +264,6 @@ void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) 
         }
         lua_pop(effects->L, 1);
     }
-    enum builtin builtin = object.kind == O_BUILTIN ? object.builtin : BUILTIN_UNKNOWN;
     if (map_add(effects->L, &effects->bound_sites, key_of_pair(site_index, builtin)))
         call_builtin(effects, &site, builtin);
 }

@@ -6,6 +6,10 @@
 
 /* ---- Facts and edges ---- */
 
+uint32_t add_point(struct effects *effects) {
+    return vector_push(effects->L, effects->points, (struct point){0});
+}
+
 void add_fact(struct effects *effects, uint32_t point, uint32_t object) {
     struct point *at = &effects->points.items[point];
     if (object == THE_UNKNOWN) {
@@ -24,7 +28,19 @@ void add_doubt(struct effects *effects, struct doubt doubt) {
 }
 
 static void send(struct effects *effects, struct edge edge, uint32_t object) {
+    enum object_kind kind = object_at(effects, object)->kind;
     switch (edge.flow.use) {
+    case FLOW_NON_TABLE:
+        if (kind != O_TABLE && kind != O_NEW && kind != O_CONSTANT && kind != O_RESULT)
+            add_fact(effects, edge.flow.to, object);
+        break;
+    case FLOW_FUNCTION:
+        if (kind == O_CLOSURE || kind == O_NESTED) add_fact(effects, edge.flow.to, object);
+        break;
+    case FLOW_NEW:
+        add_fact(effects, edge.flow.to, THE_UNKNOWN);
+        add_fact(effects, edge.flow.to, object_add(effects, (struct object){.kind = O_NEW}));
+        break;
     case FLOW_COPY: add_fact(effects, edge.flow.to, object); break;
     case FLOW_ESCAPE: object_escape(effects, object, edge.unit); break;
     case FLOW_CALL: call_object(effects, edge.flow.to, object); break;
@@ -32,7 +48,7 @@ static void send(struct effects *effects, struct edge edge, uint32_t object) {
     }
 }
 
-static void connect(struct effects *effects, uint32_t unit, struct flow_edge flow) {
+void add_flow_edge(struct effects *effects, uint32_t unit, struct flow_edge flow) {
     struct point *from = &effects->points.items[flow.from];
     struct edge edge = {flow, unit, from->edges};
     from->edges = vector_push(effects->L, effects->edges, edge);
@@ -42,7 +58,7 @@ static void connect(struct effects *effects, uint32_t unit, struct flow_edge flo
 
 void add_edge(struct effects *effects, uint32_t unit, enum flow_use use, uint32_t from,
               uint32_t to) {
-    connect(effects, unit, (struct flow_edge){.use = use, .from = from, .to = to});
+    add_flow_edge(effects, unit, (struct flow_edge){.use = use, .from = from, .to = to});
 }
 
 /* ---- Code ---- */
@@ -55,23 +71,25 @@ static void add_unit(struct effects *effects, const struct code *code, int closu
     uint32_t unit = vector_push(
         L, effects->units,
         (struct unit){.code = code, .base = base, .closure = witness, .trusted = code->installed});
-    for (uint32_t i = 0; i < flow->points; i++) vector_push(L, effects->points, (struct point){0});
+    for (uint32_t i = 0; i < flow->points; i++) add_point(effects);
     add_fact(effects, base + FLOW_UNKNOWN, THE_UNKNOWN);
 
     for (uint32_t i = 0; i < flow->calls.count; i++) {
         struct flow_call call = flow->calls.items[i];
         const struct flow_value *arguments =
             call.arguments ? &flow->arguments.items[call.first_argument] : NULL;
-        vector_push(
-            L, effects->sites,
-            (struct site){
-                unit, arguments, call.arguments, {base + call.results, base + call.results + 1}});
+        vector_push(L, effects->sites,
+                    (struct site){unit,
+                                  arguments,
+                                  call.arguments,
+                                  {base + call.results, base + call.results + 1},
+                                  call.narrowed ? base + call.narrowed : 0});
     }
     for (uint32_t i = 0; i < flow->edges.count; i++) {
         struct flow_edge edge = flow->edges.items[i];
         edge.from += base;
         edge.to += edge.use == FLOW_CALL ? first_site : base;
-        connect(effects, unit, edge);
+        add_flow_edge(effects, unit, edge);
     }
     for (uint32_t i = 1; i < flow->functions.count; i++)
         add_fact(
@@ -101,6 +119,8 @@ uint32_t activate(struct effects *effects, int index) {
             add_fact(effects, point, object_of_env(effects, -1));
             continue;
         }
+        if (code->flow.upvalues.items[n - 1].through_g && !is_own_global_table(L, -1))
+            judge_unit(effects, unit, BUILTIN_REACHES_ANYTHING);
         uint32_t object = object_of(effects, -1);
         /* What is assigned to a variable has escaped, so one that holds no object now is safely
          * unknown. That spares the common case a record. */
@@ -145,9 +165,22 @@ static bool review_doubts(struct effects *effects) {
     return kept < count;
 }
 
-void effects_solve(struct effects *effects) {
+static void settle(struct effects *effects) {
     do propagate(effects);
     while (review_doubts(effects));
+}
+
+void effects_solve(struct effects *effects) {
+    settle(effects);
+    if (!effects->summary.changes_result) return;
+    /* The result that is changed may be any capture that a job returns. */
+    for (uint32_t i = 0; i < effects->units.count; i++) {
+        struct unit unit = *unit_at(effects, i);
+        for (uint32_t n = 0; unit.is_job && n < FLOW_RESULTS; n++)
+            add_edge(effects, i, FLOW_ESCAPE,
+                     unit.base + unit.code->flow.functions.items[0].returns + n, 0);
+    }
+    settle(effects);
 }
 
 void effects_add_job(struct effects *effects, int index) {
@@ -157,7 +190,9 @@ void effects_add_job(struct effects *effects, int index) {
     }
     uint32_t found = activate(effects, index);
     struct unit *unit = unit_at(effects, found);
+    if (unit->is_job) return;
     const struct flow_function *function = &unit->code->flow.functions.items[0];
+    unit->is_job = true;
     unit->trusted = false;
     if (function->parameters)
         add_fact(effects, unit->base + function->first_parameter, THE_UNKNOWN);
@@ -229,6 +264,7 @@ static int free_effects(lua_State *L) {
     map_free(&effects->by_code);
     map_free(&effects->known_facts);
     map_free(&effects->bound_sites);
+    map_free(&effects->slots);
     free(effects->objects.items);
     free(effects->units.items);
     free(effects->points.items);
@@ -263,5 +299,7 @@ struct effects *effects_begin(lua_State *L, const struct shareable *scheduler) {
     object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_NEXT});
     object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_NEXT_ITEM});
     object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_READS});
+    object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_GET});
+    object_add(effects, (struct object){.kind = O_RESULT});
     return effects;
 }

@@ -29,6 +29,7 @@ void effects_mark(const struct effects *effects, struct parcel *parcel, int obje
 struct effects_summary {
     bool reaches_anything; /* some job calls load, or the like */
     bool reads_setting;    /* some job reads a library's field that the script may yet set */
+    bool changes_result;   /* some job writes into what another task returned */
     bool new_requirement;  /* the parcel was packed before it was known */
     int missing_modules;   /* stack index of the set of required modules that are not loaded */
 };

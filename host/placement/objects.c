@@ -65,6 +65,7 @@ static struct object classify(const struct effects *effects, int index) {
         /* The numbers in `math` are not settings, and `sched` is full of functions that wait. */
         if (strcmp(name, "math") == 0) object.builtin = BUILTIN_READS;
         if (strcmp(name, "sched") == 0) object.builtin = BUILTIN_WAITS;
+        if (strcmp(name, "package") == 0) object.builtin = BUILTIN_REACHES_ANYTHING;
         lua_pop(L, 1);
     }
     if (shareable_of_closure(L, index)) object.builtin = builtin_of_native(effects, index);
@@ -124,10 +125,8 @@ static enum builtin effect_of_holding(const struct object *object) {
 
 void object_escape(struct effects *effects, uint32_t index, uint32_t unit) {
     struct object *object = object_at(effects, index);
-    if (unit != NO_UNIT && !unit_at(effects, unit)->trusted)
-        judge_call(effects, effect_of_holding(object), &unit_at(effects, unit)->marks,
-                   &unit_at(effects, unit)->obstacle);
-    if (index <= THE_READER || object->escaped || object->library) return;
+    if (unit != NO_UNIT) judge_unit(effects, unit, effect_of_holding(object));
+    if (index <= THE_RESULT || object->kind == O_NEW || object->escaped || object->library) return;
     object->escaped = true;
     vector_push(effects->L, effects->escaping, index);
 }

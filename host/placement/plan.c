@@ -119,6 +119,16 @@ static void keep_inherited_changes(const struct parcel *parcel) {
     }
 }
 
+/* A job that changes another's result does so at home, and the result may hold any of these. */
+static void keep_possible_results(const struct parcel *parcel) {
+    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
+        struct node *node = parcel_node(parcel, index);
+        if (node->kind != N_TABLE || !(node->marks & MARK_SUSPECT)) continue;
+        node->marks |= MARK_CHANGING;
+        tie_to_home(node);
+    }
+}
+
 /* Library code may use whatever the script has put into a library. */
 static void add_patches(struct effects *effects, const struct packer *packer) {
     const struct parcel *parcel = packer->parcel;
@@ -176,6 +186,7 @@ static int attempt(lua_State *L) {
         if (parcel_node(packer->parcel, index)->kind == N_LIBRARY)
             parcel_node(packer->parcel, index)->marks = 0;
     join_globals_to_their_table(packer);
+    if (summary.changes_result) keep_possible_results(packer->parcel);
     if (source) keep_inherited_changes(packer->parcel);
 
     bool give_up =

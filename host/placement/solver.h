@@ -9,18 +9,20 @@
 enum object_kind {
     O_UNKNOWN,
     O_TABLE,
+    O_NEW, /* any table that one constructor makes; THE_UNKNOWN goes wherever it does */
     O_ENV,
     O_CONSTANT, /* all the tables of one sched.const */
     O_CLOSURE,
     O_NESTED, /* any closure that running code makes of one nested function */
     O_BUILTIN,
     O_TASK,
+    O_RESULT, /* whatever a captured task returns, and all that it holds */
     O_OPAQUE,
     O_VARIABLE, /* an upvalue, or all globals of one name; never at a point */
 };
 
 /* Objects that stand for no particular value. 0 is no object. */
-enum { THE_UNKNOWN = 1, THE_NEXT, THE_NEXT_ITEM, THE_READER };
+enum { THE_UNKNOWN = 1, THE_NEXT, THE_NEXT_ITEM, THE_READER, THE_GET, THE_RESULT };
 
 struct object {
     enum object_kind kind;
@@ -37,7 +39,8 @@ struct unit {
     const struct code *code;
     uint32_t base;
     uint32_t closure; /* an object that has this code */
-    bool trusted;     /* part of a library, whose own state is its own business */
+    bool is_job;
+    bool trusted; /* part of a library, whose own state is its own business */
     uint16_t marks;
     uint8_t obstacle;
 };
@@ -60,6 +63,7 @@ struct site {
     uint32_t unit;
     const struct flow_value *arguments; /* in the unit's own points */
     uint32_t count, results[FLOW_RESULTS];
+    uint32_t narrowed; /* or 0 */
 };
 
 /* If `holder` turns out to change, `point` may get anything; or, with no point, `object` escapes.
@@ -74,7 +78,7 @@ struct effects {
     const struct shareable *scheduler;
     struct effects_summary summary;
     struct code_cache codes;
-    struct map by_identity, by_code, known_facts, bound_sites;
+    struct map by_identity, by_code, known_facts, bound_sites, slots;
     VECTOR(struct object) objects;
     VECTOR(struct unit) units;
     VECTOR(struct point) points;
@@ -114,6 +118,8 @@ void object_escape_contents(struct effects *effects, uint32_t object);
 void add_fact(struct effects *effects, uint32_t point, uint32_t object);
 void add_edge(struct effects *effects, uint32_t unit, enum flow_use use, uint32_t from,
               uint32_t to);
+void add_flow_edge(struct effects *effects, uint32_t unit, struct flow_edge flow);
+uint32_t add_point(struct effects *effects);
 void add_doubt(struct effects *effects, struct doubt doubt);
 
 /* Sends the upvalues of the Lua closure at `index` into its code. Returns the unit. */
@@ -123,6 +129,9 @@ uint32_t activate(struct effects *effects, int index);
 
 /* Sends an object along an edge that reads or writes its fields. */
 void access_object(struct effects *effects, const struct edge *edge, uint32_t object);
+
+/* New tables at `table` have been given the metatables at `metatable`. */
+void access_inherit(struct effects *effects, uint32_t unit, uint32_t table, uint32_t metatable);
 
 /* ---- calls.c ---- */
 
@@ -136,5 +145,6 @@ void call_metamethod(struct effects *effects, uint32_t function, uint32_t table)
 
 /* Records what calling a builtin means for the caller, apart from its arguments. */
 void judge_call(struct effects *effects, enum builtin builtin, uint16_t *marks, uint8_t *obstacle);
+void judge_unit(struct effects *effects, uint32_t unit, enum builtin builtin);
 
 #endif
