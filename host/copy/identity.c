@@ -48,10 +48,10 @@ static int index_table(lua_State *L) {
     return 1;
 }
 
-bool push_global(lua_State *L, int env, struct slice name) {
+enum global_source push_global(lua_State *L, int env, struct slice name) {
     env = lua_absindex(L, env);
     lua_pushlstring(L, name.bytes, name.length);
-    if (lua_rawget(L, env) != LUA_TNIL || !lua_getmetatable(L, env)) return false;
+    if (lua_rawget(L, env) != LUA_TNIL || !lua_getmetatable(L, env)) return GLOBAL_OWN;
     lua_pop(L, 2);
     lua_pushcfunction(L, index_table);
     lua_pushvalue(L, env);
@@ -64,5 +64,5 @@ bool push_global(lua_State *L, int env, struct slice name) {
     }
     /* It may have loaded a library on demand, as after require "pl". */
     if (lua_istable(L, -1)) library_refresh(L);
-    return true;
+    return status == LUA_OK ? GLOBAL_INHERITED : GLOBAL_REFUSED;
 }

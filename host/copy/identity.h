@@ -38,8 +38,13 @@ bool is_own_global_table(lua_State *L, int index);
 /* Marks the table at `index` as a copy of an environment. */
 void remember_environment(lua_State *L, int index);
 
-/* Pushes a global as the code would read it, or nil if that raises. True if the table's
- * metatable had a say. */
-bool push_global(lua_State *L, int env, struct slice name);
+enum global_source {
+    GLOBAL_OWN,
+    GLOBAL_INHERITED, /* the table's metatable had a say */
+    GLOBAL_REFUSED,   /* and raised */
+};
+
+/* Pushes a global as the code would read it, or nil if that raises. */
+enum global_source push_global(lua_State *L, int env, struct slice name);
 
 #endif

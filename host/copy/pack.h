@@ -42,7 +42,4 @@ void pack_change(struct packer *packer, uint32_t origin);
 /* Ends the packing, and hands the caller the use of the parcel. */
 struct parcel *pack_take(struct packer *packer);
 
-/* Makes the code's closures depend on that module from now on. False if they already did. */
-bool pack_note_require(lua_State *L, int closure, struct slice module);
-
 #endif

@@ -18,7 +18,10 @@ static void access_global(struct effects *effects, const struct edge *edge, uint
     lua_State *L = effects->L;
     uint32_t name = object_of_variable(effects, identity_of_name(edge->flow.key));
     object_push(effects, env);
-    if (push_global(L, -1, edge->flow.key)) object_at(effects, name)->inherited = true;
+    enum global_source source = push_global(L, -1, edge->flow.key);
+    if (source != GLOBAL_OWN) object_at(effects, name)->inherited = true;
+    /* With strict globals, a misspelt name must raise and not be nil. */
+    if (source == GLOBAL_REFUSED) judge_unit(effects, edge->unit, BUILTIN_AT_HOME);
     if (edge->flow.use == FLOW_STORE) {
         object_at(effects, name)->marks |= MARK_CHANGING;
     } else {

@@ -21,6 +21,7 @@ static const struct {
     {"_G:rawlen", BUILTIN_READS},
     {"_G:rawset", BUILTIN_STORES},
     {"_G:require", BUILTIN_REQUIRE},
+    {"_G:select", BUILTIN_SELECT},
     {"_G:setmetatable", BUILTIN_SETMETATABLE},
     {"_G:tonumber", BUILTIN_READS},
     {"_G:tostring", BUILTIN_READS},
@@ -38,7 +39,7 @@ static const struct {
     {"math:min", BUILTIN_UNKNOWN},
     {"math:", BUILTIN_READS},
     {"os:setlocale", BUILTIN_AT_HOME},
-    {"os:time", BUILTIN_UNKNOWN}, /* it normalises the fields of its table */
+    {"os:time", BUILTIN_STORES}, /* it normalises the fields of its table */
     {"os:", BUILTIN_READS},
     {"string:gsub", BUILTIN_UNKNOWN},
     {"string:", BUILTIN_READS},

@@ -12,6 +12,7 @@ enum builtin {
     BUILTIN_NEXT,
     BUILTIN_NEXT_ITEM, /* what ipairs returns */
     BUILTIN_RAWGET,
+    BUILTIN_SELECT,
     BUILTIN_UNPACK,
     BUILTIN_STORES, /* its other arguments, into its first */
     BUILTIN_REMOVE,

@@ -1,7 +1,7 @@
 /* Where the arguments and results of a call go, for each thing that may be called. */
 #include "placement/solver.h"
 
-#include "copy/pack.h"
+#include "copy/requirements.h"
 
 static uint32_t argument(const struct effects *effects, const struct site *site, uint32_t n) {
     return unit_at(effects, site->unit)->base +
@@ -72,16 +72,19 @@ void call_metamethod(struct effects *effects, uint32_t index, uint32_t table) {
     if (function.parameters > 0) add_fact(effects, function.first_parameter, table);
 }
 
-static void call_function(struct effects *effects, uint32_t site_index, uint32_t callee) {
+/* The site's arguments go to the parameters from `first` on. */
+static void call_function(struct effects *effects, uint32_t site_index, uint32_t callee,
+                          uint32_t first) {
     struct flow_function function = enter(effects, callee);
     if (!map_add(effects->L, &effects->bound_sites,
-                 key_of_indexes(site_index + 1, function.returns)))
+                 key_of_indexes(site_index + 1, function.returns + first)))
         return;
     struct site site = effects->sites.items[site_index];
-    for (uint32_t n = 0; n < function.parameters; n++) {
-        use_argument(effects, &site, n, FLOW_COPY, function.first_parameter + n);
+    for (uint32_t n = 0; first + n < function.parameters; n++) {
+        uint32_t parameter = function.first_parameter + first + n;
+        use_argument(effects, &site, n, FLOW_COPY, parameter);
         /* The last argument may have been a call, with more results than we follow. */
-        if (n >= site.count) add_fact(effects, function.first_parameter + n, THE_UNKNOWN);
+        if (n >= site.count) add_fact(effects, parameter, THE_UNKNOWN);
     }
     for (int n = 0; n < FLOW_RESULTS; n++)
         add_edge(effects, site.unit, FLOW_COPY, function.returns + n, site.results[n]);
@@ -90,6 +93,21 @@ static void call_function(struct effects *effects, uint32_t site_index, uint32_t
     bool trusted = unit_at(effects, object_at(effects, callee)->unit)->trusted;
     escape_arguments(effects, &site, trusted ? 0 : function.parameters);
     if (trusted) return_unknown(effects, &site);
+}
+
+/* The arguments escape besides. They are not followed into a library, where all its classes share
+ * one constructor, and what any of them did would count against all. */
+static void call_table(struct effects *effects, uint32_t site, uint32_t table) {
+    object_push(effects, table);
+    if (luaL_getmetafield(effects->L, -1, "__call") != LUA_TNIL) {
+        uint32_t handler = object_of(effects, -1);
+        call_metamethod(effects, handler, table);
+        struct object object = *object_at(effects, handler);
+        if (object.kind == O_CLOSURE && !unit_at(effects, object.unit)->trusted)
+            call_function(effects, site, handler, 1);
+        lua_pop(effects->L, 1);
+    }
+    lua_pop(effects->L, 1);
 }
 
 /* ---- Builtins ---- */
@@ -142,7 +160,7 @@ static void call_require(struct effects *effects, const struct site *site) {
         return;
     }
     object_push(effects, unit_at(effects, site->unit)->closure);
-    if (pack_note_require(L, -1, name)) effects->summary.new_requirement = true;
+    if (requirements_add(L, -1, name)) effects->summary.new_requirement = true;
     if (push_loaded(L, name) == LUA_TNIL) {
         lua_pushlstring(L, name.bytes, name.length);
         lua_pushboolean(L, true);
@@ -215,7 +233,15 @@ static void call_builtin(struct effects *effects, const struct site *site, enum 
         return;
     case BUILTIN_REQUIRE: call_require(effects, site); return;
 
-    case BUILTIN_UNPACK: escape_items(effects, site, 0); break;
+    case BUILTIN_SELECT:
+        for (uint32_t n = 1; n < site->count; n++)
+            use_argument(effects, site, n, FLOW_COPY, site->results[0]);
+        break;
+    case BUILTIN_UNPACK:
+        for (int n = 0; n < FLOW_RESULTS; n++)
+            use_argument(effects, site, 0, FLOW_ITEM, site->results[n]);
+        escape_items(effects, site, 0);
+        break;
     case BUILTIN_STORES: call_store(effects, site); break;
     case BUILTIN_REMOVE:
         use_argument(effects, site, 0, FLOW_STORE, 0);
@@ -253,17 +279,10 @@ void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) 
         map_add(effects->L, &effects->slots, key_of_indexes(site.narrowed, narrowing)))
         use_argument(effects, &site, 0, narrowing, site.narrowed);
     if (object.kind == O_CLOSURE || object.kind == O_NESTED) {
-        call_function(effects, site_index, callee);
+        call_function(effects, site_index, callee, 0);
         return;
     }
-    if (object.kind == O_TABLE) {
-        object_push(effects, callee);
-        if (luaL_getmetafield(effects->L, -1, "__call") != LUA_TNIL) {
-            call_metamethod(effects, object_of(effects, -1), callee);
-            lua_pop(effects->L, 1);
-        }
-        lua_pop(effects->L, 1);
-    }
+    if (object.kind == O_TABLE) call_table(effects, site_index, callee);
     if (map_add(effects->L, &effects->bound_sites, key_of_pair(site_index, builtin)))
         call_builtin(effects, &site, builtin);
 }

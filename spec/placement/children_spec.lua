@@ -64,6 +64,8 @@ describe("waiting inside a job, with one worker", function()
   for name, wait in pairs {
     ["get"] = "other:get()",
     ["wait"] = "other:wait()",
+    ["all"] = "sched.all { other }",
+    ["any"] = "sched.any { other }",
     ["sleep"] = [[repeat sched.sleep(0.001) until other:state() == "done"]],
     ["get inside pcall"] = "assert(pcall(other.get, other))",
     ["get inside a coroutine"] = "coroutine.wrap(function() other:get() end)()",

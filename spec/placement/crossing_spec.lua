@@ -104,6 +104,12 @@ describe("what crosses", function()
     assert(a.X == 1 and b.X == 1 and X == nil)
   ]])
 
+  it("raises for an undeclared global, if the script has made that an error", holds [[
+    setmetatable(_G, { __index = function(_, name) error("undeclared " .. name) end })
+    local task = sched.submit(function() return mispelt end)
+    raises("undeclared mispelt", task.get, task)
+  ]])
+
   it("carries a global with a long name", holds [[
     a_global_whose_name_is_well_over_forty_bytes_long = 1
     local task = sched.submit(function()

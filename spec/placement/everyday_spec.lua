@@ -101,7 +101,8 @@ describe("jobs that only read run anywhere", function()
   ]], "assert(LIMIT == 1)"))
 
   it("with a module that has a function to load files", runs("any", [[
-    local util = { load = function(path) return dofile(path) end, twice = function(n) return 2 * n end }
+    local util = { load = function(path) return dofile(path) end }
+    function util.twice(n) return 2 * n end
   ]], "assert(util.twice(i) == 2 * i)"))
 end)
 
@@ -156,6 +157,17 @@ describe("jobs that share a change form a group", function()
     function Client.new(s) local self = setmetatable({}, Client); self.stats = s; return self end
     function Client:call() self.stats.calls = self.stats.calls + 1 end
   ]], "Client.new(stats):call()", "stats.calls == 4"))
+
+  it("with a table given to a callable one", runs("pinned", [[
+    local stats = { n = 0 }
+    local record = setmetatable({}, { __call = function(_, into, n) into.n = into.n + n end })
+  ]], "record(stats, i)", "stats.n == 10"))
+
+  it("with tables that they unpack or select", runs("pinned", "local a, b = { {} }, {}",
+    "table.unpack(a)[i] = i; select(2, nil, b)[i] = i", "#a[1] == 4 and #b == 4"))
+
+  it("with a date that os.time fills in", runs("pinned",
+    "local date = { year = 2020, month = 2, day = 1 }", "os.time(date)", "date.yday == 32"))
 
   it("with a class that counts its instances", runs("pinned", [[
     local Thing = setmetatable({ count = 0 }, { __call = function(class)

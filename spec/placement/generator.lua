@@ -83,6 +83,8 @@ local CONTROLS <const> = {
   "local i = 0; while true do i = i + 1; if i > 2 then break end S end",
 }
 
+local DRAIN <const> = "while sched.tasks()[1] do sched.sleep(1e-4) end"
+
 local Script = {}
 Script.__index = Script
 
@@ -151,6 +153,8 @@ local ROUTES <const> = {
   { "local heir_@ = setmetatable({}, { __index = { it = @ } })", "heir_@.it" },
   { "local lazy_@ = setmetatable({}, { __index = function() return @ end })", "lazy_@.it" },
   { "local meta_@ = setmetatable({}, { it = @ })", "getmetatable(meta_@).it" },
+  { "local call_@ = setmetatable({}, { __call = function(_, _, t) return t end })",
+    "call_@(0, @)" },
   { "local neg_@ = setmetatable({}, { __unm = function() return @ end })", "(-neg_@)" },
   { "local each_@ = setmetatable({}, { __pairs = function() return next, { @ } end })",
     "(function() for _, t in pairs(each_@) do return t end end)()" },
@@ -286,7 +290,7 @@ function Script:round()
   else
     self:emit("for _, task in ipairs(tasks) do task:wait() end")
     if round.children then
-      self:emit(self:pick { "sched.run()", "sched.sleep(2e-4); sched.run()" })
+      self:emit(self:pick { "sched.run()", "sched.sleep(2e-4); sched.run()", DRAIN })
     end
   end
   self:emit("for _, task in ipairs(tasks) do seen[#seen + 1] = { pcall(task.get, task) } end")

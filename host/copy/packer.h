@@ -1,0 +1,29 @@
+/* What the two halves of pack.h share: pack.c gives each thing its node, and fill.c writes the
+ * node's values. */
+#ifndef HOST_PACKER_H
+#define HOST_PACKER_H
+
+#include "copy/pack.h"
+
+static inline struct node *node_at(const struct packer *packer, uint32_t node) {
+    return parcel_node(packer->parcel, node);
+}
+
+/* The value at `index` as a scalar, or as its node, which is added if it is new. */
+struct value packer_refer(struct packer *packer, int index);
+
+/* The value at `index` stands for the node. */
+uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t identity, int index);
+
+/* These add the node if it is new. `env` is a stack index in the first, and a node in the second.
+ */
+uint32_t packer_find_env(struct packer *packer, int env);
+uint32_t packer_find_named(struct packer *packer, enum node_kind kind, uint32_t env,
+                           struct slice name);
+
+void packer_obstruct(struct packer *packer, uint32_t node, enum obstacle obstacle);
+bool packer_would_pass_limit(const struct packer *packer, size_t more);
+
+void packer_fill(struct packer *packer, uint32_t node);
+
+#endif
