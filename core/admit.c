@@ -10,21 +10,26 @@ static bool is_place(lsched_place place) {
     return place >= LSCHED_HELD && place <= LSCHED_MAX_WORKERS;
 }
 
-/* Finds the queue for a place and makes sure that a thread will serve it. After a success, call
+/* Finds the queue for a place and, if that is a worker, keeps it alive. After a success, call
  * leave_place once the task is there. */
 static enum lsched_status enter_place(lsched *pool, lsched_place place, struct queue **queue) {
     if (place == LSCHED_HELD || place == LSCHED_HOME || pool->virtual_clock) {
         *queue = &pool->queues[place == LSCHED_HELD ? QUEUE_HELD : QUEUE_HOME];
         return LSCHED_OK;
     }
-    enum lsched_status status = place == LSCHED_ANY ? crew_ensure(pool) : crew_hold(pool, place);
-    if (status != LSCHED_OK) return pool->phase >= PHASE_DRAINED ? LSCHED_SHUT_DOWN : status;
+    enum lsched_status status = place == LSCHED_ANY ? LSCHED_OK : crew_hold(pool, place);
+    if (status != LSCHED_OK) return status;
     *queue = place == LSCHED_ANY ? &pool->queues[QUEUE_SHARED] : &pool_worker(pool, place)->pinned;
     return LSCHED_OK;
 }
 
 static void leave_place(lsched *pool, lsched_place place, const struct queue *queue) {
     if (queue_is_pinned(queue->index)) crew_unhold(pool, place);
+}
+
+/* Under the queue's lock, which keeps the last worker from leaving. */
+static bool lacks_worker(lsched *pool, const struct queue *queue) {
+    return pool->alive == 0 && queue == &pool->queues[QUEUE_SHARED];
 }
 
 /* ---- Scheduling ---- */
@@ -51,6 +56,12 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
     if (status != LSCHED_OK) return status;
 
     spinlock_acquire(&queue->lock);
+    while (lacks_worker(pool, queue)) {
+        spinlock_release(&queue->lock);
+        status = crew_ensure(pool);
+        if (status != LSCHED_OK) return status;
+        spinlock_acquire(&queue->lock);
+    }
     /* Asked again under the lock, so that a shutdown's sweep cannot miss the task. */
     bool open = is_open_to(pool, spec);
     struct task *task = open ? queue_admit(queue, &pool->slab, spec, timing, serial, due) : NULL;
@@ -122,7 +133,13 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
 
 static enum lsched_status transfer(lsched *pool, lsched_id id, struct queue *to, bool any_state) {
     struct locked locked;
-    if (!lock_task(pool, id, to, &locked)) return LSCHED_ENDED;
+    for (;;) {
+        if (!lock_task(pool, id, to, &locked)) return LSCHED_ENDED;
+        if (!lacks_worker(pool, to)) break;
+        unlock_queues(&locked);
+        enum lsched_status started = crew_ensure(pool);
+        if (started != LSCHED_OK) return started;
+    }
     enum lsched_status status = LSCHED_OK;
     if (!any_state && locked.task->state != TASK_WAITING)
         status = LSCHED_INVALID;

@@ -8,6 +8,9 @@
 /* How long the one thread of a pool of size zero stays for more work. */
 #define LINGER (10 * LSCHED_MILLISECOND)
 
+/* Cancelling wakes nobody, so a worker that a task keeps past its time looks again this often. */
+#define STANDBY LSCHED_SECOND
+
 static void *thread_main(void *argument);
 
 /* ---- Starting threads. The pool's lock is held. ---- */
@@ -34,14 +37,16 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     struct worker *worker = pool_worker(pool, number);
     if (!worker) worker = create_worker(pool, number);
     pthread_t thread;
-    if (!worker || pthread_create(&thread, NULL, thread_main, worker) != 0) return NULL;
+    pool->start_failed = !worker || pthread_create(&thread, NULL, thread_main, worker) != 0;
+    if (pool->start_failed) return NULL;
 
     worker->predecessor = worker->thread;
     worker->has_predecessor = worker->has_thread;
     worker->thread = thread;
-    worker->has_thread = worker->alive = worker->resting = true;
+    worker->has_thread = worker->alive = worker->resting = worker->starting = true;
     worker->loaded = loaded;
     worker->wake_at = WATCHED_ALWAYS;
+    if (number <= pool->limit) pool->stand_in = 0;
     pool->threads++;
     if (++pool->alive > pool->largest) pool->largest = pool->alive;
     return worker;
@@ -72,20 +77,31 @@ struct queue *crew_first_free_queue(lsched *pool) {
     return first;
 }
 
-/* Best is a worker with no pinned task; then one that needs no waking. */
+/* Best is a worker with no pinned task; then one past its hooks; then one that needs no waking. */
 static struct worker *best_leader(lsched *pool, lsched_nanos due, const struct worker *self) {
     struct worker *best = NULL;
     int best_merit = -1;
-    for (int number = 1; number <= pool->limit && number <= pool->worker_slots; number++) {
+    for (int number = 1; number <= pool->worker_slots; number++) {
         struct worker *worker = pool_worker(pool, number);
-        if (!worker || !worker->resting) continue;
-        int merit = 4 * !worker->loaded + 2 * (worker->wake_at <= due) + (worker == self);
+        if (!worker || !worker->resting || worker_is_surplus(worker)) continue;
+        int merit = 8 * !worker->loaded + 4 * !worker->starting + 2 * (worker->wake_at <= due) +
+                    (worker == self);
         if (merit > best_merit) {
             best = worker;
             best_merit = merit;
         }
     }
     return best;
+}
+
+/* If only surplus workers are left, the first of them has to serve. */
+static void appoint_stand_in(lsched *pool) {
+    for (int number = 1; number <= pool->worker_slots; number++) {
+        const struct worker *worker = pool_worker(pool, number);
+        if (!worker || !worker->alive) continue;
+        pool->stand_in = number > pool->limit ? number : 0;
+        return;
+    }
 }
 
 static void appoint_leader(lsched *pool, struct worker *self) {
@@ -98,11 +114,13 @@ static void appoint_leader(lsched *pool, struct worker *self) {
     int number = leader && !leader->loaded ? 0 : vacancy(pool);
     if (number && due == LSCHED_NEVER) {
         pool->leader = NULL;
-        pool->has_spare = true;
+        pool->has_spare = !pool->start_failed;
         return;
     }
-    struct worker *started = number ? start_worker(pool, number, false) : NULL;
-    if (started) leader = started;
+    if (number && !(leader = start_worker(pool, number, false))) {
+        appoint_stand_in(pool);
+        leader = best_leader(pool, due, self);
+    }
 
     if (leader && leader->wake_at > due) {
         leader->wake_at = leader == self ? due : WATCHED_ALWAYS;
@@ -116,14 +134,14 @@ static void appoint_leader(lsched *pool, struct worker *self) {
 /* Leaves the post empty: with nothing else to watch, nobody need be woken to fill it. */
 static void stop_resting(struct worker *worker) {
     lsched *pool = worker->pool;
-    worker->resting = false;
+    worker->resting = worker->starting = false;
     worker->next_survey = 0;
     if (pool->leader && pool->leader != worker) return;
 
     const struct worker *next = best_leader(pool, LSCHED_NEVER, NULL);
     pool->leader = NULL;
-    pool->has_spare = (next && !next->loaded) || vacancy(pool);
-    pool->watched = next || pool->has_spare ? LSCHED_NEVER : WATCHED_ALWAYS;
+    pool->has_spare = (next && !next->loaded) || (!pool->start_failed && vacancy(pool));
+    pool->watched = next || vacancy(pool) ? LSCHED_NEVER : WATCHED_ALWAYS;
 }
 
 /* ---- Retiring. The pool's lock is held. ---- */
@@ -132,10 +150,32 @@ static lsched_nanos retirement_time(const struct worker *worker) {
     lsched *pool = worker->pool;
     if (pool->phase >= PHASE_DRAINED) return 0;
     if (worker->holds || queue_members(&worker->pinned)) return LSCHED_NEVER;
-    if (worker->number > pool->limit) return 0;
-    if (pool->leader == worker && crew_first_free_queue(pool)->earliest != LSCHED_NEVER)
-        return LSCHED_NEVER;
+    if (worker_is_surplus(worker)) return 0;
     return nanos_after(worker->idle_since, pool->config.workers ? pool->config.keep_alive : LINGER);
+}
+
+static bool has_free_tasks(lsched *pool) {
+    for (unsigned index = 0; index < pool_queue_count(pool); index++) {
+        const struct queue *queue = pool_queue(pool, index);
+        if (queue && queue_is_free(index) && queue_members(queue)) return true;
+    }
+    return false;
+}
+
+/* False if a free task needs it: as the leader, or as the last, since another might not start. */
+static bool retire(struct worker *worker) {
+    lsched *pool = worker->pool;
+    spinlock_acquire(&pool->queues[QUEUE_SHARED].lock);
+    bool leads = pool->leader == worker && crew_first_free_queue(pool)->earliest != LSCHED_NEVER;
+    bool needed =
+        pool->phase < PHASE_DRAINED && (leads || (pool->alive == 1 && has_free_tasks(pool)));
+    if (!needed) pool->alive--;
+    spinlock_release(&pool->queues[QUEUE_SHARED].lock);
+    if (needed) return false;
+    worker->alive = worker->resting = false;
+    if (pool->stand_in == worker->number) pool->stand_in = 0;
+    appoint_leader(pool, NULL);
+    return true;
 }
 
 /* False if the worker has retired instead. */
@@ -148,18 +188,16 @@ static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) 
     appoint_leader(pool, worker);
 
     lsched_nanos retire_at = may_retire ? retirement_time(worker) : LSCHED_NEVER;
-    bool stays = retire_at == LSCHED_NEVER || retire_at > nanos_now();
+    bool overdue = retire_at != LSCHED_NEVER && retire_at <= nanos_now();
+    bool stays = !overdue || !retire(worker);
     if (stays) {
-        lsched_nanos wake_at = nanos_min(worker->wake_at, retire_at);
+        lsched_nanos wake_at =
+            nanos_min(worker->wake_at, overdue ? nanos_now() + STANDBY : retire_at);
         bool precise = pool->config.precise;
         pthread_mutex_unlock(&pool->lock);
         waiter_sleep(worker->waiter, wake_at, precise);
         pthread_mutex_lock(&pool->lock);
         stop_resting(worker);
-    } else {
-        worker->alive = worker->resting = false;
-        pool->alive--;
-        appoint_leader(pool, NULL);
     }
     pthread_mutex_unlock(&pool->lock);
     return stays;
@@ -203,12 +241,15 @@ static void *thread_main(void *argument) {
 
 /* ---- Entry points ---- */
 
+static enum lsched_status why_not_started(lsched *pool) {
+    return pool->phase >= PHASE_DRAINED ? LSCHED_SHUT_DOWN : LSCHED_NO_THREAD;
+}
+
 enum lsched_status crew_ensure(lsched *pool) {
-    if (pool->alive > 0) return LSCHED_OK;
     pthread_mutex_lock(&pool->lock);
     bool exists = pool->alive > 0 || start_worker(pool, 1, false);
     pthread_mutex_unlock(&pool->lock);
-    return exists ? LSCHED_OK : LSCHED_NO_THREAD;
+    return exists ? LSCHED_OK : why_not_started(pool);
 }
 
 enum lsched_status crew_hold(lsched *pool, int number) {
@@ -217,7 +258,7 @@ enum lsched_status crew_hold(lsched *pool, int number) {
     if (!worker || !worker->alive) worker = start_worker(pool, number, true);
     if (worker) worker->holds++;
     pthread_mutex_unlock(&pool->lock);
-    return worker ? LSCHED_OK : LSCHED_NO_THREAD;
+    return worker ? LSCHED_OK : why_not_started(pool);
 }
 
 void crew_unhold(lsched *pool, int number) {

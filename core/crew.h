@@ -10,7 +10,8 @@
 
 #include "pool.h"
 
-/* Makes sure that some worker exists. */
+/* Starts a worker if there is none. The last one stays while a free queue has a task, so whoever
+ * finds `alive` above zero under the shared queue's lock may leave a task there. */
 enum lsched_status crew_ensure(lsched *pool);
 
 /* Starts that worker if need be and keeps it from retiring until crew_unhold. */

@@ -1,8 +1,8 @@
 /* What the parts of the scheduler share.
  *
  * Locks: a queue's lock guards its tasks; two are taken in index order. The pool's lock guards
- * the configuration and the workers' comings and goings. The two kinds are never held together,
- * and no callback but a visitor runs under either. */
+ * the configuration and the workers' comings and goings, and is taken before a queue's. No
+ * callback but a visitor runs under either. */
 #ifndef LSCHED_POOL_H
 #define LSCHED_POOL_H
 
@@ -36,6 +36,7 @@ struct worker {
     /* Under the pool's lock. */
     pthread_t thread, predecessor;
     bool has_thread, has_predecessor, alive;
+    bool starting;        /* may be in a hook, or waiting for its predecessor's */
     bool resting, loaded; /* loaded: had pinned tasks when it began to rest */
     lsched_nanos wake_at;
     int holds; /* tasks on their way to `pinned` */
@@ -57,7 +58,9 @@ struct lsched {
 
     /* Written under the pool's lock, and read without it. */
     _Alignas(CACHE_LINE) _Atomic enum phase phase;
-    _Atomic int limit, alive, worker_slots;
+    _Atomic int limit, worker_slots;
+    _Atomic int alive;    /* falls only under the shared queue's lock too */
+    _Atomic int stand_in; /* a surplus worker that takes free tasks since no other would start */
     _Atomic size_t max_pending;
     _Atomic bool delayed_after_shutdown, periodic_after_shutdown, virtual_clock;
     _Atomic lsched_nanos virtual_now;
@@ -71,6 +74,7 @@ struct lsched {
     struct lsched_config config;
     struct worker *leader;
     int threads, largest;
+    bool start_failed; /* the last attempt did, so a vacancy is not to be counted on */
 };
 
 #define WATCHED_ALWAYS INT64_MIN
@@ -82,6 +86,10 @@ static inline lsched_nanos pool_now(const lsched *pool) {
 /* NULL if the worker with that number never existed. */
 static inline struct worker *pool_worker(lsched *pool, int number) {
     return atomic_load_explicit(&pool->workers[number - 1], memory_order_acquire);
+}
+
+static inline bool worker_is_surplus(const struct worker *worker) {
+    return worker->number > worker->pool->limit && worker->number != worker->pool->stand_in;
 }
 
 static inline bool queue_is_pinned(unsigned index) {

@@ -29,8 +29,8 @@ static void hand_over(struct worker *worker, bool surveyed) {
 }
 
 static bool takes_free_tasks(const struct worker *worker) {
-    const lsched *pool = worker->pool;
-    return worker->number <= pool->limit && !(queue_members(&worker->pinned) && pool->has_spare);
+    return !worker_is_surplus(worker) &&
+           !(queue_members(&worker->pinned) && worker->pool->has_spare);
 }
 
 static struct queue *first_own_queue(struct worker *worker) {
