@@ -38,18 +38,29 @@ static bool is_open_to(lsched *pool, const struct lsched_task *spec) {
     return spec->chore ? pool->phase < PHASE_DRAINED : pool->phase == PHASE_OPEN;
 }
 
+/* A pool that was found idle just before this chore was counted may be about to drain. It does so
+ * under its lock, so afterwards the phase tells. */
+static void await_draining(lsched *pool) {
+    if (pool->phase == PHASE_OPEN) return;
+    pthread_mutex_lock(&pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Refusals count as releases, and those of later calls must not make room for this one. So a new
+ * total is trusted only if every call so far fits. */
 static bool has_room(lsched *pool, uint64_t serial) {
     int64_t limit = (int64_t)pool->max_pending;
     if ((int64_t)(serial - pool->released_floor) <= limit) return true;
     uint64_t released = pool_released(pool);
+    if ((int64_t)(pool->accepted - released) > limit) return false;
     pool->released_floor = released;
-    return (int64_t)(serial - released) <= limit;
+    return true;
 }
 
 static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, struct timing *timing,
                                 uint64_t serial, lsched_id *id) {
     lsched_nanos due = nanos_after(pool_now(pool), spec->delay);
-    if (!is_open_to(pool, spec)) return LSCHED_SHUT_DOWN;
+    if (spec->chore) await_draining(pool);
     if (!spec->chore && !has_room(pool, serial)) return LSCHED_FULL;
     struct queue *queue;
     enum lsched_status status = enter_place(pool, spec->place, &queue);
@@ -96,12 +107,15 @@ enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task,
                                   .period = task->period,
                                   .jitter = task->jitter};
     }
-    enum lsched_status status = admit(pool, task, timing, next_serial(pool), id);
+    /* A late call takes no serial number, or a stream of them would keep the pool from idling. */
+    bool open = is_open_to(pool, task);
+    enum lsched_status status =
+        open ? admit(pool, task, timing, next_serial(pool), id) : LSCHED_SHUT_DOWN;
     if (status == LSCHED_OK) return status;
 
     free(timing);
     if (!task->chore && (status == LSCHED_FULL || status == LSCHED_SHUT_DOWN)) pool->rejected++;
-    count_release(pool);
+    if (open) count_release(pool);
     return status;
 }
 

@@ -210,6 +210,8 @@ static void work(struct worker *worker) {
     do {
         while (worker_step(worker)) worker->idle_since = LSCHED_NEVER;
         if (worker->idle_since == LSCHED_NEVER) worker->idle_since = nanos_now();
+        /* A full barrier, or two threads that end the last two tasks could each miss the other. */
+        atomic_fetch_add(&worker->released, 0);
         pool_notice_idle(worker->pool);
     } while (rest(worker, LSCHED_NEVER, true));
 }
