@@ -57,7 +57,7 @@ void lsched_wake(lsched *pool, lsched_id id) {
 bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return false;
-    const struct timing *timing = locked.task->timing;
+    const struct timing *timing = locked.task->cancelled ? NULL : locked.task->timing;
     bool known = true;
     if (locked.task->state == TASK_WAITING)
         *due =
