@@ -117,5 +117,6 @@ void parcel_walk(lua_State *L, const struct parcel *parcel, const uint32_t *root
         visit(L, node, context);
         FOR_EACH_CHILD(child, parcel, node) reach(L, walk, parcel, child, through);
     }
+    lua_closeslot(L, -1); /* in Lua 5.4.4, lua_pop goes astray if closing moves the stack */
     lua_pop(L, 1);
 }

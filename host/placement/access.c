@@ -118,7 +118,7 @@ static bool reaches_modules(const struct object *object, const struct edge *edge
 /* ---- New tables. A slot is a point for what has been put into one. ---- */
 
 #define KEY(text)                                                                                  \
-    { text, sizeof text - 1 }
+    { (text), sizeof(text) - 1 }
 static const struct slice ITEMS = KEY("<items>"), EVERYTHING = KEY("<everything>"),
                           INHERITED = KEY("<inherited>");
 

@@ -319,5 +319,6 @@ void grouping_decide(lua_State *L, struct parcel *parcel, struct candidate *cand
         spread_back(grouping, MARK_SUSPECT, NULL);
         set_watches(grouping);
     }
+    lua_closeslot(L, box); /* in Lua 5.4.4, lua_settop goes astray if closing moves the stack */
     lua_settop(L, box - 1);
 }
