@@ -31,9 +31,9 @@ describe("closures written inside busted", function()
 
   it("can use luassert", function()
     local passes = pool.submit(function() assert.same({ 1 }, { 1 }) end)
-    local fails = pool.submit(function() assert.equal(1, 2) end)
+    local fails = pool.submit(function() return pcall(function() assert.equal(1, 2) end) end)
     passes:get()
-    assert.matches("Expected objects to be equal", tostring(select(2, pcall(fails.get, fails))))
+    assert.matches("Expected objects to be equal", tostring(select(2, fails:get())))
   end)
 
   it("can call spies and stubs", function()

@@ -29,7 +29,8 @@ end
 local function installed_files()
   local files = {}
   for tree in package.path:gmatch "([^;]*/lua/5%.4)/%?%.lua" do
-    for path in output_of(("find -L '%s' -name '*.lua' 2>/dev/null"):format(tree)):gmatch "[^\n]+" do
+    local found = output_of(("find -L '%s' -name '*.lua' 2>/dev/null"):format(tree))
+    for path in found:gmatch "[^\n]+" do
       files[#files + 1] = loadfile(path) and path or nil
     end
   end
@@ -82,7 +83,7 @@ describe("the bytecode reader", function()
         local dump = string.dump(loadfile(path), stripped)
         local prototypes = probe.read(dump)
         agree(#prototypes, #listings, path)
-        for i, prototype in ipairs(prototypes) do compare(prototype, listings[i], path, stripped) end
+        for i, listing in ipairs(listings) do compare(prototypes[i], listing, path, stripped) end
         agree(probe.flow(load(dump)), #listings, path)
       end
     end

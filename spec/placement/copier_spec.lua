@@ -12,8 +12,8 @@ describe("the copier alone", function()
 
   it("runs no metamethod", function()
     local function fail() error "called" end
-    local copy = probe.copy(setmetatable({ 1 }, { __pairs = fail, __len = fail, __newindex = fail }))
-    assert.equal(1, rawlen(copy))
+    local touchy = setmetatable({ 1 }, { __pairs = fail, __len = fail, __newindex = fail })
+    assert.equal(1, rawlen((probe.copy(touchy))))
   end)
 
   it("keeps the length of a list with holes", function()

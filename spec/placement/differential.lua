@@ -1,5 +1,6 @@
 -- Usage: sched spec/placement/differential.lua FIRST_SEED COUNT
 -- Runs each generated script with default placement and with on = "home", and compares.
+-- The standard error must go to a file, because the named errors are read back from it.
 local sched = require "sched"
 local generate = require "generator"
 

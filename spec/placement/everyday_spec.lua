@@ -117,7 +117,11 @@ describe("jobs that share a change form a group", function()
   it("with a queue", runs("pinned", [[
     local queue = { first = 1, last = 0 }
     local function push(q, v) q.last = q.last + 1; q[q.last] = v end
-    local function pop(q) local v = q[q.first]; q[q.first] = nil; q.first = q.first + 1; return v end
+    local function pop(q)
+      local v = q[q.first]
+      q[q.first], q.first = nil, q.first + 1
+      return v
+    end
   ]], "push(queue, i); push(queue, pop(queue))", "queue.last == 8 and queue.first == 5"))
 
   it("with a cache", runs("pinned", [[

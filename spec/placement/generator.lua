@@ -29,7 +29,7 @@ local function new(n)
 end
 ]]
 
--- Expressions for the same table as T.
+-- Expressions for the same table as T. None uses __concat, which can crash Lua 5.4.4 by itself.
 local DETOURS <const> = {
   "(T)", "id(T)", "last(1, T)", "select(3, third(T))", "assert(T)", "deep(T, 2)", "apply(id, T)",
   "(K > 0 and T or nil)", "(nil or T)", "({ T })[1]", "({ x = T }).x", "table.unpack { T }",
@@ -45,7 +45,7 @@ local DETOURS <const> = {
   "(function() for t in id, T do return t end end)()",
   "coroutine.wrap(function() coroutine.yield(T) end)()", "coroutine.wrap(id)(T)",
   "setmetatable({}, { __index = { x = T } }).x", "getmetatable(setmetatable({}, T))",
-  "(setmetatable({}, { __add = last }) + T)", "(setmetatable({}, { __concat = last }) .. T)",
+  "(setmetatable({}, { __add = last }) + T)", "(setmetatable({}, { __mul = last }) * T)",
   "setmetatable({}, { __index = last })[T]", "setmetatable({}, { __call = last })(T)",
   "List({ T }):pop()", "tablex.copy({ T })[1]",
   "(function(t) if type(t) ~= 'table' then return end return t end)(T)",

@@ -83,7 +83,8 @@ describe("under sched.run", function()
 
   it("keeps what a job changes in the result of another", holds [[
     local box = { inner = { n = 0 } }
-    local fresh, old = sched.submit(function() return {} end), sched.submit(function() return box end)
+    local fresh = sched.submit(function() return {} end)
+    local old = sched.submit(function() return box end)
     local writer = sched.submit(function() fresh:get().n, old:get().inner.n = 1, 1 end)
     local reader = sched.submit(function() writer:wait(); return box.inner.n end)
     assert(sched.run() and fresh:get().n == 1 and box.inner.n == 1 and reader:get() == 1)
