@@ -5,4 +5,5 @@ exclude_files = { "build" }
 
 -- The command gives its scripts this global.
 files["docs/examples"] = { read_globals = { "sched" } }
+files["docs/examples/**/*_spec.lua"] = { std = "+busted" }
 files["spec"] = { std = "+busted", read_globals = { "sched" } }

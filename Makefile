@@ -1,4 +1,4 @@
-# `make` builds the command and the Lua module into build/. It never installs anything.
+# `make` builds the command, the Lua module and the libraries into build/. It installs nothing.
 # `make demo`, `test`, `stress` and `bench` first install the Debian packages that they lack.
 BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
@@ -6,8 +6,18 @@ LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4)
 LUA_LIBS ?= $(shell pkg-config --libs lua5.4)
 BUSTED ?= lua5.4 "$$(command -v busted)"
 SECONDS ?= 5
+OBJCOPY ?= objcopy
 
-PACKAGES = gcc libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+
+VERSION := $(shell sed -n 's/^.define LSCHED_VERSION "\(.*\)"/\1/p' core/lsched.h)
+SONAME = liblsched.so.0
+
+PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem
 bench: PACKAGES += lua-luv $(if $(shell command -v javac),,default-jdk-headless)
 
@@ -22,11 +32,13 @@ HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)))
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
+EMBED_TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/embed/*_test.c))
 STRESS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/stress/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 
-.PHONY: all clean demo test stress bench run-demo run-test run-stress run-bench
-all: $(BUILD)/sched $(BUILD)/lua/sched.so
+.PHONY: all programs clean install uninstall demo test stress bench run-demo run-test run-stress run-bench
+all: programs $(BUILD)/$(SONAME) $(BUILD)/liblsched.a
+programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
 $(BUILD)/obj/core/%.o: core/%.c
 	@mkdir -p $(@D)
@@ -50,6 +62,20 @@ $(BUILD)/lua/sched.so: $(HOST) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete,-Bsymbolic $^ $(LIBS) -o $@
 
+$(BUILD)/$(SONAME): $(HOST) $(CORE)
+	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic $^ $(LUA_LIBS) $(LIBS) -o $@
+
+# Two objects whose private names are local, so that a program with only C tasks needs no Lua.
+# The host's has its own copy of the few private parts of the core that it uses.
+HOST_BORROWS = platform.o spinlock.o waiter.o
+$(BUILD)/obj/lsched.o: $(CORE)
+$(BUILD)/obj/lsched_lua.o: $(HOST) $(filter $(addprefix %/,$(HOST_BORROWS)),$(CORE))
+$(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:
+	$(CC) -fPIC $(CFLAGS) -r -nostdlib $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel) $^ -o $@
+	$(OBJCOPY) --localize-hidden $@
+$(BUILD)/liblsched.a: $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o
+	rm -f $@ && $(AR) rcs $@ $^
+
 $(BUILD)/obj/spec/support/%.o: FLAGS += -fvisibility=default
 $(SUPPORT): $(BUILD)/%.so: $(BUILD)/obj/spec/%.o $(ANALYSIS)
 	@mkdir -p $(@D)
@@ -60,6 +86,10 @@ $(TESTS) $(STRESS) $(BUILD)/bench/c_api: $(BUILD)/%: $(BUILD)/obj/spec/%.o $(COR
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
+$(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LUA_LIBS) $(LIBS) -lcmocka -o $@
+
 # A second make, so that even under -j nothing is compiled before the packages are there.
 demo test stress bench:
 	@sh .ci/install-packages $(PACKAGES)
@@ -68,22 +98,42 @@ demo test stress bench:
 run-test run-stress: export SCHED = $(abspath $(BUILD))/sched
 run-test run-stress: export LUA_CPATH = $(abspath $(BUILD))/lua/?.so;$(abspath $(BUILD))/support/?.so;;
 
-run-demo: all
+run-demo: programs
 	$(BUILD)/sched docs/examples/demo.lua
 
-run-test: all $(TESTS) $(SUPPORT)
+run-test: programs $(TESTS) $(EMBED_TESTS) $(SUPPORT)
 	@status=0; \
-	for test in $(TESTS); do $$test || status=1; done; \
+	for test in $(TESTS) $(EMBED_TESTS); do $$test || status=1; done; \
 	$(BUSTED) $(ARGS) && exit $$status
 
-run-stress: all $(STRESS)
+run-stress: programs $(STRESS)
 	@status=0; \
 	for test in $(STRESS) $(patsubst %,"$(BUILD)/sched %",$(wildcard spec/stress/*.lua)); do \
 		echo "$$test $(SECONDS)"; $$test $(SECONDS) || { echo "failed: $$test"; status=1; }; \
 	done; exit $$status
 
-run-bench: all $(BUILD)/bench/c_api
+run-bench: programs $(BUILD)/bench/c_api
 	lua5.4 spec/bench/run.lua $(ARGS)
+
+# Each entry is FILE:VARIABLE:PATH, which keeps spaces in the folders out of the list.
+PROGRAMS = $(BUILD)/sched:BINDIR:sched $(BUILD)/$(SONAME):LIBDIR:$(SONAME) \
+	$(BUILD)/lua/sched.so:LIBDIR:lua/5.4/sched.so
+DATA = $(BUILD)/liblsched.a:LIBDIR:liblsched.a $(BUILD)/lsched.pc:LIBDIR:pkgconfig/lsched.pc \
+	core/lsched.h:INCLUDEDIR:lsched.h host/lsched_lua.h:INCLUDEDIR:lsched_lua.h \
+	lua/sched/types.lua:DATADIR:sched/luals/sched.lua docs/sched.1:DATADIR:man/man1/sched.1
+part = $(word $(1),$(subst :, ,$(2)))
+target = "$(DESTDIR)$($(call part,2,$(1)))/$(call part,3,$(1))"
+copy = $(foreach entry,$(2),install -D -m $(1) $(call part,1,$(entry)) $(call target,$(entry)) &&) true
+
+install: all
+	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
+		host/lsched.pc.in > $(BUILD)/lsched.pc
+	$(call copy,755,$(PROGRAMS))
+	$(call copy,644,$(DATA))
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/liblsched.so"
+
+uninstall:
+	rm -f $(foreach entry,$(PROGRAMS) $(DATA),$(call target,$(entry))) "$(DESTDIR)$(LIBDIR)/liblsched.so"
 
 clean:
 	rm -rf $(BUILD)

@@ -1,7 +1,12 @@
 /* lsched: run C callbacks after a delay or periodically, on a pool of threads.
  *
  * Unless its comment says otherwise, a function may be called from any thread and from inside a
- * callback, and one that fails has changed nothing. Callbacks are called with no lock held. */
+ * callback, and one that fails has changed nothing. Callbacks are called with no lock held.
+ * Structures are copied; the caller keeps what it passes. Leave `reserved` fields zero: later
+ * versions take new fields from them, so the ABI stays.
+ *
+ * The library takes no signal and leaves libev's default loop alone. It never exits or aborts,
+ * except that libev aborts if one of its own few small allocations fails. */
 #ifndef LSCHED_H
 #define LSCHED_H
 
@@ -71,6 +76,8 @@ struct lsched_config {
     /* Home has an earlier deadline than before, or the last task has ended. Called on any
      * thread; it should only wake the thread that calls lsched_serve. */
     void (*on_home_event)(void *context);
+
+    uint64_t reserved[8];
 };
 
 /* Start from these and change what you need. */
@@ -151,6 +158,8 @@ struct lsched_task {
     /* The application's own housekeeping: accepted and run until the scheduler has terminated,
      * whatever the limits and policies, and left out of the statistics. */
     bool chore;
+
+    uint64_t reserved[2];
 };
 
 /* No run starts early, runs of one task never overlap, and equal deadlines in one place start in
@@ -168,6 +177,11 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
 /* True if this call cancelled the task. One that waits is released before the call returns; a
  * run in progress finishes first. */
 bool lsched_cancel(lsched *pool, lsched_id id);
+
+/* Blocks until the task has ended and its function has returned for the last time. Cancel and then
+ * wait before freeing `data`, unless `release` does that. False if `timeout` passes first. Not from
+ * that task's own function. */
+bool lsched_wait(lsched *pool, lsched_id id, lsched_nanos timeout);
 
 /* Cancels the waiting task with the earliest deadline, to make room. False if there is none. */
 bool lsched_cancel_first(lsched *pool);
@@ -252,6 +266,8 @@ struct lsched_stats {
     int workers;
     int largest_workers;
     lsched_nanos late_p50, late_p90, late_p99, late_max; /* `started` minus `due`, within 7% */
+
+    uint64_t reserved[8];
 };
 
 struct lsched_stats lsched_stats(lsched *pool);

@@ -3,6 +3,7 @@
 #define LSCHED_NANOS_H
 
 #include "lsched.h"
+#include "platform.h"
 
 #include <time.h>
 
@@ -18,7 +19,7 @@ static inline lsched_nanos nanos_now(void) {
 
 /* Behind nanos_now by up to one kernel tick, and several times cheaper. */
 static inline lsched_nanos nanos_coarse(void) {
-    return nanos_read(CLOCK_MONOTONIC_COARSE);
+    return nanos_read(PLATFORM_COARSE_CLOCK);
 }
 
 /* A negative duration counts as zero, so nothing jumps ahead of what is already due. */
@@ -29,6 +30,10 @@ static inline lsched_nanos nanos_after(lsched_nanos instant, lsched_nanos durati
 
 static inline lsched_nanos nanos_min(lsched_nanos a, lsched_nanos b) {
     return a < b ? a : b;
+}
+
+static inline struct timespec nanos_to_timespec(lsched_nanos nanos) {
+    return (struct timespec){nanos / LSCHED_SECOND, nanos % LSCHED_SECOND};
 }
 
 /* Rounds to nearest. `seconds` must not be NaN. */

@@ -185,19 +185,34 @@ void pool_notice_idle(lsched *pool) {
     if (pool->fixed.on_home_event) pool->fixed.on_home_event(pool->fixed.context);
 }
 
-static bool has_settled(lsched *pool) {
+/* With no task, whether the whole scheduler has. */
+static bool has_settled(lsched *pool, const struct task *task, lsched_id id) {
+    if (task) return task->id != id;
     return pool->phase == PHASE_OPEN ? lsched_is_idle(pool) : pool->phase == PHASE_TERMINATED;
 }
 
-bool lsched_wait_idle(lsched *pool, lsched_nanos timeout) {
+static bool wait_to_settle(lsched *pool, const struct task *task, lsched_id id,
+                           lsched_nanos timeout) {
     lsched_nanos deadline = nanos_after(nanos_now(), timeout);
-    struct timespec until = {deadline / LSCHED_SECOND, deadline % LSCHED_SECOND};
+    struct timespec until = nanos_to_timespec(deadline);
     pthread_mutex_lock(&pool->lock);
     bool settled;
-    while (!(settled = has_settled(pool)) && nanos_now() < deadline)
+    while (!(settled = has_settled(pool, task, id)) && nanos_now() < deadline)
         pthread_cond_clockwait(&pool->settled, &pool->lock, CLOCK_MONOTONIC, &until);
     pthread_mutex_unlock(&pool->lock);
     return settled;
+}
+
+bool lsched_wait_idle(lsched *pool, lsched_nanos timeout) {
+    return wait_to_settle(pool, NULL, 0, timeout);
+}
+
+bool lsched_wait(lsched *pool, lsched_id id, lsched_nanos timeout) {
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return true;
+    locked.task->awaited = true;
+    unlock_queues(&locked);
+    return wait_to_settle(pool, locked.task, id, timeout);
 }
 
 /* ---- Statistics ---- */

@@ -27,7 +27,7 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
     struct task *task = slab_take(slab, &queue->slots);
     if (!task) return NULL;
 
-    task->cancelled = task->woken = false;
+    task->cancelled = task->woken = task->awaited = false;
     task->chore = spec->chore;
     task->fn = spec->fn;
     task->data = spec->data;

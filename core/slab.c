@@ -72,7 +72,7 @@ void slab_give(struct slab *slab, struct slab_cache *cache, struct task *task) {
         pthread_mutex_unlock(&slab->lock);
     }
     task->position = task_index(task_id(task));
-    atomic_store_explicit(&task->id, 0, memory_order_relaxed);
+    atomic_store_explicit(&task->id, 0, memory_order_release);
     cache->free[cache->count++] = task;
 }
 

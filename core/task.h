@@ -21,6 +21,7 @@ struct task {
     bool woken : 1;
     bool was_triggered : 1; /* the call in progress, in case it is deferred */
     bool chore : 1;
+    bool awaited : 1; /* by lsched_wait */
     lsched_fn *fn;
     void *data;
     lsched_release_fn *release;

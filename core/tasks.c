@@ -60,11 +60,17 @@ void count_release(lsched *pool) {
 }
 
 static void end_and_unlock(lsched *pool, const struct locked *locked, struct worker *worker) {
+    bool awaited = locked->task->awaited;
     struct remains remains = queue_end(locked->queue, &pool->slab, locked->task);
     queue_publish(locked->queue);
     unlock_queues(locked);
     if (remains.timing) free(remains.timing);
     if (remains.release) remains.release(remains.data);
+    if (awaited) {
+        pthread_mutex_lock(&pool->lock);
+        pthread_cond_broadcast(&pool->settled);
+        pthread_mutex_unlock(&pool->lock);
+    }
 
     if (!worker || locked->queue != &worker->pinned) announce_if_empty(pool, locked->queue);
     if (!worker) {

@@ -3,13 +3,11 @@
 #include "waiter.h"
 
 #include "nanos.h"
+#include "platform.h"
 
 #include <ev.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 #define MAX_LEAD (100 * LSCHED_MICROSECOND)
 #define LEAD_STEP (2 * LSCHED_MICROSECOND)
@@ -27,45 +25,46 @@ struct waiter {
     struct ev_loop *loop;
     ev_timer timer;
     /* In place of ev_async, which aborts the process when it cannot get a descriptor. */
-    ev_io doorbell;
+    struct doorbell doorbell;
+    ev_io listener;
 };
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)timer, (void)events;
 }
 
-static void on_doorbell(struct ev_loop *loop, ev_io *doorbell, int events) {
+static void on_doorbell(struct ev_loop *loop, ev_io *listener, int events) {
     (void)loop, (void)events;
-    eventfd_t rings;
-    eventfd_read(doorbell->fd, &rings);
+    doorbell_silence(listener->data);
 }
 
 struct waiter *waiter_new(void) {
     struct waiter *waiter = calloc(1, sizeof *waiter);
     if (!waiter) return NULL;
-    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    bool opened = doorbell_open(&waiter->doorbell);
     /* select, because the epoll backend rounds every wait up to a millisecond. */
-    if (fd >= 0) waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (opened) waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     if (!waiter->loop) {
-        if (fd >= 0) close(fd);
+        if (opened) doorbell_close(&waiter->doorbell);
         free(waiter);
         return NULL;
     }
     ev_init(&waiter->timer, on_timer);
-    ev_io_init(&waiter->doorbell, on_doorbell, fd, EV_READ);
-    ev_io_start(waiter->loop, &waiter->doorbell);
+    ev_io_init(&waiter->listener, on_doorbell, waiter->doorbell.read_end, EV_READ);
+    waiter->listener.data = &waiter->doorbell;
+    ev_io_start(waiter->loop, &waiter->listener);
     return waiter;
 }
 
 void waiter_free(struct waiter *waiter) {
     if (!waiter) return;
     ev_loop_destroy(waiter->loop);
-    close(waiter->doorbell.fd);
+    doorbell_close(&waiter->doorbell);
     free(waiter);
 }
 
 void waiter_ring(struct waiter *waiter) {
-    if (atomic_exchange(&waiter->bell, RUNG) == ASLEEP) eventfd_write(waiter->doorbell.fd, 1);
+    if (atomic_exchange(&waiter->bell, RUNG) == ASLEEP) doorbell_ring(&waiter->doorbell);
 }
 
 static bool is_rung(struct waiter *waiter) {
@@ -78,14 +77,13 @@ static void run_loop_until(struct waiter *waiter, lsched_nanos alarm) {
         return;
     }
     /* Only for this wait, because child processes inherit the slack. */
-    int slack = prctl(PR_GET_TIMERSLACK);
-    prctl(PR_SET_TIMERSLACK, 1UL);
+    unsigned long slack = platform_swap_timer_slack(1);
     ev_now_update(waiter->loop);
     ev_timer_set(&waiter->timer, nanos_to_seconds(alarm - nanos_now()), 0);
     ev_timer_start(waiter->loop, &waiter->timer);
     ev_run(waiter->loop, EVRUN_ONCE);
     ev_timer_stop(waiter->loop, &waiter->timer);
-    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
+    platform_swap_timer_slack(slack);
 }
 
 static void block_until(struct waiter *waiter, lsched_nanos alarm) {

@@ -16,6 +16,7 @@ external_dependencies = { LIBEV = { header = "ev.h" } }
 
 build = {
   type = "make",
+  build_target = "programs",
   build_variables = {
     -- A folder of its own, since these flags differ from plain make's.
     BUILD = "build/rock",

@@ -30,6 +30,7 @@ int api_any(lua_State *L);
 int api_run(lua_State *L);
 int api_sleep(lua_State *L);
 int api_poll(lua_State *L);
+int api_fd(lua_State *L);
 int api_advance(lua_State *L);
 int api_await_termination(lua_State *L);
 

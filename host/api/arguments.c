@@ -180,6 +180,25 @@ void read_fields(struct call call, int index, const char *noun, const struct fie
     }
 }
 
+static size_t size_of(enum field_type type) {
+    switch (type) {
+    case FIELD_BOOLEAN: return sizeof(bool);
+    case FIELD_COUNT: return sizeof(lua_Integer);
+    case FIELD_DURATION: return sizeof(lsched_nanos);
+    case FIELD_NUMBER: return sizeof(double);
+    default: return sizeof(int);
+    }
+}
+
+void copy_changed_fields(const struct field *fields, const void *before, const void *after,
+                         void *onto) {
+    for (const struct field *field = fields; field->name; field++) {
+        const char *value = (const char *)after + field->offset;
+        if (memcmp(value, (const char *)before + field->offset, size_of(field->type)) != 0)
+            memcpy((char *)onto + field->offset, value, size_of(field->type));
+    }
+}
+
 void push_fields(lua_State *L, const struct field *fields, const void *from) {
     lua_newtable(L);
     for (const struct field *field = fields; field->name; field++) {

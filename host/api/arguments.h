@@ -51,6 +51,10 @@ struct field {
 void read_fields(struct call call, int index, const char *noun, const struct field *fields,
                  void *into);
 
+/* Copies into `onto` the fields that differ between `before` and `after`. */
+void copy_changed_fields(const struct field *fields, const void *before, const void *after,
+                         void *onto);
+
 /* Pushes a table of the fields that have a value, apart from any FIELD_NUMBER. */
 void push_fields(lua_State *L, const struct field *fields, const void *from);
 

@@ -15,7 +15,7 @@ static const char *state_name(const struct job *job) {
     if (outcome == OUTCOME_CANCELLED) return "cancelled";
     if (ended) return outcome == OUTCOME_DONE ? "done" : "failed";
     if (job->running_in) return "running";
-    return job->paused ? "paused" : "pending";
+    return job->pauses > 0 ? "paused" : "pending";
 }
 
 static int cancel(lua_State *L) {
@@ -41,7 +41,7 @@ static int set_paused(lua_State *L, bool paused) {
     struct job *job = check_job(L);
     enum lsched_status status =
         (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
-    if (status == LSCHED_OK) job->paused = paused;
+    if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
     return push_change(L, status);
 }
 

@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "runtime/activation.h"
+#include "runtime/host.h"
 #include "runtime/log.h"
 
 int api_log(lua_State *L) {
@@ -17,7 +18,8 @@ int api_log(lua_State *L) {
     luaL_tolstring(L, 2, NULL);
     if (lua_istable(L, 3)) log_push_fields(L, 3);
     lua_concat(L, lua_gettop(L) - 3);
-    log_write(level > LOG_ERROR ? LOG_WARNING : (enum log_level)level,
+    log_write(&state_of(L)->host->setup,
+              level > LSCHED_LOG_ERROR ? LSCHED_LOG_WARNING : (enum lsched_log_level)level,
               current ? current->job->name : NULL, lua_tostring(L, -1), lua_rawlen(L, -1));
     return 0;
 }

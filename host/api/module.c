@@ -2,7 +2,7 @@
 
 #include "api/api.h"
 #include "copy/library.h"
-#include "runtime/host.h"
+#include "runtime/interrupt.h"
 #include "runtime/standard.h"
 
 static const char MODULE = 0;
@@ -21,6 +21,7 @@ static const struct function {
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
     {"poll", api_poll, CALL_WAITS},
+    {"fd", api_fd, CALL_AT_HOME},
     {"advance", api_advance, CALL_AT_HOME},
     {"await_termination", api_await_termination, CALL_WAITS},
     {"configure", api_configure, CALL_PLAIN},
@@ -60,15 +61,23 @@ void api_push_table(lua_State *L) {
     lua_setiuservalue(L, -3, 1);
 }
 
-static int open_module(lua_State *L, bool owned) {
+static struct host *start_host(lua_State *L, const struct host_setup *setup) {
+    /* An earlier try may have run out of memory half-way. */
+    struct state *state = state_find(L);
+    struct host *host = state ? state->host : host_open(L, setup);
+    standard_make_safe(L, &host->root);
+    host->open_module = luaopen_sched;
+    return host;
+}
+
+/* Opening it again in one state gives the same table. */
+int luaopen_sched(lua_State *L) {
+    luaL_checkversion(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE) != LUA_TNIL) return 1;
-    bool is_root = !state_find(L);
-    struct host *host = host_open(L);
-    if (is_root) {
-        host->open_module = luaopen_sched;
-        host->root.owned = owned;
-        standard_make_safe(L, &host->root);
-    }
+    static const struct host_setup AS_MODULE = {.config.interrupt_signal =
+                                                    DEFAULT_INTERRUPT_SIGNAL};
+    const struct state *state = state_find(L);
+    struct host *host = state && state->host->open_module ? state->host : start_host(L, &AS_MODULE);
     shareable_push(L, &host->default_scheduler->base);
     api_push_table(L);
     library_adopt_module(L, -1, "sched");
@@ -77,11 +86,9 @@ static int open_module(lua_State *L, bool owned) {
     return 1;
 }
 
-int luaopen_sched(lua_State *L) {
-    luaL_checkversion(L);
-    return open_module(L, false);
-}
-
-int module_open_owned(lua_State *L) {
-    return open_module(L, true);
+struct host *module_install(lua_State *L, const struct host_setup *setup) {
+    struct host *host = start_host(L, setup);
+    luaL_requiref(L, "sched", luaopen_sched, true);
+    lua_pop(L, 1);
+    return host;
 }

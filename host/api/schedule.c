@@ -120,6 +120,7 @@ static int schedule(const struct request *request) {
     lua_settop(L, request->function + 1);
     struct options options =
         options_read(request->call, request->function + 1, request->kind, scheduler);
+    if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");

@@ -11,6 +11,7 @@ struct settings {
     lua_Integer workers, max_pending, memory_limit;
     lsched_nanos grace;
     int on, stop_on_error, virtual_clock;
+    enum rejection rejection;
     int thread_name, hooks[HOOK_COUNT]; /* stack indexes, or 0 */
 };
 
@@ -51,6 +52,7 @@ static struct settings settings_of(struct scheduler *scheduler) {
                              .max_pending = (lua_Integer)core.max_pending,
                              .memory_limit = (lua_Integer)scheduler->memory_limit,
                              .grace = scheduler->grace,
+                             .rejection = scheduler->rejection,
                              .on = (int)scheduler->on,
                              .stop_on_error = scheduler->stop_on_error,
                              .virtual_clock = core.virtual_clock};
@@ -62,7 +64,7 @@ static void push_settings(lua_State *L, struct scheduler *scheduler) {
     for (enum hook hook = 0; hook < HOOK_COUNT && !state_of(L)->scheduler; hook++)
         if (hooks_push(L, scheduler, hook)) settings.hooks[hook] = lua_gettop(L);
     if (!settings.hooks[HOOK_ON_REJECT]) {
-        lua_pushstring(L, REJECTIONS[scheduler->rejection]);
+        lua_pushstring(L, REJECTIONS[settings.rejection]);
         settings.hooks[HOOK_ON_REJECT] = lua_gettop(L);
     }
     char name[THREAD_NAME_SIZE];
@@ -80,7 +82,7 @@ static void push_settings(lua_State *L, struct scheduler *scheduler) {
 static enum rejection check_rejection(struct call call, const struct scheduler *scheduler,
                                       struct settings *settings) {
     int *value = &settings->hooks[HOOK_ON_REJECT];
-    if (!*value || is_callable(call.L, *value)) return scheduler->rejection;
+    if (!*value || is_callable(call.L, *value)) return settings->rejection;
     int choice = check_choice(call, *value, "on_reject, unless it is a function,", REJECTIONS);
     lua_pushboolean(call.L, false);
     lua_replace(call.L, *value);
@@ -104,27 +106,40 @@ static void check_hooks(struct call call, const struct settings *settings, struc
     }
 }
 
+static enum lsched_status apply(struct scheduler *scheduler, struct settings *settings) {
+    settings->core.workers = (int)settings->workers;
+    settings->core.max_pending = (size_t)settings->max_pending;
+    settings->core.virtual_clock = settings->virtual_clock;
+    enum lsched_status status = lsched_configure(scheduler->pool, &settings->core);
+    if (status != LSCHED_OK) return status;
+    scheduler->on = (enum on)settings->on;
+    scheduler->stop_on_error = settings->stop_on_error;
+    scheduler->virtual_clock = settings->virtual_clock;
+    scheduler->precise = settings->core.precise;
+    scheduler->rejection = settings->rejection;
+    scheduler->grace = settings->grace;
+    scheduler->memory_limit = (size_t)settings->memory_limit;
+    return LSCHED_OK;
+}
+
 static void configure(struct call call, struct scheduler *scheduler) {
     lua_State *L = call.L;
     if (lua_isnil(L, 1)) return;
-    struct settings settings = settings_of(scheduler);
+    struct settings before = settings_of(scheduler), settings = before;
     struct parcel *copies[HOOK_COUNT] = {NULL};
     read_fields(call, 1, "setting", SETTINGS, &settings);
-    enum rejection rejection = check_rejection(call, scheduler, &settings);
+    settings.rejection = check_rejection(call, scheduler, &settings);
     check_hooks(call, &settings, copies);
 
-    settings.core.workers = (int)settings.workers;
-    settings.core.max_pending = (size_t)settings.max_pending;
-    settings.core.virtual_clock = settings.virtual_clock;
-    if (lsched_configure(scheduler->pool, &settings.core) != LSCHED_OK)
+    /* Another thread may have changed other settings meanwhile. */
+    pthread_mutex_lock(&scheduler->configuring);
+    struct settings current = settings_of(scheduler);
+    copy_changed_fields(SETTINGS, &before, &settings, &current);
+    if (settings.rejection != before.rejection) current.rejection = settings.rejection;
+    enum lsched_status status = apply(scheduler, &current);
+    pthread_mutex_unlock(&scheduler->configuring);
+    if (status != LSCHED_OK)
         call_error(call, "the clock can change only while the scheduler has no task");
-    scheduler->on = (enum on)settings.on;
-    scheduler->stop_on_error = settings.stop_on_error;
-    scheduler->virtual_clock = settings.virtual_clock;
-    scheduler->precise = settings.core.precise;
-    scheduler->rejection = rejection;
-    scheduler->grace = settings.grace;
-    scheduler->memory_limit = (size_t)settings.memory_limit;
     if (settings.thread_name) {
         const char *name = lua_tostring(L, settings.thread_name);
         pthread_mutex_lock(&scheduler->host->lock);

@@ -3,6 +3,7 @@
 
 #include "copy/constant.h"
 #include "placement/plan.h"
+#include "runtime/host.h"
 #include "runtime/log.h"
 
 #include <stdlib.h>
@@ -29,11 +30,12 @@ static void free_token(struct shareable *token) {
 static const struct shareable_type TOKEN_TYPE = {.name = "per_worker", .destroy = free_token};
 
 static int close_resource(lua_State *L) {
+    const struct state *state = state_find(L);
     if (lua_getiuservalue(L, 1, RESOURCE_CLOSE) == LUA_TNIL) return 0;
     lua_getiuservalue(L, 1, RESOURCE);
-    if (lua_pcall(L, 1, 0, 0) != LUA_OK)
-        log_format(LOG_ERROR, NULL, "cannot close a per_worker resource: %s",
-                   luaL_tolstring(L, -1, NULL));
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK && state)
+        log_format(&state->host->setup, LSCHED_LOG_ERROR, NULL,
+                   "cannot close a per_worker resource: %s", luaL_tolstring(L, -1, NULL));
     return 0;
 }
 

@@ -131,7 +131,7 @@ static struct contents contents_of(struct call call, int index) {
     }
     vector_push(L, packer->parcel->roots, root);
     struct contents contents = {.parcel = pack_take(packer)};
-    lua_settop(L, top);
+    box_unwind(L, top);
     return contents;
 }
 

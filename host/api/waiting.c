@@ -1,6 +1,7 @@
 /* The calls that wait for time to pass or for a whole scheduler. */
 #include "api/api.h"
 
+#include "runtime/alarm.h"
 #include "runtime/departure.h"
 #include "runtime/host.h"
 #include "runtime/wait.h"
@@ -61,6 +62,16 @@ int api_poll(lua_State *L) {
         return wait_run(L, wait_begin(L, api_scheduler(L), 0, 0));
     wait_poll(L, state, budget);
     return 0;
+}
+
+int api_fd(lua_State *L) {
+    struct call call = {L, "sched.fd"};
+    const struct state *state = state_of(L);
+    if (state->scheduler) call_error(call, "only the script, or a job at home, can ask for it");
+    int fd = alarm_descriptor(state->host);
+    if (fd < 0) call_error(call, "cannot open a file descriptor");
+    lua_pushinteger(L, fd);
+    return 1;
 }
 
 int api_advance(lua_State *L) {

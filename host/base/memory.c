@@ -39,6 +39,11 @@ void *box_scoped(lua_State *L, size_t size, const struct box_type *type) {
     return box;
 }
 
+void box_unwind(lua_State *L, int top) {
+    lua_checkstack(L, 2 * LUA_MINSTACK);
+    lua_settop(L, top);
+}
+
 void push_registry_table(lua_State *L, const void *key, const char *mode) {
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) != LUA_TNIL) return;
     lua_pop(L, 1);

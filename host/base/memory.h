@@ -26,6 +26,9 @@ void *box_new(lua_State *L, size_t size, const struct box_type *type);
 /* As box_new, and closed when the running C function returns or raises. */
 void *box_scoped(lua_State *L, size_t size, const struct box_type *type);
 
+/* lua_settop, for when that closes a box. Lua 5.4.4 goes astray if the closing moves the stack. */
+void box_unwind(lua_State *L, int top);
+
 /* Pushes the table that the registry keeps under `key`, made on first use with that `__mode`. */
 void push_registry_table(lua_State *L, const void *key, const char *mode);
 

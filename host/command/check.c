@@ -47,8 +47,7 @@ static void report(lua_State *L, struct state *root, bool live) {
 
 int check_script(lua_State *L, struct host *host, const struct invocation *invocation) {
     host->rehearsal = report;
-    script_load(L, invocation);
-    bool succeeded = script_call(L, host);
+    bool succeeded = load_and_call(L, host, invocation);
     if (succeeded && !host->rehearsed) report(L, &host->root, false);
     lua_pushboolean(L, succeeded);
     return 1;

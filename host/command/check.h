@@ -2,7 +2,7 @@
 #ifndef COMMAND_CHECK_H
 #define COMMAND_CHECK_H
 
-#include "command/script.h"
+#include "command/load.h"
 
 /* Returns one Lua value: whether the script got that far without an error. */
 int check_script(lua_State *L, struct host *host, const struct invocation *invocation);

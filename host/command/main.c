@@ -1,16 +1,15 @@
 /* The `sched` command. */
 #include "command/check.h"
-#include "command/script.h"
+#include "command/load.h"
 #include "command/signals.h"
 #include "command/usage.h"
 
 static int run(lua_State *L) {
     struct invocation *invocation = lua_touserdata(L, 1);
-    struct host *host = script_furnish(L, invocation);
+    struct host *host = load_host(L, invocation);
     if (invocation->check) return check_script(L, host, invocation);
     signals_start(L, host);
-    script_load(L, invocation);
-    lua_pushboolean(L, script_call(L, host) && script_finish(L, host));
+    lua_pushboolean(L, load_and_call(L, host, invocation) && script_finish(L, host));
     return 1;
 }
 

@@ -1,8 +1,9 @@
 #include "command/signals.h"
 
 #include "command/usage.h"
+#include "embed/script.h"
 #include "nanos.h"
-#include "runtime/interrupt.h"
+#include "runtime/host.h"
 #include "runtime/log.h"
 #include "runtime/scheduler.h"
 
@@ -10,8 +11,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <unistd.h>
-
-#define LAST_CHANCE (2500 * LSCHED_MILLISECOND)
 
 /* A signal handler can reach nothing else. */
 static struct {
@@ -32,7 +31,7 @@ static void on_signal(int number) {
 /* False if the command has finished meanwhile. */
 static bool await_signal(lsched_nanos timeout) {
     lsched_nanos deadline = nanos_after(nanos_now(), timeout);
-    struct timespec until = {deadline / LSCHED_SECOND, deadline % LSCHED_SECOND};
+    struct timespec until = nanos_to_timespec(deadline);
     while (sem_clockwait(&watch.signalled, CLOCK_MONOTONIC, &until) != 0 && errno == EINTR)
         continue;
     return !watch.finished;
@@ -41,17 +40,15 @@ static bool await_signal(lsched_nanos timeout) {
 static void *keep_watch(void *unused) {
     struct host *host = watch.host;
     if (!await_signal(LSCHED_NEVER)) return unused;
-    /* A script in sched.run goes on from there when the runs have finished. */
-    if (!host->root.parked) interrupt_script(&host->root);
-    host_stop(host, false);
+    script_stop(host, false);
 
     if (!await_signal(host->default_scheduler->grace)) return unused;
-    log_format(LOG_WARNING, NULL, "interrupting the runs that are still in progress");
+    log_format(&host->setup, LSCHED_LOG_WARNING, NULL,
+               "interrupting the runs that are still in progress");
     watch.forced = true;
-    host_stop(host, true);
-    if (!host->root.parked) interrupt_script(&host->root);
+    script_stop(host, true);
 
-    if (!await_signal(LAST_CHANCE)) return unused;
+    if (!await_signal(SCRIPT_LAST_CHANCE)) return unused;
     host_report_stuck(host);
     if (ftrylockfile(stdout) == 0) fflush(stdout);
     _exit(STATUS_FAILURE);

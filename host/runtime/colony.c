@@ -49,7 +49,8 @@ static void free_colony(void *data) {
 }
 
 void colony_reserve(lua_State *L, struct colony *colony) {
-    vector_reserve(L, colony->roots, ++colony->reserved);
+    colony->reserved++;
+    vector_reserve(L, colony->roots, colony->reserved);
 }
 
 void colony_join(struct colony *colony) {
@@ -66,7 +67,8 @@ void colony_add(struct colony *colony, struct job *job) {
 void colony_found(lua_State *L, struct job *job, int worker) {
     enum lsched_status status = lsched_move(job->scheduler->pool, job->id, worker);
     if (status != LSCHED_OK) luaL_error(L, "%s", lsched_strerror(status));
-    struct colony *colony = job->colony = colony_new(L, job, job->cargo.parcel, worker);
+    struct colony *colony = colony_new(L, job, job->cargo.parcel, worker);
+    job->colony = colony;
     vector_push(L, colony->roots, job->cargo.root);
     job->placement = PLACE_PINNED;
 }
@@ -91,7 +93,7 @@ struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint3
                 MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT, pack_if_changed,
                 packer);
     struct parcel *changes = pack_take(packer);
-    lua_settop(L, top);
+    box_unwind(L, top);
     return changes;
 }
 
@@ -113,7 +115,7 @@ static void drop_conflicts(lua_State *L, struct colony *colony, int originals) {
             continue;
         }
         describe_variable(L, colony->parcel, origin);
-        log_format(LOG_ERROR, colony->name,
+        log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
                    "changed its copy of %s, but so did the script or another task, and this "
                    "change is lost.\nLeave out on = \"worker\", or use sched.shared.",
                    lua_tostring(L, -1));
@@ -141,7 +143,9 @@ static void travel(void *data, struct lsched_run *run) {
     if (succeeded && !run->resumed && colony->changes && colony->changes->roots.count > 0) {
         succeeded = lsched_move(run->pool, run->id, colony->home->place) == LSCHED_OK;
         if (succeeded) run->outcome = LSCHED_SUSPENDED;
-        if (!succeeded) log_format(LOG_ERROR, colony->name, "could not send its changes home");
+        if (!succeeded)
+            log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
+                       "could not send its changes home");
     }
     if (!succeeded) colony->scheduler->uncollected++;
 }
@@ -158,7 +162,8 @@ bool colony_leave(struct colony *colony, struct job *last) {
     if (status == LSCHED_OK) return true;
     /* A pool can drain under a colony only if all its jobs were cancelled while being placed. */
     if (status != LSCHED_SHUT_DOWN) {
-        log_format(LOG_ERROR, colony->name, "could not send its changes home");
+        log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
+                   "could not send its changes home");
         colony->scheduler->uncollected++;
     }
     free_colony(colony);

@@ -5,6 +5,7 @@
 #include "runtime/audit.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
+#include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
 #include "runtime/result.h"
@@ -81,7 +82,8 @@ static int report_failure(lua_State *L) {
     if (ending->activation && ending->activation->traceback)
         push_traceback(L, ending->activation->traceback);
     lua_concat(L, lua_gettop(L) - message);
-    log_write(LOG_ERROR, job->name, lua_tostring(L, -1), lua_rawlen(L, -1));
+    log_write(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name, lua_tostring(L, -1),
+              lua_rawlen(L, -1));
     result_keep_error(L, job, error, message, push_copy(L, job), failure_is_final(job));
     return 0;
 }
@@ -96,7 +98,8 @@ static void fail(struct state *state, struct ending *ending) {
     ending->run->outcome = LSCHED_FAILED;
     if (state_protect(state, report_failure, ending, 1)) return;
     lua_pop(state->L, 1);
-    log_format(LOG_ERROR, job->name, "failed, and its error could not be kept");
+    log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
+               "failed, and its error could not be kept");
 }
 
 void completion_fail(struct state *state, struct job *job, struct lsched_run *run) {
@@ -221,12 +224,13 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
 
 /* ---- Ending ---- */
 
-void completion_send_home(struct job *job, struct lsched_run *run, enum stage stage) {
+bool completion_send_home(struct job *job, struct lsched_run *run, enum stage stage) {
     enum lsched_status status = lsched_move(run->pool, run->id, job->home->place);
     if (status == LSCHED_OK)
         job->stage = (uint8_t)stage;
     else
         job_abort(job, lsched_strerror(status));
+    return status == LSCHED_OK;
 }
 
 static void plan_retry(struct policy *policy, struct lsched_run *run) {
@@ -257,8 +261,7 @@ static void count_run(struct job *job, struct lsched_run *run) {
 void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) {
     if (job->loan && job->loan->changes) {
         job->loan->outcome = run->outcome;
-        completion_send_home(job, run, STAGE_LENT);
-        if (job->outcome != OUTCOME_FAILED) {
+        if (completion_send_home(job, run, STAGE_LENT)) {
             run->outcome = LSCHED_SUSPENDED;
             return;
         }

@@ -14,8 +14,8 @@ void completion_fail(struct state *state, struct job *job, struct lsched_run *ru
 /* Counts the run, and ends the job or sends it to where its next run starts. */
 void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran);
 
-/* The next call of a lent job is at home. */
-void completion_send_home(struct job *job, struct lsched_run *run, enum stage stage);
+/* The next call of a lent job is at home. If that cannot be, the job ends, and this is false. */
+bool completion_send_home(struct job *job, struct lsched_run *run, enum stage stage);
 
 /* At home, for a lent run that changed a capture: keeps the change if it is safe to. */
 void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run);

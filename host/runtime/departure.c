@@ -53,7 +53,7 @@ bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
         job->placement = (uint8_t)verdict.placement;
         job->crossed = true;
     }
-    lua_settop(L, top);
+    box_unwind(L, top);
     return originals;
 }
 
@@ -194,14 +194,14 @@ void departure_park(lua_State *L, struct state *state, struct scheduler *schedul
     int top = lua_gettop(L);
     struct party *party = plan_all(L, state, scheduler, false);
     if (party) party_leave(L, party, lua_gettop(L), STAGE_AWAY);
-    lua_settop(L, top);
+    box_unwind(L, top);
 }
 
 void departure_rehearse(lua_State *L, struct state *state, struct scheduler *scheduler, bool live) {
     int top = lua_gettop(L);
     struct party *party = plan_all(L, state, scheduler, live);
     if (party) party_explain(L, party, lua_gettop(L));
-    lua_settop(L, top);
+    box_unwind(L, top);
 }
 
 /* ---- At the end of their parent's run ---- */
@@ -252,5 +252,5 @@ void departure_children(lua_State *L, struct activation *parent, int first_resul
                          &party->candidates.items[party->candidates.count - 1]);
         if (leave) party_leave(L, party, lua_gettop(L), STAGE_AWAY);
     }
-    lua_settop(L, top);
+    box_unwind(L, top);
 }

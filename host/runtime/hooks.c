@@ -75,8 +75,8 @@ static void call(lua_State *L, enum hook hook, int arguments) {
     lua_pushcfunction(L, add_traceback);
     lua_insert(L, handler);
     if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
-        log_format(LOG_ERROR, NULL, "the %s hook failed: %s", HOOK_NAMES[hook],
-                   lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
+        log_format(&state_of(L)->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s",
+                   HOOK_NAMES[hook], lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
     lua_settop(L, handler - 1);
 }
 
@@ -108,7 +108,8 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
     if (!after_run && !on_failure) return NULL;
     struct notice *notice = malloc(sizeof *notice);
     if (!notice) {
-        log_format(LOG_ERROR, job->name, "has run, but there is no memory to tell the hooks");
+        log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
+                   "has run, but there is no memory to tell the hooks");
         return NULL;
     }
     /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
@@ -161,7 +162,8 @@ void notice_post(struct notice *notice) {
     struct lsched_task chore = {
         .fn = deliver, .data = notice, .release = free_notice, .place = LSCHED_HOME, .chore = true};
     if (lsched_schedule(notice->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;
-    log_format(LOG_ERROR, notice->job->name, "has run, but there is no memory to tell the hooks");
+    log_format(&notice->job->scheduler->host->setup, LSCHED_LOG_ERROR, notice->job->name,
+               "has run, but there is no memory to tell the hooks");
     free_notice(notice);
 }
 

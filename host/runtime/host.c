@@ -2,11 +2,14 @@
 
 #include "code/prototype.h"
 #include "nanos.h"
+#include "runtime/alarm.h"
+#include "runtime/interrupt.h"
 #include "runtime/job.h"
 #include "runtime/log.h"
 #include "runtime/scheduler.h"
 #include "waiter.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 /* Interrupted Lua code ends at once; this is for <close> handlers and calls into C. */
@@ -47,14 +50,23 @@ void host_report_stuck(struct host *host) {
     each_scheduler(host, report_stuck, false);
 }
 
+bool host_is_running_jobs(struct host *host) {
+    bool running = false;
+    pthread_mutex_lock(&host->lock);
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        running |= lsched_stats(each->pool).active > 0;
+    pthread_mutex_unlock(&host->lock);
+    return running;
+}
+
 /* ---- Closing ---- */
 
 static void warn_of_unrun_tasks(struct host *host) {
     unsigned long pending = 0;
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         if (!each->virtual_clock) pending += lsched_stats(each->pool).pending;
-    if (pending && host->root.waits == 0 && !host->root.owned)
-        log_format(LOG_WARNING, NULL,
+    if (pending && host->root.waits == 0 && !host->root.owned && !host->setup.embedded)
+        log_format(&host->setup, LSCHED_LOG_WARNING, NULL,
                    "the script ended before %lu of its tasks ran; call sched.run()", pending);
 }
 
@@ -82,6 +94,7 @@ static void free_host(struct host *host) {
     job_drain(NULL, &host->root);
     if (host->close_stores) host->close_stores(host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
+    alarm_free(host);
     state_free(&host->root);
     waiter_free(host->waiter);
     pthread_mutex_destroy(&host->lock);
@@ -92,29 +105,36 @@ static int close_host(lua_State *L) {
     struct host **box = lua_touserdata(L, 1), *host = *box;
     if (!host) return 0;
     *box = NULL;
-    state_detach(L);
+    if (state_find(L) == &host->root) state_detach(L);
+    interrupt_release_thread(&host->root);
     warn_of_unrun_tasks(host);
     host->closing = true;
     host_stop(host, true);
     /* os.exit in a job at home closes the state under that job, and the process is about to end.
      * A stuck worker may yet return and use the host. Either way the host must stay. */
     if (host->root.current) return 0;
-    if (await_workers(host))
+    if (await_workers(host)) {
         free_host(host);
-    else
-        host_report_stuck(host);
+        return 0;
+    }
+    host_report_stuck(host);
+    if (host->setup.stuck) *host->setup.stuck = true;
     return 0;
 }
 
 static const struct box_type HOST_BOX = {close_host, 0};
 
-struct host *host_open(lua_State *L) {
-    struct state *state = state_find(L);
-    if (state) return state->host;
+bool host_config_is_valid(const struct lsched_lua_config *config) {
+    return config->workers >= 0 && config->workers <= LSCHED_MAX_WORKERS &&
+           config->interrupt_signal >= 0 && config->interrupt_signal < NSIG;
+}
+
+struct host *host_open(lua_State *L, const struct host_setup *setup) {
     prototype_check_layout(L);
 
     struct host **box = box_new(L, sizeof(void *), &HOST_BOX);
     struct host *host = *box = allocate(L, sizeof *host);
+    host->setup = *setup;
     pthread_mutex_init(&host->lock, NULL);
     struct lsched_config service = lsched_defaults();
     service.workers = 1;
@@ -122,8 +142,9 @@ struct host *host_open(lua_State *L) {
     if (lsched_create(&service, &host->service) != LSCHED_OK) raise_no_memory(L);
     if (!(host->waiter = waiter_new())) luaL_error(L, "sched cannot open a file descriptor");
 
-    host->root = (struct state){.host = host, .place = LSCHED_HOME};
+    host->root = (struct state){.host = host, .place = LSCHED_HOME, .owned = setup->owned};
     host->default_scheduler = scheduler_new(L, host);
+    if (setup->config.workers) scheduler_resize(host->default_scheduler, setup->config.workers);
     lua_pop(L, 1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &HOST);
     state_attach(L, &host->root);

@@ -5,9 +5,19 @@
 #ifndef HOST_HOST_H
 #define HOST_HOST_H
 
+#include "lsched_lua.h"
 #include "runtime/state.h"
 
+struct host_setup {
+    struct lsched_lua_config config;
+    bool owned;    /* the host made the script's state, and may replace its unsafe functions */
+    bool embedded; /* the process is not the script's to end */
+    _Atomic bool *stuck; /* optional: set if closing has to leave a worker behind */
+};
+
 struct host {
+    struct host_setup setup;
+    _Atomic(struct alarm *) alarm;
     pthread_mutex_t lock;
     struct state root;
     struct waiter *waiter;     /* where the root sleeps */
@@ -29,8 +39,13 @@ struct host {
     _Atomic bool closing;
 };
 
-/* The host of the script's state, made on first use. */
-struct host *host_open(lua_State *L);
+bool host_config_is_valid(const struct lsched_lua_config *config);
+
+/* Makes the state the root of a new host. */
+struct host *host_open(lua_State *L, const struct host_setup *setup);
+
+/* Any thread: whether some run is in progress. */
+bool host_is_running_jobs(struct host *host);
 
 /* Any thread: every scheduler refuses new tasks and starts no more runs. */
 void host_stop(struct host *host, bool interrupt_runs);

@@ -6,16 +6,15 @@
 #include "runtime/scheduler.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <unistd.h>
 
-/* Ignored by default, and hardly used by programs. */
-#define INTERRUPT_SIGNAL SIGURG
 #define CLEAN_UP_TIME (2 * LSCHED_SECOND)
 
 enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
 
 static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */
+
+/* How the signal handler finds its state. A thread sets it before it can be signalled. */
+static _Thread_local _Atomic(struct state *) claimed;
 
 enum interruption interrupt_pending(const struct state *state) {
     const struct activation *current = state->current;
@@ -118,23 +117,50 @@ void interrupt_track_child(struct state *state, int child) {
     if (!(current ? current->interrupted_at : state->script_interrupted_at)) interrupt_rearm(state);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context) {
-    (void)number, (void)context;
+static void on_signal(int number) {
+    (void)number;
     int saved = errno;
-    if (info->si_code == SI_QUEUE && info->si_pid == getpid())
-        interrupt_rearm(info->si_value.sival_ptr);
+    for (struct state *state = claimed; state; state = state->claimed_before)
+        interrupt_rearm(state);
     errno = saved;
+}
+
+void interrupt_claim_thread(struct state *state) {
+    state->claimed_before = claimed;
+    claimed = state;
+    spinlock_acquire(&state->thread_lock);
+    state->thread = pthread_self();
+    state->has_thread = true;
+    spinlock_release(&state->thread_lock);
+
+    int number = state->host->setup.config.interrupt_signal;
+    if (!state->owned || !number) return;
+    /* The thread has inherited its mask, and is ours. */
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void interrupt_release_thread(struct state *state) {
+    if (claimed != state) return;
+    spinlock_acquire(&state->thread_lock);
+    state->has_thread = false;
+    spinlock_release(&state->thread_lock);
+    claimed = state->claimed_before;
 }
 
 /* ---- On the interrupting thread ---- */
 
 static void signal_state(struct state *state) {
-    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(INTERRUPT_SIGNAL, &action, NULL);
-    pthread_mutex_lock(&state->host->lock);
-    if (state->has_thread)
-        pthread_sigqueue(state->thread, INTERRUPT_SIGNAL, (union sigval){.sival_ptr = state});
-    pthread_mutex_unlock(&state->host->lock);
+    int number = state->host->setup.config.interrupt_signal;
+    spinlock_acquire(&state->thread_lock);
+    if (number && state->has_thread) {
+        sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  NULL);
+        pthread_kill(state->thread, number);
+    }
+    spinlock_release(&state->thread_lock);
     state_ring(state);
 }
 
@@ -142,7 +168,7 @@ void interrupt_deliver(struct job *job) {
     struct state *state = job->running_in;
     if (!state || job->ended) return;
     lsched_wake(job->scheduler->pool, job->id);
-    if (!state->host->closing || state->scheduler) signal_state(state);
+    signal_state(state);
 }
 
 void interrupt_script(struct state *root) {

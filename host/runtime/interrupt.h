@@ -7,6 +7,16 @@
 
 #include "runtime/activation.h"
 
+#include <signal.h>
+
+/* Ignored unless handled, and hardly used by programs. */
+#define DEFAULT_INTERRUPT_SIGNAL SIGURG
+
+/* Between these, the calling thread is the one to signal for that state. A state that the host owns
+ * keeps its thread; another has one only while it waits. Claims on one thread nest. */
+void interrupt_claim_thread(struct state *state);
+void interrupt_release_thread(struct state *state);
+
 /* Any thread, after setting `job->interruption`. Breaks off the job's run, if it has one. */
 void interrupt_deliver(struct job *job);
 

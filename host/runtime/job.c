@@ -89,7 +89,7 @@ bool job_cancel(struct job *job, bool interrupt) {
 
 void job_abort(struct job *job, const char *why) {
     if (!job_decide(job, OUTCOME_FAILED)) return;
-    log_format(LOG_ERROR, job->name, "failed: %s", why);
+    log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name, "failed: %s", why);
     lsched_cancel(job->scheduler->pool, job->id);
 }
 

@@ -75,7 +75,8 @@ struct job {
         struct job *next_ended;
     };
     _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
-    _Atomic bool collected, paused;
+    _Atomic bool collected;
+    _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
     bool result_cannot_move;
 
     /* The home's alone. */

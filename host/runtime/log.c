@@ -20,7 +20,7 @@ static void put_escaped(FILE *line, const char *bytes, size_t length, bool quote
     }
 }
 
-static void put_message(FILE *line, enum log_level level, const struct text *task,
+static void put_message(FILE *line, enum lsched_log_level level, const struct text *task,
                         const char *message, size_t length) {
     static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
     fprintf(line, "sched: %s: ", LEVELS[level]);
@@ -33,7 +33,12 @@ static void put_message(FILE *line, enum log_level level, const struct text *tas
     putc('\n', line);
 }
 
-void log_write(enum log_level level, const struct text *task, const char *message, size_t length) {
+void log_write(const struct host_setup *setup, enum lsched_log_level level, const struct text *task,
+               const char *message, size_t length) {
+    if (setup->config.log) {
+        setup->config.log(setup->config.context, level, task ? task->bytes : NULL, message);
+        return;
+    }
     char *bytes = NULL;
     size_t size = 0;
     FILE *line = open_memstream(&bytes, &size);
@@ -42,18 +47,19 @@ void log_write(enum log_level level, const struct text *task, const char *messag
     free(bytes);
 }
 
-void log_format(enum log_level level, const struct text *task, const char *format, ...) {
+void log_format(const struct host_setup *setup, enum lsched_log_level level,
+                const struct text *task, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *message;
     int length = vasprintf(&message, format, arguments);
     va_end(arguments);
     if (length < 0) {
-        log_write(level, task, "(no memory for this message)",
+        log_write(setup, level, task, "(no memory for this message)",
                   sizeof "(no memory for this message)" - 1);
         return;
     }
-    log_write(level, task, message, (size_t)length);
+    log_write(setup, level, task, message, (size_t)length);
     free(message);
 }
 

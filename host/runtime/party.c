@@ -12,8 +12,8 @@ enum { RUNS_PER_WORKER = 16 };
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
-    /* It had a place there, so there is room. */
-    if (held) lsched_move(job->scheduler->pool, job->id, job->home->place);
+    if (held && lsched_move(job->scheduler->pool, job->id, job->home->place) == LSCHED_NO_MEMORY)
+        job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
 }
 
 static int end_party(lua_State *L) {

@@ -98,7 +98,7 @@ static void pack_results(lua_State *L, struct job *job, int first, int count, in
                         job->name->bytes, lua_tostring(L, -2), lua_tostring(L, -1));
         result_refuse(L, job);
     }
-    lua_settop(L, top);
+    box_unwind(L, top);
 }
 
 static void cache_at_home(lua_State *L, const struct job *job, int first, int count) {
@@ -121,7 +121,7 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
     job->result_cannot_move = false;
     if (pack_into(L, &job->result, job, error, 1, source))
         pack_into(L, &job->result, job, message, 1, 0);
-    lua_settop(L, top);
+    box_unwind(L, top);
 
     pthread_mutex_lock(&job->scheduler->host->lock);
     struct parcel *previous = job->last_error;

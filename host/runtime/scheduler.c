@@ -1,5 +1,6 @@
 #include "runtime/scheduler.h"
 
+#include "runtime/alarm.h"
 #include "runtime/host.h"
 #include "runtime/job.h"
 #include "runtime/log.h"
@@ -13,6 +14,7 @@
 #define DEFAULT_GRACE (30 * LSCHED_SECOND)
 
 static void free_scheduler(struct shareable *object) {
+    pthread_mutex_destroy(&((struct scheduler *)object)->configuring);
     free(object);
 }
 
@@ -22,6 +24,7 @@ const struct shareable_type SCHEDULER_TYPE = {
 static void on_home_event(void *context) {
     struct scheduler *scheduler = context;
     waiter_ring(scheduler->host->waiter);
+    alarm_notice(scheduler);
     watchdog_arm(scheduler);
 }
 
@@ -37,6 +40,7 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     struct scheduler *scheduler = shareable_new(L, &SCHEDULER_TYPE, sizeof *scheduler);
     shareable_remember(L, -1);
     scheduler->host = host;
+    pthread_mutex_init(&scheduler->configuring, NULL);
     scheduler->watch_at = LSCHED_NEVER;
     scheduler->memory_limit = LUA_MAXINTEGER;
     scheduler->grace = host->default_scheduler ? host->default_scheduler->grace : DEFAULT_GRACE;
@@ -95,6 +99,12 @@ void scheduler_collect(lua_State *L, struct host *host) {
     }
 }
 
+void scheduler_resize(struct scheduler *scheduler, int workers) {
+    struct lsched_config config = lsched_get_config(scheduler->pool);
+    config.workers = workers;
+    lsched_configure(scheduler->pool, &config);
+}
+
 enum lsched_state scheduler_status(struct scheduler *scheduler) {
     enum lsched_state state = lsched_state(scheduler->pool);
     bool owes_hook =
@@ -114,7 +124,7 @@ bool scheduler_report_stuck(struct scheduler *scheduler) {
     lsched_each(scheduler->pool, job_list_add, &jobs);
     for (size_t i = 0; i < jobs.count; i++) {
         if (jobs.entries[i].job->interruption == INTERRUPTION_NONE) continue;
-        log_format(LOG_ERROR, jobs.entries[i].job->name,
+        log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, jobs.entries[i].job->name,
                    "did not stop when interrupted; it is probably inside a C call");
         any = true;
     }
@@ -128,10 +138,38 @@ struct state *scheduler_state(struct scheduler *scheduler, lsched_place place) {
     return state && state->L ? state : worker_open(scheduler, place);
 }
 
+struct straggler {
+    const struct job *spared;
+    struct job *found;
+};
+
+static void find_straggler(void *context, void *data, bool running) {
+    struct straggler *straggler = context;
+    struct job *job = data;
+    if (!running || straggler->found || job == straggler->spared) return;
+    if (job->interruption == INTERRUPTION_CANCEL || job->outcome == OUTCOME_DONE ||
+        job->outcome == OUTCOME_FAILED)
+        return;
+    shareable_retain(&job->base);
+    straggler->found = job;
+}
+
+/* Slow, but needs no memory. */
+static void interrupt_one_by_one(struct scheduler *scheduler, const struct job *spared) {
+    for (;;) {
+        struct straggler straggler = {spared, NULL};
+        lsched_each(scheduler->pool, find_straggler, &straggler);
+        if (!straggler.found) return;
+        job_cancel(straggler.found, true);
+        shareable_release(&straggler.found->base);
+    }
+}
+
 void scheduler_stop(struct scheduler *scheduler, struct job_list *jobs, bool interrupt_runs,
                     const struct job *spared) {
     lsched_shutdown_now(scheduler->pool, job_list_add, jobs);
     for (size_t i = 0; interrupt_runs && i < jobs->count; i++)
         if (jobs->entries[i].running && jobs->entries[i].job != spared)
             job_cancel(jobs->entries[i].job, true);
+    if (interrupt_runs && jobs->incomplete) interrupt_one_by_one(scheduler, spared);
 }

@@ -20,6 +20,7 @@ struct scheduler {
     lsched *pool;
 
     /* Settings. The core keeps the rest. */
+    pthread_mutex_t configuring; /* held to change them; taken before any other lock */
     _Atomic bool virtual_clock, precise, stop_on_error;
     _Atomic enum on on;
     _Atomic enum rejection rejection;
@@ -54,6 +55,8 @@ void scheduler_collect(lua_State *L, struct host *host);
 /* For a terminated scheduler, in this order. */
 void scheduler_close_states(struct scheduler *scheduler);
 void scheduler_destroy(struct scheduler *scheduler);
+
+void scheduler_resize(struct scheduler *scheduler, int workers);
 
 /* As lsched_state, but not terminated until on_terminated has run. */
 enum lsched_state scheduler_status(struct scheduler *scheduler);

@@ -1,10 +1,11 @@
 #include "runtime/standard.h"
 
 #include "copy/library.h"
+#include "runtime/host.h"
 #include "runtime/interrupt.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <lualib.h>
 #include <spawn.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -13,6 +14,19 @@
 
 enum { LONGEST_WHOLE_LINE = 64 * 1024 };
 
+/* Pushes a library's table and one of its fields; or nothing, if either is missing. */
+static bool push_standard(lua_State *L, const char *module, const char *key) {
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_istable(L, -1) && lua_getfield(L, -1, module) == LUA_TTABLE &&
+        lua_getfield(L, -1, key)) {
+        lua_remove(L, top + 1);
+        return true;
+    }
+    lua_settop(L, top);
+    return false;
+}
+
 /* ---- Output ---- */
 
 static ssize_t pass_on(void *target, const char *bytes, size_t size) {
@@ -20,16 +34,16 @@ static ssize_t pass_on(void *target, const char *bytes, size_t size) {
     return fflush(target) == 0 ? (ssize_t)written : 0;
 }
 
-static void replace_stream(lua_State *L, const char *name, FILE *target,
+static void replace_stream(lua_State *L, const char *key, FILE *target,
                            struct line_stream *stream) {
     stream->buffer = malloc(LONGEST_WHOLE_LINE);
     stream->file = fopencookie(target, "w", (cookie_io_functions_t){.write = pass_on});
     if (!stream->file || !stream->buffer) raise_no_memory(L);
     setvbuf(stream->file, stream->buffer, _IOLBF, LONGEST_WHOLE_LINE);
-    library_push(L, name);
+    if (!push_standard(L, LUA_IOLIBNAME, key)) return;
     ((luaL_Stream *)lua_touserdata(L, -1))->f = stream->file;
-    library_adopt(L, -1, name);
-    lua_pop(L, 1);
+    library_adopt(L, -2, lua_pushfstring(L, "io:%s", key));
+    lua_pop(L, 3);
 }
 
 void standard_flush_streams(struct state *state) {
@@ -106,7 +120,10 @@ static int safe_execute(lua_State *L) {
 /* The second argument would close the worker's state under the job, so it is ignored. */
 static int safe_exit(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
-    standard_flush_streams(state_of(L));
+    struct state *state = state_of(L);
+    if (state->host->setup.embedded)
+        return luaL_error(L, "os.exit is not allowed in this application");
+    standard_flush_streams(state);
     exit(status);
 }
 
@@ -153,32 +170,81 @@ static int safe_wrap(lua_State *L) {
 
 /* ---- Replacing ---- */
 
-/* Leaves alone what the application or the script has already replaced. */
 static void replace(lua_State *L, const char *module, const char *key, lua_CFunction function,
                     int upvalue) {
-    int top = lua_gettop(L);
-    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(L, -1, module) == LUA_TTABLE && lua_getfield(L, -1, key) &&
-        lua_iscfunction(L, -1)) {
-        if (upvalue) lua_pushvalue(L, upvalue);
-        lua_pushcclosure(L, function, upvalue != 0);
-        library_adopt(L, -2, lua_pushfstring(L, "%s:%s", module, key));
-        lua_pop(L, 1);
-        lua_setfield(L, top + 2, key);
+    if (!push_standard(L, module, key)) return;
+    if (upvalue) lua_pushvalue(L, upvalue);
+    lua_pushcclosure(L, function, upvalue != 0);
+    library_adopt(L, -2, lua_pushfstring(L, "%s:%s", module, key));
+    lua_pop(L, 1);
+    lua_setfield(L, -3, key);
+    lua_pop(L, 2);
+}
+
+/* In someone else's state, `print` may be the application's or the script's own. */
+static bool has_standard_print(lua_State *L) {
+    if (!push_standard(L, LUA_GNAME, "print")) return false;
+    bool standard = lua_iscfunction(L, -1) && library_holds(L, -1);
+    lua_pop(L, 2);
+    return standard;
+}
+
+static void register_functions(lua_State *L, const luaL_Reg *functions, bool everywhere) {
+    for (; functions && functions->name; functions++) {
+        lua_pushcfunction(L, functions->func);
+        if (everywhere) {
+            library_adopt(L, -2, lua_pushfstring(L, LUA_GNAME ":%s", functions->name));
+            lua_pop(L, 1);
+        }
+        lua_setglobal(L, functions->name);
     }
-    lua_settop(L, top);
 }
 
 void standard_make_safe(lua_State *L, struct state *state) {
-    replace(L, "_G", "print", safe_print, 0);
-    if (!state->owned) return;
-    replace(L, "os", "execute", safe_execute, 0);
-    library_push(L, "coroutine:resume");
-    replace(L, "coroutine", "resume", safe_resume, lua_gettop(L));
-    replace(L, "coroutine", "wrap", safe_wrap, lua_gettop(L));
-    lua_pop(L, 1);
-    if (!state->scheduler) return;
-    replace(L, "os", "exit", safe_exit, 0);
-    replace_stream(L, "io:stdout", stdout, &state->out);
-    replace_stream(L, "io:stderr", stderr, &state->err);
+    if (state->owned || has_standard_print(L)) replace(L, LUA_GNAME, "print", safe_print, 0);
+    if (state->owned) replace(L, LUA_OSLIBNAME, "execute", safe_execute, 0);
+    if (state->owned && push_standard(L, LUA_COLIBNAME, "resume")) {
+        replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
+        replace(L, LUA_COLIBNAME, "wrap", safe_wrap, lua_gettop(L));
+        lua_pop(L, 2);
+    }
+    const struct host_setup *setup = &state->host->setup;
+    if (state->scheduler || (state->owned && setup->embedded))
+        replace(L, LUA_OSLIBNAME, "exit", safe_exit, 0);
+    if (state->scheduler) {
+        replace_stream(L, "stdout", stdout, &state->out);
+        replace_stream(L, "stderr", stderr, &state->err);
+    }
+    register_functions(L, setup->config.functions, true);
+    if (!state->scheduler) register_functions(L, setup->config.home_functions, false);
+}
+
+void standard_open(lua_State *L, unsigned omitted) {
+    static const struct {
+        luaL_Reg library;
+        unsigned bit;
+    } LIBRARIES[] = {
+        {{LUA_GNAME, luaopen_base}, 0},
+        {{LUA_LOADLIBNAME, luaopen_package}, LSCHED_LUA_PACKAGE},
+        {{LUA_COLIBNAME, luaopen_coroutine}, LSCHED_LUA_COROUTINE},
+        {{LUA_TABLIBNAME, luaopen_table}, LSCHED_LUA_TABLE},
+        {{LUA_IOLIBNAME, luaopen_io}, LSCHED_LUA_IO},
+        {{LUA_OSLIBNAME, luaopen_os}, LSCHED_LUA_OS},
+        {{LUA_STRLIBNAME, luaopen_string}, LSCHED_LUA_STRING},
+        {{LUA_MATHLIBNAME, luaopen_math}, LSCHED_LUA_MATH},
+        {{LUA_UTF8LIBNAME, luaopen_utf8}, LSCHED_LUA_UTF8},
+        {{LUA_DBLIBNAME, luaopen_debug}, LSCHED_LUA_DEBUG},
+    };
+    for (size_t i = 0; i < sizeof LIBRARIES / sizeof *LIBRARIES; i++) {
+        if (omitted & LIBRARIES[i].bit) continue;
+        luaL_requiref(L, LIBRARIES[i].library.name, LIBRARIES[i].library.func, true);
+        lua_pop(L, 1);
+    }
+    if (omitted & LSCHED_LUA_IO) {
+        lua_pushnil(L);
+        lua_setglobal(L, "dofile");
+        lua_pushnil(L);
+        lua_setglobal(L, "loadfile");
+    }
+    lua_gc(L, LUA_GCGEN, 0, 0); /* as the lua command does */
 }

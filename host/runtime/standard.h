@@ -4,7 +4,11 @@
 
 #include "runtime/state.h"
 
-/* Replaces `print`, which writes piece by piece. In a state that the host owns, also:
+/* Opens the standard libraries in a new state, apart from those lsched_lua_library bits. */
+void standard_open(lua_State *L, unsigned omitted);
+
+/* Registers the application's functions. Replaces `print`, which writes piece by piece. In a state
+ * that the host owns, also:
  * - os.execute, which would make the whole process ignore SIGINT while it waits;
  * - coroutine.resume and coroutine.wrap, so that an interrupt finds the running coroutine.
  * In a worker's, also os.exit, and the standard streams, which then pass on whole lines. */

@@ -36,15 +36,9 @@ void state_attach(lua_State *L, struct state *state) {
     lua_pushlightuserdata(L, state);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
     state->L = own;
-
-    pthread_mutex_lock(&state->host->lock);
-    state->thread = pthread_self();
-    state->has_thread = true;
-    pthread_mutex_unlock(&state->host->lock);
 }
 
 void state_detach(lua_State *L) {
-    if (!state_find(L)) return;
     lua_pushnil(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
 }
@@ -78,7 +72,7 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
     if (state_protect(state, function, argument, 0)) return true;
     bool is_text = lua_type(state->L, -1) == LUA_TSTRING;
-    log_format(LOG_ERROR, NULL, "cannot %s: %s", doing,
+    log_format(&state->host->setup, LSCHED_LOG_ERROR, NULL, "cannot %s: %s", doing,
                is_text ? lua_tostring(state->L, -1) : luaL_typename(state->L, -1));
     lua_pop(state->L, 1);
     return false;

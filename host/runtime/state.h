@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "lsched.h"
+#include "spinlock.h"
 
 #include <pthread.h>
 
@@ -51,7 +52,9 @@ struct state {
     lsched_id slow_id;
     lsched_nanos slow_until;
 
-    /* For interrupts. The first two are under the host's lock. */
+    /* For interrupts. */
+    struct state *claimed_before;
+    struct spinlock thread_lock; /* guards the next two */
     pthread_t thread;
     bool has_thread;
     _Atomic bool script_interrupted;

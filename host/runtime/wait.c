@@ -1,6 +1,7 @@
 #include "runtime/wait.h"
 
 #include "nanos.h"
+#include "runtime/alarm.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/scheduler.h"
@@ -41,7 +42,8 @@ static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
     struct host *host = state->host;
     if (!host->rehearsal) return;
     if (!host->rehearsed) host->rehearsal(L, state, live);
-    host->rehearsed = state->script_interrupted = true;
+    host->rehearsed = true;
+    state->script_interrupted = true;
     interrupt_check(L, state);
     luaL_error(L, "sched check does not wait");
 }
@@ -82,6 +84,12 @@ int wait_push_over(lua_State *L, struct wait *wait, bool over) {
     return 1;
 }
 
+static lsched_nanos next_look(const struct wait *wait) {
+    /* A <close> handler that waits has only so long. */
+    if (!wait->must_poll && !interrupt_pending(wait->state)) return wait->deadline;
+    return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
+}
+
 /* ---- The script's thread ---- */
 
 /* Any wait serves every scheduler. A virtual one has work only if it is due already. */
@@ -109,7 +117,7 @@ static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos
 static void step_home(struct wait *wait) {
     struct host *host = wait->state->host;
     lsched *pool = wait->clock->pool;
-    lsched_nanos until = wait->deadline, due;
+    lsched_nanos until = next_look(wait), due;
     if (wait->clock->virtual_clock) {
         lsched_nanos next = nanos_min(lsched_home_due(pool), until);
         if (next != LSCHED_NEVER) {
@@ -134,14 +142,18 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 
 static void enter(struct state *state) {
     if (state->current) activation_patch(state->current, false);
-    if (state->nesting++ == 0 && !state->scheduler) state->waits++;
+    if (state->nesting++ > 0 || state->scheduler) return;
+    state->waits++;
+    if (!state->owned) interrupt_claim_thread(state);
 }
 
 static void leave(struct state *state) {
     state->epoch++;
     if (state->current) activation_patch(state->current, true);
     if (--state->nesting > 0 || state->scheduler) return;
+    if (!state->owned) interrupt_release_thread(state);
     state->waits++;
+    alarm_reset(state->host);
     for (struct scheduler *each = state->host->schedulers; each; each = each->next)
         watchdog_arm(each);
 }
@@ -152,11 +164,6 @@ static bool is_over(struct wait *wait) {
 
 static bool is_late(const struct wait *wait) {
     return wait->deadline != LSCHED_NEVER && lsched_now(wait->clock->pool) >= wait->deadline;
-}
-
-static lsched_nanos next_look(const struct wait *wait) {
-    if (!wait->must_poll) return wait->deadline;
-    return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
 }
 
 static void block(lua_State *L, struct wait *wait) {
@@ -197,7 +204,8 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
             return wait->finish ? wait->finish(L, wait, over) : 0;
         }
         if (wait->sleeper) {
-            wait->began = state->current->suspending = true;
+            wait->began = true;
+            state->current->suspending = true;
             state->current->resume_at = next_look(wait);
             return lua_yieldk(L, 0, context, go_on);
         }

@@ -22,7 +22,7 @@ void watchdog_check_start(const struct state *state, struct job *job,
         !job->reason || job->scheduler->virtual_clock)
         return;
     job->warned = true;
-    log_format(LOG_WARNING, job->name,
+    log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
                nanos_to_seconds(run->started - run->due), state->slow_job->bytes,
                job->placement == PLACE_HOME ? "at home" : "on that worker", job->reason->bytes);
@@ -51,7 +51,7 @@ static void warn_of_busy_script(struct scheduler *scheduler) {
     lsched_each(scheduler->pool, find_oldest_at_home, &search);
     if (search.name)
         log_format(
-            LOG_WARNING, search.name,
+            &scheduler->host->setup, LSCHED_LOG_WARNING, search.name,
             "cannot start while the script is busy, because it captures the script's "
             "variables.\nCall sched.run, sched.sleep or sched.poll, or use on = \"worker\".");
     text_release(search.name);
@@ -61,7 +61,8 @@ static void look(void *data, struct lsched_run *run) {
     (void)run;
     struct scheduler *scheduler = data;
     bool overdue = lsched_home_due(scheduler->pool) <= nanos_now() - HOLD_UP_LIMIT;
-    if (overdue && scheduler->host->root.waits == scheduler->watched_waits) {
+    if (overdue && !scheduler->host->root.parked &&
+        scheduler->host->root.waits == scheduler->watched_waits) {
         /* Once for each stretch: the timer is armed again only after the next wait. */
         scheduler->warned_waits = scheduler->watched_waits + 1;
         warn_of_busy_script(scheduler);

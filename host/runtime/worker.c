@@ -1,21 +1,15 @@
 #include "runtime/worker.h"
 
 #include "copy/copy.h"
+#include "platform.h"
 #include "runtime/host.h"
+#include "runtime/interrupt.h"
 #include "runtime/job.h"
 #include "runtime/log.h"
 #include "runtime/scheduler.h"
 #include "runtime/standard.h"
 
-#include <lualib.h>
 #include <stdlib.h>
-
-static void set_thread(struct state *state, bool has_thread) {
-    pthread_mutex_lock(&state->host->lock);
-    state->thread = pthread_self();
-    state->has_thread = has_thread;
-    pthread_mutex_unlock(&state->host->lock);
-}
 
 static void name_thread(struct scheduler *scheduler, int number) {
     char suffix[8], name[2 * THREAD_NAME_SIZE];
@@ -23,7 +17,7 @@ static void name_thread(struct scheduler *scheduler, int number) {
     pthread_mutex_lock(&scheduler->host->lock);
     snprintf(name, sizeof name, "%.*s%s", room, scheduler->thread_name, suffix);
     pthread_mutex_unlock(&scheduler->host->lock);
-    pthread_setname_np(pthread_self(), name);
+    platform_name_thread(name);
 }
 
 static void call_hook(struct scheduler *scheduler, int number, enum hook hook) {
@@ -34,7 +28,7 @@ static void call_hook(struct scheduler *scheduler, int number, enum hook hook) {
 
 void worker_start(struct scheduler *scheduler, int number) {
     name_thread(scheduler, number);
-    if (scheduler->states[number - 1]) set_thread(scheduler->states[number - 1], true);
+    if (scheduler->states[number - 1]) interrupt_claim_thread(scheduler->states[number - 1]);
     call_hook(scheduler, number, HOOK_ON_WORKER_START);
 }
 
@@ -55,20 +49,20 @@ static void *allocate_within_limit(void *context, void *block, size_t old_size, 
 
 static int furnish(lua_State *L) {
     struct state *state = lua_touserdata(L, 1);
-    luaL_openlibs(L);
+    standard_open(L, state->host->setup.config.omitted_libraries);
     state_attach(L, state);
     standard_make_safe(L, state);
     luaL_requiref(L, "sched", state->host->open_module, true);
-    /* As the lua command does. */
-    lua_gc(L, LUA_GCGEN, 0, 0);
     return 0;
 }
 
 struct state *worker_open(struct scheduler *scheduler, int number) {
     struct state **slot = &scheduler->states[number - 1];
-    if (!*slot && (*slot = malloc(sizeof **slot)))
+    if (!*slot && (*slot = malloc(sizeof **slot))) {
         **slot = (struct state){
             .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
+        interrupt_claim_thread(*slot);
+    }
     lua_State *L = *slot ? luaL_newstate() : NULL;
     if (L) {
         (*slot)->main = L;
@@ -80,13 +74,15 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
         if (lua_pcall(L, 1, 0, 0) == LUA_OK) return *slot;
         worker_close(*slot);
     }
-    log_format(LOG_ERROR, NULL, "not enough memory to start worker %d", number);
+    log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
+               "not enough memory to start worker %d", number);
     return NULL;
 }
 
 void worker_close(struct state *state) {
     if (!state->main) return;
     job_drain(NULL, state);
+    state->L = NULL; /* so that finalisers cannot schedule */
     lua_close(state->main);
     standard_close_streams(state);
     state_free(state);
@@ -104,7 +100,7 @@ void worker_stop(struct scheduler *scheduler, int number) {
     call_hook(scheduler, number, HOOK_ON_WORKER_STOP);
     struct state *state = scheduler->states[number - 1];
     if (!state) return;
-    set_thread(state, false);
+    interrupt_release_thread(state);
     if (!state->L) return;
     bool needed = true;
     state_attempt(state, find_if_needed, &needed, "stop a worker");

@@ -40,14 +40,14 @@ static void report(const char *key, double value) {
 }
 
 static void report_rate(long count, lsched_nanos start) {
-    report("million_per_s", 1e3 * count / (lsched_now(pool) - start));
+    report("million_per_s", 1e3 * (double)count / (double)(lsched_now(pool) - start));
 }
 
 static void draw_delays(lsched_nanos low, lsched_nanos high) {
     uint32_t state = 1;
     for (int i = 0; i < DELAYS; i++) {
         state = state * 1664525 + 1013904223;
-        delays[i] = low + (lsched_nanos)((high - low) * (state / 0x1p32));
+        delays[i] = low + (lsched_nanos)((double)(high - low) * (state / 0x1p32));
     }
 }
 
@@ -65,7 +65,8 @@ static long status_sum(const char *pattern, const char *field) {
         FILE *file = fopen(paths.gl_pathv[i], "r");
         check(file, "cannot read /proc");
         for (char line[256]; fgets(line, sizeof line, file);)
-            if (strncmp(line, field, strlen(field)) == 0) sum += atol(line + strlen(field));
+            if (strncmp(line, field, strlen(field)) == 0)
+                sum += strtol(line + strlen(field), NULL, 10);
         fclose(file);
     }
     globfree(&paths);
@@ -143,7 +144,7 @@ static void periodic(void) {
         lsched_every_rate(pool, period, period, count_run, &counters[i]);
     }
     finish();
-    report_rate(PERIODIC_TASKS * PERIODIC_RUNS, start);
+    report_rate((long)PERIODIC_TASKS * PERIODIC_RUNS, start);
     check(tally == series(1, PERIODIC_TASKS), "runs were lost");
 }
 
@@ -171,14 +172,15 @@ static void late(void) {
     clock_t cpu = clock();
     lsched_nanos start = lsched_now(pool);
     finish();
-    double cpu_nanos = 1e9 * (clock() - cpu) / CLOCKS_PER_SEC;
-    report("cpu_percent", 100 * cpu_nanos / (lsched_now(pool) - start));
+    double cpu_nanos = 1e9 * (double)(clock() - cpu) / CLOCKS_PER_SEC;
+    report("cpu_percent", 100 * cpu_nanos / (double)(lsched_now(pool) - start));
 
     check(late.runs == LATE_RUNS, "runs were lost");
     qsort(late.of_run, LATE_RUNS, sizeof *late.of_run, compare_nanos);
     check(late.of_run[0] >= 0, "a run started early");
-    report("p50_us", late.of_run[LATE_RUNS / 2] / 1e3);
-    report("p99_us", late.of_run[LATE_RUNS * 99 / 100] / 1e3);
+    lsched_nanos p50 = late.of_run[LATE_RUNS / 2], p99 = late.of_run[LATE_RUNS * 99 / 100];
+    report("p50_us", (double)p50 / 1e3);
+    report("p99_us", (double)p99 / 1e3);
 }
 
 static void precise(void) {
@@ -203,7 +205,8 @@ static void idle(void) {
     usleep(SETTLE_MICROSECONDS);
     long before = context_switches();
     sleep(IDLE_SECONDS);
-    report("wakeups", context_switches() - before - 1); /* one is this thread's own sleep */
+    report("wakeups",
+           (double)(context_switches() - before - 1)); /* one is this thread's own sleep */
     check_pending(IDLE_TASKS);
 }
 

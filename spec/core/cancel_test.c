@@ -31,6 +31,16 @@ TEST(a_task_cancelled_during_a_run_has_no_next_deadline) {
     assert_false(lsched_due(pool, periodic->id, &due));
 }
 
+TEST(waiting_for_a_cancelled_task_outlasts_its_run) {
+    struct probe *periodic = schedule(AT_RATE(SOON), .blocks = true);
+    assert_starts(periodic);
+    assert_true(lsched_cancel(pool, periodic->id));
+    assert_false(lsched_wait(pool, periodic->id, SOON));
+    probe_unblock(periodic);
+    assert_true(lsched_wait(pool, periodic->id, GUARD_SECONDS * LSCHED_SECOND));
+    assert_false(periodic->inside);
+}
+
 TEST(a_stale_id_does_not_reach_the_task_that_took_its_slot) {
     lsched_id stale = schedule(AFTER(MUCH_LATER))->id;
     assert_true(lsched_cancel(pool, stale));
@@ -66,6 +76,7 @@ int main(void) {
         pool_test(a_waiting_task_is_released_before_cancel_returns),
         pool_test(a_run_in_progress_finishes_and_is_the_last),
         pool_test(a_task_cancelled_during_a_run_has_no_next_deadline),
+        pool_test(waiting_for_a_cancelled_task_outlasts_its_run),
         pool_test(a_stale_id_does_not_reach_the_task_that_took_its_slot),
         pool_test(a_cancel_that_races_the_start_loses_no_task),
     };

@@ -1,24 +1,11 @@
-#include "command/script.h"
+#include "embed/script.h"
 
 #include "api/api.h"
 #include "api/module.h"
+#include "runtime/interrupt.h"
+#include "runtime/standard.h"
 
-#include <lualib.h>
 #include <string.h>
-
-static const char *script_path(const struct invocation *invocation) {
-    const char *path = invocation->script ? invocation->argv[invocation->script] : NULL;
-    return path && strcmp(path, "-") != 0 ? path : NULL;
-}
-
-static void set_arguments(lua_State *L, const struct invocation *invocation) {
-    lua_newtable(L);
-    for (int i = 0; i < invocation->argc; i++) {
-        lua_pushstring(L, invocation->argv[i]);
-        lua_rawseti(L, -2, i - invocation->script);
-    }
-    lua_setglobal(L, "arg");
-}
 
 static void search_beside(lua_State *L, const char *path) {
     const char *slash = strrchr(path, '/');
@@ -36,56 +23,16 @@ static void search_beside(lua_State *L, const char *path) {
     lua_setfield(L, -2, "cpath");
 }
 
-struct host *script_furnish(lua_State *L, const struct invocation *invocation) {
+struct host *script_furnish(lua_State *L, const struct host_setup *setup, const char *path) {
     int top = lua_gettop(L);
-    luaL_openlibs(L);
-    luaL_requiref(L, "sched", module_open_owned, true);
-    set_arguments(L, invocation);
-    if (script_path(invocation)) search_beside(L, script_path(invocation));
+    standard_open(L, setup->config.omitted_libraries);
+    struct host *host = module_install(L, setup);
+    if (path && !(setup->config.omitted_libraries & LSCHED_LUA_PACKAGE)) search_beside(L, path);
     lua_settop(L, top);
-    lua_gc(L, LUA_GCGEN, 0, 0); /* as the lua command does */
-
-    struct host *host = host_open(L);
-    host->default_scheduler->grace = invocation->grace;
-    if (invocation->workers >= 0) {
-        struct lsched_config config = lsched_get_config(host->default_scheduler->pool);
-        config.workers = invocation->workers;
-        lsched_configure(host->default_scheduler->pool, &config);
-    }
     return host;
 }
 
 /* ---- The script ---- */
-
-/* Upvalues: the invocation, then the -e code and the script, either of which may be nil. */
-static int call_chunks(lua_State *L) {
-    const struct invocation *invocation = lua_touserdata(L, lua_upvalueindex(1));
-    if (invocation->code) {
-        lua_pushvalue(L, lua_upvalueindex(2));
-        lua_call(L, 0, 0);
-    }
-    if (!invocation->script) return 0;
-    int count = invocation->argc - invocation->script - 1;
-    luaL_checkstack(L, count + 1, "too many arguments");
-    lua_pushvalue(L, lua_upvalueindex(3));
-    for (int i = 1; i <= count; i++) lua_pushstring(L, invocation->argv[invocation->script + i]);
-    lua_call(L, count, 0);
-    return 0;
-}
-
-void script_load(lua_State *L, const struct invocation *invocation) {
-    const char *code = invocation->code;
-    lua_pushlightuserdata(L, (void *)invocation);
-    if (!code)
-        lua_pushnil(L);
-    else if (luaL_loadbuffer(L, code, strlen(code), "=(command line)") != LUA_OK)
-        lua_error(L);
-    if (!invocation->script)
-        lua_pushnil(L);
-    else if (luaL_loadfile(L, script_path(invocation)) != LUA_OK)
-        lua_error(L);
-    lua_pushcclosure(L, call_chunks, 3);
-}
 
 static bool is_at_top_level(lua_State *L) {
     lua_Debug frame;
@@ -112,8 +59,8 @@ bool script_call(lua_State *L, struct host *host) {
     /* From here on a signal must let the runs finish, not interrupt the wait for them. */
     host->root.parked++;
     bool interrupted = atomic_exchange(&host->root.script_interrupted, false);
-    if (!returned && !interrupted) fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
-    lua_pop(L, returned ? 1 : 2);
+    lua_remove(L, returned ? -1 : -2);
+    if (!returned && interrupted) lua_pop(L, 1);
     return returned || interrupted;
 }
 
@@ -140,4 +87,9 @@ bool script_finish(lua_State *L, struct host *host) {
     for (const struct scheduler *each = host->schedulers; each; each = each->next)
         uncollected += each->uncollected + each->abandoned;
     return uncollected == 0;
+}
+
+void script_stop(struct host *host, bool interrupt_runs) {
+    if (!host->root.parked) interrupt_script(&host->root);
+    host_stop(host, interrupt_runs);
 }

@@ -1,0 +1,55 @@
+#include "platform.h"
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#ifdef PLATFORM_LINUX
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+bool doorbell_open(struct doorbell *doorbell) {
+    doorbell->read_end = doorbell->write_end = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return doorbell->read_end >= 0;
+}
+
+unsigned long platform_swap_timer_slack(unsigned long slack) {
+    int before = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, slack);
+    return (unsigned long)before;
+}
+
+void platform_name_thread(const char *name) {
+    prctl(PR_SET_NAME, name);
+}
+#else
+bool doorbell_open(struct doorbell *doorbell) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) return false;
+    *doorbell = (struct doorbell){ends[0], ends[1]};
+    return true;
+}
+
+unsigned long platform_swap_timer_slack(unsigned long slack) {
+    return slack;
+}
+
+void platform_name_thread(const char *name) {
+    (void)name;
+}
+#endif
+
+/* Eight bytes suit an eventfd and a pipe alike. A write fails only if it is ringing already. */
+void doorbell_ring(const struct doorbell *doorbell) {
+    (void)!write(doorbell->write_end, &(uint64_t){1}, sizeof(uint64_t));
+}
+
+void doorbell_silence(const struct doorbell *doorbell) {
+    uint64_t rings[16];
+    while (read(doorbell->read_end, rings, sizeof rings) == sizeof rings) continue;
+}
+
+void doorbell_close(const struct doorbell *doorbell) {
+    close(doorbell->read_end);
+    if (doorbell->write_end != doorbell->read_end) close(doorbell->write_end);
+}

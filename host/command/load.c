@@ -1,0 +1,64 @@
+#include "command/load.h"
+
+#include "runtime/interrupt.h"
+#include "runtime/scheduler.h"
+
+#include <string.h>
+
+static const char *script_path(const struct invocation *invocation) {
+    const char *path = invocation->script ? invocation->argv[invocation->script] : NULL;
+    return path && strcmp(path, "-") != 0 ? path : NULL;
+}
+
+static void set_arguments(lua_State *L, const struct invocation *invocation) {
+    lua_newtable(L);
+    for (int i = 0; i < invocation->argc; i++) {
+        lua_pushstring(L, invocation->argv[i]);
+        lua_rawseti(L, -2, i - invocation->script);
+    }
+    lua_setglobal(L, "arg");
+}
+
+struct host *load_host(lua_State *L, const struct invocation *invocation) {
+    struct host_setup setup = {.config.interrupt_signal = DEFAULT_INTERRUPT_SIGNAL, .owned = true};
+    struct host *host = script_furnish(L, &setup, script_path(invocation));
+    interrupt_claim_thread(&host->root);
+    set_arguments(L, invocation);
+    host->default_scheduler->grace = invocation->grace;
+    if (invocation->workers >= 0) scheduler_resize(host->default_scheduler, invocation->workers);
+    return host;
+}
+
+/* Upvalues: the invocation, then the -e code and the script, either of which may be nil. */
+static int call_chunks(lua_State *L) {
+    const struct invocation *invocation = lua_touserdata(L, lua_upvalueindex(1));
+    if (invocation->code) {
+        lua_pushvalue(L, lua_upvalueindex(2));
+        lua_call(L, 0, 0);
+    }
+    if (!invocation->script) return 0;
+    int count = invocation->argc - invocation->script - 1;
+    luaL_checkstack(L, count + 1, "too many arguments");
+    lua_pushvalue(L, lua_upvalueindex(3));
+    for (int i = 1; i <= count; i++) lua_pushstring(L, invocation->argv[invocation->script + i]);
+    lua_call(L, count, 0);
+    return 0;
+}
+
+bool load_and_call(lua_State *L, struct host *host, const struct invocation *invocation) {
+    const char *code = invocation->code;
+    lua_pushlightuserdata(L, (void *)invocation);
+    if (!code)
+        lua_pushnil(L);
+    else if (luaL_loadbuffer(L, code, strlen(code), "=(command line)") != LUA_OK)
+        lua_error(L);
+    if (!invocation->script)
+        lua_pushnil(L);
+    else if (luaL_loadfile(L, script_path(invocation)) != LUA_OK)
+        lua_error(L);
+    lua_pushcclosure(L, call_chunks, 3);
+    if (script_call(L, host)) return true;
+    fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
+    lua_pop(L, 1);
+    return false;
+}

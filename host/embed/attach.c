@@ -1,0 +1,48 @@
+/* A scheduler in a Lua state that the application owns. */
+#include "api/module.h"
+#include "runtime/alarm.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
+
+static enum lsched_status protect(lua_State *L, lua_CFunction function, void *argument) {
+    if (!lua_checkstack(L, 2)) return LSCHED_NO_MEMORY;
+    lua_pushcfunction(L, function);
+    lua_pushlightuserdata(L, argument);
+    int status = lua_pcall(L, 1, 0, 0);
+    if (status == LUA_OK) return LSCHED_OK;
+    lua_pop(L, 1);
+    return status == LUA_ERRMEM ? LSCHED_NO_MEMORY : LSCHED_INVALID;
+}
+
+static int attach(lua_State *L) {
+    module_install(L, lua_touserdata(L, 1));
+    return 0;
+}
+
+enum lsched_status lsched_lua_attach(lua_State *L, const struct lsched_lua_config *config) {
+    struct host_setup setup = {.embedded = true};
+    if (config) setup.config = *config;
+    if (state_find(L) || !host_config_is_valid(&setup.config)) return LSCHED_INVALID;
+    return protect(L, attach, &setup);
+}
+
+static int poll_home(lua_State *L) {
+    wait_poll(L, state_of(L), *(lsched_nanos *)lua_touserdata(L, 1));
+    return 0;
+}
+
+enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget) {
+    const struct state *state = state_find(L);
+    if (!state || state->current || state->scheduler) return LSCHED_INVALID;
+    return protect(L, poll_home, &budget);
+}
+
+int lsched_lua_fd(lua_State *L) {
+    const struct state *state = state_find(L);
+    return state && !state->scheduler ? alarm_descriptor(state->host) : -1;
+}
+
+void *lsched_lua_context(lua_State *L) {
+    const struct state *state = state_find(L);
+    return state ? state->host->setup.config.context : NULL;
+}

@@ -1,0 +1,261 @@
+---@meta sched
+-- Definitions for lua-language-server. Add this file's folder to `workspace.library`.
+
+---Seconds, or text such as "500ms", "5 min" or "1h30m". `math.huge` means never.
+---@alias sched.Duration number|string
+
+---@alias sched.Job fun(task: sched.Task): ...
+---@alias sched.TaskState "pending"|"running"|"paused"|"done"|"failed"|"cancelled"
+---@alias sched.Key string|number|boolean
+
+---@class sched.Retry
+---@field attempts? integer in all, the first included (3)
+---@field delay? sched.Duration before the second attempt (1 s)
+---@field factor? number by which each delay grows (2)
+---@field max_delay? sched.Duration (1 h)
+
+---@class sched.Options
+---@field name? string shown in errors and logs (`file:line` of the function)
+---@field times? integer a periodic task is done after this many runs
+---@field on_error? "continue"|"stop" whether a periodic task goes on after an error
+---@field missed? "all"|"once"|"skip" how many runs to make up when behind
+---@field timeout? sched.Duration interrupt a run that lasts longer, as a failure
+---@field retry? integer|sched.Retry attempts at each occurrence
+---@field jitter? sched.Duration the most that each start is put off at random
+---@field on? "auto"|"home"|"worker"
+---@field group? string tasks of one group share a worker and their captures
+
+---@class sched.TaskInfo
+---@field name string
+---@field kind "after"|"every_rate"|"every_delay"
+---@field state sched.TaskState
+---@field placement "any"|"pinned"|"home"
+---@field period? number
+---@field due? number the next start, on the `sched.now()` clock
+---@field runs integer
+---@field failures integer
+---@field attempt integer
+---@field last_error any
+
+---What sched raises for a cancelled task, an interrupt or a timeout. It prints as its message.
+---@class sched.Error
+---@field kind "cancelled"|"timeout"
+---@field message string
+
+---@class sched.Task
+local Task = {}
+
+---@param interrupt? boolean also break off a run in progress
+---@return boolean cancelled whether this call cancelled it
+function Task:cancel(interrupt) end
+
+---Waits, then returns the job's results or raises its error.
+---@param timeout? sched.Duration
+---@return any ...
+function Task:get(timeout) end
+
+---@param timeout? sched.Duration
+---@return boolean ended the task has ended, and no run of it is in progress
+function Task:wait(timeout) end
+
+---@return sched.TaskState
+function Task:state() end
+
+---@return sched.TaskInfo
+function Task:info() end
+
+---@return boolean changed
+function Task:pause() end
+
+---@return boolean changed
+function Task:resume() end
+
+---Runs the task now, or after the run in progress.
+---@return boolean changed
+function Task:trigger() end
+
+---@param delay sched.Duration from now to the next run
+---@return boolean changed
+function Task:reschedule(delay) end
+
+---A table that every Lua state sees. Values go in and come out as copies.
+---@class sched.Store
+local Store = {}
+
+---@param key sched.Key
+---@return any
+function Store:get(key) end
+
+---@param key sched.Key
+---@param value any
+function Store:set(key, value) end
+
+---@param key sched.Key
+---@param step? number (1)
+---@return number total
+function Store:incr(key, step) end
+
+---@param key sched.Key
+---@param change fun(old: any): any may be called again, and must not wait
+---@return any new
+function Store:update(key, change) end
+
+---@class sched.Config
+---@field workers? integer the most threads (the cores, at least 4)
+---@field keep_alive? sched.Duration an idle worker ends after this long (never)
+---@field max_pending? integer more tasks than this are rejected (16,000,000)
+---@field on_reject? "abort"|"caller_runs"|"discard"|"discard_oldest"|sched.RejectHandler
+---@field delayed_after_shutdown? boolean (true)
+---@field periodic_after_shutdown? boolean (false)
+---@field grace? sched.Duration how long a stuck run can hold up an immediate shutdown (30 s)
+---@field on_error? "continue"|"stop"
+---@field on? "auto"|"home"|"worker"
+---@field thread_name? string
+---@field on_worker_start? fun(worker: integer)|false
+---@field on_worker_stop? fun(worker: integer)|false
+---@field decorate? (fun(job: sched.Job, options: sched.Options): sched.Job)|false
+---@field before_run? fun(task: sched.Task)|false
+---@field after_run? fun(task: sched.Task, error: any)|false
+---@field on_failure? fun(task: sched.Task, error: any)|false
+---@field on_terminated? fun()|false
+---@field memory_limit? number bytes for each worker's Lua state
+---@field precise? boolean spin a little longer before each deadline
+---@field clock? "real"|"virtual"
+
+---@alias sched.RejectHandler fun(task: sched.Task, scheduler: sched.Scheduler)
+
+---@class sched.Stats
+---@field pending integer
+---@field active integer
+---@field completed integer runs, failed ones included
+---@field failed integer
+---@field cancelled integer
+---@field rejected integer
+---@field workers integer
+---@field largest_workers integer
+---@field lateness { p50: number, p90: number, p99: number, max: number } seconds
+
+---@class sched.Scheduler
+---@field _VERSION string
+local sched = {}
+
+---@param delay sched.Duration
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+function sched.after(delay, job, options) end
+
+---Runs `job` at `initial` + k × `period`. `initial` defaults to one period.
+---@param period sched.Duration
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+---@overload fun(initial: sched.Duration, period: sched.Duration, job: sched.Job, options?: sched.Options): sched.Task
+function sched.every_rate(period, job, options) end
+
+---Runs `job` again `delay` after each run ends.
+---@param delay sched.Duration
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+---@overload fun(initial: sched.Duration, delay: sched.Duration, job: sched.Job, options?: sched.Options): sched.Task
+function sched.every_delay(delay, job, options) end
+
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+function sched.submit(job, options) end
+
+---Waits for all, and cancels those that the timeout leaves unfinished.
+---@param list (sched.Job|sched.Task)[]
+---@param timeout? sched.Duration
+---@return sched.Task[]
+function sched.all(list, timeout) end
+
+---Returns the results of the first to succeed, and cancels the rest.
+---@param list (sched.Job|sched.Task)[]
+---@param timeout? sched.Duration
+---@return any ...
+function sched.any(list, timeout) end
+
+---Blocks until no task is left.
+---@return boolean ok
+---@return integer? failures that nobody collected
+function sched.run() end
+
+---@param duration sched.Duration
+function sched.sleep(duration) end
+
+---Runs what is due at home, and returns.
+---@param budget? sched.Duration
+function sched.poll(budget) end
+
+---@return integer descriptor readable when `poll` has work
+function sched.fd() end
+
+---Moves a virtual clock on, running everything that falls due.
+---@param duration sched.Duration
+function sched.advance(duration) end
+
+---@return number seconds on the monotonic clock
+function sched.now() end
+
+---@return number seconds since the epoch
+function sched.time() end
+
+---@return integer? number nil in the script's own state
+function sched.worker() end
+
+---@param name string
+---@return sched.Store
+function sched.shared(name) end
+
+---Promises that the table no longer changes, so that each worker copies it once.
+---@generic T: table
+---@param value T
+---@return T
+function sched.const(value) end
+
+---@generic T
+---@param open fun(): T
+---@param close? fun(resource: T)
+---@return fun(): T resource this worker's own, opened on first use
+function sched.per_worker(open, close) end
+
+---@param level "debug"|"info"|"warning"|"warn"|"error"
+---@param message any
+---@param fields? table
+function sched.log(level, message, fields) end
+
+---@param config? sched.Config
+---@return sched.Config
+function sched.configure(config) end
+
+---@param config? sched.Config
+---@return sched.Scheduler
+function sched.new(config) end
+
+---Refuses new tasks. By default delayed one-shots still run, and periodic tasks are cancelled.
+function sched.shutdown() end
+
+---Also interrupts runs.
+---@return sched.Task[] cancelled the tasks that were waiting
+function sched.shutdown_now() end
+
+---@param timeout? sched.Duration
+---@return boolean terminated
+function sched.await_termination(timeout) end
+
+---@return "running"|"shutdown"|"terminated"
+function sched.state() end
+
+---@return sched.Task[] live oldest first
+function sched.tasks() end
+
+---@return sched.Stats
+function sched.stats() end
+
+---@return integer started
+function sched.prestart() end
+
+return sched
