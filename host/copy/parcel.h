@@ -98,6 +98,7 @@ struct parcel {
     VECTOR(char) bytes;
     VECTOR(struct code *) codes; /* one reference each */
     struct shareable *owner;     /* holds this parcel, so its node here is not counted */
+    struct value enclosure;      /* with changes: a value that may share new tables with them */
     struct value path, cpath;    /* the script's search paths, if it has captures */
 };
 

@@ -319,11 +319,14 @@ void unpack_restore(lua_State *L, int copy, uint32_t node) {
 }
 
 void unpack_changes(lua_State *L, struct parcel *changes) {
+    lua_pushnil(L);
     int top = lua_gettop(L);
     copy_new(L, changes);
     struct unpacker unpacker = begin(L, -1, true);
     for (uint32_t i = 0; i < changes->roots.count; i++)
         refill(&unpacker, changes->roots.items[i].node);
+    push_value(&unpacker, changes->enclosure);
+    lua_replace(L, top);
     fill_the_rest(&unpacker);
     lua_settop(L, top);
 }

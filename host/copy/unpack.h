@@ -15,7 +15,7 @@ int unpack_roots(lua_State *L, struct parcel *parcel);
 /* Makes a built table, upvalue or global hold again what the parcel says. */
 void unpack_restore(lua_State *L, int copy, uint32_t node);
 
-/* Writes a PACK_CHANGES parcel into this state's originals. */
+/* Writes a PACK_CHANGES parcel into this state's originals, and pushes its enclosure. */
 void unpack_changes(lua_State *L, struct parcel *changes);
 
 #endif

@@ -5,9 +5,12 @@
 #include "copy/unpack.h"
 #include "runtime/host.h"
 #include "runtime/log.h"
+#include "runtime/result.h"
 #include "runtime/scheduler.h"
 
 #include <stdlib.h>
+
+static const char ENCLOSURES = 0; /* on a worker: colony -> handle -> its results */
 
 struct colony {
     _Atomic uint32_t members;
@@ -86,12 +89,33 @@ static void pack_if_changed(lua_State *L, uint32_t node, void *context) {
     if (owned && copy_differs(L, packer->source, node)) pack_change(packer, node);
 }
 
-struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count) {
+void colony_enclose_results(lua_State *L, struct job *job, int first) {
+    int top = lua_gettop(L), results = top + 1, by_colony = top + 2;
+    result_push_list(L, first, top - first + 1);
+    push_registry_table(L, &ENCLOSURES, NULL);
+    if (lua_rawgetp(L, by_colony, colony_of(job)) == LUA_TNIL) {
+        lua_newtable(L);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, by_colony, colony_of(job));
+    }
+    /* The other members get the same tables too. */
+    shareable_push(L, &job->base);
+    lua_pushvalue(L, results);
+    lua_setiuservalue(L, -2, 1);
+    lua_pushvalue(L, results);
+    lua_rawset(L, -3);
+    lua_settop(L, top);
+}
+
+struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
+                            int enclosure) {
     int top = lua_gettop(L);
     struct packer *packer = pack_begin(L, PACK_CHANGES, copy);
     parcel_walk(L, packer->parcel->source, roots, count,
                 MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT, pack_if_changed,
                 packer);
+    if (enclosure && packer->parcel->roots.count > 0)
+        packer->parcel->enclosure = pack_value(packer, enclosure);
     struct parcel *changes = pack_take(packer);
     box_unwind(L, top);
     return changes;
@@ -99,8 +123,13 @@ struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint3
 
 static int pack_on_worker(lua_State *L) {
     struct colony *colony = lua_touserdata(L, 1);
-    if (copy_find(L, colony->parcel, false))
-        colony->changes = changes_pack(L, 2, colony->roots.items, colony->roots.count);
+    if (!copy_find(L, colony->parcel, false)) return 0;
+    push_registry_table(L, &ENCLOSURES, NULL);
+    if (lua_rawgetp(L, 3, colony) != LUA_TNIL) {
+        lua_pushnil(L);
+        lua_rawsetp(L, 3, colony);
+    }
+    colony->changes = changes_pack(L, 2, colony->roots.items, colony->roots.count, 4);
     return 0;
 }
 
@@ -131,6 +160,11 @@ static int write_back(lua_State *L) {
     drop_conflicts(L, colony, 2);
     unpack_changes(L, colony->changes);
     colony->home->epoch++;
+    for (lua_pushnil(L); lua_istable(L, 3) && lua_next(L, 3); lua_pop(L, 1)) {
+        job_push_handle(L, (struct job *)shareable_test(L, -2));
+        lua_insert(L, -2);
+        lua_setiuservalue(L, -2, 1);
+    }
     return 0;
 }
 

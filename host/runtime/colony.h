@@ -27,7 +27,14 @@ void colony_join(struct colony *colony);
 bool colony_leave(struct colony *colony, struct job *last);
 bool colony_release_member(struct job *job);
 
-/* Packs what has changed among the nodes that `roots` own, in the copy at `copy`. */
-struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count);
+/* For a member that has returned the values from `first` to the top. A new table among them may
+ * also be in what the colony changes, so they go home again with the changes, as the same tables.
+ */
+void colony_enclose_results(lua_State *L, struct job *job, int first);
+
+/* Packs what has changed among the nodes that `roots` own, in the copy at `copy`. If anything has,
+ * also the value at `enclosure`, unless that is 0. */
+struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
+                            int enclosure);
 
 #endif

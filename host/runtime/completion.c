@@ -121,7 +121,7 @@ static int claim(lua_State *L) {
     if (job->stage != STAGE_LENT)
         colony_found(L, job, ending->activation->state->place);
     else if (ending->status != LUA_YIELD)
-        job->loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1);
+        job->loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
     return 0;
 }
 
@@ -165,6 +165,8 @@ static int keep_results(lua_State *L) {
     lua_xmove(thread, L, count);
     if (count > 0) result_keep(L, job, first, source);
     if (source && activation->children.count > 0) departure_children(L, activation, first, source);
+    if (source && count > 0 && colony_of(job) && job->result->nodes.count > 1)
+        colony_enclose_results(L, job, first);
     return 0;
 }
 

@@ -19,7 +19,7 @@ bool result_is_cached(lua_State *L, int index) {
     return !callable;
 }
 
-static void cache(lua_State *L, int handle, int first, int count) {
+void result_push_list(lua_State *L, int first, int count) {
     lua_createtable(L, count + 1, 0);
     lua_pushinteger(L, count);
     lua_rawseti(L, -2, 1);
@@ -27,6 +27,10 @@ static void cache(lua_State *L, int handle, int first, int count) {
         lua_pushvalue(L, first + i);
         lua_rawseti(L, -2, i + 2);
     }
+}
+
+static void cache(lua_State *L, int handle, int first, int count) {
+    result_push_list(L, first, count);
     lua_setiuservalue(L, handle, 1);
 }
 
@@ -168,7 +172,8 @@ void result_push_last_error(lua_State *L, struct job *job) {
 static int bring_home(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
     job_push_home_handle(L, job);
-    result_push(L, job, 2);
+    shareable_remember(L, 2); /* its colony may bring the result again */
+    if (!job->result_cannot_move) result_push(L, job, 2);
     return 0;
 }
 

@@ -30,6 +30,9 @@ void result_bring_home(struct state *state, struct job *job);
 /* A handle is leaving its home, so others may want the results that were kept there. */
 void result_on_crossing(lua_State *L, int handle);
 
+/* Pushes the values as a handle's user value holds them. */
+void result_push_list(lua_State *L, int first, int count);
+
 /* Whether a handle's user value is its results, and not a callable table. */
 bool result_is_cached(lua_State *L, int index);
 

@@ -24,8 +24,8 @@ static void a_spent_budget_leaves_the_rest_for_the_next_poll(void **unused) {
     (void)unused;
     struct application app;
     application_init(&app);
-    lua_State *L =
-        attach_and_run(&app, "for i = 1, 3 do sched.submit(function() add_at_home(i) end) end");
+    lua_State *L = attach_and_run(&app, "sched.configure { on = 'home' }\n"
+                                        "for i = 1, 3 do sched.submit(function() add(i) end) end");
     for (int i = 1; i <= 3; i++) {
         lsched_lua_poll(L, 0);
         assert_int_equal(app.total, i * (i + 1) / 2);

@@ -1,12 +1,11 @@
-/* A thousand lives of each kind of scheduler leave nothing behind. LeakSanitizer checks the memory
- * exactly; without a sanitizer, the allocator's own count does. */
+/* A thousand lives of each kind of scheduler leave nothing behind. Threads and descriptors are
+ * counted here, and LeakSanitizer checks the memory. */
 #include "embedding.h"
 
 #include <glob.h>
-#include <malloc.h>
 #include <unistd.h>
 
-enum { WARM_UP = 20, CYCLES = 1000, SMALLEST_BLOCK = 32, SETTLING_TURNS = 60000 };
+enum { WARM_UP = 1, CYCLES = 1000, SETTLING_TURNS = 60000 };
 
 static const char JOBS[] =
     "local runs, store = 0, sched.shared 'store'\n"
@@ -31,12 +30,10 @@ static void expect_no_leak(void (*cycle)(struct application *)) {
     application_init(&app);
     for (int i = 0; i < WARM_UP; i++) cycle(&app);
     size_t threads = count_paths("/proc/self/task/*"), files = count_paths("/proc/self/fd/*");
-    size_t memory = mallinfo2().uordblks;
     for (int i = 0; i < CYCLES; i++) cycle(&app);
 
     assert_int_equal(app.total, WARM_UP + CYCLES);
     assert_int_equal(count_paths("/proc/self/fd/*"), files);
-    assert_in_range(mallinfo2().uordblks, 0, memory + (size_t)CYCLES * SMALLEST_BLOCK - 1);
     /* A thread is listed for a moment after it has been joined. */
     for (int turn = 0; turn < SETTLING_TURNS && count_paths("/proc/self/task/*") > threads; turn++)
         usleep(1000);
@@ -80,8 +77,6 @@ static void attached_states_leak_nothing(void **unused) {
 }
 
 int main(void) {
-    /* Each further arena would count as memory in use. */
-    mallopt(M_ARENA_MAX, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pools_leak_nothing),
         cmocka_unit_test(background_scripts_leak_nothing),

@@ -10,6 +10,14 @@ describe("under sched.run", function()
     assert(sched.run() and placed(tasks[1]) == "any")
   ]])
 
+  it("brings a table that a job both returns and keeps home as one table", holds [[
+    local cache = {}
+    local first = sched.submit(function() cache.entry = { n = 1 }; return cache.entry end)
+    sched.submit(function() first:wait(); cache.entry.n = 2 end)
+    assert(sched.run() and placed(first) == "pinned")
+    assert(first:get() == cache.entry and cache.entry.n == 2)
+  ]])
+
   it("spreads groups over the workers", holds [[
     local counts = {}
     for i = 1, 3 do
