@@ -129,7 +129,8 @@ void handle_push_info(lua_State *L, struct job *job) {
     lua_setfield(L, -2, "kind");
     lua_pushstring(L, state_name(job));
     lua_setfield(L, -2, "state");
-    lua_pushstring(L, PLACEMENTS[job->placement]);
+    enum placement placement = job->placement; /* GCC 12 reads an atomic subscript plainly */
+    lua_pushstring(L, PLACEMENTS[placement]);
     lua_setfield(L, -2, "placement");
     lua_pushinteger(L, (lua_Integer)job->runs);
     lua_setfield(L, -2, "runs");

@@ -129,6 +129,57 @@ static void keep_possible_results(const struct parcel *parcel) {
     }
 }
 
+/* Pushes the value; or, for nil and NaN, a stand-in. */
+static void push_as_key(lua_State *L, int index) {
+    if (lua_isnil(L, index) || !lua_rawequal(L, index, index))
+        lua_pushboolean(L, false);
+    else
+        lua_pushvalue(L, index);
+}
+
+/* Lists each local variable's values under its name, in the table at `locals`. */
+static void list_locals(lua_State *L, lua_State *thread, int locals) {
+    lua_Debug frame;
+    if (lua_status(thread) != LUA_YIELD || !lua_checkstack(thread, 1)) return;
+    for (int level = 0; lua_getstack(thread, level, &frame); level++) {
+        const char *name;
+        for (int n = 1; (name = lua_getlocal(thread, &frame, n)); n++, lua_pop(L, 2)) {
+            lua_xmove(thread, L, 1);
+            luaL_getsubtable(L, locals, name[0] == '(' ? "" : name);
+            push_as_key(L, -2);
+            lua_pushboolean(L, true);
+            lua_rawset(L, -3);
+        }
+    }
+}
+
+/* A coroutine assigns its own locals unseen, even where a closure has one as an upvalue. The API
+ * cannot tell that two variables are one, so the same name and value will do. */
+static void tie_coroutine_locals(const struct packer *packer) {
+    lua_State *L = packer->L;
+    const struct parcel *parcel = packer->parcel;
+    int top = lua_gettop(L), locals = top + 1;
+    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
+        if (parcel_node(parcel, index)->kind != N_OPAQUE) continue;
+        if (lua_gettop(L) == top) lua_newtable(L);
+        lua_rawgeti(L, packer->objects, index);
+        if (lua_isthread(L, -1)) list_locals(L, lua_tothread(L, -1), locals);
+        lua_pop(L, 1);
+    }
+    for (uint32_t index = 1; lua_gettop(L) > top && index < parcel->nodes.count; index++) {
+        struct node *cell = parcel_node(parcel, index);
+        if (cell->kind != N_CELL) continue;
+        lua_rawgeti(L, packer->objects, index);
+        const char *name = lua_getupvalue(L, -1, cell->upvalue);
+        if (lua_getfield(L, locals, name[0] == '(' ? "" : name) != LUA_TNIL) {
+            push_as_key(L, -2);
+            if (lua_rawget(L, -2) != LUA_TNIL) cell->marks |= MARK_CHANGING | MARK_IMMOVABLE;
+        }
+        lua_settop(L, locals);
+    }
+    lua_settop(L, top);
+}
+
 /* Library code may use whatever the script has put into a library. */
 static void add_patches(struct effects *effects, const struct packer *packer) {
     const struct parcel *parcel = packer->parcel;
@@ -186,6 +237,7 @@ static int attempt(lua_State *L) {
         if (parcel_node(packer->parcel, index)->kind == N_LIBRARY)
             parcel_node(packer->parcel, index)->marks = 0;
     join_globals_to_their_table(packer);
+    tie_coroutine_locals(packer);
     if (summary.changes_result) keep_possible_results(packer->parcel);
     if (source) keep_inherited_changes(packer->parcel);
 

@@ -18,6 +18,19 @@ describe("under sched.run", function()
     assert(first:get() == cache.entry and cache.entry.n == 2)
   ]])
 
+  it("keeps a job home that reads a local of a coroutine which another resumes", holds [[
+    local read
+    local step = coroutine.wrap(function()
+      local count = 0
+      read = function() return count end
+      while true do coroutine.yield(); count = count + 1 end
+    end)
+    step()
+    local stepper = sched.submit(step)
+    local reader = sched.submit(function() stepper:wait(); return read() end)
+    assert(sched.run() and reader:get() == 1)
+  ]])
+
   it("spreads groups over the workers", holds [[
     local counts = {}
     for i = 1, 3 do
