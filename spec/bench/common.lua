@@ -90,6 +90,31 @@ function common.lateness(starts, first_due, cpu_share)
   }
 end
 
+-- The figures of `poll`, for a loop that drives timers as a game does. `every(seconds, fn)` starts
+-- a timer, and only the time inside `poll()` counts.
+function common.polling(now, every, poll)
+  local period, frames, empty_polls, moved, runs = 0.02, 50, 200000, {}, 0
+  every(3600, function() runs = -1 end)
+  local start = now()
+  for _ = 1, empty_polls do poll() end
+  local empty = (now() - start) / empty_polls
+
+  for i = 1, common.PERIODIC_TASKS do
+    moved[i] = 0
+    every(period, function() moved[i], runs = moved[i] + 1, runs + 1 end)
+  end
+  local seconds, warm_runs = 0, 0
+  for frame = -2, frames do
+    local next_frame = now() + period * 1.1
+    while now() < next_frame do end -- luacheck: ignore 563
+    start = now()
+    poll()
+    if frame > 0 then seconds = seconds + now() - start else warm_runs = runs end
+  end
+  for _, count in ipairs(moved) do assert(count >= frames, "runs were lost") end
+  return { empty_ns = empty * 1e9, million_per_s = (runs - warm_runs) / seconds / 1e6 }
+end
+
 function common.sorted_keys(map)
   local keys = {}
   for key in pairs(map) do keys[#keys + 1] = key end

@@ -105,6 +105,12 @@ function workloads.idle()
   return { wakeups = wakeups }
 end
 
+function workloads.poll()
+  local figures = common.polling(sched.now, sched.every_rate, sched.poll)
+  sched.shutdown_now()
+  return figures
+end
+
 local function compute(options)
   local fibonacci, n, tasks = common.fibonacci, common.FIBONACCI_OF, {}
   local seconds = timed(function()

@@ -88,6 +88,15 @@ function workloads.periodic()
   return { million_per_s = count * times / seconds / 1e6 }
 end
 
+function workloads.poll()
+  local function every(seconds, callback)
+    local milliseconds = math.floor(seconds * 1000)
+    uv.update_time()
+    uv.new_timer():start(milliseconds, milliseconds, callback)
+  end
+  return common.polling(now, every, function() uv.run("nowait") end)
+end
+
 -- A repeating timer drifts, so this one is set again for each deadline of a fixed grid.
 function workloads.late()
   local timer, starts, first_due = uv.new_timer(), {}, now() + 0.05

@@ -49,6 +49,10 @@ return {
     name = "idle", kinds = EVERYONE, rounds = 1, -- slow, and a count does not swing as timings do
     { of = BOTH, figure = "wakeups", at_most = 1 }, -- libev ticks once a minute
   },
+  {
+    name = "poll", kinds = { "lua", "luv" },
+    { of = LUA, figure = RATE, against = { "luv" }, at_least = 2 },
+  },
   { name = "const", kinds = LUA },
   {
     name = "capture", kinds = LUA, -- linear cost gives 1, quadratic 10; the cache adds some
