@@ -104,12 +104,17 @@ static inline struct worker *queue_owner(lsched *pool, unsigned index) {
     return pool_worker(pool, (int)(index - QUEUE_FIRST_WORKER) / 2 + 1);
 }
 
-/* NULL if the queue belongs to a worker that never existed. */
-static inline struct queue *pool_queue(lsched *pool, unsigned index) {
+/* For a queue that is known to exist, such as one that a task names. */
+static inline struct queue *pool_known_queue(lsched *pool, unsigned index) {
     if (index < QUEUE_FIRST_WORKER) return &pool->queues[index];
     struct worker *owner = queue_owner(pool, index);
-    if (!owner) return NULL;
     return queue_is_pinned(index) ? &owner->pinned : &owner->loose;
+}
+
+/* NULL if the queue belongs to a worker that never existed. */
+static inline struct queue *pool_queue(lsched *pool, unsigned index) {
+    if (index >= QUEUE_FIRST_WORKER && !queue_owner(pool, index)) return NULL;
+    return pool_known_queue(pool, index);
 }
 
 static inline unsigned pool_queue_count(lsched *pool) {

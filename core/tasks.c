@@ -16,7 +16,7 @@ static inline bool lock_slot(lsched *pool, struct task *task, lsched_id id, stru
                              struct locked *locked) {
     while (atomic_load_explicit(&task->id, memory_order_acquire) == id) {
         unsigned index = atomic_load_explicit(&task->queue, memory_order_acquire);
-        *locked = (struct locked){task, pool_queue(pool, index), other};
+        *locked = (struct locked){task, pool_known_queue(pool, index), other};
         if (other && other->index < index) spinlock_acquire(&other->lock);
         spinlock_acquire(&locked->queue->lock);
         if (other && other->index > index) spinlock_acquire(&other->lock);
