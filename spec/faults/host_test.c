@@ -1,0 +1,249 @@
+/* Whatever runs out under a script, in its own state, a worker's or the host's C, each call works
+ * or raises, and each accepted task ends: done with the right result, or failed with an error.
+ * inject.h says what cannot be covered. */
+#include "../core/testing.h"
+#include "inject.h"
+#include "lsched_lua.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Sanitizers make a trial many times slower, so they take a sample. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { MEMORY_STRIDE = 7 };
+#else
+enum { MEMORY_STRIDE = 1 };
+#endif
+
+/* Runs a scenario during the shortage, and judges it afterwards. A scenario gives each task to
+ * `expect` with its result, and may return a check of its own for when nothing has failed. */
+static const char HARNESS[] =
+    "local scenario, open, begin, finish = ...\n"
+    "local tasks, results, count = {}, {}, 0\n"
+    "for i = 1, 16 do tasks[i], results[i] = false, false end\n"
+    "local function expect(result, task)\n"
+    "  count = count + 1\n"
+    "  tasks[count], results[count] = task, result\n"
+    "  return task\n"
+    "end\n"
+    "local sched = open()\n"
+    "sched.configure { workers = 1 }\n"
+    "begin()\n"
+    "local calm, check = pcall(scenario, sched, expect)\n"
+    "local ran, clean = pcall(sched.run)\n"
+    "local struck = finish()\n"
+    "local function excuse(err)\n"
+    "  calm, err = false, tostring(err)\n"
+    "  for _, word in ipairs { 'memory', 'thread', 'cannot start', 'stack overflow' } do\n"
+    "    if struck and err:find(word) then return end\n"
+    "  end\n"
+    "  error(err)\n"
+    "end\n"
+    "if not calm then excuse(check) end\n"
+    "if not ran then excuse(clean); clean = sched.run() end\n"
+    "for i = 1, count do\n"
+    "  local state, returned, result = tasks[i]:state(), pcall(tasks[i].get, tasks[i], 0)\n"
+    "  assert(state == 'done' or state == 'failed', 'a task is ' .. state)\n"
+    "  if returned then\n"
+    "    assert(result == results[i], 'a task returned ' .. tostring(result))\n"
+    "  elseif results[i] ~= 'timeout' or result.kind ~= 'timeout' then\n"
+    "    excuse(result)\n"
+    "  end\n"
+    "  calm = calm and tasks[i]:info().failures == 0\n"
+    "end\n"
+    "if calm and clean and check then assert(check(), 'a change was lost without an error') end\n"
+    "assert(sched.submit(function() return 1 end):get() == 1)\n";
+
+static const char *scenario;
+
+/* ---- Lua's memory ---- */
+
+static void *reallocate(void *context, void *block, size_t old_size, size_t size) {
+    (void)context, (void)old_size;
+    if (size > 0) return realloc(block, size);
+    free(block);
+    return NULL;
+}
+
+/* Each of these is hundreds of allocations in Lua's own code, and counts as one. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+void __real_luaL_openlibs(lua_State *L);
+
+__attribute__((used)) lua_State *__wrap_luaL_newstate(void) {
+    if (inject_strikes(MEMORY)) return NULL;
+    inject_spare_thread(true);
+    lua_State *L = lua_newstate(reallocate, NULL);
+    inject_spare_thread(false);
+    return L;
+}
+
+__attribute__((used)) void __wrap_luaL_openlibs(lua_State *L) {
+    if (inject_strikes(MEMORY)) luaL_error(L, "not enough memory");
+    inject_spare_thread(true);
+    __real_luaL_openlibs(L);
+    inject_spare_thread(false);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+/* ---- Trials ---- */
+
+static int open_module(lua_State *L) {
+    luaL_requiref(L, "sched", luaopen_sched, false);
+    return 1;
+}
+
+static int begin(lua_State *L) {
+    (void)L;
+    inject_begin();
+    return 0;
+}
+
+static int finish(lua_State *L) {
+    inject_end();
+    lua_pushboolean(L, inject_has_struck());
+    return 1;
+}
+
+static lua_State *new_state(void) {
+    lua_State *L = lua_newstate(reallocate, NULL);
+    assert_non_null(L);
+    luaL_openlibs(L);
+    return L;
+}
+
+static void load(lua_State *L, const char *code, const char *name) {
+    if (luaL_loadbuffer(L, code, strlen(code), name) != LUA_OK) fail_msg("%s", lua_tostring(L, -1));
+}
+
+/* The host logs each failure, and there are thousands. Sanitizers write to the descriptor. */
+static FILE *mute_log(void) {
+    FILE *real = stderr, *sink = fopen("/dev/null", "we");
+    assert_non_null(sink);
+    stderr = sink;
+    return real;
+}
+
+static void conclude(lua_State *L, int status, FILE *real_log) {
+    char complaint[512] = "";
+    if (status != LUA_OK) snprintf(complaint, sizeof complaint, "%s", luaL_tolstring(L, -1, NULL));
+    lua_close(L);
+    inject_end();
+    fclose(stderr);
+    stderr = real_log;
+    if (status != LUA_OK) fail_msg("%s: %s", inject_describe(), complaint);
+}
+
+static void run_scenario(void) {
+    lua_State *L = new_state();
+    load(L, HARNESS, "=harness");
+    lua_pushfstring(L, "local sched, expect = ... %s", scenario);
+    load(L, lua_tostring(L, -1), "=scenario");
+    lua_remove(L, -2);
+    lua_pushcfunction(L, open_module);
+    lua_pushcfunction(L, begin);
+    lua_pushcfunction(L, finish);
+    FILE *real_log = mute_log();
+    conclude(L, lua_pcall(L, 4, 0, 0), real_log);
+}
+
+static void survive(void (*trial)(void)) {
+    for (enum extent extent = ONCE; extent <= FROM_THEN_ON; extent++) {
+        /* A single trial would mean that nothing had been wrapped. */
+        assert_true(inject_each(MEMORY, extent, MEMORY_STRIDE, trial) > 1);
+        inject_each(DESCRIPTOR, extent, 1, trial);
+        inject_each(THREAD, extent, 1, trial);
+    }
+}
+
+#define SCENARIO(name, code)                                                                       \
+    TEST(name) {                                                                                   \
+        scenario = code;                                                                           \
+        survive(run_scenario);                                                                     \
+    }
+
+static void open_twice(void) {
+    lua_State *L = new_state();
+    FILE *real_log = mute_log();
+    inject_begin();
+    lua_pushcfunction(L, open_module);
+    lua_pcall(L, 0, 0, 0);
+    inject_end();
+    lua_settop(L, 0);
+    lua_pushcfunction(L, open_module);
+    int status = lua_pcall(L, 0, 0, 0);
+    if (status == LUA_OK) {
+        load(L, "assert(require('sched').submit(function() return 1 end):get() == 1)", "=check");
+        status = lua_pcall(L, 0, 0, 0);
+    }
+    conclude(L, status, real_log);
+}
+
+TEST(the_module_opens_at_the_second_attempt) {
+    survive(open_twice);
+}
+
+static void close_with_work_in_flight(void) {
+    lua_State *L = new_state();
+    lua_pushcfunction(L, open_module);
+    lua_call(L, 0, 0);
+    load(L,
+         "local sched = require 'sched'\n"
+         "sched.every_rate(3600, function() end)\n"
+         "for _, on in ipairs { 'home', 'worker' } do\n"
+         "  local task = sched.submit(function() sched.sleep(3600) end, { on = on })\n"
+         "  while task:state() == 'pending' do sched.sleep(0.0001) end\n"
+         "end",
+         "=scenario");
+    FILE *real_log = mute_log();
+    int status = lua_pcall(L, 0, 0, 0);
+    inject_begin();
+    conclude(L, status, real_log);
+}
+
+TEST(the_state_closes_with_work_in_flight) {
+    survive(close_with_work_in_flight);
+}
+
+SCENARIO(jobs_that_are_lent_or_stay_at_home,
+         "local word, runs = { 'lent' }, 0\n"
+         "expect('lent', sched.submit(function() return word[1] end)):wait()\n"
+         "expect(1, sched.submit(function() runs = runs + 1; return runs end)):wait()\n"
+         "return function() return runs == 1 end")
+
+SCENARIO(jobs_that_leave_when_the_script_parks,
+         "local seen = { runs = 0 }\n"
+         "expect(nil, sched.every_rate(1e-4, function() seen.runs = seen.runs + 1 end, "
+         "{ times = 2 }))\n"
+         "return function() return seen.runs == 2 end")
+
+SCENARIO(a_job_that_left_early_and_is_recalled,
+         "expect(7, sched.after(1e-3, function() return 7 end))")
+
+SCENARIO(children_waits_and_a_shared_store,
+         "local store = sched.shared 'counts'\n"
+         "expect(3, sched.submit(function()\n"
+         "  sched.submit(function() store:set('late', { true }) end)\n"
+         "  return sched.submit(function() sched.sleep(0); return store:incr('n', 3) end):get()\n"
+         "end, { on = 'worker' }))\n"
+         "return function() return store:get('late')[1] end")
+
+SCENARIO(timeouts_retries_and_hooks,
+         "local failures = 0\n"
+         "sched.configure { on_failure = function() failures = failures + 1 end }\n"
+         "expect('timeout', sched.submit(function() sched.sleep(3600) end,\n"
+         "  { timeout = 1e-4, retry = { attempts = 2, delay = 0 } }))")
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_module_opens_at_the_second_attempt),
+        cmocka_unit_test(the_state_closes_with_work_in_flight),
+        cmocka_unit_test(jobs_that_are_lent_or_stay_at_home),
+        cmocka_unit_test(jobs_that_leave_when_the_script_parks),
+        cmocka_unit_test(a_job_that_left_early_and_is_recalled),
+        cmocka_unit_test(children_waits_and_a_shared_store),
+        cmocka_unit_test(timeouts_retries_and_hooks),
+    };
+    return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);
+}
