@@ -246,5 +246,4 @@ void standard_open(lua_State *L, unsigned omitted) {
         lua_pushnil(L);
         lua_setglobal(L, "loadfile");
     }
-    lua_gc(L, LUA_GCGEN, 0, 0); /* as the lua command does */
 }
