@@ -74,6 +74,13 @@ static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due
     return true;
 }
 
+/* The next task's memory arrives while this one runs. A prefetch of a bad address does nothing. */
+static void prefetch_run(const struct task *task) {
+    __builtin_prefetch(task->timing);
+    __builtin_prefetch(task->data);
+    __builtin_prefetch((void *)((uintptr_t)task->data + CACHE_LINE));
+}
+
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {
     lsched_nanos due = heap_earliest(&queue->heap);
     if (due > now || due == LSCHED_NEVER) return NULL;
@@ -82,6 +89,7 @@ struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_ru
     task->woken = task->was_triggered = false;
     if (!resumed && task->timing && !begin_timed(queue, task, due, now)) return NULL;
     heap_remove(&queue->heap, task);
+    if (heap_earliest(&queue->heap) <= now && queue->heap.count) prefetch_run(queue->heap.entries[0].task);
 
     *run = (struct lsched_run){.id = task_id(task), .due = due, .started = now, .resumed = resumed};
     if (!resumed && !task->chore) {
