@@ -1,0 +1,189 @@
+local command = require "spec.support.command"
+local sched = require "sched"
+local support = require "spec.executor.support"
+
+local GUARD = support.GUARD
+local apart = support.apart
+local error_of = support.error_of
+
+-- Each of these calls `hold`, which returns only by an interrupt.
+local STUBBORN <const> = {
+  ["a loop around pcall"] = function(hold) while true do pcall(hold) end end,
+  ["a loop around xpcall"] = function(hold) while true do xpcall(hold, debug.traceback) end end,
+  ["a wrapped coroutine"] = function(hold) coroutine.wrap(hold)() end,
+  ["a loop that resumes new coroutines"] = function(hold)
+    while true do coroutine.resume(coroutine.create(hold)) end
+  end,
+  ["nested coroutines"] = function(hold)
+    coroutine.wrap(function() while true do pcall(coroutine.wrap(hold)) end end)()
+  end,
+  ["a callback from C"] = function(hold) string.gsub("x", ".", hold) end,
+}
+
+describe("an interrupt", function()
+  after_each(support.clean_up)
+
+  local function assert_interrupts(pool, gate, job)
+    local task = pool.submit(job)
+    gate.await()
+    assert.is_true(task:cancel(true))
+    assert.is_true(task:wait(GUARD))
+  end
+
+  for name, job in pairs(STUBBORN) do
+    for _, how in ipairs { "hold", "rest" } do
+      it(("stops a %s job in %s"):format(how == "hold" and "busy" or "waiting", name), function()
+        local gate = support.gate()
+        assert_interrupts(support.real(), gate, function() job(gate[how]) end)
+      end)
+    end
+  end
+
+  -- ThreadSanitizer holds a signal back until the thread calls into the C library.
+  if os.getenv "SANITIZER" ~= "tsan" then
+    it("stops a loop that calls no function", function()
+      local gate = support.gate()
+      gate.open()
+      assert_interrupts(support.real(), gate, function()
+        gate.hold()
+        while true do end
+      end)
+    end)
+  end
+
+  it("stops a job in os.execute", apart(function()
+    local task = support.real().submit(function() os.execute "touch stuck; exec sleep 100" end)
+    support.await_stuck()
+    assert.is_true(task:cancel(true) and task:wait(GUARD))
+  end))
+
+  it("lets <close> handlers finish, waits included, and tells them why", function()
+    local gate, store = support.gate(), support.store()
+    local function closer(name)
+      return setmetatable({}, { __close = function(_, why)
+        for _ = 1, 10000 do end
+        sched.sleep "1ms"
+        store:set(name, why.kind)
+      end })
+    end
+    assert_interrupts(support.real(), gate, function()
+      local _ <close> = closer "outer"
+      pcall(function()
+        local _ <close> = closer "inner"
+        gate.hold()
+      end)
+      store:set("went on", true)
+    end)
+    assert.same({ "cancelled", "cancelled" }, { store:get "inner", store:get "outer" })
+    assert.is_nil(store:get "went on")
+  end)
+
+  it("stops a <close> handler that never ends", function()
+    local gate = support.gate()
+    assert_interrupts(support.real(), gate, function()
+      local _ <close> = setmetatable({}, { __close = gate.rest })
+      gate.rest()
+    end)
+  end)
+
+  it("reaches neither a job that waits on the same worker nor the next one", function()
+    local pool, gate = support.real { workers = 1 }, support.gate()
+    local neighbour = pool.submit(gate.rest)
+    gate.await()
+    for _ = 1, 10 do
+      local _, busy = support.occupy(pool)
+      local following = pool.submit(function()
+        for _ = 1, 10000 do end
+        return "unharmed"
+      end)
+      busy:cancel(true)
+      assert.equal("unharmed", following:get(GUARD))
+    end
+    gate.open()
+    neighbour:get(GUARD)
+  end)
+
+  it("sets no hook until it is used", function()
+    local pool = support.real { on = "home" }
+    local task = pool.submit(function() return (debug.gethook()) end, { timeout = "1h" })
+    assert.is_nil(task:get(GUARD))
+  end)
+end)
+
+describe("a timeout", function()
+  after_each(support.clean_up)
+
+  it("counts from the start of the run, and fails it", apart(function()
+    local pool = support.virtual()
+    local task = pool.after(10, function() pool.sleep(100) end, { name = "slow", timeout = 3 })
+    assert.equal("timeout", error_of(task.get, task).kind)
+    assert.same({ 13, "failed", 1 }, { pool.now(), task:state(), pool.stats().failed })
+  end, function(log)
+    assert.matches('task "slow" failed: the run took longer than its timeout', log)
+  end))
+
+  it("leaves alone runs that end in time, however long they take together", function()
+    local pool = support.virtual()
+    local task = pool.every_delay(1, function() pool.sleep(2) end, { timeout = 3, times = 10 })
+    task:get()
+    assert.equal(0, task:info().failures)
+  end)
+
+  it("fails a run that catches it and returns", apart(function()
+    local pool = support.virtual()
+    local task = pool.submit(function() return pcall(pool.sleep, 100) end, { timeout = 1 })
+    assert.equal("timeout", error_of(task.get, task).kind)
+  end))
+
+  it("fails one run of a periodic task, and not the next", apart(function()
+    local pool = support.virtual()
+    local starts, job = support.recorder(pool, 100, 1)
+    local task = pool.every_rate(10, job, { timeout = 3 })
+    pool.advance(35)
+    assert.same({ 10, 20, 30 }, starts)
+    assert.same({ 1, "timeout" }, { task:info().failures, task:info().last_error.kind })
+  end))
+
+  it("comes while every worker is busy, and never early", apart(function()
+    local pool, gate, began = support.real(), support.gate(), sched.now()
+    local tasks = {}
+    local function stubborn() while true do pcall(gate.hold) end end
+    for i = 1, 4 do tasks[i] = pool.submit(stubborn, { timeout = "20ms" }) end
+    for _, task in ipairs(tasks) do
+      assert.is_true(task:wait(GUARD))
+      assert.equal("timeout", error_of(task.get, task).kind)
+    end
+    assert.is_true(sched.now() - began >= 0.04)
+  end))
+
+  it("stops a busy job at home, and spares the script", apart(function()
+    local gate = support.gate()
+    for _, job in ipairs { gate.hold, function() coroutine.wrap(gate.hold)() end } do
+      local task = support.real { on = "home" }.submit(job, { timeout = "5ms" })
+      assert.equal("timeout", error_of(task.get, task).kind)
+    end
+  end))
+
+  it("stops a busy job at home under plain Lua", function()
+    local result = command.run([[
+      local sched = require "sched"
+      local task = sched.submit(function()
+        while true do sched.now() end
+      end, { on = "home", timeout = "5ms" })
+      print(select(2, pcall(task.get, task)).kind)
+    ]], { lua = true })
+    assert.equal("timeout\n", result.stdout)
+  end)
+
+  it("lets <close> handlers finish", apart(function()
+    local pool, closed = support.virtual(), {}
+    pool.submit(function()
+      local _ <close> = setmetatable({}, { __close = function(_, why)
+        pool.sleep(1)
+        closed = { why.kind, pool.now() }
+      end })
+      pool.sleep(100)
+    end, { timeout = 1 }):wait()
+    assert.same({ "timeout", 2 }, closed)
+  end))
+end)
