@@ -1,0 +1,112 @@
+local command = require "spec.support.command"
+
+-- The script signals its own process, so each signal comes at a known point.
+local PRELUDE <const> = [[
+  local function signal(name) os.execute("kill -" .. (name or "TERM") .. " $PPID") end
+  local function await_shutdown() while sched.state() == "running" do sched.sleep "1ms" end end
+  local function spin() while true do sched.now() end end
+  local function farewell()
+    return setmetatable({}, { __close = function() print "cleaned up" end })
+  end
+  -- Starts the job on a worker once the script has ended or is waiting.
+  local function later(job)
+    sched.submit(function() sched.submit(job, { on = "worker" }) end, { on = "home" })
+  end
+]]
+
+local function run(source, options)
+  return command.run(PRELUDE .. source, { options = options })
+end
+
+local function clean_exit(stdout)
+  return { status = 0, stdout = stdout, stderr = "" }
+end
+
+describe("a first signal", function()
+  for _, name in ipairs { "INT", "TERM" } do
+    it("SIG" .. name .. " lets runs finish, starts nothing new, and is a clean exit", function()
+      assert.same(clean_exit "false\nfinished\n", run(([[
+        sched.after("1h", function() print "one-shot" end)
+        sched.new().every_rate("1h", function() print "periodic" end)
+        later(function()
+          signal %q
+          await_shutdown()
+          print((pcall(sched.submit, print)))
+          sched.sleep "10ms"
+          print "finished"
+        end)
+      ]]):format(name)))
+    end)
+  end
+
+  it("lets a script go on from sched.run", function()
+    assert.same(clean_exit "true\tterminated\n", run [[
+      sched.every_rate("1h", print)
+      later(function() signal() end)
+      print(sched.run(), sched.state())
+    ]])
+  end)
+
+  for doing, statement in pairs { sleeping = "sched.sleep '1h'", busy = "spin()" } do
+    it("ends a script that is " .. doing .. ", and lets it clean up", function()
+      assert.same(clean_exit "cleaned up\n", run(([[
+        local _ <close> = farewell()
+        sched.submit(function() signal() end, { on = "worker" })
+        %s
+      ]]):format(statement)))
+    end)
+  end
+
+  it("does not hide a failure that nobody collected", function()
+    assert.equal(1, run [[
+      sched.submit(error):wait()
+      sched.every_rate("1h", print)
+      later(function() signal() end)
+    ]].status)
+  end)
+end)
+
+describe("runs that go on after a signal", function()
+  local function assert_interrupted(result)
+    assert.same({ 1, "cleaned up\n" }, { result.status, result.stdout })
+    assert.matches("interrupting the runs that are still in progress", result.stderr)
+  end
+
+  it("are interrupted by a second one", function()
+    assert_interrupted(run([[
+      later(function()
+        local _ <close> = farewell()
+        signal "TERM"
+        await_shutdown()
+        signal "INT"
+        spin()
+      end)
+    ]], "--grace 1h"))
+  end)
+
+  for _, on in ipairs { "worker", "home" } do
+    it(("with on = %q are interrupted when the grace period ends"):format(on), function()
+      assert_interrupted(run(([[
+        sched.submit(function()
+          sched.submit(function()
+            local _ <close> = farewell()
+            signal()
+            spin()
+          end, { on = %q })
+        end, { on = "home" })
+      ]]):format(on), "--grace 20ms"))
+    end)
+  end
+
+  it("are named and left behind if they are stuck in a C call", function()
+    local result = run([[
+      local support = require "spec.executor.support"
+      sched.submit(support.stick, { name = "limpet", on = "worker" })
+      support.await_stuck()
+      print "kept"
+      later(function() signal() end)
+    ]], "--grace 20ms")
+    assert.same({ 1, "kept\n" }, { result.status, result.stdout })
+    assert.matches('task "limpet" did not stop when interrupted', result.stderr)
+  end)
+end)
