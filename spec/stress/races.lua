@@ -285,14 +285,18 @@ local function read(path)
 end
 
 local SLACK_KIB, SHORTEST_JUDGED = 4096, 60
-local sanitized = read("/proc/self/maps"):find("lib[at]san")
-local began, tasks, next_report = sched.now(), 0, 0
+-- Sanitizers keep freed memory.
+local judged = seconds >= SHORTEST_JUDGED and not read("/proc/self/maps"):find("lib[at]san")
+local began, tasks, next_report, next_abrupt = sched.now(), 0, 0, 0
 local early_peak, late_floor = 0, math.huge
 
 repeat
-  -- shutdown_now keeps a scheduler for its grace period, which has to fit in the warm-up.
+  -- shutdown_now keeps a scheduler for its grace period. That has to fit in the warm-up, and how
+  -- many are kept must not depend on the machine's speed.
+  local abrupt = one_in(3) and (not judged or sched.now() >= next_abrupt)
+  if abrupt then next_abrupt = sched.now() + 0.25 end
   local brief = sched.new { grace = SHORTEST_JUDGED / 6 }
-  tasks = tasks + play_round(brief, one_in(3) and "shutdown_now" or "shutdown")
+  tasks = tasks + play_round(brief, abrupt and "shutdown_now" or "shutdown")
   tasks = tasks + play_round(sched)
   -- The collector does not see the C memory behind a handle, so it would be in no hurry.
   collectgarbage()
@@ -307,6 +311,5 @@ repeat
   end
 until elapsed >= seconds
 
--- A late low against an early high, so that a burst does not count. Sanitizers keep freed memory.
-assert(sanitized or seconds < SHORTEST_JUDGED or late_floor <= early_peak * 1.1 + SLACK_KIB,
-  "resident memory grew")
+-- A late low against an early high, so that a burst does not count.
+assert(not judged or late_floor <= early_peak * 1.1 + SLACK_KIB, "resident memory grew")
