@@ -156,6 +156,16 @@ describe("scheduling", function()
       assert.equal("running", blocked:state())
     end)
 
+    it("does not keep io.popen behind another job's blocked pipe", support.apart(function()
+      local pool = support.real()
+      pool.submit(support.stick)
+      support.await_stuck()
+      local task = pool.submit(function() return io.popen "true":close() end)
+      local ended = task:wait(GUARD / 6)
+      os.execute "touch release"
+      assert.is_true(ended)
+    end))
+
     it("gives a waiting job's worker to other jobs", function()
       local pool, gate = support.real { workers = 1 }, support.gate()
       local resting = pool.submit(gate.rest)
