@@ -115,12 +115,11 @@ static int free_contents(lua_State *L) {
 
 static const struct box_type CONTENTS_BOX = {free_contents, 0};
 
-/* The caller must release the parcel. */
+/* The caller must release the parcel. Leaves the packer on the stack, as closing it can raise. */
 static struct contents contents_of(struct call call, int index) {
     lua_State *L = call.L;
     if (!is_object(lua_type(L, index)) && lua_type(L, index) != LUA_TSTRING)
         return (struct contents){.value = parcel_scalar(L, NULL, index)};
-    int top = lua_gettop(L);
     struct packer *packer = pack_begin(L, PACK_VALUES, 0);
     packer->gives_up = true;
     struct value root = pack_value(packer, index);
@@ -130,9 +129,7 @@ static struct contents contents_of(struct call call, int index) {
         call_error(call, "%s %s, which cannot be shared", lua_tostring(L, -2), lua_tostring(L, -1));
     }
     vector_push(L, packer->parcel->roots, root);
-    struct contents contents = {.parcel = pack_take(packer)};
-    box_unwind(L, top);
-    return contents;
+    return (struct contents){.parcel = pack_take(packer)};
 }
 
 /* Pushes the key's value, and returns its version. */
@@ -225,14 +222,16 @@ static int update(lua_State *L) {
     check_callable(call, 3, "the update");
     struct state *state = state_of(L);
     for (uint64_t version;;) {
-        lua_settop(L, 3);
+        box_unwind(L, 3);
         lua_pushvalue(L, 3);
         version = push_stored(L, store, &key);
         state->updating++;
         int status = lua_pcall(L, 1, 1, 0);
         state->updating--;
         if (status != LUA_OK) return lua_error(L);
-        if (put(call, store, &key, 4, &version)) return 1;
+        if (!put(call, store, &key, 4, &version)) continue;
+        lua_pushvalue(L, 4);
+        return 1;
     }
 }
 

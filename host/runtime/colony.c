@@ -109,16 +109,13 @@ void colony_enclose_results(lua_State *L, struct job *job, int first) {
 
 struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
                             int enclosure) {
-    int top = lua_gettop(L);
     struct packer *packer = pack_begin(L, PACK_CHANGES, copy);
     parcel_walk(L, packer->parcel->source, roots, count,
                 MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT, pack_if_changed,
                 packer);
     if (enclosure && packer->parcel->roots.count > 0)
         packer->parcel->enclosure = pack_value(packer, enclosure);
-    struct parcel *changes = pack_take(packer);
-    box_unwind(L, top);
-    return changes;
+    return pack_take(packer);
 }
 
 static int pack_on_worker(lua_State *L) {

@@ -33,7 +33,7 @@ bool colony_release_member(struct job *job);
 void colony_enclose_results(lua_State *L, struct job *job, int first);
 
 /* Packs what has changed among the nodes that `roots` own, in the copy at `copy`. If anything has,
- * also the value at `enclosure`, unless that is 0. */
+ * also the value at `enclosure`, unless that is 0. Leaves the packer on the stack. */
 struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
                             int enclosure);
 

@@ -29,6 +29,7 @@ struct scheduler {
     char thread_name[THREAD_NAME_SIZE]; /* under the host's lock */
     struct hooks hooks;
 
+    _Atomic lsched_id grace_timer;
     bool termination_noticed;
     _Atomic bool termination_announced; /* on_terminated has returned */
     _Atomic bool abandoned;             /* a run has outlasted the grace period */

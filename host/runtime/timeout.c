@@ -80,5 +80,7 @@ void timeout_start_grace(struct scheduler *scheduler) {
     struct lsched_task timer = {
         .fn = give_up, .data = scheduler, .release = release, .delay = scheduler->grace};
     shareable_retain(&scheduler->base);
-    if (lsched_schedule(scheduler->host->service, &timer, NULL) != LSCHED_OK) release(scheduler);
+    lsched_id id = 0;
+    if (lsched_schedule(scheduler->host->service, &timer, &id) != LSCHED_OK) release(scheduler);
+    scheduler->grace_timer = id;
 }
