@@ -90,6 +90,8 @@ $(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -lcmocka -o $@
 
+include spec/faults/rules.mk
+
 # A second make, so that even under -j nothing is compiled before the packages are there.
 demo test stress bench:
 	@sh .ci/install-packages $(PACKAGES)
@@ -101,9 +103,9 @@ run-test run-stress: export LUA_CPATH = $(abspath $(BUILD))/lua/?.so;$(abspath $
 run-demo: programs
 	$(BUILD)/sched docs/examples/demo.lua
 
-run-test: programs $(TESTS) $(EMBED_TESTS) $(SUPPORT)
+run-test: programs $(TESTS) $(EMBED_TESTS) $(FAULT_TESTS) $(SUPPORT)
 	@status=0; \
-	for test in $(TESTS) $(EMBED_TESTS); do $$test || status=1; done; \
+	for test in $(TESTS) $(EMBED_TESTS) $(FAULT_TESTS); do $$test || status=1; done; \
 	$(BUSTED) $(ARGS) && exit $$status
 
 run-stress: programs $(STRESS)
