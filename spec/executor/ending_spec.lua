@@ -54,7 +54,9 @@ for program, lua in pairs { ["the command"] = false, ["plain Lua"] = true } do
 
     for _, on in ipairs { "worker", "home" } do
       for _, close in ipairs { false, true } do
-        it(("os.exit(7, %s) works in a job with on = %q"):format(close, on), function()
+        -- Closing under a job joins no worker, which ThreadSanitizer reports as a leak.
+        local spec = on == "home" and close and support.unless_under("tsan", it) or it
+        spec(("os.exit(7, %s) works in a job with on = %q"):format(close, on), function()
           local result = run(([[
             sched.submit(function() io.write "last words"; os.exit(7, %s) end, { on = %q })
             sched.run()
@@ -111,7 +113,8 @@ describe("a worker stuck in a C call", function()
     assert.equal(1, result.status)
   end)
 
-  it("is named, and cannot keep plain Lua from exiting", function()
+  -- LeakSanitizer itself crashes when it examines the stuck thread.
+  support.unless_under("asan", it)("is named, and cannot keep plain Lua from exiting", function()
     local result = command.run(STUCK, { lua = true })
     assert.matches('task "limpet" did not stop when interrupted', result.stderr)
     assert.equal(0, result.status)

@@ -39,19 +39,19 @@ describe("an interrupt", function()
     end
   end
 
-  -- ThreadSanitizer holds a signal back until the thread calls into the C library.
-  if os.getenv "SANITIZER" ~= "tsan" then
-    it("stops a loop that calls no function", function()
-      local gate = support.gate()
-      gate.open()
-      assert_interrupts(support.real(), gate, function()
-        gate.hold()
-        while true do end
-      end)
-    end)
-  end
+  -- ThreadSanitizer holds a signal back until the thread calls into the C library again.
+  local it_with_prompt_signals = support.unless_under("tsan", it)
 
-  it("stops a job in os.execute", apart(function()
+  it_with_prompt_signals("stops a loop that calls no function", function()
+    local gate = support.gate()
+    gate.open()
+    assert_interrupts(support.real(), gate, function()
+      gate.hold()
+      while true do end
+    end)
+  end)
+
+  it_with_prompt_signals("stops a job in os.execute", apart(function()
     local task = support.real().submit(function() os.execute "touch stuck; exec sleep 100" end)
     support.await_stuck()
     assert.is_true(task:cancel(true) and task:wait(GUARD))

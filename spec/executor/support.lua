@@ -11,6 +11,11 @@ support.GUARD = GUARD
 
 function support.nothing() end
 
+--- Gives `it`, or under the named sanitizer a function that defines no spec.
+function support.unless_under(sanitizer, it)
+  return os.getenv "SANITIZER" == sanitizer and support.nothing or it
+end
+
 -- Schedulers
 
 local pools = {}
@@ -54,11 +59,11 @@ function support.linger()
   sched.sleep "20ms"
 end
 
-local stores = 0
+-- Busted loads this module afresh for each file, but a store outlives it.
+local counter = sched.shared "executor specs"
 
 function support.store()
-  stores = stores + 1
-  return sched.shared("executor spec " .. stores)
+  return sched.shared("executor spec " .. counter:incr "stores")
 end
 
 --- A job stays in `hold`, keeping its worker, or in `rest`, giving it up, until `open`.
