@@ -7,3 +7,6 @@ exclude_files = { "build" }
 files["docs/examples"] = { read_globals = { "sched" } }
 files["docs/examples/**/*_spec.lua"] = { std = "+busted" }
 files["spec"] = { std = "+busted", read_globals = { "sched" } }
+
+-- Definitions have no bodies.
+files["lua/sched/types.lua"] = { unused = false, unused_args = false, ignore = { "241" } }

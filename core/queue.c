@@ -89,7 +89,8 @@ struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_ru
     task->woken = task->was_triggered = false;
     if (!resumed && task->timing && !begin_timed(queue, task, due, now)) return NULL;
     heap_remove(&queue->heap, task);
-    if (heap_earliest(&queue->heap) <= now && queue->heap.count) prefetch_run(queue->heap.entries[0].task);
+    if (heap_earliest(&queue->heap) <= now && queue->heap.count)
+        prefetch_run(queue->heap.entries[0].task);
 
     *run = (struct lsched_run){.id = task_id(task), .due = due, .started = now, .resumed = resumed};
     if (!resumed && !task->chore) {

@@ -78,6 +78,9 @@ int luaopen_sched(lua_State *L) {
                                                     DEFAULT_INTERRUPT_SIGNAL};
     const struct state *state = state_find(L);
     struct host *host = state && state->host->open_module ? state->host : start_host(L, &AS_MODULE);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_pushcfunction(L, luaopen_sched);
+    lua_setfield(L, -2, "sched");
     shareable_push(L, &host->default_scheduler->base);
     api_push_table(L);
     library_adopt_module(L, -1, "sched");

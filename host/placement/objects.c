@@ -178,7 +178,7 @@ void object_escape_contents(struct effects *effects, uint32_t index) {
         distrust_closure(&holder, value, code_of(L, value));
     } else if (kind == O_CLOSURE || kind == O_NESTED) {
         call_from_anywhere(effects, index);
-    } else if (kind != O_TASK && kind != O_CONSTANT) {
+    } else if (kind != O_CONSTANT && !shareable_test(L, value)) {
         if (kind == O_TABLE && !constant_find(L, value).promised)
             object_at(effects, index)->marks |= MARK_SUSPECT;
         contents_each(L, value, escape_child, &holder);

@@ -99,7 +99,8 @@ void hooks_call_for_worker(struct state *state, enum hook hook) {
 struct notice {
     struct job *job;
     struct parcel *error;
-    bool failed, after_run, on_failure;
+    struct parcel *captures; /* keeps their originals, which the error may refer to */
+    bool after_run, on_failure;
 };
 
 struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
@@ -113,8 +114,9 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
         return NULL;
     }
     /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
-    *notice = (struct notice){job, failed ? parcel_retain(job->last_error) : NULL, failed,
-                              after_run, on_failure};
+    *notice =
+        (struct notice){job, failed ? parcel_retain(job->last_error) : NULL,
+                        failed ? parcel_retain(job->cargo.parcel) : NULL, after_run, on_failure};
     shareable_retain(&job->base);
     return notice;
 }
@@ -122,6 +124,7 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
 static void free_notice(void *data) {
     struct notice *notice = data;
     parcel_release(notice->error);
+    parcel_release(notice->captures);
     shareable_release(&notice->job->base);
     free(notice);
 }
@@ -130,10 +133,7 @@ static int call_for_run(lua_State *L) {
     const struct notice *notice = lua_touserdata(L, 1);
     struct job *job = notice->job;
     job_push_handle(L, job);
-    if (notice->failed && job->ended && job->outcome == OUTCOME_FAILED)
-        result_push(L, job, 2);
-    else if (notice->error)
-        unpack_roots(L, notice->error);
+    if (notice->error) result_push_error(L, notice->error);
     lua_settop(L, 3);
     for (enum hook hook = HOOK_AFTER_RUN; hook <= HOOK_ON_FAILURE; hook++) {
         if (!(hook == HOOK_AFTER_RUN ? notice->after_run : notice->on_failure)) continue;

@@ -71,7 +71,7 @@ void interrupt_check(lua_State *L, struct state *state) {
     lsched_nanos *since = current ? &current->interrupted_at : &state->script_interrupted_at;
     if (!*since) *since = now;
     if (is_cleaning_up(L) && now - *since < CLEAN_UP_TIME) {
-        lua_sethook(L, on_hook, LUA_MASKCOUNT, CLEAN_UP_HOOK_COUNT);
+        lua_sethook(L, on_hook, LUA_MASKCOUNT | LUA_MASKRET, CLEAN_UP_HOOK_COUNT);
         return;
     }
     /* At every instruction, or a loop around a pcall could catch it for ever. */
@@ -81,7 +81,11 @@ void interrupt_check(lua_State *L, struct state *state) {
 }
 
 static void on_hook(lua_State *L, lua_Debug *event) {
-    (void)event;
+    /* That may have been the handler's own return, so look at the very next instruction. */
+    if (event->event == LUA_HOOKRET) {
+        lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+        return;
+    }
     struct state *state = state_find(L);
     if (state && interrupt_pending(state)) {
         interrupt_check(L, state);

@@ -81,6 +81,8 @@ static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, i
         struct value value = pack_value(packer, i);
         vector_push(L, packer->parcel->roots, value);
     }
+    /* An error at home is asked for without its handle, by the hooks and by info. */
+    if (!source && count == 1) copy_keep(L, packer->copy, false);
     replace_parcel(slot, pack_take(packer));
     return packer->first_immovable;
 }
@@ -160,10 +162,19 @@ int result_raise(lua_State *L, struct job *job, int handle) {
     return lua_error(L);
 }
 
+void result_push_error(lua_State *L, struct parcel *error) {
+    if (!copy_find(L, error, true)) {
+        unpack_roots(L, error);
+        return;
+    }
+    unpack_value(L, -1, error->roots.items[0]);
+    lua_remove(L, -2);
+}
+
 void result_push_last_error(lua_State *L, struct job *job) {
     struct parcel *error = parcel_hold(L, &job->last_error, &job->scheduler->host->lock);
     if (error)
-        unpack_roots(L, error);
+        result_push_error(L, error);
     else
         lua_pushnil(L);
     lua_remove(L, -2);

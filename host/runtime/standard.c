@@ -117,6 +117,55 @@ static int safe_execute(lua_State *L) {
     return luaL_execresult(L, status);
 }
 
+/* The standard io.popen flushes every file in the process, and so waits for any thread that is
+ * blocked reading one. Ours flushes this state's files, which it must therefore know. */
+static const char FILES = 0;
+
+static int note_file(lua_State *L, int results) {
+    if (results == 0 || !luaL_testudata(L, -results, LUA_FILEHANDLE)) return results;
+    push_registry_table(L, &FILES, "k");
+    lua_pushvalue(L, -results - 1);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    return results;
+}
+
+/* Upvalue 1 is the standard function. */
+static int open_and_note(lua_State *L) {
+    return note_file(L, lua_tocfunction(L, lua_upvalueindex(1))(L));
+}
+
+static void flush_own_files(lua_State *L) {
+    struct state *state = state_find(L);
+    if (state) standard_flush_streams(state);
+    fflush(stdout);
+    push_registry_table(L, &FILES, "k");
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        const luaL_Stream *stream = lua_touserdata(L, -2);
+        if (stream->closef && __fpending(stream->f)) fflush(stream->f);
+    }
+    lua_pop(L, 1);
+}
+
+static int close_pipe(lua_State *L) {
+    errno = 0;
+    return luaL_execresult(L, pclose(((luaL_Stream *)lua_touserdata(L, 1))->f));
+}
+
+static int safe_popen(lua_State *L) {
+    const char *command = luaL_checkstring(L, 1);
+    int mode = luaL_checkoption(L, 2, "r", (const char *const[]){"r", "w", NULL});
+    luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
+    stream->closef = NULL;
+    luaL_setmetatable(L, LUA_FILEHANDLE);
+    flush_own_files(L);
+    stream->f = popen(command, mode ? "we" : "re"); // NOLINT(cert-env33-c): that is its purpose
+    if (!stream->f) return luaL_fileresult(L, false, command);
+    stream->closef = close_pipe;
+    return note_file(L, 1);
+}
+
 /* The second argument would close the worker's state under the job, so it is ignored. */
 static int safe_exit(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
@@ -200,9 +249,20 @@ static void register_functions(lua_State *L, const luaL_Reg *functions, bool eve
     }
 }
 
+static void replace_popen(lua_State *L) {
+    for (const char *const *key = (const char *const[]){"open", "output", "tmpfile", NULL}; *key;
+         key++) {
+        if (!push_standard(L, LUA_IOLIBNAME, *key)) continue;
+        replace(L, LUA_IOLIBNAME, *key, open_and_note, lua_gettop(L));
+        lua_pop(L, 2);
+    }
+    replace(L, LUA_IOLIBNAME, "popen", safe_popen, 0);
+}
+
 void standard_make_safe(lua_State *L, struct state *state) {
     if (state->owned || has_standard_print(L)) replace(L, LUA_GNAME, "print", safe_print, 0);
     if (state->owned) replace(L, LUA_OSLIBNAME, "execute", safe_execute, 0);
+    if (state->owned) replace_popen(L);
     if (state->owned && push_standard(L, LUA_COLIBNAME, "resume")) {
         replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
         replace(L, LUA_COLIBNAME, "wrap", safe_wrap, lua_gettop(L));
