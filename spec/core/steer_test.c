@@ -49,7 +49,7 @@ static void advance_to(int second) {
     do {                                                                                           \
         const int expected[] = {__VA_ARGS__};                                                      \
         assert_int_equal(diary.count, COUNT(expected));                                            \
-        for (int i = 0; i < diary.count; i++)                                                      \
+        for (size_t i = 0; i < COUNT(expected); i++)                                               \
             assert_int_equal(diary.starts[i], SECONDS(expected[i]));                               \
     } while (0)
 
