@@ -26,7 +26,7 @@ LIBS = -lev -lm
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-CORE := $(call objects,$(wildcard core/*.c))
+CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c))
 HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)))

@@ -1,0 +1,48 @@
+/* One launched program, watched in a libev loop until it and, if it was stopped, its group are
+ * gone. Only the loop's thread may call these. */
+#ifndef LSCHED_CHILD_H
+#define LSCHED_CHILD_H
+
+#include "launch.h"
+#include "stream.h"
+
+#include <ev.h>
+
+enum child_phase { CHILD_RUNNING, CHILD_TERMINATED, CHILD_KILLED };
+
+struct child {
+    /* The owner sets these, and frees the bytes in `feed` and `result`. */
+    struct feed feed;
+    size_t max_output;
+    lsched_nanos deadline, kill_after;
+    void (*on_exit)(struct child *child); /* `result` is complete, and is not touched again */
+    void (*on_gone)(struct child *child); /* later; nothing is left open, and it may be freed */
+
+    struct process_result result;
+    struct ev_loop *loop;
+    pid_t pid;
+    enum child_phase phase; /* by the last signal sent */
+    bool reaped;
+    ev_io pipes[STREAM_COUNT], pidfd; /* each is open exactly while it is active */
+    struct capture out, err;
+    ev_timer alarm; /* at `deadline`, for the next signal */
+    ev_timer look;  /* polls for what no descriptor reports */
+    lsched_nanos look_interval;
+};
+
+/* Takes over the launch's pipes. */
+void child_watch(struct child *child, struct ev_loop *loop, const struct launch *launch);
+
+/* TERM now and KILL later, unless that is under way. */
+void child_stop(struct child *child);
+
+/* Shortens `kill_after`, even if TERM has been sent. */
+void child_hurry(struct child *child, lsched_nanos kill_after);
+
+/* Gives a descriptor back, by polling for the exit instead. False if it has none to spare. */
+bool child_spare_descriptor(struct child *child);
+
+/* Stops watching, and calls on_gone. */
+void child_abandon(struct child *child);
+
+#endif

@@ -1,0 +1,80 @@
+/* Runs programs, each in a process group of its own. One thread, started on first need, feeds and
+ * drains them, times them and reaps them. It installs no signal handler and waits for no other
+ * child. Any thread may call these functions. */
+#ifndef LSCHED_PROCESS_H
+#define LSCHED_PROCESS_H
+
+#include "../lsched.h"
+
+struct supervisor;
+struct process;
+
+/* All of it is copied by process_start. */
+struct process_request {
+    const char *const *argv; /* ends with NULL */
+    const char *const *env;  /* "NAME=value" sets, "NAME" removes; ends with NULL, or is NULL */
+    const char *cwd;         /* or NULL */
+    const char *input;
+    size_t input_size;
+    size_t max_output;       /* for each stream */
+    lsched_nanos timeout;    /* from when the program starts */
+    lsched_nanos kill_after; /* from TERM to KILL */
+
+    /* Called at most once, on the supervisor's thread and never after process_release. It must be
+     * brief and must not call these functions. */
+    void (*on_done)(void *context);
+    void *context;
+};
+
+enum process_failure {
+    PROCESS_NO_FAILURE,
+    PROCESS_NOT_ON_PATH,
+    PROCESS_BAD_CWD,
+    PROCESS_CANNOT_START,
+    PROCESS_STATUS_LOST, /* something else reaped it */
+};
+
+struct process_output {
+    char *bytes;
+    size_t size;
+    bool truncated;
+};
+
+struct process_result {
+    enum process_failure failure;
+    int error;  /* the failure's errno */
+    int signal; /* the one that ended it; if 0, it exited with `code` */
+    int code;
+    bool timed_out;
+    struct process_output out, err;
+};
+
+/* Starts no thread and opens no descriptor. NULL if out of memory. */
+struct supervisor *supervisor_new(void);
+
+/* Shortens `kill_after` for every process, present and future, counting from now at the earliest.
+ */
+void supervisor_hurry(struct supervisor *supervisor, lsched_nanos kill_after);
+
+/* Stops every process, and blocks until their groups are gone or have outlasted KILL. Call
+ * supervisor_hurry first. */
+void supervisor_stop_all(struct supervisor *supervisor);
+
+/* After supervisor_stop_all, once every process has been released. Accepts NULL. */
+void supervisor_free(struct supervisor *supervisor);
+
+/* Starts the program now or, if descriptors or processes are short, once earlier ones have ended.
+ * Returns 0, or an errno if there is no way to supervise it. Other failures are in its result. */
+int process_start(struct supervisor *supervisor, const struct process_request *request,
+                  struct process **started);
+
+/* NULL until the program has exited, or has failed to start. Valid until process_release. */
+const struct process_result *process_result(const struct process *process);
+
+/* Sends the group TERM, and KILL after `kill_after`. Does not block, and may be repeated. */
+void process_stop(struct process *process);
+
+/* Also stops it, if it has no result yet. It is still reaped. */
+void process_release(struct process *process);
+
+#endif

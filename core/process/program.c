@@ -1,0 +1,119 @@
+#include "program.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* ---- Copying ---- */
+
+static size_t count_of(const char *const *list) {
+    size_t count = 0;
+    while (list && list[count]) count++;
+    return count;
+}
+
+/* The list and its strings, in one block. */
+static char **copy_list(const char *const *list) {
+    size_t count = count_of(list), size = (count + 1) * sizeof *list;
+    for (size_t i = 0; i < count; i++) size += strlen(list[i]) + 1;
+    char **copy = malloc(size);
+    if (!copy) return NULL;
+    char *next = (char *)(copy + count + 1);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = next;
+        next = stpcpy(next, list[i]) + 1;
+    }
+    copy[count] = NULL;
+    return copy;
+}
+
+static bool is_named_in(const char *entry, const char *const *changes) {
+    size_t length = strcspn(entry, "=");
+    for (; *changes; changes++)
+        if (strcspn(*changes, "=") == length && memcmp(*changes, entry, length) == 0) return true;
+    return false;
+}
+
+static char **changed_environment(const char *const *changes) {
+    const char *const *inherited = (const char *const *)environ;
+    size_t inherited_count = count_of(inherited), count = 0;
+    const char **entries = calloc(inherited_count + count_of(changes) + 1, sizeof *entries);
+    if (!entries) return NULL;
+    for (size_t i = 0; i < inherited_count; i++)
+        if (!is_named_in(inherited[i], changes)) entries[count++] = inherited[i];
+    for (; *changes; changes++)
+        if (strchr(*changes, '=')) entries[count++] = *changes;
+    char **copy = copy_list(entries);
+    free(entries);
+    return copy;
+}
+
+bool program_init(struct program *program, const struct process_request *request) {
+    *program = (struct program){
+        .argv = copy_list(request->argv),
+        .env = request->env ? changed_environment(request->env) : NULL,
+        .cwd = request->cwd ? strdup(request->cwd) : NULL,
+    };
+    return program->argv && (program->env || !request->env) && (program->cwd || !request->cwd);
+}
+
+void program_free(struct program *program) {
+    free(program->argv);
+    free(program->env);
+    free(program->cwd);
+}
+
+char **program_environment(const struct program *program) {
+    return program->env ? program->env : environ;
+}
+
+/* ---- Searching ---- */
+
+static const char *search_path(const struct program *program) {
+    for (char **entry = program_environment(program); entry && *entry; entry++)
+        if (strncmp(*entry, "PATH=", strlen("PATH=")) == 0) return *entry + strlen("PATH=");
+    return DEFAULT_PATH;
+}
+
+/* A relative path will be resolved in the child, after it has changed directory. */
+static int check_executable(const struct program *program, const char *path) {
+    char joined[PATH_MAX];
+    if (program->cwd && path[0] != '/') {
+        if (snprintf(joined, sizeof joined, "%s/%s", program->cwd, path) >= PATH_MAX) return ENOENT;
+        path = joined;
+    }
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return ENOENT;
+    return access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+int program_locate(const struct program *program, char path[static PATH_MAX]) {
+    const char *name = program->argv[0];
+    if (strchr(name, '/'))
+        return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX ? 0 : ENAMETOOLONG;
+    int error = ENOENT;
+    for (const char *folder = search_path(program);; folder++) {
+        int length = (int)strcspn(folder, ":");
+        if (snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "./", name) <
+            PATH_MAX) {
+            int verdict = check_executable(program, path);
+            if (verdict == 0) return 0;
+            if (verdict == EACCES) error = EACCES;
+        }
+        folder += length;
+        if (!*folder) return error;
+    }
+}
+
+int program_check_cwd(const struct program *program) {
+    if (!program->cwd) return 0;
+    struct stat status;
+    if (stat(program->cwd, &status) != 0) return errno;
+    if (!S_ISDIR(status.st_mode)) return ENOTDIR;
+    return access(program->cwd, X_OK) == 0 ? 0 : errno;
+}

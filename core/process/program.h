@@ -1,0 +1,28 @@
+/* What to run, in what environment and where. */
+#ifndef LSCHED_PROGRAM_H
+#define LSCHED_PROGRAM_H
+
+#include "process.h"
+
+#include <limits.h>
+
+struct program {
+    char **argv;
+    char **env; /* the whole environment, or NULL for this process's own */
+    char *cwd;
+};
+
+/* False if out of memory. Call program_free either way. */
+bool program_init(struct program *program, const struct process_request *request);
+void program_free(struct program *program);
+
+char **program_environment(const struct program *program);
+
+/* Finds the file to execute, on the PATH that the program itself will see. Returns 0 or an errno.
+ */
+int program_locate(const struct program *program, char path[static PATH_MAX]);
+
+/* Returns 0, or the errno that entering the working directory would give. */
+int program_check_cwd(const struct program *program);
+
+#endif

@@ -1,0 +1,67 @@
+#include "stream.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { CHUNK_SIZE = 64 * 1024 };
+
+static bool is_transient(int error) {
+    return error == EAGAIN || error == EINTR;
+}
+
+/* SIGPIPE is blocked only meanwhile, since a thread started from this one inherits its mask. */
+bool stream_feed(struct feed *feed, int pipe) {
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    ssize_t written = write(pipe, feed->bytes + feed->sent, feed->size - feed->sent);
+    bool open = written >= 0 || is_transient(errno);
+    /* Even a write that partly succeeds can raise it. */
+    while (sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}) < 0 && errno == EINTR) continue;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (written > 0) feed->sent += (size_t)written;
+    return open && feed->sent < feed->size;
+}
+
+static bool reserve(struct capture *capture, size_t needed) {
+    if (needed <= capture->capacity) return true;
+    size_t capacity = needed < capture->limit / 2 ? needed * 2 : capture->limit;
+    char *bytes = realloc(capture->output->bytes, capacity);
+    if (!bytes) return false;
+    capture->output->bytes = bytes;
+    capture->capacity = capacity;
+    return true;
+}
+
+static void keep(struct capture *capture, const char *bytes, size_t size) {
+    struct process_output *output = capture->output;
+    if (!output || output->truncated) return;
+    size_t room = capture->limit - output->size, kept = size < room ? size : room;
+    if (!reserve(capture, output->size + kept)) kept = 0;
+    if (kept) memcpy(output->bytes + output->size, bytes, kept);
+    output->size += kept;
+    output->truncated = kept < size;
+}
+
+static ssize_t read_chunk(struct capture *capture, int pipe) {
+    char chunk[CHUNK_SIZE];
+    ssize_t size = read(pipe, chunk, sizeof chunk);
+    if (size > 0) keep(capture, chunk, (size_t)size);
+    return size;
+}
+
+bool stream_capture(struct capture *capture, int pipe) {
+    ssize_t size = read_chunk(capture, pipe);
+    return size > 0 || (size < 0 && is_transient(errno));
+}
+
+void stream_capture_rest(struct capture *capture, int pipe) {
+    int left = 0;
+    ioctl(pipe, FIONREAD, &left);
+    for (ssize_t size; left > 0 && (size = read_chunk(capture, pipe)) > 0;) left -= (int)size;
+}

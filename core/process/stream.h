@@ -1,0 +1,26 @@
+/* Moves bytes between memory and a child's pipes, which must not block. */
+#ifndef LSCHED_STREAM_H
+#define LSCHED_STREAM_H
+
+#include "process.h"
+
+struct feed {
+    char *bytes;
+    size_t size, sent;
+};
+
+struct capture {
+    struct process_output *output; /* NULL to discard what is read */
+    size_t capacity, limit;
+};
+
+/* Writes what fits. False once all is sent or the reader has gone. Raises no SIGPIPE. */
+bool stream_feed(struct feed *feed, int pipe);
+
+/* Reads once, and keeps what is within the limit. False at the end of the stream. */
+bool stream_capture(struct capture *capture, int pipe);
+
+/* Reads what the pipe holds now, but does not follow a writer that goes on. */
+void stream_capture_rest(struct capture *capture, int pipe);
+
+#endif
