@@ -34,6 +34,9 @@ int api_fd(lua_State *L);
 int api_advance(lua_State *L);
 int api_await_termination(lua_State *L);
 
+/* exec.c */
+int api_exec(lua_State *L);
+
 /* settings.c */
 int api_configure(lua_State *L);
 int api_new(lua_State *L);

@@ -20,6 +20,7 @@ static const struct function {
     {"any", api_any, CALL_SCHEDULES},
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
+    {"exec", api_exec, CALL_WAITS},
     {"poll", api_poll, CALL_WAITS},
     {"fd", api_fd, CALL_AT_HOME},
     {"advance", api_advance, CALL_AT_HOME},

@@ -50,6 +50,7 @@ static void *keep_watch(void *unused) {
 
     if (!await_signal(SCRIPT_LAST_CHANCE)) return unused;
     host_report_stuck(host);
+    host_kill_programs(host);
     if (ftrylockfile(stdout) == 0) fflush(stdout);
     _exit(STATUS_FAILURE);
 }

@@ -2,6 +2,7 @@
 
 #include "code/prototype.h"
 #include "nanos.h"
+#include "process/process.h"
 #include "runtime/alarm.h"
 #include "runtime/interrupt.h"
 #include "runtime/job.h"
@@ -14,6 +15,9 @@
 
 /* Interrupted Lua code ends at once; this is for <close> handlers and calls into C. */
 #define CLOSE_GRACE (3 * LSCHED_SECOND)
+
+/* An interrupted run waits for its program, and must still end within the time that it is given. */
+#define FINAL_KILL_AFTER LSCHED_SECOND
 
 static const char HOST = 0;
 
@@ -38,7 +42,13 @@ static void stop(struct scheduler *scheduler, bool interrupt_runs) {
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {
+    if (interrupt_runs && host->supervisor) supervisor_hurry(host->supervisor, FINAL_KILL_AFTER);
     each_scheduler(host, stop, interrupt_runs);
+}
+
+void host_kill_programs(struct host *host) {
+    supervisor_hurry(host->supervisor, 0);
+    supervisor_stop_all(host->supervisor);
 }
 
 static void report_stuck(struct scheduler *scheduler, bool unused) {
@@ -91,6 +101,7 @@ static void free_host(struct host *host) {
         scheduler_close_states(each);
         hooks_clear(NULL, each);
     }
+    supervisor_free(host->supervisor);
     job_drain(NULL, &host->root);
     if (host->close_stores) host->close_stores(host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
@@ -112,8 +123,10 @@ static int close_host(lua_State *L) {
     host_stop(host, true);
     /* os.exit in a job at home closes the state under that job, and the process is about to end.
      * A stuck worker may yet return and use the host. Either way the host must stay. */
+    bool terminated = !host->root.current && await_workers(host);
+    if (host->supervisor) supervisor_stop_all(host->supervisor);
     if (host->root.current) return 0;
-    if (await_workers(host)) {
+    if (terminated) {
         free_host(host);
         return 0;
     }
@@ -140,6 +153,7 @@ struct host *host_open(lua_State *L, const struct host_setup *setup) {
     service.workers = 1;
     service.max_pending = LSCHED_MAX_TASKS;
     if (lsched_create(&service, &host->service) != LSCHED_OK) raise_no_memory(L);
+    if (!(host->supervisor = supervisor_new())) raise_no_memory(L);
     if (!(host->waiter = waiter_new())) luaL_error(L, "sched cannot open a file descriptor");
 
     host->root = (struct state){.host = host, .place = LSCHED_HOME, .owned = setup->owned};

@@ -20,10 +20,11 @@ struct host {
     _Atomic(struct alarm *) alarm;
     pthread_mutex_t lock;
     struct state root;
-    struct waiter *waiter;     /* where the root sleeps */
-    lsched *service;           /* timers that must fire while every worker is busy */
-    lua_CFunction open_module; /* makes the `sched` table in a worker's state */
-    void *stores;              /* under `lock`; see store.c */
+    struct waiter *waiter;         /* where the root sleeps */
+    lsched *service;               /* timers that must fire while every worker is busy */
+    struct supervisor *supervisor; /* of the programs that sched.exec runs */
+    lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
+    void *stores;                  /* under `lock`; see store.c */
     void (*close_stores)(struct host *host);
 
     /* Changed only by the root's thread, under `lock`. */
@@ -49,6 +50,9 @@ bool host_is_running_jobs(struct host *host);
 
 /* Any thread: every scheduler refuses new tasks and starts no more runs. */
 void host_stop(struct host *host, bool interrupt_runs);
+
+/* Any thread, when the process is about to end: kills the programs that sched.exec has running. */
+void host_kill_programs(struct host *host);
 
 /* Any thread: logs each run that is still in progress on a worker. */
 void host_report_stuck(struct host *host);

@@ -7,8 +7,6 @@
 
 #include <errno.h>
 
-#define CLEAN_UP_TIME (2 * LSCHED_SECOND)
-
 enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
 
 static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */

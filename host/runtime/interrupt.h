@@ -12,6 +12,8 @@
 /* Ignored unless handled, and hardly used by programs. */
 #define DEFAULT_INTERRUPT_SIGNAL SIGURG
 
+#define CLEAN_UP_TIME (2 * LSCHED_SECOND)
+
 /* Between these, the calling thread is the one to signal for that state. A state that the host owns
  * keeps its thread; another has one only while it waits. Claims on one thread nest. */
 void interrupt_claim_thread(struct state *state);

@@ -32,6 +32,7 @@ static void expire(void *data, struct lsched_run *run) {
         interrupt_deliver(job);
         return;
     }
+    if (job->policy->stopping_errand) return;
     log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "has not stopped since its timeout; it is probably inside a C call");
     run->last = true;

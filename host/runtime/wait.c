@@ -118,7 +118,7 @@ static void step_home(struct wait *wait) {
     struct host *host = wait->state->host;
     lsched *pool = wait->clock->pool;
     lsched_nanos until = next_look(wait), due;
-    if (wait->clock->virtual_clock) {
+    if (wait->clock->virtual_clock && !wait->errand) {
         lsched_nanos next = nanos_min(lsched_home_due(pool), until);
         if (next != LSCHED_NEVER) {
             lsched_advance(pool, next - lsched_now(pool));
@@ -166,6 +166,21 @@ static bool is_late(const struct wait *wait) {
     return wait->deadline != LSCHED_NEVER && lsched_now(wait->clock->pool) >= wait->deadline;
 }
 
+/* Such a job neither suspends nor serves others, since either could move the clock. */
+static bool holds_virtual_clock(const struct wait *wait) {
+    return wait->errand && wait->clock->virtual_clock && wait->state->current;
+}
+
+static void heed_interrupt(lua_State *L, struct wait *wait, bool over) {
+    struct state *state = wait->state;
+    if (wait->errand && interrupt_pending(state)) {
+        struct policy *policy = state->current ? state->current->job->policy : NULL;
+        if (policy) policy->stopping_errand = !over;
+        if (!over) wait->errand->stop(wait);
+    }
+    if (over || !wait->errand) interrupt_check(L, state);
+}
+
 static void block(lua_State *L, struct wait *wait) {
     struct state *state = wait->state;
     struct activation *current = state->current;
@@ -176,7 +191,9 @@ static void block(lua_State *L, struct wait *wait) {
     bool may_nest = state->nesting < MAX_NESTING || wait->clock->virtual_clock;
     enter(state);
     do {
-        if (!may_nest)
+        if (holds_virtual_clock(wait))
+            waiter_sleep(state->host->waiter, LSCHED_NEVER, false);
+        else if (!may_nest)
             nanosleep(&(struct timespec){.tv_nsec = LSCHED_MILLISECOND}, NULL);
         else if (state->scheduler)
             lsched_help(state->scheduler->pool, state->place, next_look(wait));
@@ -197,8 +214,8 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
     if (wait->sleeper && !can_suspend(L, state->current))
         return luaL_error(L, "cannot resume a job that is waiting");
     for (;; wait->began = true) {
-        interrupt_check(L, state);
         bool over = is_over(wait);
+        heed_interrupt(L, wait, over);
         if (over || (wait->began && is_late(wait))) {
             job_drain(L, state);
             return wait->finish ? wait->finish(L, wait, over) : 0;
@@ -215,6 +232,11 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_rehearsing(L, wait->state, !wait->parked);
+    if (holds_virtual_clock(wait)) wait->sleeper = NULL;
+    if (wait->errand) {
+        interrupt_check(L, wait->state);
+        wait->errand->start(L, wait);
+    }
     return go_on(L, LUA_OK, (lua_KContext)wait);
 }
 

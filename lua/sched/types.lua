@@ -186,6 +186,29 @@ function sched.run() end
 ---@param duration sched.Duration
 function sched.sleep(duration) end
 
+---@class sched.ExecOptions
+---@field stdin? string
+---@field env? table<string, string|number|false> added to the inherited variables; false removes one
+---@field cwd? string
+---@field timeout? sched.Duration
+---@field kill_after? sched.Duration from TERM to KILL; 5 s by default
+---@field max_output? number bytes kept of each stream; 16 MiB by default
+
+---@class sched.ExecResult
+---@field ok boolean it exited with 0 and did not time out
+---@field code? integer nil if a signal ended it
+---@field signal? integer
+---@field timed_out boolean
+---@field truncated boolean either stream was cut at `max_output`
+---@field stdout string
+---@field stderr string
+
+---Runs a program, with no shell, and waits for it. Raises if it cannot start.
+---@param argv (string|number)[]
+---@param options? sched.ExecOptions
+---@return sched.ExecResult
+function sched.exec(argv, options) end
+
 ---Runs what is due at home, and returns.
 ---@param budget? sched.Duration
 function sched.poll(budget) end
