@@ -1,0 +1,32 @@
+local script = require "spec.exec.script"
+
+describe("the nightly backup", function()
+  local example <close> = assert(io.open "docs/examples/nightly_backup.lua")
+  local files = { ["nightly_backup.lua"] = example:read "a", ["data/notes.txt"] = "keep me" }
+
+  local function back_up(folder, checks)
+    local result = script.passes([[
+      if not sched.cron then return print "no calendar\nok" end
+      dofile "nightly_backup.lua"
+      local task = sched.tasks()[1]
+      task:trigger()
+    ]] .. checks .. "task:cancel()", { files = files, args = { folder, "." } })
+    if result.stdout:find "no calendar" then pending "needs sched.cron" end
+    return result
+  end
+
+  it("writes an archive", function()
+    back_up("data", [[
+      eventually(function() return task:info().runs >= 1 end)
+      assert(sh("tar -xzOf backup-*.tar.gz ./notes.txt").stdout == "keep me")
+    ]])
+  end)
+
+  it("tries again when tar fails", function()
+    local result = back_up("absent", [[
+      eventually(function() return task:info().attempt == 2 end)
+      assert(not sh("ls backup-*.tar.gz").ok)
+    ]])
+    assert.matches("tar failed", result.stderr)
+  end)
+end)

@@ -1,0 +1,62 @@
+-- Specs whose body is a whole script, which checks itself with `assert`.
+local assert = require "luassert"
+local command = require "spec.support.command"
+
+local script = {}
+
+-- On one line, so that the script's own line numbers hold.
+local PRELUDE <const> = ([[
+local sched = require "sched"
+local function raises(pattern, ...)
+  local ok, why = pcall(...)
+  assert(not ok, "did not raise")
+  assert(tostring(why):find(pattern), why)
+end
+local function sh(line, options) return sched.exec({ "sh", "-c", line }, options) end
+local function read(path)
+  local file <close> = io.open(path)
+  return file and file:read "a"
+end
+local function touch(path) assert(io.open(path, "w")):close() end
+local function eventually(condition)
+  local give_up = os.time() + 60
+  while not condition() do
+    assert(os.time() < give_up, "waited in vain")
+    sched.sleep "2ms"
+  end
+end
+local function pid_in(path)
+  eventually(function() return (read(path) or ""):find "\n" end)
+  return read(path):match "%d+"
+end
+local function reaped(pid) return not read("/proc/" .. pid .. "/stat") end
+local function dead(pid) return (read("/proc/" .. pid .. "/stat") or ") Z "):find "%) [ZX] " end
+]]):gsub("\n", " ")
+
+--- The script can use `sched` and these:
+---   raises(pattern, f, ...)  f(...) must raise a matching error
+---   sh(line, options)        sched.exec of a shell
+---   read(path), touch(path)
+---   eventually(condition)    waits for it
+---   pid_in(path)             waits for a program to write a process number there
+---   reaped(pid), dead(pid)   a zombie is dead and not reaped
+function script.passes(source, how)
+  local result = command.run(PRELUDE .. source .. "\nprint 'ok'", how)
+  assert(result.status == 0 and result.stdout:find "ok\n$", result.stdout .. result.stderr)
+  return result
+end
+
+--- A body for `it`.
+function script.holds(source, how)
+  return function() script.passes(source, how) end
+end
+
+--- A body for `it`, whose script starts another: `launch(setup)` runs `inner` under the command,
+--- after those shell commands, and `launch(setup, "lua5.4")` under plain Lua.
+function script.launches(inner, outer)
+  return script.holds([[local function launch(setup, program) return sched.exec {
+    "bash", "-c", setup .. '; exec "$0" inner.lua', program or arg[-1] } end ]] .. outer,
+    { files = { ["inner.lua"] = PRELUDE .. inner } })
+end
+
+return script
