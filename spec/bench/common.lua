@@ -20,6 +20,7 @@ local common = {
   COMPUTE_JOBS = 8,
   FIBONACCI_OF = 32,
   FIBONACCI_IS = 2178309,
+  EXEC_CALLS = 2000,
   DELAYS = 65536,
 }
 

@@ -192,6 +192,32 @@ function workloads.capture()
   return figures
 end
 
+function workloads.exec()
+  local start = sched.now()
+  for _ = 1, common.EXEC_CALLS do assert(sched.exec({ "true" }).ok) end
+  return { calls_per_s = common.EXEC_CALLS / (sched.now() - start) }
+end
+
+-- Starting a program must cost no more from a large process.
+function workloads.exec_loaded()
+  for i = 1, common.ONE_SHOTS do one_shot(3600, i) end
+  collectgarbage()
+  local figures = workloads.exec()
+  check_pending_and_stop(common.ONE_SHOTS)
+  return figures
+end
+
+function workloads.exec_many()
+  local count = 500
+  local seconds = timed(function()
+    for _ = 1, count do
+      sched.submit(function() assert(sched.exec({ "sleep", 1 }).ok) end)
+    end
+  end)
+  assert(sched.stats().completed == count, "tasks were lost")
+  return { seconds = seconds }
+end
+
 function workloads.startup()
   local runs = 300
   local loop = "for _ in $(seq %d); do build/sched -e 'sched.submit(function() end)' || exit; done"

@@ -9,6 +9,7 @@ local EVERYONE = { "c", "lua", "stpe", "forkjoin", "luv" }
 local RATE = "million_per_s"
 
 local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
+local exec = { of = LUA, figure = "calls_per_s", against = { "plain" }, at_least = 1 }
 
 return {
   {
@@ -59,5 +60,8 @@ return {
     { of = LUA, figure = "group_ratio", at_most = 2 },
     { of = LUA, figure = "table_ratio", at_most = 2 },
   },
+  { name = "exec", kinds = { "lua", "plain" }, exec },
+  { name = "exec_loaded", kinds = { "lua", "plain" }, exec },
+  { name = "exec_many", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1.5 } },
   { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
 }
