@@ -7,6 +7,7 @@
 #ifdef PLATFORM_LINUX
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 bool doorbell_open(struct doorbell *doorbell) {
     doorbell->read_end = doorbell->write_end = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -17,6 +18,10 @@ unsigned long platform_swap_timer_slack(unsigned long slack) {
     int before = prctl(PR_GET_TIMERSLACK);
     prctl(PR_SET_TIMERSLACK, slack);
     return (unsigned long)before;
+}
+
+int platform_open_process(int pid) {
+    return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
 void platform_name_thread(const char *name) {
@@ -32,6 +37,11 @@ bool doorbell_open(struct doorbell *doorbell) {
 
 unsigned long platform_swap_timer_slack(unsigned long slack) {
     return slack;
+}
+
+int platform_open_process(int pid) {
+    (void)pid;
+    return -1;
 }
 
 void platform_name_thread(const char *name) {

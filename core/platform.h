@@ -26,6 +26,9 @@ void doorbell_close(const struct doorbell *doorbell);
  * was. */
 unsigned long platform_swap_timer_slack(unsigned long slack);
 
+/* A close-on-exec descriptor that is readable once that child has exited, or else -1. */
+int platform_open_process(int pid);
+
 /* At most 15 bytes. */
 void platform_name_thread(const char *name);
 

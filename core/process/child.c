@@ -1,10 +1,10 @@
 #include "child.h"
 
 #include "../nanos.h"
+#include "../platform.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,7 +46,7 @@ static bool has_output_open(const struct child *child) {
 
 static void watch_exit(struct child *child) {
     if (child->reaped || ev_is_active(&child->pidfd)) return;
-    int fd = (int)syscall(SYS_pidfd_open, child->pid, 0);
+    int fd = platform_open_process(child->pid);
     if (fd >= 0 && fd < launch_descriptor_ceiling()) {
         ev_timer_stop(child->loop, &child->look);
         start_watching(child, &child->pidfd, fd, EV_READ);

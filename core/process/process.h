@@ -52,8 +52,7 @@ struct process_result {
 /* Starts no thread and opens no descriptor. NULL if out of memory. */
 struct supervisor *supervisor_new(void);
 
-/* Shortens `kill_after` for every process, present and future, counting from now at the earliest.
- */
+/* Caps `kill_after` for every process, present and future. */
 void supervisor_hurry(struct supervisor *supervisor, lsched_nanos kill_after);
 
 /* Stops every process, and blocks until their groups are gone or have outlasted KILL. Call

@@ -18,8 +18,7 @@ void program_free(struct program *program);
 
 char **program_environment(const struct program *program);
 
-/* Finds the file to execute, on the PATH that the program itself will see. Returns 0 or an errno.
- */
+/* Finds the file to execute, on the program's own PATH. Returns 0 or an errno. */
 int program_locate(const struct program *program, char path[static PATH_MAX]);
 
 /* Returns 0, or the errno that entering the working directory would give. */

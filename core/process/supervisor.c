@@ -3,15 +3,14 @@
 #include "child.h"
 
 #include "../nanos.h"
+#include "../platform.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
 /* A process that is stuck in the kernel, or is another user's, can outlast KILL. */
 #define TIME_TO_DIE LSCHED_SECOND
@@ -52,9 +51,10 @@ struct supervisor {
     pthread_cond_t all_finished;
     struct ev_loop *loop; /* NULL until the thread starts */
     pthread_t thread;
+    struct doorbell doorbell; /* in place of ev_async, which aborts if it gets no descriptor */
 
     /* The thread's. */
-    ev_io doorbell; /* in place of ev_async, which aborts when it cannot get a descriptor */
+    ev_io ringing;
     struct process_list waiting, watched;
     lsched_nanos applied_kill_after;
 };
@@ -172,11 +172,10 @@ static void read_mail(struct process *process) {
     drop(process);
 }
 
-static void on_doorbell(struct ev_loop *loop, ev_io *doorbell, int events) {
-    (void)events;
+static void on_doorbell(struct ev_loop *loop, ev_io *ringing, int events) {
+    (void)ringing, (void)events;
     struct supervisor *supervisor = ev_userdata(loop);
-    eventfd_t rings;
-    eventfd_read(doorbell->fd, &rings);
+    doorbell_silence(&supervisor->doorbell);
     for (struct process *process; (process = take_mail(supervisor));) read_mail(process);
 
     bool stopping = supervisor->stop_wanted;
@@ -193,12 +192,12 @@ static void on_doorbell(struct ev_loop *loop, ev_io *doorbell, int events) {
 
 static void *supervise(void *argument) {
     struct supervisor *supervisor = argument;
-    pthread_setname_np(pthread_self(), "sched-exec");
+    platform_name_thread("sched-exec");
     while (!supervisor->quit_wanted) {
         ev_run(supervisor->loop, EVRUN_ONCE);
         admit_waiting(supervisor);
     }
-    ev_invoke(supervisor->loop, &supervisor->doorbell, EV_READ);
+    ev_invoke(supervisor->loop, &supervisor->ringing, EV_READ);
     while (!TAILQ_EMPTY(&supervisor->watched))
         child_abandon(&TAILQ_FIRST(&supervisor->watched)->child);
     return NULL;
@@ -207,28 +206,27 @@ static void *supervise(void *argument) {
 /* ---- Under the lock ---- */
 
 static int start_thread(struct supervisor *supervisor) {
-    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (fd < 0) return errno;
+    if (!doorbell_open(&supervisor->doorbell)) return errno;
     /* poll, because libev reopens its epoll descriptor when a closed pipe lives on in a child that
      * is starting, and aborts if it cannot. */
     struct ev_loop *loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     int error = ENOMEM;
     if (loop) {
         ev_set_userdata(loop, supervisor);
-        ev_io_init(&supervisor->doorbell, on_doorbell, fd, EV_READ);
-        ev_io_start(loop, &supervisor->doorbell);
+        ev_io_init(&supervisor->ringing, on_doorbell, supervisor->doorbell.read_end, EV_READ);
+        ev_io_start(loop, &supervisor->ringing);
         supervisor->loop = loop;
         error = pthread_create(&supervisor->thread, NULL, supervise, supervisor);
         if (!error) return 0;
         supervisor->loop = NULL;
         ev_loop_destroy(loop);
     }
-    close(fd);
+    doorbell_close(&supervisor->doorbell);
     return error;
 }
 
 static void ring(const struct supervisor *supervisor) {
-    if (supervisor->loop) eventfd_write(supervisor->doorbell.fd, 1);
+    if (supervisor->loop) doorbell_ring(&supervisor->doorbell);
 }
 
 /* ---- On any thread ---- */
@@ -347,7 +345,7 @@ void supervisor_free(struct supervisor *supervisor) {
         ring(supervisor);
         pthread_join(supervisor->thread, NULL);
         ev_loop_destroy(supervisor->loop);
-        close(supervisor->doorbell.fd);
+        doorbell_close(&supervisor->doorbell);
     }
     pthread_cond_destroy(&supervisor->all_finished);
     pthread_mutex_destroy(&supervisor->lock);
