@@ -80,6 +80,9 @@ static void try_to_launch(struct process *process, int ceiling) {
 
 /* ---- On the supervisor's thread ---- */
 
+/* The analyzer can follow neither the reference count nor TAILQ_REMOVE. */
+// NOLINTBEGIN(clang-analyzer-unix.Malloc)
+
 static void move_to(struct process *process, enum stage stage) {
     struct supervisor *supervisor = process->supervisor;
     if (process->stage == STAGE_WAITING) TAILQ_REMOVE(&supervisor->waiting, process, in_stage);
@@ -202,6 +205,8 @@ static void *supervise(void *argument) {
         child_abandon(&TAILQ_FIRST(&supervisor->watched)->child);
     return NULL;
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 /* ---- Under the lock ---- */
 
