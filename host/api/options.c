@@ -16,7 +16,7 @@ static const struct field OPTIONS[] = {
     {"jitter", FIELD_DURATION, .offset = OPTION(jitter)},
     {"on", FIELD_CHOICE, OPTION(on), .choices = ON_CHOICES},
     {"group", FIELD_STRING, .offset = OPTION(group)},
-    {NULL},
+    {0},
 };
 
 static const struct field RETRY_OPTIONS[] = {
@@ -24,7 +24,7 @@ static const struct field RETRY_OPTIONS[] = {
     {"delay", FIELD_DURATION, .offset = OPTION(retry_delay)},
     {"factor", FIELD_NUMBER, OPTION(retry_factor), .minimum = 1},
     {"max_delay", FIELD_DURATION, .offset = OPTION(max_retry_delay)},
-    {NULL},
+    {0},
 };
 
 static void read_retry(struct call call, struct options *options) {

@@ -41,7 +41,7 @@ static const struct field SETTINGS[] = {
     {"memory_limit", FIELD_COUNT, SETTING(memory_limit), .minimum = 1, .maximum = LUA_MAXINTEGER},
     {"precise", FIELD_BOOLEAN, .offset = SETTING(core.precise)},
     {"clock", FIELD_CHOICE, SETTING(virtual_clock), .choices = CLOCKS},
-    {NULL},
+    {0},
 };
 
 /* All but those that are Lua values. */

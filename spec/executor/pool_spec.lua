@@ -195,7 +195,7 @@ describe("the pool", function()
       ["sched-1"] = {}, ["mail-1"] = { thread_name = "mail" },
       ["a-very-long-n-1"] = { thread_name = "a-very-long-name-indeed" },
     } do
-      it("like " .. name, function()
+      it("like " .. name .. " #linux", function()
         config.workers = 1
         assert.equal(name, support.real(config).submit(thread_name):get(GUARD))
       end)

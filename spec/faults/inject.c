@@ -92,6 +92,7 @@ WRAP(void *, calloc, MEMORY, ENOMEM, NULL, (size_t count, size_t size), (count, 
 WRAP(void *, realloc, MEMORY, ENOMEM, NULL, (void *block, size_t size), (block, size))
 WRAP(void *, aligned_alloc, MEMORY, ENOMEM, NULL, (size_t unit, size_t size), (unit, size))
 WRAP(int, eventfd, DESCRIPTOR, EMFILE, -1, (unsigned count, int flags), (count, flags))
+WRAP(int, pipe2, DESCRIPTOR, EMFILE, -1, (int ends[2], int flags), (ends, flags))
 WRAP(int, pthread_create, THREAD, EAGAIN, EAGAIN,
      (pthread_t * thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument),
      (thread, attributes, start, argument))

@@ -1,4 +1,4 @@
-/* Makes allocations, eventfds and thread creations fail on demand, through the linker's --wrap.
+/* Makes allocations, descriptors and thread creations fail on demand, through the linker's --wrap.
  *
  * That reaches only the program's own calls. libev's allocations cannot be covered: it aborts the
  * process when one fails, by design. Nor are those that libc makes for itself. */

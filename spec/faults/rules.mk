@@ -1,7 +1,7 @@
 # Tests in which allocations, descriptors and threads fail. They link the ordinary objects.
 FAULT_TESTS += $(BUILD)/faults/core_test $(BUILD)/faults/host_test
 
-FAULT_WRAPS = malloc calloc realloc aligned_alloc eventfd pthread_create
+FAULT_WRAPS = malloc calloc realloc aligned_alloc eventfd pipe2 pthread_create
 
 $(BUILD)/faults/host_test: $(HOST)
 $(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate luaL_openlibs
