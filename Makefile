@@ -1,9 +1,11 @@
 # `make` builds the command, the Lua module and the libraries into build/. It installs nothing.
-# `make demo`, `test`, `stress` and `bench` first install the Debian packages that they lack.
+# `make demo`, `test`, `stress`, `fuzz` and `bench` first install the Debian packages they lack.
 BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
 LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4)
 LUA_LIBS ?= $(shell pkg-config --libs lua5.4)
+GLIB_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags glib-2.0))
+GLIB_LIBS ?= $(shell pkg-config --silence-errors --libs glib-2.0)
 BUSTED ?= lua5.4 "$$(command -v busted)"
 SECONDS ?= 5
 OBJCOPY ?= objcopy
@@ -17,9 +19,10 @@ DATADIR ?= $(PREFIX)/share
 VERSION := $(shell sed -n 's/^.define LSCHED_VERSION "\(.*\)"/\1/p' core/lsched.h)
 SONAME = liblsched.so.0
 
-PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4
+PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libglib2.0-dev tzdata
+fuzz: PACKAGES += clang libclang-rt-dev
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem
-bench: PACKAGES += lua-luv $(if $(shell command -v javac),,default-jdk-headless)
+bench: PACKAGES += lua-luv python3-apscheduler $(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt
 LIBS = -lev -lm
@@ -27,6 +30,7 @@ LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
+CALENDAR := $(call objects,$(wildcard core/calendar/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c))
 HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)))
@@ -34,9 +38,11 @@ ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy pla
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
 EMBED_TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/embed/*_test.c))
 STRESS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/stress/*.c))
+FUZZERS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 
 .PHONY: all programs clean install uninstall demo test stress bench run-demo run-test run-stress run-bench
+.PHONY: fuzz run-fuzz
 all: programs $(BUILD)/$(SONAME) $(BUILD)/liblsched.a
 programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
@@ -76,13 +82,30 @@ $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:
 $(BUILD)/liblsched.a: $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o
 	rm -f $@ && $(AR) rcs $@ $^
 
+# Loaded on first use, so that nothing else needs GLib.
+OPTIONAL_MODULES += $(if $(GLIB_LIBS),sched_calendar.so)
+programs: $(OPTIONAL_MODULES:%=$(BUILD)/lua/%)
+$(CALENDAR): FLAGS += $(GLIB_CFLAGS)
+$(BUILD)/lua/sched_calendar.so: $(CALENDAR)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,nodelete $^ $(GLIB_LIBS) -o $@
+
+CALENDAR_PROGRAMS := $(filter $(BUILD)/core/calendar_%,$(TESTS)) $(BUILD)/bench/cron_next
+$(CALENDAR_PROGRAMS): $(CALENDAR)
+$(CALENDAR_PROGRAMS): LIBS += $(GLIB_LIBS)
+
+$(FUZZERS): $(BUILD)/%: spec/%.c core/duration.c $(wildcard core/calendar/* spec/fuzz/*.h)
+	@mkdir -p $(@D)
+	clang $(FLAGS) -Icore $(GLIB_CFLAGS) -O1 -g -fno-sanitize-recover=all \
+		-fsanitize=fuzzer,address,undefined $(filter %.c,$^) $(GLIB_LIBS) -o $@
+
 $(BUILD)/obj/spec/support/%.o: FLAGS += -fvisibility=default
 $(SUPPORT): $(BUILD)/%.so: $(BUILD)/obj/spec/%.o $(ANALYSIS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-Bsymbolic $^ -lm -o $@
 
 $(TESTS): LIBS += -lcmocka
-$(TESTS) $(STRESS) $(BUILD)/bench/c_api: $(BUILD)/%: $(BUILD)/obj/spec/%.o $(CORE)
+$(TESTS) $(STRESS) $(BUILD)/bench/c_api $(BUILD)/bench/cron_next: $(BUILD)/%: $(BUILD)/obj/spec/%.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
@@ -93,7 +116,7 @@ $(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
 include spec/faults/rules.mk
 
 # A second make, so that even under -j nothing is compiled before the packages are there.
-demo test stress bench:
+demo test stress bench fuzz:
 	@sh .ci/install-packages $(PACKAGES)
 	@$(MAKE) --no-print-directory run-$@
 
@@ -114,12 +137,21 @@ run-stress: programs $(STRESS)
 		echo "$$test $(SECONDS)"; $$test $(SECONDS) || { echo "failed: $$test"; status=1; }; \
 	done; exit $$status
 
-run-bench: programs $(BUILD)/bench/c_api
+# Each line of a .seeds file is a first input. What a fuzzer learns is kept for its next run.
+run-fuzz: $(FUZZERS:=.run)
+$(BUILD)/fuzz/%.run: $(BUILD)/fuzz/%
+	@mkdir -p $<.corpus && split -l 1 spec/fuzz/$*.seeds $<.corpus/seed-
+	@$< -max_total_time=$(SECONDS) -max_len=256 -timeout=60 -artifact_prefix=$<- $<.corpus \
+		2>$<.log || { tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
+
+run-bench: programs $(BUILD)/bench/c_api $(BUILD)/bench/cron_next
 	lua5.4 spec/bench/run.lua $(ARGS)
 
 # Each entry is FILE:VARIABLE:PATH, which keeps spaces in the folders out of the list.
 PROGRAMS = $(BUILD)/sched:BINDIR:sched $(BUILD)/$(SONAME):LIBDIR:$(SONAME) \
-	$(BUILD)/lua/sched.so:LIBDIR:lua/5.4/sched.so
+	$(BUILD)/lua/sched.so:LIBDIR:lua/5.4/sched.so \
+	$(foreach module,$(OPTIONAL_MODULES),$(BUILD)/lua/$(module):LIBDIR:lua/5.4/$(module))
 DATA = $(BUILD)/liblsched.a:LIBDIR:liblsched.a $(BUILD)/lsched.pc:LIBDIR:pkgconfig/lsched.pc \
 	core/lsched.h:INCLUDEDIR:lsched.h host/lsched_lua.h:INCLUDEDIR:lsched_lua.h \
 	lua/sched/types.lua:DATADIR:sched/luals/sched.lua docs/sched.1:DATADIR:man/man1/sched.1

@@ -1,0 +1,24 @@
+/* The calendar needs GLib, so it is a shared object of its own. This table is all that it exports.
+ * The headers beside this one describe the functions. */
+#ifndef LSCHED_CALENDAR_MODULE_H
+#define LSCHED_CALENDAR_MODULE_H
+
+#include "cron.h"
+#include "iso8601.h"
+
+#define CALENDAR_MODULE_NAME "sched_calendar"
+#define CALENDAR_MODULE_SYMBOL "lsched_calendar"
+
+struct calendar_module {
+    const char *version; /* must be the LSCHED_VERSION of whoever loads it */
+    __typeof__(atlas_new) *atlas_new;
+    __typeof__(atlas_free) *atlas_free;
+    __typeof__(atlas_find) *atlas_find;
+    __typeof__(zone_name) *zone_name;
+    __typeof__(cron_parse) *cron_parse;
+    __typeof__(cron_next) *cron_next;
+    __typeof__(iso8601_parse) *iso8601_parse;
+    __typeof__(iso8601_format) *iso8601_format;
+};
+
+#endif

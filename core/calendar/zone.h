@@ -1,0 +1,33 @@
+/* Time zones. Any thread may call these. */
+#ifndef LSCHED_ZONE_H
+#define LSCHED_ZONE_H
+
+#include "civil.h"
+
+#include <stddef.h>
+
+/* The zones that have been asked for, each read once. They last until it is freed. */
+struct atlas;
+struct zone;
+
+struct atlas *atlas_new(void);
+void atlas_free(struct atlas *atlas);
+
+/* `name` is an IANA name, "UTC" or an offset such as "+05:30"; or NULL for the local zone.
+ * Returns NULL if there is no such zone. */
+struct zone *atlas_find(struct atlas *atlas, const char *name);
+
+const char *zone_name(const struct zone *zone);
+
+/* The instants from `start` to just before `end` share one offset. The next span may too. */
+struct span {
+    epoch_seconds start, end;
+    int32_t offset; /* seconds east of Greenwich */
+};
+
+struct span zone_span(struct zone *zone, epoch_seconds instant);
+
+/* The first instant at which the zone's clocks read `reading` or later. */
+epoch_seconds zone_reach(struct zone *zone, local_seconds reading);
+
+#endif
