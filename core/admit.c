@@ -61,6 +61,7 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
                                 uint64_t serial, lsched_id *id) {
     lsched_nanos due = nanos_after(pool_now(pool), spec->delay);
     if (spec->chore) await_draining(pool);
+    if (due < spec->not_before) due = spec->not_before;
     if (!spec->chore && !has_room(pool, serial)) return LSCHED_FULL;
     struct queue *queue;
     enum lsched_status status = enter_place(pool, spec->place, &queue);

@@ -118,6 +118,7 @@ struct lsched_run {
     lsched_nanos started; /* up to one kernel tick short, if it is over 20 ms late */
     lsched_place place;   /* the worker's number, or LSCHED_HOME */
     bool resumed;
+    bool triggered; /* it was begun by lsched_trigger */
 
     /* The function may set these. */
     bool last; /* end a periodic task after this run */
@@ -158,8 +159,9 @@ struct lsched_task {
     /* The application's own housekeeping: accepted and run until the scheduler has terminated,
      * whatever the limits and policies, and left out of the statistics. */
     bool chore;
+    lsched_nanos not_before; /* an instant: the first run waits for this as well as for `delay` */
 
-    uint64_t reserved[2];
+    uint64_t reserved[1];
 };
 
 /* No run starts early, runs of one task never overlap, and equal deadlines in one place start in
@@ -198,6 +200,10 @@ enum lsched_status lsched_trigger(lsched *pool, lsched_id id);
 /* Moves the next run, and with it a fixed rate's grid. Like the three above, returns LSCHED_ENDED
  * if the task has no next run. */
 enum lsched_status lsched_reschedule(lsched *pool, lsched_id id, lsched_nanos delay);
+
+/* As lsched_reschedule, to an instant; one that is past means now. It also accepts a one-shot whose
+ * function has been called, which then has this deadline if that call is deferred. */
+enum lsched_status lsched_reschedule_at(lsched *pool, lsched_id id, lsched_nanos instant);
 
 /* Changes where the task's function is called next. The deadline stays. */
 enum lsched_status lsched_move(lsched *pool, lsched_id id, lsched_place place);

@@ -93,6 +93,7 @@ struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_ru
         prefetch_run(queue->heap.entries[0].task);
 
     *run = (struct lsched_run){.id = task_id(task), .due = due, .started = now, .resumed = resumed};
+    run->triggered = task->was_triggered;
     if (!resumed && !task->chore) {
         queue->pending--;
         queue->active++;

@@ -74,16 +74,17 @@ bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
 
 /* ---- Changing the timing ---- */
 
-enum change { PAUSE, RESUME, TRIGGER, RESCHEDULE };
+enum change { PAUSE, RESUME, TRIGGER, RESCHEDULE, RESCHEDULE_AT };
 
 static enum lsched_status apply(struct task *task, enum change change, lsched_nanos now,
-                                lsched_nanos delay) {
+                                lsched_nanos when) {
     struct timing *timing = task->timing;
     bool waiting = task->state == TASK_WAITING;
     if (change == TRIGGER) {
         timing->triggered = true;
-    } else if (change == RESCHEDULE) {
-        timing_set_slot(timing, nanos_after(now, delay), task_id(task));
+    } else if (change == RESCHEDULE || change == RESCHEDULE_AT) {
+        if (change == RESCHEDULE_AT) when = when > now ? when - now : 0;
+        timing_set_slot(timing, nanos_after(now, when), task_id(task));
         timing->slot_kept = !waiting;
     } else if (timing->paused == (change == PAUSE)) {
         return LSCHED_INVALID;
@@ -96,24 +97,25 @@ static enum lsched_status apply(struct task *task, enum change change, lsched_na
     return LSCHED_OK;
 }
 
-static enum lsched_status ensure_timing(const struct locked *locked) {
+static enum lsched_status ensure_timing(const struct locked *locked, enum change change) {
     struct task *task = locked->task;
-    if (task->cancelled || (task->state != TASK_WAITING && !timing_repeats(task->timing)))
-        return LSCHED_ENDED;
+    bool waiting = task->state == TASK_WAITING;
+    bool has_next_run = waiting || timing_repeats(task->timing) || change == RESCHEDULE_AT;
+    if (task->cancelled || !has_next_run) return LSCHED_ENDED;
     if (task->timing) return LSCHED_OK;
     if (!(task->timing = calloc(1, sizeof *task->timing))) return LSCHED_NO_MEMORY;
-    timing_set_slot(task->timing, heap_due(&locked->queue->heap, task), 0);
+    if (waiting) timing_set_slot(task->timing, heap_due(&locked->queue->heap, task), 0);
     return LSCHED_OK;
 }
 
 static enum lsched_status retime(lsched *pool, lsched_id id, enum change change,
-                                 lsched_nanos delay) {
+                                 lsched_nanos when) {
     lsched_nanos now = pool_now(pool);
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return LSCHED_ENDED;
     struct task *task = locked.task;
-    enum lsched_status status = ensure_timing(&locked);
-    if (status == LSCHED_OK) status = apply(task, change, now, delay);
+    enum lsched_status status = ensure_timing(&locked, change);
+    if (status == LSCHED_OK) status = apply(task, change, now, when);
     if (status == LSCHED_OK) queue_retime(locked.queue, task, now);
     if (task->state == TASK_WAITING &&
         !pool_allows(pool, task, heap_due(&locked.queue->heap, task)))
@@ -137,4 +139,8 @@ enum lsched_status lsched_trigger(lsched *pool, lsched_id id) {
 
 enum lsched_status lsched_reschedule(lsched *pool, lsched_id id, lsched_nanos delay) {
     return retime(pool, id, RESCHEDULE, delay);
+}
+
+enum lsched_status lsched_reschedule_at(lsched *pool, lsched_id id, lsched_nanos instant) {
+    return retime(pool, id, RESCHEDULE_AT, instant);
 }
