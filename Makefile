@@ -25,7 +25,7 @@ test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua
 bench: PACKAGES += lua-luv python3-apscheduler $(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt
-LIBS = -lev -lm
+LIBS = -lev -lm -ldl
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -17,6 +17,12 @@ int api_after(lua_State *L);
 int api_every_rate(lua_State *L);
 int api_every_delay(lua_State *L);
 int api_submit(lua_State *L);
+int api_at(lua_State *L);
+int api_cron(lua_State *L);
+
+/* calendar.c */
+int api_time(lua_State *L);
+int api_set_time(lua_State *L);
 
 /* rejection.c: finishes a scheduling call whose job the core has refused. Its handle is on top. */
 int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
@@ -43,7 +49,6 @@ int api_new(lua_State *L);
 
 /* control.c */
 int api_now(lua_State *L);
-int api_time(lua_State *L);
 int api_worker(lua_State *L);
 int api_state(lua_State *L);
 int api_stats(lua_State *L);

@@ -12,13 +12,6 @@ int api_now(lua_State *L) {
     return 1;
 }
 
-int api_time(lua_State *L) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    lua_pushnumber(L, (lua_Number)now.tv_sec + nanos_to_seconds(now.tv_nsec));
-    return 1;
-}
-
 int api_worker(lua_State *L) {
     const struct state *state = state_of(L);
     if (state->scheduler)

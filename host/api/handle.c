@@ -1,6 +1,7 @@
 /* The methods of a task. */
 #include "api/api.h"
 
+#include "api/calendar.h"
 #include "runtime/activation.h"
 #include "runtime/result.h"
 #include "runtime/wait.h"
@@ -42,6 +43,7 @@ static int set_paused(lua_State *L, bool paused) {
     enum lsched_status status =
         (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
     if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
+    if (status == LSCHED_OK && !paused && appointment_of(job)) appointment_resume(job);
     return push_change(L, status);
 }
 
@@ -59,8 +61,9 @@ static int trigger(lua_State *L) {
 }
 
 static int reschedule(lua_State *L) {
-    const struct job *job = check_job(L);
+    struct job *job = check_job(L);
     lsched_nanos delay = check_duration((struct call){L, "task:reschedule"}, 2, "the delay");
+    if (appointment_of(job)) return push_change(L, appointment_move(job, delay));
     return push_change(L, lsched_reschedule(job->scheduler->pool, job->id, delay));
 }
 
@@ -149,6 +152,7 @@ void handle_push_info(lua_State *L, struct job *job) {
         push_duration(L, due);
         lua_setfield(L, -2, "due");
     }
+    if (appointment_of(job)) calendar_describe(L, job);
 }
 
 static int info(lua_State *L) {

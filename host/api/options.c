@@ -14,6 +14,7 @@ static const struct field OPTIONS[] = {
     {"timeout", FIELD_DURATION, OPTION(timeout), .minimum = 1},
     {"retry", FIELD_ANY, .offset = OPTION(retry)},
     {"jitter", FIELD_DURATION, .offset = OPTION(jitter)},
+    {"tz", FIELD_STRING, .offset = OPTION(tz)},
     {"on", FIELD_CHOICE, OPTION(on), .choices = ON_CHOICES},
     {"group", FIELD_STRING, .offset = OPTION(group)},
     {0},
@@ -55,15 +56,19 @@ static enum on choose_on(struct call call, const struct options *options,
     return on == ON_WORKER && options->group ? ON_DEFAULT : on;
 }
 
-struct options options_read(struct call call, int index, enum lsched_kind kind,
+struct options options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
                             const struct scheduler *scheduler) {
-    struct options options = {
-        .on = NOT_GIVEN, .stop_on_error = scheduler->stop_on_error, .attempts = 1};
+    struct options options = {.on = NOT_GIVEN,
+                              .stop_on_error = scheduler->stop_on_error,
+                              .attempts = 1,
+                              .on_calendar = on_calendar,
+                              .missed = on_calendar ? LSCHED_MISSED_ONCE : LSCHED_MISSED_ALL};
     read_fields(call, index, "option", OPTIONS, &options);
     if (options.times && kind == LSCHED_ONCE)
-        call_error(call, "the option times is for every_rate and every_delay");
-    /* Only a fixed rate can fall behind. */
-    if (kind != LSCHED_FIXED_RATE) options.missed = LSCHED_MISSED_ALL;
+        call_error(call, "the option times is for every_rate, every_delay and cron");
+    if (options.tz && !on_calendar) call_error(call, "the option tz is for cron and at");
+    /* Nothing else can fall behind. */
+    if (kind != LSCHED_FIXED_RATE && !on_calendar) options.missed = LSCHED_MISSED_ALL;
     if (options.retry && lua_toboolean(call.L, options.retry)) read_retry(call, &options);
     if (options.timeout == LSCHED_NEVER) options.timeout = 0;
     options.on = (int)choose_on(call, &options, scheduler);
@@ -71,7 +76,7 @@ struct options options_read(struct call call, int index, enum lsched_kind kind,
 }
 
 struct policy *options_new_policy(lua_State *L, const struct options *options) {
-    if (!options->timeout && options->attempts == 1) return NULL;
+    if (!options->timeout && options->attempts == 1 && !options->on_calendar) return NULL;
     struct policy *policy = allocate(L, sizeof *policy);
     *policy = (struct policy){.timeout = options->timeout,
                               .attempts = (uint32_t)options->attempts,

@@ -5,8 +5,9 @@
 #include "api/api.h"
 
 struct options {
-    int name, group, retry; /* stack indexes, or 0 */
+    int name, group, retry, tz; /* stack indexes, or 0 */
     int on, stop_on_error, missed;
+    bool on_calendar;
     lua_Integer times;
     lsched_nanos timeout, jitter;
 
@@ -17,7 +18,7 @@ struct options {
 };
 
 /* Reads the table at `index`, which may be nil, and fills the gaps from the scheduler. */
-struct options options_read(struct call call, int index, enum lsched_kind kind,
+struct options options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
                             const struct scheduler *scheduler);
 
 /* NULL if the options need none. */

@@ -1,6 +1,7 @@
 /* What happens to a task that its scheduler has no room for, or is shut down to. */
 #include "api/api.h"
 
+#include "calendar/appointment.h"
 #include "runtime/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
@@ -16,6 +17,7 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     job->asked_home = true;
     job->cargo.watch = 0;
     job->times = 1;
+    if (appointment_of(job)) appointment_waive(job);
     *task = (struct lsched_task){.fn = task->fn,
                                  .data = job,
                                  .release = task->release,

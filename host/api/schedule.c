@@ -1,6 +1,7 @@
 /* The calls that make a task. */
 #include "api/api.h"
 
+#include "api/calendar.h"
 #include "api/options.h"
 #include "nanos.h"
 #include "runtime/activation.h"
@@ -16,6 +17,7 @@ struct request {
     enum lsched_kind kind;
     lsched_nanos delay, period;
     int function; /* its options follow it */
+    bool on_calendar;
 };
 
 /* ---- Making the job ---- */
@@ -118,8 +120,8 @@ static int schedule(const struct request *request) {
     if (lua_gettop(L) > request->function + 1)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
     lua_settop(L, request->function + 1);
-    struct options options =
-        options_read(request->call, request->function + 1, request->kind, scheduler);
+    struct options options = options_read(request->call, request->function + 1, request->kind,
+                                          request->on_calendar, scheduler);
     if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
@@ -128,6 +130,7 @@ static int schedule(const struct request *request) {
     job_drain(L, state);
 
     struct job *job = new_job(state, scheduler, request, &options);
+    lsched_nanos first = request->on_calendar ? calendar_enter(request->call, job, &options) : 0;
     lsched_nanos called = request->delay > 0 && on == ON_WORKER ? nanos_now() : 0;
     job->asked_home = on == ON_HOME;
     if (job->asked_home) job->stage = STAGE_HOME;
@@ -147,10 +150,18 @@ static int schedule(const struct request *request) {
                                .missed = (enum lsched_missed)options.missed,
                                .jitter = options.jitter,
                                .place = leaves ? LSCHED_ANY : state->place};
+    if (request->on_calendar) {
+        /* Its appointment applies these. */
+        task.missed = LSCHED_MISSED_ALL;
+        task.jitter = 0;
+        task.not_before = first;
+    }
     if (state->host->rehearsal) task.place = LSCHED_HOME;
     /* Copying takes time, and deadlines count from the call. */
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
     enum lsched_status status = lsched_schedule(scheduler->pool, &task, &job->id);
+    /* The clock may have been set while the task was not yet there to be told. */
+    if (request->on_calendar) appointment_notice_clock(job);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, status);
 }
 
@@ -192,4 +203,20 @@ int api_every_rate(lua_State *L) {
 
 int api_every_delay(lua_State *L) {
     return every((struct call){L, "sched.every_delay"}, LSCHED_FIXED_DELAY, "delay", "the delay");
+}
+
+int api_at(lua_State *L) {
+    struct request request = {{L, "sched.at"}, .function = 2, .on_calendar = true};
+    check_order(request.call, "time");
+    return schedule(&request);
+}
+
+int api_cron(lua_State *L) {
+    struct request request = {{L, "sched.cron"},
+                              LSCHED_FIXED_DELAY,
+                              .period = LSCHED_NEVER,
+                              .function = 2,
+                              .on_calendar = true};
+    check_order(request.call, "expression");
+    return schedule(&request);
 }

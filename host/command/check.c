@@ -1,6 +1,8 @@
 #include "command/check.h"
 
 #include "api/api.h"
+#include "calendar/appointment.h"
+#include "command/next.h"
 #include "runtime/departure.h"
 
 static const unsigned char REPORT[] = {
@@ -16,6 +18,10 @@ static void push_row(lua_State *L, struct job *job) {
     if (job->times) {
         lua_pushinteger(L, (lua_Integer)job->times);
         lua_setfield(L, -2, "times");
+    }
+    if (appointment_of(job)) {
+        next_push_starts(L, job);
+        lua_setfield(L, -2, "starts");
     }
     if (job->asked_home)
         lua_pushstring(L, job->scheduler->virtual_clock ? "the clock is virtual" : "on = \"home\"");

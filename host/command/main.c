@@ -1,12 +1,14 @@
 /* The `sched` command. */
 #include "command/check.h"
 #include "command/load.h"
+#include "command/next.h"
 #include "command/signals.h"
 #include "command/usage.h"
 
 static int run(lua_State *L) {
     struct invocation *invocation = lua_touserdata(L, 1);
     struct host *host = load_host(L, invocation);
+    if (invocation->next.expression) return next_print(L, invocation);
     if (invocation->check) return check_script(L, host, invocation);
     signals_start(L, host);
     lua_pushboolean(L, load_and_call(L, host, invocation) && script_finish(L, host));
@@ -30,5 +32,6 @@ int main(int argc, char **argv) {
     bool succeeded = ran && lua_toboolean(L, -1);
     succeeded &= signals_stop();
     lua_close(L);
+    if (invocation.misused) return STATUS_USAGE;
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
 }

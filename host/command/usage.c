@@ -11,6 +11,8 @@ static const char HELP[] =
     "Usage: sched [OPTIONS] SCRIPT [ARGS...]   run a Lua script, then its tasks\n"
     "       sched [OPTIONS] -e CODE            the same, for code on the command line\n"
     "       sched check SCRIPT [ARGS...]       list its tasks and where each would run\n"
+    "       sched next EXPR [--tz ZONE] [--after TIME] [-n N] [--epoch]\n"
+    "                                          print a cron expression's next N times (5)\n"
     "\n"
     "Options:\n"
     "  -w, --workers N   use at most N worker threads (default: the cores, at least 4)\n"
@@ -71,9 +73,56 @@ static enum exit_status read_option(int option, const char *word, struct invocat
     }
 }
 
+static enum exit_status read_next_option(int option, const char *word, struct next_request *next) {
+    char *end;
+    switch (option) {
+    case 'z': next->zone = optarg; break;
+    case 'a': next->after = optarg; break;
+    case 's': next->epoch = true; break;
+    case 'n':
+        next->count = strtol(optarg, &end, 10);
+        if (*end || next->count < 1)
+            return complain("-n must be a whole number of at least 1, not \"%s\"", optarg);
+        break;
+    case 'h': fputs(HELP, stdout); return STATUS_SUCCESS;
+    case ':': return complain("%s needs a value", word);
+    default: return complain("unknown option %s", word);
+    }
+    return STATUS_GO_ON;
+}
+
+/* `argv` begins with the word "next". */
+static enum exit_status parse_next(int argc, char **argv, struct next_request *next) {
+    static const struct option NEXT_OPTIONS[] = {
+        {"tz", required_argument, NULL, 'z'},
+        {"after", required_argument, NULL, 'a'},
+        {"epoch", no_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},
+        {NULL, 0, NULL, 0},
+    };
+    enum exit_status status = STATUS_GO_ON;
+    next->count = 5;
+    while (status == STATUS_GO_ON && optind < argc) {
+        const char *word = argv[optind];
+        /* An expression with a negative minute deserves a better answer than "unknown option". */
+        bool is_option = word[0] == '-' && word[strcspn(word, "= \t")] != ' ';
+        int option = is_option ? getopt_long(argc, argv, "+:n:h", NEXT_OPTIONS, NULL) : -1;
+        if (option != -1)
+            status = read_next_option(option, word, next);
+        else if (next->expression)
+            status = complain("next takes one expression; put it in quotes");
+        else if (optind < argc)
+            next->expression = argv[optind++];
+    }
+    if (status != STATUS_GO_ON || next->expression) return status;
+    return complain("next needs a cron expression");
+}
+
 enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation) {
     *invocation =
         (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
+    if (argc > 1 && strcmp(argv[1], "next") == 0)
+        return parse_next(argc - 1, argv + 1, &invocation->next);
     while (optind < argc) {
         const char *word = argv[optind];
         int option = getopt_long(argc, argv, "+:e:w:hv", OPTIONS, NULL);

@@ -6,6 +6,13 @@
 
 enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
 
+/* The words of `sched next`. */
+struct next_request {
+    const char *expression, *zone, *after; /* NULL if not given */
+    long count;
+    bool epoch;
+};
+
 struct invocation {
     int argc;
     char **argv;
@@ -14,6 +21,8 @@ struct invocation {
     bool check;
     int workers; /* negative for the default */
     lsched_nanos grace;
+    struct next_request next;
+    bool misused; /* found only once the command has begun */
 };
 
 /* Answers --help and --version itself, and reports bad usage. */

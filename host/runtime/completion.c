@@ -1,5 +1,6 @@
 #include "runtime/completion.h"
 
+#include "calendar/appointment.h"
 #include "copy/unpack.h"
 #include "nanos.h"
 #include "runtime/audit.h"
@@ -275,6 +276,7 @@ void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) 
         job->notice = notice; /* the hooks should find it ended */
         return;
     }
+    if (appointment_of(job)) appointment_end_run(job, run);
     if (notice) notice_post(notice);
 
     atomic_store_explicit(&job->running_in, NULL, memory_order_release);

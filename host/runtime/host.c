@@ -1,5 +1,6 @@
 #include "runtime/host.h"
 
+#include "calendar/almanac.h"
 #include "code/prototype.h"
 #include "nanos.h"
 #include "process/process.h"
@@ -21,8 +22,7 @@
 
 static const char HOST = 0;
 
-/* Calls `visit` with no lock held. Schedulers made meanwhile are not visited. */
-static void each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag) {
+void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag) {
     struct scheduler *visited = NULL;
     for (;;) {
         pthread_mutex_lock(&host->lock);
@@ -43,7 +43,7 @@ static void stop(struct scheduler *scheduler, bool interrupt_runs) {
 
 void host_stop(struct host *host, bool interrupt_runs) {
     if (interrupt_runs && host->supervisor) supervisor_hurry(host->supervisor, FINAL_KILL_AFTER);
-    each_scheduler(host, stop, interrupt_runs);
+    host_each_scheduler(host, stop, interrupt_runs);
 }
 
 void host_kill_programs(struct host *host) {
@@ -57,7 +57,7 @@ static void report_stuck(struct scheduler *scheduler, bool unused) {
 }
 
 void host_report_stuck(struct host *host) {
-    each_scheduler(host, report_stuck, false);
+    host_each_scheduler(host, report_stuck, false);
 }
 
 bool host_is_running_jobs(struct host *host) {
@@ -96,6 +96,7 @@ static bool await_workers(struct host *host) {
 }
 
 static void free_host(struct host *host) {
+    wall_stop_watching(host);
     lsched_destroy(host->service);
     for (struct scheduler *each = host->schedulers; each; each = each->next) {
         scheduler_close_states(each);
@@ -106,6 +107,7 @@ static void free_host(struct host *host) {
     if (host->close_stores) host->close_stores(host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
     alarm_free(host);
+    almanac_close(host);
     state_free(&host->root);
     waiter_free(host->waiter);
     pthread_mutex_destroy(&host->lock);

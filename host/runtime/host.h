@@ -5,6 +5,7 @@
 #ifndef HOST_HOST_H
 #define HOST_HOST_H
 
+#include "calendar/wall.h"
 #include "lsched_lua.h"
 #include "runtime/state.h"
 
@@ -26,6 +27,8 @@ struct host {
     lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
     void *stores;                  /* under `lock`; see store.c */
     void (*close_stores)(struct host *host);
+    _Atomic(struct almanac *) almanac;
+    struct wall wall;
 
     /* Changed only by the root's thread, under `lock`. */
     struct scheduler *schedulers, *default_scheduler;
@@ -47,6 +50,9 @@ struct host *host_open(lua_State *L, const struct host_setup *setup);
 
 /* Any thread: whether some run is in progress. */
 bool host_is_running_jobs(struct host *host);
+
+/* Calls `visit` with no lock held. Schedulers made meanwhile are not visited. */
+void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag);
 
 /* Any thread: every scheduler refuses new tasks and starts no more runs. */
 void host_stop(struct host *host, bool interrupt_runs);

@@ -1,5 +1,6 @@
 #include "runtime/job.h"
 
+#include "calendar/appointment.h"
 #include "copy/copy.h"
 #include "runtime/colony.h"
 #include "runtime/host.h"
@@ -21,6 +22,7 @@ void job_destroy(struct shareable *object) {
     parcel_release(job->result);
     if (job->loan) parcel_release(job->loan->changes);
     free(job->loan);
+    appointment_free(appointment_of(job));
     free(job->policy);
     parcel_release(job->last_error);
     if (job->scheduler) shareable_release(&job->scheduler->base);

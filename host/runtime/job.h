@@ -44,6 +44,7 @@ struct policy {
     lsched_id timer;          /* these two are under the host's lock */
     bool fired;
     _Atomic bool stopping_errand; /* it is interrupted, and waits for a program to end */
+    struct appointment *appointment; /* if it follows the wall clock */
 };
 
 /* What every run reads comes first, to share cache lines. */

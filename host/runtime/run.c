@@ -1,5 +1,6 @@
 #include "runtime/run.h"
 
+#include "calendar/appointment.h"
 #include "copy/unpack.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
@@ -212,6 +213,8 @@ void run_job(void *data, struct lsched_run *run) {
         /* It was paused or rescheduled after it was copied. */
         run->outcome = LSCHED_DEFERRED;
         completion_send_home(job, run, STAGE_UNPLACED);
+    } else if (appointment_of(job) && !appointment_begin_run(job, run)) {
+        run->outcome = LSCHED_DEFERRED;
     } else {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
         job->running_in = state;

@@ -5,6 +5,7 @@
 ---@field order integer
 ---@field times? integer
 ---@field reason? string
+---@field starts? string of a calendar job, with their zone
 
 local STARTS_SHOWN <const> = 3
 
@@ -29,8 +30,9 @@ end
 ---@param row sched.ReportRow
 ---@return string
 local function schedule(row)
-  if not row.period then return "once" end
-  local text = (row.kind == "every_rate" and "every %s" or "%s apart"):format(duration(row.period))
+  if not row.period and not row.expression then return "once" end
+  local text = row.expression and row.expression:gsub("%s+", " ")
+    or (row.kind == "every_rate" and "every %s" or "%s apart"):format(duration(row.period))
   return row.times and ("%s, %d times"):format(text, row.times) or text
 end
 
@@ -84,7 +86,7 @@ return function(rows)
     lines[#lines + 1] = {
       on_one_line(row.name),
       schedule(row),
-      next_starts(row),
+      row.starts or next_starts(row),
       row.placement,
       on_one_line(row.reason or "it only reads what it captures"),
     }

@@ -1,0 +1,141 @@
+#include "api/calendar.h"
+
+#include "nanos.h"
+#include "runtime/host.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Arguments ---- */
+
+const struct almanac *check_almanac(struct call call) {
+    const struct almanac *almanac = almanac_open(call.L, state_of(call.L)->host);
+    if (!almanac) call_error(call, "%s", lua_tostring(call.L, -1));
+    return almanac;
+}
+
+struct zone *check_zone(struct call call, int index) {
+    const struct almanac *almanac = check_almanac(call);
+    size_t length = 0;
+    const char *name = index ? lua_tolstring(call.L, index, &length) : NULL;
+    bool is_whole = !name || strlen(name) == length;
+    struct zone *zone = is_whole ? almanac->module->atlas_find(almanac->atlas, name) : NULL;
+    if (zone) return zone;
+    if (name)
+        call_error(call,
+                   "unknown time zone \"%s\": expected a name from the tzdata package such as "
+                   "\"Europe/Berlin\", or an offset such as \"+02:00\"",
+                   name);
+    const char *setting = getenv("TZ");
+    call_error(call, "unknown local time zone \"%s\": correct TZ, or name a zone",
+               setting ? setting : "/etc/localtime");
+}
+
+void check_cron(struct call call, int index, struct cron *cron) {
+    if (lua_type(call.L, index) != LUA_TSTRING)
+        call_error(call, "the expression must be text such as \"30 2 * * *\", not a %s value",
+                   luaL_typename(call.L, index));
+    size_t length;
+    const char *text = lua_tolstring(call.L, index, &length);
+    char problem[CRON_PROBLEM_SIZE];
+    if (!check_almanac(call)->module->cron_parse(text, length, cron, problem))
+        call_error(call, "the expression \"%s\" is not valid: %s", text, problem);
+}
+
+static epoch_micros check_epoch(struct call call, int index) {
+    lua_Number seconds = lua_tonumber(call.L, index), whole = floor(seconds);
+    if (!(whole >= (lua_Number)CIVIL_FIRST && whole <= (lua_Number)CIVIL_LAST))
+        call_error(call, "the time %s is not in the years 1 to 9999; it counts seconds from 1970",
+                   luaL_tolstring(call.L, index, NULL));
+    return (epoch_seconds)whole * CIVIL_MICROS + llround((seconds - whole) * CIVIL_MICROS);
+}
+
+epoch_micros check_time(struct call call, int index, struct zone *zone) {
+    if (lua_type(call.L, index) == LUA_TNUMBER) return check_epoch(call, index);
+    if (lua_type(call.L, index) != LUA_TSTRING)
+        call_error(call, "the time must be epoch seconds or ISO 8601 text, not a %s value",
+                   luaL_typename(call.L, index));
+    size_t length;
+    const char *text = lua_tolstring(call.L, index, &length);
+    epoch_micros time;
+    if (!zone) zone = check_zone(call, 0);
+    const char *problem = check_almanac(call)->module->iso8601_parse(text, length, zone, &time);
+    if (problem) call_error(call, "the time \"%s\" is not valid: %s", text, problem);
+    return time;
+}
+
+/* ---- Tasks ---- */
+
+lsched_nanos calendar_enter(struct call call, struct job *job, const struct options *options) {
+    lua_State *L = call.L;
+    struct terms terms = {.repeats = job->kind != LSCHED_ONCE,
+                          .missed = (enum lsched_missed)options->missed,
+                          .jitter = options->jitter};
+    if (terms.repeats || options->tz || lua_type(L, 1) == LUA_TSTRING) {
+        terms.module = check_almanac(call)->module;
+        terms.zone = check_zone(call, options->tz);
+    }
+    if (terms.repeats)
+        check_cron(call, 1, &terms.cron);
+    else
+        terms.time = check_time(call, 1, terms.zone);
+
+    int error = job->scheduler->virtual_clock ? 0 : wall_watch(job->scheduler->host);
+    if (error) call_error(call, "cannot watch the wall clock: %s", strerror(error));
+    lsched_nanos due;
+    if (!appointment_make(L, job, &terms, &due))
+        call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(L, 1),
+                   terms.module->zone_name(terms.zone));
+    if (terms.repeats) appointment_of(job)->expression = text_new(L, 1);
+    return due;
+}
+
+static void push_time(lua_State *L, epoch_micros time) {
+    epoch_seconds whole = floor_divide(time, CIVIL_MICROS);
+    lua_pushnumber(L, (lua_Number)whole + (lua_Number)(time - whole * CIVIL_MICROS) / CIVIL_MICROS);
+}
+
+void calendar_describe(lua_State *L, struct job *job) {
+    const struct appointment *appointment = appointment_of(job);
+    const struct terms *terms = &appointment->terms;
+    lua_pushstring(L, terms->repeats ? "cron" : "at");
+    lua_setfield(L, -2, "kind");
+    lua_pushnil(L);
+    lua_setfield(L, -2, "period");
+    text_push(L, appointment->expression);
+    lua_setfield(L, -2, "expression");
+    lua_pushstring(L, terms->zone ? terms->module->zone_name(terms->zone) : NULL);
+    lua_setfield(L, -2, "tz");
+
+    epoch_micros time;
+    lsched_nanos due;
+    if (job->outcome != OUTCOME_NONE || !appointment_next(job, &time, &due)) return;
+    push_time(L, time);
+    lua_setfield(L, -2, "time");
+    /* During a run the core does not know yet. */
+    if (lua_getfield(L, -1, "due") == LUA_TNIL) {
+        push_duration(L, due);
+        lua_setfield(L, -3, "due");
+    }
+    lua_pop(L, 1);
+}
+
+/* ---- The wall clock ---- */
+
+int api_time(lua_State *L) {
+    struct scheduler *scheduler = api_scheduler(L);
+    if (scheduler->virtual_clock)
+        push_time(L, wall_read(scheduler).time);
+    else
+        push_time(L, floor_divide(nanos_read(CLOCK_REALTIME), LSCHED_MICROSECOND));
+    return 1;
+}
+
+int api_set_time(lua_State *L) {
+    struct call call = {L, "sched.set_time"};
+    struct scheduler *scheduler = api_scheduler(L);
+    if (!scheduler->virtual_clock) call_error(call, "the scheduler needs clock = \"virtual\"");
+    wall_set_virtual(scheduler, check_time(call, 1, NULL));
+    return 0;
+}

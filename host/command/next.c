@@ -1,0 +1,77 @@
+#include "command/next.h"
+
+#include "api/calendar.h"
+#include "nanos.h"
+
+/* A number is epoch seconds, even if it could be a date without its dashes. */
+static epoch_seconds read_after(struct call call, const char *text, struct zone *zone) {
+    if (!text) return nanos_read(CLOCK_REALTIME) / LSCHED_SECOND;
+    if (!lua_stringtonumber(call.L, text)) lua_pushstring(call.L, text);
+    return floor_divide(check_time(call, lua_gettop(call.L), zone), CIVIL_MICROS);
+}
+
+static int print_times(lua_State *L) {
+    const struct next_request *request = lua_touserdata(L, 1);
+    struct call call = {L, "sched next"};
+    const struct calendar_module *module = check_almanac(call)->module;
+    enum { EXPRESSION = 2, ZONE };
+    lua_pushstring(L, request->expression);
+    lua_pushstring(L, request->zone);
+    struct cron cron;
+    check_cron(call, EXPRESSION, &cron);
+    struct zone *zone = check_zone(call, request->zone ? ZONE : 0);
+
+    epoch_seconds instant = read_after(call, request->after, zone);
+    for (long i = 0; i < request->count && !ferror(stdout); i++) {
+        instant = module->cron_next(&cron, zone, instant);
+        if (instant == CIVIL_NEVER && i == 0)
+            call_error(call, "the expression \"%s\" never fires in %s", request->expression,
+                       module->zone_name(zone));
+        if (instant == CIVIL_NEVER) break;
+        char text[ISO8601_SIZE];
+        module->iso8601_format(instant, zone, text);
+        if (request->epoch)
+            printf("%lld\n", (long long)instant);
+        else
+            printf("%s %s\n", text, module->zone_name(zone));
+    }
+    return 0;
+}
+
+int next_print(lua_State *L, struct invocation *invocation) {
+    if (!almanac_open(L, state_of(L)->host)) return lua_error(L);
+    lua_pushcfunction(L, print_times);
+    lua_pushlightuserdata(L, &invocation->next);
+    invocation->misused = lua_pcall(L, 1, 0, 0) != LUA_OK;
+    if (invocation->misused) fprintf(stderr, "%s\n", lua_tostring(L, -1));
+    if (fflush(stdout) != 0 || ferror(stdout)) return luaL_error(L, "cannot write the times");
+    lua_pushboolean(L, !invocation->misused);
+    return 1;
+}
+
+void next_push_starts(lua_State *L, struct job *job) {
+    enum { STARTS_SHOWN = 2 };
+    int count = job->times == 1 ? 1 : STARTS_SHOWN;
+    struct call call = {L, "sched check"};
+    const struct terms *terms = &appointment_of(job)->terms;
+    const struct calendar_module *module = check_almanac(call)->module;
+    struct zone *zone = terms->zone ? terms->zone : check_zone(call, 0);
+    epoch_micros first;
+    lsched_nanos due;
+    if (!appointment_next(job, &first, &due)) {
+        lua_pushliteral(L, "never");
+        return;
+    }
+    luaL_Buffer line;
+    luaL_buffinit(L, &line);
+    epoch_seconds instant = floor_divide(first, CIVIL_MICROS);
+    for (int i = 0; i < count && instant != CIVIL_NEVER; i++) {
+        char text[ISO8601_SIZE];
+        module->iso8601_format(instant, zone, text);
+        luaL_addstring(&line, text);
+        luaL_addchar(&line, ' ');
+        instant = terms->repeats ? module->cron_next(&terms->cron, zone, instant) : CIVIL_NEVER;
+    }
+    luaL_addstring(&line, module->zone_name(zone));
+    luaL_pushresult(&line);
+}
