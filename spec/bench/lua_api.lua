@@ -218,6 +218,19 @@ function workloads.exec_many()
   return { seconds = seconds }
 end
 
+-- Loading the module and the zones counts too.
+function workloads.cron_load()
+  local count, zones = 100000, { "America/New_York", "Europe/Berlin", "Asia/Tokyo", "UTC" }
+  local start = sched.now()
+  for i = 1, count do
+    local expression = ("%d %d %d * *"):format(i % 60, i // 60 % 24, i % 28 + 1)
+    sched.cron(expression, function() return i end, { tz = zones[i % #zones + 1] })
+  end
+  local seconds = sched.now() - start
+  check_pending_and_stop(count)
+  return { seconds = seconds }
+end
+
 function workloads.startup()
   local runs = 300
   local loop = "for _ in $(seq %d); do build/sched -e 'sched.submit(function() end)' || exit; done"

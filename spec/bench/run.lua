@@ -60,6 +60,10 @@ local function enter_everyone()
   enter("lua", "sched, Lua API", "build/sched spec/bench/lua_api.lua", "test -x build/sched")
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")
+  enter("calendar", "sched, calendar", "build/bench/cron_next", "test -x build/bench/cron_next")
+  -- Debian's packages are for its own Python, which need not be the first on PATH.
+  enter("apscheduler", "APScheduler", "/usr/bin/python3 spec/bench/apscheduler_peer.py",
+    "/usr/bin/python3 -c 'import apscheduler'")
   local version, home = enter_jdk("", "a JDK on PATH"), os.getenv("JDK25_HOME") or ""
   if home ~= "" then
     enter_jdk(home .. "/bin/", "the JDK in JDK25_HOME", version)

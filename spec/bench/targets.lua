@@ -63,5 +63,10 @@ return {
   { name = "exec", kinds = { "lua", "plain" }, exec },
   { name = "exec_loaded", kinds = { "lua", "plain" }, exec },
   { name = "exec_many", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1.5 } },
+  {
+    name = "cron_next", kinds = { "calendar", "apscheduler" },
+    { of = { "calendar" }, figure = "thousand_per_s", against = { "apscheduler" }, at_least = 20 },
+  },
+  { name = "cron_load", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1 } },
   { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
 }
