@@ -42,7 +42,7 @@ FUZZERS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 
 .PHONY: all programs clean install uninstall demo test stress bench run-demo run-test run-stress run-bench
-.PHONY: fuzz run-fuzz
+.PHONY: fuzz run-fuzz install-optional
 all: programs $(BUILD)/$(SONAME) $(BUILD)/liblsched.a
 programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
@@ -168,6 +168,12 @@ install: all
 
 uninstall:
 	rm -f $(foreach entry,$(PROGRAMS) $(DATA),$(call target,$(entry))) "$(DESTDIR)$(LIBDIR)/liblsched.so"
+
+# For the rockspec: the modules that are built only where their libraries exist.
+install-optional:
+	for module in $(wildcard $(BUILD)/lua/sched_*.so); do \
+		install -D -t "$(or $(LIBDIR),$(error set LIBDIR))" $$module || exit; \
+	done
 
 clean:
 	rm -rf $(BUILD)

@@ -25,7 +25,9 @@ build = {
     LDFLAGS = "-L$(LIBEV_LIBDIR)",
     LUA_CFLAGS = "-I$(LUA_INCDIR)",
   },
-  install_pass = false,
+  -- The calendar is built only where GLib is, so make knows best whether to install it.
+  install_target = "install-optional",
+  install_variables = { BUILD = "build/rock", LIBDIR = "$(LIBDIR)" },
   install = {
     lib = { sched = "build/rock/lua/sched.so" },
     bin = { sched = "build/rock/sched" },
