@@ -84,7 +84,7 @@ lsched_nanos calendar_enter(struct call call, struct job *job, const struct opti
     int error = job->scheduler->virtual_clock ? 0 : wall_watch(job->scheduler->host);
     if (error) call_error(call, "cannot watch the wall clock: %s", strerror(error));
     lsched_nanos due;
-    if (!appointment_make(L, job, &terms, &due))
+    if (!appointment_make(L, job, &terms, &due) && terms.repeats)
         call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(L, 1),
                    terms.module->zone_name(terms.zone));
     if (terms.repeats) appointment_of(job)->expression = text_new(L, 1);

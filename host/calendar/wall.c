@@ -24,8 +24,10 @@ static epoch_micros real_origin(struct wall *wall) {
         epoch_micros known = wall->origin;
         lsched_nanos nanos = known * LSCHED_MICROSECOND;
         if (nanos <= real - before && nanos >= real - after - TOLERANCE) return known;
-        if (after - before < TOLERANCE / 2 || attempt == MEASUREMENTS)
-            return wall->origin = floor_divide(real - after, LSCHED_MICROSECOND);
+        if (after - before > TOLERANCE / 2 && attempt < MEASUREMENTS) continue;
+        epoch_micros measured = floor_divide(real - after, LSCHED_MICROSECOND);
+        wall->origin = measured;
+        return measured;
     }
 }
 
