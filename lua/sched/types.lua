@@ -4,6 +4,9 @@
 ---Seconds, or text such as "500ms", "5 min" or "1h30m". `math.huge` means never.
 ---@alias sched.Duration number|string
 
+---Epoch seconds, or ISO 8601 text such as "2031-06-01 09:00".
+---@alias sched.Time number|string
+
 ---@alias sched.Job fun(task: sched.Task): ...
 ---@alias sched.TaskState "pending"|"running"|"paused"|"done"|"failed"|"cancelled"
 ---@alias sched.Key string|number|boolean
@@ -22,16 +25,20 @@
 ---@field timeout? sched.Duration interrupt a run that lasts longer, as a failure
 ---@field retry? integer|sched.Retry attempts at each occurrence
 ---@field jitter? sched.Duration the most that each start is put off at random
+---@field tz? string IANA zone or offset, for `cron` and `at` (the local zone)
 ---@field on? "auto"|"home"|"worker"
 ---@field group? string tasks of one group share a worker and their captures
 
 ---@class sched.TaskInfo
 ---@field name string
----@field kind "after"|"every_rate"|"every_delay"
+---@field kind "after"|"every_rate"|"every_delay"|"at"|"cron"
 ---@field state sched.TaskState
 ---@field placement "any"|"pinned"|"home"
 ---@field period? number
 ---@field due? number the next start, on the `sched.now()` clock
+---@field time? number a calendar job's next start, in epoch seconds
+---@field expression? string of a cron job
+---@field tz? string of a calendar job, unless it needed none
 ---@field runs integer
 ---@field failures integer
 ---@field attempt integer
@@ -166,6 +173,20 @@ function sched.every_delay(delay, job, options) end
 ---@return sched.Task
 function sched.submit(job, options) end
 
+---Runs `job` once, when the wall clock reaches `time`.
+---@param time sched.Time
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+function sched.at(time, job, options) end
+
+---Runs `job` by the calendar. `missed` defaults to "once".
+---@param expression string five fields, or six with the second first, or a macro such as "@daily"
+---@param job sched.Job
+---@param options? sched.Options
+---@return sched.Task
+function sched.cron(expression, job, options) end
+
 ---Waits for all, and cancels those that the timeout leaves unfinished.
 ---@param list (sched.Job|sched.Task)[]
 ---@param timeout? sched.Duration
@@ -219,6 +240,10 @@ function sched.fd() end
 ---Moves a virtual clock on, running everything that falls due.
 ---@param duration sched.Duration
 function sched.advance(duration) end
+
+---Sets a virtual scheduler's wall clock, which starts at 0. `now` stays as it is.
+---@param time sched.Time
+function sched.set_time(time) end
 
 ---@return number seconds on the monotonic clock
 function sched.now() end
