@@ -73,7 +73,7 @@ $(BUILD)/$(SONAME): $(HOST) $(CORE)
 
 # Two objects whose private names are local, so that a program with only C tasks needs no Lua.
 # The host's has its own copy of the few private parts of the core that it uses.
-HOST_BORROWS = platform.o spinlock.o waiter.o $(patsubst core/%.c,%.o,$(wildcard core/process/*.c))
+HOST_BORROWS = platform.o spinlock.o timing.o waiter.o $(patsubst core/%.c,%.o,$(wildcard core/process/*.c))
 $(BUILD)/obj/lsched.o: $(CORE)
 $(BUILD)/obj/lsched_lua.o: $(HOST) $(filter $(addprefix %/,$(HOST_BORROWS)),$(CORE))
 $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:

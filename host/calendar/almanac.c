@@ -1,34 +1,43 @@
 #include "calendar/almanac.h"
 
 #include "copy/library.h"
+#include "platform.h"
 #include "runtime/host.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#ifdef PLATFORM_LINUX
+#include <link.h>
+#endif
+
 #define FILE_NAME CALENDAR_MODULE_NAME ".so"
 
-/* Pushes the folder of the file that this code is in, be that sched.so or a program. */
+/* Pushes the folder of the file that this code is in, be that a library or a program. */
 static const char *push_own_folder(lua_State *L) {
     static const char HERE = 0;
     Dl_info info;
+    char path[PATH_MAX];
+#ifdef PLATFORM_LINUX
     struct link_map *object = NULL;
     dladdr1(&HERE, &info, (void **)&object, RTLD_DL_LINKMAP);
-    char path[PATH_MAX];
     /* The loader made a library's origin absolute, so a later change of folder does not matter. */
     if (object && *object->l_name && dlinfo(object, RTLD_DI_ORIGIN, path) == 0)
         return lua_pushstring(L, path);
-    if (!realpath("/proc/self/exe", path)) return lua_pushliteral(L, "/nonexistent");
+    bool found = realpath("/proc/self/exe", path);
+#else
+    bool found = dladdr(&HERE, &info) && realpath(info.dli_fname, path);
+#endif
+    if (!found) return lua_pushliteral(L, "/nonexistent");
     return lua_pushlstring(L, path, (size_t)(strrchr(path, '/') - path));
 }
 
-/* Pushes the module's path, or nil. Beside us it is in a build's layout, or in a rock tree's. */
+/* Pushes the module's path, or nil. Beside us it is where a build or an install put it. */
 static const char *push_path(lua_State *L) {
-    static const char *const NEARBY[] = {"", "/lua", "/../lib/lua/5.4"};
+    static const char *const NEARBY[] = {"", "/lua", "/lua/5.4", "/../lib/lua/5.4"};
     const char *folder = push_own_folder(L);
     for (size_t i = 0; i < sizeof NEARBY / sizeof *NEARBY; i++) {
         const char *path = lua_pushfstring(L, "%s%s/" FILE_NAME, folder, NEARBY[i]);

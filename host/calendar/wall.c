@@ -8,8 +8,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 /* How far the origin may be from the truth, which is how late it can make a start. */
 #define TOLERANCE (20 * LSCHED_MICROSECOND)
@@ -27,6 +25,7 @@ static epoch_micros real_origin(struct wall *wall) {
         if (after - before > TOLERANCE / 2 && attempt < MEASUREMENTS) continue;
         epoch_micros measured = floor_divide(real - after, LSCHED_MICROSECOND);
         wall->origin = measured;
+        wall->changes++;
         return measured;
     }
 }
@@ -66,18 +65,17 @@ void wall_set_virtual(struct scheduler *scheduler, epoch_micros time) {
     plan_again(scheduler, true);
 }
 
-/* The timer never expires. The kernel fails the read when the clock is set or the machine wakes. */
 static void *keep_watch(void *data) {
     struct host *host = data;
-    for (uint64_t expirations; !host->wall.stopping;) {
-        bool failed = read(host->wall.timer, &expirations, sizeof expirations) < 0;
-        if (!failed || errno == EINTR) continue;
-        if (errno != ECANCELED) {
-            log_format(LOG_ERROR, NULL, "cannot watch the wall clock any longer");
-            break;
-        }
-        host_each_scheduler(host, plan_again, false);
+    struct wall *wall = &host->wall;
+    platform_name_thread("sched-clock");
+    while (steps_await(&wall->steps) && !wall->stopping) {
+        real_origin(wall);
+        uint64_t changes = wall->changes;
+        if (changes != wall->followed) host_each_scheduler(host, plan_again, false);
+        wall->followed = changes;
     }
+    if (!wall->stopping) log_format(LOG_ERROR, NULL, "cannot watch the wall clock any longer");
     return NULL;
 }
 
@@ -87,20 +85,14 @@ static int start_thread(struct host *host) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(&host->wall.watcher, NULL, keep_watch, host);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error) pthread_setname_np(host->wall.watcher, "sched-clock");
     return error;
 }
 
 static int start_watching(struct host *host) {
-    static const struct itimerspec NEVER = {.it_value.tv_sec =
-                                                sizeof(time_t) > 4 ? CIVIL_LAST : INT32_MAX};
-    struct wall *wall = &host->wall;
-    if ((wall->timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC)) < 0) return errno;
-    int armed =
-        timerfd_settime(wall->timer, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &NEVER, NULL);
-    int error = armed == 0 ? start_thread(host) : errno;
-    if (error) close(wall->timer);
-    wall->watched = !error;
+    if (!steps_open(&host->wall.steps)) return errno;
+    int error = start_thread(host);
+    if (error) steps_close(&host->wall.steps);
+    host->wall.watched = !error;
     return error;
 }
 
@@ -113,11 +105,10 @@ int wall_watch(struct host *host) {
 }
 
 void wall_stop_watching(struct host *host) {
-    static const struct itimerspec AT_ONCE = {.it_value.tv_nsec = 1};
     struct wall *wall = &host->wall;
     if (!wall->watched) return;
     wall->stopping = true;
-    timerfd_settime(wall->timer, 0, &AT_ONCE, NULL);
+    steps_interrupt(&wall->steps);
     pthread_join(wall->watcher, NULL);
-    close(wall->timer);
+    steps_close(&wall->steps);
 }

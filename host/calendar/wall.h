@@ -4,6 +4,7 @@
 #define HOST_WALL_H
 
 #include "calendar/civil.h"
+#include "calendar/steps.h"
 #include "lsched.h"
 
 #include <pthread.h>
@@ -15,7 +16,9 @@ struct scheduler;
 struct wall {
     _Atomic epoch_micros origin;
     _Atomic bool watched, stopping;
-    int timer;
+    _Atomic uint64_t changes; /* of the origin */
+    uint64_t followed;        /* as many of them as the watcher has seen */
+    struct steps steps;
     pthread_t watcher;
 };
 
