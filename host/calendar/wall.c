@@ -56,7 +56,8 @@ static void plan_again(struct scheduler *scheduler, bool virtual_clock) {
     lsched_each(scheduler->pool, list_if_on_calendar, &jobs);
     for (size_t i = 0; i < jobs.count; i++) appointment_notice_clock(jobs.entries[i].job);
     if (jobs.incomplete)
-        log_format(LOG_ERROR, NULL, "not enough memory to follow a change of the wall clock");
+        log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
+                   "not enough memory to follow a change of the wall clock");
     job_list_free(&jobs);
 }
 
@@ -75,7 +76,8 @@ static void *keep_watch(void *data) {
         if (changes != wall->followed) host_each_scheduler(host, plan_again, false);
         wall->followed = changes;
     }
-    if (!wall->stopping) log_format(LOG_ERROR, NULL, "cannot watch the wall clock any longer");
+    if (!wall->stopping)
+        log_format(&host->setup, LSCHED_LOG_ERROR, NULL, "cannot watch the wall clock any longer");
     return NULL;
 }
 
