@@ -117,7 +117,7 @@ describe("a bad argument", function()
     end
 
     it("is times, on a one-shot", function()
-      refuses("times is for every_rate and every_delay", pool.after, 1, nothing, { times = 2 })
+      refuses("times is for every_rate, every_delay and cron", pool.after, 1, nothing, { times = 2 })
     end)
   end)
 
