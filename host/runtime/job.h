@@ -43,7 +43,7 @@ struct policy {
     _Atomic uint32_t attempt; /* the current or next one, from 1 */
     lsched_id timer;          /* these two are under the host's lock */
     bool fired;
-    _Atomic bool stopping_errand; /* it is interrupted, and waits for a program to end */
+    _Atomic bool stopping_errand;    /* it is interrupted, and waits for a program to end */
     struct appointment *appointment; /* if it follows the wall clock */
 };
 
