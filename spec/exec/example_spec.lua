@@ -6,12 +6,10 @@ describe("the nightly backup", function()
 
   local function back_up(folder, checks)
     local result = script.passes([[
-      if not sched.cron then return print "no calendar\nok" end
       dofile "nightly_backup.lua"
       local task = sched.tasks()[1]
       task:trigger()
     ]] .. checks .. "task:cancel()", { files = files, args = { folder, "." } })
-    if result.stdout:find "no calendar" then pending "needs sched.cron" end
     return result
   end
 
