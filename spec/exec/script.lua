@@ -13,6 +13,10 @@ local function raises(pattern, ...)
   assert(tostring(why):find(pattern), why)
 end
 local function sh(line, options) return sched.exec({ "sh", "-c", line }, options) end
+local function signal_self()
+  local stat <close> = assert(io.open "/proc/thread-self/stat")
+  os.execute("kill " .. stat:read "n")
+end
 local function read(path)
   local file <close> = io.open(path)
   return file and file:read "a"

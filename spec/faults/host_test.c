@@ -67,6 +67,12 @@ static void *reallocate(void *context, void *block, size_t old_size, size_t size
     return NULL;
 }
 
+/* Lua gives a finaliser up, with a warning, if it has no memory to call it. */
+static void on_warning(void *unused, const char *message, int continued) {
+    (void)unused, (void)continued;
+    if (strstr(message, "__gc")) inject_excuse_leaks();
+}
+
 /* Each of these is hundreds of allocations in Lua's own code, and counts as one. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void __real_luaL_openlibs(lua_State *L);
@@ -76,6 +82,7 @@ __attribute__((used)) lua_State *__wrap_luaL_newstate(void) {
     inject_spare_thread(true);
     lua_State *L = lua_newstate(reallocate, NULL);
     inject_spare_thread(false);
+    if (L) lua_setwarnf(L, on_warning, NULL);
     return L;
 }
 

@@ -49,6 +49,33 @@ const char *inject_describe(void) {
     return description;
 }
 
+/* ---- Blocks that a trial may lose. LeakSanitizer passes over what it can reach from here. ---- */
+
+static struct blocks {
+    _Atomic size_t count;
+    _Atomic bool excused;
+    void *addresses[1 << 14];
+    struct blocks *earlier;
+} blocks;
+
+static void *note(void *block) {
+    size_t at = atomic_fetch_add_explicit(&blocks.count, 1, memory_order_relaxed);
+    if (at < sizeof blocks.addresses / sizeof(void *)) blocks.addresses[at] = block;
+    return block;
+}
+
+void inject_excuse_leaks(void) {
+    blocks.excused = true;
+}
+
+void *__real_malloc(size_t size); // NOLINT(bugprone-reserved-identifier)
+
+static void forget_blocks(void) {
+    struct blocks *kept = blocks.excused ? __real_malloc(sizeof blocks) : NULL;
+    if (kept) memcpy(kept, &blocks, sizeof blocks);
+    blocks = (struct blocks){.earlier = kept ? kept : blocks.earlier};
+}
+
 static void on_hang(int number) {
     (void)number;
     static const char HANGS[] = ": the trial hangs\n";
@@ -73,27 +100,28 @@ long inject_each(enum resource resource, enum extent extent, long stride, void (
         alarm(PATIENCE_SECONDS);
         trial();
         alarm(0);
+        forget_blocks();
     } while (inject_has_struck());
     return trials;
 }
 
 /* The linker chooses these names. */
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
-#define WRAP(type, name, resource, error, failure, parameters, arguments)                          \
+#define WRAP(type, filter, name, resource, error, failure, parameters, arguments)                  \
     type __real_##name parameters;                                                                 \
     __attribute__((used)) type __wrap_##name parameters {                                          \
-        if (!inject_strikes(resource)) return __real_##name arguments;                             \
+        if (!inject_strikes(resource)) return filter(__real_##name arguments);                     \
         errno = error;                                                                             \
         return failure;                                                                            \
     }
 
-WRAP(void *, malloc, MEMORY, ENOMEM, NULL, (size_t size), (size))
-WRAP(void *, calloc, MEMORY, ENOMEM, NULL, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, MEMORY, ENOMEM, NULL, (void *block, size_t size), (block, size))
-WRAP(void *, aligned_alloc, MEMORY, ENOMEM, NULL, (size_t unit, size_t size), (unit, size))
-WRAP(int, eventfd, DESCRIPTOR, EMFILE, -1, (unsigned count, int flags), (count, flags))
-WRAP(int, pipe2, DESCRIPTOR, EMFILE, -1, (int ends[2], int flags), (ends, flags))
-WRAP(int, pthread_create, THREAD, EAGAIN, EAGAIN,
+WRAP(void *, note, malloc, MEMORY, ENOMEM, NULL, (size_t size), (size))
+WRAP(void *, note, calloc, MEMORY, ENOMEM, NULL, (size_t count, size_t size), (count, size))
+WRAP(void *, note, realloc, MEMORY, ENOMEM, NULL, (void *block, size_t size), (block, size))
+WRAP(void *, note, aligned_alloc, MEMORY, ENOMEM, NULL, (size_t unit, size_t size), (unit, size))
+WRAP(int, +, eventfd, DESCRIPTOR, EMFILE, -1, (unsigned count, int flags), (count, flags))
+WRAP(int, +, pipe2, DESCRIPTOR, EMFILE, -1, (int ends[2], int flags), (ends, flags))
+WRAP(int, +, pthread_create, THREAD, EAGAIN, EAGAIN,
      (pthread_t * thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument),
      (thread, attributes, start, argument))
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)

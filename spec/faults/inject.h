@@ -33,4 +33,7 @@ void inject_spare_thread(bool spared);
 /* Such as "memory request 7 fails once". */
 const char *inject_describe(void);
 
+/* What this trial leaks is not the product's fault. Any thread. */
+void inject_excuse_leaks(void);
+
 #endif

@@ -88,4 +88,4 @@ end
 local away, home = runs:get "on workers" or 0, runs:get "at home" or 0
 print(("%d scripts, %d different, %d ended in the named error, %.0f%% of %d runs on workers")
   :format(count, different, named, 100 * away / (away + home), away + home))
-os.exit(different == 0)
+os.exit(different == 0, true)
