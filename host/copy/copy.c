@@ -24,7 +24,8 @@ static const struct box_type COPY_BOX = {free_copy, COPY_USER_VALUES};
 struct copy *copy_new(lua_State *L, struct parcel *parcel) {
     struct copy *copy = box_new(L, sizeof *copy, &COPY_BOX);
     copy->parcel = parcel_observe(parcel);
-    lua_newtable(L);
+    /* As a list it is smaller and quicker, even where only half of the nodes get built. */
+    lua_createtable(L, parcel ? (int)parcel->nodes.count : 0, 0);
     lua_setiuservalue(L, -2, COPY_OBJECTS);
     return copy;
 }

@@ -63,6 +63,7 @@ struct job {
     _Atomic(struct colony *) colony;
     struct activation *activation; /* while a run is suspended */
     struct loan *loan;
+    const void *warm[2]; /* what its first run touched first; only ever prefetched */
 
     struct state *home;
     lsched_id id;

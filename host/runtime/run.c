@@ -137,6 +137,11 @@ static struct activation *start(struct state *state, struct job *job) {
         lua_settop(activation->thread, 0);
         return NULL;
     }
+    if (!job->warm[0]) {
+        job->warm[0] = lua_topointer(activation->thread, 3);
+        job->warm[1] = lua_topointer(activation->thread, 4);
+        if (!job->warm[1]) job->warm[1] = lua_upvalueid(activation->thread, 3, 1);
+    }
     state->spare_activations = activation->next_spare;
     state->spare_count--;
     activation->job = job;
@@ -192,6 +197,8 @@ static void resume(struct activation *activation, struct lsched_run *run) {
 void run_job(void *data, struct lsched_run *run) {
     struct job *job = data;
     struct scheduler *scheduler = job->scheduler;
+    __builtin_prefetch(job->warm[0]);
+    __builtin_prefetch(job->warm[1]);
     if (run->place == LSCHED_HOME && scheduler->host->closing) {
         if (job->policy && job->policy->timeout) timeout_stop(job);
         run->last = true;
