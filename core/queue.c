@@ -77,8 +77,9 @@ static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due
 /* The next task's memory arrives while this one runs. A prefetch of a bad address does nothing. */
 static void prefetch_run(const struct task *task) {
     __builtin_prefetch(task->timing);
-    __builtin_prefetch(task->data);
-    __builtin_prefetch((void *)((uintptr_t)task->data + CACHE_LINE));
+    __builtin_prefetch((void *)((uintptr_t)task->timing + sizeof *task->timing - 1));
+    for (uintptr_t line = 0; line < 3; line++)
+        __builtin_prefetch((void *)((uintptr_t)task->data + line * CACHE_LINE));
 }
 
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {

@@ -12,7 +12,7 @@ struct activation {
 
     struct job *job;
     bool on_copy, patched;
-    bool in_before_run;
+    bool in_before_run, raised;
     bool suspending; /* its yield is ours, and not a stray coroutine.yield */
     lsched_nanos resume_at;
     struct text *traceback;

@@ -158,8 +158,8 @@ static int keep_results(lua_State *L) {
     struct activation *activation = ending->activation;
     struct job *job = ending->job;
     lua_State *thread = activation->thread;
-    bool returned = ending->status == LUA_OK && lua_toboolean(thread, 1);
-    int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) - 1 : 0;
+    bool returned = ending->status == LUA_OK && !activation->raised;
+    int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) : 0;
 
     int source = push_copy(L, job), first = lua_gettop(L) + 1;
     luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
@@ -193,7 +193,7 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
     lua_State *thread = activation->thread;
     struct ending ending = {job, activation, run, status};
     bool waiting = status == LUA_YIELD && activation->suspending;
-    bool returned = status == LUA_OK && lua_toboolean(thread, 1);
+    bool returned = status == LUA_OK && !activation->raised;
 
     bool sound = !has_watch(activation) || check_captures(&ending);
     if (!sound) {
@@ -213,7 +213,7 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
         if (!sound) lua_pop(state->L, 1);
         sound = state_protect(state, raise_timeout, NULL, 0);
     }
-    bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 1;
+    bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
     if (status != LUA_OK) lua_resetthread(thread);
     if (!sound) fail(state, &ending);
     if (!sound) ending.status = LUA_ERRRUN;

@@ -26,13 +26,11 @@ static int keep_traceback(lua_State *L) {
     return 1;
 }
 
-/* Returns whether the job succeeded, and then its results or its error. */
+/* Returns the job's results, or its error. */
 static int after_call(lua_State *L, int status, lua_KContext unused) {
     (void)unused;
-    if (!lua_checkstack(L, 1)) raise_no_memory(L);
-    lua_pushboolean(L, status == LUA_OK || status == LUA_YIELD);
-    lua_replace(L, 1);
-    return lua_gettop(L);
+    if (status != LUA_OK && status != LUA_YIELD) state_of(L)->current->raised = true;
+    return lua_gettop(L) - 1;
 }
 
 static int call_job(lua_State *L) {
@@ -146,7 +144,7 @@ static struct activation *start(struct state *state, struct job *job) {
     state->spare_count--;
     activation->job = job;
     activation->on_copy = runs_on_copy(job);
-    activation->in_before_run = false;
+    activation->in_before_run = activation->raised = false;
     activation->patched =
         activation->on_copy ? state->hot_patched : job->heritage && !job->heritage->original;
     return activation;

@@ -55,24 +55,15 @@ function common.resident_bytes()
   return status_field("/proc/self", "VmRSS") * 1024
 end
 
--- How often any thread woke during `sleep(seconds)`, apart from the sleeper at the end.
+-- How often any thread wakes in the middle of a longer `sleep(seconds)`, counted from outside.
 function common.wakeups(sleep)
-  sleep(common.SETTLE_SECONDS)
-  local listing = assert(io.popen("ls -d /proc/$PPID/task/*"))
-  local threads = listing:read("a")
-  listing:close()
-  local function switches()
-    local sum = 0
-    for thread in threads:gmatch("%S+") do
-      sum = sum + status_field(thread, "voluntary_ctxt_switches")
-    end
-    return sum
-  end
-
-  sleep(common.SETTLE_SECONDS)
-  local before = switches()
-  sleep(common.IDLE_SECONDS)
-  return switches() - before - 1
+  local count = "awk '/^voluntary_ctxt/ { n += $2 } END { print n }' /proc/$PPID/task/*/status"
+  local steps = ("sleep %g; %s; sleep %g; %s")
+    :format(common.SETTLE_SECONDS, count, common.IDLE_SECONDS, count)
+  local counter <close> = assert(io.popen(steps))
+  sleep(common.IDLE_SECONDS + 3 * common.SETTLE_SECONDS)
+  local before, after = counter:read("n", "n")
+  return after - before
 end
 
 -- The figures of `late`, from the start times of a 1 ms task and its first deadline.
