@@ -112,7 +112,7 @@ describe("the calendar module", function()
   local function alone(cpath, arguments)
     return shell(([[
       d=$(mktemp -d) && mkdir "$d/bin" "$d/far" && cp '%s' "$d/bin" && cp '%s' "$d/far" &&
-      LUA_CPATH="$d/%s/?.so" "$d/bin/sched" %s; echo "status $?"; rm -rf "$d"
+      LUA_CPATH="$d/%s/?.so" timeout 120 "$d/bin/sched" %s; echo "status $?"; rm -rf "$d"
     ]]):format(SCHED, MODULE, cpath, arguments))
   end
 
