@@ -102,8 +102,8 @@ static void no_signal_is_taken_unless_one_is_allowed(void **unused) {
 
     app.config.interrupt_signal = SIGUSR2;
     assert_int_equal(
-        stop_on_arrival(&app, "sched.submit(function() arrive(); while true do sched.now() end end)",
-                        0),
+        stop_on_arrival(&app,
+                        "sched.submit(function() arrive(); while true do sched.now() end end)", 0),
         LSCHED_SCRIPT_FAILED);
 }
 
