@@ -332,7 +332,7 @@ void supervisor_hurry(struct supervisor *supervisor, lsched_nanos kill_after) {
 void supervisor_stop_all(struct supervisor *supervisor) {
     lsched_nanos last_kill = nanos_after(nanos_now(), supervisor->max_kill_after);
     lsched_nanos deadline = nanos_after(last_kill, TIME_TO_DIE);
-    struct timespec until = {deadline / LSCHED_SECOND, deadline % LSCHED_SECOND};
+    struct timespec until = nanos_to_timespec(deadline);
     pthread_mutex_lock(&supervisor->lock);
     supervisor->stop_wanted = true;
     ring(supervisor);

@@ -21,9 +21,8 @@ static int free_activation(lua_State *L) {
     struct activation *activation = lua_touserdata(L, 1);
     forget_children(activation);
     free(activation->children.items);
-    text_release(activation->traceback);
+    activation_set_traceback(activation, NULL);
     activation->children.items = NULL;
-    activation->traceback = NULL;
     return 0;
 }
 

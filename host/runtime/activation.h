@@ -25,6 +25,12 @@ struct activation {
     lsched_nanos interrupted_at;
 };
 
+/* Takes over the reference. `traceback` may be NULL. */
+static inline void activation_set_traceback(struct activation *activation, struct text *traceback) {
+    text_release(activation->traceback);
+    activation->traceback = traceback;
+}
+
 /* Adds one to the state's spares. */
 void activation_create(lua_State *L, struct state *state);
 

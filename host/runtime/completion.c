@@ -171,7 +171,7 @@ static int keep_results(lua_State *L) {
     return 0;
 }
 
-/* Closes a coroutine that cannot go on, and leaves why on the state's stack. */
+/* Raises the reason why a coroutine stopped without returning. */
 static int explain_stop(lua_State *L) {
     const struct ending *ending = lua_touserdata(L, 1);
     if (ending->status == LUA_YIELD)
@@ -197,12 +197,10 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
 
     bool sound = !has_watch(activation) || check_captures(&ending);
     if (!sound) {
-        text_release(activation->traceback);
-        activation->traceback = NULL;
+        activation_set_traceback(activation, NULL);
     } else if (waiting) {
         enum lsched_status moved = lsched_move(run->pool, run->id, state->place);
         if (moved == LSCHED_OK) return true;
-        ending.status = LUA_ERRMEM;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
     } else if (!returned) {
         sound = state_protect(state, explain_stop, &ending, 0);
@@ -215,13 +213,14 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
     }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
     if (status != LUA_OK) lua_resetthread(thread);
-    if (!sound) fail(state, &ending);
-    if (!sound) ending.status = LUA_ERRRUN;
+    if (!sound) {
+        fail(state, &ending);
+        ending.status = LUA_ERRRUN;
+    }
     if ((has_results || activation->children.count > 0) &&
         !state_protect(state, keep_results, &ending, 0))
         fail(state, &ending);
-    text_release(activation->traceback);
-    activation->traceback = NULL;
+    activation_set_traceback(activation, NULL);
     return false;
 }
 

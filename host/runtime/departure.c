@@ -239,11 +239,7 @@ void departure_children(lua_State *L, struct activation *parent, int first_resul
     }
     if (party->members.count > 0) {
         if (probes) {
-            lua_createtable(L, top - first_result + 1, 0);
-            for (int i = first_result; i <= top; i++) {
-                lua_pushvalue(L, i);
-                lua_rawseti(L, -2, i - first_result + 1);
-            }
+            result_push_list(L, first_result, top - first_result + 1);
             party_add_value(L, party, (struct candidate){.probe = true});
         }
         const struct copy *originals = party_plan(L, party, source, false);

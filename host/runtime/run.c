@@ -13,15 +13,12 @@
 #include "runtime/timeout.h"
 #include "runtime/watchdog.h"
 
-/* ---- The bottom of the job's coroutine. Its stack is the handler, the function and the task. ----
- */
+/* ---- The bottom of the job's coroutine, which holds the handler, function and task ---- */
 
 static int keep_traceback(lua_State *L) {
     struct activation *activation = state_of(L)->current;
     luaL_traceback(L, L, NULL, 1);
-    struct text *traceback = text_new(L, -1);
-    text_release(activation->traceback);
-    activation->traceback = traceback;
+    activation_set_traceback(activation, text_new(L, -1));
     lua_settop(L, 1);
     return 1;
 }
