@@ -113,7 +113,7 @@ $(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -lcmocka -o $@
 
-include spec/faults/rules.mk
+include $(wildcard */*/rules.mk)
 
 # A second make, so that even under -j nothing is compiled before the packages are there.
 demo test stress bench fuzz:
