@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char HELP[] =
     "Usage: sched [OPTIONS] SCRIPT [ARGS...]   run a Lua script, then its tasks\n"
@@ -15,10 +16,12 @@ static const char HELP[] =
     "                                          print a cron expression's next N times (5)\n"
     "\n"
     "Options:\n"
-    "  -w, --workers N   use at most N worker threads (default: the cores, at least 4)\n"
-    "      --grace TIME  how long runs may finish after SIGINT or SIGTERM (default: 30s)\n"
-    "  -h, --help        show this text\n"
-    "  -v, --version     show the version\n"
+    "  -w, --workers N       use at most N threads (default: the cores, at least 4)\n"
+    "      --grace TIME      how long runs may finish after SIGINT or SIGTERM (30s)\n"
+    "      --log-format F    text (the default) or json\n"
+    "      --log-level L     debug, info (the default), warning or error\n"
+    "  -h, --help            show this text\n"
+    "  -v, --version         show the version\n"
     "\n"
     "A SCRIPT of - is read from standard input. A second signal interrupts the runs.\n"
     "The exit status is 0; or 1 if the script raised an error or a task failed and\n"
@@ -27,6 +30,8 @@ static const char HELP[] =
 static const struct option OPTIONS[] = {
     {"workers", required_argument, NULL, 'w'},
     {"grace", required_argument, NULL, 'g'},
+    {"log-format", required_argument, NULL, 'f'},
+    {"log-level", required_argument, NULL, 'l'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {NULL, 0, NULL, 0},
@@ -58,10 +63,26 @@ static enum exit_status read_grace(const char *text, lsched_nanos *grace) {
     return problem ? complain("--grace \"%s\" is not a duration: %s", text, problem) : STATUS_GO_ON;
 }
 
+static enum exit_status read_log_format(const char *text, bool *json) {
+    *json = strcasecmp(text, "json") == 0;
+    if (*json || strcasecmp(text, "text") == 0) return STATUS_GO_ON;
+    return complain("--log-format must be text or json, not \"%s\"", text);
+}
+
+static enum exit_status read_log_level(const char *text, enum lsched_log_level *level) {
+    static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
+    if (strcasecmp(text, "warn") == 0) text = "warning";
+    for (*level = LSCHED_LOG_DEBUG; *level <= LSCHED_LOG_ERROR; ++*level)
+        if (strcasecmp(text, LEVELS[*level]) == 0) return STATUS_GO_ON;
+    return complain("--log-level must be debug, info, warning or error, not \"%s\"", text);
+}
+
 static enum exit_status read_option(int option, const char *word, struct invocation *invocation) {
     switch (option) {
     case 'w': return read_workers(optarg, &invocation->workers);
     case 'g': return read_grace(optarg, &invocation->grace);
+    case 'f': return read_log_format(optarg, &invocation->log_json);
+    case 'l': return read_log_level(optarg, &invocation->log_level);
     case 'e':
         if (invocation->code) return complain("-e can be given only once");
         invocation->code = optarg;
@@ -119,8 +140,11 @@ static enum exit_status parse_next(int argc, char **argv, struct next_request *n
 }
 
 enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation) {
-    *invocation =
-        (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
+    *invocation = (struct invocation){.argc = argc,
+                                      .argv = argv,
+                                      .workers = -1,
+                                      .grace = 30 * LSCHED_SECOND,
+                                      .log_level = LSCHED_LOG_INFO};
     if (argc > 1 && strcmp(argv[1], "next") == 0)
         return parse_next(argc - 1, argv + 1, &invocation->next);
     while (optind < argc) {

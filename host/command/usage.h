@@ -2,7 +2,7 @@
 #ifndef COMMAND_USAGE_H
 #define COMMAND_USAGE_H
 
-#include "lsched.h"
+#include "lsched_lua.h"
 
 enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
 
@@ -21,6 +21,8 @@ struct invocation {
     bool check;
     int workers; /* negative for the default */
     lsched_nanos grace;
+    bool log_json;
+    enum lsched_log_level log_level; /* the least that is shown */
     struct next_request next;
     bool misused; /* found only once the command has begun */
 };
