@@ -13,7 +13,8 @@ struct host_setup {
     struct lsched_lua_config config;
     bool owned;    /* the host made the script's state, and may replace its unsafe functions */
     bool embedded; /* the process is not the script's to end */
-    _Atomic bool *stuck; /* optional: set if closing has to leave a worker behind */
+    _Atomic bool *stuck;       /* optional: set if closing has to leave a worker behind */
+    struct observer *observer; /* optional; it must outlive the host */
 };
 
 struct host {
