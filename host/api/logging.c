@@ -13,13 +13,16 @@ int api_log(lua_State *L) {
     if (!lua_isnoneornil(L, 3) && !lua_istable(L, 3))
         call_error(call, "the fields must be a table");
     lua_settop(L, 3);
-    const struct activation *current = state_of(L)->current;
-    lua_pushstring(L, current ? "says: " : "");
-    luaL_tolstring(L, 2, NULL);
-    if (lua_istable(L, 3)) log_push_fields(L, 3);
-    lua_concat(L, lua_gettop(L) - 3);
-    log_write(&state_of(L)->host->setup,
-              level > LSCHED_LOG_ERROR ? LSCHED_LOG_WARNING : (enum lsched_log_level)level,
-              current ? current->job->name : NULL, lua_tostring(L, -1), lua_rawlen(L, -1));
+    struct log_record record = {
+        level > LSCHED_LOG_ERROR ? LSCHED_LOG_WARNING : (enum lsched_log_level)level, .L = L};
+    record.message = luaL_tolstring(L, 2, &record.length);
+    lua_pushvalue(L, 3);
+    const struct state *state = state_of(L);
+    const struct activation *current = state->current;
+    if (current) {
+        record.task = current->job->name;
+        record.attempt = current->job->policy ? current->job->policy->attempt : 1;
+    }
+    log_submit(&state->host->setup, &record);
     return 0;
 }

@@ -9,7 +9,19 @@
 #include "lsched_lua.h"
 #include "runtime/state.h"
 
+struct log_record;
+
+/* Where a script stands while the command reloads it. */
+enum standing {
+    STANDING_CURRENT,
+    STANDING_ON_TRIAL, /* it is loading beside the current one, and may yet be thrown away */
+    STANDING_RETIRED,  /* it has been replaced, and only finishes what it has begun */
+};
+
 struct host_setup {
+    void (*take_record)(const struct log_record *record); /* optional: in place of `config.log` */
+    bool logs_successes;
+    struct stores *stores; /* optional: those of sched.shared, if they outlive the host */
     struct lsched_lua_config config;
     bool owned;    /* the host made the script's state, and may replace its unsafe functions */
     bool embedded; /* the process is not the script's to end */
@@ -40,6 +52,9 @@ struct host {
      * is false for sched.run. */
     void (*rehearsal)(lua_State *L, struct state *root, bool live);
     bool rehearsed;
+
+    _Atomic(struct overseer *) overseer; /* NULL unless the command is loading a script */
+    _Atomic enum standing standing;
 
     _Atomic bool closing;
 };

@@ -1,50 +1,115 @@
 #include "runtime/log.h"
 
+#include "base/utf8.h"
+#include "runtime/activation.h"
+#include "runtime/scheduler.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_FIELDS = 100 };
 
-static void put_escaped(FILE *line, const char *bytes, size_t length, bool quoted) {
-    for (size_t i = 0; i < length; i++) {
-        unsigned char c = (unsigned char)bytes[i];
-        if (c == '\n')
-            fputs(quoted ? "\\n" : "\n    ", line);
-        else if ((c < ' ' && c != '\t') || c == 0x7f)
-            fprintf(line, "\\x%02x", c);
-        else if (c == '"' && quoted)
-            fputs("\\\"", line);
-        else
-            putc(c, line);
+/* ---- Text ---- */
+
+const char *log_level_name(enum lsched_log_level level) {
+    static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
+    return LEVELS[level];
+}
+
+void log_put_escaped(FILE *line, const char *bytes, size_t length, const char *newline) {
+    for (size_t i = 0, size; i < length; i += size ? size : 1) {
+        size = utf8_character_size(bytes + i, length - i);
+        if (bytes[i] == '\n') {
+            fputs(newline, line);
+        } else if (size && (bytes[i] == '\t' || !utf8_is_control(bytes + i))) {
+            fwrite(bytes + i, 1, size, line);
+        } else {
+            fprintf(line, "\\x%02x", (unsigned char)bytes[i]);
+            size = 1;
+        }
     }
 }
 
-static void put_message(FILE *line, enum lsched_log_level level, const struct text *task,
-                        const char *message, size_t length) {
-    static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
-    fprintf(line, "sched: %s: ", LEVELS[level]);
-    if (task) {
-        fputs("task \"", line);
-        put_escaped(line, task->bytes, task->length, true);
-        fputs("\" ", line);
+void log_put_subject(FILE *line, const struct log_record *record) {
+    if (!record->task) return;
+    const char *rest = record->task->bytes, *end = rest + record->task->length;
+    fputs("task \"", line);
+    for (const char *quote; (quote = memchr(rest, '"', (size_t)(end - rest))); rest = quote + 1) {
+        log_put_escaped(line, rest, (size_t)(quote - rest), "\\n");
+        fputs("\\\"", line);
     }
-    put_escaped(line, message, length, false);
+    log_put_escaped(line, rest, (size_t)(end - rest), "\\n");
+    fputs("\" ", line);
+}
+
+struct log_record log_flatten(const struct log_record *record) {
+    struct log_record flat = *record;
+    lua_State *L = record->L;
+    if (!L) return flat;
+    int top = lua_gettop(L);
+    lua_pushstring(L, record->task ? "says: " : "");
+    lua_pushlstring(L, record->message, record->length);
+    if (lua_istable(L, top)) log_push_fields(L, top);
+    lua_concat(L, lua_gettop(L) - top);
+    flat.message = lua_tolstring(L, -1, &flat.length);
+    flat.L = NULL;
+    return flat;
+}
+
+static void put_line(FILE *line, const struct log_record *record) {
+    fprintf(line, "sched: %s: ", log_level_name(record->level));
+    log_put_subject(line, record);
+    log_put_escaped(line, record->message, record->length, "\n    ");
     putc('\n', line);
 }
 
-void log_write(const struct host_setup *setup, enum lsched_log_level level, const struct text *task,
-               const char *message, size_t length) {
+/* ---- Logging ---- */
+
+void log_submit(const struct host_setup *setup, const struct log_record *record) {
+    if (setup->take_record) {
+        setup->take_record(record);
+        return;
+    }
+    struct log_record flat = log_flatten(record);
     if (setup->config.log) {
-        setup->config.log(setup->config.context, level, task ? task->bytes : NULL, message);
+        setup->config.log(setup->config.context, flat.level, flat.task ? flat.task->bytes : NULL,
+                          flat.message);
         return;
     }
     char *bytes = NULL;
     size_t size = 0;
     FILE *line = open_memstream(&bytes, &size);
-    put_message(line ? line : stderr, level, task, message, length);
+    put_line(line ? line : stderr, &flat);
     if (line && fclose(line) == 0) fwrite(bytes, 1, size, stderr);
     free(bytes);
+}
+
+void log_write(const struct host_setup *setup, enum lsched_log_level level, const struct text *task,
+               const char *message, size_t length) {
+    struct log_record record = {.level = level, .task = task, .message = message, .length = length};
+    log_submit(setup, &record);
+}
+
+static void log_ending(const struct job *job, const struct activation *activation,
+                       struct log_record record) {
+    record.task = job->name;
+    record.attempt = job->policy ? job->policy->attempt : 1;
+    if (activation) record.duration = lsched_now(job->scheduler->pool) - activation->began;
+    log_submit(&job->scheduler->host->setup, &record);
+}
+
+void log_failure(const struct job *job, const struct activation *activation, const char *message,
+                 size_t length) {
+    struct log_record record = {LSCHED_LOG_ERROR, .failure = true, .message = message,
+                                .length = length};
+    log_ending(job, activation, record);
+}
+
+void log_success(const struct activation *activation) {
+    struct log_record record = {LSCHED_LOG_DEBUG, .message = "succeeded",
+                                .length = strlen("succeeded")};
+    log_ending(activation->job, activation, record);
 }
 
 void log_format(const struct host_setup *setup, enum lsched_log_level level,
@@ -62,6 +127,8 @@ void log_format(const struct host_setup *setup, enum lsched_log_level level,
     log_write(setup, level, task, message, (size_t)length);
     free(message);
 }
+
+/* ---- Fields ---- */
 
 static int by_bytes(const void *left, const void *right) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
