@@ -1,0 +1,5 @@
+#include "durable/roster.h"
+
+void roster_each(struct host *host, roster_visit_fn *visit, void *context) {
+    (void)host, (void)visit, (void)context;
+}
