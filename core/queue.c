@@ -44,6 +44,7 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
 }
 
 static lsched_nanos next_start(const struct timing *timing, lsched_nanos now) {
+    if (timing->held) return LSCHED_NEVER;
     if (timing->triggered) return timing->paused ? now : nanos_min(now, timing->start);
     return timing->paused ? LSCHED_NEVER : timing->start;
 }

@@ -1,4 +1,5 @@
 /* Changing when one task runs, or whether it does. */
+#include "handover.h"
 #include "tasks.h"
 
 #include <stdlib.h>
@@ -60,8 +61,9 @@ bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
     const struct timing *timing = locked.task->cancelled ? NULL : locked.task->timing;
     bool known = true;
     if (locked.task->state == TASK_WAITING)
-        *due =
-            timing && timing->paused ? timing->start : heap_due(&locked.queue->heap, locked.task);
+        *due = timing && (timing->paused || timing->held)
+                   ? timing->start
+                   : heap_due(&locked.queue->heap, locked.task);
     else if (timing && timing->slot_kept)
         *due = timing->slot;
     else if (timing && timing->kind == LSCHED_FIXED_RATE)
@@ -143,4 +145,42 @@ enum lsched_status lsched_reschedule(lsched *pool, lsched_id id, lsched_nanos de
 
 enum lsched_status lsched_reschedule_at(lsched *pool, lsched_id id, lsched_nanos instant) {
     return retime(pool, id, RESCHEDULE_AT, instant);
+}
+
+/* ---- Handing over ---- */
+
+enum hold handover_hold(lsched *pool, lsched_id id, struct turn *turn) {
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return HOLD_ENDED;
+    struct task *task = locked.task;
+    enum hold hold = task->state == TASK_WAITING ? HOLD_WAITING : HOLD_RUNNING;
+    if (task->cancelled) {
+        if (hold == HOLD_WAITING) hold = HOLD_ENDED;
+    } else if (ensure_timing(&locked, RESCHEDULE_AT) != LSCHED_OK) {
+        hold = HOLD_RUNNING;
+    } else {
+        struct timing *timing = task->timing;
+        timing->held = true;
+        queue_retime(locked.queue, task, 0);
+        *turn = (struct turn){timing->slot, timing->start, timing->triggered};
+    }
+    publish_and_unlock(pool, &locked);
+    return hold;
+}
+
+void handover_release(lsched *pool, lsched_id id, const struct turn *turn) {
+    lsched_nanos now = pool_now(pool);
+    struct locked locked;
+    if (!lock_task(pool, id, NULL, &locked)) return;
+    struct timing *timing = locked.task->timing;
+    if (timing) {
+        timing->held = false;
+        if (turn) {
+            timing->slot = turn->slot;
+            timing->start = turn->start;
+            timing->triggered |= turn->triggered;
+        }
+        queue_retime(locked.queue, locked.task, now);
+    }
+    publish_and_unlock(pool, &locked);
 }

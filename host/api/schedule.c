@@ -8,6 +8,7 @@
 #include "runtime/colony.h"
 #include "runtime/departure.h"
 #include "runtime/host.h"
+#include "runtime/overseer.h"
 #include "runtime/run.h"
 
 #include <string.h>
@@ -159,7 +160,10 @@ static int schedule(const struct request *request) {
     if (state->host->rehearsal) task.place = LSCHED_HOME;
     /* Copying takes time, and deadlines count from the call. */
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
-    enum lsched_status status = lsched_schedule(scheduler->pool, &task, &job->id);
+    struct overseer *overseer = state->host->overseer;
+    enum lsched_status status =
+        overseer ? overseer->schedule(overseer, L, job, task, request->function, options.name)
+                 : lsched_schedule(scheduler->pool, &task, &job->id);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, status);

@@ -14,7 +14,7 @@ struct activation {
     bool on_copy, patched;
     bool in_before_run, raised;
     bool suspending; /* its yield is ours, and not a stray coroutine.yield */
-    lsched_nanos resume_at;
+    lsched_nanos began, resume_at;
     struct text *traceback;
 
     /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */

@@ -83,8 +83,7 @@ static int report_failure(lua_State *L) {
     if (ending->activation && ending->activation->traceback)
         push_traceback(L, ending->activation->traceback);
     lua_concat(L, lua_gettop(L) - message);
-    log_write(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name, lua_tostring(L, -1),
-              lua_rawlen(L, -1));
+    log_failure(job, ending->activation, lua_tostring(L, -1), lua_rawlen(L, -1));
     result_keep_error(L, job, error, message, push_copy(L, job), failure_is_final(job));
     return 0;
 }
@@ -220,6 +219,8 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
     if ((has_results || activation->children.count > 0) &&
         !state_protect(state, keep_results, &ending, 0))
         fail(state, &ending);
+    if (state->host->setup.logs_successes && sound && run->outcome == LSCHED_COMPLETED)
+        log_success(activation);
     activation_set_traceback(activation, NULL);
     return false;
 }

@@ -229,6 +229,7 @@ void run_job(void *data, struct lsched_run *run) {
         watchdog_check_start(state, job, run);
         struct activation *activation = start(state, job);
         if (activation) {
+            activation->began = run->started;
             resume(activation, run);
             return;
         }
