@@ -38,21 +38,12 @@ static int push_change(lua_State *L, enum lsched_status status) {
     return 1;
 }
 
-static int set_paused(lua_State *L, bool paused) {
-    struct job *job = check_job(L);
-    enum lsched_status status =
-        (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
-    if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
-    if (status == LSCHED_OK && !paused && appointment_of(job)) appointment_resume(job);
-    return push_change(L, status);
-}
-
 static int pause_job(lua_State *L) {
-    return set_paused(L, true);
+    return push_change(L, job_set_paused(check_job(L), true));
 }
 
 static int resume_job(lua_State *L) {
-    return set_paused(L, false);
+    return push_change(L, job_set_paused(check_job(L), false));
 }
 
 static int trigger(lua_State *L) {

@@ -9,6 +9,7 @@
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
+#include "runtime/observer.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
 #include "runtime/timeout.h"
@@ -74,6 +75,8 @@ static int report_failure(lua_State *L) {
     struct job *job = ending->job;
     const int error = 2, message = 3;
     push_description(L, error);
+    job_observe_failure(job, lua_tostring(L, message), lua_rawlen(L, message),
+                        failure_is_final(job));
     if (job->policy && job->policy->attempts > 1)
         lua_pushfstring(L, "failed (attempt %d of %d): ", (int)job->policy->attempt,
                         (int)job->policy->attempts);
@@ -271,6 +274,8 @@ void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) 
     }
     bool failed = run->outcome == LSCHED_FAILED;
     count_run(job, run);
+    const struct scheduler *scheduler = job->scheduler;
+    if (scheduler->ledger) scheduler->host->setup.observer->run_ended(scheduler->ledger, job, run);
     struct notice *notice = notice_new(job, failed, body_ran, run->outcome == LSCHED_FAILED);
     if (run->last) {
         job->notice = notice; /* the hooks should find it ended */

@@ -6,10 +6,12 @@
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
+#include "runtime/observer.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
@@ -89,8 +91,23 @@ bool job_cancel(struct job *job, bool interrupt) {
     return cancelled;
 }
 
+enum lsched_status job_set_paused(struct job *job, bool paused) {
+    enum lsched_status status =
+        (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
+    if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
+    if (status == LSCHED_OK && !paused && appointment_of(job)) appointment_resume(job);
+    return status;
+}
+
+void job_observe_failure(const struct job *job, const char *error, size_t length, bool final) {
+    const struct scheduler *scheduler = job->scheduler;
+    if (scheduler->ledger)
+        scheduler->host->setup.observer->failed(scheduler->ledger, job, error, length, final);
+}
+
 void job_abort(struct job *job, const char *why) {
     if (!job_decide(job, OUTCOME_FAILED)) return;
+    job_observe_failure(job, why, strlen(why), true);
     log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name, "failed: %s", why);
     lsched_cancel(job->scheduler->pool, job->id);
 }

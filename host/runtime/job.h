@@ -141,6 +141,12 @@ static inline bool job_has_outcome(const struct job *job) {
 /* True if this call cancelled it. Any thread. */
 bool job_cancel(struct job *job, bool interrupt);
 
+/* As lsched_pause or lsched_resume. Any thread. */
+enum lsched_status job_set_paused(struct job *job, bool paused);
+
+/* Tells the host's observer, if it has one. */
+void job_observe_failure(const struct job *job, const char *error, size_t length, bool final);
+
 /* Fails a job that cannot go on for want of memory or a thread. Any thread. */
 void job_abort(struct job *job, const char *why);
 

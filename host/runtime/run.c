@@ -8,6 +8,7 @@
 #include "runtime/departure.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
+#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 #include "runtime/standard.h"
 #include "runtime/timeout.h"
@@ -227,6 +228,7 @@ void run_job(void *data, struct lsched_run *run) {
             return;
         }
         watchdog_check_start(state, job, run);
+        if (scheduler->ledger) scheduler->host->setup.observer->run_began(scheduler->ledger, run);
         struct activation *activation = start(state, job);
         if (activation) {
             activation->began = run->started;

@@ -4,6 +4,7 @@
 #include "runtime/host.h"
 #include "runtime/job.h"
 #include "runtime/log.h"
+#include "runtime/observer.h"
 #include "runtime/watchdog.h"
 #include "runtime/worker.h"
 #include "waiter.h"
@@ -57,6 +58,9 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     scheduler->next = host->schedulers;
     host->schedulers = scheduler;
     pthread_mutex_unlock(&host->lock);
+
+    struct observer *observer = host->setup.observer;
+    if (observer && !(scheduler->ledger = observer->open(observer, scheduler))) raise_no_memory(L);
     return scheduler;
 }
 
@@ -72,6 +76,7 @@ static void unlist(struct scheduler *scheduler) {
 }
 
 void scheduler_destroy(struct scheduler *scheduler) {
+    if (scheduler->ledger) scheduler->host->setup.observer->close(scheduler->ledger);
     pthread_mutex_lock(&scheduler->host->lock);
     unlist(scheduler);
     pthread_mutex_unlock(&scheduler->host->lock);

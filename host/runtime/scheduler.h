@@ -18,6 +18,7 @@ struct scheduler {
     struct host *host;
     struct scheduler *next;
     lsched *pool;
+    struct ledger *ledger; /* NULL unless the host has an observer */
 
     /* Settings. The core keeps the rest. */
     pthread_mutex_t configuring; /* held to change them; taken before any other lock */

@@ -1,0 +1,25 @@
+/* How the command's status reports follow schedulers and runs, without the runtime knowing them.
+ * None of these is called under a lock, and none makes a Lua call. */
+#ifndef HOST_OBSERVER_H
+#define HOST_OBSERVER_H
+
+#include "runtime/job.h"
+
+/* What an observer keeps for one scheduler. */
+struct ledger;
+
+struct observer {
+    /* NULL if out of memory. Until it is closed, any thread may look at the scheduler and host. */
+    struct ledger *(*open)(struct observer *observer, struct scheduler *scheduler);
+    void (*close)(struct ledger *ledger);
+
+    /* On the run's own thread. A run ends once it is counted in `job->runs`. */
+    void (*run_began)(struct ledger *ledger, const struct lsched_run *run);
+    void (*run_ended)(struct ledger *ledger, const struct job *job, const struct lsched_run *run);
+
+    /* Any thread. `final` if the failure ends the task. */
+    void (*failed)(struct ledger *ledger, const struct job *job, const char *error, size_t length,
+                   bool final);
+};
+
+#endif
