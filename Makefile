@@ -19,12 +19,16 @@ DATADIR ?= $(PREFIX)/share
 VERSION := $(shell sed -n 's/^.define LSCHED_VERSION "\(.*\)"/\1/p' core/lsched.h)
 SONAME = liblsched.so.0
 
-PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libglib2.0-dev tzdata
+PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libglib2.0-dev tzdata \
+	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev
 PACKAGES += libjansson-dev libmicrohttpd-dev
 fuzz: PACKAGES += clang libclang-rt-dev
-test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem
-test: PACKAGES += prometheus chromium
-bench: PACKAGES += lua-luv python3-apscheduler $(if $(shell command -v javac),,default-jdk-headless)
+test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem \
+	postgresql sqlite3 curl prometheus chromium
+test: PACKAGES += prometheus chromium \
+	postgresql sqlite3 curl prometheus chromium
+bench: PACKAGES += lua-luv python3-apscheduler python3-sqlalchemy postgresql curl \
+	$(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt
 LIBS = -lev -lm -ldl
@@ -34,7 +38,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
 CALENDAR := $(call objects,$(wildcard core/calendar/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c host/status/*.c))
-HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
+HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c core/durable/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)))
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))

@@ -19,6 +19,7 @@ int api_every_delay(lua_State *L);
 int api_submit(lua_State *L);
 int api_at(lua_State *L);
 int api_cron(lua_State *L);
+int api_schedule_fed(lua_State *L); /* for C only: a struct feed, a function and options */
 
 /* calendar.c */
 int api_time(lua_State *L);

@@ -3,6 +3,7 @@
 
 #include "api/calendar.h"
 #include "runtime/activation.h"
+#include "runtime/feed.h"
 #include "runtime/result.h"
 #include "runtime/wait.h"
 
@@ -119,7 +120,7 @@ void handle_push_info(lua_State *L, struct job *job) {
     lua_createtable(L, 0, 10);
     text_push(L, job->name);
     lua_setfield(L, -2, "name");
-    lua_pushstring(L, KINDS[job->kind]);
+    lua_pushstring(L, feed_of(job) ? "handler" : KINDS[job->kind]);
     lua_setfield(L, -2, "kind");
     lua_pushstring(L, state_name(job));
     lua_setfield(L, -2, "state");
@@ -134,7 +135,7 @@ void handle_push_info(lua_State *L, struct job *job) {
     lua_setfield(L, -2, "attempt");
     result_push_last_error(L, job);
     lua_setfield(L, -2, "last_error");
-    if (job->kind != LSCHED_ONCE) {
+    if (job->kind != LSCHED_ONCE && !feed_of(job)) {
         push_duration(L, job->period);
         lua_setfield(L, -2, "period");
     }

@@ -76,13 +76,15 @@ struct options options_read(struct call call, int index, enum lsched_kind kind, 
 }
 
 struct policy *options_new_policy(lua_State *L, const struct options *options) {
-    if (!options->timeout && options->attempts == 1 && !options->on_calendar) return NULL;
+    if (!options->timeout && options->attempts == 1 && !options->on_calendar && !options->feed)
+        return NULL;
     struct policy *policy = allocate(L, sizeof *policy);
     *policy = (struct policy){.timeout = options->timeout,
                               .attempts = (uint32_t)options->attempts,
                               .retry_delay = options->retry_delay,
                               .max_retry_delay = options->max_retry_delay,
                               .retry_factor = options->retry_factor,
-                              .attempt = 1};
+                              .attempt = 1,
+                              .feed = options->feed};
     return policy;
 }

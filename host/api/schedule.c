@@ -19,6 +19,7 @@ struct request {
     lsched_nanos delay, period;
     int function; /* its options follow it */
     bool on_calendar;
+    struct feed *feed;
 };
 
 /* ---- Making the job ---- */
@@ -123,6 +124,7 @@ static int schedule(const struct request *request) {
     lua_settop(L, request->function + 1);
     struct options options = options_read(request->call, request->function + 1, request->kind,
                                           request->on_calendar, scheduler);
+    options.feed = request->feed;
     if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
@@ -222,5 +224,15 @@ int api_cron(lua_State *L) {
                               .function = 2,
                               .on_calendar = true};
     check_order(request.call, "expression");
+    return schedule(&request);
+}
+
+/* Its feed sets each deadline. The period is only how soon it looks again after a pause. */
+int api_schedule_fed(lua_State *L) {
+    struct request request = {{L, "queue:handle"},
+                              LSCHED_FIXED_DELAY,
+                              .period = LSCHED_SECOND,
+                              .function = 2,
+                              .feed = lua_touserdata(L, 1)};
     return schedule(&request);
 }

@@ -20,6 +20,7 @@ struct shareable_type {
     const luaL_Reg *methods, *metamethods; /* either may be NULL */
     int user_values;
     bool awaitable; /* its `get` and `wait` methods wait */
+    bool waits;     /* any of its methods may */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */

@@ -191,7 +191,7 @@ void access_object(struct effects *effects, const struct edge *edge, uint32_t ob
         add_fact(effects, edge->flow.to, key_is(edge, "get") ? THE_GET : THE_READER);
     } else {
         if (kind == O_CONSTANT || kind == O_RESULT) add_fact(effects, edge->flow.to, object);
-        if (kind == O_TASK) object_escape(effects, object, edge->unit);
+        if (kind == O_TASK || kind == O_OPAQUE) object_escape(effects, object, edge->unit);
         add_fact(effects, edge->flow.to, THE_UNKNOWN);
     }
 }

@@ -54,6 +54,8 @@ static enum builtin builtin_of_native(const struct effects *effects, int index) 
 static struct object classify(const struct effects *effects, int index) {
     lua_State *L = effects->L;
     const struct shareable *shareable = shareable_test(L, index);
+    if (shareable && shareable->type->waits)
+        return (struct object){.kind = O_OPAQUE, .builtin = BUILTIN_WAITS};
     if (shareable) return (struct object){.kind = shareable->type->awaitable ? O_TASK : O_OPAQUE};
 
     struct object object = {.kind = O_OPAQUE, .library = library_push_name(L, index)};

@@ -6,6 +6,7 @@
 #include "runtime/audit.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
+#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
@@ -77,6 +78,7 @@ static int report_failure(lua_State *L) {
     push_description(L, error);
     job_observe_failure(job, lua_tostring(L, message), lua_rawlen(L, message),
                         failure_is_final(job));
+    if (feed_of(job) && !feed_of(job)->error) feed_of(job)->error = text_new(L, message);
     if (job->policy && job->policy->attempts > 1)
         lua_pushfstring(L, "failed (attempt %d of %d): ", (int)job->policy->attempt,
                         (int)job->policy->attempts);
@@ -282,6 +284,7 @@ void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) 
         return;
     }
     if (appointment_of(job)) appointment_end_run(job, run);
+    if (feed_of(job)) feed_of(job)->end(feed_of(job), job, run);
     if (notice) notice_post(notice);
 
     atomic_store_explicit(&job->running_in, NULL, memory_order_release);

@@ -3,6 +3,7 @@
 #include "calendar/appointment.h"
 #include "copy/copy.h"
 #include "runtime/colony.h"
+#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
@@ -124,6 +125,7 @@ void job_end(struct job *job) {
 void job_release(void *data) {
     struct job *job = data;
     if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
+    if (feed_of(job)) feed_of(job)->close(feed_of(job), job);
     if (job->heritage && job->heritage->colony) colony_leave(job->heritage->colony, NULL);
     if (!colony_release_member(job)) job_end(job);
 }

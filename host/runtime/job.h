@@ -45,6 +45,7 @@ struct policy {
     bool fired;
     _Atomic bool stopping_errand;    /* it is interrupted, and waits for a program to end */
     struct appointment *appointment; /* if it follows the wall clock */
+    struct feed *feed;               /* if it is a durable handler */
 };
 
 /* What every run reads comes first, to share cache lines. */

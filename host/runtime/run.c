@@ -6,6 +6,7 @@
 #include "runtime/colony.h"
 #include "runtime/completion.h"
 #include "runtime/departure.h"
+#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/observer.h"
@@ -217,6 +218,8 @@ void run_job(void *data, struct lsched_run *run) {
         run->outcome = LSCHED_DEFERRED;
         completion_send_home(job, run, STAGE_UNPLACED);
     } else if (appointment_of(job) && !appointment_begin_run(job, run)) {
+        run->outcome = LSCHED_DEFERRED;
+    } else if (feed_of(job) && !feed_of(job)->begin(feed_of(job), job)) {
         run->outcome = LSCHED_DEFERRED;
     } else {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */

@@ -30,6 +30,7 @@ end
 ---@param row sched.ReportRow
 ---@return string
 local function schedule(row)
+  if row.kind == "handler" then return "durable jobs" end
   if not row.period and not row.expression then return "once" end
   local text = row.expression and row.expression:gsub("%s+", " ")
     or (row.kind == "every_rate" and "every %s" or "%s apart"):format(duration(row.period))
@@ -39,6 +40,7 @@ end
 ---@param row sched.ReportRow
 ---@return string
 local function next_starts(row)
+  if row.kind == "handler" then return "when one is due" end
   local first = math.max(0, row.due - row.now)
   if first == math.huge then return "never" end
   -- At a fixed delay, later starts depend on how long each run takes.
