@@ -86,6 +86,20 @@ void scheduler_destroy(struct scheduler *scheduler) {
     shareable_release(&scheduler->base);
 }
 
+/* Its workers' copies may be all that still refers to it, and a worker that retires drops them. */
+static void retire_workers_if_dropped(lua_State *L, struct scheduler *scheduler) {
+    if (shareable_push_known(L, &scheduler->base)) {
+        lua_pop(L, 1);
+        return;
+    }
+    pthread_mutex_lock(&scheduler->configuring);
+    struct lsched_config config = lsched_get_config(scheduler->pool);
+    bool kept = config.keep_alive > 1;
+    config.keep_alive = 1;
+    if (kept) lsched_configure(scheduler->pool, &config);
+    pthread_mutex_unlock(&scheduler->configuring);
+}
+
 void scheduler_collect(lua_State *L, struct host *host) {
     for (struct scheduler *each = host->schedulers, *next; each; each = next) {
         next = each->next;
@@ -98,7 +112,10 @@ void scheduler_collect(lua_State *L, struct host *host) {
         bool unused = each->base.references == 1;
         if (unused) unlist(each);
         pthread_mutex_unlock(&host->lock);
-        if (!unused) continue;
+        if (!unused) {
+            retire_workers_if_dropped(L, each);
+            continue;
+        }
         lsched_shutdown(each->pool);
         lsched_wait_idle(each->pool, LSCHED_NEVER);
         scheduler_close_states(each);
