@@ -21,12 +21,14 @@ struct key {
 struct contents {
     struct value value;
     struct parcel *parcel;
-    uint64_t version; /* 0 if absent */
+    uint64_t version;        /* 0 if absent */
+    const struct host *host; /* if it holds a task or the like: the only host that sees it */
 };
 
 struct record {
     struct key key;
     struct contents contents;
+    struct record *next_tied; /* during a sweep */
     char bytes[];
 };
 
@@ -115,6 +117,15 @@ static int free_contents(lua_State *L) {
 
 static const struct box_type CONTENTS_BOX = {free_contents, 0};
 
+static bool is_tied_to_host(const struct parcel *parcel) {
+    for (uint32_t i = 1; i < parcel->nodes.count; i++) {
+        const struct node *node = parcel_node(parcel, i);
+        if (node->kind == N_SHAREABLE && node->shareable->type != &STORE_TYPE) return true;
+        if (node->kind == N_CONSTANT && is_tied_to_host(node->constants)) return true;
+    }
+    return false;
+}
+
 /* The caller must release the parcel. Leaves the packer on the stack, as closing it can raise. */
 static struct contents contents_of(struct call call, int index) {
     lua_State *L = call.L;
@@ -129,7 +140,8 @@ static struct contents contents_of(struct call call, int index) {
         call_error(call, "%s %s, which cannot be shared", lua_tostring(L, -2), lua_tostring(L, -1));
     }
     vector_push(L, packer->parcel->roots, root);
-    return (struct contents){.parcel = pack_take(packer)};
+    const struct host *host = is_tied_to_host(packer->parcel) ? state_of(L)->host : NULL;
+    return (struct contents){.parcel = pack_take(packer), .host = host};
 }
 
 /* Pushes the key's value, and returns its version. */
@@ -140,7 +152,7 @@ static uint64_t push_stored(lua_State *L, struct store *store, const struct key 
     *held = look_up(store, key);
     parcel_retain(held->parcel);
     pthread_mutex_unlock(&store->lock);
-    if (held->parcel)
+    if (held->parcel && (!held->host || held->host == state_of(L)->host))
         unpack_roots(L, held->parcel);
     else
         parcel_push_scalar(L, NULL, held->value);
@@ -240,7 +252,7 @@ static int to_string(lua_State *L) {
     return 1;
 }
 
-/* ---- Life. The host holds every store until it closes. ---- */
+/* ---- Life ---- */
 
 static void free_entry(void *entry) {
     parcel_release(((struct record *)entry)->contents.parcel);
@@ -260,8 +272,37 @@ static void close_store(void *item) {
     shareable_release(&store->base);
 }
 
-static void close_stores(struct host *host) {
-    tdestroy(host->stores, close_store);
+struct sweep {
+    const struct host *host;
+    struct record *found;
+};
+
+static void find_tied(const void *node, VISIT visit, void *context) {
+    struct sweep *sweep = context;
+    struct record *entry = *(struct record *const *)node;
+    if ((visit != postorder && visit != leaf) || entry->contents.host != sweep->host) return;
+    entry->next_tied = sweep->found;
+    sweep->found = entry;
+}
+
+static void sweep_store(const void *node, VISIT visit, void *host) {
+    if (visit != postorder && visit != leaf) return;
+    struct store *store = *(struct store *const *)node;
+    struct sweep sweep = {host, NULL};
+    pthread_mutex_lock(&store->lock);
+    twalk_r(store->entries, find_tied, &sweep);
+    for (struct record *entry; (entry = sweep.found); free_entry(entry)) {
+        sweep.found = entry->next_tied;
+        tdelete(entry, &store->entries, compare_keys);
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
+static void close_stores(struct stores *stores, const struct host *host) {
+    if (host)
+        twalk_r(stores->by_name, sweep_store, (void *)host);
+    else
+        tdestroy(stores->by_name, close_store);
 }
 
 static const struct shareable_type STORE_TYPE = {
@@ -272,17 +313,17 @@ static const struct shareable_type STORE_TYPE = {
     .metamethods = (const luaL_Reg[]){{"__tostring", to_string}, {NULL, NULL}},
     .destroy = destroy_store};
 
-/* Under the host's lock. NULL if out of memory. */
-static struct store *find_or_create(struct host *host, const struct key *name) {
-    struct store **found = tfind(name, &host->stores, compare_keys);
+/* Under their lock. NULL if out of memory. */
+static struct store *find_or_create(struct stores *stores, const struct key *name) {
+    struct store **found = tfind(name, &stores->by_name, compare_keys);
     if (found) return *found;
     struct store *store = calloc(1, sizeof *store + name->value.length + 1);
     if (!store) return NULL;
     store->name = (struct key){name->value, memcpy(store->bytes, name->bytes, name->value.length)};
     store->base = (struct shareable){&STORE_TYPE, 1};
     pthread_mutex_init(&store->lock, NULL);
-    host->close_stores = close_stores;
-    if (tsearch(store, &host->stores, compare_keys)) return store;
+    stores->close = close_stores;
+    if (tsearch(store, &stores->by_name, compare_keys)) return store;
     destroy_store(&store->base);
     return NULL;
 }
@@ -291,10 +332,10 @@ int api_shared(lua_State *L) {
     struct call call = {L, "sched.shared"};
     if (lua_type(L, 1) != LUA_TSTRING) call_error(call, "the store's name must be a string");
     struct key name = check_key(call, 1);
-    struct host *host = state_of(L)->host;
-    pthread_mutex_lock(&host->lock);
-    struct store *store = find_or_create(host, &name);
-    pthread_mutex_unlock(&host->lock);
+    struct stores *stores = state_of(L)->host->setup.stores;
+    pthread_mutex_lock(&stores->lock);
+    struct store *store = find_or_create(stores, &name);
+    pthread_mutex_unlock(&stores->lock);
     if (!store) raise_no_memory(L);
     shareable_push(L, &store->base);
     return 1;

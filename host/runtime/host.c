@@ -95,6 +95,12 @@ static bool await_workers(struct host *host) {
     }
 }
 
+void stores_close(struct stores *stores, const struct host *host) {
+    pthread_mutex_lock(&stores->lock);
+    if (stores->close) stores->close(stores, host);
+    pthread_mutex_unlock(&stores->lock);
+}
+
 static void free_host(struct host *host) {
     wall_stop_watching(host);
     lsched_destroy(host->service);
@@ -104,7 +110,7 @@ static void free_host(struct host *host) {
     }
     supervisor_free(host->supervisor);
     job_drain(NULL, &host->root);
-    if (host->close_stores) host->close_stores(host);
+    stores_close(host->setup.stores, host->setup.stores == &host->own_stores ? NULL : host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
     alarm_free(host);
     almanac_close(host);
@@ -151,6 +157,8 @@ struct host *host_open(lua_State *L, const struct host_setup *setup) {
     struct host *host = *box = allocate(L, sizeof *host);
     host->setup = *setup;
     pthread_mutex_init(&host->lock, NULL);
+    host->own_stores = (struct stores){.lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!setup->stores) host->setup.stores = &host->own_stores;
     struct lsched_config service = lsched_defaults();
     service.workers = 1;
     service.max_pending = LSCHED_MAX_TASKS;

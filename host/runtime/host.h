@@ -18,10 +18,21 @@ enum standing {
     STANDING_RETIRED,  /* it has been replaced, and only finishes what it has begun */
 };
 
+/* Those of sched.shared; see store.c. */
+struct stores {
+    pthread_mutex_t lock;
+    void *by_name;
+    /* Set with the first store. Removes what is tied to that host or, given NULL, everything. */
+    void (*close)(struct stores *stores, const struct host *host);
+};
+
+/* As its `close`, under its lock. */
+void stores_close(struct stores *stores, const struct host *host);
+
 struct host_setup {
     void (*take_record)(const struct log_record *record); /* optional: in place of `config.log` */
     bool logs_successes;
-    struct stores *stores; /* optional: those of sched.shared, if they outlive the host */
+    struct stores *stores; /* optional: they outlive the host */
     struct lsched_lua_config config;
     bool owned;    /* the host made the script's state, and may replace its unsafe functions */
     bool embedded; /* the process is not the script's to end */
@@ -38,8 +49,7 @@ struct host {
     lsched *service;               /* timers that must fire while every worker is busy */
     struct supervisor *supervisor; /* of the programs that sched.exec runs */
     lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
-    void *stores;                  /* under `lock`; see store.c */
-    void (*close_stores)(struct host *host);
+    struct stores own_stores;      /* unless its setup came with others */
     _Atomic(struct almanac *) almanac;
     struct wall wall;
 

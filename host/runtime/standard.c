@@ -166,13 +166,16 @@ static int safe_popen(lua_State *L) {
     return note_file(L, 1);
 }
 
-/* The second argument would close the worker's state under the job, so it is ignored. */
+/* In a worker the second argument would close the state under the job, so it is ignored. */
 static int safe_exit(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
     struct state *state = state_of(L);
     if (state->host->setup.embedded)
         return luaL_error(L, "os.exit is not allowed in this application");
+    if (state->host->standing == STANDING_ON_TRIAL)
+        return luaL_error(L, "os.exit(%d) was called while the script was being reloaded", status);
     standard_flush_streams(state);
+    if (!state->scheduler && lua_toboolean(L, 2)) lua_close(L);
     exit(status);
 }
 
@@ -269,8 +272,7 @@ void standard_make_safe(lua_State *L, struct state *state) {
         lua_pop(L, 2);
     }
     const struct host_setup *setup = &state->host->setup;
-    if (state->scheduler || (state->owned && setup->embedded))
-        replace(L, LUA_OSLIBNAME, "exit", safe_exit, 0);
+    if (state->scheduler || state->owned) replace(L, LUA_OSLIBNAME, "exit", safe_exit, 0);
     if (state->scheduler) {
         replace_stream(L, "stdout", stdout, &state->out);
         replace_stream(L, "stderr", stderr, &state->err);

@@ -4,6 +4,7 @@
 #include "runtime/alarm.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
+#include "runtime/overseer.h"
 #include "runtime/scheduler.h"
 #include "runtime/watchdog.h"
 #include "waiter.h"
@@ -48,6 +49,11 @@ static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
     luaL_error(L, "sched check does not wait");
 }
 
+static void tell_overseer(struct state *state, const struct wait *wait) {
+    struct overseer *overseer = state->host->overseer;
+    if (overseer) overseer->wait(overseer, state, wait);
+}
+
 struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                         uint32_t jobs) {
     struct state *state = state_of(L);
@@ -72,6 +78,7 @@ void wait_watch(struct wait *wait, struct job *job) {
 void wait_park(struct wait *wait) {
     wait->parked = true;
     wait->state->parked++;
+    tell_overseer(wait->state, wait);
 }
 
 bool wait_has_ended(struct wait *wait) {
@@ -215,6 +222,9 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
         return luaL_error(L, "cannot resume a job that is waiting");
     for (;; wait->began = true) {
         bool over = is_over(wait);
+        /* What follows sched.run is meant for the end of the process, not for a reload. */
+        if (over && wait->parked && state->host->standing == STANDING_RETIRED)
+            state->script_interrupted = true;
         heed_interrupt(L, wait, over);
         if (over || (wait->began && is_late(wait))) {
             job_drain(L, state);
@@ -232,6 +242,7 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_rehearsing(L, wait->state, !wait->parked);
+    tell_overseer(wait->state, wait);
     if (holds_virtual_clock(wait)) wait->sleeper = NULL;
     if (wait->errand) {
         interrupt_check(L, wait->state);
@@ -243,6 +254,7 @@ int wait_run(lua_State *L, struct wait *wait) {
 void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
     end_if_rehearsing(L, root, true);
+    tell_overseer(root, NULL);
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
