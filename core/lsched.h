@@ -98,6 +98,10 @@ enum lsched_status lsched_configure(lsched *pool, const struct lsched_config *co
 /* Starts the workers that are not running yet, and returns how many that was. */
 int lsched_prestart(lsched *pool);
 
+/* Whether it had started a worker before a fork that made this process. If so, threads and locks
+ * are missing, and no other call may be made on it. */
+bool lsched_lost_to_fork(lsched *pool);
+
 lsched_nanos lsched_now(const lsched *pool);
 
 /* ---- Tasks ---- */
@@ -232,6 +236,10 @@ bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit);
 lsched_nanos lsched_home_due(lsched *pool);
 size_t lsched_home_count(lsched *pool);
 
+/* Lists the `data` of up to `capacity` tasks that wait at home, chores apart, and returns how many.
+ * Thousands of tasks are moved several times faster in this order than in any other. */
+size_t lsched_list_home(lsched *pool, void **data, size_t capacity);
+
 /* For a callback that has to wait and cannot suspend: lends its worker to one due task, or else
  * sleeps until one is due, until `deadline`, or until lsched_nudge. May return early. */
 void lsched_help(lsched *pool, int worker, lsched_nanos deadline);
@@ -272,8 +280,9 @@ struct lsched_stats {
     int workers;
     int largest_workers;
     lsched_nanos late_p50, late_p90, late_p99, late_max; /* `started` minus `due`, within 7% */
+    uint64_t busy_workers;                               /* those that are not waiting for a task */
 
-    uint64_t reserved[8];
+    uint64_t reserved[7];
 };
 
 struct lsched_stats lsched_stats(lsched *pool);

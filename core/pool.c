@@ -15,7 +15,8 @@ const char *lsched_strerror(enum lsched_status status) {
     case LSCHED_OK: return "no error";
     case LSCHED_INVALID: return "invalid argument";
     case LSCHED_NO_MEMORY: return "not enough memory";
-    case LSCHED_NO_THREAD: return "cannot start a worker thread";
+    case LSCHED_NO_THREAD:
+        return "cannot start a worker thread for want of threads, descriptors or memory";
     case LSCHED_FULL: return "the scheduler holds max_pending tasks";
     case LSCHED_SHUT_DOWN: return "the scheduler is shut down";
     case LSCHED_ENDED: return "the task has ended";
@@ -247,6 +248,10 @@ struct lsched_stats lsched_stats(lsched *pool) {
     pthread_mutex_lock(&pool->lock);
     stats.workers = pool->alive;
     stats.largest_workers = pool->largest;
+    for (int number = pool->worker_slots; number > 0; number--) {
+        const struct worker *worker = pool_worker(pool, number);
+        stats.busy_workers += worker && worker->alive && !worker->resting;
+    }
     pthread_mutex_unlock(&pool->lock);
     return stats;
 }
