@@ -21,6 +21,7 @@ static void set_arguments(lua_State *L, const struct invocation *invocation) {
 
 struct host *load_host(lua_State *L, const struct invocation *invocation) {
     struct host_setup setup = {.config.interrupt_signal = DEFAULT_INTERRUPT_SIGNAL, .owned = true};
+    setup.observer = invocation->observer;
     struct host *host = script_furnish(L, &setup, script_path(invocation));
     interrupt_claim_thread(&host->root);
     set_arguments(L, invocation);

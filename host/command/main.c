@@ -4,6 +4,8 @@
 #include "command/next.h"
 #include "command/signals.h"
 #include "command/usage.h"
+#include "status/client.h"
+#include "status/status.h"
 
 static int run(lua_State *L) {
     struct invocation *invocation = lua_touserdata(L, 1);
@@ -19,6 +21,8 @@ int main(int argc, char **argv) {
     struct invocation invocation;
     enum exit_status status = usage_parse(argc, argv, &invocation);
     if (status != STATUS_GO_ON) return (int)status;
+    if (invocation.order.verb) return client_run(&invocation);
+    if (!status_start(&invocation)) return STATUS_FAILURE;
 
     lua_State *L = luaL_newstate();
     if (!L) {
@@ -32,6 +36,7 @@ int main(int argc, char **argv) {
     bool succeeded = ran && lua_toboolean(L, -1);
     succeeded &= signals_stop();
     lua_close(L);
+    status_stop(&invocation);
     if (invocation.misused) return STATUS_USAGE;
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
 }

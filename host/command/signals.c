@@ -6,6 +6,7 @@
 #include "runtime/host.h"
 #include "runtime/log.h"
 #include "runtime/scheduler.h"
+#include "status/status.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -52,6 +53,7 @@ static void *keep_watch(void *unused) {
     host_report_stuck(host);
     host_kill_programs(host);
     if (ftrylockfile(stdout) == 0) fflush(stdout);
+    status_abandon();
     _exit(STATUS_FAILURE);
 }
 

@@ -13,6 +13,14 @@ struct next_request {
     bool epoch;
 };
 
+/* The words of `sched status`, `pause`, `resume`, `trigger` and `cancel`. */
+struct order_request {
+    const char *verb;      /* NULL if it is none of those */
+    const char *name, *id; /* NULL if not given; for status, part of a name */
+    long offset, limit;
+    bool json, all, interrupt;
+};
+
 struct invocation {
     int argc;
     char **argv;
@@ -23,6 +31,10 @@ struct invocation {
     lsched_nanos grace;
     bool log_json;
     enum lsched_log_level log_level; /* the least that is shown */
+    bool log_successes;
+    const char *control, *listen; /* NULL if not given */
+    struct observer *observer;    /* set by status_start, if either was */
+    struct order_request order;
     struct next_request next;
     bool misused; /* found only once the command has begun */
 };

@@ -1,0 +1,64 @@
+#include "status/http/module.h"
+
+#include "lsched.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+
+/* More clients than this wait in the kernel's backlog. */
+enum { MOST_CONNECTIONS = 128, IDLE_SECONDS = 10 };
+
+static const char *find_argument(const struct http_request *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static enum MHD_Result send_response(struct MHD_Connection *connection,
+                                     const struct http_response *answer) {
+    struct MHD_Response *response =
+        answer->body
+            ? MHD_create_response_from_buffer_with_free_callback(answer->length, answer->body, free)
+            : NULL;
+    if (!response) {
+        free(answer->body);
+        return MHD_NO;
+    }
+    enum MHD_Result result = MHD_YES;
+    for (int i = 0; result == MHD_YES && i < HTTP_MOST_HEADERS && answer->headers[i].name; i++)
+        result =
+            MHD_add_response_header(response, answer->headers[i].name, answer->headers[i].value);
+    if (result == MHD_YES) result = MHD_queue_response(connection, answer->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+/* Answers as soon as the headers are in, so no body is read and the connection is then closed. An
+ * idle scraper or browser therefore holds none of the few that there are. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state) {
+    (void)version, (void)upload, (void)upload_size, (void)state;
+    struct http_handler *handler = context;
+    struct http_request request = {
+        .method = method,
+        .path = url,
+        .host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST),
+        .argument = find_argument,
+        .connection = connection};
+    struct http_response response = {0};
+    handler->answer(handler, &request, &response);
+    return send_response(connection, &response);
+}
+
+static void *start(int listener, struct http_handler *handler) {
+    return MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
+                            handler, MHD_OPTION_LISTEN_SOCKET, listener,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+}
+
+static void stop(void *server) {
+    MHD_stop_daemon(server);
+}
+
+__attribute__((visibility("default")))
+const struct http_module lsched_http = {.version = LSCHED_VERSION, .start = start, .stop = stop};

@@ -1,0 +1,28 @@
+/* The control socket's file: claiming it, finding it and removing it. */
+#ifndef STATUS_RENDEZVOUS_H
+#define STATUS_RENDEZVOUS_H
+
+#include <sys/stat.h>
+
+struct rendezvous {
+    int listener;
+    char *path; /* absolute, since the script may change folder */
+    struct stat made;
+};
+
+/* These two return NULL, or a phrase that says what is wrong. */
+
+/* Listens at `path`, for this user alone. Only a socket that nobody listens on is replaced. No
+ * other thread may be creating files. */
+const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path);
+
+/* `*connection` gives up on a read or write after `timeout_seconds`. */
+const char *rendezvous_connect(const char *path, int timeout_seconds, int *connection);
+
+/* Removes the file, unless another has taken its place. */
+void rendezvous_remove(const struct rendezvous *rendezvous);
+
+/* Also removes it. */
+void rendezvous_close(struct rendezvous *rendezvous);
+
+#endif

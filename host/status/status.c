@@ -1,0 +1,98 @@
+#include "status/status.h"
+
+#include "base/plugin.h"
+#include "status/control.h"
+#include "status/rendezvous.h"
+#include "status/site.h"
+
+#include <lualib.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* An atexit handler can reach nothing else. */
+static struct {
+    struct monitor *monitor;
+
+    struct rendezvous rendezvous;
+    _Atomic bool claimed;
+    struct control *control;
+
+    struct endpoint endpoint;
+    struct site site;
+    const struct http_module *http;
+    void *server;
+} status;
+
+static bool cannot(const char *verb, const char *object, const char *why) {
+    fprintf(stderr, "sched: cannot %s %s: %s\n", verb, object, why);
+    return false;
+}
+
+static int load_http(lua_State *L) {
+    static const struct plugin HTTP = {HTTP_MODULE_NAME, HTTP_MODULE_SYMBOL, "HTTP",
+                                       "libmicrohttpd", "libmicrohttpd-dev"};
+    luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
+    return (status.http = plugin_load(L, &HTTP)) ? 0 : lua_error(L);
+}
+
+/* The state is there only for its package.cpath. */
+static bool find_http(const char *address) {
+    lua_State *L = luaL_newstate();
+    if (!L) return cannot("listen on", address, lsched_strerror(LSCHED_NO_MEMORY));
+    lua_pushcfunction(L, load_http);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK) cannot("listen on", address, lua_tostring(L, -1));
+    lua_close(L);
+    return status.http;
+}
+
+static bool start_site(const char *address) {
+    if (!find_http(address)) return false;
+    int listener = -1;
+    const char *problem = endpoint_parse(&status.endpoint, address);
+    if (problem || (problem = endpoint_listen(&status.endpoint, &listener)))
+        return cannot("listen on", address, problem);
+    status.monitor->url = status.endpoint.url;
+    site_init(&status.site, status.monitor, &status.endpoint);
+    status.server = status.http->start(listener, &status.site.handler);
+    return status.server || cannot("listen on", address, "the server did not start");
+}
+
+static bool start_control(const char *path) {
+    const char *problem = rendezvous_claim(&status.rendezvous, path);
+    if (problem) return cannot("make the control socket", path, problem);
+    status.claimed = true;
+    atexit(status_abandon);
+    status.control = control_start(status.rendezvous.listener, status.monitor);
+    return status.control || cannot("serve", path, "no thread can be started");
+}
+
+bool status_start(struct invocation *invocation) {
+    if (invocation->check || (!invocation->control && !invocation->listen)) return true;
+    const char *script = invocation->script ? invocation->argv[invocation->script] : "-e";
+    if (!(status.monitor = monitor_new(script)))
+        return cannot("watch", script, lsched_strerror(LSCHED_NO_MEMORY));
+    invocation->observer = &status.monitor->observer;
+
+    /* The threads inherit this, and leave signals to those that expect them. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = (!invocation->listen || start_site(invocation->listen)) &&
+                   (!invocation->control || start_control(invocation->control));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!started) status_stop(invocation);
+    return started;
+}
+
+void status_stop(struct invocation *invocation) {
+    if (!invocation->observer) return;
+    invocation->observer = NULL;
+    if (status.server) status.http->stop(status.server);
+    if (status.control) control_stop(status.control);
+    if (atomic_exchange(&status.claimed, false)) rendezvous_close(&status.rendezvous);
+    monitor_free(status.monitor);
+}
+
+void status_abandon(void) {
+    if (atomic_exchange(&status.claimed, false)) rendezvous_remove(&status.rendezvous);
+}

@@ -1,0 +1,18 @@
+/* --control and --listen. Each is served by a thread of its own that makes no Lua call, so it
+ * answers whatever the script and the workers are doing. */
+#ifndef STATUS_STATUS_H
+#define STATUS_STATUS_H
+
+#include "command/usage.h"
+
+/* Once, before the first host: starts what the invocation asks for, unless it is a check, and sets
+ * its `observer`. False if that fails, which it has then reported. */
+bool status_start(struct invocation *invocation);
+
+/* After the last host has closed. */
+void status_stop(struct invocation *invocation);
+
+/* Removes the control socket, for a thread that is about to call _exit. */
+void status_abandon(void);
+
+#endif
