@@ -1,4 +1,4 @@
-local script = require "spec.exec.script"
+local script = require "spec.support.script"
 
 describe("the nightly backup", function()
   local example <close> = assert(io.open "docs/examples/nightly_backup.lua")

@@ -1,4 +1,4 @@
-local script = require "spec.exec.script"
+local script = require "spec.support.script"
 local holds, launches = script.holds, script.launches
 
 local function passes_after(setup)

@@ -1,4 +1,4 @@
-local script = require "spec.exec.script"
+local script = require "spec.support.script"
 local holds = script.holds
 
 describe("sched.exec", function()

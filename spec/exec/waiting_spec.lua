@@ -1,5 +1,5 @@
 local command = require "spec.support.command"
-local script = require "spec.exec.script"
+local script = require "spec.support.script"
 local holds = script.holds
 
 describe("waiting for a program", function()

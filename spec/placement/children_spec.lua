@@ -1,4 +1,4 @@
-local holds = require "spec.placement.script".holds
+local holds = require "spec.support.script".holds_in_both
 
 describe("jobs scheduled by a job", function()
   it("share its local variables", holds [[

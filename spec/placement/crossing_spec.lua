@@ -1,4 +1,4 @@
-local holds = require "spec.placement.script".holds
+local holds = require "spec.support.script".holds_in_both
 
 -- Each makes a value, and checks the value `v` wherever it arrives.
 local KINDS <const> = {

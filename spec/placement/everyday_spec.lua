@@ -1,5 +1,5 @@
 -- Scripts as people write them. Each must get plain Lua's result, and reach the workers.
-local holds = require "spec.placement.script".holds
+local holds = require "spec.support.script".holds_in_both
 
 -- Four jobs run `job`, with `i` from 1 to 4.
 local function runs(placement, setup, job, afterwards)

@@ -1,5 +1,5 @@
-local script = require "spec.placement.script"
-local holds = script.holds
+local script = require "spec.support.script"
+local holds = script.holds_in_both
 
 describe("under sched.run", function()
   it("runs jobs that share helpers and settings side by side", holds [[

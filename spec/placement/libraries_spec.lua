@@ -1,4 +1,4 @@
-local holds = require "spec.placement.script".holds
+local holds = require "spec.support.script".holds_in_both
 
 -- The job returns something true, and must do so on a worker however the script waits.
 local function on_workers(setup, job, files)

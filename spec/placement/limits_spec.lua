@@ -1,4 +1,4 @@
-local passes = require "spec.placement.script".passes
+local passes = require "spec.support.script".passes
 
 -- Sizes are such that a cost that grew as the square would run into the hang guard.
 describe("large captures", function()

@@ -1,4 +1,4 @@
-local script = require "spec.placement.script"
+local script = require "spec.support.script"
 
 describe("sched check", function()
   local function check(source)

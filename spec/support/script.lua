@@ -12,6 +12,12 @@ local function raises(pattern, ...)
   assert(not ok, "did not raise")
   assert(tostring(why):find(pattern), why)
 end
+local function placed(task) return task:info().placement end
+local function meet(count)
+  local room, give_up = sched.shared "room", sched.now() + 60
+  room:incr "present"
+  while room:get "present" < count do assert(sched.now() < give_up, "met nobody") end
+end
 local function sh(line, options) return sched.exec({ "sh", "-c", line }, options) end
 local function signal_self()
   local stat <close> = assert(io.open "/proc/thread-self/stat")
@@ -39,13 +45,19 @@ local function dead(pid) return (read("/proc/" .. pid .. "/stat") or ") Z "):fin
 
 --- The script can use `sched` and these:
 ---   raises(pattern, f, ...)  f(...) must raise a matching error
+---   placed(task)             its placement
+---   meet(count)              holds its thread until that many jobs are there at once
 ---   sh(line, options)        sched.exec of a shell
 ---   read(path), touch(path)
 ---   eventually(condition)    waits for it
 ---   pid_in(path)             waits for a program to write a process number there
 ---   reaped(pid), dead(pid)   a zombie is dead and not reaped
+function script.run(source, how)
+  return command.run(PRELUDE .. source, how)
+end
+
 function script.passes(source, how)
-  local result = command.run(PRELUDE .. source .. "\nprint 'ok'", how)
+  local result = script.run(source .. "\nprint 'ok'", how)
   assert(result.status == 0 and result.stdout:find "ok\n$", result.stdout .. result.stderr)
   return result
 end
@@ -53,6 +65,14 @@ end
 --- A body for `it`.
 function script.holds(source, how)
   return function() script.passes(source, how) end
+end
+
+--- A body for `it`, which runs the script under the command and under plain Lua.
+function script.holds_in_both(source, how)
+  return function()
+    script.passes(source, how)
+    script.passes(source, setmetatable({ lua = true }, { __index = how }))
+  end
 end
 
 --- A body for `it`, whose script starts another: `launch(setup)` runs `inner` under the command,
