@@ -9,6 +9,7 @@
 #include "runtime/scheduler.h"
 #include "runtime/standard.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 const char *const HOOK_NAMES[HOOK_COUNT] = {"before_run", "on_worker_start", "on_worker_stop",
@@ -96,11 +97,18 @@ void hooks_call_for_worker(struct state *state, enum hook hook) {
 
 /* ---- Notices ---- */
 
+/* Notices past this many are joined, or a script that never waits would run out of memory. */
+enum { MAX_BACKLOG = 10000 };
+
 struct notice {
     struct job *job;
     struct parcel *error;
     struct parcel *captures; /* keeps their originals, which the error may refer to */
     bool after_run, on_failure;
+    bool joinable;    /* it is in the tree */
+    uint64_t repeats; /* the runs after its own that it stands for */
+    lsched_id chore;
+    struct notice *next;
 };
 
 struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
@@ -114,15 +122,55 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
         return NULL;
     }
     /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
-    *notice =
-        (struct notice){job, failed ? parcel_retain(job->last_error) : NULL,
-                        failed ? parcel_retain(job->cargo.parcel) : NULL, after_run, on_failure};
+    *notice = (struct notice){.job = job,
+                              .error = failed ? parcel_retain(job->last_error) : NULL,
+                              .captures = failed ? parcel_retain(job->cargo.parcel) : NULL,
+                              .after_run = after_run,
+                              .on_failure = on_failure};
     shareable_retain(&job->base);
     return notice;
 }
 
+static int by_task_and_kind(const void *left, const void *right) {
+    const struct notice *a = left, *b = right;
+    if (a->job != b->job) return (uintptr_t)a->job < (uintptr_t)b->job ? -1 : 1;
+    if (!a->error != !b->error) return a->error ? -1 : 1;
+    return 2 * (a->after_run - b->after_run) + a->on_failure - b->on_failure;
+}
+
+/* True if an earlier notice now stands for this one too. If not, later ones may join this. */
+static bool join_earlier(struct notice *notice) {
+    struct scheduler *scheduler = notice->job->scheduler;
+    pthread_mutex_lock(&scheduler->host->lock);
+    struct notice **found = tsearch(notice, &scheduler->hooks.joinable, by_task_and_kind);
+    bool joined = found && *found != notice;
+    notice->joinable = found && !joined;
+    if (joined) {
+        struct notice *earlier = *found;
+        struct parcel *error = earlier->error, *captures = earlier->captures;
+        earlier->repeats++;
+        earlier->error = notice->error;
+        earlier->captures = notice->captures;
+        notice->error = error;
+        notice->captures = captures;
+    }
+    pthread_mutex_unlock(&scheduler->host->lock);
+    return joined;
+}
+
+static void close_to_others(struct notice *notice) {
+    if (!notice->joinable) return;
+    struct scheduler *scheduler = notice->job->scheduler;
+    pthread_mutex_lock(&scheduler->host->lock);
+    tdelete(notice, &scheduler->hooks.joinable, by_task_and_kind);
+    notice->joinable = false;
+    pthread_mutex_unlock(&scheduler->host->lock);
+}
+
 static void free_notice(void *data) {
     struct notice *notice = data;
+    close_to_others(notice);
+    notice->job->scheduler->hooks.backlog--;
     parcel_release(notice->error);
     parcel_release(notice->captures);
     shareable_release(&notice->job->base);
@@ -145,6 +193,19 @@ static int call_for_run(lua_State *L) {
     return 0;
 }
 
+/* A hook that waits would otherwise have the next call inside it, and that one the next. */
+static bool await_turn(struct hooks *hooks, struct notice *notice, struct lsched_run *run) {
+    if (!run->resumed) {
+        notice->chore = run->id;
+        *(hooks->first ? &hooks->last->next : &hooks->first) = notice;
+        hooks->last = notice;
+    }
+    if (hooks->first == notice) return true;
+    run->outcome = LSCHED_SUSPENDED;
+    run->resume_at = LSCHED_NEVER;
+    return false;
+}
+
 static void deliver(void *data, struct lsched_run *run) {
     struct notice *notice = data;
     struct state *root = &notice->job->scheduler->host->root;
@@ -152,13 +213,22 @@ static void deliver(void *data, struct lsched_run *run) {
         departure_interrupt_gathering(root, run);
         return;
     }
-    if (root->host->closing) return;
-    state_attempt(root, call_for_run, notice, "call a hook");
+    struct hooks *hooks = &notice->job->scheduler->hooks;
+    if (!await_turn(hooks, notice, run)) return;
+    close_to_others(notice);
+    for (uint64_t i = 0; i <= notice->repeats && !root->host->closing; i++)
+        state_attempt(root, call_for_run, notice, "call a hook");
     root->epoch++;
+    if ((hooks->first = notice->next)) lsched_wake(run->pool, hooks->first->chore);
 }
 
 void notice_post(struct notice *notice) {
     if (!notice) return;
+    bool backlogged = ++notice->job->scheduler->hooks.backlog > MAX_BACKLOG;
+    if (backlogged && !notice->job->ended && join_earlier(notice)) {
+        free_notice(notice);
+        return;
+    }
     struct lsched_task chore = {
         .fn = deliver, .data = notice, .release = free_notice, .place = LSCHED_HOME, .chore = true};
     if (lsched_schedule(notice->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;

@@ -23,6 +23,10 @@ struct hooks {
     _Atomic unsigned set;                /* a bit for each */
     int references[HOOK_COUNT];          /* in the root's registry; 0 for none */
     struct parcel *copies[COPIED_HOOKS]; /* under the host's lock */
+    _Atomic size_t backlog;              /* notices that have been posted and not yet freed */
+    void *joinable; /* under the host's lock: a tsearch tree of those that others may join */
+    struct notice *first,
+        *last; /* the root's: the one being delivered, and those that it holds up */
 };
 
 struct job;
@@ -51,7 +55,8 @@ void hooks_call_for_worker(struct state *state, enum hook hook);
 /* What after_run and on_failure should hear of a run, or NULL if neither need. */
 struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure);
 
-/* Has it delivered in the root. Any thread. */
+/* Has it delivered in the root, after any whose hook is still waiting. Past a backlog, a task's
+ * like notices are kept as one, with a count and the latest error. Any thread. */
 void notice_post(struct notice *notice);
 
 /* In the root: calls on_terminated if its time has come. True if it did. */
