@@ -59,6 +59,12 @@ void supervisor_hurry(struct supervisor *supervisor, lsched_nanos kill_after);
  * supervisor_hurry first. */
 void supervisor_stop_all(struct supervisor *supervisor);
 
+/* For a process that is about to exit: hurries and stops them all, and gives none a result. */
+void supervisor_stop_unheard(struct supervisor *supervisor, lsched_nanos kill_after);
+
+/* Whether its thread was started before a fork that made this process. It is then of no use. */
+bool supervisor_lost_to_fork(const struct supervisor *supervisor);
+
 /* After supervisor_stop_all, once every process has been released. Accepts NULL. */
 void supervisor_free(struct supervisor *supervisor);
 

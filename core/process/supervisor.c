@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 /* A process that is stuck in the kernel, or is another user's, can outlast KILL. */
 #define TIME_TO_DIE LSCHED_SECOND
@@ -42,7 +43,8 @@ TAILQ_HEAD(process_list, process);
 struct supervisor {
     pthread_mutex_t lock;
     _Atomic size_t holders; /* processes that hold descriptors, or are being launched */
-    _Atomic bool has_waiting, stop_wanted, quit_wanted;
+    _Atomic bool has_waiting, stop_wanted, quit_wanted, unheard;
+    _Atomic pid_t started_in; /* 0 until the thread starts */
     _Atomic lsched_nanos max_kill_after;
 
     /* Under the lock. */
@@ -95,6 +97,7 @@ static void move_to(struct process *process, enum stage stage) {
 
 static void announce(struct child *child) {
     struct process *process = (struct process *)child;
+    if (process->supervisor->unheard) return;
     pthread_mutex_lock(&process->supervisor->lock);
     process->done = true;
     if (process->on_done) process->on_done(process->context);
@@ -221,6 +224,7 @@ static int start_thread(struct supervisor *supervisor) {
         ev_io_init(&supervisor->ringing, on_doorbell, supervisor->doorbell.read_end, EV_READ);
         ev_io_start(loop, &supervisor->ringing);
         supervisor->loop = loop;
+        supervisor->started_in = getpid();
         error = pthread_create(&supervisor->thread, NULL, supervise, supervisor);
         if (!error) return 0;
         supervisor->loop = NULL;
@@ -341,6 +345,18 @@ void supervisor_stop_all(struct supervisor *supervisor) {
                                    &until) != 0)
             break;
     pthread_mutex_unlock(&supervisor->lock);
+}
+
+bool supervisor_lost_to_fork(const struct supervisor *supervisor) {
+    pid_t started_in = supervisor->started_in;
+    return started_in && started_in != getpid();
+}
+
+void supervisor_stop_unheard(struct supervisor *supervisor, lsched_nanos kill_after) {
+    if (supervisor_lost_to_fork(supervisor)) return;
+    supervisor->unheard = true;
+    supervisor_hurry(supervisor, kill_after);
+    supervisor_stop_all(supervisor);
 }
 
 void supervisor_free(struct supervisor *supervisor) {

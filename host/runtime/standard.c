@@ -3,14 +3,11 @@
 #include "copy/library.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
+#include "runtime/shell.h"
 
-#include <errno.h>
 #include <lualib.h>
-#include <spawn.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { LONGEST_WHOLE_LINE = 64 * 1024 };
 
@@ -81,113 +78,25 @@ static int safe_print(lua_State *L) {
     return 0;
 }
 
-/* ---- Processes ---- */
+/* ---- Coroutines. Upvalue 1 is the standard function that runs one. ---- */
 
-static int spawn_shell(const char *command, pid_t *child) {
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    char *const arguments[] = {"sh", "-c", "--", (char *)command, NULL};
-    int error = posix_spawn(child, "/bin/sh", NULL, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    return error;
-}
-
-static int safe_execute(lua_State *L) {
-    const char *command = luaL_optstring(L, 1, NULL);
-    if (!command) {
-        lua_pushboolean(L, access("/bin/sh", X_OK) == 0);
-        return 1;
-    }
+static void track(lua_State *L, lua_State *running) {
     struct state *state = state_find(L);
-    pid_t child;
-    if ((errno = spawn_shell(command, &child))) return luaL_fileresult(L, false, NULL);
-
-    /* The child is reaped only once an interrupt can no longer aim at its number. */
-    if (state) interrupt_track_child(state, child);
-    siginfo_t info;
-    while (waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR) continue;
-    if (state) interrupt_track_child(state, 0);
-    int status;
-    if (waitpid(child, &status, 0) < 0) return luaL_fileresult(L, false, NULL);
-    errno = 0;
-    return luaL_execresult(L, status);
+    if (state) interrupt_track_thread(state, running);
 }
-
-/* The standard io.popen flushes every file in the process, and so waits for any thread that is
- * blocked reading one. Ours flushes this state's files, which it must therefore know. */
-static const char FILES = 0;
-
-static int note_file(lua_State *L, int results) {
-    if (results == 0 || !luaL_testudata(L, -results, LUA_FILEHANDLE)) return results;
-    push_registry_table(L, &FILES, "k");
-    lua_pushvalue(L, -results - 1);
-    lua_pushboolean(L, true);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
-    return results;
-}
-
-/* Upvalue 1 is the standard function. */
-static int open_and_note(lua_State *L) {
-    return note_file(L, lua_tocfunction(L, lua_upvalueindex(1))(L));
-}
-
-static void flush_own_files(lua_State *L) {
-    struct state *state = state_find(L);
-    if (state) standard_flush_streams(state);
-    fflush(stdout);
-    push_registry_table(L, &FILES, "k");
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        const luaL_Stream *stream = lua_touserdata(L, -2);
-        if (stream->closef && __fpending(stream->f)) fflush(stream->f);
-    }
-    lua_pop(L, 1);
-}
-
-static int close_pipe(lua_State *L) {
-    errno = 0;
-    return luaL_execresult(L, pclose(((luaL_Stream *)lua_touserdata(L, 1))->f));
-}
-
-static int safe_popen(lua_State *L) {
-    const char *command = luaL_checkstring(L, 1);
-    int mode = luaL_checkoption(L, 2, "r", (const char *const[]){"r", "w", NULL});
-    luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
-    stream->closef = NULL;
-    luaL_setmetatable(L, LUA_FILEHANDLE);
-    flush_own_files(L);
-    stream->f = popen(command, mode ? "we" : "re"); // NOLINT(cert-env33-c): that is its purpose
-    if (!stream->f) return luaL_fileresult(L, false, command);
-    stream->closef = close_pipe;
-    return note_file(L, 1);
-}
-
-/* In a worker the second argument would close the state under the job, so it is ignored. */
-static int safe_exit(lua_State *L) {
-    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
-    struct state *state = state_of(L);
-    if (state->host->setup.embedded)
-        return luaL_error(L, "os.exit is not allowed in this application");
-    if (state->host->standing == STANDING_ON_TRIAL)
-        return luaL_error(L, "os.exit(%d) was called while the script was being reloaded", status);
-    standard_flush_streams(state);
-    if (!state->scheduler && lua_toboolean(L, 2)) lua_close(L);
-    exit(status);
-}
-
-/* ---- Coroutines. Upvalue 1 is the standard coroutine.resume. ---- */
 
 static int safe_resume(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTHREAD);
-    struct state *state = state_find(L);
-    if (state) interrupt_track_thread(state, lua_tothread(L, 1));
+    track(L, lua_tothread(L, 1));
     int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
-    if (state) interrupt_track_thread(state, L);
+    track(L, L);
     return results;
+}
+
+/* Only one that has yielded or failed has handlers to run, and for some others this raises. */
+static int safe_close(lua_State *L) {
+    bool has_handlers = lua_isthread(L, 1) && lua_status(lua_tothread(L, 1)) != LUA_OK;
+    return has_handlers ? safe_resume(L) : lua_tocfunction(L, lua_upvalueindex(1))(L);
 }
 
 /* Upvalue 2 is the coroutine. */
@@ -199,7 +108,9 @@ static int call_wrapped(lua_State *L) {
     if (lua_toboolean(L, -results)) return results - 1;
 
     if (lua_status(thread) > LUA_YIELD) {
+        track(L, thread);
         lua_resetthread(thread);
+        track(L, L);
         lua_xmove(thread, L, 1);
     }
     if (lua_type(L, -1) == LUA_TSTRING) {
@@ -233,9 +144,16 @@ static void replace(lua_State *L, const char *module, const char *key, lua_CFunc
     lua_pop(L, 2);
 }
 
-/* In someone else's state, `print` may be the application's or the script's own. */
-static bool has_standard_print(lua_State *L) {
-    if (!push_standard(L, LUA_GNAME, "print")) return false;
+/* The new function has the one that it replaces as upvalue 1. */
+static void wrap(lua_State *L, const char *module, const char *key, lua_CFunction function) {
+    if (!push_standard(L, module, key)) return;
+    replace(L, module, key, function, lua_gettop(L));
+    lua_pop(L, 2);
+}
+
+/* In someone else's state, it may be the application's or the script's own. */
+static bool is_standard(lua_State *L, const char *module, const char *key) {
+    if (!push_standard(L, module, key)) return false;
     bool standard = lua_iscfunction(L, -1) && library_holds(L, -1);
     lua_pop(L, 2);
     return standard;
@@ -252,27 +170,28 @@ static void register_functions(lua_State *L, const luaL_Reg *functions, bool eve
     }
 }
 
-static void replace_popen(lua_State *L) {
-    for (const char *const *key = (const char *const[]){"open", "output", "tmpfile", NULL}; *key;
-         key++) {
-        if (!push_standard(L, LUA_IOLIBNAME, *key)) continue;
-        replace(L, LUA_IOLIBNAME, *key, open_and_note, lua_gettop(L));
-        lua_pop(L, 2);
-    }
-    replace(L, LUA_IOLIBNAME, "popen", safe_popen, 0);
+static void replace_in_own_state(lua_State *L) {
+    replace(L, LUA_OSLIBNAME, "execute", shell_execute, 0);
+    replace(L, LUA_IOLIBNAME, "popen", shell_popen, 0);
+    wrap(L, LUA_IOLIBNAME, "open", shell_note_file);
+    wrap(L, LUA_IOLIBNAME, "output", shell_note_file);
+    wrap(L, LUA_IOLIBNAME, "tmpfile", shell_note_file);
+    wrap(L, LUA_COLIBNAME, "close", safe_close);
+    if (!push_standard(L, LUA_COLIBNAME, "resume")) return;
+    replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
+    replace(L, LUA_COLIBNAME, "wrap", safe_wrap, lua_gettop(L));
+    lua_pop(L, 2);
 }
 
 void standard_make_safe(lua_State *L, struct state *state) {
-    if (state->owned || has_standard_print(L)) replace(L, LUA_GNAME, "print", safe_print, 0);
-    if (state->owned) replace(L, LUA_OSLIBNAME, "execute", safe_execute, 0);
-    if (state->owned) replace_popen(L);
-    if (state->owned && push_standard(L, LUA_COLIBNAME, "resume")) {
-        replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
-        replace(L, LUA_COLIBNAME, "wrap", safe_wrap, lua_gettop(L));
-        lua_pop(L, 2);
-    }
     const struct host_setup *setup = &state->host->setup;
-    if (state->scheduler || state->owned) replace(L, LUA_OSLIBNAME, "exit", safe_exit, 0);
+    if (state->owned || is_standard(L, LUA_GNAME, "print"))
+        replace(L, LUA_GNAME, "print", safe_print, 0);
+    if (state->owned && setup->embedded)
+        replace(L, LUA_OSLIBNAME, "exit", shell_refuse_exit, 0);
+    else if (state->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
+        replace(L, LUA_OSLIBNAME, "exit", shell_exit, 0);
+    if (state->owned) replace_in_own_state(L);
     if (state->scheduler) {
         replace_stream(L, "stdout", stdout, &state->out);
         replace_stream(L, "stderr", stderr, &state->err);

@@ -14,6 +14,14 @@ local STUBBORN <const> = {
   ["a loop that resumes new coroutines"] = function(hold)
     while true do coroutine.resume(coroutine.create(hold)) end
   end,
+  ["a handler that coroutine.close runs"] = function(hold)
+    local suspended = coroutine.create(function()
+      local _ <close> = setmetatable({}, { __close = hold })
+      coroutine.yield()
+    end)
+    coroutine.resume(suspended)
+    coroutine.close(suspended)
+  end,
   ["nested coroutines"] = function(hold)
     coroutine.wrap(function() while true do pcall(coroutine.wrap(hold)) end end)()
   end,
