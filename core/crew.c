@@ -283,6 +283,15 @@ int lsched_prestart(lsched *pool) {
     return started;
 }
 
+/* Without the lock, which a thread that is gone may have held. */
+bool lsched_lost_to_fork(lsched *pool) {
+    for (int number = pool->worker_slots; number > 0; number--) {
+        const struct worker *worker = pool_worker(pool, number);
+        if (worker && waiter_is_inherited(worker->waiter)) return true;
+    }
+    return false;
+}
+
 void crew_appoint_leader(lsched *pool) {
     pthread_mutex_lock(&pool->lock);
     appoint_leader(pool, NULL);

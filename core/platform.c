@@ -1,6 +1,7 @@
 #include "platform.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -48,6 +49,19 @@ void platform_name_thread(const char *name) {
     (void)name;
 }
 #endif
+
+bool platform_stack_has_room(size_t bytes) {
+    /* Kept, because for the main thread it takes a reading of /proc. */
+    static _Thread_local void *lowest;
+    static _Thread_local size_t size;
+    pthread_attr_t attributes;
+    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return left >= bytes || left >= size / 2;
+}
 
 /* Eight bytes suit an eventfd and a pipe alike. A write fails only if it is ringing already. */
 void doorbell_ring(const struct doorbell *doorbell) {

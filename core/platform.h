@@ -3,6 +3,7 @@
 #define LSCHED_PLATFORM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #if defined(__linux__) && !defined(LSCHED_POSIX)
 #define PLATFORM_LINUX
@@ -28,6 +29,9 @@ unsigned long platform_swap_timer_slack(unsigned long slack);
 
 /* A close-on-exec descriptor that is readable once that child has exited, or else -1. */
 int platform_open_process(int pid);
+
+/* Whether this thread's stack has that many bytes left, or at least half of a smaller one. */
+bool platform_stack_has_room(size_t bytes);
 
 /* At most 15 bytes. */
 void platform_name_thread(const char *name);

@@ -5,9 +5,11 @@
 #include "nanos.h"
 #include "platform.h"
 
+#include <errno.h>
 #include <ev.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_LEAD (100 * LSCHED_MICROSECOND)
 #define LEAD_STEP (2 * LSCHED_MICROSECOND)
@@ -16,6 +18,9 @@
 
 /* The share of wake-ups, in percent, that should come before the deadline. */
 enum { EARLY_SHARE = 40, PRECISE_EARLY_SHARE = 95 };
+
+/* Ample, even where malloc gives each of libev's arrays a page of its own. */
+enum { LOOP_BYTES = 96 * 1024 };
 
 enum bell { QUIET, ASLEEP, RUNG };
 
@@ -27,6 +32,7 @@ struct waiter {
     /* In place of ev_async, which aborts the process when it cannot get a descriptor. */
     struct doorbell doorbell;
     ev_io listener;
+    pid_t process; /* that opened the doorbell */
 };
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -38,22 +44,58 @@ static void on_doorbell(struct ev_loop *loop, ev_io *listener, int events) {
     doorbell_silence(listener->data);
 }
 
+static void listen_to_doorbell(struct waiter *waiter) {
+    waiter->process = getpid();
+    ev_io_init(&waiter->listener, on_doorbell, waiter->doorbell.read_end, EV_READ);
+    waiter->listener.data = &waiter->doorbell;
+    ev_io_start(waiter->loop, &waiter->listener);
+}
+
+/* libev aborts if it cannot allocate. So we see that there is room, and have it take all that it
+ * will ever need at once. */
+static bool has_room_for_loop(void) {
+    void *volatile room = malloc(LOOP_BYTES);
+    bool found = room;
+    free(room);
+    return found;
+}
+
+static void warm_up(struct waiter *waiter) {
+    doorbell_ring(&waiter->doorbell);
+    ev_timer_init(&waiter->timer, on_timer, -1, 0);
+    ev_timer_start(waiter->loop, &waiter->timer);
+    ev_run(waiter->loop, EVRUN_NOWAIT);
+}
+
 struct waiter *waiter_new(void) {
     struct waiter *waiter = calloc(1, sizeof *waiter);
     if (!waiter) return NULL;
     bool opened = doorbell_open(&waiter->doorbell);
     /* select, because the epoll backend rounds every wait up to a millisecond. */
-    if (opened) waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (opened && has_room_for_loop())
+        waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     if (!waiter->loop) {
         if (opened) doorbell_close(&waiter->doorbell);
         free(waiter);
         return NULL;
     }
-    ev_init(&waiter->timer, on_timer);
-    ev_io_init(&waiter->listener, on_doorbell, waiter->doorbell.read_end, EV_READ);
-    waiter->listener.data = &waiter->doorbell;
-    ev_io_start(waiter->loop, &waiter->listener);
+    listen_to_doorbell(waiter);
+    warm_up(waiter);
     return waiter;
+}
+
+bool waiter_is_inherited(const struct waiter *waiter) {
+    return waiter->process != getpid();
+}
+
+bool waiter_renew(struct waiter *waiter) {
+    struct doorbell own;
+    if (!doorbell_open(&own)) return false;
+    ev_io_stop(waiter->loop, &waiter->listener);
+    doorbell_close(&waiter->doorbell);
+    waiter->doorbell = own;
+    listen_to_doorbell(waiter);
+    return true;
 }
 
 void waiter_free(struct waiter *waiter) {
@@ -71,9 +113,16 @@ static bool is_rung(struct waiter *waiter) {
     return atomic_load_explicit(&waiter->bell, memory_order_relaxed) == RUNG;
 }
 
+/* libev has no event for a signal that it does not handle, but leaves select's errno. */
+static void run_loop(struct waiter *waiter) {
+    errno = 0;
+    ev_run(waiter->loop, EVRUN_ONCE);
+    if (errno == EINTR) waiter->bell = RUNG;
+}
+
 static void run_loop_until(struct waiter *waiter, lsched_nanos alarm) {
     if (alarm == LSCHED_NEVER) {
-        ev_run(waiter->loop, EVRUN_ONCE);
+        run_loop(waiter);
         return;
     }
     /* Only for this wait, because child processes inherit the slack. */
@@ -81,7 +130,7 @@ static void run_loop_until(struct waiter *waiter, lsched_nanos alarm) {
     ev_now_update(waiter->loop);
     ev_timer_set(&waiter->timer, nanos_to_seconds(alarm - nanos_now()), 0);
     ev_timer_start(waiter->loop, &waiter->timer);
-    ev_run(waiter->loop, EVRUN_ONCE);
+    run_loop(waiter);
     ev_timer_stop(waiter->loop, &waiter->timer);
     platform_swap_timer_slack(slack);
 }

@@ -34,6 +34,23 @@ static int finish_run(lua_State *L, struct wait *wait, bool over) {
     return 2;
 }
 
+static int send_jobs_away(lua_State *L) {
+    const struct wait *wait = lua_touserdata(L, 1);
+    departure_park(L, wait->state, wait->subject);
+    return 0;
+}
+
+/* With no memory for copies the jobs stay, and home can still run them. */
+static void park(lua_State *L, struct wait *wait) {
+    lua_pushcfunction(L, send_jobs_away);
+    lua_pushlightuserdata(L, wait);
+    int status = lua_pcall(L, 1, 0, 0);
+    if (status == LUA_ERRMEM)
+        lua_pop(L, 1);
+    else if (status != LUA_OK)
+        lua_error(L);
+}
+
 int api_run(lua_State *L) {
     struct scheduler *scheduler = api_scheduler(L);
     struct state *state = state_of(L);
@@ -44,7 +61,7 @@ int api_run(lua_State *L) {
     wait->is_over = has_no_task;
     wait->finish = finish_run;
     wait_park(wait);
-    if (!state->host->rehearsal) departure_park(L, state, scheduler);
+    if (!state->host->rehearsal) park(L, wait);
     return wait_run(L, wait);
 }
 

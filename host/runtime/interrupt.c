@@ -11,8 +11,9 @@ enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
 
 static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */
 
-/* How the signal handler finds its state. A thread sets it before it can be signalled. */
-static _Thread_local _Atomic(struct state *) claimed;
+/* How the signal handler finds its state. A thread sets it before it can be signalled. With any
+ * other model, reading it can call malloc once another library has been loaded. */
+static _Thread_local _Atomic(struct state *) claimed __attribute__((tls_model("initial-exec")));
 
 enum interruption interrupt_pending(const struct state *state) {
     const struct activation *current = state->current;

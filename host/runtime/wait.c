@@ -1,7 +1,9 @@
 #include "runtime/wait.h"
 
 #include "nanos.h"
+#include "platform.h"
 #include "runtime/alarm.h"
+#include "runtime/fork.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/overseer.h"
@@ -11,8 +13,9 @@
 
 #define POLL_INTERVAL (5 * LSCHED_MILLISECOND)
 
-/* Waits that cannot yield nest on the C stack, where Lua allows 200 levels in all. */
-enum { MAX_NESTING = 48 };
+/* Waits that cannot yield nest on the C stack. Lua allows each job its own 200 levels of C calls,
+ * which through string.gsub take over 400 KB. */
+enum { MAX_NESTING = 48, STACK_FOR_A_JOB = 768 * 1024 };
 
 static int end_wait(lua_State *L) {
     struct wait *wait = lua_touserdata(L, 1);
@@ -59,6 +62,7 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
     struct state *state = state_of(L);
     const struct activation *current = state->current;
     check_may_wait(L, state);
+    if (!state->scheduler && !current) fork_notice(L, state->host);
     struct wait *wait = box_scoped(L, sizeof *wait + jobs * sizeof *wait->watchers, &WAIT_BOX);
     wait->state = state;
     wait->subject = scheduler;
@@ -188,14 +192,30 @@ static void heed_interrupt(lua_State *L, struct wait *wait, bool over) {
     if (over || !wait->errand) interrupt_check(L, state);
 }
 
+/* If not, it can still wait for what needs no other job: real time, or an errand. */
+static bool may_run_jobs_inside(lua_State *L, const struct wait *wait) {
+    int nesting = wait->state->nesting;
+    bool virtual_clock = wait->clock->virtual_clock;
+    if (nesting == 0) return true;
+    if ((nesting < MAX_NESTING || virtual_clock) && platform_stack_has_room(STACK_FOR_A_JOB))
+        return true;
+    if (!wait->errand && (wait->is_over || virtual_clock))
+        luaL_error(L, "more than %d jobs are waiting where they cannot yield, as in a coroutine",
+                   nesting);
+    return false;
+}
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
 static void block(lua_State *L, struct wait *wait) {
     struct state *state = wait->state;
-    struct activation *current = state->current;
-    if (state->nesting >= MAX_NESTING && wait->is_over)
-        luaL_error(L, "more than %d jobs are waiting where they cannot yield, as in a coroutine",
-                   MAX_NESTING);
-    if (current) activation_keep_children(current);
-    bool may_nest = state->nesting < MAX_NESTING || wait->clock->virtual_clock;
+    bool may_nest = may_run_jobs_inside(L, wait);
+    if (state->current) activation_keep_children(state->current);
+    /* The stock interpreter answers Ctrl-C by setting a hook, which raises at the next call. */
+    lua_Hook hook = lua_gethook(L);
     enter(state);
     do {
         if (holds_virtual_clock(wait))
@@ -207,11 +227,15 @@ static void block(lua_State *L, struct wait *wait) {
         else
             step_home(wait);
         job_drain(L, state);
-    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state));
+    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state) &&
+             lua_gethook(L) == hook);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
         serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
     leave(state);
+    if (lua_gethook(L) == hook) return;
+    lua_pushcfunction(L, do_nothing);
+    lua_call(L, 0, 0);
 }
 
 static int go_on(lua_State *L, int status, lua_KContext context) {
