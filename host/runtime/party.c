@@ -176,7 +176,26 @@ static uint32_t next_worker(struct party *party) {
     return (party->state->last_worker - 1) % (uint32_t)party->workers + 1;
 }
 
-/* The choice is kept in the first member's `label`. */
+static void do_nothing(void *data, struct lsched_run *run) {
+    (void)data, (void)run;
+}
+
+/* A group cannot be taken back once some of it has left, so its worker is started first. Once one
+ * has failed to start, groups share those that have. 0 if there are none. */
+static uint32_t next_started_worker(struct party *party) {
+    bool may_start = !party->short_of_threads;
+    for (int tries = 0; tries < party->workers; tries++, party->state->last_worker++) {
+        uint32_t worker = next_worker(party);
+        if (party->colonies[worker - 1]) return worker;
+        if (!may_start) continue;
+        struct lsched_task chore = {.fn = do_nothing, .place = (int)worker, .chore = true};
+        if (lsched_schedule(party->scheduler->pool, &chore, NULL) == LSCHED_OK) return worker;
+        party->short_of_threads = true;
+    }
+    return 0;
+}
+
+/* The choice is kept in the first member's `label`. With no worker, the group stays at home. */
 static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index) {
     if (!party->colonies) {
         int workers = lsched_get_config(party->scheduler->pool).workers;
@@ -184,8 +203,12 @@ static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, 
         party->workers = workers ? workers : 1;
     }
     struct candidate *first = &party->candidates.items[party->candidates.items[index].group];
-    if (first == &party->candidates.items[index]) first->label = next_worker(party);
+    if (first == &party->candidates.items[index]) first->label = next_started_worker(party);
     int worker = (int)first->label;
+    if (!worker) {
+        party->candidates.items[index].placement = PLACE_HOME;
+        return LSCHED_ANY;
+    }
     struct colony **colony = &party->colonies[worker - 1];
     if (!*colony) *colony = colony_new(L, party->members.items[index].job, parcel, worker);
     return worker;

@@ -23,6 +23,7 @@ struct party {
     struct map reason_by_cause;
     struct colony **colonies; /* by worker */
     int workers;
+    bool short_of_threads;
     uint32_t group_count, groups_placed;
 };
 
