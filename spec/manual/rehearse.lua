@@ -1,0 +1,67 @@
+-- Runs example.lua on the virtual clock, cut off from the world, and fails if it or a job raises.
+local sched = require "sched"
+
+local ENOUGH_RUNS <const> = 200
+
+sched.configure { clock = "virtual" }
+
+-- Stand-ins. Options still go through the real calls, which check them.
+
+local real_exec, real_queue, real_open = sched.exec, sched.queue, io.open
+
+local function succeed() return true end
+
+local function in_this_folder(path)
+  return "example-" .. path:gsub("%W", "_")
+end
+
+function sched.exec(argv, options)
+  if options and options.cwd then options.cwd = "." end
+  return real_exec({ "true", table.unpack(argv, 2) }, options)
+end
+
+function sched.queue(where, options) return real_queue(in_this_folder(where), options) end
+
+local function open(path, mode)
+  real_open(in_this_folder(path), "a"):close()
+  return real_open(in_this_folder(path), mode)
+end
+
+local function overriding(library, fields) return setmetatable(fields, { __index = library }) end
+
+local function another_module(name)
+  assert(not name:find "^sched", name)
+  return setmetatable({}, { __index = function() return succeed end })
+end
+
+-- What the manual leaves to the reader is a function, unless it is listed here.
+local environment = setmetatable({
+  report = "some text",
+  arg = { "first", "second" },
+  os = overriding(os, { execute = succeed, remove = succeed, rename = succeed }),
+  io = overriding(io, { open = open, popen = function(line, mode) return open(line, mode) end }),
+  require = function(name) return name == "sched" and sched or another_module(name) end,
+}, { __index = function(_, name) return _G[name] or succeed end })
+
+-- Ends an example that would go on for ever, once each of its tasks has had a run.
+local function supervise(delay)
+  sched.after(delay, function(own)
+    local others, unrun = 0, 0
+    for _, task in ipairs(sched.tasks()) do
+      if task ~= own then others = others + 1 end
+      if task ~= own and task:info().runs == 0 and sched.stats().completed >= ENOUGH_RUNS then
+        unrun = unrun + (task:trigger() and 1 or 0)
+      end
+    end
+    if others > 0 and (unrun > 0 or sched.stats().completed < ENOUGH_RUNS) then
+      if sched.state() == "running" then supervise(unrun > 0 and delay or 2 * delay) end
+    elseif others > 0 then
+      sched.shutdown_now()
+    end
+  end)
+end
+
+supervise(0.001)
+assert(loadfile("example.lua", "t", environment))()
+sched.run()
+assert(sched.stats().failed == 0, "a job failed")
