@@ -1,9 +1,5 @@
 local script = require "spec.support.script"
-local holds, launches = script.holds, script.launches
-
-local function passes_after(setup)
-  return ("local result = launch(%q); assert(result.ok, result.stderr)"):format(setup)
-end
+local holds, launches, passes_after = script.holds, script.launches, script.passes_after
 
 describe("a program", function()
   it("has a group of its own", holds [[

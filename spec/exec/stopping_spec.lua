@@ -3,8 +3,8 @@ local holds, launches = script.holds, script.launches
 
 -- Each writes its number to a file once it is ready for signals.
 local PROGRAMS <const> = [[
-  local FAMILY = "sleep 200 & echo $! >descendant; echo $$ >pid; wait"
-  local STUBBORN = "trap '' TERM; " .. FAMILY
+  local PARENT = "sleep 200 & echo $! >descendant; echo $$ >pid; wait"
+  local FAMILY, STUBBORN = "trap wait TERM; " .. PARENT, "trap '' TERM; " .. PARENT
   local function all_ended()
     assert(reaped(pid_in "pid"))
     eventually(function() return dead(pid_in "descendant") end)

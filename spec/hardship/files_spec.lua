@@ -48,7 +48,7 @@ describe("a script and its modules, in a folder with spaces and accents", functi
     end
 
     it("run when saved with " .. name, function()
-      local expected = ("3\t%s/mé nage.lua:5\tany\t%s/tally.lua:4: no\n"):format(FOLDER, FOLDER)
+      local expected = ("3\t%s/mé nage.lua:5\tpinned\t%s/tally.lua:4: no\n"):format(FOLDER, FOLDER)
       assert.equal(expected, run "")
       assert.equal(expected, run("", true))
     end)

@@ -1,9 +1,5 @@
 local script = require "spec.support.script"
-local launches = script.launches
-
-local function passes_after(limits)
-  return ("local result = launch(%q); assert(result.ok, result.stderr)"):format(limits)
-end
+local launches, passes_after = script.launches, script.passes_after
 
 -- A sanitizer reserves terabytes of addresses.
 local it_with_little_memory = os.getenv "SANITIZER" and function() end or it

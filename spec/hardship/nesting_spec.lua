@@ -46,7 +46,7 @@ describe("jobs that wait where they cannot yield", function()
       end)
     end
     assert(pool.run() and slept > 48 and slept < 3000)
-  ]], [[local result = launch "ulimit -s 1024"; assert(result.ok, result.stderr)]]))
+  ]], script.passes_after "ulimit -s 1024"))
 end)
 
 describe("a hook", function()

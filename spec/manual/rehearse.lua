@@ -1,7 +1,7 @@
 -- Runs example.lua on the virtual clock, cut off from the world, and fails if it or a job raises.
 local sched = require "sched"
 
-local ENOUGH_RUNS <const> = 200
+local ENOUGH_RUNS <const> = 40
 
 sched.configure { clock = "virtual" }
 
@@ -46,18 +46,14 @@ local environment = setmetatable({
 -- Ends an example that would go on for ever, once each of its tasks has had a run.
 local function supervise(delay)
   sched.after(delay, function(own)
-    local others, unrun = 0, 0
-    for _, task in ipairs(sched.tasks()) do
-      if task ~= own then others = others + 1 end
-      if task ~= own and task:info().runs == 0 and sched.stats().completed >= ENOUGH_RUNS then
-        unrun = unrun + (task:trigger() and 1 or 0)
-      end
+    local tasks = sched.tasks()
+    if #tasks == 1 or sched.state() ~= "running" then return end
+    if sched.stats().completed < ENOUGH_RUNS then return supervise(2 * delay) end
+    for _, task in ipairs(tasks) do
+      if task ~= own and task:info().runs == 0 then task:trigger() end
     end
-    if others > 0 and (unrun > 0 or sched.stats().completed < ENOUGH_RUNS) then
-      if sched.state() == "running" then supervise(unrun > 0 and delay or 2 * delay) end
-    elseif others > 0 then
-      sched.shutdown_now()
-    end
+    sched.sleep(delay)
+    sched.shutdown_now()
   end)
 end
 

@@ -2,7 +2,7 @@ local passes = require "spec.support.script".passes
 
 -- Sizes are such that a cost that grew as the square would run into the hang guard.
 describe("large captures", function()
-  it("stay at home past the size limit, and are refused a worker", function()
+  it("stay at home past the size limit, and are refused a worker #slow", function()
     passes [[
       local blob = { text = ("x"):rep(1 << 20):rep(257) }
       local function job() return #blob.text end
@@ -12,7 +12,7 @@ describe("large captures", function()
     ]]
   end)
 
-  it("may be a list a million deep, there and back", function()
+  it("may be a list a million deep, there and back #slow", function()
     passes [[
       local list
       for _ = 1, 1000000 do list = { list } end

@@ -83,4 +83,9 @@ function script.launches(inner, outer)
     { files = { ["inner.lua"] = PRELUDE .. inner } })
 end
 
+--- An `outer` for `launches`: the inner script must succeed after those shell commands.
+function script.passes_after(setup)
+  return ("local result = launch(%q); assert(result.ok, result.stderr)"):format(setup)
+end
+
 return script
