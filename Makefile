@@ -43,6 +43,7 @@ ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy pla
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
 EMBED_TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/embed/*_test.c))
+SPECS := $(sort $(dir $(wildcard spec/*/*_spec.lua)))
 STRESS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/stress/*.c))
 FUZZERS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
@@ -132,10 +133,10 @@ run-test run-stress: export LUA_CPATH = $(abspath $(BUILD))/lua/?.so;$(abspath $
 run-demo: programs
 	$(BUILD)/sched docs/examples/demo.lua
 
+# ARGS are busted's. The C tests are mostly quick, so they come last.
+run-test: export BUSTED := $(BUSTED) $(filter-out spec/%,$(ARGS))
 run-test: programs $(TESTS) $(EMBED_TESTS) $(FAULT_TESTS) $(SUPPORT)
-	@status=0; \
-	for test in $(TESTS) $(EMBED_TESTS) $(FAULT_TESTS); do $$test || status=1; done; \
-	$(BUSTED) $(ARGS) && exit $$status
+	@sh spec/run $(FAULT_TESTS) $(or $(filter spec/%,$(ARGS)),$(SPECS)) $(EMBED_TESTS) $(TESTS)
 
 run-stress: programs $(STRESS)
 	@status=0; \
