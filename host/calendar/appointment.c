@@ -6,6 +6,7 @@
 #include "timing.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A clock that is set back to within this of the last run repeats nothing. Further back, it is
  * taken to have been wrong, and waiting for it to catch up would silence the job. */
@@ -209,4 +210,48 @@ bool appointment_next(struct job *job, epoch_micros *time, lsched_nanos *due) {
     *time = fixed == UNSET ? next_start(appointment) : moment.origin + fixed / LSCHED_MICROSECOND;
     unlock(appointment);
     return *time != CIVIL_NEVER && fixed != LSCHED_NEVER;
+}
+
+/* ---- Taking another's place ---- */
+
+uint64_t appointment_hash(const struct appointment *appointment) {
+    const struct terms *terms = &appointment->terms;
+    const struct cron *cron = &terms->cron;
+    if (!terms->repeats) return key_of_pair((uint64_t)terms->time, 0);
+    const char *zone = terms->module->zone_name(terms->zone);
+    const uint64_t parts[] = {key_of_bytes(zone, strlen(zone)),
+                              key_of_bytes((const char *)cron->weekdays, CRON_WEEKS),
+                              cron->seconds,
+                              cron->minutes,
+                              cron->hours,
+                              cron->days,
+                              cron->months,
+                              cron->last_weekdays,
+                              cron->workday_near,
+                              cron->last_day,
+                              cron->last_workday,
+                              cron->both_day_fields,
+                              cron->fixed_time};
+    return key_of_bytes((const char *)parts, sizeof parts);
+}
+
+struct bookmark appointment_bookmark(struct job *job) {
+    struct appointment *appointment = appointment_of(job);
+    pthread_mutex_lock(&appointment->lock);
+    struct bookmark bookmark = {appointment->salt,   appointment->slot,     appointment->served,
+                                appointment->origin, appointment->retry_at, appointment->moved_to};
+    unlock(appointment);
+    return bookmark;
+}
+
+void appointment_take_up(struct job *job, const struct bookmark *bookmark) {
+    struct appointment *appointment = appointment_of(job);
+    pthread_mutex_lock(&appointment->lock);
+    appointment->salt = bookmark->salt;
+    appointment->slot = bookmark->slot;
+    appointment->served = bookmark->served;
+    appointment->origin = bookmark->origin;
+    appointment->retry_at = bookmark->retry_at;
+    appointment->moved_to = bookmark->moved_to;
+    unlock(appointment);
 }

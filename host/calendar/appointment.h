@@ -67,4 +67,20 @@ enum lsched_status appointment_move(struct job *job, lsched_nanos delay);
 /* The next start, on both clocks. False if there is none. */
 bool appointment_next(struct job *job, epoch_micros *time, lsched_nanos *due);
 
+/* ---- For a job that takes the place of another ---- */
+
+/* How far a job has got through its calendar. The fields are those of the appointment. */
+struct bookmark {
+    uint64_t salt;
+    epoch_micros slot, served, origin;
+    lsched_nanos retry_at, moved_to;
+};
+
+/* Equal for appointments that have the same times, however those were written. */
+uint64_t appointment_hash(const struct appointment *appointment);
+
+/* These two are for a job that is not running, and leave its deadline alone. */
+struct bookmark appointment_bookmark(struct job *job);
+void appointment_take_up(struct job *job, const struct bookmark *bookmark);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "command/load.h"
 
-/* Returns one Lua value: whether the script got that far without an error. */
+/* Returns one Lua value, true. Raises if the script does. */
 int check_script(lua_State *L, struct host *host, const struct invocation *invocation);
 
 #endif

@@ -1,9 +1,27 @@
 #include "command/load.h"
 
+#include "command/logger.h"
 #include "runtime/interrupt.h"
 #include "runtime/scheduler.h"
 
 #include <string.h>
+#include <sys/stat.h>
+
+bool load_in_new_state(lua_CFunction body, void *context,
+                       void (*failed)(void *context, const char *why)) {
+    lua_State *L = luaL_newstate();
+    if (!L) {
+        failed(context, lsched_strerror(LSCHED_NO_MEMORY));
+        return false;
+    }
+    lua_pushcfunction(L, body);
+    lua_pushlightuserdata(L, context);
+    bool ran = lua_pcall(L, 1, 1, 0) == LUA_OK;
+    if (!ran) failed(context, lua_isstring(L, -1) ? lua_tostring(L, -1) : "the script failed");
+    bool succeeded = ran && lua_toboolean(L, -1);
+    lua_close(L);
+    return succeeded;
+}
 
 static const char *script_path(const struct invocation *invocation) {
     const char *path = invocation->script ? invocation->argv[invocation->script] : NULL;
@@ -19,9 +37,13 @@ static void set_arguments(lua_State *L, const struct invocation *invocation) {
     lua_setglobal(L, "arg");
 }
 
-struct host *load_host(lua_State *L, const struct invocation *invocation) {
-    struct host_setup setup = {.config.interrupt_signal = DEFAULT_INTERRUPT_SIGNAL, .owned = true};
-    setup.observer = invocation->observer;
+struct host *load_host(lua_State *L, const struct invocation *invocation, struct stores *stores) {
+    struct host_setup setup = {.config.interrupt_signal = DEFAULT_INTERRUPT_SIGNAL,
+                               .owned = true,
+                               .take_record = logger_take,
+                               .logs_successes = invocation->log_successes,
+                               .observer = invocation->observer,
+                               .stores = stores};
     struct host *host = script_furnish(L, &setup, script_path(invocation));
     interrupt_claim_thread(&host->root);
     set_arguments(L, invocation);
@@ -46,7 +68,7 @@ static int call_chunks(lua_State *L) {
     return 0;
 }
 
-bool load_and_call(lua_State *L, struct host *host, const struct invocation *invocation) {
+void load_and_call(lua_State *L, struct host *host, const struct invocation *invocation) {
     const char *code = invocation->code;
     lua_pushlightuserdata(L, (void *)invocation);
     if (!code)
@@ -58,8 +80,12 @@ bool load_and_call(lua_State *L, struct host *host, const struct invocation *inv
     else if (luaL_loadfile(L, script_path(invocation)) != LUA_OK)
         lua_error(L);
     lua_pushcclosure(L, call_chunks, 3);
-    if (script_call(L, host)) return true;
-    fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
-    lua_pop(L, 1);
-    return false;
+    if (!script_call(L, host)) lua_error(L);
+}
+
+bool load_is_repeatable(const struct invocation *invocation) {
+    if (!invocation->script) return true;
+    const char *path = script_path(invocation);
+    struct stat file;
+    return path && (stat(path, &file) != 0 || S_ISREG(file.st_mode));
 }

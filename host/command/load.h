@@ -5,11 +5,18 @@
 #include "command/usage.h"
 #include "embed/script.h"
 
-/* As script_furnish, and sets `arg`. */
-struct host *load_host(lua_State *L, const struct invocation *invocation);
+/* Calls `body` in a new state, with `context` as a light userdata, and closes the state. Returns
+ * the boolean that `body` does; or false, after telling `failed`, if it raises. */
+bool load_in_new_state(lua_CFunction body, void *context,
+                       void (*failed)(void *context, const char *why));
 
-/* Runs the -e code and then the script. False, having said why, if either raises an error. Raises
- * if either cannot be read. */
-bool load_and_call(lua_State *L, struct host *host, const struct invocation *invocation);
+/* As script_furnish, and sets `arg`. `stores` may be NULL. */
+struct host *load_host(lua_State *L, const struct invocation *invocation, struct stores *stores);
+
+/* Runs the -e code and then the script. Raises if either does, or cannot be read. */
+void load_and_call(lua_State *L, struct host *host, const struct invocation *invocation);
+
+/* False if the script is a stream, which a second load would find empty. */
+bool load_is_repeatable(const struct invocation *invocation);
 
 #endif

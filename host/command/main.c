@@ -1,20 +1,33 @@
 /* The `sched` command. */
 #include "command/check.h"
+#include "command/keeper.h"
 #include "command/load.h"
+#include "command/logger.h"
 #include "command/next.h"
-#include "command/signals.h"
+#include "command/notify.h"
 #include "command/usage.h"
 #include "status/client.h"
 #include "status/status.h"
 
-static int run(lua_State *L) {
+/* `sched next` and `sched check`, which start no job. */
+static int inspect(lua_State *L) {
     struct invocation *invocation = lua_touserdata(L, 1);
-    struct host *host = load_host(L, invocation);
+    struct host *host = load_host(L, invocation, NULL);
     if (invocation->next.expression) return next_print(L, invocation);
-    if (invocation->check) return check_script(L, host, invocation);
-    signals_start(L, host);
-    lua_pushboolean(L, load_and_call(L, host, invocation) && script_finish(L, host));
-    return 1;
+    return check_script(L, host, invocation);
+}
+
+static void complain(void *unused, const char *why) {
+    (void)unused;
+    logger_complain(why);
+}
+
+static bool run(struct invocation *invocation) {
+    notify_open();
+    if (!status_start(invocation)) return false;
+    bool succeeded = keeper_run(invocation);
+    status_stop(invocation);
+    return succeeded;
 }
 
 int main(int argc, char **argv) {
@@ -22,21 +35,11 @@ int main(int argc, char **argv) {
     enum exit_status status = usage_parse(argc, argv, &invocation);
     if (status != STATUS_GO_ON) return (int)status;
     if (invocation.order.verb) return client_run(&invocation);
-    if (!status_start(&invocation)) return STATUS_FAILURE;
 
-    lua_State *L = luaL_newstate();
-    if (!L) {
-        fputs("sched: not enough memory\n", stderr);
-        return STATUS_FAILURE;
-    }
-    lua_pushcfunction(L, run);
-    lua_pushlightuserdata(L, &invocation);
-    bool ran = lua_pcall(L, 1, 1, 0) == LUA_OK;
-    if (!ran) fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
-    bool succeeded = ran && lua_toboolean(L, -1);
-    succeeded &= signals_stop();
-    lua_close(L);
-    status_stop(&invocation);
+    logger_open(&invocation);
+    bool succeeded = invocation.next.expression || invocation.check
+                         ? load_in_new_state(inspect, &invocation, complain)
+                         : run(&invocation);
     if (invocation.misused) return STATUS_USAGE;
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
 }

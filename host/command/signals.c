@@ -1,83 +1,73 @@
 #include "command/signals.h"
 
-#include "command/usage.h"
-#include "embed/script.h"
 #include "nanos.h"
-#include "runtime/host.h"
-#include "runtime/log.h"
-#include "runtime/scheduler.h"
-#include "status/status.h"
 
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* A signal handler can reach nothing else. */
 static struct {
     sem_t signalled;
-    pthread_t thread;
-    struct host *host;
-    _Atomic bool finished;
-    bool forced;
-} watch;
+    _Atomic unsigned stops;
+    _Atomic bool reload, hung_up;
+    bool outlives_terminal; /* as under nohup */
+    pid_t parent, leader;
+} caught;
 
-static void on_signal(int number) {
-    (void)number;
+/* A terminal that has gone fails with EIO. The kernel says so, or else the shell that started us.
+ */
+static bool is_hang_up(const siginfo_t *info) {
+    pid_t sender = info->si_pid;
+    if (info->si_code == SI_KERNEL) return true;
+    if (sender != caught.parent && sender != caught.leader) return false;
+    struct termios unused;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (tcgetattr(fd, &unused) != 0 && errno == EIO) return true;
+    return false;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)context;
     int saved = errno;
-    sem_post(&watch.signalled);
+    if (number != SIGHUP)
+        caught.stops++;
+    else if (!is_hang_up(info))
+        caught.reload = true;
+    else if (!caught.outlives_terminal && !atomic_exchange(&caught.hung_up, true))
+        caught.stops++;
+    sem_post(&caught.signalled);
     errno = saved;
 }
 
-/* False if the command has finished meanwhile. */
-static bool await_signal(lsched_nanos timeout) {
-    lsched_nanos deadline = nanos_after(nanos_now(), timeout);
-    struct timespec until = nanos_to_timespec(deadline);
-    while (sem_clockwait(&watch.signalled, CLOCK_MONOTONIC, &until) != 0 && errno == EINTR)
-        continue;
-    return !watch.finished;
-}
-
-static void *keep_watch(void *unused) {
-    struct host *host = watch.host;
-    if (!await_signal(LSCHED_NEVER)) return unused;
-    script_stop(host, false);
-
-    if (!await_signal(host->default_scheduler->grace)) return unused;
-    log_format(&host->setup, LSCHED_LOG_WARNING, NULL,
-               "interrupting the runs that are still in progress");
-    watch.forced = true;
-    script_stop(host, true);
-
-    if (!await_signal(SCRIPT_LAST_CHANCE)) return unused;
-    host_report_stuck(host);
-    host_kill_programs(host);
-    if (ftrylockfile(stdout) == 0) fflush(stdout);
-    status_abandon();
-    _exit(STATUS_FAILURE);
-}
-
-static void handle_with(void (*handler)(int)) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+void signals_catch(void) {
+    sem_init(&caught.signalled, false, 0);
+    caught.parent = getppid();
+    caught.leader = getsid(0);
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
+    struct sigaction before;
+    sigaction(SIGHUP, NULL, &before);
+    caught.outlives_terminal = before.sa_handler == SIG_IGN;
+    sigaction(SIGHUP, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
 
-void signals_start(lua_State *L, struct host *host) {
-    sem_init(&watch.signalled, false, 0);
-    watch.host = host;
-    if (pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0) {
-        watch.host = NULL;
-        luaL_error(L, "cannot start a thread");
-    }
-    handle_with(on_signal);
+void signals_release(void) {
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
 }
 
-bool signals_stop(void) {
-    if (!watch.host) return true;
-    handle_with(SIG_DFL);
-    watch.finished = true;
-    sem_post(&watch.signalled);
-    pthread_join(watch.thread, NULL);
-    return !watch.forced;
+struct requests signals_await(lsched_nanos deadline) {
+    struct timespec until = nanos_to_timespec(deadline);
+    sem_clockwait(&caught.signalled, CLOCK_MONOTONIC, &until);
+    return (struct requests){atomic_exchange(&caught.stops, 0),
+                             atomic_exchange(&caught.reload, false)};
+}
+
+void signals_wake(void) {
+    sem_post(&caught.signalled);
 }

@@ -1,14 +1,24 @@
-/* SIGINT and SIGTERM. The first starts nothing new and lets runs finish within the grace period.
- * The second, or the end of that period, interrupts them. What still runs a little later is
- * reported, and the process exits without it. */
+/* Turns SIGINT, SIGTERM and SIGHUP into requests, for one thread to wait for. */
 #ifndef COMMAND_SIGNALS_H
 #define COMMAND_SIGNALS_H
 
-#include "runtime/host.h"
+#include "lsched.h"
 
-void signals_start(lua_State *L, struct host *host);
+struct requests {
+    unsigned stops;
+    bool reload;
+};
 
-/* Call before the host closes. False if runs had to be interrupted. */
-bool signals_stop(void);
+void signals_catch(void);
+
+/* From now on SIGINT and SIGTERM end the process. */
+void signals_release(void);
+
+/* Returns the requests since the last call, after waiting for one, for signals_wake or until
+ * `deadline`. A SIGHUP that comes of losing the terminal is a request to stop. */
+struct requests signals_await(lsched_nanos deadline);
+
+/* Any thread. */
+void signals_wake(void);
 
 #endif

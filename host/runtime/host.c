@@ -126,14 +126,16 @@ static int close_host(lua_State *L) {
     *box = NULL;
     if (state_find(L) == &host->root) state_detach(L);
     interrupt_release_thread(&host->root);
+    /* In a forked child, its threads, locks and programs may be the parent's. */
+    if (waiter_is_inherited(host->waiter)) return 0;
     warn_of_unrun_tasks(host);
     host->closing = true;
     host_stop(host, true);
-    /* os.exit in a job at home closes the state under that job, and the process is about to end.
-     * A stuck worker may yet return and use the host. Either way the host must stay. */
-    bool terminated = !host->root.current && await_workers(host);
+    /* os.exit in a job at home or a hook closes the state under it, and the process is about to
+     * end. A stuck worker may yet return and use the host. Either way the host must stay. */
+    bool terminated = !host->root.nesting && await_workers(host);
     if (host->supervisor) supervisor_stop_all(host->supervisor);
-    if (host->root.current) return 0;
+    if (host->root.nesting) return 0;
     if (terminated) {
         free_host(host);
         return 0;

@@ -50,6 +50,7 @@ struct host {
     struct supervisor *supervisor; /* of the programs that sched.exec runs */
     lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
     struct stores own_stores;      /* unless its setup came with others */
+    struct roster *roster;         /* under `lock`; see durable/roster.h */
     _Atomic(struct almanac *) almanac;
     struct wall wall;
 

@@ -4,10 +4,10 @@ local support = require "spec.executor.support"
 local error_of = support.error_of
 
 local function log_of(source)
-  return command.run(source).stderr
+  return command.run('sched = require "sched" ' .. source .. " sched.run()", { lua = true }).stderr
 end
 
-describe("the log", function()
+describe("the module's log", function()
   it("gives a job's error with the task's name and a traceback", function()
     for _, on in ipairs { "worker", "home" } do
       local log = log_of(([[

@@ -41,7 +41,7 @@ describe("lines from several workers", function()
 
   it("never mix in the log", function()
     local result = command.run(CHORUS:format "sched.log('info', part:rep(3))")
-    assert_whole_lines(result.stderr, 'sched: info: task "voice" says: ')
+    assert_whole_lines(result.stderr:gsub("%S+ info", "info"), 'info: task "voice" says: ')
   end)
 
   it("keep their order around a wait, and lose no unfinished line", function()

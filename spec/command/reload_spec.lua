@@ -1,0 +1,296 @@
+local command = require "spec.support.command"
+local drill = require "spec.command.drill"
+local support = require "spec.executor.support"
+
+-- Returns the log.
+local function prints(stdout, versions, how)
+  local result = drill.run(versions, how)
+  assert.same({ 0, stdout }, { result.status, result.stdout }, result.stderr)
+  return result.stderr
+end
+
+describe("a reload", function()
+  it("runs the new script and its modules, and ends the tasks that it lacks", function()
+    local log = prints("two\n", {
+      [[require "word"
+        sched.every_rate("1h", print, { name = "gone" })
+        soon(function() os.rename("other.lua", "word.lua") reload() end)]],
+      [[local word = require "word" soon(function() print(word) end)]],
+    }, { files = { ["word.lua"] = "return 'one'", ["other.lua"] = "return 'two'" } })
+    assert.matches("info: reloaded: 0 kept, 1 new, 1 removed, 0 already finished\n$", log)
+  end)
+
+  for kind, call in pairs {
+    after = [[after("1h",]],
+    at = [[at("2200-01-01T00:00:00Z",]],
+    every_rate = [[every_rate(math.random(900, 9000), "1h",]],
+    every_delay = [[every_delay("1h",]],
+    cron = [[cron("0 0 1 1 *",]],
+  } do
+    it(("keeps the next time and the pause of %s"):format(kind), function()
+      local declare = ([[local task = sched.%s print, { name = "t", jitter = "1m" })]]):format(call)
+      prints("true\tpaused\n", {
+        declare .. [[ soon(function() task:pause() S:set("due", task:info().due) reload() end)]],
+        declare .. [[ soon(function()
+          print(math.abs(task:info().due - S:get "due") < 1e-4, task:state())
+          task:cancel()
+        end)]],
+      })
+    end)
+  end
+
+  it("starts a task afresh if its schedule has changed", function()
+    prints("ran\n", {
+      [[sched.every_rate("1h", print, { name = "t" }) soon(reload)]],
+      [[sched.every_rate("1ms", function(task) print "ran" task:cancel() end, { name = "t" })]],
+    })
+  end)
+
+  for _, on in ipairs { "worker", "home" } do
+    it(("lets a run finish, before its task runs again, with on = %q"):format(on), function()
+      local version = [[sched.every_rate(0, "1ms", function(task) %s end, { name = "t", on = %q })]]
+      prints("old\nnew\t1\n", {
+        version:format([[reload() await "third" sched.sleep "20ms" print "old"]], on),
+        version:format([[print "passed over"]], on) .. [[soon(reload)]],
+        version:format([[print("new", task:info().runs) task:cancel()]], on)
+          .. [[soon(function() S:incr "third" end)]],
+      })
+    end)
+  end
+
+  it("works while every worker and the script's own state are blocked", function()
+    prints("new\n", {
+      [[local function block() S:incr "blocked" while not S:get "new" do sched.now() end end
+        sched.submit(block, { on = "worker" })
+        soon(function() await "blocked" reload() block() end)]],
+      [[sched.submit(function() print "new" S:incr "new" end, { name = "t", on = "worker" })]],
+    }, { options = "--workers 1" })
+  end)
+
+  it("goes on counting times", function()
+    local version = [[sched.every_rate(0, "1ms", function()
+      local run = S:incr "runs"
+      print(run)
+      if run == 2 then reload() await "second" end
+    end, { name = "t", times = 4 })]]
+    prints("1\n2\n3\n4\n", {
+      version,
+      version .. [[soon(function() S:incr "second" await("runs", 4) reload() await "third" end)]],
+      version .. [[soon(function() S:incr "third" end)]],
+    })
+  end)
+
+  it("hands a retry to the new code, with its attempt", function()
+    local version = [[local task = sched.submit(function(task) %s end,
+      { name = "t", retry = { attempts = 3, delay = "1h" } })]]
+    prints("true\nattempt\t2\n", {
+      version:format [[error "not yet"]]
+        .. [[soon(function() while task:info().attempt < 2 do sched.sleep "1ms" end reload() end)]],
+      version:format [[print("attempt", task:info().attempt)]] .. [[soon(function()
+        while task:info().attempt < 2 do sched.sleep "1ms" end
+        print(task:info().due > sched.now() + 3000)
+        task:trigger()
+      end)]],
+    })
+  end)
+
+  it("keeps shared stores, but for the old script's tasks", function()
+    prints("1\t3\tnil\n", {
+      [[S:set("table", { 1 }) S:set("function", function(n) return n + 1 end)
+        S:set("task", { sched.after("1h", print) }) soon(reload)]],
+      [[print(S:get("table")[1], S:get "function"(2), S:get "task")]],
+    })
+  end)
+
+  it("neither drops nor doubles a run that falls due meanwhile", function()
+    local version = [[
+      local loads = S:incr "loads"
+      local task = sched.every_rate("1ms", function(task)
+        local due = task:info().due
+        assert(math.abs(due - (S:get "due" or due - 0.001) - 0.001) < 1e-6)
+        S:set("due", due)
+        S:incr "runs"
+      end, { name = "t" })
+      soon(function()
+        await("runs", loads * 2)
+        if loads < 20 then reload() else task:cancel() print "done" end
+      end)]]
+    assert.not_matches("error", prints("done\n", { version }))
+  end)
+end)
+
+describe("a one-shot", function()
+  it("that has finished does not run again, however many reloads follow", function()
+    prints("once\ndone\n", { [[
+      local task = sched.after(math.random() / 1000, function() print "once" end)
+      local anchor = sched.every_rate("1h", print)
+      soon(function()
+        task:wait()
+        if S:incr "loads" < 5 then reload() else print(task:state()) anchor:cancel() end
+      end)]] })
+  end)
+
+  it("that is running is not run again", function()
+    local version = [[sched.submit(function() print "once" reload() await "new" end, { name = "t" })]]
+    prints("once\n", { version, version .. [[soon(function() S:incr "new" end)]] })
+  end)
+
+  it("is known by its code when its line has moved, and by its line when it is edited", function()
+    local a, b = [[sched.submit(function() print "a" S:incr "ran" end)]] .. "\n",
+      [[sched.submit(function() print "b" S:incr "ran" end)]] .. "\n"
+    local next = [[sched.every_rate("1h", print) soon(function() await("ran", %d) reload() end)]]
+    prints("a\nb\n", { a .. next:format(1), b .. a .. next:format(2), b:gsub('"b"', '"c"') .. a })
+  end)
+
+  it("is told from others of its name by their order", function()
+    local version = [[
+      local tasks = {}
+      for i = 1, 3 do tasks[i] = sched.after("1h", function() print(i) end, { name = "t" }) end]]
+    prints("2\n1\n3\n", {
+      version .. [[ soon(function() tasks[2]:trigger() tasks[2]:wait() reload() end)]],
+      version .. [[ soon(function() for i = 1, 3 do tasks[i]:trigger() tasks[i]:wait() end end)]],
+    })
+  end)
+
+  it("runs at every load if the script waits for it", function()
+    local version = [[print(sched.submit(function() return 7 end):get(), sched.exec({ "true" }).ok)
+      local task = sched.after("1h", print, { name = "t" })]]
+    local log = prints("7\ttrue\n7\ttrue\n", {
+      version .. " soon(reload)", version .. " soon(function() task:cancel() end)",
+    })
+    assert.matches("reloaded: 1 kept", log)
+  end)
+end)
+
+describe("what a job has scheduled", function()
+  it("still runs, with the old code, and the log says so", function()
+    local log = prints("child\n", {
+      [[soon(function()
+          local child = sched.after("1h", function() print "child" end, { name = "child" })
+          reload()
+          await "new"
+          child:trigger()
+        end)]],
+      [[soon(function() S:incr "new" end)]],
+    })
+    assert.matches('warning: 1 task scheduled after loading, such as "child", will go on', log)
+  end)
+
+  it("gives way to a periodic task with its name and schedule", function()
+    local declare = [[sched.every_rate("1h", print, { name = "child" })]]
+    prints("true\n", {
+      ([[soon(function() S:set("due", %s:info().due) reload() end)]]):format(declare),
+      ([[soon(function()
+          local task <close> = %s
+          print(task:info().due == S:get "due")
+        end)]]):format(declare),
+    })
+  end)
+end)
+
+describe("the old script", function()
+  it("is broken off if it is live, and its later tasks keep their times too", function()
+    local declare = [[sched.sleep(0) local task = sched.every_rate("1h", print, { name = "late" })]]
+    prints("closed\ntrue\n", {
+      declare .. [[
+        local _ <close> = setmetatable({}, { __close = function() print "closed" S:incr "gone" end })
+        S:set("due", task:info().due)
+        reload()
+        while true do sched.sleep "1h" end]],
+      declare .. [[ await "gone" print(task:info().due == S:get "due") task:cancel()]],
+    })
+  end)
+
+  it("does not go on from sched.run", function()
+    prints("end of two\n", {
+      [[sched.every_rate("1h", print) soon(reload) sched.run() os.exit(9)]],
+      [[sched.run() print "end of two"]],
+    })
+  end)
+
+  it("still decides the exit status with a failure that nobody collected", function()
+    assert.equal(1, drill.run {
+      [[sched.every_rate("1h", print) soon(function() reload() error "late" end)]], "",
+    }.status)
+  end)
+end)
+
+describe("a reload that fails", function()
+  local BEGUN <const> = [[
+    local _ <close> = setmetatable({}, { __close = function() S:incr "tried" end })
+    sched.submit(function() print "started" end)
+    sched.new().every_rate(0, "1ms", function() print "started" end, { on = "worker" })
+    sched.exec { "sleep", "0.02" }
+  ]]
+  for why, ending in pairs {
+    ["jobs.lua:5: half%-way"] = "error 'half-way'",
+    ["os.exit%(0%) was called"] = "os.exit(0)",
+  } do
+    it(("says %q, starts nothing and keeps the old tasks"):format(why), function()
+      local log = prints("old\n", {
+        [[local task = sched.after("1h", function() print "old" end)
+          soon(function() reload() await "tried" sched.sleep "20ms" task:trigger() end)]],
+        BEGUN .. ending,
+      })
+      assert.matches("error: cannot reload, so the tasks stay as they were: [^\n]*" .. why, log)
+    end)
+  end
+
+  it("for a syntax error can be followed by one that works", function()
+    local keep = [[local task = sched.every_rate("1h", print, { name = "t" })]]
+    local log = prints("", {
+      keep .. [[soon(function()
+        reload()
+        repeat sched.sleep "1ms" until os.execute "grep -q 'cannot reload' ../stderr"
+        reload()
+      end)]],
+      "x = = 1",
+      keep .. "soon(function() task:cancel() end)",
+    })
+    assert.matches("jobs.lua:1: unexpected symbol.*reloaded: 1 kept", log)
+  end)
+
+  it("is all that a script from standard input can have", function()
+    local result = command.run("", { options = "-", stdin = [[
+      sched.submit(function()
+        os.execute(("kill -HUP %d"):format(io.open("/proc/thread-self/stat"):read "n"))
+        repeat sched.sleep "1ms" until os.execute "grep -q 'cannot reload' ../stderr"
+      end, { on = "home" })
+    ]] })
+    assert.equal(0, result.status)
+    assert.matches("the script came from standard input", result.stderr)
+  end)
+end)
+
+describe("signals during a load", function()
+  it("add up to one more reload, after it", function()
+    local log = prints("", { [[
+      local loads = S:incr "loads"
+      if loads < 3 then
+        sched.every_rate("1h", print)
+        for _ = 1, 5 do signal "HUP" end
+        os.execute "sleep 0.02"
+      end]] })
+    assert.is_true(support.count(log, "reloaded:") >= 2)
+    assert.is_true(support.count(log, "reloaded:") <= 4)
+  end)
+
+  it("can stop the command, and the new script then starts nothing", function()
+    prints("", {
+      [[sched.every_rate("1h", print) soon(reload)]],
+      [[sched.submit(function() print "started" end) signal "TERM" while true do sched.now() end]],
+    })
+  end)
+
+  it("do not reload a command that is stopping", function()
+    prints("", {
+      [[soon(function()
+          signal "TERM"
+          while sched.state() == "running" do sched.sleep "1ms" end
+          reload()
+          sched.sleep "20ms"
+        end)]],
+      [[print "loaded"]],
+    })
+  end)
+end)
