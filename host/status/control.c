@@ -54,7 +54,8 @@ static bool receive(struct ev_loop *loop, struct client *client) {
     ssize_t count = read(client->io.fd, end, LONGEST_REQUEST - client->received);
     if (count < 0) return errno == EAGAIN;
     client->received += (size_t)count;
-    if (count > 0 && !memchr(end, '\n', (size_t)count)) return true;
+    bool more = count > 0 && client->received < LONGEST_REQUEST;
+    if (more && !memchr(end, '\n', (size_t)count)) return true;
     if (client->received == 0) return false;
 
     client->reply = orders_obey(control->monitor, client->request, client->received);

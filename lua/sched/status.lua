@@ -15,14 +15,19 @@ local function counted(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
---- Its first line, of at most `limit` characters.
+---@param text string
+---@param limit integer in characters
+---@return string
+local function clipped(text, limit)
+  return utf8.len(text) > limit and text:sub(1, utf8.offset(text, limit + 1) - 1) .. "..." or text
+end
+
+--- Its first line, clipped.
 ---@param message string
 ---@param limit integer
 ---@return string
 local function brief(message, limit)
-  local line = message:match "^[^\r\n]*"
-  if utf8.len(line) > limit then line = line:sub(1, utf8.offset(line, limit + 1) - 1) end
-  return line == message and line or line .. "..."
+  return clipped(message:gsub("[\r\n].*", "..."), limit)
 end
 
 ---@param task table
@@ -60,7 +65,7 @@ local function task_table(tasks)
   local lines = { { "TASK", "STATE", "SCHEDULE", "NEXT", "PLACEMENT", "RUNS", "FAILED", "RECENT", "ERROR" } }
   for i, task in ipairs(tasks) do
     lines[i + 1] = {
-      brief(task.name, 60), state(task), layout.schedule(task.schedule), next_run(task), task.placement,
+      clipped(task.name, 60), state(task), layout.schedule(task.schedule), next_run(task), task.placement,
       tostring(task.runs), tostring(task.failures), strip(task),
       task.failing and task.last_error and brief(task.last_error.message, 60) or "",
     }
@@ -103,7 +108,7 @@ local function failure_table(status, search)
     if #lines <= FAILURES_SHOWN and failure.name:lower():find((search or ""):lower(), 1, true) then
       lines[#lines + 1] = {
         duration(math.max(0, status.time - failure.time)) .. " ago",
-        brief(failure.name, 60) .. (failure.ended and " (ended)" or ""),
+        clipped(failure.name, 60) .. (failure.ended and " (ended)" or ""),
         tostring(failure.count),
         search and failure.message or brief(failure.message, 120),
       }

@@ -30,8 +30,10 @@ function duration(seconds) {
 }
 
 function clock(epoch) {
-  const date = new Date(epoch * 1000), today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], today ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" });
+  const date = new Date(epoch * 1000), now = new Date();
+  if (date.toDateString() === now.toDateString()) return date.toLocaleTimeString();
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return date.toLocaleString([], { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 }
 
 const ago = (status, time) => `${duration(Math.max(1, Math.round(status.time - time)))} ago`;
@@ -49,18 +51,18 @@ const isOverdue = task => task.running_for === null && task.next_in < -1;
 
 function stateCell(task) {
   const running = task.running_for !== null;
-  const [tone, word] = running ? ["busy", `${task.state} ${duration(task.running_for)}`]
+  const [tone, word] = running ? ["busy", task.state]
     : task.paused ? ["warn", "paused"]
     : task.failing ? ["bad", "failing"]
     : isOverdue(task) ? ["warn", "overdue"]
     : ["quiet", "pending"];
-  const notes = [task.cancelled && "cancelled", running && task.paused && "paused",
-    task.attempt > 1 && `attempt ${task.attempt}`];
+  const notes = [running && `for ${duration(task.running_for)}`, task.cancelled && "cancelled",
+    running && task.paused && "paused", task.attempt > 1 && `attempt ${task.attempt}`];
   return element("td", "", span(`badge ${tone}`, word), span("detail quiet", notes.filter(Boolean).join(", ")));
 }
 
 function nextCell(task) {
-  if (task.next === null) return element("td", "quiet", "–");
+  if (task.next === null) return element("td", "");
   const when = task.next_in < -1 ? span("warn", `${duration(-task.next_in)} late`)
     : task.next_in <= 0 ? "now" : `in ${duration(task.next_in)}`;
   return element("td", "", when, span("detail quiet", clock(task.next)));
@@ -88,13 +90,12 @@ function taskRows(status, task) {
     stateCell(task),
     nextCell(task),
     element("td", "", task.recent.length > 0 && strip(task.recent)),
-    element("td", "number", short(task.runs)),
-    element("td", `number ${task.failures ? "bad" : "quiet"}`, short(task.failures)));
+    element("td", "number", short(task.runs), task.failures && span("detail bad", `${short(task.failures)} failed`)));
   const error = task.last_error;
   if (!error) return [row];
   const cell = element("td", "",
     element("p", `error ${task.failing ? "bad" : "quiet"}`, `${ago(status, error.time)}: ${error.message}`));
-  cell.colSpan = 6;
+  cell.colSpan = 5;
   return [row, element("tr", "note", cell)];
 }
 
@@ -118,13 +119,15 @@ function drawHeader({ script, state, pid, version, time, started, counts }) {
     { hidden: false, textContent: state, className: `badge ${state === "running" ? "good" : "warn"}` });
   byId("about").textContent = `up ${duration(time - started)} · pid ${pid} · sched ${version} · ${clock(time)}`;
   const tiles = [["Tasks", counts.tasks, ""], ["Running", counts.running, "busy"], ["Failing", counts.failing, "bad"],
-    ["Overdue", counts.overdue, "warn"], ["Paused", counts.paused, "warn"], ["Runs", counts.runs, ""]];
-  byId("counts").replaceChildren(...tiles.map(([label, count, tone]) =>
-    element("div", "", element("dt", "", label), element("dd", count ? tone : "quiet", short(count)))));
+    ["Overdue", counts.overdue, "warn"], ["Paused", counts.paused, "warn"],
+    [Object.assign(element("a", "", "Failed runs"), { href: "#failure-panel" }), counts.failures, "bad",
+      span("quiet aside", ` of ${short(counts.runs)}`)]];
+  byId("counts").replaceChildren(...tiles.map(([label, count, tone, aside]) =>
+    element("div", "", element("dt", "", label), element("dd", count ? tone : "quiet", short(count), aside))));
 }
 
 function drawWorkers({ limit, started, busy, runs }) {
-  byId("worker-note").textContent = `${busy} busy · ${started} started · at most ${limit}`;
+  byId("worker-note").textContent = `${busy} of ${limit} busy · ${started} started`;
   const rows = runs.filter(task => task.running_for !== null).sort((a, b) => a.worker - b.worker).map(task =>
     element("li", "", span("quiet", task.worker ? `worker ${task.worker}` : "home"), span("name", task.name),
       span("end busy", duration(task.running_for))));

@@ -1,0 +1,105 @@
+local command = require "spec.support.command"
+local hosts = require "spec.status.host"
+local socket = require "socket"
+
+local IDLE <const> = 'sched.every_rate("1h", function() end, { name = "backup" })'
+
+describe("--listen", function()
+  local host
+  lazy_setup(function() host = hosts.start(IDLE) end)
+  lazy_teardown(function() local _ <close> = host end)
+
+  it("is on loopback when given only a port", function()
+    assert.equal("127.0.0.1", host.address)
+  end)
+
+  it("is read-only", function()
+    for _, method in ipairs { "POST", "PUT", "DELETE" } do
+      local response = host:request(method, "/tasks")
+      assert.same({ 405, "GET, HEAD" }, { response.status, response.headers.allow })
+    end
+    local response = host:request("HEAD", "/healthz")
+    assert.same({ 200, "" }, { response.status, response.body })
+    assert.equal(404, host:request("GET", "/pause").status)
+  end)
+
+  it("answers only to the names of loopback", function()
+    for _, name in ipairs { "localhost", "LocalHost:8080", "127.0.0.1:1", "127.1.2.3", "[::1]:9100" } do
+      assert.equal(200, host:request("GET", "/tasks", name).status, name)
+    end
+    for _, name in ipairs { "example.com", "localhost.example.com", "127.0.0.1.example.com", "[::1", "192.0.2.1",
+      "localhost:1@example.com", ("x"):rep(2000) } do
+      local response = host:request("GET", "/tasks", name)
+      assert.equal(403, response.status, name)
+      assert.not_matches("backup", response.body)
+    end
+  end)
+
+  it("refuses a page that is not a number, or is too large", function()
+    for _, query in ipairs { "offset=-1", "offset=x", "offset=", "limit=1001", "offset=99999999999999999999" } do
+      assert.equal(400, host:request("GET", "/tasks?" .. query).status, query)
+    end
+  end)
+
+  it("serves a page that may run only its own script, and load nothing", function()
+    local first, second = host:request("GET", "/"), host:request("GET", "/")
+    local policy = first.headers["content-security-policy"]
+    assert.matches("^default%-src 'none';", policy)
+    assert.matches(' nonce="' .. policy:match "script%-src 'nonce%-(%x+)';", first.body, 1, true)
+    assert.not_equal(policy, second.headers["content-security-policy"])
+    assert.not_matches("https?:", first.body)
+  end)
+
+  it("is not held up by clients that say nothing", function()
+    local silent = {}
+    for i = 1, 20 do silent[i] = assert(socket.connect(host.address, host.port)) end
+    assert.equal("ok\n", host:get "/healthz")
+    for _, client in ipairs(silent) do client:close() end
+  end)
+
+  it("fails before the script runs if the port is taken", function()
+    local address = " 127.0.0.1:" .. host.port
+    assert.same({ status = 1, stdout = "", stderr = "sched: cannot listen on " .. address .. ": Address already in use\n" },
+      command.raw { "--listen", address, "-e", "print 'ran'" })
+  end)
+
+  it("takes an IPv6 address", function()
+    local probe = socket.bind("::1", 0)
+    if not probe then return pending "this machine has no IPv6 loopback" end
+    probe:close()
+    local six <close> = hosts.start(IDLE, { listen = "[::1]:0" })
+    assert.same({ "::1", "ok\n" }, { six.address, six:get "/healthz" })
+    assert.equal(403, six:request("GET", "/", "example.com").status)
+  end)
+
+  it("reports ill health once the host is stopping", function()
+    local stopping <close> = hosts.start 'sched.after("1h", function() end) sched.shutdown()'
+    local response = stopping:request("GET", "/healthz")
+    assert.same({ 503, "stopping\n" }, { response.status, response.body })
+  end)
+
+  it("leaves its sockets out of the programs that jobs run #linux", function()
+    local folder <close> = hosts.temporary_folder()
+    local code = "os.execute 'ls -l /proc/self/fd/ | grep -c socket:'"
+    assert.equal(command.raw { "-e", code }.stdout,
+      command.raw { "--listen", "0", "--control", folder.path .. "/control", "-e", code }.stdout)
+  end)
+
+  it("alone loads the HTTP library #linux", function()
+    local code = "print(io.open '/proc/self/maps':read 'a':match 'libmicrohttpd')"
+    assert.equal("nil\n", command.raw { "-e", code }.stdout)
+    assert.equal("libmicrohttpd\n", command.raw { "--listen", ":0", "-e", code }.stdout)
+  end)
+
+  for address, message in pairs {
+    ["70000"] = "the port must be a number", ["localhost:http"] = "the port must be a number",
+    [""] = "the port must be a number", localhost = "it must be PORT or HOST:PORT",
+    ["::1:80"] = "put an IPv6 address in brackets", ["http://localhost:80"] = "leave out the scheme",
+  } do
+    it(("explains what is wrong with %q"):format(address), function()
+      local result = command.raw { "--listen", address, "-e", "" }
+      assert.equal(2, result.status)
+      assert.matches(message, result.stderr, 1, true)
+    end)
+  end
+end)
