@@ -220,7 +220,8 @@ void run_job(void *data, struct lsched_run *run) {
     } else if (appointment_of(job) && !appointment_begin_run(job, run)) {
         run->outcome = LSCHED_DEFERRED;
     } else if (feed_of(job) && !feed_of(job)->begin(feed_of(job), job)) {
-        run->outcome = LSCHED_DEFERRED;
+        /* A trigger is owed a run, so one that was deferred would come straight back. */
+        if (!run->triggered) run->outcome = LSCHED_DEFERRED;
     } else {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
         job->running_in = state;
