@@ -27,7 +27,7 @@ test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua
 	postgresql sqlite3 curl prometheus chromium
 test: PACKAGES += prometheus chromium \
 	postgresql sqlite3 curl prometheus chromium
-bench: PACKAGES += lua-luv python3-apscheduler python3-sqlalchemy postgresql curl \
+bench: PACKAGES += lua-socket lua-cjson lua-luv python3-apscheduler python3-sqlalchemy postgresql curl \
 	$(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt

@@ -22,6 +22,9 @@ static inline lsched_nanos nanos_coarse(void) {
     return nanos_read(PLATFORM_COARSE_CLOCK);
 }
 
+/* A task that is this late by the coarse clock does not need the precise one. */
+#define PLAINLY_LATE (20 * LSCHED_MILLISECOND)
+
 /* A negative duration counts as zero, so nothing jumps ahead of what is already due. */
 static inline lsched_nanos nanos_after(lsched_nanos instant, lsched_nanos duration) {
     if (duration <= 0) return instant;

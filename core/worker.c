@@ -10,9 +10,6 @@
 #define SURVEY_INTERVAL LSCHED_MILLISECOND
 #define FAR_BEHIND (100 * LSCHED_MILLISECOND)
 
-/* A task that is this late by the coarse clock does not need the precise one. */
-#define PLAINLY_LATE (20 * LSCHED_MILLISECOND)
-
 /* A busy worker also takes new tasks that are due this soon, which keeps the shared heap small. */
 #define HORIZON (50 * LSCHED_MILLISECOND)
 enum { BATCH = 128 };

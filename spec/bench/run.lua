@@ -58,6 +58,7 @@ end
 local function enter_everyone()
   enter("c", "sched, C API", "build/bench/c_api", "test -x build/bench/c_api")
   enter("lua", "sched, Lua API", "build/sched spec/bench/lua_api.lua", "test -x build/sched")
+  enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_http.so")
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")
   enter("calendar", "sched, calendar", "build/bench/cron_next", "test -x build/bench/cron_next")

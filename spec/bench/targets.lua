@@ -6,6 +6,7 @@
 local C, LUA, BOTH = { "c" }, { "lua" }, { "c", "lua" }
 local PEERS = { "stpe", "forkjoin", "luv" }
 local EVERYONE = { "c", "lua", "stpe", "forkjoin", "luv" }
+local STATUS = { "status" }
 local RATE = "million_per_s"
 
 local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
@@ -68,5 +69,10 @@ return {
     { of = { "calendar" }, figure = "thousand_per_s", against = { "apscheduler" }, at_least = 20 },
   },
   { name = "cron_load", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1 } },
+  {
+    name = "scrape", kinds = STATUS, rounds = 7, -- it looks for a small difference
+    { of = STATUS, figure = "scrape_percent", at_most = 3 },
+  },
+  { name = "inspect", kinds = STATUS, rounds = 1, { of = STATUS, figure = "slowest_ms", at_most = 100 } },
   { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
 }
