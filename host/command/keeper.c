@@ -10,6 +10,7 @@
 #include "runtime/scheduler.h"
 #include "status/status.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -130,6 +131,12 @@ static void *serve(void *data) {
     bool succeeded = edition_run(&post->edition);
     pthread_mutex_lock(&keeper.lock);
     keeper.failed |= !succeeded && !post->abandoned;
+    bool outlived = post != keeper.current;
+    pthread_mutex_unlock(&keeper.lock);
+    /* The next edition's threads allocate from other arenas, and would leave this memory unused. */
+    if (outlived) malloc_trim(0);
+
+    pthread_mutex_lock(&keeper.lock);
     post->ended = true;
     unlock_and_wake();
     return NULL;

@@ -49,6 +49,12 @@ static void take_up(struct job *heir, const struct progress *progress) {
     if (appointment_of(heir)) appointment_notice_clock(heir);
 }
 
+/* The old task's last run may have been for a time that has come since the heir was declared. */
+static void start_afresh(struct job *heir, bool old_has_ended) {
+    if (old_has_ended && appointment_of(heir)) appointment_resume(heir);
+    heir_release(heir);
+}
+
 /* It has, if the new script waited for it as it loaded. */
 static bool has_started(struct job *heir) {
     struct turn unused;
@@ -67,7 +73,7 @@ static void bequeath(const struct legacy *legacy, struct job *heir) {
     else if (legacy->state == LEGACY_ENDED && legacy->final && job_decide(heir, OUTCOME_DONE))
         lsched_cancel(heir->scheduler->pool, heir->id);
     else
-        heir_release(heir);
+        start_afresh(heir, legacy->state == LEGACY_ENDED);
 }
 
 static void let_go(struct job **job) {

@@ -1,0 +1,74 @@
+-- Reloads as fast as it can while cron jobs fire every second: sched reloads.lua SECONDS
+--
+-- Each run must be for the second after its last one, and alone. Threads, descriptors and memory
+-- must not grow.
+local seconds = assert(tonumber(arg[1]), "usage: sched reloads.lua SECONDS")
+
+local CRONS, SAMPLE_EVERY, SLACK_KIB = 40, 100, 1024
+local JUDGED_FROM = 1000 -- reloads; the allocator's arenas fill up during the first few hundred
+
+-- Each reload is logged, so they happen in a process that shows only what is wrong.
+if arg[2] ~= "reload" then
+  local result = sched.exec({ arg[-1], "--log-level", "warning", arg[0], arg[1], "reload" },
+    { timeout = seconds + 120 })
+  io.write(result.stdout, result.stderr)
+  os.exit(result.ok and result.stderr == "")
+end
+
+local facts = sched.shared "facts"
+local loads = facts:incr "loads"
+if loads == 1 then facts:set("began", sched.now()) end
+
+sched.submit(function() assert(facts:incr "one-shot" == 1, "a one-shot ran again") end)
+
+for i = 1, CRONS do
+  sched.cron("* * * * * *", function(task)
+    assert(facts:incr("inside " .. i) == 1, "runs overlapped")
+    local following = task:info().time
+    assert(following == (facts:get(i) or following - 1) + 1, "a run was dropped or doubled")
+    facts:set(i, following)
+    facts:incr "runs"
+    if i % 2 == 0 then sched.sleep(i / 1000) end
+    facts:incr("inside " .. i, -1)
+  end, { name = "cron " .. i, missed = "all", on = i % 4 == 0 and "home" or nil })
+end
+
+local function status_of(key)
+  local file <close> = assert(io.open "/proc/self/status")
+  return tonumber(file:read("a"):match(key .. ":%s*(%d+)"))
+end
+
+-- Old scripts may still be closing, so it is the least of several samples that counts.
+local function sample(half)
+  local listing = sched.exec { "ls", ("/proc/%d/fd"):format(status_of "Tgid") }
+  for key, value in pairs {
+    KiB = status_of "RssAnon",
+    threads = status_of "Threads",
+    descriptors = select(2, listing.stdout:gsub("\n", "")),
+  } do
+    facts:update(half .. key, function(least) return math.min(least or value, value) end)
+  end
+end
+
+local function judge()
+  local runs = facts:get "runs" or 0
+  print(("%d reloads, %d cron runs"):format(loads - 1, runs))
+  assert(runs >= CRONS * (math.floor(seconds) - 1), "the cron jobs have stopped")
+  if not facts:get "early KiB" or not facts:get "late KiB" then return end
+  for key, slack in pairs { KiB = SLACK_KIB, threads = 8, descriptors = 16 } do
+    local early, late = facts:get("early " .. key), facts:get("late " .. key)
+    print(("%s: %d, and later %d"):format(key, early, late))
+    assert(os.getenv "SANITIZER" and key == "KiB" or late <= early + slack, key .. " grew")
+  end
+end
+
+sched.submit(function()
+  local part = (sched.now() - facts:get "began") / seconds
+  if loads >= JUDGED_FROM and loads % SAMPLE_EVERY == 0 then
+    if part < 0.5 then sample "early " elseif part > 0.8 then sample "late " end
+  end
+  local _ <close> = setmetatable({}, { __close = function()
+    os.execute(("kill -%s %d"):format(part < 1 and "HUP" or "TERM", status_of "Tgid"))
+  end })
+  if part >= 1 then judge() end
+end, { name = "step " .. loads, on = "home" })
