@@ -2,6 +2,7 @@
 
 #include "api/api.h"
 #include "calendar/appointment.h"
+#include "command/layout.h"
 #include "command/next.h"
 #include "runtime/departure.h"
 
@@ -36,9 +37,7 @@ static void push_row(lua_State *L, struct job *job) {
 static void report(lua_State *L, struct state *root, bool live) {
     for (struct scheduler *each = root->host->schedulers; each; each = each->next)
         departure_rehearse(L, root, each, live);
-    if (luaL_loadbuffer(L, (const char *)REPORT, sizeof REPORT, "=sched.report") != LUA_OK)
-        lua_error(L);
-    lua_call(L, 0, 1);
+    layout_load(L, REPORT, sizeof REPORT, "=sched.report");
     lua_newtable(L);
     lua_Integer rows = 0;
     for (uint32_t i = 0; i < root->jobs.count; i++) {
