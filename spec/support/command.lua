@@ -102,4 +102,8 @@ function command.run(source, how)
   return execute(scratch.path, folder, line, how.stdin)
 end
 
+-- For specs that keep a process running.
+command.SCHED, command.quote, command.temporary_folder = SCHED, quote, temporary_folder
+command.read, command.write = read, write
+
 return command
