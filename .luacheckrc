@@ -7,6 +7,7 @@ exclude_files = { "build" }
 files["docs/examples"] = { read_globals = { "sched" } }
 files["docs/examples/**/*_spec.lua"] = { std = "+busted" }
 files["spec"] = { std = "+busted", read_globals = { "sched" } }
+files["spec/executor"] = { read_globals = { "GUARD", "apart", "error_of", "eventually", "nothing" } }
 
 -- Definitions have no bodies.
 files["lua/sched/types.lua"] = { unused = false, unused_args = false, ignore = { "241" } }
