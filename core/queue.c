@@ -2,6 +2,8 @@
 
 #include "nanos.h"
 
+enum { LOOK_AHEAD = 16 };
+
 void queue_init(struct queue *queue, uint16_t index) {
     *queue = (struct queue){.earliest = LSCHED_NEVER, .index = index};
 }
@@ -84,15 +86,16 @@ static void prefetch_run(const struct task *task) {
 }
 
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {
-    lsched_nanos due = heap_earliest(&queue->heap);
-    if (due > now || due == LSCHED_NEVER) return NULL;
-    struct task *task = queue->heap.entries[0].task;
+    heap_sort_backlog(&queue->heap, now);
+    const struct entry *first = heap_first(&queue->heap);
+    if (!first || first->due > now || first->due == LSCHED_NEVER) return NULL;
+    lsched_nanos due = first->due;
+    struct task *task = first->task;
     bool resumed = task->state == TASK_SUSPENDED;
     task->woken = task->was_triggered = false;
     if (!resumed && task->timing && !begin_timed(queue, task, due, now)) return NULL;
     heap_remove(&queue->heap, task);
-    if (heap_earliest(&queue->heap) <= now && queue->heap.count)
-        prefetch_run(queue->heap.entries[0].task);
+    if ((first = heap_first(&queue->heap)) && first->due <= now) prefetch_run(first->task);
 
     *run = (struct lsched_run){.id = task_id(task), .due = due, .started = now, .resumed = resumed};
     run->triggered = task->was_triggered;
@@ -147,15 +150,31 @@ bool queue_finish(struct queue *queue, struct task *task, const struct lsched_ru
     return true;
 }
 
+static bool is_plainly_waiting(const struct entry *entry) {
+    return entry->task && entry->task->state == TASK_WAITING && !entry->task->chore;
+}
+
 struct task *queue_first_waiting(const struct queue *queue) {
-    const struct heap_entry *first = NULL;
-    for (uint32_t i = 0; i < queue->heap.count && first != queue->heap.entries; i++) {
-        const struct heap_entry *entry = &queue->heap.entries[i];
-        if (entry->task->state == TASK_WAITING && !entry->task->chore &&
-            (!first || entry->due < first->due))
-            first = entry;
+    const struct entry *first = heap_first(&queue->heap);
+    if (!first || is_plainly_waiting(first)) return first ? first->task : NULL;
+    first = NULL;
+    for (uint32_t i = 0; i < heap_span(&queue->heap); i++) {
+        const struct entry *entry = heap_at(&queue->heap, i);
+        if (is_plainly_waiting(entry) && (!first || entry->due < first->due)) first = entry;
     }
     return first ? first->task : NULL;
+}
+
+size_t queue_list(struct queue *queue, void **data, size_t capacity) {
+    const struct heap *heap = &queue->heap;
+    heap_sort(&queue->heap);
+    size_t count = 0;
+    for (uint32_t i = 0; i < heap_span(heap) && count < capacity; i++) {
+        if (i + LOOK_AHEAD < heap_span(heap))
+            __builtin_prefetch(heap_at(heap, i + LOOK_AHEAD)->task);
+        if (is_plainly_waiting(heap_at(heap, i))) data[count++] = heap_at(heap, i)->task->data;
+    }
+    return count;
 }
 
 bool queue_cancel(struct queue *queue, struct task *task) {
@@ -186,10 +205,11 @@ bool queue_transfer(struct queue *from, struct queue *to, struct task *task) {
 void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, lsched_nanos now,
                           lsched_nanos horizon) {
     const struct heap *heap = &from->heap;
+    heap_sort_backlog(&from->heap, now);
     for (uint32_t n = 1; horizon > now && n <= limit && n <= heap->count; n++)
         task_prefetch(heap->entries[heap->count - n].task);
     for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++)
-        if (!queue_transfer(from, to, heap->entries[0].task)) return;
+        if (!queue_transfer(from, to, heap_first(heap)->task)) return;
     for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon;
          n++)
         if (!queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;

@@ -62,6 +62,9 @@ void queue_retime(struct queue *queue, struct task *task, lsched_nanos now);
 /* The waiting task that comes first, chores apart; or NULL. */
 struct task *queue_first_waiting(const struct queue *queue);
 
+/* Lists the data of waiting tasks, chores apart, in deadline order. Returns how many. */
+size_t queue_list(struct queue *queue, void **data, size_t capacity);
+
 void queue_wake(struct queue *queue, struct task *task, lsched_nanos now);
 
 /* Needs both locks. False if out of memory. */

@@ -125,6 +125,14 @@ size_t lsched_home_count(lsched *pool) {
     return queue_members(&pool->queues[QUEUE_HOME]);
 }
 
+size_t lsched_list_home(lsched *pool, void **data, size_t capacity) {
+    struct queue *home = &pool->queues[QUEUE_HOME];
+    spinlock_acquire(&home->lock);
+    size_t count = queue_list(home, data, capacity);
+    spinlock_release(&home->lock);
+    return count;
+}
+
 static void move_clock_to(lsched *pool, lsched_nanos instant) {
     if (instant > pool->virtual_now) pool->virtual_now = instant;
 }
