@@ -40,7 +40,7 @@ static struct wait *begin_batch(struct call call) {
             lua_insert(L, -2);
             lua_call(L, 1, 1);
         }
-        wait_watch(wait, shareable_check(L, -1, &JOB_TYPE));
+        wait_watch(L, wait, shareable_check(L, -1, &JOB_TYPE));
         lua_rawseti(L, TASKS, i);
     }
     return wait;

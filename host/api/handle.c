@@ -20,14 +20,24 @@ static const char *state_name(const struct job *job) {
     return job->pauses > 0 ? "paused" : "pending";
 }
 
+/* A finaliser may hold a handle that has been given up, but only once its task has ended. */
+static bool cancel_handle(lua_State *L, bool interrupt) {
+    struct shareable *object = shareable_test(L, 1);
+    if (object && object->type == &JOB_TYPE) return job_cancel((struct job *)object, interrupt);
+    shareable_push_borrowed_metatable(L, &JOB_TYPE);
+    bool given_up = lua_getmetatable(L, 1) && lua_rawequal(L, -1, -2);
+    luaL_argexpected(L, given_up, 1, JOB_TYPE.name);
+    return false;
+}
+
 static int cancel(lua_State *L) {
-    struct job *job = check_job(L);
-    lua_pushboolean(L, job_cancel(job, lua_toboolean(L, 2)));
+    lua_settop(L, 2);
+    lua_pushboolean(L, cancel_handle(L, lua_toboolean(L, 2)));
     return 1;
 }
 
 static int close_handle(lua_State *L) {
-    job_cancel(check_job(L), false);
+    cancel_handle(L, false);
     return 0;
 }
 
@@ -83,7 +93,7 @@ static struct wait *wait_for(struct call call, struct job *job, lsched_nanos tim
     if (timeout == LSCHED_NEVER && current && current->job == job)
         call_error(call, "task \"%s\" would wait for itself for ever", job->name->bytes);
     struct wait *wait = wait_begin(call.L, job->scheduler, timeout, 1);
-    wait_watch(wait, job);
+    wait_watch(call.L, wait, job);
     return wait;
 }
 
@@ -129,14 +139,14 @@ void handle_push_info(lua_State *L, struct job *job) {
     lua_setfield(L, -2, "placement");
     lua_pushinteger(L, (lua_Integer)job->runs);
     lua_setfield(L, -2, "runs");
-    lua_pushinteger(L, (lua_Integer)job->failures);
+    lua_pushinteger(L, (lua_Integer)job->annex->failures);
     lua_setfield(L, -2, "failures");
     lua_pushinteger(L, job->policy ? job->policy->attempt : 1);
     lua_setfield(L, -2, "attempt");
     result_push_last_error(L, job);
     lua_setfield(L, -2, "last_error");
     if (job->kind != LSCHED_ONCE && !feed_of(job)) {
-        push_duration(L, job->period);
+        push_duration(L, job->annex->period);
         lua_setfield(L, -2, "period");
     }
     lsched_nanos due;
@@ -177,4 +187,5 @@ const struct shareable_type JOB_TYPE = {.name = "task",
                                         .user_values = 1,
                                         .awaitable = true,
                                         .on_crossing = result_on_crossing,
+                                        .resolve = household_resolve,
                                         .destroy = job_destroy};

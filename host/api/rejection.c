@@ -16,7 +16,7 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     job->placement = PLACE_HOME;
     job->asked_home = true;
     job->cargo.watch = 0;
-    job->times = 1;
+    if (job->kind != LSCHED_ONCE) job->annex->times = 1;
     if (appointment_of(job)) appointment_waive(job);
     *task = (struct lsched_task){.fn = task->fn,
                                  .data = job,
@@ -29,7 +29,7 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
 static int wait_for_run(lua_State *L, struct job *job) {
     lua_replace(L, 1);
     struct wait *wait = wait_begin(L, job->scheduler, LSCHED_NEVER, 1);
-    wait_watch(wait, job);
+    wait_watch(L, wait, job);
     wait->is_over = wait_has_ended;
     wait->finish = return_handle;
     return wait_run(L, wait);

@@ -4,10 +4,13 @@
 #include "api/calendar.h"
 #include "api/options.h"
 #include "nanos.h"
+#include "placement/plan.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
 #include "runtime/host.h"
+#include "runtime/household.h"
+#include "runtime/naming.h"
 #include "runtime/overseer.h"
 #include "runtime/run.h"
 
@@ -21,39 +24,6 @@ struct request {
     bool on_calendar;
     struct feed *feed;
 };
-
-/* ---- Making the job ---- */
-
-static bool names_line(const struct text *name, const lua_Debug *function) {
-    size_t length = strlen(function->short_src);
-    if (!name || name->length <= length || memcmp(name->bytes, function->short_src, length) != 0 ||
-        name->bytes[length] != ':')
-        return false;
-    int line = 0;
-    for (const char *digit = name->bytes + length + 1; *digit; digit++)
-        line = line * 10 + *digit - '0';
-    return line == function->linedefined;
-}
-
-/* Where the function was defined; or, for one in C or a callable table, where it was scheduled. */
-static struct text *default_name(lua_State *L, struct state *state, int function) {
-    lua_Debug where = {.linedefined = 0};
-    if (lua_isfunction(L, function) && !lua_iscfunction(L, function)) {
-        lua_pushvalue(L, function);
-        lua_getinfo(L, ">S", &where);
-    } else if (lua_getstack(L, 1, &where) && lua_getinfo(L, "Sl", &where)) {
-        where.linedefined = where.currentline > 0 ? where.currentline : 0;
-    }
-    struct text **cached = &state->names[(unsigned)where.linedefined % NAME_CACHE_SIZE];
-    if (!names_line(*cached, &where)) {
-        lua_pushfstring(L, "%s:%d", where.short_src, where.linedefined);
-        struct text *name = text_new(L, -1);
-        lua_pop(L, 1);
-        text_release(*cached);
-        *cached = name;
-    }
-    return text_retain(*cached);
-}
 
 /* Replaces the request's function with what the decorate hook makes of it. */
 static void decorate(const struct request *request, struct scheduler *scheduler) {
@@ -69,80 +39,154 @@ static void decorate(const struct request *request, struct scheduler *scheduler)
     lua_replace(L, request->function);
 }
 
-/* Pushes its handle. */
-static struct job *new_job(struct state *state, struct scheduler *scheduler,
-                           const struct request *request, const struct options *options) {
-    lua_State *L = request->call.L;
-    struct job *job = shareable_new(L, &JOB_TYPE, sizeof *job);
-    shareable_retain(&scheduler->base);
-    job->scheduler = scheduler;
-    job->home = state;
-    job->kind = (uint8_t)request->kind;
-    job->period = request->period;
-    job->times = (uint64_t)options->times;
-    job->stop_on_error = options->stop_on_error;
-    job->name =
-        options->name ? text_new(L, options->name) : default_name(L, state, request->function);
-    if (options->group) job->group = text_new(L, options->group);
-    job->policy = options_new_policy(L, options);
-    decorate(request, scheduler);
-    lua_pushvalue(L, request->function);
-    lua_setiuservalue(L, -2, 1);
-    return job;
-}
-
 /* ---- Jobs scheduled by jobs ---- */
 
 static void make_room_for_child(lua_State *L, struct activation *parent, struct job *child) {
     child->born_in_job = true;
     if (child->stage == STAGE_EARLY) return;
     vector_reserve(L, parent->children, 1);
-    if (activation_heritage(parent).cargo.parcel)
-        child->heritage = allocate(L, sizeof *child->heritage);
+    if (activation_heritage(parent).cargo.parcel) {
+        struct annex *annex = job_annex(L, child);
+        annex->heritage = allocate(L, sizeof *annex->heritage);
+    }
 }
 
 static void adopt_child(struct activation *parent, struct job *child) {
-    if (child->heritage) {
-        *child->heritage = activation_heritage(parent);
-        parcel_retain(child->heritage->cargo.parcel);
-        if (child->heritage->colony) colony_join(child->heritage->colony);
+    if (child->annex->heritage) {
+        *child->annex->heritage = activation_heritage(parent);
+        parcel_retain(child->annex->heritage->cargo.parcel);
+        if (child->annex->heritage->colony) colony_join(child->annex->heritage->colony);
     }
     if (!parent->on_copy || parent->children_stay || child->stage > STAGE_HOME) return;
     shareable_retain(&child->base);
     parent->children.items[parent->children.count++] = child;
 }
 
+/* ---- Making the job ---- */
+
+/* What has been decided before the job exists. */
+struct draft {
+    struct scheduler *scheduler;
+    struct options options;
+    int name;       /* a stack index, if it has other than the default of its function */
+    bool may_leave; /* at the call */
+    bool has_annex;
+    lsched_nanos first; /* by the calendar */
+};
+
+static struct job *create(struct state *state, const struct request *request,
+                          const struct draft *draft, const struct stencil_values *values) {
+    size_t tail = draft->has_annex ? sizeof(struct annex) : values->size;
+    struct job *job = job_new(request->call.L, state, draft->scheduler, tail);
+    job->kind = (uint8_t)request->kind;
+    job->asked_home = draft->options.on == ON_HOME;
+    if (job->asked_home) job->stage = STAGE_HOME;
+    if (!draft->has_annex) {
+        memcpy(job->tail, values->bytes, tail);
+        return job;
+    }
+    struct annex *annex = (struct annex *)job->tail;
+    *annex = (struct annex){.times = (uint64_t)draft->options.times,
+                            .period = request->period,
+                            .stop_on_error = draft->options.stop_on_error};
+    job->annex = annex;
+    return job;
+}
+
+/* All that can raise once the job exists. */
+static void furnish(struct job *job, const struct request *request, struct draft *draft) {
+    lua_State *L = request->call.L;
+    struct options *options = &draft->options;
+    if (draft->name) job->name = text_new(L, draft->name);
+    if (options->group) job->annex->group = text_new(L, options->group);
+    job->policy = options_new_policy(L, options);
+    if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
+    if (draft->may_leave) departure_prepare(L, job, request->function, options->on == ON_WORKER);
+    if (job->home->current) make_room_for_child(L, job->home->current, job);
+}
+
+/* Pushes its handle. Most jobs need no furnishing, and so no finaliser to guard them meanwhile. */
+static struct job *enlist(struct state *state, const struct request *request, struct draft *draft) {
+    lua_State *L = request->call.L;
+    household_push_blank(L, &state->household);
+    int handle = lua_gettop(L);
+    bool furnishes = !lua_isnil(L, request->function + 1) || draft->name || draft->may_leave ||
+                     request->on_calendar || request->feed || state->current;
+    struct shareable **guard = furnishes ? shareable_new_handle(L, &JOB_TYPE) : NULL;
+
+    struct stencil_values values;
+    struct stencil *stencil = draft->has_annex || draft->may_leave || request->on_calendar
+                                  ? NULL
+                                  : stencil_find(L, state, request->function, &values);
+    struct text *name = NULL;
+    if (draft->name)
+        lua_pushvalue(L, draft->name);
+    else
+        name = stencil ? stencil_push_name(L, stencil)
+                       : naming_push_default(L, state, request->function);
+    if (!stencil) {
+        values.size = 0;
+        lua_pushvalue(L, request->function);
+        lua_setiuservalue(L, handle, 1);
+    }
+
+    if (!guard) household_reserve(L, &state->household, handle, stencil);
+    struct job *job = create(state, request, draft, &values);
+    job->name = text_retain(name);
+    if (guard) {
+        *guard = &job->base;
+        furnish(job, request, draft);
+        lua_settop(L, handle + 2);
+        household_reserve(L, &state->household, handle, stencil);
+        *guard = NULL;
+        lua_pop(L, 1);
+    }
+    if (stencil) stencil_adopt(stencil, job);
+    household_enter(L, handle, job);
+    return job;
+}
+
 /* ---- Scheduling ---- */
 
-static int schedule(const struct request *request) {
+static struct draft read_draft(const struct request *request, struct state *state) {
     lua_State *L = request->call.L;
     struct scheduler *scheduler = api_scheduler(L);
-    struct state *state = state_of(L);
     check_callable(request->call, request->function, "the job");
     if (lua_gettop(L) > request->function + 1)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
     lua_settop(L, request->function + 1);
-    struct options options = options_read(request->call, request->function + 1, request->kind,
-                                          request->on_calendar, scheduler);
-    options.feed = request->feed;
+    struct draft draft = {.scheduler = scheduler,
+                          .options = options_read(request->call, request->function + 1,
+                                                  request->kind, request->on_calendar, scheduler)};
+    const struct options *options = &draft.options;
+    draft.options.feed = request->feed;
     if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");
-    enum on on = (enum on)options.on;
-    job_drain(L, state);
+    draft.name = options->name;
+    if (hooks_have(&scheduler->hooks, HOOK_DECORATE)) {
+        if (!draft.name) naming_push_default(L, state, request->function);
+        if (!draft.name) draft.name = lua_gettop(L);
+        decorate(request, scheduler);
+    }
+    draft.has_annex = request->kind != LSCHED_ONCE || options->group;
+    draft.may_leave =
+        options->on == ON_WORKER || (options->on != ON_HOME && !options->group &&
+                                     plan_may_be_libraries_only(L, request->function));
+    return draft;
+}
 
-    struct job *job = new_job(state, scheduler, request, &options);
-    lsched_nanos first = request->on_calendar ? calendar_enter(request->call, job, &options) : 0;
-    lsched_nanos called = request->delay > 0 && on == ON_WORKER ? nanos_now() : 0;
-    job->asked_home = on == ON_HOME;
-    if (job->asked_home) job->stage = STAGE_HOME;
-    bool leaves = !job->asked_home && !job->group &&
-                  departure_prepare(L, job, request->function, on == ON_WORKER);
-    struct activation *parent = state->current;
-    if (parent) make_room_for_child(L, parent, job);
-    job_settle(L, state, job);
-    if (parent) adopt_child(parent, job);
+static int schedule(const struct request *request) {
+    lua_State *L = request->call.L;
+    struct state *state = state_of(L);
+    struct draft draft = read_draft(request, state);
+    const struct options *options = &draft.options;
+    household_drain(L, state);
+
+    lsched_nanos called = request->delay > 0 && options->on == ON_WORKER ? nanos_now() : 0;
+    struct job *job = enlist(state, request, &draft);
+    if (state->current) adopt_child(state->current, job);
 
     struct lsched_task task = {.fn = run_job,
                                .data = job,
@@ -150,22 +194,22 @@ static int schedule(const struct request *request) {
                                .kind = request->kind,
                                .delay = request->delay,
                                .period = request->period,
-                               .missed = (enum lsched_missed)options.missed,
-                               .jitter = options.jitter,
-                               .place = leaves ? LSCHED_ANY : state->place};
+                               .missed = (enum lsched_missed)options->missed,
+                               .jitter = options->jitter,
+                               .place = job->stage > STAGE_HOME ? LSCHED_ANY : state->place};
     if (request->on_calendar) {
         /* Its appointment applies these. */
         task.missed = LSCHED_MISSED_ALL;
         task.jitter = 0;
-        task.not_before = first;
+        task.not_before = draft.first;
     }
     if (state->host->rehearsal) task.place = LSCHED_HOME;
     /* Copying takes time, and deadlines count from the call. */
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
     struct overseer *overseer = state->host->overseer;
     enum lsched_status status =
-        overseer ? overseer->schedule(overseer, L, job, task, request->function, options.name)
-                 : lsched_schedule(scheduler->pool, &task, &job->id);
+        overseer ? overseer->schedule(overseer, L, job, task, request->function, options->name)
+                 : lsched_schedule(draft.scheduler->pool, &task, &job->id);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, status);

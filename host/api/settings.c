@@ -3,6 +3,7 @@
 
 #include "placement/plan.h"
 #include "runtime/host.h"
+#include "runtime/household.h"
 
 #include <string.h>
 
@@ -167,7 +168,7 @@ int api_new(lua_State *L) {
     lua_settop(L, 1);
     /* The collector sees only a few bytes of a scheduler, and would let dropped ones pile up. */
     if (lua_gc(L, LUA_GCISRUNNING)) lua_gc(L, LUA_GCSTEP, SCHEDULER_KILOBYTES);
-    job_drain(L, state);
+    household_drain(L, state);
     scheduler_collect(L, state->host);
     configure(call, scheduler_new(L, state->host));
     lua_settop(L, 2);

@@ -320,7 +320,7 @@ static struct store *find_or_create(struct stores *stores, const struct key *nam
     struct store *store = calloc(1, sizeof *store + name->value.length + 1);
     if (!store) return NULL;
     store->name = (struct key){name->value, memcpy(store->bytes, name->bytes, name->value.length)};
-    store->base = (struct shareable){&STORE_TYPE, 1};
+    store->base = (struct shareable){.type = &STORE_TYPE, .references = 1};
     pthread_mutex_init(&store->lock, NULL);
     stores->close = close_stores;
     if (tsearch(store, &stores->by_name, compare_keys)) return store;

@@ -1,7 +1,7 @@
 #include "base/shareable.h"
 
 static const char HANDLES = 0;   /* object -> handle, weak */
-static const char IS_HANDLE = 0; /* a key in each handle's metatable */
+static const char IS_HANDLE = 0; /* in each handle's metatable: true, or a borrowed one's type */
 
 static int collect(lua_State *L) {
     struct shareable **handle = lua_touserdata(L, 1);
@@ -15,11 +15,10 @@ static int equal(lua_State *L) {
     return 1;
 }
 
-static void push_metatable(lua_State *L, const struct shareable_type *type) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) != LUA_TNIL) return;
-    lua_pop(L, 1);
+static void push_new_metatable(lua_State *L, const struct shareable_type *type) {
     lua_newtable(L);
-    luaL_setfuncs(L, (const luaL_Reg[]){{"__gc", collect}, {"__eq", equal}, {NULL, NULL}}, 0);
+    lua_pushcfunction(L, equal);
+    lua_setfield(L, -2, "__eq");
     if (type->metamethods) luaL_setfuncs(L, type->metamethods, 0);
     if (type->methods) {
         lua_newtable(L);
@@ -28,10 +27,28 @@ static void push_metatable(lua_State *L, const struct shareable_type *type) {
     }
     lua_pushstring(L, type->name);
     lua_setfield(L, -2, "__name");
+}
+
+static void push_metatable(lua_State *L, const struct shareable_type *type) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    push_new_metatable(L, type);
+    lua_pushcfunction(L, collect);
+    lua_setfield(L, -2, "__gc");
     lua_pushboolean(L, true);
     lua_rawsetp(L, -2, &IS_HANDLE);
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, type);
+}
+
+void shareable_push_borrowed_metatable(lua_State *L, const struct shareable_type *type) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &type->resolve) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    push_new_metatable(L, type);
+    lua_pushlightuserdata(L, (void *)type);
+    lua_rawsetp(L, -2, &IS_HANDLE);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &type->resolve);
 }
 
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type) {
@@ -52,9 +69,10 @@ void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size
 
 void shareable_remember(lua_State *L, int index) {
     index = lua_absindex(L, index);
+    const struct shareable *object = shareable_test(L, index);
     push_registry_table(L, &HANDLES, "v");
     lua_pushvalue(L, index);
-    lua_rawsetp(L, -2, *(struct shareable **)lua_touserdata(L, index));
+    lua_rawsetp(L, -2, object);
     lua_pop(L, 1);
 }
 
@@ -78,7 +96,9 @@ void shareable_push(lua_State *L, struct shareable *object) {
 struct shareable *shareable_test(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
     bool is_handle = lua_rawgetp(L, -1, &IS_HANDLE) != LUA_TNIL;
+    const struct shareable_type *borrowed = lua_touserdata(L, -1);
     lua_pop(L, 2);
+    if (borrowed) return borrowed->resolve(L, index);
     return is_handle ? *(struct shareable **)lua_touserdata(L, index) : NULL;
 }
 

@@ -13,6 +13,7 @@
 struct shareable {
     const struct shareable_type *type;
     _Atomic uint32_t references;
+    uint32_t serial; /* for the type's own use */
 };
 
 struct shareable_type {
@@ -23,6 +24,8 @@ struct shareable_type {
     bool waits;     /* any of its methods may */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
+    /* Optional: the object, if any, of a borrowed handle, which holds no reference. May raise. */
+    struct shareable *(*resolve)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */
 };
 
@@ -39,6 +42,9 @@ static inline void shareable_release(struct shareable *object) {
 
 /* Pushes an empty handle. Storing an object in it hands over one reference. */
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
+
+/* Pushes the metatable for the type's borrowed handles, which have no finaliser. */
+void shareable_push_borrowed_metatable(lua_State *L, const struct shareable_type *type);
 
 /* Pushes a handle to a new zeroed object of `size` bytes. */
 void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size);

@@ -145,6 +145,17 @@ struct instruction bytecode_instruction(const struct prototype *prototype, int p
                                 .jump = (int)(word >> 7) - JUMP_BIAS};
 }
 
+int bytecode_target(struct instruction i, int pc) {
+    switch (i.op) {
+    case OP_JMP: return pc + 1 + i.jump;
+    case OP_FORPREP: return pc + 2 + i.bx;
+    case OP_TFORPREP: return pc + 1 + i.bx;
+    case OP_FORLOOP:
+    case OP_TFORLOOP: return pc + 1 - i.bx;
+    default: return -1;
+    }
+}
+
 /* ---- The factory ---- */
 
 static void add_numbers(luaL_Buffer *buffer, const uint8_t *numbers, size_t count) {

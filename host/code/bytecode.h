@@ -70,6 +70,9 @@ void bytecode_free(struct bytecode *bytecode);
 
 struct instruction bytecode_instruction(const struct prototype *prototype, int pc);
 
+/* Where the instruction at `pc` may jump to; negative if it does not. */
+int bytecode_target(struct instruction i, int pc);
+
 /* Pushes a binary chunk that, each time it is called, returns a new closure of the dumped
  * function with new upvalues. That is six times quicker than loading the dump again. */
 void bytecode_push_factory(lua_State *L, const struct bytecode *bytecode);

@@ -4,18 +4,6 @@
 
 #include <limits.h>
 
-/* Negative if the instruction does not jump. */
-static int target_of(struct instruction i, int pc) {
-    switch (i.op) {
-    case OP_JMP: return pc + 1 + i.jump;
-    case OP_FORPREP: return pc + 2 + i.bx;
-    case OP_TFORPREP: return pc + 1 + i.bx;
-    case OP_FORLOOP:
-    case OP_TFORLOOP: return pc + 1 - i.bx;
-    default: return -1;
-    }
-}
-
 static void save_registers(struct pass *pass, struct label *label) {
     size_t size = (size_t)pass->prototype->registers * sizeof *pass->registers;
     label->registers = memcpy(lua_newuserdatauv(pass->L, size, 0), pass->registers, size);
@@ -96,7 +84,7 @@ void control_survey(struct pass *pass) {
     int loop_start = INT_MAX;
     for (int pc = pass->prototype->instructions - 1; pc >= 0; pc--) {
         struct instruction i = bytecode_instruction(pass->prototype, pc);
-        int target = target_of(i, pc);
+        int target = bytecode_target(i, pc);
         if (target >= 0 && target <= pc) {
             pass->labels[target].heads_loop = true;
             /* Loops made of gotos may overlap without nesting. */
@@ -116,7 +104,7 @@ void control_survey(struct pass *pass) {
 }
 
 void control_depart(struct pass *pass, struct instruction i) {
-    int target = target_of(i, pass->pc);
+    int target = bytecode_target(i, pass->pc);
     if (i.op == OP_JMP)
         branch(pass, target);
     else if (target >= 0)

@@ -16,8 +16,8 @@ static void push_row(lua_State *L, struct job *job) {
     lua_setfield(L, -2, "now");
     lua_pushinteger(L, (lua_Integer)(job->id >> 1));
     lua_setfield(L, -2, "order");
-    if (job->times) {
-        lua_pushinteger(L, (lua_Integer)job->times);
+    if (job->annex->times) {
+        lua_pushinteger(L, (lua_Integer)job->annex->times);
         lua_setfield(L, -2, "times");
     }
     if (appointment_of(job)) {
@@ -29,7 +29,7 @@ static void push_row(lua_State *L, struct job *job) {
     else if (job->stage == STAGE_AWAY)
         lua_pushliteral(L, "on = \"worker\"");
     else
-        text_push(L, job->reason);
+        text_push(L, job->annex->reason);
     lua_setfield(L, -2, "reason");
 }
 
@@ -40,9 +40,9 @@ static void report(lua_State *L, struct state *root, bool live) {
     layout_load(L, REPORT, sizeof REPORT, "=sched.report");
     lua_newtable(L);
     lua_Integer rows = 0;
-    for (uint32_t i = 0; i < root->jobs.count; i++) {
-        if (root->jobs.items[i]->outcome != OUTCOME_NONE) continue;
-        push_row(L, root->jobs.items[i]);
+    FOR_EACH_JOB(job, &root->household) {
+        if (job->outcome != OUTCOME_NONE) continue;
+        push_row(L, job);
         lua_rawseti(L, -2, ++rows);
     }
     lua_call(L, 1, 1);

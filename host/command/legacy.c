@@ -30,16 +30,19 @@ void legacy_hold(struct legacy *legacy) {
     if (legacy->state == LEGACY_ENDED) return;
     legacy->paused |= old->pauses > 0;
     progress->runs = old->runs;
-    progress->failures = old->failures;
-    progress->times = old->times;
+    progress->failures = old->annex->failures;
+    progress->times = old->annex->times;
     progress->attempt = old->policy ? old->policy->attempt : 1;
     if (appointment_of(old)) progress->bookmark = appointment_bookmark(old);
 }
 
 static void take_up(struct job *heir, const struct progress *progress) {
     heir->runs = progress->runs;
-    heir->failures = progress->failures;
-    heir->times = progress->times;
+    struct annex *annex = progress->failures || progress->times ? job_try_annex(heir) : NULL;
+    if (annex) {
+        annex->failures = progress->failures;
+        annex->times = progress->times;
+    }
     struct policy *policy = heir->policy;
     if (policy)
         policy->attempt =

@@ -1,5 +1,6 @@
 #include "command/load.h"
 
+#include "base/interpreter.h"
 #include "command/logger.h"
 #include "runtime/interrupt.h"
 #include "runtime/scheduler.h"
@@ -9,7 +10,7 @@
 
 bool load_in_new_state(lua_CFunction body, void *context,
                        void (*failed)(void *context, const char *why)) {
-    lua_State *L = luaL_newstate();
+    lua_State *L = interpreter_new();
     if (!L) {
         failed(context, lsched_strerror(LSCHED_NO_MEMORY));
         return false;

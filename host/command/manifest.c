@@ -54,10 +54,10 @@ static uint32_t schedule_of(const struct job *job, lsched_nanos delay) {
         uint32_t hash = (uint32_t)(nanos * UINT64_C(0x9e3779b97f4a7c15) >> 32);
         return hash | TRAIT_FINITE | TRAIT_ONCE | TRAIT_DELAYED;
     }
-    uint64_t hash =
-        appointment ? appointment_hash(appointment) : key_of_pair((uint64_t)job->period, job->kind);
-    hash = key_of_pair(hash, job->times);
-    uint32_t traits = once ? TRAIT_FINITE | TRAIT_ONCE : job->times ? TRAIT_FINITE : 0;
+    uint64_t hash = appointment ? appointment_hash(appointment)
+                                : key_of_pair((uint64_t)job->annex->period, job->kind);
+    hash = key_of_pair(hash, job->annex->times);
+    uint32_t traits = once ? TRAIT_FINITE | TRAIT_ONCE : job->annex->times ? TRAIT_FINITE : 0;
     return (uint32_t)(hash >> 32 << TRAIT_BITS) | traits;
 }
 

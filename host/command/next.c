@@ -51,7 +51,7 @@ int next_print(lua_State *L, struct invocation *invocation) {
 
 void next_push_starts(lua_State *L, struct job *job) {
     enum { STARTS_SHOWN = 2 };
-    int count = job->times == 1 ? 1 : STARTS_SHOWN;
+    int count = job->annex->times == 1 ? 1 : STARTS_SHOWN;
     struct call call = {L, "sched check"};
     const struct terms *terms = &appointment_of(job)->terms;
     const struct calendar_module *module = check_almanac(call)->module;

@@ -1,4 +1,5 @@
 /* A script that runs on a thread of its own. */
+#include "base/interpreter.h"
 #include "embed/script.h"
 #include "nanos.h"
 #include "runtime/interrupt.h"
@@ -80,7 +81,7 @@ static lsched_script *start(struct source source, const struct lsched_lua_config
     lsched_script *script = source.script = malloc(sizeof *script);
     if (!script) return NULL;
     *script = (lsched_script){.setup = {.embedded = true, .owned = true, .stuck = &script->stuck},
-                              .L = luaL_newstate(),
+                              .L = interpreter_new(),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .finishing = PTHREAD_COND_INITIALIZER};
     if (config) script->setup.config = *config;

@@ -212,7 +212,8 @@ static bool checks_cost_too_much(const struct grouping *grouping) {
     uint64_t runs = 0, values = 0;
     for (uint32_t i = 0; i < grouping->count; i++)
         if (*marks_of(grouping, grouping->candidates[i].root) & MARK_REACHES_SUSPECT)
-            runs += grouping->candidates[i].periodic ? PERIODIC_RUNS : 1;
+            runs += (grouping->candidates[i].periodic ? PERIODIC_RUNS : 1) +
+                    grouping->candidates[i].followers;
     for (uint32_t node = 1; node < grouping->nodes; node++)
         if (*marks_of(grouping, node) & MARK_SHARED)
             values += parcel_node(grouping->parcel, node)->count;

@@ -22,7 +22,8 @@ enum ground {
 
 struct candidate {
     uint32_t root;
-    uint32_t label; /* candidates with one label, unless 0, are grouped; at most their number */
+    uint32_t label;     /* candidates with one label, unless 0, are grouped; at most their number */
+    uint32_t followers; /* further jobs that will take its verdict */
     bool stays, periodic;
     bool suspended; /* `root` is the coroutine of a run that is waiting at home */
     bool probe;     /* not a job: only asks what `root` reaches */

@@ -60,7 +60,7 @@ void activation_push_thread(lua_State *L, const struct activation *activation) {
 
 struct heritage activation_heritage(const struct activation *activation) {
     struct job *job = activation->job;
-    if (!activation->on_copy && job->heritage) return *job->heritage;
+    if (!activation->on_copy && job->annex->heritage) return *job->annex->heritage;
     return (struct heritage){job->cargo, !activation->on_copy, colony_of(job)};
 }
 

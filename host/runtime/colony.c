@@ -1,4 +1,5 @@
 #include "runtime/colony.h"
+#include "runtime/household.h"
 
 #include "copy/describe.h"
 #include "copy/pack.h"
@@ -23,11 +24,6 @@ struct colony {
     uint32_t reserved;
     struct job *last;
 };
-
-/* Stands in a job's `colony` once it is released, since home may be placing it at that moment. */
-static struct colony *released_mark(struct job *job) {
-    return (struct colony *)job;
-}
 
 struct colony *colony_new(lua_State *L, const struct job *founder, struct parcel *parcel,
                           int worker) {
@@ -60,24 +56,34 @@ void colony_join(struct colony *colony) {
     colony->members++;
 }
 
+static struct colony *take_membership(struct job *job) {
+    return job->annex->colony ? atomic_exchange(&job->annex->colony, NULL) : NULL;
+}
+
+/* A job gets its outcome before it is released, so either that sees the colony or we see that. */
 void colony_add(struct colony *colony, struct job *job) {
-    struct colony *none = NULL;
     colony->roots.items[colony->roots.count++] = job->cargo.root;
     colony_join(colony);
-    if (!atomic_compare_exchange_strong(&job->colony, &none, colony)) colony_leave(colony, NULL);
+    job->annex->colony = colony;
+    if (job->outcome != OUTCOME_NONE && take_membership(job)) colony_leave(colony, NULL);
 }
 
 void colony_found(lua_State *L, struct job *job, int worker) {
     enum lsched_status status = lsched_move(job->scheduler->pool, job->id, worker);
     if (status != LSCHED_OK) luaL_error(L, "%s", lsched_strerror(status));
+    struct annex *annex = job_annex(L, job);
     struct colony *colony = colony_new(L, job, job->cargo.parcel, worker);
-    job->colony = colony;
+    annex->colony = colony;
     vector_push(L, colony->roots, job->cargo.root);
     job->placement = PLACE_PINNED;
 }
 
 struct colony *colony_of(struct job *job) {
-    return atomic_load_explicit(&job->colony, memory_order_acquire);
+    return atomic_load_explicit(&job->annex->colony, memory_order_acquire);
+}
+
+int colony_worker(const struct colony *colony) {
+    return colony->worker;
 }
 
 /* ---- The way home ---- */
@@ -158,7 +164,7 @@ static int write_back(lua_State *L) {
     unpack_changes(L, colony->changes);
     colony->home->epoch++;
     for (lua_pushnil(L); lua_istable(L, 3) && lua_next(L, 3); lua_pop(L, 1)) {
-        job_push_handle(L, (struct job *)shareable_test(L, -2));
+        household_push_handle(L, (struct job *)shareable_test(L, -2));
         lua_insert(L, -2);
         lua_setiuservalue(L, -2, 1);
     }
@@ -202,6 +208,6 @@ bool colony_leave(struct colony *colony, struct job *last) {
 }
 
 bool colony_release_member(struct job *job) {
-    struct colony *colony = atomic_exchange(&job->colony, released_mark(job));
+    struct colony *colony = take_membership(job);
     return colony && colony_leave(colony, job);
 }

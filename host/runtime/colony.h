@@ -12,7 +12,7 @@ struct colony *colony_new(lua_State *L, const struct job *founder, struct parcel
 /* Makes room for one more colony_add. All of these come before the first of those. */
 void colony_reserve(lua_State *L, struct colony *colony);
 
-/* Makes the job a member, unless it has been released meanwhile. Its cargo must be set. */
+/* Makes the job a member, unless it has been released meanwhile. It needs a cargo and an annex. */
 void colony_add(struct colony *colony, struct job *job);
 
 /* Pins a job that is running on a worker to a colony of its own there. */
@@ -20,6 +20,8 @@ void colony_found(lua_State *L, struct job *job, int worker);
 
 /* NULL if the job has none. Only while it runs. */
 struct colony *colony_of(struct job *job);
+
+int colony_worker(const struct colony *colony);
 
 /* These may be called on any thread. `last` is a job to end once its changes are home, or NULL;
  * true if the colony has taken that on. */

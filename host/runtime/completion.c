@@ -31,7 +31,7 @@ static bool will_retry(const struct job *job) {
 
 /* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
 static bool failure_is_final(const struct job *job) {
-    return (job->kind == LSCHED_ONCE || job->stop_on_error) && !will_retry(job);
+    return (job->kind == LSCHED_ONCE || job->annex->stop_on_error) && !will_retry(job);
 }
 
 /* Pushes the copy that the job ran on. 0 if it ran at home. */
@@ -116,7 +116,7 @@ void completion_fail(struct state *state, struct job *job, struct lsched_run *ru
 static bool has_watch(const struct activation *activation) {
     const struct job *job = activation->job;
     return job->cargo.watch ||
-           (!activation->on_copy && job->heritage && job->heritage->cargo.watch);
+           (!activation->on_copy && job->annex->heritage && job->annex->heritage->cargo.watch);
 }
 
 /* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
@@ -126,7 +126,7 @@ static int claim(lua_State *L) {
     if (job->stage != STAGE_LENT)
         colony_found(L, job, ending->activation->state->place);
     else if (ending->status != LUA_YIELD)
-        job->loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
+        job->annex->loan.changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
     return 0;
 }
 
@@ -147,9 +147,9 @@ static bool check_captures(struct ending *ending) {
         if (!clean) lua_remove(state->L, -2);
         return false;
     }
-    if (!clean || activation->on_copy || !job->heritage) return clean;
+    if (!clean || activation->on_copy || !job->annex->heritage) return clean;
 
-    const struct heritage *heritage = job->heritage;
+    const struct heritage *heritage = job->annex->heritage;
     struct audit inherited = {heritage->cargo, heritage->original,
                               heritage->colony ? TENURE_OWNS : TENURE_NONE, false};
     return state_protect(state, check_cargo, &inherited, 0);
@@ -170,7 +170,7 @@ static int keep_results(lua_State *L) {
     lua_xmove(thread, L, count);
     if (count > 0) result_keep(L, job, first, source);
     if (source && activation->children.count > 0) departure_children(L, activation, first, source);
-    if (source && count > 0 && colony_of(job) && job->result->nodes.count > 1)
+    if (source && count > 0 && colony_of(job) && job->annex->result->nodes.count > 1)
         colony_enclose_results(L, job, first);
     return 0;
 }
@@ -203,8 +203,8 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
     if (!sound) {
         activation_set_traceback(activation, NULL);
     } else if (waiting) {
-        enum lsched_status moved = lsched_move(run->pool, run->id, state->place);
-        if (moved == LSCHED_OK) return true;
+        if (job_try_annex(job) && lsched_move(run->pool, run->id, state->place) == LSCHED_OK)
+            return true;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
     } else if (!returned) {
         sound = state_protect(state, explain_stop, &ending, 0);
@@ -252,14 +252,14 @@ static void plan_retry(struct policy *policy, struct lsched_run *run) {
 static void count_run(struct job *job, struct lsched_run *run) {
     bool failed = run->outcome == LSCHED_FAILED, final = failed && failure_is_final(job);
     uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
-    if (failed) job->failures++;
+    if (failed && job_try_annex(job)) job->annex->failures++;
     atomic_store_explicit(&job->runs, runs, memory_order_release);
     if (failed && will_retry(job)) {
-        job->times += job->times != 0;
+        if (job->annex->times) job->annex->times++;
         plan_retry(job->policy, run);
         return;
     }
-    run->last = final || job->kind == LSCHED_ONCE || runs == job->times;
+    run->last = final || job->kind == LSCHED_ONCE || runs == job->annex->times;
     if (run->last)
         job_decide(job, final ? OUTCOME_FAILED : OUTCOME_DONE);
     else if (job->policy)
@@ -267,8 +267,8 @@ static void count_run(struct job *job, struct lsched_run *run) {
 }
 
 void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) {
-    if (job->loan && job->loan->changes) {
-        job->loan->outcome = run->outcome;
+    if (job->annex->loan.changes) {
+        job->annex->loan.outcome = run->outcome;
         if (completion_send_home(job, run, STAGE_LENT)) {
             run->outcome = LSCHED_SUSPENDED;
             return;
@@ -296,8 +296,8 @@ void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) 
 
 static int write_back_loan(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    struct parcel *changes = job->loan->changes;
-    if (job->loan->epoch != job->home->epoch && changes->roots.count > 0) {
+    struct parcel *changes = job->annex->loan.changes;
+    if (job->annex->loan.epoch != job->home->epoch && changes->roots.count > 0) {
         uint32_t origin = parcel_node(changes, changes->roots.items[0].node)->origin;
         audit_push_complaint(L, job->cargo.parcel, origin, "the script, which has run since,");
         return lua_error(L);
@@ -308,13 +308,13 @@ static int write_back_loan(lua_State *L) {
 
 void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run) {
     bool kept = state_protect(state, write_back_loan, job, 0);
-    parcel_release(job->loan->changes);
-    job->loan->changes = NULL;
+    parcel_release(job->annex->loan.changes);
+    job->annex->loan.changes = NULL;
     /* Now that it is known to write, it stays. Its cargo still serves to unpack its result. */
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
     job->cargo.watch = 0;
-    run->outcome = job->loan->outcome;
+    run->outcome = job->annex->loan.outcome;
     if (!kept) completion_fail(state, job, run);
     completion_end_run(job, run, true);
 }

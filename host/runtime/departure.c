@@ -1,4 +1,5 @@
 #include "runtime/departure.h"
+#include "runtime/household.h"
 
 #include "copy/catalog.h"
 #include "copy/describe.h"
@@ -9,8 +10,6 @@
 #include "runtime/party.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
-
-#include <stdlib.h>
 
 /* Pushes the copy that jobs born in this context depend on. 0 if there is none. */
 static int push_source(lua_State *L, struct heritage heritage) {
@@ -27,8 +26,7 @@ static void refuse(lua_State *L, const struct job *job, const struct parcel *par
                lua_tostring(L, -1), describe_remedy(parcel, verdict->cause));
 }
 
-bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
-    if (!must && !plan_may_be_libraries_only(L, function)) return false;
+void departure_prepare(lua_State *L, struct job *job, int function, bool must) {
     int top = lua_gettop(L);
     const struct activation *parent = job->home->current;
     struct candidate verdict = {.periodic = job->kind != LSCHED_ONCE};
@@ -54,7 +52,6 @@ bool departure_prepare(lua_State *L, struct job *job, int function, bool must) {
         job->crossed = true;
     }
     box_unwind(L, top);
-    return originals;
 }
 
 /* ---- On falling due ---- */
@@ -67,7 +64,7 @@ struct gathering {
 };
 
 static const struct parcel *inherited_parcel(const struct job *job) {
-    return job->heritage ? job->heritage->cargo.parcel : NULL;
+    return job->annex->heritage ? job->annex->heritage->cargo.parcel : NULL;
 }
 
 void departure_interrupt_gathering(struct state *state, struct lsched_run *run) {
@@ -77,9 +74,9 @@ void departure_interrupt_gathering(struct state *state, struct lsched_run *run) 
 }
 
 static bool note_loan(struct job *job, const struct lsched_run *run) {
-    if (!job->loan) job->loan = calloc(1, sizeof *job->loan);
-    if (job->loan) job->loan->due = run->due;
-    return job->loan;
+    struct annex *annex = job_try_annex(job);
+    if (annex) annex->loan.due = run->due;
+    return annex;
 }
 
 void departure_gather(struct state *state, struct job *job, struct lsched_run *run) {
@@ -116,7 +113,7 @@ static int lend(lua_State *L) {
     }
 
     /* The children of a job see the libraries as that job did. */
-    int source = first->heritage ? push_source(L, *first->heritage) : 0;
+    int source = first->annex->heritage ? push_source(L, *first->annex->heritage) : 0;
     if (source) copy_swap_patches(L, source, true);
     lua_pushcfunction(L, decide_loans);
     lua_pushlightuserdata(L, gathering);
@@ -156,7 +153,7 @@ static void add_to_parked(lua_State *L, struct party *party, struct job *job, bo
     /* A child can share the local variables of a run that is waiting, and those cannot be seen. */
     bool stays = untouchable || job->asked_home || suspended || (job->born_in_job && any_suspended);
     party_add(party, job, (struct candidate){.stays = stays}, recalled)->untouchable = untouchable;
-    if (!suspended || !job->activation) return;
+    if (!suspended || !job->annex->activation) return;
     party_reserve(L, party);
     struct candidate coroutine = {.stays = true, .suspended = true};
     party_add(party, job, coroutine, false)->untouchable = true;
@@ -170,20 +167,29 @@ static void add_hooks(lua_State *L, struct party *party) {
                 party_add_value(L, party, (struct candidate){.stays = true});
 }
 
+static bool has_free_job(const struct state *state, const struct scheduler *scheduler) {
+    FOR_EACH_JOB(job, &state->household) {
+        if (job->scheduler == scheduler && !job->asked_home) return true;
+    }
+    return false;
+}
+
+static bool has_suspended_job(const struct state *state) {
+    if (!host_is_running_jobs(state->host)) return false;
+    FOR_EACH_JOB(job, &state->household) {
+        if (is_at_home(job) && job->running_in) return true;
+    }
+    return false;
+}
+
 /* Pushes the party and the originals. NULL if there is nothing to place. */
 static struct party *plan_all(lua_State *L, struct state *state, struct scheduler *scheduler,
                               bool live) {
-    job_drain(L, state);
-    bool any_suspended = false, any_free = false;
-    for (uint32_t i = 0; i < state->jobs.count; i++) {
-        const struct job *job = state->jobs.items[i];
-        any_suspended |= is_at_home(job) && job->running_in;
-        any_free |= job->scheduler == scheduler && !job->asked_home;
-    }
-    if (!any_free) return NULL;
+    household_drain(L, state);
+    if (!has_free_job(state, scheduler)) return NULL;
+    bool any_suspended = has_suspended_job(state);
     struct party *party = party_begin(L, state, scheduler);
-    for (uint32_t i = 0; i < state->jobs.count; i++)
-        add_to_parked(L, party, state->jobs.items[i], any_suspended);
+    FOR_EACH_JOB(job, &state->household) add_to_parked(L, party, job, any_suspended);
     if (party->members.count == 0) return NULL;
     add_hooks(L, party);
     party_plan(L, party, 0, live);

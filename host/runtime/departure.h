@@ -6,9 +6,9 @@
 
 struct activation;
 
-/* 1. At the call, before the core has the job. True if it may go to any worker. Raises if it `must`
- * leave and cannot. */
-bool departure_prepare(lua_State *L, struct job *job, int function, bool must);
+/* 1. At the call, before the core has the job. Raises if it `must` leave and cannot; if it need
+ * not, it does only if it captures nothing but libraries. Its stage tells. */
+void departure_prepare(lua_State *L, struct job *job, int function, bool must);
 
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
 void departure_lend(struct state *state, struct job *job, struct lsched_run *run);

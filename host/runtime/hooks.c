@@ -1,4 +1,5 @@
 #include "runtime/hooks.h"
+#include "runtime/household.h"
 
 #include "copy/unpack.h"
 #include "runtime/departure.h"
@@ -123,7 +124,7 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
     }
     /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
     *notice = (struct notice){.job = job,
-                              .error = failed ? parcel_retain(job->last_error) : NULL,
+                              .error = failed ? parcel_retain(job->annex->last_error) : NULL,
                               .captures = failed ? parcel_retain(job->cargo.parcel) : NULL,
                               .after_run = after_run,
                               .on_failure = on_failure};
@@ -180,7 +181,7 @@ static void free_notice(void *data) {
 static int call_for_run(lua_State *L) {
     const struct notice *notice = lua_touserdata(L, 1);
     struct job *job = notice->job;
-    job_push_handle(L, job);
+    household_push_handle(L, job);
     if (notice->error) result_push_error(L, notice->error);
     lua_settop(L, 3);
     for (enum hook hook = HOOK_AFTER_RUN; hook <= HOOK_ON_FAILURE; hook++) {

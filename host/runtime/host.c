@@ -1,4 +1,5 @@
 #include "runtime/host.h"
+#include "runtime/household.h"
 
 #include "calendar/almanac.h"
 #include "code/prototype.h"
@@ -109,7 +110,7 @@ static void free_host(struct host *host) {
         hooks_clear(NULL, each);
     }
     supervisor_free(host->supervisor);
-    job_drain(NULL, &host->root);
+    household_drain(NULL, &host->root);
     stores_close(host->setup.stores, host->setup.stores == &host->own_stores ? NULL : host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
     alarm_free(host);

@@ -1,35 +1,73 @@
 #include "runtime/job.h"
 
+#include "base/arena.h"
 #include "calendar/appointment.h"
 #include "copy/copy.h"
 #include "runtime/colony.h"
 #include "runtime/feed.h"
 #include "runtime/host.h"
+#include "runtime/household.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
 #include "runtime/observer.h"
-#include "runtime/result.h"
 #include "runtime/scheduler.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+const struct annex NO_ANNEX;
+
+struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
+                    size_t tail_size) {
+    struct job *job = arena_allocate(home->household.arena, sizeof *job + tail_size);
+    if (!job) raise_no_memory(L);
+    *job = (struct job){.base = {.type = &JOB_TYPE, .references = 1},
+                        .scheduler = scheduler,
+                        .annex = (struct annex *)&NO_ANNEX,
+                        .home = home,
+                        .tail_size = (uint8_t)tail_size};
+    shareable_retain(&scheduler->base);
+    return job;
+}
+
+struct annex *job_try_annex(struct job *job) {
+    struct annex *known = job->annex;
+    if (known != &NO_ANNEX) return known;
+    struct annex *made = calloc(1, sizeof *made);
+    if (!made || atomic_compare_exchange_strong(&job->annex, &known, made)) return made;
+    free(made);
+    return known;
+}
+
+struct annex *job_annex(lua_State *L, struct job *job) {
+    struct annex *annex = job_try_annex(job);
+    if (!annex) raise_no_memory(L);
+    return annex;
+}
+
+static void empty_annex(struct annex *annex) {
+    text_release(annex->reason);
+    text_release(annex->group);
+    free(annex->heritage); /* left only if scheduling it raised */
+    parcel_release(annex->result);
+    parcel_release(annex->last_error);
+    parcel_release(annex->loan.changes);
+}
+
 void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
     text_release(job->name);
-    text_release(job->reason);
-    text_release(job->group);
-    /* These are left only if scheduling it raised. */
-    parcel_release(job->cargo.parcel);
-    free(job->heritage);
-    parcel_release(job->result);
-    if (job->loan) parcel_release(job->loan->changes);
-    free(job->loan);
-    appointment_free(appointment_of(job));
-    free(job->policy);
-    parcel_release(job->last_error);
-    if (job->scheduler) shareable_release(&job->scheduler->base);
-    free(job);
+    parcel_release(job->cargo.parcel); /* left only if scheduling it raised */
+    if (job->policy) {
+        appointment_free(appointment_of(job));
+        free(job->policy);
+    }
+    if (job_has_annex(job)) {
+        empty_annex(job->annex);
+        if (job->annex != (struct annex *)job->tail) free(job->annex);
+    }
+    shareable_release(&job->scheduler->base);
+    arena_free(job, sizeof *job + job->tail_size);
 }
 
 /* ---- Watchers ---- */
@@ -38,8 +76,8 @@ void job_watch(struct watcher *watcher) {
     struct job *job = watcher->job;
     pthread_mutex_lock(&job->scheduler->host->lock);
     watcher->previous = NULL;
-    if ((watcher->next = job->watchers)) watcher->next->previous = watcher;
-    job->watchers = watcher;
+    if ((watcher->next = job->annex->watchers)) watcher->next->previous = watcher;
+    job->annex->watchers = watcher;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
@@ -50,14 +88,14 @@ void job_unwatch(struct watcher *watcher) {
     if (watcher->previous)
         watcher->previous->next = watcher->next;
     else
-        job->watchers = watcher->next;
+        job->annex->watchers = watcher->next;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
 static void wake_watchers(struct job *job) {
-    if (!job->watchers) return;
+    if (!job->annex->watchers) return;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    for (const struct watcher *each = job->watchers; each; each = each->next) {
+    for (const struct watcher *each = job->annex->watchers; each; each = each->next) {
         if (each->sleeper)
             lsched_wake(each->sleeper->scheduler->pool, each->sleeper->id);
         else
@@ -117,45 +155,19 @@ void job_end(struct job *job) {
     job->ended = true;
     notice_post(job->notice);
     wake_watchers(job);
-    struct state *home = job->home;
-    job->next_ended = atomic_load_explicit(&home->ended, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&home->ended, &job->next_ended, job)) continue;
+    household_report_end(job);
 }
 
 void job_release(void *data) {
     struct job *job = data;
     if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
     if (feed_of(job)) feed_of(job)->close(feed_of(job), job);
-    if (job->heritage && job->heritage->colony) colony_leave(job->heritage->colony, NULL);
+    if (job->annex->heritage && job->annex->heritage->colony)
+        colony_leave(job->annex->heritage->colony, NULL);
     if (!colony_release_member(job)) job_end(job);
 }
 
-/* ---- At home ---- */
-
-void job_settle(lua_State *L, struct state *state, struct job *job) {
-    vector_reserve(L, state->jobs, 1);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->anchors);
-    lua_pushvalue(L, -2);
-    lua_rawseti(L, -2, state->jobs.count + 1);
-    lua_pop(L, 1);
-    job->home = state;
-    job->slot = vector_push(L, state->jobs, job);
-    shareable_retain(&job->base);
-}
-
-void job_push_home_handle(lua_State *L, const struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, job->home->anchors);
-    lua_rawgeti(L, -1, job->slot + 1);
-    lua_remove(L, -2);
-}
-
-void job_push_handle(lua_State *L, struct job *job) {
-    const struct state *state = state_of(L);
-    if (job->home == state && job->slot < state->jobs.count && state->jobs.items[job->slot] == job)
-        job_push_home_handle(L, job);
-    else
-        shareable_push(L, &job->base);
-}
+/* ---- Cargo ---- */
 
 void job_load(struct job *job, struct cargo cargo) {
     const struct node *root = parcel_node(cargo.parcel, cargo.root);
@@ -168,46 +180,6 @@ void cargo_drop(lua_State *L, struct cargo *cargo) {
     if (L && cargo->parcel->users == 1) copy_drop(L, cargo->parcel, true);
     parcel_release(cargo->parcel);
     *cargo = (struct cargo){0};
-}
-
-/* Takes the job's handle from the anchors, where the last one fills the gap. */
-static void unanchor(lua_State *L, const struct state *state, const struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->anchors);
-    lua_rawgeti(L, -1, job->slot + 1);
-    lua_getiuservalue(L, -1, 1);
-    if (!result_is_cached(L, -1)) {
-        lua_pushnil(L);
-        lua_setiuservalue(L, -3, 1);
-    }
-    lua_pop(L, 2);
-    lua_rawgeti(L, -1, state->jobs.count);
-    lua_rawseti(L, -2, job->slot + 1);
-    lua_pushnil(L);
-    lua_rawseti(L, -2, state->jobs.count);
-    lua_pop(L, 1);
-}
-
-/* Finalisers can run, and drain, while a result is built; so the job is off the list by then. */
-void job_drain(lua_State *L, struct state *state) {
-    while (!state->planning) {
-        if (!state->draining && atomic_load_explicit(&state->ended, memory_order_relaxed))
-            state->draining = atomic_exchange(&state->ended, NULL);
-        struct job *job = state->draining;
-        if (!job) return;
-        state->draining = job->next_ended;
-
-        if (L) {
-            result_bring_home(state, job);
-            unanchor(L, state, job);
-        }
-        struct job *last = state->jobs.items[--state->jobs.count];
-        state->jobs.items[last->slot = job->slot] = last;
-        cargo_drop(L, &job->cargo);
-        if (job->heritage) cargo_drop(L, &job->heritage->cargo);
-        free(job->heritage);
-        job->heritage = NULL;
-        shareable_release(&job->base);
-    }
 }
 
 /* ---- Lists ---- */

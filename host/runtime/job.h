@@ -48,53 +48,66 @@ struct policy {
     struct feed *feed;               /* if it is a durable handler */
 };
 
-/* What every run reads comes first, to share cache lines. */
-struct job {
-    struct shareable base; /* one reference is the home's, until it drains the job */
-    struct scheduler *scheduler;
-    _Atomic uint8_t outcome, stage, placement, interruption;
-    uint8_t kind; /* an lsched_kind */
-    bool stop_on_error, wants_handle, warned;
-    struct cargo cargo;
-    _Atomic(struct state *) running_in;
-    _Atomic uint64_t runs;
-    uint64_t times; /* 0 for no limit */
-    struct policy *policy;
-    struct heritage *heritage;
-    _Atomic(struct colony *) colony;
-    struct activation *activation; /* while a run is suspended */
-    struct loan *loan;
-    const void *warm[2]; /* what its first run touched first; only ever prefetched */
-
-    struct state *home;
-    lsched_id id;
-    lsched_nanos period;
-    struct text *name, *reason;
-    _Atomic uint64_t failures;
-    struct parcel *result;              /* set before the outcome */
-    struct parcel *last_error;          /* under the host's lock */
-    _Atomic(struct watcher *) watchers; /* under the host's lock */
-    union {
-        struct notice *notice; /* of its last run, until it ends */
-        struct job *next_ended;
-    };
-    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
-    _Atomic bool collected;
-    _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
-    bool result_cannot_move;
-
-    /* The home's alone. */
-    bool asked_home : 1, crossed : 1, born_in_job : 1;
-    uint32_t slot;
-    struct text *group;
-};
-
 /* What a job needs once it has been lent. */
 struct loan {
     uint64_t epoch;         /* its home's, when the copy was taken */
     lsched_nanos due;       /* of the run that the copy is for */
     struct parcel *changes; /* that run's, on their way home */
     enum lsched_outcome outcome;
+};
+
+/* The part of a job that a plain one-shot never needs. What every run reads comes first. */
+struct annex {
+    uint64_t times;      /* 0 for no limit */
+    const void *warm[2]; /* what its first run touched first; only ever prefetched */
+    _Atomic(struct colony *) colony;
+    struct activation *activation; /* while a run is suspended */
+    struct heritage *heritage;
+    struct loan loan;
+
+    lsched_nanos period;
+    struct text *reason, *group;
+    _Atomic uint64_t failures;
+    struct parcel *result;              /* set before the outcome */
+    struct parcel *last_error;          /* under the host's lock */
+    _Atomic(struct watcher *) watchers; /* under the host's lock */
+    bool stop_on_error, warned, result_cannot_move;
+};
+
+struct job {
+    struct shareable base; /* one reference is its home's; see household.h */
+    struct scheduler *scheduler;
+    _Atomic uint8_t outcome, stage, placement, interruption;
+    uint8_t kind; /* an lsched_kind */
+    bool wants_handle;
+    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
+    _Atomic bool collected;
+    struct cargo cargo;
+    _Atomic(struct state *) running_in;
+    _Atomic uint64_t runs;
+    struct policy *policy;
+    _Atomic(struct annex *) annex; /* always readable, but written only after job_annex */
+    struct stencil *stencil;       /* if its function is kept as that and the values in `tail` */
+
+    struct state *home;
+    lsched_id id;
+    struct text *name;
+    union {
+        struct notice *notice; /* of its last run, until it ends */
+        struct job *next_ended;
+    };
+    _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
+    uint8_t tail_size;
+    bool born_in_job;
+
+    /* The home's alone. */
+    bool asked_home : 1, crossed : 1;
+    bool anchored : 1;             /* its handle is, and not just weakly */
+    bool remembered : 1;           /* shareable_push may find its handle */
+    bool departing : 1, alone : 1; /* see party.c */
+    uint32_t slot;
+
+    _Alignas(struct annex) char tail[]; /* its stencil's values, or an annex that it began with */
 };
 
 /* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
@@ -105,28 +118,37 @@ struct watcher {
     struct job *sleeper; /* the suspended job to wake; if NULL, the state's thread */
 };
 
-/* A handle's user value is its function while the job is live at home, and later its results. */
 extern const struct shareable_type JOB_TYPE;
 void job_destroy(struct shareable *object);
 
-/* Makes `state` the home of the job whose handle is on top. It must then be given to the core with
- * job_release, or to job_release at once. */
-void job_settle(lua_State *L, struct state *state, struct job *job);
+/* Returns a job with one reference, which the caller must hand on before anything else can raise.
+ */
+struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
+                    size_t tail_size);
+
+/* Every job reads this one until it has an annex of its own. */
+extern const struct annex NO_ANNEX;
+
+static inline bool job_has_annex(const struct job *job) {
+    return job->annex != &NO_ANNEX;
+}
+
+static inline void job_prefetch(const struct job *job) {
+    __builtin_prefetch(&job->base, 1);
+    __builtin_prefetch(&job->runs, 1);
+    __builtin_prefetch(&job->slot, 1);
+}
+
+/* Any thread: the job's own annex, made if need be. For want of memory the first returns NULL, and
+ * the second raises. */
+struct annex *job_try_annex(struct job *job);
+struct annex *job_annex(lua_State *L, struct job *job);
 
 /* The core's release function. Any thread. */
 void job_release(void *data);
 
 /* The last step of job_release, which a colony puts off until its changes are home. */
 void job_end(struct job *job);
-
-/* Lets go of the ended jobs whose home this is. `L` is NULL if the state is closing. */
-void job_drain(lua_State *L, struct state *state);
-
-/* For a live job, in its home. Cannot raise. */
-void job_push_home_handle(lua_State *L, const struct job *job);
-
-/* Pushes the handle that this state knows the job by, making one if need be. */
-void job_push_handle(lua_State *L, struct job *job);
 
 /* Somebody has taken note of the job's failure. */
 void job_collect(struct job *job);
@@ -151,6 +173,7 @@ void job_observe_failure(const struct job *job, const char *error, size_t length
 /* Fails a job that cannot go on for want of memory or a thread. Any thread. */
 void job_abort(struct job *job, const char *why);
 
+/* The job must have an annex. */
 void job_watch(struct watcher *watcher);
 void job_unwatch(struct watcher *watcher);
 

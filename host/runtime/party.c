@@ -7,7 +7,11 @@
 
 #include <stdlib.h>
 
-enum { RUNS_PER_WORKER = 16 };
+enum { RUNS_PER_WORKER = 16, LOOK_AHEAD = 8 };
+
+#define FOR_EACH_MEMBER(member, party)                                                             \
+    for (struct member *member = (party)->members.items;                                           \
+         member && member < (party)->members.items + (party)->members.count; member++)
 
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
@@ -20,13 +24,10 @@ static int end_party(lua_State *L) {
     struct party *party = lua_touserdata(L, 1);
     for (int i = 0; i < party->workers; i++)
         if (party->colonies[i]) colony_leave(party->colonies[i], NULL);
-    for (uint32_t i = 0; i < party->members.count; i++) {
-        const struct member *member = &party->members.items[i];
-        if (member->held) {
-            cargo_drop(NULL, &member->job->cargo);
-            keep_home(member->job, true);
-        }
-        if (member->job) shareable_release(&member->job->base);
+    FOR_EACH_MEMBER(member, party) {
+        if (!member->held) continue;
+        cargo_drop(NULL, &member->job->cargo);
+        keep_home(member->job, true);
     }
     for (uint32_t i = 0; i < party->reasons.count; i++) text_release(party->reasons.items[i]);
     if (party->state) party->state->planning--;
@@ -46,6 +47,7 @@ struct party *party_begin(lua_State *L, struct state *state, struct scheduler *s
     party->state = state;
     party->scheduler = scheduler;
     party->box = lua_gettop(L);
+    party->serial = ++state->parties;
     state->planning++;
     return party;
 }
@@ -55,13 +57,29 @@ void party_reserve(lua_State *L, struct party *party) {
     vector_reserve(L, party->candidates, 1);
 }
 
+/* Jobs of one stencil get one verdict. Two stand for them all, which shows what they share. */
+static bool follows_kin(struct party *party, struct stencil *stencil) {
+    struct delegation *delegation = &stencil->delegation;
+    if (delegation->party != party->serial) *delegation = (struct delegation){party->serial, 0, 0};
+    if (delegation->count == 2) return true;
+    delegation->count++;
+    delegation->last = party->candidates.count;
+    return false;
+}
+
 struct member *party_add(struct party *party, struct job *job, struct candidate candidate,
                          bool held) {
-    if (job) shareable_retain(&job->base);
-    candidate.periodic = job && job->kind != LSCHED_ONCE;
-    party->candidates.items[party->candidates.count++] = candidate;
-    party->members.items[party->members.count] = (struct member){.job = job, .held = held};
-    return &party->members.items[party->members.count++];
+    struct member *member = &party->members.items[party->members.count++];
+    *member = (struct member){.job = job, .candidate = party->candidates.count, .held = held};
+    if (job && job->stencil && !candidate.stays && follows_kin(party, job->stencil)) {
+        member->follows = true;
+        member->candidate = job->stencil->delegation.last;
+        party->candidates.items[member->candidate].followers++;
+    } else {
+        candidate.periodic = job && job->kind != LSCHED_ONCE;
+        party->candidates.items[party->candidates.count++] = candidate;
+    }
+    return member;
 }
 
 void party_add_value(lua_State *L, struct party *party, struct candidate candidate) {
@@ -71,7 +89,7 @@ void party_add_value(lua_State *L, struct party *party, struct candidate candida
         lua_setiuservalue(L, party->box, 1);
     }
     lua_insert(L, -2);
-    lua_rawseti(L, -2, party->members.count);
+    lua_rawseti(L, -2, party->candidates.count);
     lua_pop(L, 1);
     party_reserve(L, party);
     party_add(party, NULL, candidate, false)->untouchable = true;
@@ -79,16 +97,22 @@ void party_add_value(lua_State *L, struct party *party, struct candidate candida
 
 /* ---- Deciding ---- */
 
-static void push_subject(lua_State *L, const struct party *party, uint32_t index) {
-    const struct job *job = party->members.items[index].job;
+static struct candidate *verdict_of(const struct party *party, const struct member *member) {
+    return &party->candidates.items[member->candidate];
+}
+
+static void push_subject(lua_State *L, const struct party *party, const struct member *member) {
+    const struct job *job = member->job;
     if (!job) {
         lua_getiuservalue(L, party->box, 1);
-        lua_rawgeti(L, -1, index);
+        lua_rawgeti(L, -1, member->candidate);
         lua_remove(L, -2);
-    } else if (party->candidates.items[index].suspended) {
-        activation_push_thread(L, job->activation);
+    } else if (verdict_of(party, member)->suspended) {
+        activation_push_thread(L, job->annex->activation);
+    } else if (job->stencil) {
+        stencil_push_witness(L, job->stencil);
     } else {
-        job_push_home_handle(L, job);
+        household_push_known(L, job);
         lua_getiuservalue(L, -1, 1);
         lua_remove(L, -2);
     }
@@ -105,15 +129,15 @@ static uint32_t label_of(lua_State *L, int labels, const struct text *group, uin
 }
 
 const struct copy *party_plan(lua_State *L, struct party *party, int source, bool live) {
-    lua_createtable(L, (int)party->members.count, 0);
+    lua_createtable(L, (int)party->candidates.count, 0);
     int functions = lua_gettop(L), labels = functions + 1;
     lua_newtable(L);
-    for (uint32_t i = 0; i < party->members.count; i++) {
-        const struct job *job = party->members.items[i].job;
-        push_subject(L, party, i);
-        lua_rawseti(L, functions, i + 1);
-        if (job && job->group)
-            party->candidates.items[i].label = label_of(L, labels, job->group, i);
+    FOR_EACH_MEMBER(member, party) {
+        if (member->follows) continue;
+        push_subject(L, party, member);
+        lua_rawseti(L, functions, member->candidate + 1);
+        const struct text *group = member->job ? member->job->annex->group : NULL;
+        if (group) verdict_of(party, member)->label = label_of(L, labels, group, member->candidate);
     }
     party->live = live;
     const struct copy *originals =
@@ -141,22 +165,28 @@ static struct text *reason_for(lua_State *L, struct party *party, const struct p
     return text_retain(party->reasons.items[*known - 1]);
 }
 
+/* Takes over the reference. Cannot raise if there is none. */
+static void record_verdict(struct job *job, const struct candidate *verdict, struct text *reason) {
+    atomic_store_explicit(&job->placement, (uint8_t)verdict->placement, memory_order_relaxed);
+    if (!job_has_annex(job)) return;
+    text_release(job->annex->reason);
+    job->annex->reason = reason;
+}
+
 static void explain(lua_State *L, struct party *party, const struct parcel *parcel,
-                    uint32_t index) {
-    struct job *job = party->members.items[index].job;
-    const struct candidate *verdict = &party->candidates.items[index];
-    struct text *reason = verdict->ground ? reason_for(L, party, parcel, verdict) : NULL;
-    text_release(job->reason);
-    job->reason = reason;
-    job->placement = (uint8_t)verdict->placement;
+                    const struct member *member) {
+    const struct candidate *verdict = verdict_of(party, member);
+    if (verdict->ground) job_annex(L, member->job);
+    record_verdict(member->job, verdict,
+                   verdict->ground ? reason_for(L, party, parcel, verdict) : NULL);
 }
 
 void party_explain(lua_State *L, struct party *party, int originals) {
     const struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
-    for (uint32_t i = 0; i < party->members.count; i++) {
-        struct member *member = &party->members.items[i];
+    FOR_EACH_MEMBER(member, party) {
         /* Only a job that left early is held, and it has left whatever the script does next. */
-        if (!member->untouchable && !(member->held && party->live)) explain(L, party, parcel, i);
+        if (!member->untouchable && !(member->held && party->live))
+            explain(L, party, parcel, member);
         member->held = false;
     }
 }
@@ -195,23 +225,38 @@ static uint32_t next_started_worker(struct party *party) {
     return 0;
 }
 
-/* The choice is kept in the first member's `label`. With no worker, the group stays at home. */
-static int worker_for(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index) {
+/* The choice is kept in the first member's `label`. NULL if there is no worker. */
+static struct colony *colony_for(lua_State *L, struct party *party, struct parcel *parcel,
+                                 const struct member *member) {
     if (!party->colonies) {
         int workers = lsched_get_config(party->scheduler->pool).workers;
         party->colonies = allocate(L, (size_t)(workers ? workers : 1) * sizeof(struct colony *));
         party->workers = workers ? workers : 1;
     }
-    struct candidate *first = &party->candidates.items[party->candidates.items[index].group];
-    if (first == &party->candidates.items[index]) first->label = next_started_worker(party);
-    int worker = (int)first->label;
-    if (!worker) {
-        party->candidates.items[index].placement = PLACE_HOME;
-        return LSCHED_ANY;
+    struct candidate *first = &party->candidates.items[verdict_of(party, member)->group];
+    if (first == verdict_of(party, member)) first->label = next_started_worker(party);
+    if (!first->label) return NULL;
+    struct colony **colony = &party->colonies[first->label - 1];
+    if (!*colony) *colony = colony_new(L, member->job, parcel, (int)first->label);
+    return *colony;
+}
+
+/* Everything that can fail comes first, because a group must leave whole or not at all. */
+static void prepare_places(lua_State *L, struct party *party, struct parcel *parcel) {
+    for (uint32_t i = 0; i < party->candidates.count; i++)
+        party->group_count +=
+            party->candidates.items[i].group == i && needs_worker_now(&party->candidates.items[i]);
+    FOR_EACH_MEMBER(member, party) {
+        struct candidate *verdict = verdict_of(party, member);
+        if (member->untouchable || !verdict->ground) continue;
+        explain(L, party, parcel, member);
+        if (!needs_worker_now(verdict)) continue;
+        struct colony *colony = colony_for(L, party, parcel, member);
+        if (colony)
+            colony_reserve(L, colony);
+        else
+            verdict->placement = PLACE_HOME;
     }
-    struct colony **colony = &party->colonies[worker - 1];
-    if (!*colony) *colony = colony_new(L, party->members.items[index].job, parcel, worker);
-    return worker;
 }
 
 static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
@@ -220,44 +265,37 @@ static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
     job_load(job, (struct cargo){parcel_retain(parcel), verdict->root, verdict->watch});
 }
 
-/* Everything that can fail comes first, because a group must leave whole or not at all. */
-static void prepare_places(lua_State *L, struct party *party, struct parcel *parcel, int *places) {
-    for (uint32_t i = 0; i < party->candidates.count; i++)
-        party->group_count +=
-            party->candidates.items[i].group == i && needs_worker_now(&party->candidates.items[i]);
-    for (uint32_t i = 0; i < party->members.count; i++) {
-        const struct member *member = &party->members.items[i];
-        const struct candidate *verdict = &party->candidates.items[i];
-        if (member->untouchable) continue;
-        explain(L, party, parcel, i);
-        places[i] = needs_worker_now(verdict) ? worker_for(L, party, parcel, i) : LSCHED_ANY;
-        if (places[i] != LSCHED_ANY) colony_reserve(L, party->colonies[places[i] - 1]);
-    }
-}
-
-static void send(lua_State *L, struct party *party, struct parcel *parcel, uint32_t index,
-                 int place, enum stage stage) {
-    struct member *member = &party->members.items[index];
-    const struct candidate *verdict = &party->candidates.items[index];
+/* False if the job stays. */
+static bool equip(lua_State *L, struct party *party, struct parcel *parcel,
+                  const struct member *member, enum stage stage) {
+    const struct candidate *verdict = verdict_of(party, member);
     struct job *job = member->job;
-    bool held = member->held;
-    member->held = false;
+    if (!verdict->ground) record_verdict(job, verdict, NULL);
     if (verdict->placement == PLACE_HOME) {
         cargo_drop(L, &job->cargo);
         if (verdict->watch && !party->live) load_cargo(L, job, parcel, verdict);
-        keep_home(job, held);
-        return;
+        keep_home(job, member->held);
+        return false;
     }
     load_cargo(L, job, parcel, verdict);
-    job->stage = (uint8_t)stage;
-    job->crossed = true;
-    if (stage == STAGE_LENT) job->loan->epoch = party->state->epoch;
-    if (place != LSCHED_ANY) colony_add(party->colonies[place - 1], job);
-    enum lsched_status status = lsched_move(job->scheduler->pool, job->id, place);
+    atomic_store_explicit(&job->stage, (uint8_t)stage, memory_order_release);
+    job->crossed = job->departing = true;
+    job->alone = verdict->alone;
+    if (stage == STAGE_LENT) job->annex->loan.epoch = party->state->epoch;
+    if (needs_worker_now(verdict))
+        colony_add(party->colonies[party->candidates.items[verdict->group].label - 1], job);
+    return true;
+}
+
+static void send(lua_State *L, struct job *job, bool held) {
+    const struct colony *colony = colony_of(job);
+    job->departing = false;
+    enum lsched_status status =
+        lsched_move(job->scheduler->pool, job->id, colony ? colony_worker(colony) : LSCHED_ANY);
     if (status == LSCHED_OK || status == LSCHED_ENDED || status == LSCHED_SHUT_DOWN) return;
 
     /* With no thread or no memory: a job that shares nothing can stay, and another must fail. */
-    if (!verdict->alone) {
+    if (!job->alone) {
         job_abort(job, lsched_strerror(status));
         return;
     }
@@ -265,14 +303,41 @@ static void send(lua_State *L, struct party *party, struct parcel *parcel, uint3
     keep_home(job, held);
 }
 
+/* A worker starts whatever has arrived, so jobs that are overdue must arrive in their order. */
+static uint32_t send_in_order(lua_State *L, const struct party *party, void **list) {
+    size_t count = lsched_list_home(party->scheduler->pool, list, party->state->household.live);
+    uint32_t sent = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOK_AHEAD < count) job_prefetch(list[i + LOOK_AHEAD]);
+        struct job *job = list[i];
+        sent += job->departing;
+        if (job->departing) send(L, job, false);
+    }
+    return sent;
+}
+
 void party_leave(lua_State *L, struct party *party, int originals, enum stage stage) {
     struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
-    int *places = lua_newuserdatauv(L, party->members.count * sizeof *places, 0);
-    prepare_places(L, party, parcel, places);
+    bool parking = stage == STAGE_AWAY && !party->state->scheduler;
+    void **list =
+        lua_newuserdatauv(L, parking ? party->state->household.live * sizeof *list : 0, 0);
+    prepare_places(L, party, parcel);
     copy_keep(L, originals, false);
 
-    for (uint32_t i = 0; i < party->members.count; i++)
-        if (!party->members.items[i].untouchable) send(L, party, parcel, i, places[i], stage);
+    uint32_t unsent = 0;
+    FOR_EACH_MEMBER(member, party) {
+        if (member->untouchable) continue;
+        bool leaves = equip(L, party, parcel, member, stage);
+        if (leaves && member->held && parking)
+            lsched_move(party->scheduler->pool, member->job->id, LSCHED_HOME);
+        member->held &= leaves;
+        unsent += leaves;
+    }
+    if (parking && unsent) unsent -= send_in_order(L, party, list);
+    FOR_EACH_MEMBER(member, party) {
+        if (unsent && member->job && member->job->departing) send(L, member->job, member->held);
+        member->held = false;
+    }
     ((struct copy *)lua_touserdata(L, originals))->owns = false;
     cargo_drop(L, &(struct cargo){.parcel = parcel});
     lua_pop(L, 1);

@@ -1,5 +1,5 @@
 /* Jobs of one home that are placed together. None of them runs meanwhile: each is at home, or held
- * until the party ends. */
+ * until the party ends. Nor is any drained. */
 #ifndef HOST_PARTY_H
 #define HOST_PARTY_H
 
@@ -7,7 +7,9 @@
 #include "runtime/job.h"
 
 struct member {
-    struct job *job; /* counted; NULL for a value */
+    struct job *job; /* NULL for a value */
+    uint32_t candidate;
+    bool follows; /* its candidate is an earlier member's, of the same stencil */
     bool held;
     bool untouchable; /* counts in the decision, which changes nothing for it */
 };
@@ -16,9 +18,10 @@ struct party {
     struct state *state;
     struct scheduler *scheduler;
     int box; /* its stack index where it was begun */
+    uint64_t serial;
     bool live;
     VECTOR(struct member) members;
-    VECTOR(struct candidate) candidates; /* parallel to `members` */
+    VECTOR(struct candidate) candidates;
     VECTOR(struct text *) reasons;
     struct map reason_by_cause;
     struct colony **colonies; /* by worker */

@@ -88,17 +88,17 @@ static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, i
 }
 
 void result_refuse(lua_State *L, struct job *job) {
-    pack_into(L, &job->result, job, lua_gettop(L), 1, 0);
-    job->result_cannot_move = true;
+    pack_into(L, &job_annex(L, job)->result, job, lua_gettop(L), 1, 0);
+    job->annex->result_cannot_move = true;
     lua_pop(L, 1);
 }
 
 static void pack_results(lua_State *L, struct job *job, int first, int count, int source) {
     int top = lua_gettop(L);
-    uint32_t immovable = pack_into(L, &job->result, job, first, count, source);
+    uint32_t immovable = pack_into(L, &job_annex(L, job)->result, job, first, count, source);
     if (immovable) {
-        describe_variable(L, job->result, immovable);
-        describe_obstacle(L, job->result, immovable);
+        describe_variable(L, job->annex->result, immovable);
+        describe_obstacle(L, job->annex->result, immovable);
         lua_pushfstring(L,
                         "the result of task \"%s\" cannot leave the Lua state that made it: %s %s",
                         job->name->bytes, lua_tostring(L, -2), lua_tostring(L, -1));
@@ -107,34 +107,39 @@ static void pack_results(lua_State *L, struct job *job, int first, int count, in
     box_unwind(L, top);
 }
 
-static void cache_at_home(lua_State *L, const struct job *job, int first, int count) {
-    job_push_home_handle(L, job);
+/* False if nothing holds the job's handle any more. */
+static bool cache_at_home(lua_State *L, const struct job *job, int first, int count) {
+    if (!household_push_known(L, job)) return false;
     cache(L, lua_gettop(L), first, count);
     lua_pop(L, 1);
+    return true;
 }
 
 void result_keep(lua_State *L, struct job *job, int first, int source) {
     int count = lua_gettop(L) - first + 1;
     luaL_checkstack(L, LUA_MINSTACK, "too many results");
-    if (!source) cache_at_home(L, job, first, count);
-    if (source || job->crossed) pack_results(L, job, first, count, source);
+    bool cached = !source && cache_at_home(L, job, first, count);
+    /* The hook may be called after the handle, and what it holds, has been collected. */
+    bool hooked = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
+    if (source || job->crossed || hooked || (!cached && job->base.references > 1))
+        pack_results(L, job, first, count, source);
 }
 
 void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
                        bool final) {
     int top = lua_gettop(L);
     if (final && !source) cache_at_home(L, job, error, 1);
-    job->result_cannot_move = false;
-    if (pack_into(L, &job->result, job, error, 1, source))
-        pack_into(L, &job->result, job, message, 1, 0);
+    job_annex(L, job)->result_cannot_move = false;
+    if (pack_into(L, &job->annex->result, job, error, 1, source))
+        pack_into(L, &job->annex->result, job, message, 1, 0);
     box_unwind(L, top);
 
     pthread_mutex_lock(&job->scheduler->host->lock);
-    struct parcel *previous = job->last_error;
-    job->last_error = parcel_retain(job->result);
+    struct parcel *previous = job->annex->last_error;
+    job->annex->last_error = parcel_retain(job->annex->result);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     parcel_release(previous);
-    if (!final) replace_parcel(&job->result, NULL);
+    if (!final) replace_parcel(&job->annex->result, NULL);
 }
 
 /* ---- Fetching ---- */
@@ -142,11 +147,11 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
 int result_push(lua_State *L, struct job *job, int handle) {
     int count = push_cached(L, handle);
     if (count >= 0) return count;
-    if (!job->result) return 0;
-    count = unpack_roots(L, job->result);
-    if (job->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
+    if (!job->annex->result) return 0;
+    count = unpack_roots(L, job->annex->result);
+    if (job->annex->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
     /* Asking twice gives the same tables. */
-    if (job->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
+    if (job->annex->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
     return count;
 }
 
@@ -172,7 +177,7 @@ void result_push_error(lua_State *L, struct parcel *error) {
 }
 
 void result_push_last_error(lua_State *L, struct job *job) {
-    struct parcel *error = parcel_hold(L, &job->last_error, &job->scheduler->host->lock);
+    struct parcel *error = parcel_hold(L, &job->annex->last_error, &job->scheduler->host->lock);
     if (error)
         result_push_error(L, error);
     else
@@ -182,22 +187,24 @@ void result_push_last_error(lua_State *L, struct job *job) {
 
 static int bring_home(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
-    job_push_home_handle(L, job);
+    if (!household_push_known(L, job)) return 0;
     shareable_remember(L, 2); /* its colony may bring the result again */
-    if (!job->result_cannot_move) result_push(L, job, 2);
+    if (!job->annex->result_cannot_move) result_push(L, job, 2);
     return 0;
 }
 
 void result_bring_home(struct state *state, struct job *job) {
-    if (job->result && job->result->source && job->outcome != OUTCOME_CANCELLED)
+    if (job->annex->result && job->annex->result->source && job->outcome != OUTCOME_CANCELLED)
         state_attempt(state, bring_home, job, "bring a task's result home");
 }
 
 void result_on_crossing(lua_State *L, int handle) {
     struct job *job = (struct job *)shareable_test(L, handle);
-    if (job->home != state_find(L) || job->crossed) return;
+    if (job->home != state_find(L)) return;
+    job->remembered = true;
+    if (job->crossed) return;
     job->crossed = true;
-    if (job->result) return;
+    if (job->annex->result) return;
     int first = lua_gettop(L) + 1, count = push_cached(L, handle);
     if (count < 0) return;
     pack_results(L, job, first, count, 0);

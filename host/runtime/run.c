@@ -1,4 +1,5 @@
 #include "runtime/run.h"
+#include "runtime/household.h"
 
 #include "calendar/appointment.h"
 #include "copy/unpack.h"
@@ -36,6 +37,12 @@ static int call_job(lua_State *L) {
     return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
 }
 
+/* In place of call_job, which is given the witness of the job's stencil. */
+static int call_stamped_job(lua_State *L) {
+    stencil_stamp(L, state_of(L)->current->job, lua_iscfunction(L, 2) ? 3 : 2);
+    return call_job(L);
+}
+
 static int after_body(lua_State *L, int status, lua_KContext unused) {
     (void)status, (void)unused;
     return lua_gettop(L);
@@ -52,7 +59,7 @@ static int call_with_hook(lua_State *L) {
     struct activation *activation = state_of(L)->current;
     activation->in_before_run = true;
     lua_settop(L, 1);
-    job_push_handle(L, activation->job);
+    household_push_handle(L, activation->job);
     if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
         lua_pushvalue(L, 2);
         lua_callk(L, 1, 0, 0, after_before_run);
@@ -71,23 +78,30 @@ static bool is_unsettled(struct job *job) {
            !colony_of(job);
 }
 
+static bool push_original(lua_State *L, const struct job *job) {
+    if (job->stencil) {
+        stencil_push_witness(L, job->stencil);
+        return !job->wants_handle || household_push_known(L, job);
+    }
+    household_push_known(L, job);
+    lua_getiuservalue(L, -1, 1);
+    lua_insert(L, -2);
+    return true;
+}
+
+static bool push_copied(lua_State *L, const struct state *state, struct job *job) {
+    if (state->hot != job->cargo.parcel || is_unsettled(job)) return false;
+    bool built = lua_rawgeti(state->hot_objects, 1, job->cargo.root) != LUA_TNIL;
+    lua_xmove(state->hot_objects, L, 1);
+    return built && (!job->wants_handle || shareable_push_known(L, &job->base));
+}
+
 /* Sets the coroutine's stack up, if that takes no allocation. */
 static bool push_call(lua_State *L, const struct state *state, struct job *job) {
-    lua_pushcfunction(L, call_job);
+    lua_pushcfunction(L, job->stencil ? call_stamped_job : call_job);
     lua_pushcfunction(L, keep_traceback);
     if (hooks_have(&job->scheduler->hooks, HOOK_BEFORE_RUN)) lua_pushcfunction(L, call_with_hook);
-    if (!runs_on_copy(job)) {
-        job_push_home_handle(L, job);
-        lua_getiuservalue(L, -1, 1);
-        lua_insert(L, -2);
-        return true;
-    }
-    if (state->hot == job->cargo.parcel && !is_unsettled(job)) {
-        lua_State *objects = state->hot_objects;
-        bool built = lua_rawgeti(objects, 1, job->cargo.root) != LUA_TNIL;
-        lua_xmove(objects, L, 1);
-        if (built && (!job->wants_handle || shareable_push_known(L, &job->base))) return true;
-    }
+    if (runs_on_copy(job) ? push_copied(L, state, job) : push_original(L, job)) return true;
     lua_settop(L, 0);
     return false;
 }
@@ -114,6 +128,8 @@ static int prepare(lua_State *L) {
         unpack_value(L, 2, node_value(job->cargo.root));
         make_hot(L, state, 2);
         if (job->wants_handle) shareable_push(L, &job->base);
+    } else {
+        household_push_handle(L, job);
     }
     push_call(state->spare_activations->thread, state, job);
     return 0;
@@ -134,25 +150,26 @@ static struct activation *start(struct state *state, struct job *job) {
         lua_settop(activation->thread, 0);
         return NULL;
     }
-    if (!job->warm[0]) {
-        job->warm[0] = lua_topointer(activation->thread, 3);
-        job->warm[1] = lua_topointer(activation->thread, 4);
-        if (!job->warm[1]) job->warm[1] = lua_upvalueid(activation->thread, 3, 1);
+    if (job->kind != LSCHED_ONCE && !job->annex->warm[0]) {
+        job->annex->warm[0] = lua_topointer(activation->thread, 3);
+        job->annex->warm[1] = lua_topointer(activation->thread, 4);
+        if (!job->annex->warm[1]) job->annex->warm[1] = lua_upvalueid(activation->thread, 3, 1);
     }
     state->spare_activations = activation->next_spare;
     state->spare_count--;
     activation->job = job;
     activation->on_copy = runs_on_copy(job);
     activation->in_before_run = activation->raised = false;
-    activation->patched =
-        activation->on_copy ? state->hot_patched : job->heritage && !job->heritage->original;
+    activation->patched = activation->on_copy
+                              ? state->hot_patched
+                              : job->annex->heritage && !job->annex->heritage->original;
     return activation;
 }
 
 /* ---- Running ---- */
 
 static void suspend(struct activation *activation, struct lsched_run *run) {
-    activation->job->activation = activation;
+    activation->job->annex->activation = activation;
     activation_keep_children(activation);
     run->outcome = LSCHED_SUSPENDED;
     run->resume_at = activation->resume_at;
@@ -162,7 +179,7 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     struct state *state = activation->state;
     lua_State *thread = activation->thread;
     struct activation *outer = atomic_load_explicit(&state->current, memory_order_relaxed);
-    activation->job->activation = NULL;
+    if (run->resumed) activation->job->annex->activation = NULL;
     activation->suspending = false;
     activation_patch(activation, true);
     interrupt_enter(state, activation);
@@ -194,8 +211,8 @@ static void resume(struct activation *activation, struct lsched_run *run) {
 void run_job(void *data, struct lsched_run *run) {
     struct job *job = data;
     struct scheduler *scheduler = job->scheduler;
-    __builtin_prefetch(job->warm[0]);
-    __builtin_prefetch(job->warm[1]);
+    __builtin_prefetch(job->annex->warm[0]);
+    __builtin_prefetch(job->annex->warm[1]);
     if (run->place == LSCHED_HOME && scheduler->host->closing) {
         if (job->policy && job->policy->timeout) timeout_stop(job);
         run->last = true;
@@ -207,13 +224,13 @@ void run_job(void *data, struct lsched_run *run) {
     } else if (state->gathering) {
         departure_gather(state, job, run);
     } else if (run->resumed) {
-        if (job->activation)
-            resume(job->activation, run);
+        if (job->annex->activation)
+            resume(job->annex->activation, run);
         else
             completion_end_loan(state, job, run);
     } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
         departure_lend(state, job, run);
-    } else if (job->loan && job->stage == STAGE_LENT && job->loan->due != run->due) {
+    } else if (job->stage == STAGE_LENT && job->annex->loan.due != run->due) {
         /* It was paused or rescheduled after it was copied. */
         run->outcome = LSCHED_DEFERRED;
         completion_send_home(job, run, STAGE_UNPLACED);

@@ -29,8 +29,7 @@ void state_attach(lua_State *L, struct state *state) {
     lua_pop(L, 1);
     lua_State *own = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
-    lua_newtable(L);
-    state->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    household_open(L, &state->household);
     state->hot_objects = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushlightuserdata(L, state);
@@ -44,9 +43,8 @@ void state_detach(lua_State *L) {
 }
 
 void state_free(struct state *state) {
-    free(state->jobs.items);
-    state->jobs.items = NULL;
-    state->jobs.capacity = 0;
+    household_close(&state->household);
+    stencils_free(&state->stencils);
     map_free(&state->reported);
     for (int i = 0; i < NAME_CACHE_SIZE; i++) {
         text_release(state->names[i]);

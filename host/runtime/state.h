@@ -6,6 +6,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "lsched.h"
+#include "runtime/household.h"
+#include "runtime/stencil.h"
 #include "spinlock.h"
 
 #include <pthread.h>
@@ -26,16 +28,16 @@ struct state {
     lua_State *main;
     lua_State *L; /* the host's own coroutine, for work between runs; NULL while closed */
     size_t memory, memory_limit; /* a worker's; the limit holds only while a job's own code runs */
+    void *arena;                 /* a worker's */
     struct line_stream out, err; /* a worker's */
 
     /* As the home of jobs. */
-    VECTOR(struct job *) jobs; /* those not yet drained; job i's handle is anchored at i + 1 */
-    int anchors;               /* a registry reference */
-    _Atomic(struct job *) ended;
-    struct job *draining;
+    struct household household;
+    struct stencils stencils;
     struct gathering *gathering;
     uint64_t epoch; /* moves whenever this state's own code may have run, or a copy is taken */
     uint32_t last_worker; /* counts the turns that groups have taken */
+    uint64_t parties;     /* ever begun */
     int planning;         /* parties in progress, during which no job is drained */
     struct map reported;  /* originals whose hidden change has had its error */
     struct text *names[NAME_CACHE_SIZE];

@@ -1,4 +1,5 @@
 #include "runtime/wait.h"
+#include "runtime/household.h"
 
 #include "nanos.h"
 #include "platform.h"
@@ -72,7 +73,8 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
     return wait;
 }
 
-void wait_watch(struct wait *wait, struct job *job) {
+void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
+    job_annex(L, job);
     struct watcher *watcher = &wait->watchers[wait->count++];
     *watcher = (struct watcher){.job = job, .state = wait->state, .sleeper = wait->sleeper};
     shareable_retain(&job->base);
@@ -226,7 +228,7 @@ static void block(lua_State *L, struct wait *wait) {
             lsched_help(state->scheduler->pool, state->place, next_look(wait));
         else
             step_home(wait);
-        job_drain(L, state);
+        household_drain(L, state);
     } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state) &&
              lua_gethook(L) == hook);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
@@ -251,7 +253,7 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
             state->script_interrupted = true;
         heed_interrupt(L, wait, over);
         if (over || (wait->began && is_late(wait))) {
-            job_drain(L, state);
+            household_drain(L, state);
             return wait->finish ? wait->finish(L, wait, over) : 0;
         }
         if (wait->sleeper) {
@@ -282,6 +284,6 @@ void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
-    job_drain(L, root);
+    household_drain(L, root);
     leave(root);
 }

@@ -37,7 +37,7 @@ struct wait {
 struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                         uint32_t jobs);
 
-void wait_watch(struct wait *wait, struct job *job);
+void wait_watch(lua_State *L, struct wait *wait, struct job *job);
 
 /* The script does nothing more until this wait is over. Call before its jobs are placed. */
 void wait_park(struct wait *wait);

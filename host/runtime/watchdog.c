@@ -18,14 +18,15 @@ void watchdog_note_run(struct state *state, const struct job *job, const struct 
 
 void watchdog_check_start(const struct state *state, struct job *job,
                           const struct lsched_run *run) {
-    if (state->slow_until - run->due < HOLD_UP_LIMIT || state->slow_id == job->id || job->warned ||
-        !job->reason || job->scheduler->virtual_clock)
+    if (state->slow_until - run->due < HOLD_UP_LIMIT || state->slow_id == job->id ||
+        job->annex->warned || !job->annex->reason || job->scheduler->virtual_clock)
         return;
-    job->warned = true;
+    job->annex->warned = true;
     log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
                nanos_to_seconds(run->started - run->due), state->slow_job->bytes,
-               job->placement == PLACE_HOME ? "at home" : "on that worker", job->reason->bytes);
+               job->placement == PLACE_HOME ? "at home" : "on that worker",
+               job->annex->reason->bytes);
 }
 
 /* ---- By the script ---- */

@@ -1,5 +1,8 @@
 #include "runtime/worker.h"
+#include "runtime/household.h"
 
+#include "base/arena.h"
+#include "base/interpreter.h"
 #include "copy/copy.h"
 #include "platform.h"
 #include "runtime/host.h"
@@ -36,14 +39,9 @@ static void *allocate_within_limit(void *context, void *block, size_t old_size, 
     struct state *state = context;
     if (!block) old_size = 0; /* it is the object's type */
     size_t memory = state->memory - old_size + size;
-    if (size == 0) {
-        free(block);
-        block = NULL;
-    } else if ((size > old_size && memory > state->memory_limit) ||
-               !(block = realloc(block, size))) {
-        return NULL;
-    }
-    state->memory = memory;
+    if (size > old_size && memory > state->memory_limit) return NULL;
+    block = arena_reallocate(state->arena, block, old_size, size);
+    if (block || size == 0) state->memory = memory;
     return block;
 }
 
@@ -63,11 +61,12 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
             .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
         interrupt_claim_thread(*slot);
     }
-    lua_State *L = *slot ? luaL_newstate() : NULL;
+    lua_State *L = *slot ? interpreter_new() : NULL;
     if (L) {
         (*slot)->main = L;
         (*slot)->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
         (*slot)->memory_limit = SIZE_MAX;
+        lua_getallocf(L, &(*slot)->arena);
         lua_setallocf(L, allocate_within_limit, *slot);
         lua_pushcfunction(L, furnish);
         lua_pushlightuserdata(L, *slot);
@@ -81,7 +80,7 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
 
 void worker_close(struct state *state) {
     if (!state->main) return;
-    job_drain(NULL, state);
+    household_drain(NULL, state);
     state->L = NULL; /* so that finalisers cannot schedule */
     lua_close(state->main);
     standard_close_streams(state);
@@ -91,8 +90,8 @@ void worker_close(struct state *state) {
 static int find_if_needed(lua_State *L) {
     bool *needed = lua_touserdata(L, 1);
     struct state *state = state_of(L);
-    job_drain(L, state);
-    *needed = state->jobs.count > 0 || copy_any_in_use(L);
+    household_drain(L, state);
+    *needed = state->household.live > 0 || copy_any_in_use(L);
     return 0;
 }
 

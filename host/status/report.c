@@ -38,7 +38,7 @@ static json_t *describe_schedule(const struct job *job) {
     if (feed_of(job)) return json_pack("{ss}", "kind", "handler");
     if (!appointment)
         return json_pack("{ss so*}", "kind", KINDS[job->kind], "period",
-                         job->kind == LSCHED_ONCE ? NULL : seconds(job->period));
+                         job->kind == LSCHED_ONCE ? NULL : seconds(job->annex->period));
     const struct terms *terms = &appointment->terms;
     const struct text *expression = appointment->expression;
     const char *zone = terms->zone ? terms->module->zone_name(terms->zone) : NULL;
@@ -106,7 +106,7 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
         "next", due == LSCHED_NEVER ? json_null() : json_real(origin + nanos_to_seconds(due)),
         "next_in", due == LSCHED_NEVER ? json_null() : seconds(due - now),
         "runs", (json_int_t)job->runs,
-        "failures", (json_int_t)job->failures,
+        "failures", (json_int_t)job->annex->failures,
         "attempt", job->policy ? (int)job->policy->attempt : 1,
         "last_error", past.error
             ? json_pack("{ss so}", "message", past.error, "time", seconds(past.failed_at))

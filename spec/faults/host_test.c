@@ -76,13 +76,25 @@ static void on_warning(void *unused, const char *message, int continued) {
 /* Each of these is hundreds of allocations in Lua's own code, and counts as one. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void __real_luaL_openlibs(lua_State *L);
+void __real_lua_setwarnf(lua_State *L, lua_WarnFunction warn, void *context);
+lua_State *__real_lua_newstate(lua_Alloc allocator, void *context);
 
-__attribute__((used)) lua_State *__wrap_luaL_newstate(void) {
+__attribute__((used)) void __wrap_lua_setwarnf(lua_State *L, lua_WarnFunction warn, void *context) {
+    (void)warn;
+    __real_lua_setwarnf(L, on_warning, context);
+}
+
+__attribute__((used)) lua_State *__wrap_lua_newstate(lua_Alloc allocator, void *context) {
     if (inject_strikes(MEMORY)) return NULL;
     inject_spare_thread(true);
-    lua_State *L = lua_newstate(reallocate, NULL);
+    lua_State *L = __real_lua_newstate(allocator, context);
     inject_spare_thread(false);
-    if (L) lua_setwarnf(L, on_warning, NULL);
+    return L;
+}
+
+__attribute__((used)) lua_State *__wrap_luaL_newstate(void) {
+    lua_State *L = __wrap_lua_newstate(reallocate, NULL);
+    if (L) __real_lua_setwarnf(L, on_warning, NULL);
     return L;
 }
 

@@ -3,8 +3,12 @@ FAULT_TESTS += $(BUILD)/faults/core_test $(BUILD)/faults/host_test
 
 FAULT_WRAPS = malloc calloc realloc aligned_alloc eventfd pipe2 pthread_create
 
-$(BUILD)/faults/host_test: $(HOST)
-$(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate luaL_openlibs
+$(BUILD)/obj/spec/faults/arena.o: host/base/arena.c
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) -Icore -Ihost -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/faults/host_test: $(filter-out %/arena.o,$(HOST)) $(BUILD)/obj/spec/faults/arena.o
+$(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate lua_newstate lua_setwarnf luaL_openlibs
 $(BUILD)/faults/host_test: FAULT_LIBS = $(LUA_LIBS)
 
 $(BUILD)/faults/%_test: $(BUILD)/obj/spec/faults/%_test.o $(BUILD)/obj/spec/faults/inject.o $(CORE)

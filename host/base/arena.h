@@ -1,0 +1,30 @@
+/* Small blocks, handed out in address order.
+ *
+ * Lua's collector visits objects in the order of their making. malloc reuses what was freed last,
+ * so after a few cycles each visit misses the cache; from an arena the visits stay sequential. With
+ * 100,000 tasks coming and going, that alone is a factor of four.
+ *
+ * Any thread may use an arena, since C modules pass a state's allocator to threads of their own. */
+#ifndef HOST_ARENA_H
+#define HOST_ARENA_H
+
+#include <stddef.h>
+
+struct arena;
+
+/* NULL if out of memory. */
+struct arena *arena_new(void);
+
+/* From now on the arena lasts as long as any of its small blocks. Accepts NULL. */
+void arena_disown(struct arena *arena);
+
+/* Not zeroed; NULL if out of memory. A large block comes from malloc. */
+void *arena_allocate(struct arena *arena, size_t size);
+
+/* `size` is what was asked for. */
+void arena_free(void *block, size_t size);
+
+/* A lua_Alloc, whose context is an arena. */
+void *arena_reallocate(void *arena, void *block, size_t old_size, size_t size);
+
+#endif

@@ -1,0 +1,44 @@
+/* luaL_newstate cannot be given an allocator, so its handlers are matched here. */
+#include "base/interpreter.h"
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+static void warn_when_on(void *L, const char *piece, int continued);
+
+static void warn_when_off(void *L, const char *piece, int continued) {
+    if (!continued && strcmp(piece, "@on") == 0) lua_setwarnf(L, warn_when_on, L);
+}
+
+static void write_warning(void *L, const char *piece, int continued) {
+    fprintf(stderr, continued ? "%s" : "%s\n", piece);
+    lua_setwarnf(L, continued ? write_warning : warn_when_on, L);
+}
+
+static void warn_when_on(void *L, const char *piece, int continued) {
+    if (continued || piece[0] != '@') {
+        fputs("Lua warning: ", stderr);
+        write_warning(L, piece, continued);
+    } else if (strcmp(piece, "@off") == 0) {
+        lua_setwarnf(L, warn_when_off, L);
+    }
+}
+
+static int panic(lua_State *L) {
+    const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "?";
+    fprintf(stderr, "sched: unprotected error in a call to Lua: %s\n", message);
+    return 0;
+}
+
+lua_State *interpreter_new(void) {
+    struct arena *arena = arena_new();
+    lua_State *L = arena ? lua_newstate(arena_reallocate, arena) : NULL;
+    arena_disown(arena);
+    if (!L) return NULL;
+    lua_atpanic(L, panic);
+    lua_setwarnf(L, warn_when_off, L);
+    return L;
+}

@@ -1,0 +1,81 @@
+/* The jobs whose home a state is, and their handles there. Only that state's thread may call.
+ *
+ * A finaliser would double the cost of a task, so a handle at home has none: it names a slot, and
+ * the household holds the reference. When the job has ended and is drained,
+ *  - if nothing holds the handle, the job is let go;
+ *  - if there is little to tell, that is written in the handle, which becomes a tombstone;
+ *  - otherwise the job keeps its slot, and the handle gets a keeper whose finaliser frees it.
+ *
+ * A handle's first user value is its function while the job is live, and later its results. The
+ * household anchors the handle for the function's sake, and so only weakly if there is a stencil.
+ */
+#ifndef HOST_HOUSEHOLD_H
+#define HOST_HOUSEHOLD_H
+
+#include "base/shareable.h"
+
+struct job;
+struct state;
+
+/* What a slot holds is told by its low bits: a job, live or kept, or else the next vacant slot. */
+enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
+
+struct household {
+    VECTOR(uintptr_t) slots;
+    uint32_t vacant;         /* the first such slot plus one, or 0 */
+    uint32_t occupied, live; /* a live job has not been drained */
+    uint32_t serial;
+    int anchors, weak_anchors; /* registry references to tables from slot + 1 to handle */
+    lua_State *blanks;         /* holds handles made in advance, and never runs */
+    struct arena *arena;       /* for its jobs */
+    struct job *draining;
+    _Atomic(struct job *) ended;
+};
+
+void household_open(lua_State *L, struct household *household);
+
+/* Once its state has closed, or is closing, and has no live job. */
+void household_close(struct household *household);
+
+/* Pushes a handle that has no job yet. */
+void household_push_blank(lua_State *L, struct household *household);
+
+/* Gives the blank handle at `handle` the name on top, which it pops, and a place in the household.
+ * household_enter must follow before any other call of Lua. */
+void household_reserve(lua_State *L, struct household *household, int handle, bool weakly);
+
+/* Takes over a reference. The job must then be given to the core with job_release, or to
+ * job_release at once. Cannot raise. */
+void household_enter(lua_State *L, int handle, struct job *job);
+
+/* Any thread: the job may now be drained. */
+void household_report_end(struct job *job);
+
+/* Lets go of the jobs that have ended. `L` is NULL if the state is closing. Cannot raise. */
+void household_drain(lua_State *L, struct state *state);
+
+/* In the job's home: pushes its handle, unless that has been collected. Cannot raise. */
+bool household_push_known(lua_State *L, const struct job *job);
+
+/* In any state: pushes the handle that it knows the job by, making one if need be. */
+void household_push_handle(lua_State *L, struct job *job);
+
+/* For JOB_TYPE. NULL if a finaliser has saved a handle that was taken for collected, and its job
+ * has been let go. */
+struct shareable *household_resolve(lua_State *L, int index);
+
+static inline struct job *household_job_in(uintptr_t slot) {
+    return (struct job *)(slot - slot % SLOT_TAGS); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Declares `job` as each job that has not been drained, in turn. The loop cannot be broken. */
+#define FOR_EACH_JOB(job, household)                                                               \
+    for (uint32_t at_ = 0; at_ < (household)->slots.count; at_++)                                  \
+        for (struct job *job = household_live_job(household, at_); job; job = NULL)
+
+static inline struct job *household_live_job(const struct household *household, uint32_t slot) {
+    uintptr_t held = household->slots.items[slot];
+    return held % SLOT_TAGS == SLOT_LIVE ? household_job_in(held) : NULL;
+}
+
+#endif

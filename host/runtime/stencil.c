@@ -1,0 +1,195 @@
+#include "runtime/stencil.h"
+
+#include "code/constancy.h"
+#include "code/prototype.h"
+#include "runtime/job.h"
+#include "runtime/naming.h"
+
+#include <stdlib.h>
+
+/* Cutting reads bytecode, so each attempt doubles the wait for the next. */
+enum { FIRST_PATIENCE = 32, MAX_PATIENCE = 4096 };
+
+enum { MAX_STRING = 64 };
+
+static unsigned bucket_of(const void *prototype) {
+    return (unsigned)((uintptr_t)prototype * UINT64_C(0x9e3779b97f4a7c15) >> 32) % STENCIL_BUCKETS;
+}
+
+/* ---- Values: a number as it is in memory, a boolean as a byte, a string after its length ---- */
+
+static enum keeping keeping_for(lua_State *L, int index) {
+    switch (lua_type(L, index)) {
+    case LUA_TNUMBER: return lua_isinteger(L, index) ? KEEP_INTEGER : KEEP_FLOAT;
+    case LUA_TBOOLEAN: return KEEP_BOOLEAN;
+    case LUA_TSTRING: return lua_rawlen(L, index) <= MAX_STRING ? KEEP_STRING : KEEP_SHARED;
+    default: return KEEP_SHARED;
+    }
+}
+
+static bool append(struct stencil_values *values, const void *bytes, size_t size) {
+    if (values->size + size > sizeof values->bytes) return false;
+    memcpy(values->bytes + values->size, bytes, size);
+    values->size += size;
+    return true;
+}
+
+static bool append_top(lua_State *L, struct stencil_values *values, enum keeping keeping) {
+    if (keeping_for(L, -1) != keeping) return false;
+    if (keeping == KEEP_INTEGER)
+        return append(values, &(lua_Integer){lua_tointeger(L, -1)}, sizeof(lua_Integer));
+    if (keeping == KEEP_FLOAT)
+        return append(values, &(lua_Number){lua_tonumber(L, -1)}, sizeof(lua_Number));
+    if (keeping == KEEP_BOOLEAN) return append(values, &(char){(char)lua_toboolean(L, -1)}, 1);
+    size_t length;
+    const char *bytes = lua_tolstring(L, -1, &length);
+    return append(values, &(char){(char)length}, 1) && append(values, bytes, length);
+}
+
+/* Returns where the next value starts. */
+static const char *push_value(lua_State *L, const char *at, enum keeping keeping) {
+    if (keeping == KEEP_INTEGER) {
+        lua_pushinteger(L, *(lua_Integer *)memcpy(&(lua_Integer){0}, at, sizeof(lua_Integer)));
+        return at + sizeof(lua_Integer);
+    }
+    if (keeping == KEEP_FLOAT) {
+        lua_pushnumber(L, *(lua_Number *)memcpy(&(lua_Number){0}, at, sizeof(lua_Number)));
+        return at + sizeof(lua_Number);
+    }
+    if (keeping == KEEP_BOOLEAN) {
+        lua_pushboolean(L, *at);
+        return at + 1;
+    }
+    lua_pushlstring(L, at + 1, (size_t)*at);
+    return at + 1 + *at;
+}
+
+static bool fits(lua_State *L, const struct stencil *stencil, int function,
+                 struct stencil_values *values) {
+    values->size = 0;
+    for (uint32_t i = 0; i < stencil->upvalues; i++) {
+        if (stencil->upvalue[i].keeping == KEEP_SHARED) {
+            if (lua_upvalueid(L, function, (int)i + 1) != stencil->upvalue[i].variable)
+                return false;
+            continue;
+        }
+        lua_getupvalue(L, function, (int)i + 1);
+        bool appended = append_top(L, values, stencil->upvalue[i].keeping);
+        lua_pop(L, 1);
+        if (!appended) return false;
+    }
+    return true;
+}
+
+void stencil_stamp(lua_State *L, const struct job *job, int index) {
+    const struct stencil *stencil = job->stencil;
+    if (stencil->own == 0) return;
+    code_push_factory(L, stencil->code);
+    lua_call(L, 0, 1);
+    const char *at = job->tail;
+    for (int n = 1; n <= (int)stencil->upvalues; n++) {
+        enum keeping keeping = stencil->upvalue[n - 1].keeping;
+        if (keeping == KEEP_SHARED) {
+            lua_upvaluejoin(L, -1, n, index, n);
+        } else {
+            at = push_value(L, at, keeping);
+            lua_setupvalue(L, -2, n);
+        }
+    }
+    lua_replace(L, index);
+}
+
+/* ---- Life ---- */
+
+static void free_stencil(lua_State *L, struct stencil *stencil) {
+    if (L) {
+        luaL_unref(L, LUA_REGISTRYINDEX, stencil->witness);
+        luaL_unref(L, LUA_REGISTRYINDEX, stencil->name_value);
+    }
+    text_release(stencil->name);
+    code_release(stencil->code);
+    free(stencil);
+}
+
+/* Where the prototype's stencil is linked, or else the end of its bucket. */
+static struct stencil **link_for(struct stencils *stencils, const void *prototype) {
+    struct stencil **link = &stencils->buckets[bucket_of(prototype)].first;
+    while (*link && (*link)->prototype != prototype) link = &(*link)->next;
+    return link;
+}
+
+/* It takes no more jobs, and goes with its last. */
+static void retire(lua_State *L, struct stencil **link) {
+    struct stencil *stencil = *link;
+    *link = stencil->next;
+    if (stencil->jobs == 0) free_stencil(L, stencil);
+}
+
+void stencil_release(lua_State *L, struct stencils *stencils, struct stencil *stencil) {
+    if (--stencil->jobs > 0) return;
+    struct stencil **link = link_for(stencils, stencil->prototype);
+    if (*link == stencil) *link = stencil->next;
+    free_stencil(L, stencil);
+}
+
+void stencils_free(struct stencils *stencils) {
+    for (int i = 0; i < STENCIL_BUCKETS; i++)
+        while (stencils->buckets[i].first) retire(NULL, &stencils->buckets[i].first);
+}
+
+void stencil_adopt(struct stencil *stencil, struct job *job) {
+    stencil->jobs++;
+    job->stencil = stencil;
+    job->wants_handle = stencil->code->reads_first;
+}
+
+static struct stencil *cut(lua_State *L, struct state *state, int function) {
+    struct code *code = code_of(L, function);
+    uint32_t upvalues = code->flow.upvalues.count;
+    if (upvalues >= MAX_UPVALUES) return NULL;
+    bool constant[MAX_UPVALUES];
+    constancy_find(L, function, constant);
+    struct text *name = naming_push_default(L, state, function);
+
+    struct stencil **link = link_for(&state->stencils, prototype_of(L, function));
+    if (*link) retire(L, link);
+    struct stencil *stencil = allocate(L, sizeof *stencil + upvalues * sizeof *stencil->upvalue);
+    *stencil = (struct stencil){.next = *link,
+                                .code = code,
+                                .name = text_retain(name),
+                                .witness = LUA_NOREF,
+                                .name_value = LUA_NOREF,
+                                .upvalues = upvalues};
+    code_retain(code);
+    *link = stencil;
+    for (uint32_t i = 0; i < upvalues; i++, lua_pop(L, 1)) {
+        lua_getupvalue(L, function, (int)i + 1);
+        stencil->upvalue[i].keeping = constant[i] ? keeping_for(L, -1) : KEEP_SHARED;
+        stencil->upvalue[i].variable = lua_upvalueid(L, function, (int)i + 1);
+        stencil->own += stencil->upvalue[i].keeping != KEEP_SHARED;
+    }
+    stencil->name_value = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pushvalue(L, function);
+    stencil->witness = luaL_ref(L, LUA_REGISTRYINDEX);
+    /* Only now, since the address means that prototype for as long as the witness lives. */
+    stencil->prototype = prototype_of(L, function);
+    return stencil;
+}
+
+struct stencil *stencil_find(lua_State *L, struct state *state, int function,
+                             struct stencil_values *values) {
+    struct stencils *stencils = &state->stencils;
+    if (lua_type(L, function) != LUA_TFUNCTION || lua_iscfunction(L, function)) return NULL;
+    const void *prototype = prototype_of(L, function);
+    struct stencil *stencil = *link_for(stencils, prototype);
+    if (stencil && fits(L, stencil, function, values)) return stencil;
+
+    struct bucket *bucket = &stencils->buckets[bucket_of(prototype)];
+    if (++bucket->misses < bucket->patience + FIRST_PATIENCE) return NULL;
+    bucket->misses = 0;
+    if (bucket->patience < MAX_PATIENCE) bucket->patience += bucket->patience + FIRST_PATIENCE;
+    stencil = cut(L, state, function);
+    if (!stencil || fits(L, stencil, function, values)) return stencil;
+    retire(L, link_for(stencils, prototype));
+    return NULL;
+}

@@ -1,0 +1,61 @@
+/* An arena's blocks keep their contents through any allocations, changes of size and frees. */
+#include "../core/testing.h"
+
+#include "base/arena.h"
+
+#include <string.h>
+
+enum { BLOCKS = 4000 };
+
+struct block {
+    unsigned char *bytes;
+    size_t size;
+};
+
+static void check_filled(struct block block, size_t size, unsigned char value) {
+    size_t same = 0;
+    while (same < size && block.bytes[same] == value) same++;
+    assert_int_equal(same, size);
+}
+
+static void resize(struct arena *arena, struct block *block, size_t size, unsigned char value) {
+    check_filled(*block, block->size, value);
+    size_t kept = size < block->size ? size : block->size;
+    *block = (struct block){arena_reallocate(arena, block->bytes, block->size, size), size};
+    assert_true(size ? block->bytes != NULL : block->bytes == NULL);
+    if (!block->bytes) return;
+    assert_int_equal((uintptr_t)block->bytes % (size % 16 ? 8 : 16), 0);
+    check_filled(*block, kept, value);
+    memset(block->bytes, value, size);
+}
+
+TEST(random_changes_keep_every_block) {
+    static struct block blocks[BLOCKS];
+    struct arena *arena = arena_new();
+    uint64_t random = 1;
+    for (int step = 0; step < 60000; step++) {
+        uint64_t i = random_below(&random, BLOCKS);
+        /* Each phase has few sizes, so that pages fill, empty and change hands. */
+        size_t size = (size_t)step / 6000 * 40 + 1 + random_below(&random, 16);
+        resize(arena, &blocks[i], random_below(&random, 4) ? size : 0, (unsigned char)i);
+    }
+    for (int i = 0; i < BLOCKS; i++) resize(arena, &blocks[i], 0, (unsigned char)i);
+    arena_disown(arena);
+}
+
+TEST(a_block_outlives_the_owner) {
+    struct arena *arena = arena_new();
+    struct block block = {0};
+    resize(arena, &block, 40, 7);
+    arena_disown(arena);
+    check_filled(block, 40, 7);
+    arena_free(block.bytes, block.size);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_changes_keep_every_block),
+        cmocka_unit_test(a_block_outlives_the_owner),
+    };
+    return cmocka_run_group_tests_name("arena", tests, NULL, NULL);
+}
