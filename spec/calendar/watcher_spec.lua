@@ -1,12 +1,14 @@
 -- The real clock's path, in a process whose wall clock is a stand-in. The machine's is never set.
 local SCHED <const> = os.getenv "SCHED" or "build/sched"
-local STAND_IN <const> = SCHED:gsub("sched$", "support/wall_clock.so")
+local BUILD <const> = SCHED:gsub("sched$", "")
 
+-- By a relative path, since LD_PRELOAD has no way to quote a space.
 local function output(source)
   local pipe <close> = assert(io.popen(([[
-    timeout -k 5 120 env LD_PRELOAD='%s' ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
-      '%s' -e 'local step = package.loadlib("%s", "luaopen_wall_clock")() %s' 2>&1
-  ]]):format(STAND_IN, SCHED, STAND_IN, source)))
+    cd '%s' && timeout -k 5 120 env LD_PRELOAD=support/wall_clock.so \
+      ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
+      ./sched -e 'local step = package.loadlib("support/wall_clock.so", "luaopen_wall_clock")() %s' 2>&1
+  ]]):format(BUILD, source)))
   return pipe:read "a"
 end
 

@@ -12,6 +12,11 @@ describe("a program", function()
     assert(status:find "SigBlk:%s+0+\n" and status:find "SigIgn:%s+0+\n", status)
   ]], passes_after "trap '' HUP PIPE USR1"))
 
+  it("has none blocked from os.execute or io.popen either", launches([[
+    local UNBLOCKED = "exec grep -c '^SigBlk:.0*$' /proc/self/status"
+    assert(os.execute(UNBLOCKED) and io.popen(UNBLOCKED):read "n" == 1)
+  ]], [[assert(sched.exec { "env", "--block-signal=USR1", arg[-1], "inner.lua" }.ok)]]))
+
   it("inherits no descriptor", holds [[
     local _ <close> = assert(io.open "jobs.lua")
     assert(sh("ls /proc/$$/fd; :").stdout == "0\n1\n2\n")

@@ -1,8 +1,5 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local error_of = support.error_of
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 local function refuses(message, fn, ...)
   assert.matches(message, error_of(fn, ...), 1, true)

@@ -1,13 +1,6 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("a batch", function()
-  after_each(support.clean_up)
-
   local function taking(pool, seconds, ...)
     local results = table.pack(...)
     return function()

@@ -1,13 +1,6 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local error_of = support.error_of
-local eventually = support.eventually
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("cancel", function()
-  after_each(support.clean_up)
-
   describe("before the start", function()
     for _, interrupt in ipairs { false, true } do
       it("succeeds once, and the job never runs, with interrupt " .. tostring(interrupt), function()

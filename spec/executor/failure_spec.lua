@@ -1,13 +1,7 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("a job's error", function()
-  after_each(support.clean_up)
-
   it("harms neither its worker nor the next job", apart(function()
     local pool = support.real { workers = 1 }
     local function recurse() return 1 + recurse() end

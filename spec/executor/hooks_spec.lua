@@ -1,14 +1,7 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("the hook", function()
-  after_each(support.clean_up)
-
   describe("decorate", function()
     it("is called once, at the call, and its wrapper serves every run", function()
       local seen, runs = {}, 0

@@ -1,10 +1,6 @@
 local command = require "spec.support.command"
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
+local support = require "spec.executor.support".set_up(_ENV)
 
 -- Each of these calls `hold`, which returns only by an interrupt.
 local STUBBORN <const> = {
@@ -29,8 +25,6 @@ local STUBBORN <const> = {
 }
 
 describe("an interrupt", function()
-  after_each(support.clean_up)
-
   local function assert_interrupts(pool, gate, job)
     local task = pool.submit(job)
     gate.await()
@@ -119,8 +113,6 @@ describe("an interrupt", function()
 end)
 
 describe("a timeout", function()
-  after_each(support.clean_up)
-
   it("counts from the start of the run, and fails it", apart(function()
     local pool = support.virtual()
     local task = pool.after(10, function() pool.sleep(100) end, { name = "slow", timeout = 3 })

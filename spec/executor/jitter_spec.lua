@@ -1,10 +1,6 @@
-local support = require "spec.executor.support"
-
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("jitter", function()
-  after_each(support.clean_up)
-
   local function assert_spread(offsets, jitter)
     assert.equal(200, #offsets)
     table.sort(offsets)

@@ -1,12 +1,6 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("memory_limit", function()
-  after_each(support.clean_up)
-
   it("fails each run that passes it, and the worker lives", apart(function()
     local store = support.store()
     local pool = support.real {

@@ -1,8 +1,6 @@
-local support = require "spec.executor.support"
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("a fixed rate that has fallen behind", function()
-  after_each(support.clean_up)
-
   local function starts_with(missed, first_run)
     local pool = support.virtual()
     local starts, job = support.recorder(pool, first_run, 0)

@@ -1,9 +1,5 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local error_of = support.error_of
-local eventually = support.eventually
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 local HUGE <const> = { math.huge, math.maxinteger, 1e300, 2 ^ 63 / 1e9, "99999999999999 weeks" }
 
@@ -21,8 +17,6 @@ local function ways_to_schedule(pool)
 end
 
 describe("a huge duration", function()
-  after_each(support.clean_up)
-
   it("is accepted as a delay, and never comes", function()
     local pool = support.virtual()
     local starts, job = support.recorder(pool)
@@ -77,8 +71,6 @@ describe("a huge duration", function()
 end)
 
 describe("a timeout of zero or less", function()
-  after_each(support.clean_up)
-
   for _, timeout in ipairs { 0, -1, math.mininteger, -math.huge } do
     it("such as " .. timeout .. " ends a wait at once", function()
       local virtual = support.virtual()

@@ -1,11 +1,5 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
-local eventually = support.eventually
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 local function await_workers(pool, count)
   eventually(function() return pool.stats().workers == count end)
@@ -21,8 +15,6 @@ local function thread_name()
 end
 
 describe("the pool", function()
-  after_each(support.clean_up)
-
   it("has the documented defaults", function()
     local settings = sched.new().configure()
     assert.is_true(settings.workers >= 4)
@@ -245,8 +237,6 @@ describe("the pool", function()
 end)
 
 describe("an independent scheduler", function()
-  after_each(support.clean_up)
-
   it("has its own workers, settings, tasks and life", function()
     local first, second = support.real { workers = 1 }, support.real { workers = 3 }
     support.occupy(first)

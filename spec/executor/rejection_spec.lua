@@ -1,10 +1,5 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 local function submissions(pool, job)
   return {
@@ -16,8 +11,6 @@ local function submissions(pool, job)
 end
 
 describe("rejection", function()
-  after_each(support.clean_up)
-
   for _, how in ipairs { "shutdown", "shutdown_now" } do
     it("raises from every call after " .. how .. ", before and after termination", function()
       local pool = support.virtual()

@@ -1,8 +1,4 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("retry", function()
   it("doubles a one-second delay, and fails with the last error", apart(function()

@@ -1,12 +1,7 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("scheduling", function()
-  after_each(support.clean_up)
-
   describe("a one-shot", function()
     it("is due at once when submitted", function()
       local pool = support.virtual()

@@ -1,15 +1,7 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local error_of = support.error_of
-local eventually = support.eventually
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("shutting down", function()
-  after_each(support.clean_up)
-
   describe("in order", function()
     it("goes from running through shutdown to terminated", function()
       local pool = support.real()

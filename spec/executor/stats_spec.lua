@@ -1,13 +1,6 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
-local apart = support.apart
-local eventually = support.eventually
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("stats", function()
-  after_each(support.clean_up)
-
   it("begin at zero", function()
     assert.same({
       pending = 0, active = 0, completed = 0, failed = 0, cancelled = 0, rejected = 0,
@@ -71,8 +64,6 @@ describe("stats", function()
 end)
 
 describe("tasks", function()
-  after_each(support.clean_up)
-
   it("lists the live tasks in the order scheduled", function()
     local pool = support.virtual()
     pool.submit(nothing)

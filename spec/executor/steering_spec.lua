@@ -1,6 +1,4 @@
-local support = require "spec.executor.support"
-
-local GUARD = support.GUARD
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("steering a task", function()
   local pool, starts, job
@@ -9,8 +7,6 @@ describe("steering a task", function()
     pool = support.virtual()
     lasting(0)
   end)
-  after_each(support.clean_up)
-
   describe("pause and resume", function()
     it("say whether they changed anything", function()
       local task = pool.every_rate(10, job)

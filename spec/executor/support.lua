@@ -137,11 +137,20 @@ function support.count(text, pattern)
   return select(2, text:gsub(pattern, ""))
 end
 
+--- Gives a file of specs, through its `_ENV`, the helpers that most use, and cleans up after each.
+function support.set_up(environment)
+  for _, name in ipairs { "GUARD", "apart", "error_of", "eventually", "nothing" } do
+    environment[name] = support[name]
+  end
+  if environment.after_each then environment.after_each(support.clean_up) end
+  return support
+end
+
 -- Running apart
 
 local RUN_BODY <const> = [[
   assert = require "luassert"
-  local support = require "spec.executor.support"
+  local support = require "spec.executor.support".set_up(_G)
   local body, known = loadfile "body.luac", { _ENV = _G, sched = sched, support = support }
   for i = 1, debug.getinfo(body, "u").nups do
     local name = debug.getupvalue(body, i)

@@ -1,12 +1,7 @@
 local sched = require "sched"
-local support = require "spec.executor.support"
-
-local error_of = support.error_of
-local nothing = support.nothing
+local support = require "spec.executor.support".set_up(_ENV)
 
 describe("the virtual clock", function()
-  after_each(support.clean_up)
-
   it("starts at zero, and moves only when it is told to", function()
     local pool, other = support.virtual(), support.virtual()
     local task = pool.after("1ms", nothing)

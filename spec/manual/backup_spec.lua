@@ -1,16 +1,16 @@
+local command = require "spec.support.command"
 local script = require "spec.support.script"
 
 describe("the nightly backup", function()
-  local example <close> = assert(io.open "docs/examples/nightly_backup.lua")
-  local files = { ["nightly_backup.lua"] = example:read "a", ["data/notes.txt"] = "keep me" }
+  local example = command.read "docs/examples/nightly_backup.lua"
+  local files = { ["nightly_backup.lua"] = example, ["data/notes.txt"] = "keep me" }
 
   local function back_up(folder, checks)
-    local result = script.passes([[
+    return script.passes([[
       dofile "nightly_backup.lua"
       local task = sched.tasks()[1]
       task:trigger()
     ]] .. checks .. "task:cancel()", { files = files, args = { folder, "." } })
-    return result
   end
 
   it("writes an archive", function()

@@ -1,9 +1,5 @@
 local command = require "spec.support.command"
-
-local function read(path)
-  local file <close> = assert(io.open(path))
-  return file:read "a"
-end
+local read = command.read
 
 local function paths(patterns)
   local pipe <close> = assert(io.popen("ls " .. patterns))
