@@ -20,4 +20,7 @@ struct queue_status {
 typedef void roster_visit_fn(void *context, const struct queue_status *status);
 void roster_each(struct host *host, roster_visit_fn *visit, void *context);
 
+/* Once no job can run: records how the last runs ended, and stops the queues. */
+void roster_close(struct host *host);
+
 #endif
