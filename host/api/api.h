@@ -44,6 +44,9 @@ int api_await_termination(lua_State *L);
 /* exec.c */
 int api_exec(lua_State *L);
 
+/* durable/depot.c */
+int api_queue(lua_State *L);
+
 /* settings.c */
 int api_configure(lua_State *L);
 int api_new(lua_State *L);

@@ -23,6 +23,7 @@ static const struct function {
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
     {"exec", api_exec, CALL_WAITS},
+    {"queue", api_queue, CALL_WAITS},
     {"poll", api_poll, CALL_WAITS},
     {"fd", api_fd, CALL_AT_HOME},
     {"advance", api_advance, CALL_AT_HOME},
@@ -52,13 +53,15 @@ struct scheduler *api_scheduler(lua_State *L) {
 }
 
 void api_push_table(lua_State *L) {
-    lua_createtable(L, 0, sizeof FUNCTIONS / sizeof *FUNCTIONS + 1);
+    lua_createtable(L, 0, sizeof FUNCTIONS / sizeof *FUNCTIONS + 2);
     for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
         lua_pushvalue(L, -2);
         lua_pushinteger(L, FUNCTIONS[i].trait);
         lua_pushcclosure(L, FUNCTIONS[i].call, 2);
         lua_setfield(L, -2, FUNCTIONS[i].name);
     }
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "null");
     lua_pushliteral(L, LSCHED_VERSION);
     lua_setfield(L, -2, "_VERSION");
     lua_pushvalue(L, -1);

@@ -5,9 +5,12 @@
 #include "command/logger.h"
 #include "command/next.h"
 #include "command/notify.h"
+#include "command/queue.h"
 #include "command/usage.h"
 #include "status/client.h"
 #include "status/status.h"
+
+#include <string.h>
 
 /* `sched next` and `sched check`, which start no job. */
 static int inspect(lua_State *L) {
@@ -31,6 +34,7 @@ static bool run(struct invocation *invocation) {
 }
 
 int main(int argc, char **argv) {
+    if (argc > 1 && strcmp(argv[1], "queue") == 0) return queue_command(argc - 1, argv + 1);
     struct invocation invocation;
     enum exit_status status = usage_parse(argc, argv, &invocation);
     if (status != STATUS_GO_ON) return (int)status;

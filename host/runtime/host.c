@@ -3,6 +3,7 @@
 
 #include "calendar/almanac.h"
 #include "code/prototype.h"
+#include "durable/roster.h"
 #include "nanos.h"
 #include "process/process.h"
 #include "runtime/alarm.h"
@@ -112,7 +113,9 @@ static void free_host(struct host *host) {
     supervisor_free(host->supervisor);
     household_drain(NULL, &host->root);
     stores_close(host->setup.stores, host->setup.stores == &host->own_stores ? NULL : host);
+    roster_close(host);
     while (host->schedulers) scheduler_destroy(host->schedulers);
+    free(host->roster);
     alarm_free(host);
     almanac_close(host);
     state_free(&host->root);

@@ -1,0 +1,34 @@
+/* A thread with a connection, and the requests that wait for it. */
+#ifndef LSCHED_DURABLE_CLERK_H
+#define LSCHED_DURABLE_CLERK_H
+
+#include "../platform.h"
+#include "request.h"
+
+struct clerk {
+    struct session session; /* the thread's own */
+    _Atomic(struct request *) inbox;
+    _Atomic lsched_nanos deadline; /* LSCHED_NEVER until it is told to stop */
+    struct doorbell doorbell;
+    pthread_t thread;
+    _Atomic bool started;
+};
+
+/* `main` must return soon after clerk_is_stopping. False if there is no thread to be had. */
+bool clerk_start(struct clerk *clerk, void *(*main)(void *), void *argument);
+
+/* Joins the thread, if it was started. What it asks of the database fails after `grace`. */
+void clerk_stop(struct clerk *clerk, lsched_nanos grace);
+
+/* Any thread. */
+void clerk_post(struct clerk *clerk, struct request *request);
+void clerk_ring(const struct clerk *clerk);
+
+/* The rest is for its own thread. The requests come oldest first. */
+struct request *clerk_collect(struct clerk *clerk);
+bool clerk_is_stopping(const struct clerk *clerk);
+
+/* Returns at `until`, when rung, or when the server says something. */
+void clerk_sleep(struct clerk *clerk, lsched_nanos until);
+
+#endif

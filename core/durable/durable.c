@@ -1,0 +1,196 @@
+/* The queue's two threads. */
+#include "durable.h"
+
+#include "../nanos.h"
+#include "keeper.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* For a store that cannot say when another process has written. */
+#define POLL_INTERVAL (25 * LSCHED_MILLISECOND)
+
+#define CLOSING_GRACE (2 * LSCHED_SECOND)
+#define WRITER_PATIENCE (LSCHED_SECOND * 2 * STORE_WAIT_SECONDS)
+#define READER_PATIENCE (60 * LSCHED_SECOND)
+
+/* A count reads the whole index, so it is given only a share of the time. */
+#define CENSUS_INTERVAL LSCHED_SECOND
+enum { CENSUS_SHARE = 20 };
+
+struct durable {
+    struct durable_config config;
+    struct clerk writer, reader;
+    struct tray tray;
+    struct keeper keeper; /* the writer's */
+
+    pthread_mutex_t lock; /* guards the rest, and the start of the reader */
+    struct calendar calendar;
+    struct census census;
+    _Atomic bool keeps_census;
+
+    char where[];
+};
+
+static void note_health(struct durable *durable, const char *error) {
+    pthread_mutex_lock(&durable->lock);
+    *stpncpy(durable->census.error, error ? error : "", STORE_TEXT_SIZE - 1) = '\0';
+    pthread_mutex_unlock(&durable->lock);
+}
+
+/* ---- The reader ---- */
+
+static const char *serve_read(struct durable *durable, struct request *request) {
+    struct session *session = &durable->reader.session;
+    if (!session_connect(session) || !request_read(request, session)) return session->error;
+    pthread_mutex_lock(&durable->lock);
+    durable->census.counted |= request->kind == REQUEST_COUNT;
+    if (request->kind == REQUEST_COUNT) durable->census.counts = request->counts;
+    pthread_mutex_unlock(&durable->lock);
+    return NULL;
+}
+
+/* Returns when the next is due. */
+static lsched_nanos take_census(struct durable *durable) {
+    lsched_nanos began = nanos_now();
+    const char *error = serve_read(durable, &(struct request){.kind = REQUEST_COUNT});
+    /* A writer with handlers uses the database all the time, and knows better. */
+    if (!durable->tray.handlers) note_health(durable, error);
+    lsched_nanos now = nanos_now();
+    return now + CENSUS_INTERVAL + (error ? 0 : CENSUS_SHARE * (now - began));
+}
+
+static void *run_reader(void *argument) {
+    struct durable *durable = argument;
+    struct clerk *clerk = &durable->reader;
+    platform_name_thread("sched-count");
+    for (lsched_nanos census_at = 0; !clerk_is_stopping(clerk);) {
+        session_changed(&clerk->session);
+        for (struct request *request = clerk_collect(clerk), *next; request; request = next) {
+            next = request->next;
+            request_finish(request, serve_read(durable, request));
+        }
+        if (durable->keeps_census && nanos_now() >= census_at) census_at = take_census(durable);
+        clerk_sleep(clerk, durable->keeps_census ? census_at : LSCHED_NEVER);
+    }
+    return NULL;
+}
+
+static bool start_reader(struct durable *durable) {
+    pthread_mutex_lock(&durable->lock);
+    bool started = durable->reader.started || clerk_start(&durable->reader, run_reader, durable);
+    pthread_mutex_unlock(&durable->lock);
+    return started;
+}
+
+/* ---- The writer ---- */
+
+/* All that have come in meanwhile share one commit. */
+static void serve_requests(struct durable *durable, struct request *requests) {
+    struct session *session = &durable->writer.session;
+    bool stored = session_connect(session);
+    for (struct request *each = requests; each && stored; each = each->next)
+        stored = request_write(each, session, durable->keeper.calendar, !requests->next);
+    const char *error = stored && session_commit(session) ? NULL : session->error;
+    note_health(durable, error);
+
+    for (struct request *request = requests, *next; request; request = next) {
+        next = request->next;
+        if (!error && request->count > 0) {
+            tray_withdraw(&durable->tray, request);
+            keeper_notice_change(&durable->keeper);
+        }
+        if (error || request->kind == REQUEST_WRITE)
+            request_finish(request, error);
+        else if (start_reader(durable))
+            clerk_post(&durable->reader, request);
+        else
+            request_finish(request, "cannot start a thread");
+    }
+}
+
+static void *run_writer(void *argument) {
+    struct durable *durable = argument;
+    struct clerk *clerk = &durable->writer;
+    struct session *session = &clerk->session;
+    struct keeper *keeper = &durable->keeper;
+    platform_name_thread("sched-queue");
+    for (;;) {
+        bool stopping = clerk_is_stopping(clerk);
+        struct request *requests = clerk_collect(clerk);
+        pthread_mutex_lock(&durable->lock);
+        keeper->calendar = durable->calendar;
+        pthread_mutex_unlock(&durable->lock);
+
+        bool polls = session->store && session->driver->descriptor(session->store) < 0;
+        if ((!polls || keeper->survey.attended) && session_changed(session))
+            keeper_notice_change(keeper);
+        if (keeper_turn(keeper, requests || stopping))
+            note_health(durable, keeper->backoff ? session->error : NULL);
+        if (requests) serve_requests(durable, requests);
+        if (stopping && (!keeper->finished.first || nanos_now() >= clerk->deadline)) return NULL;
+
+        /* An announcement may have come in with the results, and would wake nobody. */
+        if (!polls && session_changed(session)) keeper_notice_change(keeper);
+        lsched_nanos next = keeper_next(keeper);
+        if (polls && keeper->survey.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
+        clerk_sleep(clerk, nanos_min(next, clerk->deadline));
+    }
+}
+
+/* ---- Calls ---- */
+
+static void free_durable(struct durable *durable) {
+    keeper_free(&durable->keeper);
+    tray_free(&durable->tray);
+    pthread_mutex_destroy(&durable->lock);
+    free(durable);
+}
+
+struct durable *durable_open(const struct durable_config *config) {
+    size_t size = strlen(config->where) + 1;
+    struct durable *durable = malloc(sizeof *durable + size);
+    if (!durable) return NULL;
+    *durable = (struct durable){
+        .config = *config,
+        .writer.session = {config->driver, {durable->where, config->create, WRITER_PATIENCE}},
+        .reader.session = {config->driver, {durable->where, false, READER_PATIENCE}},
+        .tray = {PTHREAD_MUTEX_INITIALIZER, &durable->writer},
+        .keeper = {&durable->config, &durable->tray, &durable->writer.session},
+        .lock = PTHREAD_MUTEX_INITIALIZER};
+    durable->config.where = memcpy(durable->where, config->where, size);
+    if (clerk_start(&durable->writer, run_writer, durable)) return durable;
+    free_durable(durable);
+    return NULL;
+}
+
+void durable_close(struct durable *durable) {
+    clerk_stop(&durable->writer, CLOSING_GRACE);
+    clerk_stop(&durable->reader, 0);
+    free_durable(durable);
+}
+
+void durable_submit(struct durable *durable, struct request *request) {
+    request->submitted = true;
+    request->references++;
+    clerk_post(&durable->writer, request);
+}
+
+void durable_set_calendar(struct durable *durable, struct calendar calendar) {
+    pthread_mutex_lock(&durable->lock);
+    durable->calendar = calendar;
+    pthread_mutex_unlock(&durable->lock);
+}
+
+struct census durable_census(struct durable *durable) {
+    if (!atomic_exchange(&durable->keeps_census, true) && start_reader(durable))
+        clerk_ring(&durable->reader);
+    pthread_mutex_lock(&durable->lock);
+    struct census census = durable->census;
+    pthread_mutex_unlock(&durable->lock);
+    return census;
+}
+
+struct handler *durable_handle(struct durable *durable, const char *name, int64_t attempts) {
+    return tray_add_handler(&durable->tray, name, attempts);
+}

@@ -1,0 +1,43 @@
+/* When a recurring job is next due. Its schedule is stored as text, so that a host which never
+ * declared the job can carry it on:
+ *
+ *     every_rate MISSED MICROSECONDS
+ *     every_delay MISSED MICROSECONDS
+ *     cron MISSED ZONE EXPRESSION */
+#ifndef LSCHED_DURABLE_RECURRENCE_H
+#define LSCHED_DURABLE_RECURRENCE_H
+
+#include "../calendar/module.h"
+#include "../lsched.h"
+
+/* Both are NULL without the calendar module. */
+struct calendar {
+    const struct calendar_module *module;
+    struct atlas *atlas;
+};
+
+struct recurrence {
+    enum lsched_kind kind; /* LSCHED_FIXED_RATE for cron too */
+    enum lsched_missed missed;
+    int64_t period;
+    const struct calendar_module *module; /* NULL unless it is cron */
+    struct zone *zone;
+    struct cron cron;
+};
+
+extern const char *const RECURRENCE_MISSED[]; /* as enum lsched_missed, and then NULL */
+
+bool recurrence_parse(const char *schedule, struct calendar calendar,
+                      struct recurrence *recurrence);
+
+/* These return CIVIL_NEVER if there is no such time. */
+epoch_micros recurrence_after(const struct recurrence *recurrence, epoch_micros time);
+
+/* What follows the occurrence at `slot`, which began at `started` and has ended `now`. */
+epoch_micros recurrence_next(const struct recurrence *recurrence, epoch_micros slot,
+                             epoch_micros started, epoch_micros now);
+
+/* Whether it is too late for that occurrence, under missed = "skip". */
+bool recurrence_skips(const struct recurrence *recurrence, epoch_micros slot, epoch_micros now);
+
+#endif

@@ -1,0 +1,128 @@
+/* Recording how runs have ended. Every statement is fenced, so recording twice does no harm. */
+#include "keeper.h"
+
+#include "../nanos.h"
+
+struct settling {
+    const struct keeper *keeper;
+    const struct claim *next;
+    bool (*concerns)(const struct keeper *keeper, const struct claim *claim);
+    epoch_micros now;
+};
+
+/* ---- What becomes of a job ---- */
+
+static bool find_recurrence(const struct keeper *keeper, const struct claim *claim,
+                            struct recurrence *recurrence) {
+    return claim->schedule && recurrence_parse(claim->schedule, keeper->calendar, recurrence);
+}
+
+static bool is_over(const struct keeper *keeper, const struct claim *claim) {
+    (void)keeper;
+    return claim->verdict == VERDICT_DONE && !claim->schedule;
+}
+
+static bool goes_on(const struct keeper *keeper, const struct claim *claim) {
+    return !is_over(keeper, claim);
+}
+
+/* The job's own row is needed for the next occurrence. */
+static bool leaves_dead_copy(const struct keeper *keeper, const struct claim *claim) {
+    struct recurrence recurrence;
+    return claim->verdict == VERDICT_DEAD && find_recurrence(keeper, claim, &recurrence);
+}
+
+/* ---- Arguments ---- */
+
+static const struct claim *bind_next(struct settling *settling, struct datum *arguments) {
+    const struct claim *claim = settling->next;
+    while (!settling->concerns(settling->keeper, claim)) claim = claim->next;
+    settling->next = claim->next;
+    arguments[0] = datum_integer(claim->id);
+    arguments[1] = datum_integer(claim->fence);
+    return claim;
+}
+
+static void bind_finish(void *settling, size_t index, struct datum *arguments) {
+    (void)index;
+    bind_next(settling, arguments);
+}
+
+static void bind_dead_copy(void *settling, size_t index, struct datum *arguments) {
+    (void)index;
+    const struct claim *claim = bind_next(settling, arguments);
+    arguments[2] = datum_integer(claim->attempt);
+    arguments[3] = datum_text(claim->error);
+}
+
+static void bind_settle(void *context, size_t index, struct datum *arguments) {
+    (void)index;
+    enum { STATE = 2, ATTEMPTS, LAPSES, SLOT, DUE, ERROR };
+    struct settling *settling = context;
+    const struct claim *claim = bind_next(settling, arguments);
+    arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
+    arguments[ATTEMPTS] = datum_integer(claim->attempt - (claim->verdict == VERDICT_RELEASE));
+    arguments[LAPSES] = datum_integer(claim->lapses);
+    arguments[SLOT] = datum_integer(claim->slot);
+    arguments[DUE] = datum_text(NULL);
+    arguments[ERROR] = datum_text(claim->error);
+
+    struct recurrence recurrence;
+    if (claim->verdict == VERDICT_RELEASE) return;
+    if (claim->verdict == VERDICT_RETRY) {
+        arguments[DUE] = datum_integer(settling->now + claim->delay / LSCHED_MICROSECOND);
+    } else if (!find_recurrence(settling->keeper, claim, &recurrence)) {
+        arguments[STATE] = datum_integer(JOB_DEAD);
+    } else {
+        arguments[STATE] = datum_integer(JOB_PENDING);
+        arguments[ATTEMPTS] = arguments[LAPSES] = datum_integer(0);
+        arguments[SLOT] = datum_text(NULL);
+        arguments[DUE] = datum_integer(
+            recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now));
+        arguments[ERROR] = datum_text("");
+    }
+}
+
+/* ---- Recording ---- */
+
+static bool run(struct keeper *keeper, const struct claims *claims, struct query *query,
+                bool (*concerns)(const struct keeper *, const struct claim *)) {
+    struct settling settling = {keeper, claims->first, concerns, session_now(keeper->session)};
+    for (const struct claim *claim = claims->first; claim; claim = claim->next)
+        query->times += concerns(keeper, claim);
+    query->context = &settling;
+    bool ran = session_run(keeper->session, query);
+    query->context = NULL;
+    return ran;
+}
+
+bool settling_record(struct keeper *keeper, const struct claims *claims) {
+    if (!claims->first) return true;
+    struct session *session = keeper->session;
+    bool any_goes_on = false, any_lapsed = false;
+    size_t overdue = 0;
+    lsched_nanos now = nanos_now();
+    for (const struct claim *claim = claims->first; claim; claim = claim->next) {
+        any_goes_on |= goes_on(keeper, claim);
+        any_lapsed |= claim->lapses > 0;
+        overdue += !claim->lost && claim->expires <= now;
+    }
+    struct query finish = {SQL_FINISH, .bind = bind_finish},
+                 copy = {SQL_COPY_DEAD, .bind = bind_dead_copy},
+                 settle = {SQL_SETTLE, .bind = bind_settle};
+    if (!session_begin(session) || !run(keeper, claims, &finish, is_over)) return false;
+    if (any_goes_on &&
+        !(session_read_clock(session) && run(keeper, claims, &copy, leaves_dead_copy) &&
+          run(keeper, claims, &settle, goes_on) && session_do(session, SQL_ANNOUNCE)))
+        return false;
+
+    size_t refused = claims->count - (size_t)(finish.changed + settle.changed);
+    if (overdue && refused)
+        keeper_log(keeper, true, "lost its lease on %zu of its jobs to another host",
+                   refused < overdue ? refused : overdue);
+    for (struct handler *handler = keeper->tray->handlers; handler; handler = handler->next) {
+        handler->needs_peek |= any_goes_on;
+        if (any_lapsed) handler->lapsed.not_before = 0;
+    }
+    return true;
+}

@@ -1,0 +1,213 @@
+/* The store in a file. It may be the application's own database, so everything here is named
+ * sched_, and user_version is left alone. */
+#include "statements.h"
+
+#include "../../nanos.h"
+
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
+#define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
+
+enum { STEPS_BETWEEN_LOOKS = 100000 };
+
+#define AMONG(select) "IN (" select ")"
+
+static const char *const SQL[SQL_STATEMENTS] = {
+    SHARED_STATEMENTS,
+    [SQL_BEGIN] = "BEGIN IMMEDIATE",
+    [SQL_HAS_SCHEMA] = "SELECT 1 FROM sqlite_master WHERE name = 'sched_schema'",
+    [SQL_CREATE_SCHEMA] =
+        "CREATE TABLE sched_jobs ("
+        " id integer PRIMARY KEY AUTOINCREMENT,"
+        " handler text NOT NULL,"
+        " due bigint NOT NULL CHECK (typeof(due) = 'integer')"
+        "  DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS integer) * 1000)," SHARED_COLUMNS
+        ");"
+        "CREATE INDEX sched_jobs_by_due ON sched_jobs (state, handler, due);" SHARED_SCHEMA,
+    [SQL_PUT] = "INSERT OR REPLACE" NEW_JOB,
+    [SQL_FINISH] = "DELETE FROM sched_jobs" HELD,
+};
+
+struct file {
+    struct store base;
+    sqlite3 *db;
+    sqlite3_stmt *prepared[SQL_STATEMENTS], *read_version;
+    int64_t data_version;
+    lsched_nanos locked_since;
+};
+
+static bool fail(struct file *file) {
+    int code = sqlite3_errcode(file->db), cause = sqlite3_system_errno(file->db);
+    bool by_system = cause && (code == SQLITE_CANTOPEN || code == SQLITE_IOERR);
+    snprintf(file->base.error, sizeof file->base.error, "%s%s%s", sqlite3_errmsg(file->db),
+             by_system ? ": " : "", by_system ? strerror(cause) : "");
+    return false;
+}
+
+/* ---- Callbacks ---- */
+
+static int is_out_of_time(void *context) {
+    const struct file *file = context;
+    return nanos_now() >= *file->base.options.deadline;
+}
+
+static int wait_for_lock(void *context, int tries) {
+    struct file *file = context;
+    if (tries == 0) file->locked_since = nanos_now();
+    nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE}, NULL);
+    return nanos_now() - file->locked_since < STORE_WAIT_SECONDS * LSCHED_SECOND &&
+           !is_out_of_time(file);
+}
+
+static void read_clock(sqlite3_context *call, int count, sqlite3_value **arguments) {
+    (void)count, (void)arguments;
+    sqlite3_result_int64(call, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND);
+}
+
+/* ---- Statements ---- */
+
+static int note_journal(void *is_wal, int count, char **values, char **names) {
+    (void)count, (void)names;
+    *(bool *)is_wal = strcmp(values[0], "wal") == 0;
+    return 0;
+}
+
+/* With a write-ahead log a commit is one sync, and readers hold nobody up. */
+static bool set_up(struct file *file) {
+    bool is_wal = false;
+    int status, tries = 0;
+    /* This change does not always call the busy handler. */
+    do status = sqlite3_exec(file->db, "PRAGMA journal_mode = WAL", note_journal, &is_wal, NULL);
+    while (status == SQLITE_BUSY && wait_for_lock(file, tries++));
+    if (status != SQLITE_OK) return fail(file);
+    if (!is_wal) {
+        strcpy(file->base.error, "SQLite cannot keep a write-ahead log there");
+        return false;
+    }
+    static const char SETTINGS[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                                   "PRAGMA journal_size_limit = 67108864";
+    return sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) == SQLITE_OK || fail(file);
+}
+
+/* $1 would be a name, numbered by where it first appears. */
+static bool prepare(struct file *file, enum statement statement) {
+    char *text = strdup(SQL[statement]);
+    if (!text) {
+        strcpy(file->base.error, "not enough memory");
+        return false;
+    }
+    for (char *mark = text; (mark = strchr(mark, '$'));) *mark = '?';
+    int status = sqlite3_prepare_v3(file->db, text, -1, SQLITE_PREPARE_PERSISTENT,
+                                    &file->prepared[statement], NULL);
+    free(text);
+    return status == SQLITE_OK || fail(file);
+}
+
+static void bind(sqlite3_stmt *prepared, const struct datum *arguments) {
+    for (int i = sqlite3_bind_parameter_count(prepared); i > 0; i--) {
+        const struct datum *argument = &arguments[i - 1];
+        if (argument->type == DATUM_INTEGER)
+            sqlite3_bind_int64(prepared, i, argument->integer);
+        else
+            sqlite3_bind_text(prepared, i, argument->text, -1, SQLITE_STATIC);
+    }
+}
+
+static void hand_over_row(sqlite3_stmt *prepared, const struct query *query, size_t index) {
+    struct datum columns[STORE_MAX_VALUES];
+    for (int i = sqlite3_column_count(prepared); i-- > 0;) {
+        sqlite3_value *value = sqlite3_column_value(prepared, i);
+        columns[i] = sqlite3_value_type(value) == SQLITE_INTEGER
+                         ? datum_integer(sqlite3_value_int64(value))
+                         : datum_text((const char *)sqlite3_value_text(value));
+    }
+    query->on_row(query->context, index, columns);
+}
+
+static bool run_once(struct file *file, struct query *query, size_t index) {
+    sqlite3_stmt *prepared = file->prepared[query->statement];
+    if (query->bind) query->bind(query->context, index, query->arguments);
+    bind(prepared, query->arguments);
+    int status;
+    while ((status = sqlite3_step(prepared)) == SQLITE_ROW)
+        if (query->on_row) hand_over_row(prepared, query, index);
+    bool done = status == SQLITE_DONE || fail(file);
+    sqlite3_reset(prepared);
+    if (!done) return false;
+    query->changed += sqlite3_changes(file->db);
+    /* RETURNING costs more than the insertion. */
+    if (query->statement == SQL_PUT)
+        query->on_row(query->context, index,
+                      (struct datum[]){datum_integer(sqlite3_last_insert_rowid(file->db))});
+    return true;
+}
+
+static bool run(struct store *store, struct query *query) {
+    struct file *file = (struct file *)store;
+    enum statement statement = query->statement;
+    if (statement == SQL_SET_UP) return set_up(file);
+    if (statement == SQL_CREATE_SCHEMA)
+        return sqlite3_exec(file->db, SQL[statement], NULL, NULL, NULL) == SQLITE_OK || fail(file);
+    /* Some failures end the transaction themselves. */
+    if (!SQL[statement] || (statement == SQL_ROLLBACK && sqlite3_get_autocommit(file->db)))
+        return true;
+    if (!file->prepared[statement] && !prepare(file, statement)) return false;
+    for (size_t i = 0; i < (query->bind ? query->times : 1); i++)
+        if (!run_once(file, query, i)) return false;
+    return true;
+}
+
+/* ---- The connection ---- */
+
+static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
+    snprintf(text, STORE_TEXT_SIZE, "%s", where);
+    return true;
+}
+
+static struct store *open_file(const struct store_options *options) {
+    struct file *file = calloc(1, sizeof *file);
+    if (!file) return NULL;
+    file->base.options = *options;
+    int flags =
+        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options->create ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(options->where, &file->db, flags, NULL) != SQLITE_OK ||
+        sqlite3_create_function(file->db, "sched_now", 0, SQLITE_UTF8, NULL, read_clock, NULL,
+                                NULL) != SQLITE_OK) {
+        file->base.broken = !fail(file);
+        return &file->base;
+    }
+    sqlite3_busy_handler(file->db, wait_for_lock, file);
+    sqlite3_progress_handler(file->db, STEPS_BETWEEN_LOOKS, is_out_of_time, file);
+    return &file->base;
+}
+
+static void close_file(struct store *store) {
+    struct file *file = (struct file *)store;
+    for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
+    sqlite3_finalize(file->read_version);
+    sqlite3_close(file->db);
+    free(file);
+}
+
+static bool changed(struct store *store) {
+    struct file *file = (struct file *)store;
+    int64_t before = file->data_version;
+    if (!file->read_version)
+        sqlite3_prepare_v2(file->db, "PRAGMA data_version", -1, &file->read_version, NULL);
+    if (sqlite3_step(file->read_version) == SQLITE_ROW)
+        file->data_version = sqlite3_column_int64(file->read_version, 0);
+    sqlite3_reset(file->read_version);
+    return file->data_version != before;
+}
+
+static int descriptor(struct store *store) {
+    (void)store;
+    return -1;
+}
+
+__attribute__((visibility("default"))) const struct store_driver lsched_store = {
+    LSCHED_VERSION, describe, open_file, close_file, run, changed, descriptor};

@@ -1,0 +1,86 @@
+/* Jobs on their way between the database and the seats. The keeper puts claims in, seats take them
+ * and put them back with a verdict, and only the keeper frees one.
+ *
+ * A handler gets one job for each free seat. While its runs are short it also gets as many as it
+ * can start in the next few milliseconds, which is what makes batches. */
+#ifndef LSCHED_DURABLE_TRAY_H
+#define LSCHED_DURABLE_TRAY_H
+
+#include "clerk.h"
+#include "durable.h"
+
+enum { MAX_BATCH = 1000 };
+
+/* First in, first out. Zeroed, it is empty. */
+struct claims {
+    struct claim *first, *last;
+    size_t count;
+};
+
+void claims_add(struct claims *claims, struct claim *claim);
+void claims_move(struct claims *to, struct claims *from);
+void claims_free(struct claims *claims);
+
+struct handler {
+    struct tray *tray;
+    struct handler *next; /* never changes */
+    int64_t attempts;
+
+    /* Under the tray's lock. */
+    struct claims ready;
+    lsched_nanos ready_since;
+    struct seat *seats, *idle;
+    size_t seats_in[SEAT_STATES];
+    lsched_nanos pace; /* a running average of the time that a seat needs for a job */
+
+    /* The keeper's own. */
+    size_t free_seats, room; /* as of tray_survey */
+    struct claims claimed;   /* in the transaction that is open */
+    struct outlook {
+        lsched_nanos due, not_before;
+    } pending, lapsed;
+    bool needs_peek;
+
+    char name[];
+};
+
+struct tray {
+    pthread_mutex_t lock;
+    const struct clerk *keeper;
+    _Atomic(struct handler *) handlers;
+    struct claims finished;
+    size_t lapsed_out, last_chances_out; /* claimed and not finished */
+    bool urgent;                         /* the keeper has been rung since its last survey */
+};
+
+struct survey {
+    bool attended; /* some seat is present */
+    bool urgent;   /* record what has finished now, and do not wait for more */
+    bool holding;  /* some job is ready or running */
+    bool stocked;  /* more are ready than the seats can take, and they will not ring for each */
+    size_t lapsed_out, last_chances_out;
+};
+
+struct handler *tray_add_handler(struct tray *tray, const char *name, int64_t attempts);
+void tray_free(struct tray *tray);
+
+/* The rest is for the keeper. */
+
+/* Moves what has finished, or has been ready for too long, to `finished`. Sets each handler's
+ * `free_seats` and `room`. */
+struct survey tray_survey(struct tray *tray, struct claims *finished);
+
+/* Makes each handler's `claimed` ready, and wakes its seats. */
+void tray_deliver(struct tray *tray);
+
+/* The jobs that are ready or running, in an array for the caller to free. NULL if out of memory. */
+struct claim **tray_list(struct tray *tray, size_t *count);
+
+/* After renewing those. The ones that could not be are lost, and do not start. */
+void tray_extend(struct tray *tray, struct claim **claims, const bool *renewed, size_t count,
+                 lsched_nanos expires);
+
+/* Keeps the jobs that the request has cancelled or replaced from starting. */
+void tray_withdraw(struct tray *tray, const struct request *request);
+
+#endif

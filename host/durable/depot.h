@@ -1,0 +1,67 @@
+/* What sched.queue returns. Its host's roster holds one reference, and closes it. */
+#ifndef HOST_DEPOT_H
+#define HOST_DEPOT_H
+
+#include "api/api.h"
+#include "durable/durable.h"
+#include "durable/json.h"
+
+#include <sys/types.h>
+
+/* For a handler's name and a key, which are indexed. */
+enum { NAME_MAX_BYTES = 1000 };
+
+struct depot {
+    struct shareable base;
+    struct host *host;
+    struct scheduler *scheduler;
+    const struct json_module *json;
+    _Atomic(struct durable *) durable; /* NULL once closed, and under `sched check` */
+    pid_t process;                     /* that has its threads */
+    char label[STORE_TEXT_SIZE];
+
+    /* Under the host's lock. */
+    struct depot *next;
+    bool refused; /* it could not be opened */
+    struct stall *stalls;
+    struct asking *batches;
+    struct declaration *declarations;
+};
+
+extern const struct shareable_type DEPOT_TYPE;
+
+/* A method's first argument. */
+struct depot *depot_check(struct call call);
+
+/* A string that any database can index. */
+const char *depot_check_name(struct call call, int index, const char *what);
+
+/* False, with the reason pushed, if there is no calendar module. */
+bool depot_load_calendar(lua_State *L, struct depot *queue);
+
+/* roster.c: closes the queues that nothing uses any more, and lists this one. */
+void roster_add(lua_State *L, struct depot *queue);
+void roster_notice_opened(struct host *host);
+
+/* enqueuing.c */
+int depot_submit(lua_State *L);
+int depot_after(lua_State *L);
+int depot_at(lua_State *L);
+int depot_every_rate(lua_State *L);
+int depot_every_delay(lua_State *L);
+int depot_cron(lua_State *L);
+int depot_cancel(lua_State *L);
+int depot_retry(lua_State *L);
+int depot_batch(lua_State *L);
+void declarations_free(struct declaration *declarations);
+
+/* inspecting.c */
+int depot_stats(lua_State *L);
+int depot_list(lua_State *L);
+
+/* handling.c */
+int depot_handle(lua_State *L);
+bool stalls_are_in_use(const struct stall *stalls);
+void stalls_free(struct stall *stalls); /* once the queue's threads have ended */
+
+#endif
