@@ -191,7 +191,7 @@ static _Noreturn void exit_without_stuck_runs(void) {
     }
     if (ftrylockfile(stdout) == 0) fflush(stdout);
     status_abandon();
-    logger_flush(LSCHED_SECOND);
+    logger_close(LSCHED_SECOND);
     _exit(STATUS_FAILURE);
 }
 

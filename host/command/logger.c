@@ -69,16 +69,16 @@ void logger_complain(const char *message) {
     outlet_keep_order();
 }
 
-void logger_flush(lsched_nanos limit) {
+void logger_close(lsched_nanos limit) {
     flood_summarise(put);
     pthread_mutex_lock(&logger.reporting);
     pthread_mutex_unlock(&logger.reporting);
     report_dropped();
-    outlet_drain(limit);
+    outlet_close(limit);
 }
 
-static void flush_at_exit(void) {
-    logger_flush(LSCHED_NEVER);
+static void close_at_exit(void) {
+    logger_close(LSCHED_NEVER);
 }
 
 static bool wants_colour(void) {
@@ -93,5 +93,5 @@ void logger_open(const struct invocation *invocation) {
     logger.style = invocation->log_json ? STYLE_JSON : wants_colour() ? STYLE_COLOUR : STYLE_TEXT;
     logger.level = invocation->log_level;
     outlet_open(report_counts);
-    atexit(flush_at_exit);
+    atexit(close_at_exit);
 }

@@ -18,6 +18,6 @@ extern const struct host_setup LOGGER_SETUP;
 void logger_complain(const char *message);
 
 /* For an exit that skips the handlers: writes out what it can within `limit`. */
-void logger_flush(lsched_nanos limit);
+void logger_close(lsched_nanos limit);
 
 #endif

@@ -27,7 +27,8 @@ static struct {
     struct buffer waiting;
     _Atomic uint64_t taken, written; /* bytes; changed under the lock */
     lsched_nanos patience, patience_renewed;
-    bool started, nudged;
+    pthread_t thread;
+    bool started, nudged, closed;
 } outlet = {.lock = PTHREAD_MUTEX_INITIALIZER,
             .work = PTHREAD_COND_INITIALIZER,
             .progress = PTHREAD_COND_INITIALIZER};
@@ -70,13 +71,14 @@ static void idle(void) {
     pthread_mutex_unlock(&outlet.lock);
     lsched_nanos until = outlet.when_idle();
     pthread_mutex_lock(&outlet.lock);
-    if (!outlet.waiting.size && !outlet.nudged) thread_await(&outlet.work, &outlet.lock, until);
+    if (!outlet.waiting.size && !outlet.nudged && !outlet.closed) thread_await(&outlet.work, &outlet.lock, until);
 }
 
 static void *keep_writing(void *unused) {
     platform_name_thread("sched-log");
     pthread_mutex_lock(&outlet.lock);
-    for (;;) outlet.waiting.size ? write_waiting() : idle();
+    while (!outlet.closed) outlet.waiting.size ? write_waiting() : idle();
+    pthread_mutex_unlock(&outlet.lock);
     return unused;
 }
 
@@ -87,11 +89,8 @@ void outlet_open(lsched_nanos (*when_idle)(void)) {
 }
 
 static void wake_thread(void) {
-    pthread_t thread;
-    if (!outlet.started && thread_start_deaf(&thread, keep_writing, NULL)) {
-        outlet.started = true;
-        pthread_detach(thread);
-    }
+    if (!outlet.started && !outlet.closed)
+        outlet.started = thread_start_deaf(&outlet.thread, keep_writing, NULL);
     pthread_cond_signal(&outlet.work);
 }
 
@@ -145,7 +144,7 @@ void outlet_nudge(void) {
     pthread_mutex_unlock(&outlet.lock);
 }
 
-void outlet_drain(lsched_nanos limit) {
+void outlet_close(lsched_nanos limit) {
     lsched_nanos deadline = nanos_after(nanos_now(), limit);
     pthread_mutex_lock(&outlet.lock);
     if (!outlet.started) write_waiting();
@@ -153,5 +152,9 @@ void outlet_drain(lsched_nanos limit) {
         lsched_nanos until = nanos_min(deadline, nanos_now() + STALLED_AFTER);
         if (!thread_await(&outlet.progress, &outlet.lock, until)) break;
     }
+    bool joinable = outlet.started && !outlet.closed && outlet.written == outlet.taken;
+    outlet.closed = true;
+    pthread_cond_signal(&outlet.work);
     pthread_mutex_unlock(&outlet.lock);
+    if (joinable) pthread_join(outlet.thread, NULL);
 }

@@ -22,7 +22,8 @@ void outlet_keep_order(void);
 /* Has `when_idle` called soon. */
 void outlet_nudge(void);
 
-/* Waits until what has been put is written, the reader has stalled, or `limit` has passed. */
-void outlet_drain(lsched_nanos limit);
+/* Waits until what has been put is written, the reader has stalled, or `limit` has passed. Nothing
+ * is written after that. */
+void outlet_close(lsched_nanos limit);
 
 #endif

@@ -4,13 +4,13 @@
 -- must not grow.
 local seconds = assert(tonumber(arg[1]), "usage: sched reloads.lua SECONDS")
 
-local CRONS, SAMPLE_EVERY, SLACK_KIB = 40, 100, 1024
-local JUDGED_FROM = 1000 -- reloads; the allocator's arenas fill up during the first few hundred
+local CRONS, SAMPLE_EVERY, SLACK_KIB = 40, 50, 512
 
--- Each reload is logged, so they happen in a process that shows only what is wrong.
+-- Each reload is logged, so they happen in a process that shows only what is wrong. It has one
+-- arena, because glibc takes thousands of reloads to touch all of its others.
 if arg[2] ~= "reload" then
   local result = sched.exec({ arg[-1], "--log-level", "warning", arg[0], arg[1], "reload" },
-    { timeout = seconds + 120 })
+    { timeout = seconds + 120, env = { MALLOC_ARENA_MAX = "1" } })
   io.write(result.stdout, result.stderr)
   os.exit(result.ok and result.stderr == "")
 end
@@ -64,7 +64,7 @@ end
 
 sched.submit(function()
   local part = (sched.now() - facts:get "began") / seconds
-  if loads >= JUDGED_FROM and loads % SAMPLE_EVERY == 0 then
+  if loads % SAMPLE_EVERY == 0 then
     if part < 0.5 then sample "early " elseif part > 0.8 then sample "late " end
   end
   local _ <close> = setmetatable({}, { __close = function()
