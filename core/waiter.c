@@ -85,7 +85,7 @@ struct waiter *waiter_new(void) {
 }
 
 bool waiter_is_inherited(const struct waiter *waiter) {
-    return waiter->process != getpid();
+    return waiter && waiter->process != getpid();
 }
 
 bool waiter_renew(struct waiter *waiter) {

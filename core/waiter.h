@@ -16,7 +16,8 @@ void waiter_free(struct waiter *waiter);
 void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise);
 
 /* After a fork, parent and child would each swallow rings meant for the other, so the child must
- * renew an inherited waiter before it sleeps. That fails if out of descriptors. */
+ * renew an inherited waiter before it sleeps. That fails if out of descriptors. The first accepts
+ * NULL. */
 bool waiter_is_inherited(const struct waiter *waiter);
 bool waiter_renew(struct waiter *waiter);
 

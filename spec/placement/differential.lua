@@ -1,8 +1,9 @@
--- Usage: sched spec/placement/differential.lua FIRST_SEED COUNT
+-- Usage: lua5.4 spec/placement/differential.lua FIRST_SEED COUNT
 -- Runs each generated script with default placement and with on = "home", and compares.
--- The standard error must go to a file, because the named errors are read back from it.
+-- The standard error must go to a file, because the named errors are read back from it. The command
+-- would write them there too late.
 local sched = require "sched"
-local generate = require "generator"
+local generate = dofile((arg[0]:gsub("differential%.lua$", "generator.lua")))
 
 local NAMED_ERROR <const> = "changed '[^']+'.- could not be foreseen"
 

@@ -8,7 +8,11 @@ describe("generated scripts", function()
   it("give the same results wherever their jobs run, or an error that names the table", function()
     for done = 0, COUNT - 1, BATCH do
       local count = math.min(BATCH, COUNT - done)
-      local result = command.raw { "spec/placement/differential.lua", SEED + done, count }
+      local result = command.run(command.read "spec/placement/differential.lua", {
+        lua = true,
+        args = { SEED + done, count },
+        files = { ["generator.lua"] = command.read "spec/placement/generator.lua" },
+      })
       assert(result.status == 0, result.stdout .. result.stderr:sub(-2000))
       if os.getenv "DIFFERENTIAL_COUNT" then io.write(result.stdout) end
       -- Keeping everything at home would agree too.
