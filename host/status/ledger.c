@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The core takes the start of a run that is this late from the coarse clock, to spare a saturated
- * pool the precise one. Its end is then read from the same clock. */
-#define PLAINLY_LATE (20 * LSCHED_MILLISECOND)
-
 struct ledger *ledger_new(struct scheduler *scheduler, struct journal *journal) {
     struct ledger *ledger = calloc(1, sizeof *ledger);
     if (!ledger) return NULL;
@@ -109,9 +105,11 @@ void ledger_run_began(struct ledger *ledger, const struct lsched_run *run) {
     if (tally) spread_add(&tally->lateness, run->started - run->due);
 }
 
+/* From the clock that gave its start, which in a saturated pool is the cheap one. */
 static lsched_nanos time_of_end(const struct ledger *ledger, const struct lsched_run *run) {
     if (ledger->scheduler->virtual_clock) return lsched_now(run->pool);
-    return run->started - run->due >= PLAINLY_LATE ? nanos_coarse() : nanos_now();
+    bool coarse = run->started - run->due >= PLAINLY_LATE && run->place != LSCHED_HOME;
+    return coarse ? nanos_coarse() : nanos_now();
 }
 
 static void remember(struct trace *trace, lsched_nanos began, lsched_nanos duration, bool failed) {

@@ -1,4 +1,5 @@
 -- What --listen and --control cost, and how soon they answer: build/sched spec/bench/scrape.lua WORKLOAD
+local command = require "spec.support.command"
 local common = require "spec.bench.common"
 local hosts = require "spec.status.host"
 local http = require "socket.http"
@@ -14,7 +15,7 @@ end
 
 -- The rate of `periodic`, made long enough for several scrapes. With `interval`, it is scraped that often.
 local function periodic(options, interval)
-  local longer = hosts.quote "require('spec.bench.common').PERIODIC_RUNS = 2500"
+  local longer = command.quote "require('spec.bench.common').PERIODIC_RUNS = 2500"
   local output <close> =
     assert(io.popen(("build/sched %s -e %s spec/bench/lua_api.lua periodic 2>&1"):format(options, longer)))
   if interval then
@@ -56,8 +57,8 @@ function workloads.inspect()
   local function page(query)
     return function() assert(#host:status(query).tasks > 0) end
   end
-  local function command(words)
-    local line = ("build/sched %s --control %s >/dev/null"):format(words, hosts.quote(host.socket))
+  local function run(words)
+    local line = ("build/sched %s --control %s >/dev/null"):format(words, command.quote(host.socket))
     return function() assert(os.execute(line)) end
   end
   local figures = { slowest_ms = 0 }
@@ -67,8 +68,8 @@ function workloads.inspect()
     middle_page_ms = page("offset=" .. common.ONE_SHOTS // 2),
     last_page_ms = page("offset=" .. common.ONE_SHOTS - 10),
     search_ms = page "search=R%2077777",
-    status_ms = command "status",
-    pause_ms = command "pause 'order 777777'",
+    status_ms = run "status",
+    pause_ms = run "pause 'order 777777'",
   } do
     local times = {}
     for i = 1, 5 do

@@ -1,9 +1,11 @@
 -- The programs that people point at a host.
 local cjson = require "cjson"
+local command = require "spec.support.command"
 local hosts = require "spec.status.host"
 local http = require "socket.http"
+local socket = require "socket"
 
-local quote = hosts.quote
+local quote, write = command.quote, command.write
 
 local NAME <const> = [[<img src=x onerror="document.title='owned'">&amp; \ ]]
 local ERROR <const> = "</script><b id=injected>no disk</b>"
@@ -19,11 +21,6 @@ local function start()
   local host = hosts.start(JOBS)
   host:await(function(status) return status.counts.runs == 2 and status.counts.running == 1 end)
   return host
-end
-
-local function write(path, text)
-  local file <close> = assert(io.open(path, "w"))
-  assert(file:write(text))
 end
 
 describe("Prometheus #slow", function()
@@ -59,16 +56,17 @@ end)
 
 describe("the status page in Chromium #slow", function()
   -- The document after five seconds of the page's time, and what the browser logged.
-  local function load(url)
-    local profile <close> = hosts.temporary_folder()
-    local document = hosts.output_of(table.concat({
-      "timeout -k 5 100 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync",
+  local function load(url, meanwhile)
+    local profile <close> = command.temporary_folder()
+    local browser <close> = hosts.spawn(table.concat({
+      "exec chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync",
       "--disable-background-networking --disable-component-update --enable-logging=stderr",
       "$(test $(id -u) = 0 && echo --no-sandbox)", "--user-data-dir=" .. quote(profile.path),
       "--virtual-time-budget=5000 --dump-dom", url, "2>" .. quote(profile.path .. "/log"),
     }, " "))
-    return document:gsub("<script.-</script>", ""):gsub("<style.-</style>", ""),
-      hosts.output_of("grep CONSOLE " .. quote(profile.path .. "/log"))
+    if meanwhile then meanwhile() end
+    local document = browser:read "a":gsub("<script.-</script>", ""):gsub("<style.-</style>", "")
+    return document, hosts.output_of("grep CONSOLE " .. quote(profile.path .. "/log"))
   end
 
   local function as_text(text) return (text:gsub("[&<>]", { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" })) end
@@ -95,5 +93,25 @@ describe("the status page in Chromium #slow", function()
     assert.matches('id="workers".->worker %d+<.->stuck<', document)
     assert.matches('id="lateness%-note"[^>]*>median %d', document)
     assert.matches('id="contact" role="alert" hidden', document)
+  end)
+
+  it("refreshes itself, and says when it has lost contact", function()
+    local host <close> = start()
+    local relay = assert(socket.bind("127.0.0.1", 0))
+    relay:settimeout(100)
+    -- Passes on the page and its first request, and then goes away.
+    local document = load(("http://127.0.0.1:%d/"):format((select(2, relay:getsockname()))), function()
+      repeat
+        local browser = assert(relay:accept())
+        browser:settimeout(5)
+        local target = (browser:receive() or ""):match "^GET (%S+)"
+        repeat until (browser:receive() or "") == ""
+        if target then browser:send("HTTP/1.0 200 OK\r\n\r\n" .. host:get(target)) end
+        browser:close()
+      until target and target:find "^/tasks"
+      relay:close()
+    end)
+    assert.matches('role="alert">No contact with the host since ', document)
+    assert.matches(">stuck<", document)
   end)
 end)

@@ -108,12 +108,12 @@ describe("sched status", function()
     assert.matches("\nTasks 1 to 50 of 60; for more, add --offset 50.\n", host:sched "status".stdout, 1, true)
     assert.matches('No task has "x" in its name', host:sched("status", "x").stdout)
     local status = cjson.decode(hosts.output_of(("SCHED_CONTROL=%s %s status 'job 5' --json -n 2 --offset 1")
-      :format(hosts.quote(host.socket), hosts.quote(hosts.SCHED))))
+      :format(command.quote(host.socket), command.quote(command.SCHED))))
     assert.same({ 11, 2, "Job 50", host.url }, { status.total, #status.tasks, status.tasks[1].name, status.url })
   end)
 
   it("says when no host is there", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     local path = folder.path .. "/control"
     assert.same(refusing(path .. ": no host is listening there; was it started with --control?"),
       command.raw { "--control", path, "status" })
@@ -139,17 +139,17 @@ describe("the control socket", function()
   local function cannot(path, why) return refusing(("cannot make the control socket %s: %s"):format(path, why)) end
 
   it("is its owner's alone whatever the umask, which it leaves as it was", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     assert.equal("srw-------\n0000", hosts.output_of(("cd %s && umask 0 && %s --control s -e %s"):format(
-      hosts.quote(folder.path), hosts.quote(hosts.SCHED), hosts.quote 'os.execute "ls -l s | cut -c -10; umask"')))
+      command.quote(folder.path), command.quote(command.SCHED), command.quote 'os.execute "ls -l s | cut -c -10; umask"')))
   end)
 
   it("is removed however the script ends", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     for code, status in pairs { [""] = 0, ["error 'x'"] = 1, ["os.exit(3)"] = 3, ["require 'lfs'.chdir '/'"] = 0 } do
       hosts.output_of(("cd %s && %s --control s -e %s 2>&1; test $? = %d || touch wrong"):format(
-        hosts.quote(folder.path), hosts.quote(hosts.SCHED), hosts.quote(code), status))
-      assert.equal("", hosts.output_of("ls " .. hosts.quote(folder.path)), code)
+        command.quote(folder.path), command.quote(command.SCHED), command.quote(code), status))
+      assert.equal("", hosts.output_of("ls " .. command.quote(folder.path)), code)
     end
   end)
 
@@ -164,15 +164,15 @@ describe("the control socket", function()
   end)
 
   it("never takes the place of a file, nor removes one that took its place", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     local path = folder.path .. "/notes"
     assert.equal(0, run(path, ("os.remove(%q) io.open(%q, 'w'):write 'mine':close()"):format(path, path)).status)
     assert.same(cannot(path, "it exists, and is not a socket"), run(path))
-    assert.equal("mine", hosts.output_of("cat " .. hosts.quote(path)))
+    assert.equal("mine", hosts.output_of("cat " .. command.quote(path)))
   end)
 
   it("explains a path that cannot be one", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     assert.matches("the path is too long for a socket", run(folder.path .. "/" .. ("x"):rep(120)).stderr)
     assert.same(cannot(folder.path .. "/a/b", "its folder does not exist"), run(folder.path .. "/a/b"))
   end)

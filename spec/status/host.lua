@@ -8,14 +8,12 @@ Host.__index = Host
 
 local HANG_GUARD <const> = 100
 
-local function quote(text) return "'" .. text:gsub("'", [['\'']]) .. "'" end
+local SCHED, quote, temporary_folder = command.SCHED, command.quote, command.temporary_folder
 
 local function output_of(shell)
   local pipe <close> = assert(io.popen(shell))
   return (pipe:read "a":gsub("\n$", ""))
 end
-
-local SCHED <const> = output_of("realpath " .. quote(os.getenv "SCHED" or "build/sched"))
 
 -- `say` is heard by Host:hear. `block` holds its thread in a C call until Host:unblock.
 local PRELUDE <const> = [[
@@ -36,12 +34,6 @@ end
 
 local function exists(path) return os.execute("test -e " .. quote(path)) == true end
 
-local function temporary_folder()
-  return setmetatable({ path = output_of "mktemp -d" }, {
-    __close = function(folder) os.execute("rm -rf " .. quote(folder.path)) end,
-  })
-end
-
 --- Starts a shell command that cannot outlive a hung test. Returns its output and its process id.
 local function spawn(line)
   local pipe = assert(io.popen(("exec timeout -s KILL %d sh -c %s"):format(2 * HANG_GUARD, quote("echo $$; " .. line))))
@@ -52,8 +44,8 @@ end
 local function start(source, options)
   options = options or {}
   local host = setmetatable({ folder = temporary_folder() }, Host)
-  host.socket = options.socket or host.folder.path .. "/control"
-  host:write(source .. "\nsay 'ready'")
+  host.socket = host.folder.path .. "/control"
+  host:write(source)
   local arguments = ("--control %s --listen %s %s -e %s jobs.lua")
     :format(quote(host.socket), quote(options.listen or "0"), options.words or "", quote(PRELUDE))
   host.output, host.pid =
@@ -64,15 +56,9 @@ local function start(source, options)
   return host
 end
 
-function Host:write(source)
-  local file <close> = assert(io.open(self.folder.path .. "/jobs.lua", "w"))
-  assert(file:write(source))
-end
+function Host:write(source) command.write(self.folder.path .. "/jobs.lua", source .. "\nsay 'ready'") end
 
-function Host:log()
-  local file <close> = assert(io.open(self.folder.path .. "/log"))
-  return file:read "a"
-end
+function Host:log() return command.read(self.folder.path .. "/log") end
 
 function Host:hear(expected)
   local line = self.output:read "l"
@@ -168,7 +154,4 @@ function Host:__close()
   self.gate:close()
 end
 
-return {
-  SCHED = SCHED, start = start, spawn = spawn, eventually = eventually, exists = exists,
-  output_of = output_of, quote = quote, temporary_folder = temporary_folder,
-}
+return { start = start, spawn = spawn, eventually = eventually, exists = exists, output_of = output_of }

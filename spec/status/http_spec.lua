@@ -79,7 +79,7 @@ describe("--listen", function()
   end)
 
   it("leaves its sockets out of the programs that jobs run #linux", function()
-    local folder <close> = hosts.temporary_folder()
+    local folder <close> = command.temporary_folder()
     local code = "os.execute 'ls -l /proc/self/fd/ | grep -c socket:'"
     assert.equal(command.raw { "-e", code }.stdout,
       command.raw { "--listen", "0", "--control", folder.path .. "/control", "-e", code }.stdout)

@@ -180,3 +180,28 @@ describe("the metrics", function()
     assert.not_matches("once", text)
   end)
 end)
+
+describe("a reload", function()
+  it("keeps the counts and failures, and a name means the new task while the old one finishes", function()
+    local host <close> = hosts.start [[
+      sched.every_rate(0, "1h", function() error("old", 0) end, { name = "failing" })
+      sched.every_rate(0, "1h", function() block() end, { name = "slow" })
+    ]]
+    host:await(function(status) return status.counts.runs == 1 and status.counts.running == 1 end)
+    host:write 'sched.every_rate("2h", function() end, { name = "slow" })'
+    host:signal "HUP"
+    local status = host:await(function(status)
+      local last = status.tasks[2]
+      return status.counts.tasks == 2 and last and last.schedule.period == 7200
+    end)
+    assert.same({ "running", "running", "old" }, { status.state, status.tasks[1].state, status.failures[1].message })
+    assert.equal('paused task "slow"\n', host:sched("pause", "slow").stdout)
+
+    host:unblock()
+    status = host:await(function(now) return now.counts.tasks == 1 and now.workers.started <= 1 end)
+    assert.same({ "paused", 7200 }, { status.tasks[1].state, status.tasks[1].schedule.period })
+    local metrics = host:metrics()
+    assert.same({ 2, 1, 1 },
+      { metrics.sched_runs_total, metrics.sched_failures_total, metrics['sched_task_runs_total{task="slow"}'] })
+  end)
+end)
