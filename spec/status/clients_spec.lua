@@ -55,14 +55,14 @@ describe("Prometheus #slow", function()
 end)
 
 describe("the status page in Chromium #slow", function()
-  -- The document after five seconds of the page's time, and what the browser logged.
+  -- The document after three seconds of the page's time, and what the browser logged.
   local function load(url, meanwhile)
     local profile <close> = command.temporary_folder()
     local browser <close> = hosts.spawn(table.concat({
       "exec chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync",
       "--disable-background-networking --disable-component-update --enable-logging=stderr",
       "$(test $(id -u) = 0 && echo --no-sandbox)", "--user-data-dir=" .. quote(profile.path),
-      "--virtual-time-budget=5000 --dump-dom", url, "2>" .. quote(profile.path .. "/log"),
+      "--virtual-time-budget=3000 --dump-dom", url, "2>" .. quote(profile.path .. "/log"),
     }, " "))
     if meanwhile then meanwhile() end
     local document = browser:read "a":gsub("<script.-</script>", ""):gsub("<style.-</style>", "")
@@ -99,18 +99,22 @@ describe("the status page in Chromium #slow", function()
     local host <close> = start()
     local relay = assert(socket.bind("127.0.0.1", 0))
     relay:settimeout(100)
-    -- Passes on the page and its first request, and then goes away.
+    -- Passes on the page and its first request, and fails its second.
     local document = load(("http://127.0.0.1:%d/"):format((select(2, relay:getsockname()))), function()
-      repeat
+      local asked = 0
+      while asked < 2 do
         local browser = assert(relay:accept())
         browser:settimeout(5)
         local target = (browser:receive() or ""):match "^GET (%S+)"
         repeat until (browser:receive() or "") == ""
-        if target then browser:send("HTTP/1.0 200 OK\r\n\r\n" .. host:get(target)) end
+        if target and target ~= "/" then asked = asked + 1 end
+        if target then
+          browser:send(asked < 2 and "HTTP/1.0 200 OK\r\n\r\n" .. host:get(target) or "HTTP/1.0 502 Gone\r\n\r\n")
+        end
         browser:close()
-      until target and target:find "^/tasks"
-      relay:close()
+      end
     end)
+    relay:close()
     assert.matches('role="alert">No contact with the host since ', document)
     assert.matches(">stuck<", document)
   end)

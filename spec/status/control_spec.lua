@@ -104,7 +104,9 @@ describe("sched status", function()
   end)
 
   it("pages, searches and prints JSON, and finds the socket in the environment", function()
-    local host <close> = hosts.start 'for i = 1, 60 do sched.after(3600 * i, function() end, { name = "Job " .. i }) end'
+    local host <close> = hosts.start [[
+      for i = 1, 60 do sched.after(3600 * i, function() end, { name = "Job " .. i }) end
+    ]]
     assert.matches("\nTasks 1 to 50 of 60; for more, add --offset 50.\n", host:sched "status".stdout, 1, true)
     assert.matches('No task has "x" in its name', host:sched("status", "x").stdout)
     local status = cjson.decode(hosts.output_of(("SCHED_CONTROL=%s %s status 'job 5' --json -n 2 --offset 1")
@@ -141,7 +143,8 @@ describe("the control socket", function()
   it("is its owner's alone whatever the umask, which it leaves as it was", function()
     local folder <close> = command.temporary_folder()
     assert.equal("srw-------\n0000", hosts.output_of(("cd %s && umask 0 && %s --control s -e %s"):format(
-      command.quote(folder.path), command.quote(command.SCHED), command.quote 'os.execute "ls -l s | cut -c -10; umask"')))
+      command.quote(folder.path), command.quote(command.SCHED),
+      command.quote 'os.execute "ls -l s | cut -c -10; umask"')))
   end)
 
   it("is removed however the script ends", function()
@@ -178,7 +181,9 @@ describe("the control socket", function()
   end)
 
   it("serves others while clients are silent, slow, deaf or wrong", function()
-    local host <close> = hosts.start 'for i = 1, 1000 do sched.after("1h", function() end, { name = ("x"):rep(200) }) end'
+    local host <close> = hosts.start [[
+      for _ = 1, 1000 do sched.after("1h", function() end, { name = ("x"):rep(200) }) end
+    ]]
     local silent = {}
     for i = 1, 40 do silent[i] = connect(host.socket) end
     local slow, deaf, gone = connect(host.socket), connect(host.socket), connect(host.socket)

@@ -59,8 +59,8 @@ describe("--listen", function()
 
   it("fails before the script runs if the port is taken", function()
     local address = " 127.0.0.1:" .. host.port
-    assert.same({ status = 1, stdout = "", stderr = "sched: cannot listen on " .. address .. ": Address already in use\n" },
-      command.raw { "--listen", address, "-e", "print 'ran'" })
+    local message = "sched: cannot listen on " .. address .. ": Address already in use\n"
+    assert.same({ status = 1, stdout = "", stderr = message }, command.raw { "--listen", address, "-e", "print 'ran'" })
   end)
 
   it("takes an IPv6 address", function()

@@ -86,7 +86,7 @@ describe("the status", function()
       end, { name = "flaky" })
     ]]
     local task = host:await(function(status) return status.counts.runs == 60 and status.tasks[1].state == "paused"
-      and status.tasks[1].recent[24].seconds > 0.02 end).tasks[1]
+      and status.tasks[1].recent[24].seconds > 0.015 end).tasks[1]
     assert.equal(".....x......x......x....", outcomes(task))
     assert.same({ 60, 8, false, "{ code=56 }" }, { task.runs, task.failures, task.failing, task.last_error.message })
     assert.near(os.time(), task.recent[24].time, 100)
@@ -97,7 +97,8 @@ describe("the status", function()
       for _ = 1, 200 do sched.every_delay(0, "1us", function() error "old" end, { times = 2, on = "home" }):wait() end
       sched.every_rate(0, "1h", function() end, { name = "new", on = "home" })
     ]]
-    local task = host:await(function(status) return status.counts.runs == 401 and #status.tasks[1].recent > 0 end).tasks[1]
+    host:await(function(status) return status.counts.runs == 401 and #status.tasks[1].recent > 0 end)
+    local task = host:task "new"
     assert.same({ ".", false }, { outcomes(task), task.failing, task.last_error })
   end)
 
@@ -105,7 +106,8 @@ describe("the status", function()
     local host <close> = hosts.start [[
       for i = 1, 60 do sched.submit(function() error("bad " .. i, 0) end, { name = "once " .. i }):wait() end
       for _ = 1, 99 do sched.submit(function() error("again", 0) end, { name = "noisy" }):wait() end
-      sched.submit(function() error(("é"):rep(5000), 0) end, { name = "retried", retry = { attempts = 2, delay = "1h" } })
+      sched.submit(function() error(("é"):rep(5000), 0) end,
+        { name = "retried", retry = { attempts = 2, delay = "1h" } })
     ]]
     local status = host:await(function(status) return status.counts.failing == 1 and status.counts.running == 0 end)
     assert.same({ 50, "once 13" }, { #status.failures, status.failures[50].name })

@@ -120,7 +120,7 @@ function drawHeader({ script, state, pid, version, time, started, counts }) {
   byId("about").textContent = `up ${duration(time - started)} · pid ${pid} · sched ${version} · ${clock(time)}`;
   const tiles = [["Tasks", counts.tasks, ""], ["Running", counts.running, "busy"], ["Failing", counts.failing, "bad"],
     ["Overdue", counts.overdue, "warn"], ["Paused", counts.paused, "warn"],
-    [Object.assign(element("a", "", "Failed runs"), { href: "#failure-panel" }), counts.failures, "bad",
+    [Object.assign(element("a", "", "Failures"), { href: "#failure-panel" }), counts.failures, "bad",
       span("quiet aside", ` of ${short(counts.runs)}`)]];
   byId("counts").replaceChildren(...tiles.map(([label, count, tone, aside]) =>
     element("div", "", element("dt", "", label), element("dd", count ? tone : "quiet", short(count), aside))));
@@ -201,6 +201,7 @@ async function refresh() {
   byId("contact").hidden = status !== null;
   if (!status) {
     document.title = "(no contact) sched";
+    byId("state").hidden = true;
     byId("contact").textContent =
       `No contact with the host${heardAt ? ` since ${clock(heardAt)}. What is below is from then` : ""}.`;
     return;
