@@ -16,6 +16,7 @@ describe("the status", function()
   it("answers while the script and every worker are blocked, and says by what", function()
     local host <close> = hosts.start([[
       for i = 1, 2 do sched.submit(function() block() end, { name = "stuck " .. i, on = "worker" }) end
+      repeat until sched.stats().active == 2
       sched.submit(function() say "ran" end, { name = "starved", on = "worker" })
       say "ready"
       block()
@@ -200,7 +201,7 @@ describe("a reload", function()
     assert.equal('paused task "slow"\n', host:sched("pause", "slow").stdout)
 
     host:unblock()
-    status = host:await(function(now) return now.counts.tasks == 1 and now.workers.started <= 1 end)
+    status = host:await(function(now) return now.counts.tasks == 1 and now.counts.runs == 2 end)
     assert.same({ "paused", 7200 }, { status.tasks[1].state, status.tasks[1].schedule.period })
     local metrics = host:metrics()
     assert.same({ 2, 1, 1 },
