@@ -3,7 +3,7 @@
 -- The standard error must go to a file, because the named errors are read back from it. The command
 -- would write them there too late.
 local sched = require "sched"
-local generate = dofile((arg[0]:gsub("differential%.lua$", "generator.lua")))
+local generate = dofile(arg[0]:match "^(.-)[^/]*$" .. "generator.lua")
 
 local NAMED_ERROR <const> = "changed '[^']+'.- could not be foreseen"
 
