@@ -50,8 +50,7 @@ static void list_if_on_calendar(void *list, void *job, bool running) {
     if (appointment_of(job)) job_list_add(list, job, running);
 }
 
-static void plan_again(struct scheduler *scheduler, bool virtual_clock) {
-    if (scheduler->virtual_clock != virtual_clock) return;
+static void plan_again(struct scheduler *scheduler) {
     struct job_list jobs = {0};
     lsched_each(scheduler->pool, list_if_on_calendar, &jobs);
     for (size_t i = 0; i < jobs.count; i++) appointment_notice_clock(jobs.entries[i].job);
@@ -63,7 +62,12 @@ static void plan_again(struct scheduler *scheduler, bool virtual_clock) {
 
 void wall_set_virtual(struct scheduler *scheduler, epoch_micros time) {
     scheduler->virtual_origin = time - lsched_now(scheduler->pool) / LSCHED_MICROSECOND;
-    plan_again(scheduler, true);
+    plan_again(scheduler);
+}
+
+static void follow_real_clock(struct scheduler *scheduler, void *unused) {
+    (void)unused;
+    if (!scheduler->virtual_clock) plan_again(scheduler);
 }
 
 static void *keep_watch(void *data) {
@@ -73,7 +77,7 @@ static void *keep_watch(void *data) {
     while (steps_await(&wall->steps) && !wall->stopping) {
         real_origin(wall);
         uint64_t changes = wall->changes;
-        if (changes != wall->followed) host_each_scheduler(host, plan_again, false);
+        if (changes != wall->followed) host_each_scheduler(host, follow_real_clock, NULL);
         wall->followed = changes;
     }
     if (!wall->stopping)

@@ -52,7 +52,7 @@ static void end_loading(struct edition *edition, struct host *host) {
      * this. */
     pthread_mutex_lock(&edition->ending);
     edition->loading = false;
-    if (edition->ran_jobs) round_up_offspring(edition, host);
+    if (edition->ran_jobs && edition->repeatable) round_up_offspring(edition, host);
     edition->refused = !edition->events->loaded(edition);
     pthread_mutex_unlock(&edition->ending);
     if (edition->refused)
@@ -144,7 +144,8 @@ static enum lsched_status on_schedule(struct overseer *overseer, lua_State *L, s
     struct edition *edition = (struct edition *)overseer;
     struct manifest *manifest = &edition->manifest;
     struct scheduler *scheduler = job->scheduler;
-    if (scheduler->virtual_clock) return lsched_schedule(scheduler->pool, &task, &job->id);
+    if (scheduler->virtual_clock || !edition->repeatable)
+        return lsched_schedule(scheduler->pool, &task, &job->id);
     if (!edition->loading || !is_script(job->home))
         return job->kind == LSCHED_ONCE ? lsched_schedule(scheduler->pool, &task, &job->id)
                                         : schedule_periodic(edition, job, &task, named);

@@ -30,6 +30,7 @@ struct edition {
     const struct edition_events *events;
     struct stores *stores;
     bool on_trial;
+    bool repeatable; /* or it cannot be reloaded, and needs no manifest */
     lsched_nanos began;
 
     struct manifest manifest;

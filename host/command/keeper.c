@@ -146,19 +146,21 @@ static void *serve(void *data) {
 
 static void enlist(struct post *post, bool on_trial) {
     static const struct edition_events EVENTS = {on_opened, on_loaded, on_failed, on_closing};
-    *post = (struct post){.edition = {.invocation = keeper.invocation,
-                                      .events = &EVENTS,
-                                      .stores = &keeper.stores,
-                                      .on_trial = on_trial,
-                                      .began = nanos_now()},
-                          .next = keeper.posts};
+    *post =
+        (struct post){.edition = {.invocation = keeper.invocation,
+                                  .events = &EVENTS,
+                                  .stores = &keeper.stores,
+                                  .on_trial = on_trial,
+                                  .repeatable = on_trial || load_is_repeatable(keeper.invocation),
+                                  .began = nanos_now()},
+                      .next = keeper.posts};
     keeper.posts = post;
 }
 
 static const char *start_trial(void) {
     if (keeper.current->edition.overran)
         return "the running script never finished loading; have it call sched.sleep or sched.poll";
-    if (!load_is_repeatable(keeper.invocation))
+    if (!keeper.current->edition.repeatable || !load_is_repeatable(keeper.invocation))
         return "the script came from standard input or a pipe, and cannot be read again";
     struct post *post = malloc(sizeof *post);
     if (!post) return lsched_strerror(LSCHED_NO_MEMORY);
@@ -219,15 +221,17 @@ static void dismiss(struct post *post) {
 
 /* False once all have ended. */
 static bool dismiss_ended(void) {
+    bool busy = false;
     for (struct post **link = &keeper.posts, *post; (post = *link);) {
         if (post->ended && post != keeper.current) {
             *link = post->next;
             dismiss(post);
         } else {
+            busy |= !post->ended;
             link = &post->next;
         }
     }
-    return !keeper.current->ended || keeper.posts->next;
+    return busy;
 }
 
 static lsched_nanos answer(struct requests requests) {

@@ -27,7 +27,6 @@ static void put(const struct log_entry *entry) {
 }
 
 static void report_dropped(void) {
-    if (!logger.dropped) return;
     pthread_mutex_lock(&logger.reporting);
     uint64_t count = atomic_exchange(&logger.dropped, 0);
     char message[100];
@@ -43,7 +42,7 @@ static void report_dropped(void) {
 
 /* While the outlet is full the counts only grow, so they take no room and none is lost. */
 static lsched_nanos report_counts(void) {
-    report_dropped();
+    if (logger.dropped) report_dropped();
     if (flood_due() <= nanos_now()) flood_summarise(put);
     return flood_due();
 }
@@ -71,8 +70,6 @@ void logger_complain(const char *message) {
 
 void logger_close(lsched_nanos limit) {
     flood_summarise(put);
-    pthread_mutex_lock(&logger.reporting);
-    pthread_mutex_unlock(&logger.reporting);
     report_dropped();
     outlet_close(limit);
 }

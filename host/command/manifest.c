@@ -116,13 +116,16 @@ void manifest_add(lua_State *L, struct manifest *manifest, const struct job *job
     declare(manifest, job, delay);
 }
 
+static bool follows(const struct series *series, struct series next) {
+    return series->site == next.site &&
+           next.first_serial - series->first_serial == next.first - series->first;
+}
+
 void manifest_confirm(struct manifest *manifest, lsched_id id) {
     uint32_t count = manifest->series.count;
     struct series next = {id >> TASK_INDEX_BITS, manifest->declarations.count++,
                           manifest->last_site};
-    const struct series *last = count ? &manifest->series.items[count - 1] : NULL;
-    if (!last || last->site != next.site ||
-        next.first_serial - last->first_serial != next.first - last->first)
+    if (count == 0 || !follows(&manifest->series.items[count - 1], next))
         manifest->series.items[manifest->series.count++] = next;
     manifest->sites.items[manifest->last_site].declarations++;
 }
@@ -142,11 +145,8 @@ static uint64_t key_of_task(const struct scheduler *scheduler, uint64_t serial) 
     return key_of_pair(key_of_pointer(scheduler), serial);
 }
 
-static void list_jobs(struct host *host, struct job_list *jobs) {
-    pthread_mutex_lock(&host->lock);
-    for (struct scheduler *each = host->schedulers; each; each = each->next)
-        if (!each->virtual_clock) lsched_each(each->pool, job_list_add, jobs);
-    pthread_mutex_unlock(&host->lock);
+static void list_jobs(struct scheduler *scheduler, void *jobs) {
+    if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
 }
 
 void census_take(lua_State *L, struct census *census, const struct manifest *manifest,
@@ -159,7 +159,7 @@ void census_take(lua_State *L, struct census *census, const struct manifest *man
                                    series->first_serial + i - series->first);
         *map_slot(L, &census->by_id, key) = i + 1;
     }
-    if (host) list_jobs(host, &census->jobs);
+    if (host) host_each_scheduler(host, list_jobs, &census->jobs);
     if (census->jobs.incomplete) raise_no_memory(L);
     for (size_t i = 0; i < census->jobs.count; i++) {
         struct job *job = census->jobs.entries[i].job;

@@ -71,7 +71,8 @@ static void idle(void) {
     pthread_mutex_unlock(&outlet.lock);
     lsched_nanos until = outlet.when_idle();
     pthread_mutex_lock(&outlet.lock);
-    if (!outlet.waiting.size && !outlet.nudged && !outlet.closed) thread_await(&outlet.work, &outlet.lock, until);
+    if (!outlet.waiting.size && !outlet.nudged && !outlet.closed)
+        thread_await(&outlet.work, &outlet.lock, until);
 }
 
 static void *keep_writing(void *unused) {

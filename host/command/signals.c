@@ -30,14 +30,17 @@ static bool is_hang_up(const siginfo_t *info) {
     return false;
 }
 
+/* The shell and the kernel may each report one hang-up, which must not count as two signals. */
+static bool hang_up_stops(void) {
+    return !caught.outlives_terminal && !atomic_exchange(&caught.hung_up, true);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved = errno;
-    if (number != SIGHUP)
-        caught.stops++;
-    else if (!is_hang_up(info))
+    if (number == SIGHUP && !is_hang_up(info))
         caught.reload = true;
-    else if (!caught.outlives_terminal && !atomic_exchange(&caught.hung_up, true))
+    else if (number != SIGHUP || hang_up_stops())
         caught.stops++;
     sem_post(&caught.signalled);
     errno = saved;

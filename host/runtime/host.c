@@ -24,7 +24,8 @@
 
 static const char HOST = 0;
 
-void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag) {
+void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, void *),
+                         void *context) {
     struct scheduler *visited = NULL;
     for (;;) {
         pthread_mutex_lock(&host->lock);
@@ -33,19 +34,19 @@ void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, bo
         pthread_mutex_unlock(&host->lock);
         if (visited) shareable_release(&visited->base);
         if (!(visited = next)) return;
-        visit(visited, flag);
+        visit(visited, context);
     }
 }
 
-static void stop(struct scheduler *scheduler, bool interrupt_runs) {
+static void stop(struct scheduler *scheduler, void *interrupt_runs) {
     struct job_list jobs = {0};
-    scheduler_stop(scheduler, &jobs, interrupt_runs, NULL);
+    scheduler_stop(scheduler, &jobs, *(bool *)interrupt_runs, NULL);
     job_list_free(&jobs);
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {
     if (interrupt_runs && host->supervisor) supervisor_hurry(host->supervisor, FINAL_KILL_AFTER);
-    host_each_scheduler(host, stop, interrupt_runs);
+    host_each_scheduler(host, stop, &interrupt_runs);
 }
 
 void host_kill_programs(struct host *host) {
@@ -53,13 +54,13 @@ void host_kill_programs(struct host *host) {
     supervisor_stop_all(host->supervisor);
 }
 
-static void report_stuck(struct scheduler *scheduler, bool unused) {
+static void report_stuck(struct scheduler *scheduler, void *unused) {
     (void)unused;
     if (!scheduler->abandoned) scheduler_report_stuck(scheduler);
 }
 
 void host_report_stuck(struct host *host) {
-    host_each_scheduler(host, report_stuck, false);
+    host_each_scheduler(host, report_stuck, NULL);
 }
 
 bool host_is_running_jobs(struct host *host) {

@@ -79,7 +79,8 @@ struct host *host_open(lua_State *L, const struct host_setup *setup);
 bool host_is_running_jobs(struct host *host);
 
 /* Calls `visit` with no lock held. Schedulers made meanwhile are not visited. */
-void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, bool), bool flag);
+void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, void *),
+                         void *context);
 
 /* Any thread: every scheduler refuses new tasks and starts no more runs. */
 void host_stop(struct host *host, bool interrupt_runs);

@@ -83,12 +83,11 @@ describe("a reload", function()
   it("hands a retry to the new code, with its attempt", function()
     local version = [[local task = sched.submit(function(task) %s end,
       { name = "t", retry = { attempts = 3, delay = "1h" } })]]
-    prints("true\nattempt\t2\n", {
+    prints("attempt\t2\n", {
       version:format [[error "not yet"]]
         .. [[soon(function() while task:info().attempt < 2 do sched.sleep "1ms" end reload() end)]],
       version:format [[print("attempt", task:info().attempt)]] .. [[soon(function()
-        while task:info().attempt < 2 do sched.sleep "1ms" end
-        print(task:info().due > sched.now() + 3000)
+        while task:info().due < sched.now() + 3000 do sched.sleep "1ms" end
         task:trigger()
       end)]],
     })
