@@ -304,8 +304,8 @@ static void send(lua_State *L, struct job *job, bool held) {
 }
 
 /* A worker starts whatever has arrived, so jobs that are overdue must arrive in their order. */
-static uint32_t send_in_order(lua_State *L, const struct party *party, void **list) {
-    size_t count = lsched_list_home(party->scheduler->pool, list, party->state->household.live);
+static uint32_t send_in_order(lua_State *L, const struct party *party, void **list, size_t room) {
+    size_t count = lsched_list_home(party->scheduler->pool, list, room);
     uint32_t sent = 0;
     for (size_t i = 0; i < count; i++) {
         if (i + LOOK_AHEAD < count) job_prefetch(list[i + LOOK_AHEAD]);
@@ -319,8 +319,9 @@ static uint32_t send_in_order(lua_State *L, const struct party *party, void **li
 void party_leave(lua_State *L, struct party *party, int originals, enum stage stage) {
     struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
     bool parking = stage == STAGE_AWAY && !party->state->scheduler;
-    void **list =
-        lua_newuserdatauv(L, parking ? party->state->household.live * sizeof *list : 0, 0);
+    /* Read once, since from here on a finaliser can schedule more. */
+    size_t room = parking ? party->state->household.live : 0;
+    void **list = lua_newuserdatauv(L, room * sizeof *list, 0);
     prepare_places(L, party, parcel);
     copy_keep(L, originals, false);
 
@@ -333,7 +334,7 @@ void party_leave(lua_State *L, struct party *party, int originals, enum stage st
         member->held &= leaves;
         unsent += leaves;
     }
-    if (parking && unsent) unsent -= send_in_order(L, party, list);
+    if (parking && unsent) unsent -= send_in_order(L, party, list, room);
     FOR_EACH_MEMBER(member, party) {
         if (unsent && member->job && member->job->departing) send(L, member->job, member->held);
         member->held = false;
