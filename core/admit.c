@@ -46,15 +46,31 @@ static void await_draining(lsched *pool) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* Refusals count as releases, and those of later calls must not make room for this one. So a new
- * total is trusted only if every call so far fits. */
+/* The serial numbers that take no room. Not the releases: by then the task's end is known, and
+ * whoever waited for it may have been refused. */
+static uint64_t count_vacated(lsched *pool) {
+    uint64_t vacated = pool->unused;
+    for (unsigned index = 0; index < pool_queue_count(pool); index++) {
+        const struct queue *queue = pool_queue(pool, index);
+        if (queue) vacated += queue->vacated;
+    }
+    return vacated;
+}
+
+/* The refusals of later calls must not make room for this one. So a new total is trusted only if
+ * every call so far fits. */
 static bool has_room(lsched *pool, uint64_t serial) {
     int64_t limit = (int64_t)pool->max_pending;
-    if ((int64_t)(serial - pool->released_floor) <= limit) return true;
-    uint64_t released = pool_released(pool);
-    if ((int64_t)(pool->accepted - released) > limit) return false;
-    pool->released_floor = released;
+    if ((int64_t)(serial - pool->vacated_floor) <= limit) return true;
+    uint64_t vacated = count_vacated(pool);
+    if ((int64_t)(pool->accepted - vacated) > limit) return false;
+    pool->vacated_floor = vacated;
     return true;
+}
+
+static void give_serial_back(lsched *pool) {
+    pool->unused++;
+    count_release(pool);
 }
 
 static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, struct timing *timing,
@@ -90,7 +106,7 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
 /* A serial number whose low bits are all zero is skipped, since it could make an id of 0. */
 static uint64_t next_serial(lsched *pool) {
     uint64_t serial;
-    while ((serial = ++pool->accepted) << TASK_INDEX_BITS == 0) count_release(pool);
+    while ((serial = ++pool->accepted) << TASK_INDEX_BITS == 0) give_serial_back(pool);
     return serial;
 }
 
@@ -116,7 +132,7 @@ enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task,
 
     free(timing);
     if (!task->chore && (status == LSCHED_FULL || status == LSCHED_SHUT_DOWN)) pool->rejected++;
-    if (open) count_release(pool);
+    if (open) give_serial_back(pool);
     return status;
 }
 

@@ -46,8 +46,9 @@ struct lsched {
     struct queue queues[QUEUE_FIRST_WORKER];
 
     _Alignas(CACHE_LINE) _Atomic uint64_t accepted;
-    _Atomic uint64_t released;       /* by threads that are not workers */
-    _Atomic uint64_t released_floor; /* a recent total, which spares most calls the sum */
+    _Atomic uint64_t released;      /* by threads that are not workers */
+    _Atomic uint64_t unused;        /* serial numbers that made no task */
+    _Atomic uint64_t vacated_floor; /* a recent total, which spares most calls the sum */
     _Atomic uint64_t rejected;
 
     /* When the leader will next look at the free tasks. LSCHED_NEVER if someone could lead and

@@ -16,6 +16,11 @@ static void set_members(struct queue *queue, uint32_t members) {
     atomic_store_explicit(&queue->members, members, memory_order_relaxed);
 }
 
+static void count_vacated(struct queue *queue) {
+    uint64_t vacated = atomic_load_explicit(&queue->vacated, memory_order_relaxed);
+    atomic_store_explicit(&queue->vacated, vacated + 1, memory_order_release);
+}
+
 static void enqueue(struct queue *queue, struct task *task, enum task_state state,
                     lsched_nanos due) {
     task->state = (uint8_t)state;
@@ -31,6 +36,7 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
 
     task->cancelled = task->woken = task->awaited = false;
     task->chore = spec->chore;
+    if (task->chore) count_vacated(queue);
     task->fn = spec->fn;
     task->data = spec->data;
     task->release = spec->release;
@@ -220,6 +226,7 @@ struct remains queue_end(struct queue *queue, struct slab *slab, struct task *ta
     if (task->state != TASK_RUNNING) heap_remove(&queue->heap, task);
     if (task->state == TASK_WAITING) queue->pending -= !task->chore;
     set_members(queue, queue_members(queue) - 1);
+    if (!task->chore) count_vacated(queue);
     slab_give(slab, &queue->slots, task);
     return remains;
 }

@@ -23,6 +23,7 @@ struct queue {
     _Alignas(CACHE_LINE) struct spinlock lock;
     struct heap heap;
     _Atomic uint32_t members;
+    _Atomic uint64_t vacated; /* tasks that have ended here, and chores that were admitted */
 
     /* Signed, because a task may be counted in by one queue and out by another. */
     int64_t pending, active;
