@@ -190,6 +190,11 @@ static void travel(void *data, struct lsched_run *run) {
 bool colony_leave(struct colony *colony, struct job *last) {
     if (--colony->members > 0) return false;
     colony->last = last;
+    /* Planning failed before any job joined, so there is nothing to fetch. */
+    if (colony->roots.count == 0) {
+        free_colony(colony);
+        return true;
+    }
     struct lsched_task chore = {.fn = travel,
                                 .data = colony,
                                 .release = free_colony,
