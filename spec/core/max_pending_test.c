@@ -40,6 +40,12 @@ TEST(a_chore_passes_the_limit) {
     assert_starts(schedule(.task.chore = true));
 }
 
+TEST(a_chore_takes_no_room) {
+    schedule(.task.chore = true, AFTER(MUCH_LATER));
+    fill();
+    assert_refused(LSCHED_FULL, NOW);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         pool_test(a_full_pool_refuses_and_counts_the_refusals),
@@ -47,6 +53,7 @@ int main(void) {
         pool_test(a_finished_task_makes_room),
         pool_test(raising_the_limit_makes_room),
         pool_test(a_chore_passes_the_limit),
+        pool_test(a_chore_takes_no_room),
     };
     return cmocka_run_group_tests_name("max_pending", tests, NULL, NULL);
 }

@@ -63,6 +63,8 @@ end)
 
 describe("with little memory", function()
   it_with_little_memory("the call that finds none raises, and the tasks before it all run", launches([[
+    sched.configure { workers = 1 }
+    sched.submit(function() end):get()
     local accepted, runs, spare = 0, 0, ("x"):rep(4 << 20)
     local function job() runs = runs + 1 end
     raises("not enough memory", function()
@@ -87,6 +89,13 @@ describe("a stated limit", function()
     sched.configure { workers = 1024 }
     assert(sched.prestart() == 1024 and sched.submit(function() return true end):get())
   ]], passes_after "ulimit -n 2100"))
+
+  it("on tasks has room again as soon as a wait for one returns", script.holds [[
+    sched.configure { max_pending = 1, workers = 1 }
+    for i = 1, 2000 do sched.submit(function() end):get() end
+    local _ <close> = sched.after(1000, print)
+    raises("holds max_pending tasks", sched.submit, print)
+  ]])
 
   it("on a program's output keeps all up to it, and says when it is passed", script.holds [[
     local limit = 16 << 20
