@@ -106,6 +106,7 @@ describe("a reload", function()
       local loads = S:incr "loads"
       local task = sched.every_rate("1ms", function(task)
         local due = task:info().due
+        if task:state() == "cancelled" then return end
         assert(math.abs(due - (S:get "due" or due - 0.001) - 0.001) < 1e-6)
         S:set("due", due)
         S:incr "runs"
