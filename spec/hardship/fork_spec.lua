@@ -1,4 +1,5 @@
 local script = require "spec.support.script"
+local unless_under = require "spec.executor.support".unless_under
 
 local function holds(source)
   return script.holds([[local fork = require "fork" ]] .. source, { lua = true })
@@ -31,7 +32,8 @@ describe("a forked process", function()
     assert(require "fork"(function() raises("run it with lua5.4", sched.sleep, 0) end)() == 0)
   ]])
 
-  it("leaves its parent's programs alone when it exits", holds [[
+  -- LeakSanitizer looks for the parent's threads when the child exits.
+  unless_under("asan", it)("leaves its parent's programs alone when it exits", holds [[
     local task = sched.submit(function() return sh "echo $$ >pid; until [ -e go ]; do sleep 0.01; done" end)
     pid_in "pid"
     assert(fork(function() os.exit(3) end)() == 3)

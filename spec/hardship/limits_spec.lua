@@ -1,8 +1,9 @@
 local script = require "spec.support.script"
+local unless_under = require "spec.executor.support".unless_under
 local launches, passes_after = script.launches, script.passes_after
 
 -- A sanitizer reserves terabytes of addresses.
-local it_with_little_memory = os.getenv "SANITIZER" and function() end or it
+local it_with_little_memory = unless_under("asan", unless_under("tsan", it))
 
 -- Each thread takes a stack of this size, so there is room for the signals' and `count` more.
 local function threads(count)
