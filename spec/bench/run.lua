@@ -140,7 +140,7 @@ local function print_verdict(target, ours, rounds)
 
   local value = median(scores)
   local met = value >= (target.at_least or -math.huge) and value <= (target.at_most or math.huge)
-  printf("  %-7s %s = %.2f (at %s %.2g)", met and "met" or "missed", subject, value,
+  printf("  %-7s %s = %.2f (at %s %.3g)", met and "met" or "missed", subject, value,
     target.at_least and "least" or "most", target.at_least or target.at_most)
 end
 
