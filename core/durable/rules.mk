@@ -24,3 +24,9 @@ $(DURABLE_MODULES:%=$(BUILD)/lua/%):
 	$(LINK) -shared -Wl,-z,nodelete $^ $(MODULE_LIBS) -o $@
 
 $(BUILD)/obj/host/command/queue.o: $(BUILD)/obj/lua/sched/queue_command.inc
+
+run-bench: $(BUILD)/bench/durable_sql
+$(BUILD)/obj/spec/bench/durable_sql.o: FLAGS += $(call library_flags,sqlite3 libpq)
+$(BUILD)/bench/durable_sql: $(BUILD)/obj/spec/bench/durable_sql.o
+	@mkdir -p $(@D)
+	$(LINK) $^ $(SQLITE_LIBS) $(LIBPQ_LIBS) -o $@
