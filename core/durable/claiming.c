@@ -100,9 +100,9 @@ static void keep_claim(void *context, size_t index, const struct datum *columns)
     (void)index;
     enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED };
     struct batch *batch = context;
-    struct claim *claim = malloc(sizeof *claim + packing_size(columns[DATA].text) +
-                                 packing_size(columns[KEY].text) +
-                                 packing_size(columns[SCHEDULE].text));
+    struct claim *claim =
+        malloc(sizeof *claim + packing_size(columns[DATA].text) + packing_size(columns[KEY].text) +
+               packing_size(columns[SCHEDULE].text));
     batch->incomplete |= !claim;
     if (!claim) return;
     *claim = (struct claim){.id = columns[ID].integer,
@@ -110,7 +110,7 @@ static void keep_claim(void *context, size_t index, const struct datum *columns)
                             .attempt = columns[ATTEMPTS].integer,
                             .lapses = columns[LAPSES].integer,
                             .slot = columns[SLOT].integer,
-.has_just_lapsed = columns[JUST_LAPSED].integer};
+                            .has_just_lapsed = columns[JUST_LAPSED].integer};
     char *space = claim->strings;
     claim->data = packing_copy(&space, columns[DATA].text);
     claim->key = packing_copy(&space, columns[KEY].text);
@@ -138,7 +138,8 @@ static bool bury(struct keeper *keeper, const struct handler *handler, struct cl
 static bool is_fit(struct keeper *keeper, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
     if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return bury(keeper, handler, claim, "its host kept dying or losing its lease while running it");
+        return bury(keeper, handler, claim,
+                    "its host kept dying or losing its lease while running it");
     if (!claim->schedule) return true;
     if (!recurrence_parse(claim->schedule, keeper->calendar, &recurrence))
         return bury(keeper, handler, claim,

@@ -11,7 +11,7 @@
 #define POLL_INTERVAL (25 * LSCHED_MILLISECOND)
 
 #define CLOSING_GRACE (2 * LSCHED_SECOND)
-#define WRITER_PATIENCE (LSCHED_SECOND * 2 * STORE_WAIT_SECONDS)
+#define WRITER_PATIENCE (5 * LSCHED_SECOND)
 #define READER_PATIENCE (60 * LSCHED_SECOND)
 
 /* A count reads the whole index, so it is given only a share of the time. */
@@ -153,8 +153,10 @@ struct durable *durable_open(const struct durable_config *config) {
     if (!durable) return NULL;
     *durable = (struct durable){
         .config = *config,
-        .writer.session = {config->driver, {durable->where, config->create, WRITER_PATIENCE}},
-        .reader.session = {config->driver, {durable->where, false, READER_PATIENCE}},
+        .writer.session = {config->driver,
+                           {durable->where, config->create, config->timeout, WRITER_PATIENCE}},
+        .reader.session = {config->driver,
+                           {durable->where, false, config->timeout, READER_PATIENCE}},
         .tray = {PTHREAD_MUTEX_INITIALIZER, &durable->writer},
         .keeper = {&durable->config, &durable->tray, &durable->writer.session},
         .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -15,7 +15,7 @@ struct durable_config {
     const struct store_driver *driver;
     const char *where;
     bool create; /* the queue, if it is missing */
-    lsched_nanos lease;
+    lsched_nanos lease, timeout;
     void (*log)(void *context, bool is_warning, const char *message);
     void *context;
 };

@@ -18,7 +18,7 @@ struct keeper {
     lsched_nanos backoff, retry_at; /* the first is 0 unless the last turn failed */
     uint64_t listening;             /* on which of the session's connections */
 
-    bool has_news; /* since the handlers of the stored jobs were last looked at */
+    bool has_news;   /* since the handlers of the stored jobs were last looked at */
     void *strangers; /* a tsearch tree of the unknown ones that have been reported */
     size_t stranger_count;
 };

@@ -122,9 +122,8 @@ static bool declare(struct session *session, struct write *write, struct calenda
 }
 
 static bool mend(struct session *session, struct write *write) {
-    struct query query = {write->statement,
-                          .arguments = {write->key ? datum_text(write->key)
-                                                   : datum_integer(write->id)}};
+    struct query query = {write->statement, .arguments = {write->key ? datum_text(write->key)
+                                                                     : datum_integer(write->id)}};
     if (!session_run(session, &query)) return false;
     write->result = query.changed;
     return write->statement < SQL_REVIVE_ID || session_do(session, SQL_ANNOUNCE);

@@ -106,7 +106,9 @@ bool session_connect(struct session *session) {
     if (!(session->store = session->driver->open(&session->options)))
         return session_fail(session, lsched_strerror(LSCHED_NO_MEMORY));
     if (session->store->broken) return session_fail(session, session->store->error);
-    if (!check_schema(session) || !session_do(session, SQL_SET_UP)) {
+    struct query set_up = {
+        SQL_SET_UP, .arguments = {datum_integer(session->options.timeout / LSCHED_MILLISECOND)}};
+    if (!check_schema(session) || !session_run(session, &set_up)) {
         session_close(session);
         return false;
     }

@@ -9,9 +9,6 @@
 
 #define STORE_SYMBOL "lsched_store"
 
-/* How long to wait for somebody else's lock, or for a connection. */
-#define STORE_WAIT_SECONDS 5
-
 enum { STORE_SCHEMA_VERSION = 1, STORE_TEXT_SIZE = 512, STORE_MAX_VALUES = 10 };
 
 /* As stored. A job is lapsed in place of pending once a lease on it has run out. */
@@ -29,7 +26,7 @@ enum statement {
     SQL_LOCK_SCHEMA, /* until the transaction ends */
     SQL_CREATE_SCHEMA,
     SQL_VERSION, /* -> version */
-    SQL_SET_UP,  /* the connection, once the schema is known to be ours */
+    SQL_SET_UP,  /* timeout in milliseconds; once the schema is known to be ours */
     SQL_LISTEN,
     SQL_ANNOUNCE, /* a change that is not an insertion */
 
@@ -41,7 +38,7 @@ enum statement {
     SQL_REVIVE_KEY,
     SQL_REVIVE_ALL,
 
-    SQL_PEEK,         /* handler -> now, first pending due, first lapsed due */
+    SQL_PEEK, /* handler -> now, first pending due, first lapsed due */
     /* lease, handler, limit -> claim, attempts, lapses, slot, data, key, schedule, and 1 if the
      * attempt before this one lapsed */
     SQL_CLAIM,
@@ -92,7 +89,8 @@ struct query {
 struct store_options {
     const char *where;
     bool create;           /* a file that is missing */
-    lsched_nanos patience; /* with a server that says nothing */
+    lsched_nanos timeout;  /* for a lock, or for a connection */
+    lsched_nanos patience; /* beyond that, with a server that says nothing */
     /* Another thread may bring this forward. Whatever is being waited for then fails. */
     const _Atomic lsched_nanos *deadline;
 };

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define DEFAULT_LEASE (30 * LSCHED_SECOND)
+#define DEFAULT_TIMEOUT (5 * LSCHED_SECOND)
+#define LONGEST_TIMEOUT (86400 * LSCHED_SECOND)
 #define SHORTEST_LEASE (100 * LSCHED_MILLISECOND)
 
 /* What the collector is told that a queue weighs, so that dropped ones do not pile up. */
@@ -106,12 +108,13 @@ static const char *make_absolute(lua_State *L, const char *path) {
 /* ---- Opening ---- */
 
 struct queue_options {
-    lsched_nanos lease;
+    lsched_nanos lease, timeout;
     bool create;
 };
 
 static const struct field FIELDS[] = {
     {"lease", FIELD_DURATION, .offset = offsetof(struct queue_options, lease)},
+    {"timeout", FIELD_DURATION, .offset = offsetof(struct queue_options, timeout)},
     {"create", FIELD_BOOLEAN, .offset = offsetof(struct queue_options, create)},
     {0},
 };
@@ -138,11 +141,13 @@ static int push_queue(lua_State *L, const struct request *request) {
 int api_queue(lua_State *L) {
     struct call call = {L, "sched.queue"};
     struct scheduler *scheduler = api_scheduler(L);
-    struct queue_options options = {DEFAULT_LEASE, true};
+    struct queue_options options = {DEFAULT_LEASE, DEFAULT_TIMEOUT, true};
     lua_settop(L, 2);
     const char *where = push_trimmed(call, 1), *server = find_server(call, where);
     read_fields(call, 2, "option", FIELDS, &options);
     if (options.lease < SHORTEST_LEASE) call_error(call, "lease must be at least 100ms");
+    if (options.timeout < LSCHED_MILLISECOND || options.timeout > LONGEST_TIMEOUT)
+        call_error(call, "timeout must be from 1ms to a day");
     if (lua_gc(L, LUA_GCISRUNNING) == 1) lua_gc(L, LUA_GCSTEP, WEIGHT_KB);
 
     struct depot *queue = shareable_new(L, &DEPOT_TYPE, sizeof *queue);
@@ -156,6 +161,7 @@ int api_queue(lua_State *L) {
                                     server ? server : make_absolute(L, where),
                                     options.create,
                                     options.lease,
+                                    options.timeout,
                                     log_message,
                                     queue};
     if (!config.driver->describe(server ? server : where, queue->label))

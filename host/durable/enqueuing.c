@@ -135,10 +135,12 @@ struct job_options {
     int missed;
 };
 
-#define KEY {"key", FIELD_STRING, .offset = offsetof(struct job_options, key)}
-#define TZ {"tz", FIELD_STRING, .offset = offsetof(struct job_options, tz)}
+#define KEY                                                                                        \
+    { "key", FIELD_STRING, .offset = offsetof(struct job_options, key) }
+#define TZ                                                                                         \
+    { "tz", FIELD_STRING, .offset = offsetof(struct job_options, tz) }
 #define MISSED                                                                                     \
-    {"missed", FIELD_CHOICE, offsetof(struct job_options, missed), .choices = RECURRENCE_MISSED}
+    { "missed", FIELD_CHOICE, offsetof(struct job_options, missed), .choices = RECURRENCE_MISSED }
 
 static const struct field KEY_ONLY[] = {KEY, {0}}, AT_OPTIONS[] = {KEY, TZ, {0}},
                           RATE_OPTIONS[] = {KEY, MISSED, {0}},

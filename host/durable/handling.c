@@ -83,7 +83,8 @@ static const char *clean_error(const struct text *error, char text[ERROR_MAX_BYT
     if (!error) return "it failed, and its error could not be kept";
     size_t at = 0;
     while (at < error->length && at + sizeof "four" < ERROR_MAX_BYTES) {
-        size_t size = error->bytes[at] ? utf8_character_size(error->bytes + at, error->length - at) : 0;
+        size_t size =
+            error->bytes[at] ? utf8_character_size(error->bytes + at, error->length - at) : 0;
         memcpy(text + at, size ? error->bytes + at : "?", size ? size : 1);
         at += size ? size : 1;
     }
@@ -136,7 +137,8 @@ static void await_recording(struct depot *queue) {
     struct recording *recording = malloc(sizeof *recording);
     if (!recording) return;
     *recording = (struct recording){request_new(REQUEST_WRITE), pool, 0};
-    struct lsched_task chore = {do_nothing,       recording,    free_recording, .delay = RECORDING_GRACE,
+    struct lsched_task chore = {do_nothing,           recording,
+                                free_recording,       .delay = RECORDING_GRACE,
                                 .place = LSCHED_HELD, .chore = true};
     if (!recording->request || lsched_schedule(pool, &chore, &recording->chore) != LSCHED_OK) {
         free_recording(recording);
@@ -213,7 +215,8 @@ struct handler_options {
     lua_Integer concurrency;
 };
 
-#define PASSED_ON(name) {#name, FIELD_ANY, .offset = offsetof(struct handler_options, name)}
+#define PASSED_ON(name)                                                                            \
+    { #name, FIELD_ANY, .offset = offsetof(struct handler_options, name) }
 
 static const struct field FIELDS[] = {
     {"concurrency", FIELD_COUNT, offsetof(struct handler_options, concurrency), .minimum = 1,
@@ -287,7 +290,8 @@ int depot_handle(lua_State *L) {
     lua_replace(L, HANDLER);
 
     struct stall *stall = new_stall(call, queue, count, attempts);
-    struct handler *handler = queue->durable ? durable_handle(queue->durable, name, attempts) : NULL;
+    struct handler *handler =
+        queue->durable ? durable_handle(queue->durable, name, attempts) : NULL;
     if (queue->durable && !handler) raise_no_memory(L);
     for (struct slot *slot = stall->slots; slot < stall->slots + count; slot++) {
         slot->feed = (struct feed){begin_run, end_run, close_feed, NULL};

@@ -40,9 +40,9 @@ static void drain_sqlite(const char *path) {
                     NULL);
     execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
                 "CREATE TABLE jobs (id integer PRIMARY KEY, due bigint, data text);" FILL);
-    sqlite3_prepare_v2(db,
-                       "UPDATE jobs SET due = due + 1000000 WHERE id IN (" DUE ") RETURNING id, data",
-                       -1, &claim, NULL);
+    sqlite3_prepare_v2(
+        db, "UPDATE jobs SET due = due + 1000000 WHERE id IN (" DUE ") RETURNING id, data", -1,
+        &claim, NULL);
     sqlite3_prepare_v2(db, "DELETE FROM jobs WHERE id = ?", -1, &finish, NULL);
     int64_t sum = 0, ids[BATCH];
     lsched_nanos start = nanos_now();
@@ -71,8 +71,9 @@ static PGresult *checked(PGresult *result) {
 
 static void drain_postgres(const char *address) {
     PGconn *db = PQconnectdb(address);
-    PQclear(checked(PQexec(db, "SET enable_seqscan = off; SET enable_bitmapscan = off;"
-                               "CREATE TABLE jobs (id bigint PRIMARY KEY, due bigint, data text);" FILL)));
+    PQclear(checked(
+        PQexec(db, "SET enable_seqscan = off; SET enable_bitmapscan = off;"
+                   "CREATE TABLE jobs (id bigint PRIMARY KEY, due bigint, data text);" FILL)));
     PQclear(checked(PQprepare(db, "claim",
                               "UPDATE jobs SET due = due + 1000000 WHERE id = ANY (ARRAY(" DUE
                               " FOR UPDATE SKIP LOCKED)) RETURNING id, data",

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define AS_TEXT(number) QUOTED(number)
-
 enum { PIPELINE_DEPTH = 1000, DEADLINE_LOOK_MS = 50, DIGITS_SIZE = 24 };
 enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
@@ -46,7 +44,7 @@ static bool await_result(struct server *server) {
     const struct store_options *options = &server->base.options;
     lsched_nanos waited = 0; /* counted, since this process may be the one that stands still */
     while (PQisBusy(connection)) {
-        if (waited >= options->patience || nanos_now() >= *options->deadline)
+        if (waited - options->timeout >= options->patience || nanos_now() >= *options->deadline)
             return give_up(server, "the server does not answer");
         int unsent = PQflush(connection);
         if (unsent < 0) return lose_connection(server);
@@ -207,10 +205,12 @@ static struct store *open_server(const struct store_options *options) {
     struct server *server = calloc(1, sizeof *server);
     if (!server) return NULL;
     server->base.options = *options;
+    char seconds[DIGITS_SIZE];
+    sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
     /* What comes before dbname, the address may override. */
     const char *keywords[] = {"connect_timeout", "fallback_application_name", "dbname",
                               "client_encoding", NULL};
-    const char *values[] = {AS_TEXT(STORE_WAIT_SECONDS), "sched", options->where, "UTF8", NULL};
+    const char *values[] = {seconds, "sched", options->where, "UTF8", NULL};
     PGconn *connection = server->connection = PQconnectdbParams(keywords, values, true);
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||

@@ -6,9 +6,6 @@
 
 #define AMONG(select) "= ANY (ARRAY(" select " FOR UPDATE SKIP LOCKED))"
 
-#define QUOTED(number) #number
-#define IN_SECONDS(number) "'" QUOTED(number) "s'"
-
 // clang-format off
 static const char *const SQL[SQL_STATEMENTS] = {
     SHARED_STATEMENTS,
@@ -42,8 +39,8 @@ static const char *const SQL[SQL_STATEMENTS] = {
         " ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), ('enable_material', 'off'),"
         " ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'),"
         " ('default_transaction_isolation', 'read committed'),"
-        " ('lock_timeout', " IN_SECONDS(STORE_WAIT_SECONDS) "),"
-        " ('idle_in_transaction_session_timeout', " IN_SECONDS(STORE_WAIT_SECONDS) "),"
+        " ('lock_timeout', $1),"
+        " ('idle_in_transaction_session_timeout', '5s'),"
         " ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))"
         ") AS settings (name, value)",
     [SQL_LISTEN] = "LISTEN sched_jobs",

@@ -25,8 +25,8 @@ static const char *const SQL[SQL_STATEMENTS] = {
         " id integer PRIMARY KEY AUTOINCREMENT,"
         " handler text NOT NULL,"
         " due bigint NOT NULL CHECK (typeof(due) = 'integer')"
-        "  DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS integer) * 1000)," SHARED_COLUMNS
-        ");"
+        "  DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS integer) * "
+        "1000)," SHARED_COLUMNS ");"
         "CREATE INDEX sched_jobs_by_due ON sched_jobs (state, handler, due);" SHARED_SCHEMA,
     [SQL_PUT] = "INSERT OR REPLACE" NEW_JOB,
     [SQL_FINISH] = "DELETE FROM sched_jobs" HELD,
@@ -59,8 +59,7 @@ static int wait_for_lock(void *context, int tries) {
     struct file *file = context;
     if (tries == 0) file->locked_since = nanos_now();
     nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE}, NULL);
-    return nanos_now() - file->locked_since < STORE_WAIT_SECONDS * LSCHED_SECOND &&
-           !is_out_of_time(file);
+    return nanos_now() - file->locked_since < file->base.options.timeout && !is_out_of_time(file);
 }
 
 static void read_clock(sqlite3_context *call, int count, sqlite3_value **arguments) {
@@ -146,6 +145,14 @@ static bool run_once(struct file *file, struct query *query, size_t index) {
     return true;
 }
 
+/* SQLite would go on writing where nobody can read. */
+static bool is_in_place(struct file *file) {
+    int moved = false;
+    sqlite3_file_control(file->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved) strcpy(file->base.error, "the file has been moved or removed");
+    return !(file->base.broken = moved);
+}
+
 static bool run(struct store *store, struct query *query) {
     struct file *file = (struct file *)store;
     enum statement statement = query->statement;
@@ -155,6 +162,7 @@ static bool run(struct store *store, struct query *query) {
     /* Some failures end the transaction themselves. */
     if (!SQL[statement] || (statement == SQL_ROLLBACK && sqlite3_get_autocommit(file->db)))
         return true;
+    if (sqlite3_get_autocommit(file->db) && !is_in_place(file)) return false;
     if (!file->prepared[statement] && !prepare(file, statement)) return false;
     for (size_t i = 0; i < (query->bind ? query->times : 1); i++)
         if (!run_once(file, query, i)) return false;

@@ -33,8 +33,8 @@
     " attempts = attempts + 1 WHERE id " AMONG(                                                    \
         "SELECT id FROM sched_jobs WHERE " which " AND handler = $2 AND due <= " NOW               \
         " ORDER BY due, id LIMIT $3") " RETURNING id, fence, attempts, lapses,"                    \
-                                      " coalesce(slot, due), data, key, schedule," \
- " CASE error WHEN " LAPSE_ERROR " THEN 1 ELSE 0 END"
+                                      " coalesce(slot, due), data, key, schedule,"                 \
+                                      " CASE error WHEN " LAPSE_ERROR " THEN 1 ELSE 0 END"
 
 #define COUNT(states) "(SELECT count(*) FROM sched_jobs WHERE state IN (" states "))"
 

@@ -84,7 +84,8 @@ static json_t *new_value(struct encoder *encoder, int index) {
                                       : "is infinite, which JSON cannot hold");
     }
     if (type != LUA_TSTRING)
-        refuse(encoder, lua_pushfstring(L, "is a %s, which JSON cannot hold", lua_typename(L, type)));
+        refuse(encoder,
+               lua_pushfstring(L, "is a %s, which JSON cannot hold", lua_typename(L, type)));
     json_t *string = json_stringn(lua_tostring(L, index), lua_rawlen(L, index));
     if (!string) refuse(encoder, "is not valid UTF-8; encode binary data first, as in base64");
     return string;
@@ -188,7 +189,9 @@ static void push_value(lua_State *L, json_t *value, int depth) {
     switch (json_typeof(value)) {
     case JSON_OBJECT:
     case JSON_ARRAY: push_container(L, value, depth); break;
-    case JSON_STRING: lua_pushlstring(L, json_string_value(value), json_string_length(value)); break;
+    case JSON_STRING:
+        lua_pushlstring(L, json_string_value(value), json_string_length(value));
+        break;
     case JSON_INTEGER: lua_pushinteger(L, json_integer_value(value)); break;
     case JSON_REAL: lua_pushnumber(L, json_real_value(value)); break;
     case JSON_TRUE:
@@ -205,7 +208,8 @@ static int read_tree(lua_State *L) {
 static void decode(lua_State *L, const char *text) {
     json_error_t error;
     json_t *root = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!root) luaL_error(L, "its data is not valid JSON: %s, at byte %d", error.text, error.position);
+    if (!root)
+        luaL_error(L, "its data is not valid JSON: %s, at byte %d", error.text, error.position);
     lua_pushcfunction(L, read_tree);
     lua_pushlightuserdata(L, root);
     int status = lua_pcall(L, 1, 1, 0);
@@ -213,5 +217,5 @@ static void decode(lua_State *L, const char *text) {
     if (status != LUA_OK) lua_error(L);
 }
 
-__attribute__((visibility("default"))) const struct json_module lsched_json = {LSCHED_VERSION,
-                                                                               encode, decode};
+__attribute__((visibility("default")))
+const struct json_module lsched_json = {LSCHED_VERSION, encode, decode};

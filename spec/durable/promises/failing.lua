@@ -1,0 +1,99 @@
+local holds = (...).holds
+
+it("gives up on a job that keeps killing its host, and on none that were claimed with it", holds [==[
+  local queue = sched.queue(WHERE)
+  queue:batch(function() for n = 1, 400 do queue:submit("step", n) end end)
+  local kills, ran = 0, {}
+  repeat
+    local result = host [[
+      local queue = sched.queue(WHERE, { lease = "100ms" })
+      io.stdout:setvbuf "no"
+      queue:handle("step", function(n, job)
+        if n == 200 then os.execute "kill -KILL $PPID" end
+        print(n)
+      end, { retry = 3, on = "home" })
+      sched.every_delay("10ms", function()
+        local stats = queue:stats()
+        if stats.pending + stats.running == 0 then sched.shutdown() end
+      end)]]
+    for n in result.stdout:gmatch "%d+" do ran[tonumber(n)] = true end
+    kills = kills + (result.signal == 9 and 1 or 0)
+  until result.signal ~= 9
+  for n = 1, 400 do same(ran[n], n ~= 200 or nil) end
+  local dead = queue:list "dead"
+  same({ kills, #dead, dead[1].json, dead[1].attempts }, { 3, 1, "200", 3 })
+  assert(dead[1].error:find "host kept dying")
+]==])
+
+it("does not count a lost host against a job's retries", holds [[
+  local queue, attempts = sched.queue(WHERE), {}
+  queue:submit "step"
+  sql "UPDATE sched_jobs SET state = 1, attempts = 1, fence = 1, lease = 0"
+  queue:handle("step", function(_, job)
+    attempts[#attempts + 1] = job.attempt
+    error "of its own"
+  end, { retry = { attempts = 2, delay = 0 } })
+  finish(queue, "0 0 1")
+  same(attempts, { 2, 3 })
+]])
+
+it("renews a lease for as long as the run lasts, shutdown included", holds [[
+  local queue = sched.queue(WHERE, { lease = "100ms" })
+  queue:submit "long"
+  queue:handle("long", function()
+    sched.shutdown()
+    local first = tonumber(sql "SELECT lease FROM sched_jobs")
+    eventually(function() return tonumber(sql "SELECT lease FROM sched_jobs") > first + 150000 end)
+  end, { retry = false })
+  sched.run()
+  same(counts(queue), "0 0 0")
+]])
+
+it("does not let a host that has lost its lease complete the job", holds [==[
+  local queue, released = sched.queue(WHERE), false
+  queue:submit "contested"
+  local frozen = sched.submit(function() return host [[
+    sched.queue(WHERE, { lease = "100ms" }):handle("contested", function()
+      os.execute "echo $PPID >pid; until [ -e go ]; do sleep 0.01; done"
+      sched.shutdown()
+    end)]] end)
+  local pid = pid_in "pid"
+  -- Not while it has the database locked.
+  locked(function() sh("kill -STOP " .. pid) end)
+  local ours = sched.queue(WHERE, { lease = "100ms" })
+  ours:handle("contested", function(_, job)
+    touch "go"
+    sh("kill -CONT " .. pid)
+    local stderr = frozen:get().stderr
+    released = { job.attempt, counts(queue), stderr:find "lost its lease" ~= nil }
+  end)
+  eventually(function() return released end)
+  finish(queue, "0 0 0")
+  same(released, { 2, "0 1 0", true })
+]==])
+
+it("runs other tasks on one worker while the database is locked", holds [[
+  sched.configure { workers = 1 }
+  local queue, ran = sched.queue(WHERE), 0
+  queue:handle("step", function() ran = ran + 1 end)
+  local enqueue
+  locked(function()
+    enqueue = sched.submit(function() return queue:submit "step" end, { on = "worker" })
+    for _ = 1, 5 do sched.after("1ms", function() end, { on = "worker" }):get() end
+    same(enqueue:state(), "running")
+    local impatient = sched.submit(function() queue:after("1h", "step") end, { timeout = "10ms" })
+    raises("time", impatient.get, impatient)
+  end)
+  assert(enqueue:get())
+  finish(queue, "1 0 0")
+  same(ran, 1)
+]])
+
+it("reports a lock that is not let go", holds [[
+  local queue = sched.queue(WHERE, { timeout = "50ms" })
+  locked(function()
+    raises("queue:submit: cannot use .*lock", queue.submit, queue, "a")
+  end)
+  queue:submit "a"
+  same(counts(queue), "1 0 0")
+]])

@@ -1,0 +1,53 @@
+local holds = (...).holds
+
+it("never shows a password", holds [[
+  local folder = WHERE:match "host=([^&]+)"
+  for _, where in ipairs {
+    "postgresql://nobody:hunter2@/postgres?host=" .. folder,
+    "POSTGRES://nobody@/postgres?password=hunter2&host=" .. folder,
+    "user=nobody password='hunter2 x' host=" .. folder,
+    "password=a hunter2 host=" .. folder,
+    "postgresql://nobody:hunter2%zz@/postgres?host=" .. folder,
+    "postgresql://nobody:a@hunter2@/postgres",
+    "postgresql://nobody:a/hunter2@/postgres?host=" .. folder,
+    "postgresql:/nobody:hunter2@/postgres",
+  } do
+    local opened, why = pcall(sched.queue, where)
+    assert(not opened and not why:find "hunter2", why)
+  end
+  local shown = tostring(sched.queue(WHERE .. "&password=hunter2"))
+  assert(shown:find "postgresql://sched@" and not shown:find "hunter2", shown)
+]])
+
+it("reports an outage to callers, and finishes a run across it exactly once", holds [[
+  local queue, idle, runs, back = sched.queue(WHERE), sched.queue(WHERE), {}, false
+  queue:submit("step", 1)
+  queue:handle("step", function(n)
+    runs[#runs + 1] = n
+    eventually(function() return back end)
+  end)
+  eventually(function() return runs[1] end)
+  assert(sh(CONTROL .. " stop -m fast").ok)
+  back = true
+  local enqueued, why = pcall(queue.submit, queue, "step", "refused")
+  assert(sh(CONTROL .. " start").ok)
+  assert(not enqueued and why:find "queue:submit: cannot use", why)
+  idle:submit("step", 2)
+  finish(queue, "0 0 0")
+  same(runs, { 1, 2 })
+]])
+
+it("closes although its server hangs #slow", holds [==[
+  local child = sched.submit(function() return host [[
+    local queue = sched.queue(WHERE .. "&application_name=hung")
+    os.execute "echo $PPID >pid; until [ -e go ]; do sleep 0.01; done"
+    local call = sched.submit(function() queue:submit "a" end, { timeout = "10ms" })
+    print(pcall(call.get, call))]] end)
+  pid_in "pid"
+  local backend = sql "SELECT pid FROM pg_stat_activity WHERE application_name = 'hung'"
+  sh("kill -STOP " .. backend)
+  touch "go"
+  local result = child:get()
+  sh("kill -CONT " .. backend)
+  assert(result.ok and result.stdout:find "^false.*time", result.stdout .. result.stderr)
+]==])
