@@ -30,3 +30,5 @@ $(BUILD)/obj/spec/bench/durable_sql.o: FLAGS += $(call library_flags,sqlite3 lib
 $(BUILD)/bench/durable_sql: $(BUILD)/obj/spec/bench/durable_sql.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(SQLITE_LIBS) $(LIBPQ_LIBS) -o $@
+
+test stress bench: PACKAGES += postgresql sqlite3

@@ -145,7 +145,7 @@ return function(words)
   end
   -- A misplaced word may be the address, so it is not repeated.
   local verb = verbs[(words[2] or ""):lower()]
-  if not verb then return complain(MISUSE, "queue takes a file or an address, and then list, stats, retry or cancel") end
+  if not verb then return complain(MISUSE, "queue takes a file or an address, then list, stats, retry or cancel") end
   local action, complaint = verb(table.move(words, 3, #words, 1, {}))
   if not action then return complain(MISUSE, complaint --[[@as string]]) end
   local ok, status = pcall(function() return action(sched.queue(words[1], { create = false })) end)

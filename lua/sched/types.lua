@@ -31,7 +31,7 @@
 
 ---@class sched.TaskInfo
 ---@field name string
----@field kind "after"|"every_rate"|"every_delay"|"at"|"cron"
+---@field kind "after"|"every_rate"|"every_delay"|"at"|"cron"|"handler"
 ---@field state sched.TaskState
 ---@field placement "any"|"pinned"|"home"
 ---@field period? number
@@ -229,6 +229,124 @@ function sched.sleep(duration) end
 ---@param options? sched.ExecOptions
 ---@return sched.ExecResult
 function sched.exec(argv, options) end
+
+---JSON's null, inside a durable job's data. It is the same value as `cjson.null`.
+---@type lightuserdata
+sched.null = nil
+
+---@class sched.QueueOptions
+---@field lease? sched.Duration how long a dead process keeps its claims (30 s)
+---@field timeout? sched.Duration how long to wait for a lock or a connection (5 s)
+---@field create? boolean make the queue if it is missing (true)
+
+---@class sched.HandlerOptions
+---@field concurrency? integer jobs at once in this process (1)
+---@field retry? integer|sched.Retry|false (10 attempts)
+---@field timeout? sched.Duration
+---@field on? "auto"|"home"|"worker"
+---@field group? string
+
+---@class sched.StoredOptions
+---@field key? string a later job with this key replaces it (for a recurring job, the handler's name)
+---@field missed? "all"|"once"|"skip" for `every_rate` and `cron`
+---@field tz? string for `at` and `cron`
+
+---@class sched.DurableJob
+---@field id integer the same for every attempt
+---@field attempt integer from 1
+---@field fence integer grows with each claim of this job
+---@field due number epoch seconds; it tells the occurrences of a recurring job apart
+---@field key? string
+
+---@class sched.ListedJob
+---@field id integer
+---@field handler string
+---@field attempts integer
+---@field due number epoch seconds
+---@field json? string its data, as stored
+---@field key? string
+---@field schedule? string
+---@field error? string
+
+---Jobs in a database. Inside `batch`, the methods that write return nothing.
+---@class sched.Queue
+local Queue = {}
+
+---@param name string
+---@param fn fun(data: any, job: sched.DurableJob)
+---@param options? sched.HandlerOptions
+function Queue:handle(name, fn, options) end
+
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+function Queue:submit(handler, data, options) end
+
+---@param delay sched.Duration
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+function Queue:after(delay, handler, data, options) end
+
+---@param time sched.Time
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+function Queue:at(time, handler, data, options) end
+
+---@param period sched.Duration
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+---@overload fun(self: sched.Queue, initial: sched.Duration, period: sched.Duration, handler: string, ...): integer
+function Queue:every_rate(period, handler, data, options) end
+
+---@param delay sched.Duration
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+---@overload fun(self: sched.Queue, initial: sched.Duration, delay: sched.Duration, handler: string, ...): integer
+function Queue:every_delay(delay, handler, data, options) end
+
+---@param expression string
+---@param handler string
+---@param data? any
+---@param options? sched.StoredOptions
+---@return integer id
+function Queue:cron(expression, handler, data, options) end
+
+---Stores what `fn` writes in one commit, or none of it if `fn` raises.
+---@param fn fun(queue: sched.Queue)
+---@return (integer|boolean)[] results of its calls, in order
+function Queue:batch(fn) end
+
+---@param job integer|string its id or its key
+---@return boolean removed
+function Queue:cancel(job) end
+
+---Runs a dead job again. With no argument it does so for all, and returns how many.
+---@param job integer|string its id or its key
+---@return boolean retried
+---@overload fun(self: sched.Queue): integer
+function Queue:retry(job) end
+
+---@return { pending: integer, running: integer, dead: integer }
+function Queue:stats() end
+
+---@param state "pending"|"running"|"dead"
+---@param limit? integer (100)
+---@return sched.ListedJob[]
+function Queue:list(state, limit) end
+
+---@param where string an SQLite file, or a postgresql:// address
+---@param options? sched.QueueOptions
+---@return sched.Queue
+function sched.queue(where, options) end
 
 ---Runs what is due at home, and returns.
 ---@param budget? sched.Duration
