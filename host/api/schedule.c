@@ -275,7 +275,7 @@ int api_cron(lua_State *L) {
 int api_schedule_fed(lua_State *L) {
     struct request request = {{L, "queue:handle"},
                               LSCHED_FIXED_DELAY,
-                              .period = LSCHED_SECOND,
+                              .period = 100 * LSCHED_MILLISECOND,
                               .function = 2,
                               .feed = lua_touserdata(L, 1)};
     return schedule(&request);

@@ -73,6 +73,7 @@ static bool begin_run(struct feed *feed, struct job *job) {
         lsched_reschedule(job->scheduler->pool, job->id, LSCHED_NEVER);
         if (!(claim = seat_take(&slot->seat, true))) return false;
     }
+    feed->item = claim->id;
     job->policy->attempt = (uint32_t)claim->attempt;
     job->policy->attempts = (uint32_t)(slot->stall->attempts + claim->lapses);
     return true;
@@ -294,7 +295,7 @@ int depot_handle(lua_State *L) {
         queue->durable ? durable_handle(queue->durable, name, attempts) : NULL;
     if (queue->durable && !handler) raise_no_memory(L);
     for (struct slot *slot = stall->slots; slot < stall->slots + count; slot++) {
-        slot->feed = (struct feed){begin_run, end_run, close_feed, NULL};
+        slot->feed = (struct feed){begin_run, end_run, close_feed, .error = NULL};
         slot->seat = (struct seat){handler, wake, .state = SEAT_ABSENT};
         slot->stall = stall;
         shareable_push(L, &queue->scheduler->base);

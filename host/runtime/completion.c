@@ -84,6 +84,7 @@ static int report_failure(lua_State *L) {
                         (int)job->policy->attempts);
     else
         lua_pushliteral(L, "failed: ");
+    if (feed_of(job)) lua_pushfstring(L, "job %I: ", (lua_Integer)feed_of(job)->item);
     lua_pushvalue(L, message);
     if (ending->activation && ending->activation->traceback)
         push_traceback(L, ending->activation->traceback);

@@ -14,6 +14,7 @@ struct feed {
     /* The job has ended, perhaps between the two above. Any thread. */
     void (*close)(struct feed *feed, struct job *job);
 
+    int64_t item;       /* the number of the current piece, for the log */
     struct text *error; /* how the last failure was described; the feed releases it */
 };
 

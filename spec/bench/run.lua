@@ -65,6 +65,10 @@ local function enter_everyone()
   -- Debian's packages are for its own Python, which need not be the first on PATH.
   enter("apscheduler", "APScheduler", "/usr/bin/python3 spec/bench/apscheduler_peer.py",
     "/usr/bin/python3 -c 'import apscheduler'")
+  enter("durable", "sched, durable", "lua5.4 spec/bench/durable.lua sched", "test -f build/lua/sched_json.so")
+  enter("sql", "bare SQL", "lua5.4 spec/bench/durable.lua sql", "test -x build/bench/durable_sql")
+  enter("jobstore", "APScheduler on SQLite", "lua5.4 spec/bench/durable.lua apscheduler",
+    "/usr/bin/python3 -c 'import apscheduler, sqlalchemy'")
   local version, home = enter_jdk("", "a JDK on PATH"), os.getenv("JDK25_HOME") or ""
   if home ~= "" then
     enter_jdk(home .. "/bin/", "the JDK in JDK25_HOME", version)
@@ -86,7 +90,7 @@ local function play_round(workload)
   local round = {}
   for _, contestant in ipairs(of_kinds(workload.kinds)) do
     local command = contestant.command .. " " .. workload.name
-    local output = output_of("timeout --foreground -k 5 90 " .. command)
+    local output = output_of("timeout --foreground -k 5 " .. (workload.on_request and 600 or 90) .. " " .. command)
     if output then
       round[contestant] = {}
       for key, value in output:gmatch("([%w_]+)=(%S+)") do
@@ -169,7 +173,11 @@ local function parse_arguments()
       os.exit(2)
     end
   end
-  return #chosen > 0 and chosen or names, round_count
+  if #chosen > 0 then return chosen, round_count end
+  for _, workload in ipairs(workloads) do
+    if not workload.on_request then chosen[#chosen + 1] = workload.name end
+  end
+  return chosen, round_count
 end
 
 local chosen, round_count = parse_arguments()

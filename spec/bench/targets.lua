@@ -7,10 +7,13 @@ local C, LUA, BOTH = { "c" }, { "lua" }, { "c", "lua" }
 local PEERS = { "stpe", "forkjoin", "luv" }
 local EVERYONE = { "c", "lua", "stpe", "forkjoin", "luv" }
 local STATUS = { "status" }
+local DURABLE = { "durable" }
 local RATE = "million_per_s"
 
 local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
 local exec = { of = LUA, figure = "calls_per_s", against = { "plain" }, at_least = 1 }
+local bare_sql = { of = DURABLE, figure = "drained_per_s", against = { "sql" }, at_least = 0.6 }
+local backlog = { of = DURABLE, figure = "share_of_empty", at_least = 0.8 }
 
 return {
   {
@@ -74,5 +77,16 @@ return {
     { of = STATUS, figure = "scrape_percent", at_most = 3 },
   },
   { name = "inspect", kinds = STATUS, rounds = 1, { of = STATUS, figure = "slowest_ms", at_most = 100 } },
+  {
+    name = "durable_sqlite", kinds = { "durable", "sql", "jobstore" }, bare_sql,
+    { of = DURABLE, figure = "drained_per_s", against = { "jobstore" }, at_least = 100 },
+    { of = DURABLE, figure = "enqueued_per_s", against = { "jobstore" }, at_least = 5 },
+  },
+  { name = "durable_postgres", kinds = { "durable", "sql" }, bare_sql },
+  { name = "wake_sqlite", kinds = DURABLE, rounds = 1, { of = DURABLE, figure = "max_ms", at_most = 100 } },
+  { name = "wake_postgres", kinds = DURABLE, rounds = 1, { of = DURABLE, figure = "max_ms", at_most = 10 } },
+  -- Each stores ten million jobs, so it runs only when it is named.
+  { name = "backlog_sqlite", kinds = DURABLE, rounds = 1, on_request = true, backlog },
+  { name = "backlog_postgres", kinds = DURABLE, rounds = 1, on_request = true, backlog },
   { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
 }
