@@ -66,6 +66,7 @@ __attribute__((format(printf, 1, 2))) static enum exit_status complain(const cha
 
 static enum exit_status read_count(const char *option, const char *text, long most, long *count) {
     char *end;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): getopt sets a required argument
     *count = strtol(text, &end, 10);
     if (end == text || end[strspn(end, " \t\r\n")] || *count < 0 || *count > most)
         return complain("%s must be a whole number from 0 to %ld, not \"%s\"", option, most, text);

@@ -15,11 +15,14 @@ local JOBS <const> = ([[
   sched.every_rate(0, "1h", function() end, { name = "line\nbreak \255\0" })
   sched.cron("0 3 * * *", function() end, { name = "backup", tz = "UTC" }):pause()
   sched.submit(function() block() end, { name = "stuck", on = "worker" })
+  sched.queue "jobs.db":after("1h", "remind", {})
 ]]):format(ERROR, NAME)
 
 local function start()
   local host = hosts.start(JOBS)
-  host:await(function(status) return status.counts.runs == 2 and status.counts.running == 1 end)
+  host:await(function(status)
+    return status.counts.runs == 2 and status.counts.running == 1 and status.queues[1].pending == 1
+  end)
   return host
 end
 
@@ -92,6 +95,7 @@ describe("the status page in Chromium #slow", function()
     end
     assert.matches('id="workers".->worker %d+<.->stuck<', document)
     assert.matches('id="lateness%-note"[^>]*>median %d', document)
+    assert.matches('id="queues".->jobs.db<.->1 pending', document)
     assert.matches('id="contact" role="alert" hidden', document)
   end)
 

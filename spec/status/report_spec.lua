@@ -208,3 +208,23 @@ describe("a reload", function()
       { metrics.sched_runs_total, metrics.sched_failures_total, metrics['sched_task_runs_total{task="slow"}'] })
   end)
 end)
+
+describe("a durable queue", function()
+  it("is reported with its depth, once however often it is opened", function()
+    local host <close> = hosts.start [[
+      local queue = sched.queue "jobs.db"
+      sched.queue "jobs.db"
+      queue:handle("remind", function() error("no address", 0) end, { retry = 1, concurrency = 1 })
+      for _ = 1, 3 do queue:after("1h", "remind", {}) end
+      queue:submit("remind", {})
+    ]]
+    local status = host:await(function(status) return status.queues[1] and status.queues[1].dead == 1 end)
+    assert.same({ { name = "jobs.db", pending = 3, running = 0, dead = 1 } }, status.queues)
+    assert.same({ "remind", "handler" }, { status.tasks[1].name, status.tasks[1].schedule.kind })
+    assert.equal("no address", status.failures[1].message)
+    local metrics = host:metrics()
+    assert.equal(3, metrics['sched_queue_jobs{queue="jobs.db",state="pending"}'])
+    assert.equal(1, metrics['sched_queue_up{queue="jobs.db"}'])
+    assert.matches("\njobs.db +3 +0 +1\n", host:sched "status".stdout)
+  end)
+end)
