@@ -12,7 +12,7 @@ bool status_start(struct invocation *invocation);
 /* After the last host has closed. */
 void status_stop(struct invocation *invocation);
 
-/* Removes the control socket, for a thread that is about to call _exit. */
+/* Removes the control socket, if the process may end without exit or status_stop. */
 void status_abandon(void);
 
 #endif

@@ -70,7 +70,7 @@ function Host:unblock()
 end
 
 function Host:signal(name)
-  os.execute(("kill -%s %d 2>/dev/null"):format(name, self.pid))
+  return os.execute(("kill -%s %d 2>/dev/null"):format(name, self.pid))
 end
 
 --- Waits for the process to end.
@@ -147,7 +147,7 @@ function Host:__close()
         self:signal "TERM"
         signalled = os.time()
       end
-      return not exists(self.socket)
+      return not self:signal "0"
     end)
     self:wait()
   end
