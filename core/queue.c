@@ -83,12 +83,18 @@ static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due
     return true;
 }
 
-/* The next task's memory arrives while this one runs. A prefetch of a bad address does nothing. */
-static void prefetch_run(const struct task *task) {
-    __builtin_prefetch(task->timing);
-    __builtin_prefetch((void *)((uintptr_t)task->timing + sizeof *task->timing - 1));
-    for (uintptr_t line = 0; line < 3; line++)
-        __builtin_prefetch((void *)((uintptr_t)task->data + line * CACHE_LINE));
+/* A coming task's memory arrives while others run. A prefetch of a bad address does nothing, and
+ * GCC drops a call that does nothing else unless it is inlined. */
+static inline __attribute__((always_inline)) void prefetch_run(const struct task *task) {
+    uintptr_t timing = (uintptr_t)task->timing, data = (uintptr_t)task->data;
+    if (timing) {
+        __builtin_prefetch((void *)timing);
+        __builtin_prefetch((void *)(timing + sizeof *task->timing - 1));
+    }
+    if (!data) return;
+    __builtin_prefetch((void *)data);
+    __builtin_prefetch((void *)(data + CACHE_LINE));
+    __builtin_prefetch((void *)(data + CACHE_LINE + CACHE_LINE));
 }
 
 struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {
@@ -214,8 +220,11 @@ void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, 
     heap_sort_backlog(&from->heap, now);
     for (uint32_t n = 1; horizon > now && n <= limit && n <= heap->count; n++)
         task_prefetch(heap->entries[heap->count - n].task);
-    for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++)
-        if (!queue_transfer(from, to, heap_first(heap)->task)) return;
+    for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++) {
+        struct task *task = heap_first(heap)->task;
+        if (!queue_transfer(from, to, task)) return;
+        prefetch_run(task);
+    }
     for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon;
          n++)
         if (!queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;

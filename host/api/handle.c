@@ -23,15 +23,11 @@ static const char *state_name(const struct job *job) {
 /* A finaliser may hold a handle that has been given up, but only once its task has ended. */
 static bool cancel_handle(lua_State *L, bool interrupt) {
     struct shareable *object = shareable_test(L, 1);
-    if (object && object->type == &JOB_TYPE) return job_cancel((struct job *)object, interrupt);
-    shareable_push_borrowed_metatable(L, &JOB_TYPE);
-    bool given_up = lua_getmetatable(L, 1) && lua_rawequal(L, -1, -2);
-    luaL_argexpected(L, given_up, 1, JOB_TYPE.name);
-    return false;
+    luaL_argexpected(L, object ? object->type == &JOB_TYPE : shareable_was_handle(L, 1), 1, JOB_TYPE.name);
+    return object && job_cancel((struct job *)object, interrupt);
 }
 
 static int cancel(lua_State *L) {
-    lua_settop(L, 2);
     lua_pushboolean(L, cancel_handle(L, lua_toboolean(L, 2)));
     return 1;
 }
@@ -187,5 +183,5 @@ const struct shareable_type JOB_TYPE = {.name = "task",
                                         .user_values = 1,
                                         .awaitable = true,
                                         .on_crossing = result_on_crossing,
-                                        .resolve = household_resolve,
+                                        
                                         .destroy = job_destroy};

@@ -1,5 +1,7 @@
 #include "api/options.h"
 
+#include <string.h>
+
 enum { NOT_GIVEN = -1 };
 
 static const char *const MISSED_CHOICES[] = {"all", "once", "skip", NULL};
@@ -56,23 +58,26 @@ static enum on choose_on(struct call call, const struct options *options,
     return on == ON_WORKER && options->group ? ON_DEFAULT : on;
 }
 
-struct options options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
-                            const struct scheduler *scheduler) {
-    struct options options = {.on = NOT_GIVEN,
-                              .stop_on_error = scheduler->stop_on_error,
-                              .attempts = 1,
-                              .on_calendar = on_calendar,
-                              .missed = on_calendar ? LSCHED_MISSED_ONCE : LSCHED_MISSED_ALL};
-    read_fields(call, index, "option", OPTIONS, &options);
-    if (options.times && kind == LSCHED_ONCE)
+static void read_given(struct call call, int index, enum lsched_kind kind, struct options *options) {
+    read_fields(call, index, "option", OPTIONS, options);
+    if (options->times && kind == LSCHED_ONCE)
         call_error(call, "the option times is for every_rate, every_delay and cron");
-    if (options.tz && !on_calendar) call_error(call, "the option tz is for cron and at");
+    if (options->tz && !options->on_calendar) call_error(call, "the option tz is for cron and at");
     /* Nothing else can fall behind. */
-    if (kind != LSCHED_FIXED_RATE && !on_calendar) options.missed = LSCHED_MISSED_ALL;
-    if (options.retry && lua_toboolean(call.L, options.retry)) read_retry(call, &options);
-    if (options.timeout == LSCHED_NEVER) options.timeout = 0;
-    options.on = (int)choose_on(call, &options, scheduler);
-    return options;
+    if (kind != LSCHED_FIXED_RATE && !options->on_calendar) options->missed = LSCHED_MISSED_ALL;
+    if (options->retry && lua_toboolean(call.L, options->retry)) read_retry(call, options);
+    if (options->timeout == LSCHED_NEVER) options->timeout = 0;
+}
+
+void options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
+                  const struct scheduler *scheduler, struct options *options) {
+    static const struct options DEFAULTS = {.on = NOT_GIVEN, .attempts = 1};
+    memcpy(options, &DEFAULTS, sizeof *options);
+    options->stop_on_error = scheduler->stop_on_error;
+    options->on_calendar = on_calendar;
+    if (on_calendar) options->missed = LSCHED_MISSED_ONCE;
+    if (index) read_given(call, index, kind, options);
+    options->on = (int)choose_on(call, options, scheduler);
 }
 
 struct policy *options_new_policy(lua_State *L, const struct options *options) {

@@ -18,9 +18,9 @@ struct options {
     double retry_factor;
 };
 
-/* Reads the table at `index`, which may be nil, and fills the gaps from the scheduler. */
-struct options options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
-                            const struct scheduler *scheduler);
+/* Reads the table at `index`, which may be nil or 0, and fills the gaps from the scheduler. */
+void options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
+                            const struct scheduler *scheduler, struct options *options);
 
 /* NULL if the options need none. */
 struct policy *options_new_policy(lua_State *L, const struct options *options);

@@ -1,29 +1,15 @@
 /* The calls that make a task. */
 #include "api/api.h"
 
-#include "api/calendar.h"
-#include "api/options.h"
+#include "api/enlist.h"
+#include "calendar/appointment.h"
 #include "nanos.h"
-#include "placement/plan.h"
-#include "runtime/activation.h"
-#include "runtime/colony.h"
-#include "runtime/departure.h"
 #include "runtime/host.h"
-#include "runtime/household.h"
 #include "runtime/naming.h"
 #include "runtime/overseer.h"
 #include "runtime/run.h"
 
 #include <string.h>
-
-struct request {
-    struct call call;
-    enum lsched_kind kind;
-    lsched_nanos delay, period;
-    int function; /* its options follow it */
-    bool on_calendar;
-    struct feed *feed;
-};
 
 /* Replaces the request's function with what the decorate hook makes of it. */
 static void decorate(const struct request *request, struct scheduler *scheduler) {
@@ -39,176 +25,67 @@ static void decorate(const struct request *request, struct scheduler *scheduler)
     lua_replace(L, request->function);
 }
 
-/* ---- Jobs scheduled by jobs ---- */
-
-static void make_room_for_child(lua_State *L, struct activation *parent, struct job *child) {
-    child->born_in_job = true;
-    if (child->stage == STAGE_EARLY) return;
-    vector_reserve(L, parent->children, 1);
-    if (activation_heritage(parent).cargo.parcel) {
-        struct annex *annex = job_annex(L, child);
-        annex->heritage = allocate(L, sizeof *annex->heritage);
-    }
-}
-
-static void adopt_child(struct activation *parent, struct job *child) {
-    if (child->annex->heritage) {
-        *child->annex->heritage = activation_heritage(parent);
-        parcel_retain(child->annex->heritage->cargo.parcel);
-        if (child->annex->heritage->colony) colony_join(child->annex->heritage->colony);
-    }
-    if (!parent->on_copy || parent->children_stay || child->stage > STAGE_HOME) return;
-    shareable_retain(&child->base);
-    parent->children.items[parent->children.count++] = child;
-}
-
-/* ---- Making the job ---- */
-
-/* What has been decided before the job exists. */
-struct draft {
-    struct scheduler *scheduler;
-    struct options options;
-    int name;       /* a stack index, if it has other than the default of its function */
-    bool may_leave; /* at the call */
-    bool has_annex;
-    lsched_nanos first; /* by the calendar */
-};
-
-static struct job *create(struct state *state, const struct request *request,
-                          const struct draft *draft, const struct stencil_values *values) {
-    size_t tail = draft->has_annex ? sizeof(struct annex) : values->size;
-    struct job *job = job_new(request->call.L, state, draft->scheduler, tail);
-    job->kind = (uint8_t)request->kind;
-    job->asked_home = draft->options.on == ON_HOME;
-    if (job->asked_home) job->stage = STAGE_HOME;
-    if (!draft->has_annex) {
-        memcpy(job->tail, values->bytes, tail);
-        return job;
-    }
-    struct annex *annex = (struct annex *)job->tail;
-    *annex = (struct annex){.times = (uint64_t)draft->options.times,
-                            .period = request->period,
-                            .stop_on_error = draft->options.stop_on_error};
-    job->annex = annex;
-    return job;
-}
-
-/* All that can raise once the job exists. */
-static void furnish(struct job *job, const struct request *request, struct draft *draft) {
+static void read_draft(const struct request *request, struct draft *draft) {
     lua_State *L = request->call.L;
-    struct options *options = &draft->options;
-    if (draft->name) job->name = text_new(L, draft->name);
-    if (options->group) job->annex->group = text_new(L, options->group);
-    job->policy = options_new_policy(L, options);
-    if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
-    if (draft->may_leave) departure_prepare(L, job, request->function, options->on == ON_WORKER);
-    if (job->home->current) make_room_for_child(L, job->home->current, job);
-}
-
-/* Pushes its handle. Most jobs need no furnishing, and so no finaliser to guard them meanwhile. */
-static struct job *enlist(struct state *state, const struct request *request, struct draft *draft) {
-    lua_State *L = request->call.L;
-    household_push_blank(L, &state->household);
-    int handle = lua_gettop(L);
-    bool furnishes = !lua_isnil(L, request->function + 1) || draft->name || draft->may_leave ||
-                     request->on_calendar || request->feed || state->current;
-    struct shareable **guard = furnishes ? shareable_new_handle(L, &JOB_TYPE) : NULL;
-
-    struct stencil_values values;
-    struct stencil *stencil = draft->has_annex || draft->may_leave || request->on_calendar
-                                  ? NULL
-                                  : stencil_find(L, state, request->function, &values);
-    struct text *name = NULL;
-    if (draft->name)
-        lua_pushvalue(L, draft->name);
-    else
-        name = stencil ? stencil_push_name(L, stencil)
-                       : naming_push_default(L, state, request->function);
-    if (!stencil) {
-        values.size = 0;
-        lua_pushvalue(L, request->function);
-        lua_setiuservalue(L, handle, 1);
-    }
-
-    if (!guard) household_reserve(L, &state->household, handle, stencil);
-    struct job *job = create(state, request, draft, &values);
-    job->name = text_retain(name);
-    if (guard) {
-        *guard = &job->base;
-        furnish(job, request, draft);
-        lua_settop(L, handle + 2);
-        household_reserve(L, &state->household, handle, stencil);
-        *guard = NULL;
-        lua_pop(L, 1);
-    }
-    if (stencil) stencil_adopt(stencil, job);
-    household_enter(L, handle, job);
-    return job;
-}
-
-/* ---- Scheduling ---- */
-
-static struct draft read_draft(const struct request *request, struct state *state) {
-    lua_State *L = request->call.L;
-    struct scheduler *scheduler = api_scheduler(L);
+    struct scheduler *scheduler = draft->scheduler = api_scheduler(L);
+    struct state *root = &scheduler->host->root;
+    struct state *state = draft->home = L == root->main ? root : state_of(L);
     check_callable(request->call, request->function, "the job");
-    if (lua_gettop(L) > request->function + 1)
+    int given = lua_gettop(L);
+    if (given > request->function + 1)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
-    lua_settop(L, request->function + 1);
-    struct draft draft = {.scheduler = scheduler,
-                          .options = options_read(request->call, request->function + 1,
-                                                  request->kind, request->on_calendar, scheduler)};
-    const struct options *options = &draft.options;
-    draft.options.feed = request->feed;
+    if (given == request->function) lua_pushnil(L);
+    options_read(request->call, given > request->function ? given : 0, request->kind,
+                 request->on_calendar, scheduler, &draft->options);
+    draft->options.feed = request->feed;
     if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");
-    draft.name = options->name;
-    if (hooks_have(&scheduler->hooks, HOOK_DECORATE)) {
-        if (!draft.name) naming_push_default(L, state, request->function);
-        if (!draft.name) draft.name = lua_gettop(L);
-        decorate(request, scheduler);
+
+    draft->name = draft->options.name;
+    if (!hooks_have(&scheduler->hooks, HOOK_DECORATE)) return;
+    if (!draft->name) {
+        naming_push_default(L, state, request->function);
+        draft->name = lua_gettop(L);
     }
-    draft.has_annex = request->kind != LSCHED_ONCE || options->group;
-    draft.may_leave =
-        options->on == ON_WORKER || (options->on != ON_HOME && !options->group &&
-                                     plan_may_be_libraries_only(L, request->function));
-    return draft;
+    decorate(request, scheduler);
+}
+
+static void describe_task(const struct request *request, const struct draft *draft,
+                          struct job *job, struct lsched_task *task) {
+    static const struct lsched_task JOB = {.fn = run_job, .release = job_release};
+    memcpy(task, &JOB, sizeof *task);
+    task->data = job;
+    task->kind = request->kind;
+    task->delay = request->delay;
+    task->period = request->period;
+    task->place = job->stage > STAGE_HOME ? LSCHED_ANY : draft->home->place;
+    if (draft->home->host->rehearsal) task->place = LSCHED_HOME;
+    if (request->on_calendar) {
+        task->not_before = draft->first; /* its appointment applies the other two */
+    } else {
+        task->missed = (enum lsched_missed)draft->options.missed;
+        task->jitter = draft->options.jitter;
+    }
 }
 
 static int schedule(const struct request *request) {
     lua_State *L = request->call.L;
-    struct state *state = state_of(L);
-    struct draft draft = read_draft(request, state);
-    const struct options *options = &draft.options;
-    household_drain(L, state);
+    struct draft draft;
+    read_draft(request, &draft);
+    household_drain(L, draft.home);
 
-    lsched_nanos called = request->delay > 0 && options->on == ON_WORKER ? nanos_now() : 0;
-    struct job *job = enlist(state, request, &draft);
-    if (state->current) adopt_child(state->current, job);
-
-    struct lsched_task task = {.fn = run_job,
-                               .data = job,
-                               .release = job_release,
-                               .kind = request->kind,
-                               .delay = request->delay,
-                               .period = request->period,
-                               .missed = (enum lsched_missed)options->missed,
-                               .jitter = options->jitter,
-                               .place = job->stage > STAGE_HOME ? LSCHED_ANY : state->place};
-    if (request->on_calendar) {
-        /* Its appointment applies these. */
-        task.missed = LSCHED_MISSED_ALL;
-        task.jitter = 0;
-        task.not_before = draft.first;
-    }
-    if (state->host->rehearsal) task.place = LSCHED_HOME;
     /* Copying takes time, and deadlines count from the call. */
+    lsched_nanos called = request->delay > 0 && draft.options.on == ON_WORKER ? nanos_now() : 0;
+    struct job *job = enlist(request, &draft);
+    struct lsched_task task;
+    describe_task(request, &draft, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
-    struct overseer *overseer = state->host->overseer;
+
+    struct overseer *overseer = draft.home->host->overseer;
     enum lsched_status status =
-        overseer ? overseer->schedule(overseer, L, job, task, request->function, options->name)
+        overseer ? overseer->schedule(overseer, L, job, task, request->function, draft.options.name)
                  : lsched_schedule(draft.scheduler->pool, &task, &job->id);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);

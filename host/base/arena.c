@@ -4,6 +4,7 @@
 
 #include "spinlock.h"
 
+#include <lua.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,23 +39,27 @@ struct page {
 };
 
 struct arena {
-    struct spinlock lock;
+    _Atomic bool shared, has_state;
+    struct spinlock lock; /* taken only if it is shared */
     size_t holds; /* one for each block, and the owner's */
     size_t pages, spare_count;
     struct page *spares;
     struct page *current[SIZES], *open[SIZES];
 };
 
-struct arena *arena_new(void) {
+struct arena *arena_new(bool shared) {
     struct arena *arena = calloc(1, sizeof *arena);
-    if (arena) arena->holds = 1;
+    if (!arena) return NULL;
+    arena->holds = 1;
+    atomic_init(&arena->shared, shared);
     return arena;
 }
 
-static void release_and_unlock(struct arena *arena) {
-    bool last = --arena->holds == 0;
-    spinlock_release(&arena->lock);
-    if (!last) return;
+static void lock(struct arena *arena) {
+    if (atomic_load_explicit(&arena->shared, memory_order_relaxed)) spinlock_acquire(&arena->lock);
+}
+
+static __attribute__((noinline)) void destroy(struct arena *arena) {
     for (int i = 0; i < SIZES; i++) free(arena->current[i]);
     for (struct page *page = arena->spares, *next; page; page = next) {
         next = page->next;
@@ -63,9 +68,15 @@ static void release_and_unlock(struct arena *arena) {
     free(arena);
 }
 
+static inline void release_and_unlock(struct arena *arena) {
+    bool last = --arena->holds == 0;
+    spinlock_release(&arena->lock);
+    if (last) destroy(arena);
+}
+
 void arena_disown(struct arena *arena) {
     if (!arena) return;
-    spinlock_acquire(&arena->lock);
+    lock(arena);
     release_and_unlock(arena);
 }
 
@@ -118,8 +129,14 @@ static void retire_page(struct arena *arena, struct page *page) {
     while (arena->spare_count > arena->pages + MINIMUM_SPARES) free(take_spare(arena));
 }
 
+static __attribute__((noinline)) void review_page(struct arena *arena, struct page *page) {
+    if (page == arena->current[page->size / GRAIN]) return;
+    if (!page->link) open_page(&arena->open[page->size / GRAIN], page);
+    if (page->used == 0) retire_page(arena, page);
+}
+
 /* Replaces a current page that has been searched to its end. */
-static struct page *turn_page(struct arena *arena, uint32_t size) {
+static __attribute__((noinline)) struct page *turn_page(struct arena *arena, uint32_t size) {
     struct page **current = &arena->current[size / GRAIN], *page = *current;
     if (!page || !is_worth_filling(page)) {
         if ((page = arena->open[size / GRAIN]))
@@ -137,7 +154,7 @@ static uint32_t rounded(size_t size) {
     return size < SMALLEST ? SMALLEST : (uint32_t)(size + GRAIN - 1) / GRAIN * GRAIN;
 }
 
-static void *take_block(struct page *page) {
+static inline void *take_block(struct page *page) {
     for (; page->word < WORDS; page->word++) {
         uint64_t *word = &page->vacant[page->word];
         if (!*word) continue;
@@ -151,7 +168,7 @@ static void *take_block(struct page *page) {
 
 void *arena_allocate(struct arena *arena, size_t size) {
     if (!IS_SMALL(size)) return malloc(size);
-    spinlock_acquire(&arena->lock);
+    lock(arena);
     struct page *page = arena->current[rounded(size) / GRAIN];
     void *block = page ? take_block(page) : NULL;
     if (!block && (page = turn_page(arena, rounded(size)))) block = take_block(page);
@@ -171,25 +188,34 @@ void arena_free(void *block, size_t size) {
     struct page *page = (struct page *)((char *)block - (uintptr_t)block % PAGE);
     struct arena *arena = page->arena;
     uint64_t index = (uint64_t)((char *)block - page->blocks) * page->reciprocal >> 32;
-    spinlock_acquire(&arena->lock);
+    lock(arena);
     page->vacant[index / 64] |= UINT64_C(1) << index % 64;
     page->used--;
-    if (page != arena->current[page->size / GRAIN]) {
-        if (!page->link && is_worth_filling(page))
-            open_page(&arena->open[page->size / GRAIN], page);
-        if (page->used == 0) retire_page(arena, page);
-    }
+    if (page->link ? page->used == 0 : is_worth_filling(page)) review_page(arena, page);
     release_and_unlock(arena);
 }
 
-void *arena_reallocate(void *arena, void *block, size_t old_size, size_t size) {
-    if (!block) return size ? arena_allocate(arena, size) : NULL;
-    void *moved = NULL;
-    if (size) {
-        if (!IS_SMALL(size) && !IS_SMALL(old_size)) return realloc(block, size);
-        if (!(moved = arena_allocate(arena, size))) return NULL;
-        memcpy(moved, block, size < old_size ? size : old_size);
-    }
+static __attribute__((noinline)) void *resize(struct arena *arena, void *block, size_t old_size, size_t size) {
+    if (!IS_SMALL(size) && !IS_SMALL(old_size)) return realloc(block, size);
+    void *moved = arena_allocate(arena, size);
+    if (!moved) return NULL;
+    memcpy(moved, block, size < old_size ? size : old_size);
     arena_free(block, old_size);
     return moved;
+}
+
+static void note_state(struct arena *arena) {
+    if (atomic_exchange(&arena->has_state, true)) arena->shared = true;
+}
+
+void *arena_reallocate(void *context, void *block, size_t old_size, size_t size) {
+    struct arena *arena = context;
+    if (size == 0) {
+        if (block) arena_free(block, old_size);
+        return NULL;
+    }
+    if (block) return resize(arena, block, old_size, size);
+    /* For a new block `old_size` is its type, and only a state's main thread is a large one. */
+    if (size > LARGEST && old_size == LUA_TTHREAD) note_state(arena);
+    return arena_allocate(arena, size);
 }

@@ -34,7 +34,7 @@ static int panic(lua_State *L) {
 }
 
 lua_State *interpreter_new(void) {
-    struct arena *arena = arena_new();
+    struct arena *arena = arena_new(false);
     lua_State *L = arena ? lua_newstate(arena_reallocate, arena) : NULL;
     arena_disown(arena);
     if (!L) return NULL;

@@ -1,7 +1,10 @@
 #include "base/shareable.h"
 
-static const char HANDLES = 0;   /* object -> handle, weak */
-static const char IS_HANDLE = 0; /* in each handle's metatable: true, or a borrowed one's type */
+static const char HANDLES = 0; /* object -> handle, weak */
+
+/* Every call of a method reads these from the metatable, and a list is the quickest. */
+enum { META_MARK = 1, META_LENDER };
+static const char MARK = 0;
 
 static int collect(lua_State *L) {
     struct shareable **handle = lua_touserdata(L, 1);
@@ -11,12 +14,15 @@ static int collect(lua_State *L) {
 }
 
 static int equal(lua_State *L) {
-    lua_pushboolean(L, shareable_test(L, 1) == shareable_test(L, 2));
+    const struct shareable *first = shareable_test(L, 1);
+    lua_pushboolean(L, first && first == shareable_test(L, 2));
     return 1;
 }
 
 static void push_new_metatable(lua_State *L, const struct shareable_type *type) {
-    lua_newtable(L);
+    lua_createtable(L, META_LENDER, 0);
+    lua_pushlightuserdata(L, (void *)&MARK);
+    lua_rawseti(L, -2, META_MARK);
     lua_pushcfunction(L, equal);
     lua_setfield(L, -2, "__eq");
     if (type->metamethods) luaL_setfuncs(L, type->metamethods, 0);
@@ -35,20 +41,26 @@ static void push_metatable(lua_State *L, const struct shareable_type *type) {
     push_new_metatable(L, type);
     lua_pushcfunction(L, collect);
     lua_setfield(L, -2, "__gc");
-    lua_pushboolean(L, true);
-    lua_rawsetp(L, -2, &IS_HANDLE);
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, type);
 }
 
-void shareable_push_borrowed_metatable(lua_State *L, const struct shareable_type *type) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &type->resolve) != LUA_TNIL) return;
-    lua_pop(L, 1);
+static struct shareable *resolve_nothing(struct lender *lender, lua_State *L, int index) {
+    (void)lender, (void)L, (void)index;
+    return NULL;
+}
+
+void shareable_lend(lua_State *L, const struct shareable_type *type, struct lender *lender) {
     push_new_metatable(L, type);
-    lua_pushlightuserdata(L, (void *)type);
-    lua_rawsetp(L, -2, &IS_HANDLE);
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &type->resolve);
+    lua_pushlightuserdata(L, lender);
+    lua_rawseti(L, -2, META_LENDER);
+}
+
+void shareable_stop_lending(lua_State *L) {
+    static const struct lender NOBODY = {resolve_nothing};
+    lua_pushlightuserdata(L, (void *)&NOBODY);
+    lua_rawseti(L, -2, META_LENDER);
+    lua_pop(L, 1);
 }
 
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type) {
@@ -93,13 +105,26 @@ void shareable_push(lua_State *L, struct shareable *object) {
     shareable_remember(L, -1);
 }
 
-struct shareable *shareable_test(lua_State *L, int index) {
-    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-    bool is_handle = lua_rawgetp(L, -1, &IS_HANDLE) != LUA_TNIL;
-    const struct shareable_type *borrowed = lua_touserdata(L, -1);
+/* Pushes the metatable and its mark, if the value is a handle. */
+static bool push_mark(lua_State *L, int index) {
+    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return false;
+    lua_rawgeti(L, -1, META_MARK);
+    if (lua_touserdata(L, -1) == &MARK) return true;
     lua_pop(L, 2);
-    if (borrowed) return borrowed->resolve(L, index);
-    return is_handle ? *(struct shareable **)lua_touserdata(L, index) : NULL;
+    return false;
+}
+
+bool shareable_was_handle(lua_State *L, int index) {
+    bool marked = push_mark(L, index);
+    if (marked) lua_pop(L, 2);
+    return marked;
+}
+
+struct shareable *shareable_test(lua_State *L, int index) {
+    if (!push_mark(L, index)) return NULL;
+    struct lender *lender = lua_rawgeti(L, -2, META_LENDER) ? lua_touserdata(L, -1) : NULL;
+    lua_pop(L, 3);
+    return lender ? lender->resolve(lender, L, index) : *(struct shareable **)lua_touserdata(L, index);
 }
 
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type) {

@@ -24,8 +24,6 @@ struct shareable_type {
     bool waits;     /* any of its methods may */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
-    /* Optional: the object, if any, of a borrowed handle, which holds no reference. May raise. */
-    struct shareable *(*resolve)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */
 };
 
@@ -43,8 +41,19 @@ static inline void shareable_release(struct shareable *object) {
 /* Pushes an empty handle. Storing an object in it hands over one reference. */
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
 
-/* Pushes the metatable for the type's borrowed handles, which have no finaliser. */
-void shareable_push_borrowed_metatable(lua_State *L, const struct shareable_type *type);
+/* A borrowed handle has no finaliser and holds no reference. Its lender knows its object. */
+struct lender {
+    struct shareable *(*resolve)(struct lender *lender, lua_State *L, int index); /* may raise */
+};
+
+/* Pushes a new metatable for borrowed handles. */
+void shareable_lend(lua_State *L, const struct shareable_type *type, struct lender *lender);
+
+/* Pops such a metatable, whose handles then have no object. Cannot raise. */
+void shareable_stop_lending(lua_State *L);
+
+/* Whether the value is a handle, even one that has lost its object. */
+bool shareable_was_handle(lua_State *L, int index);
 
 /* Pushes a handle to a new zeroed object of `size` bytes. */
 void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size);

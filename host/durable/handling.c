@@ -283,8 +283,9 @@ int depot_handle(lua_State *L) {
     const char *name = depot_check_name(call, NAME, "the name");
     check_callable(call, HANDLER, "the handler");
     size_t count = read_options(call);
-    int64_t attempts =
-        options_read(call, OPTIONS, LSCHED_FIXED_DELAY, false, queue->scheduler).attempts;
+    struct options options;
+    options_read(call, OPTIONS, LSCHED_FIXED_DELAY, false, queue->scheduler, &options);
+    int64_t attempts = options.attempts;
     depot_load_calendar(L, queue); /* another host may have declared a cron job */
     lua_settop(L, OPTIONS);
     push_job_function(L, queue, HANDLER);

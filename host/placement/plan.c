@@ -25,13 +25,12 @@ static bool names_only_libraries(lua_State *L, int env, const struct code *code,
 }
 
 bool plan_may_be_libraries_only(lua_State *L, int function) {
-    if (!lua_isfunction(L, function)) return false;
-    int top = lua_gettop(L);
     bool may = true;
-    for (int n = 1; may && lua_getupvalue(L, function, n); n++, lua_settop(L, top))
-        may = is_object(lua_type(L, -1)) && !shareable_test(L, -1);
-    if (!may) return false;
+    for (int n = 1; may && lua_getupvalue(L, function, n); n++, lua_pop(L, 1))
+        may = is_object(lua_type(L, -1)) && !shareable_was_handle(L, -1);
+    if (!may || !lua_isfunction(L, function)) return false;
 
+    int top = lua_gettop(L);
     library_refresh(L);
     if (lua_iscfunction(L, function)) return library_holds(L, function);
     const struct code *code = code_of(L, function);

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-enum { HANDLE_CONTENTS = 1, HANDLE_NAME_OR_KEEPER, HANDLE_USER_VALUES = HANDLE_NAME_OR_KEEPER };
-
 /* Under malloc, handles made one by one would lie among the closures and scatter them. */
 enum { MAX_BLANKS = 128 };
 
@@ -25,20 +23,31 @@ struct handle {
     };
 };
 
+static struct shareable *resolve(struct lender *lender, lua_State *L, int index);
+
 void household_open(lua_State *L, struct household *household) {
-    if (!household->arena && !(household->arena = arena_new())) raise_no_memory(L);
+    if (!household->arena && !(household->arena = arena_new(true))) raise_no_memory(L);
     lua_newtable(L);
     household->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
     push_registry_table(L, household, "v");
     household->weak_anchors = luaL_ref(L, LUA_REGISTRYINDEX);
     household->blanks = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
+    household->lender.resolve = resolve;
+    shareable_lend(L, &JOB_TYPE, &household->lender);
+    household->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+void household_disown_handles(lua_State *L, const struct household *household) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, household->metatable);
+    shareable_stop_lending(L);
 }
 
 void household_close(struct household *household) {
     for (uint32_t i = 0; i < household->slots.count; i++)
         if (household->slots.items[i] % SLOT_TAGS == SLOT_KEPT)
             shareable_release(&household_job_in(household->slots.items[i])->base);
+    if (household->unfinished) shareable_release(household->unfinished);
     free(household->slots.items);
     arena_disown(household->arena);
     *household = (struct household){0};
@@ -66,7 +75,11 @@ static void vacate(struct household *household, struct job *job) {
     household->slots.items[job->slot] = (uintptr_t)household->vacant * SLOT_TAGS + SLOT_VACANT;
     household->vacant = job->slot + 1;
     if (--household->occupied == 0) household->slots.count = household->vacant = 0;
-    shareable_release(&job->base);
+    /* An ended job cannot be found, so its last reference needs no counting. */
+    if (job->base.references == 1)
+        job_destroy(&job->base);
+    else
+        shareable_release(&job->base);
 }
 
 static struct job *job_at(const struct household *household, uint32_t slot) {
@@ -77,10 +90,11 @@ static struct job *job_at(const struct household *household, uint32_t slot) {
 
 static struct job *job_of(const struct household *household, const struct handle *handle) {
     struct job *job = job_at(household, handle->slot);
+    if (job) job_prefetch(job);
     return job && job->base.serial == handle->serial ? job : NULL;
 }
 
-/* ---- Anchors ---- */
+/* ---- Anchors. A weak one is left behind, since the slot's next job replaces it. ---- */
 
 static int anchors_of(const struct household *household, const struct job *job) {
     return job->anchored ? household->anchors : household->weak_anchors;
@@ -97,9 +111,14 @@ static void set_anchor(lua_State *L, int anchors, uint32_t slot, int handle) {
     lua_pop(L, 1);
 }
 
-bool household_push_known(lua_State *L, const struct job *job) {
+/* Pushes the anchors, and the job's handle or nil. */
+static bool push_anchored(lua_State *L, const struct job *job) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, anchors_of(&job->home->household, job));
-    bool known = lua_rawgeti(L, -1, (lua_Integer)job->slot + 1) != LUA_TNIL;
+    return lua_rawgeti(L, -1, (lua_Integer)job->slot + 1) != LUA_TNIL;
+}
+
+bool household_push_known(lua_State *L, const struct job *job) {
+    bool known = push_anchored(L, job);
     if (known) lua_copy(L, -1, -2);
     lua_pop(L, known ? 1 : 2);
     return known;
@@ -107,38 +126,33 @@ bool household_push_known(lua_State *L, const struct job *job) {
 
 /* ---- Entering ---- */
 
-static void push_new_blank(lua_State *L) {
+static void push_new_blank(lua_State *L, const struct household *household) {
     *(struct handle *)lua_newuserdatauv(L, sizeof(struct handle), HANDLE_USER_VALUES) =
         (struct handle){TOMBSTONE, {0}};
-    shareable_push_borrowed_metatable(L, &JOB_TYPE);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, household->metatable);
     lua_setmetatable(L, -2);
 }
 
 void household_push_blank(lua_State *L, struct household *household) {
-    if (lua_gettop(household->blanks) > 0) {
+    if (household->blank_count > 0) {
+        household->blank_count--;
         lua_xmove(household->blanks, L, 1);
         return;
     }
     int count = household->live < MAX_BLANKS ? (int)household->live + 1 : MAX_BLANKS;
     luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-    for (int i = 0; i < count; i++) push_new_blank(L);
+    for (int i = 0; i < count; i++) push_new_blank(L, household);
     /* The stack gives the last first, and the collector likes them to be used in order. */
-    for (int i = 1; i < count; i++) {
-        if (!lua_checkstack(household->blanks, 1)) raise_no_memory(L);
-        lua_xmove(L, household->blanks, 1);
-    }
+    if (!lua_checkstack(household->blanks, count)) raise_no_memory(L);
+    for (int i = 1; i < count; i++, household->blank_count++) lua_xmove(L, household->blanks, 1);
 }
 
-void household_reserve(lua_State *L, struct household *household, int handle, bool weakly) {
-    lua_setiuservalue(L, handle, HANDLE_NAME_OR_KEEPER);
-    vector_reserve(L, household->slots, 1);
-    set_anchor(L, weakly ? household->weak_anchors : household->anchors, next_slot(household),
-               handle);
-}
-
-void household_enter(lua_State *L, int handle, struct job *job) {
+void household_enter(lua_State *L, int handle, struct job *job, struct stencil *stencil) {
     struct household *household = &job->home->household;
-    job->anchored = !job->stencil;
+    job->anchored = !stencil;
+    vector_reserve(L, household->slots, 1);
+    set_anchor(L, anchors_of(household, job), next_slot(household), handle);
+    if (stencil) stencil_adopt(stencil, job);
     occupy(household, lua_touserdata(L, handle), job, SLOT_LIVE);
     household->live++;
 }
@@ -149,7 +163,7 @@ void household_push_handle(lua_State *L, struct job *job) {
     bool listed = job->home == state && job_at(household, job->slot) == job;
     if (listed && household_push_known(L, job)) return;
     if (listed && !job->ended) {
-        push_new_blank(L);
+        push_new_blank(L, household);
         text_push(L, job->name);
         lua_setiuservalue(L, -2, HANDLE_NAME_OR_KEEPER);
         /* Either of those can run a finaliser, which may drain the job. */
@@ -169,9 +183,7 @@ void household_push_handle(lua_State *L, struct job *job) {
 static int let_go(lua_State *L) {
     struct state *state = state_find(L);
     struct job *job = state ? job_of(&state->household, lua_touserdata(L, 1)) : NULL;
-    if (!job) return 0;
-    set_anchor(L, state->household.weak_anchors, job->slot, 0);
-    vacate(&state->household, job);
+    if (job) vacate(&state->household, job);
     return 0;
 }
 
@@ -227,22 +239,47 @@ static struct job *exhume(lua_State *L, struct state *state, int index) {
     return job_of(&state->household, handle);
 }
 
-struct shareable *household_resolve(lua_State *L, int index) {
+/* NULL if a finaliser has saved a handle that was taken for collected, and its job has gone. */
+static struct shareable *resolve(struct lender *lender, lua_State *L, int index) {
     const struct handle *handle = lua_touserdata(L, index);
-    struct state *state = state_find(L);
-    if (!state) return NULL;
-    if (handle->slot != TOMBSTONE) return (struct shareable *)job_of(&state->household, handle);
+    if (handle->slot != TOMBSTONE)
+        return (struct shareable *)job_of((struct household *)lender, handle);
     if (handle->epitaph.outcome == OUTCOME_NONE) return NULL;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    return (struct shareable *)exhume(L, state, lua_absindex(L, index));
+    return (struct shareable *)exhume(L, state_of(L), lua_absindex(L, index));
 }
 
 /* ---- Draining ---- */
 
 void household_report_end(struct job *job) {
-    _Atomic(struct job *) *ended = &job->home->household.ended;
-    job->next_ended = atomic_load_explicit(ended, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(ended, &job->next_ended, job)) continue;
+    struct household *household = &job->home->household;
+    unsigned list = job->slot % ENDED_LISTS;
+    job->next_ended = atomic_load_explicit(&household->ended[list], memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&household->ended[list], &job->next_ended, job)) continue;
+}
+
+bool household_has_ended(const struct household *household) {
+    for (int list = 0; list < ENDED_LISTS; list++)
+        if (atomic_load_explicit(&household->ended[list], memory_order_relaxed)) return true;
+    return false;
+}
+
+static struct job *take_ended(struct household *household) {
+    if (household->draining_count == 0) {
+#pragma GCC unroll 8
+        for (int list = 0; list < ENDED_LISTS; list++)
+            if (atomic_load_explicit(&household->ended[list], memory_order_relaxed))
+                household->draining[household->draining_count++] =
+                    atomic_exchange(&household->ended[list], NULL);
+        if (household->draining_count == 0) return NULL;
+    }
+    if (++household->turn >= household->draining_count) household->turn = 0;
+    struct job **head = &household->draining[household->turn], *job = *head;
+    if ((*head = job->next_ended))
+        job_prefetch(*head);
+    else
+        *head = household->draining[--household->draining_count];
+    return job;
 }
 
 static void drop_function(lua_State *L) {
@@ -254,23 +291,21 @@ static void drop_function(lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Pops the job's handle, having made it a tombstone or given it a keeper. False for want of memory.
- */
+/* Makes the handle on top a tombstone, or gives it a keeper. False for want of memory. */
 static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
     if (job->anchored) drop_function(L);
     if (fits_on_tombstone(job)) {
         *(struct handle *)lua_touserdata(L, -1) = (struct handle){
             TOMBSTONE, .epitaph = {job->outcome, job->placement, (uint8_t)job->runs}};
-        lua_pop(L, 1);
     } else {
+        lua_pushvalue(L, -1);
         lua_xmove(L, state->L, 1);
         if (!state_protect(state, keep, job, 1)) {
             lua_pop(state->L, 1);
             return false;
         }
     }
-    if (job->anchored || household_live_job(&state->household, job->slot))
-        set_anchor(L, anchors_of(&state->household, job), job->slot, 0);
+    if (job->anchored) set_anchor(L, state->household.anchors, job->slot, 0);
     job->anchored = false;
     return true;
 }
@@ -290,15 +325,11 @@ static void unload(lua_State *L, struct state *state, struct job *job) {
 /* Finalisers can run, and drain, while a result is built; so the job is off the list by then. */
 void household_drain(lua_State *L, struct state *state) {
     struct household *household = &state->household;
-    while (!state->planning) {
-        if (!household->draining && atomic_load_explicit(&household->ended, memory_order_relaxed))
-            household->draining = atomic_exchange(&household->ended, NULL);
-        struct job *job = household->draining;
-        if (!job) return;
-        if ((household->draining = job->next_ended)) job_prefetch(household->draining);
-
+    for (struct job *job; !state->planning && (job = take_ended(household));) {
         if (L) result_bring_home(state, job);
-        if (L && household_push_known(L, job) && !settle_handle(L, state, job)) {
+        bool settled = !L || !push_anchored(L, job) || settle_handle(L, state, job);
+        if (L) lua_pop(L, 2);
+        if (!settled) {
             household_report_end(job);
             return;
         }

@@ -16,23 +16,37 @@
 
 struct job;
 struct state;
+struct stencil;
+
+enum { HANDLE_CONTENTS = 1, HANDLE_NAME_OR_KEEPER, HANDLE_USER_VALUES = HANDLE_NAME_OR_KEEPER };
 
 /* What a slot holds is told by its low bits: a job, live or kept, or else the next vacant slot. */
 enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
 
+/* Several lists are drained in turn, so that several jobs can be on their way into the cache. */
+enum { ENDED_LISTS = 8 };
+
 struct household {
+    struct lender lender;
     VECTOR(uintptr_t) slots;
     uint32_t vacant;         /* the first such slot plus one, or 0 */
     uint32_t occupied, live; /* a live job has not been drained */
     uint32_t serial;
+    int metatable;
     int anchors, weak_anchors; /* registry references to tables from slot + 1 to handle */
     lua_State *blanks;         /* holds handles made in advance, and never runs */
+    int blank_count;
     struct arena *arena;       /* for its jobs */
-    struct job *draining;
-    _Atomic(struct job *) ended;
+    struct shareable *unfinished; /* a job that is being made, or was when memory ran out */
+    struct job *draining[ENDED_LISTS];
+    unsigned draining_count, turn;
+    _Atomic(struct job *) ended[ENDED_LISTS];
 };
 
 void household_open(lua_State *L, struct household *household);
+
+/* Before the household goes, if its state lives on. Cannot raise. */
+void household_disown_handles(lua_State *L, const struct household *household);
 
 /* Once its state has closed, or is closing, and has no live job. */
 void household_close(struct household *household);
@@ -40,16 +54,15 @@ void household_close(struct household *household);
 /* Pushes a handle that has no job yet. */
 void household_push_blank(lua_State *L, struct household *household);
 
-/* Gives the blank handle at `handle` the name on top, which it pops, and a place in the household.
- * household_enter must follow before any other call of Lua. */
-void household_reserve(lua_State *L, struct household *household, int handle, bool weakly);
-
-/* Takes over a reference. The job must then be given to the core with job_release, or to
- * job_release at once. Cannot raise. */
-void household_enter(lua_State *L, int handle, struct job *job);
+/* Gives the job the blank handle at `handle`, and takes over a reference unless it raises.
+ * `stencil` may be NULL. */
+void household_enter(lua_State *L, int handle, struct job *job, struct stencil *stencil);
 
 /* Any thread: the job may now be drained. */
 void household_report_end(struct job *job);
+
+/* Any thread: whether some job waits to be drained. */
+bool household_has_ended(const struct household *household);
 
 /* Lets go of the jobs that have ended. `L` is NULL if the state is closing. Cannot raise. */
 void household_drain(lua_State *L, struct state *state);
@@ -59,10 +72,6 @@ bool household_push_known(lua_State *L, const struct job *job);
 
 /* In any state: pushes the handle that it knows the job by, making one if need be. */
 void household_push_handle(lua_State *L, struct job *job);
-
-/* For JOB_TYPE. NULL if a finaliser has saved a handle that was taken for collected, and its job
- * has been let go. */
-struct shareable *household_resolve(lua_State *L, int index);
 
 static inline struct job *household_job_in(uintptr_t slot) {
     return (struct job *)(slot - slot % SLOT_TAGS); // NOLINT(performance-no-int-to-ptr)

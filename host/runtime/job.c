@@ -21,11 +21,11 @@ struct job *job_new(lua_State *L, struct state *home, struct scheduler *schedule
                     size_t tail_size) {
     struct job *job = arena_allocate(home->household.arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
-    *job = (struct job){.base = {.type = &JOB_TYPE, .references = 1},
-                        .scheduler = scheduler,
-                        .annex = (struct annex *)&NO_ANNEX,
-                        .home = home,
-                        .tail_size = (uint8_t)tail_size};
+    static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1}, .annex = (struct annex *)&NO_ANNEX};
+    memcpy(job, &BLANK, sizeof *job);
+    job->scheduler = scheduler;
+    job->home = home;
+    job->tail_size = (uint8_t)tail_size;
     shareable_retain(&scheduler->base);
     return job;
 }

@@ -133,7 +133,7 @@ static inline bool job_has_annex(const struct job *job) {
     return job->annex != &NO_ANNEX;
 }
 
-static inline void job_prefetch(const struct job *job) {
+static inline __attribute__((always_inline)) void job_prefetch(const struct job *job) {
     __builtin_prefetch(&job->base, 1);
     __builtin_prefetch(&job->runs, 1);
     __builtin_prefetch(&job->slot, 1);

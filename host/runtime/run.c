@@ -37,9 +37,11 @@ static int call_job(lua_State *L) {
     return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
 }
 
-/* In place of call_job, which is given the witness of the job's stencil. */
+/* In place of call_job, with the witness of the job's stencil for its function, and the job on top. */
 static int call_stamped_job(lua_State *L) {
-    stencil_stamp(L, state_of(L)->current->job, lua_iscfunction(L, 2) ? 3 : 2);
+    const struct job *job = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    stencil_stamp(L, &job->running_in->stencils, job, lua_iscfunction(L, 2) ? 3 : 2);
     return call_job(L);
 }
 
@@ -101,14 +103,16 @@ static bool push_call(lua_State *L, const struct state *state, struct job *job) 
     lua_pushcfunction(L, job->stencil ? call_stamped_job : call_job);
     lua_pushcfunction(L, keep_traceback);
     if (hooks_have(&job->scheduler->hooks, HOOK_BEFORE_RUN)) lua_pushcfunction(L, call_with_hook);
-    if (runs_on_copy(job) ? push_copied(L, state, job) : push_original(L, job)) return true;
-    lua_settop(L, 0);
-    return false;
+    bool pushed = runs_on_copy(job) ? push_copied(L, state, job) : push_original(L, job);
+    if (!pushed) lua_settop(L, 0);
+    if (pushed && job->stencil) lua_pushlightuserdata(L, job);
+    return pushed;
 }
 
 static void make_hot(lua_State *L, struct state *state, int index) {
     const struct copy *copy = lua_touserdata(L, index);
     lua_settop(state->hot_objects, 0);
+    stencils_forget(&state->stencils);
     lua_getiuservalue(L, index, COPY_OBJECTS);
     lua_xmove(L, state->hot_objects, 1);
     state->hot = parcel_observe(copy->parcel);
@@ -203,6 +207,7 @@ static void resume(struct activation *activation, struct lsched_run *run) {
         return;
     }
     struct job *job = activation->job;
+    stencil_end_run(&state->stencils, job);
     bool body_ran = !activation->in_before_run;
     activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
     completion_end_run(job, run, body_ran);

@@ -30,6 +30,7 @@ void state_attach(lua_State *L, struct state *state) {
     lua_State *own = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
     household_open(L, &state->household);
+    stencils_open(L, &state->stencils);
     state->hot_objects = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushlightuserdata(L, state);
@@ -38,6 +39,7 @@ void state_attach(lua_State *L, struct state *state) {
 }
 
 void state_detach(lua_State *L) {
+    household_disown_handles(L, &state_of(L)->household);
     lua_pushnil(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
 }

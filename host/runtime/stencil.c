@@ -35,9 +35,9 @@ static bool append(struct stencil_values *values, const void *bytes, size_t size
 }
 
 static bool append_top(lua_State *L, struct stencil_values *values, enum keeping keeping) {
-    if (keeping_for(L, -1) != keeping) return false;
     if (keeping == KEEP_INTEGER)
-        return append(values, &(lua_Integer){lua_tointeger(L, -1)}, sizeof(lua_Integer));
+        return lua_isinteger(L, -1) && append(values, &(lua_Integer){lua_tointeger(L, -1)}, sizeof(lua_Integer));
+    if (keeping_for(L, -1) != keeping) return false;
     if (keeping == KEEP_FLOAT)
         return append(values, &(lua_Number){lua_tonumber(L, -1)}, sizeof(lua_Number));
     if (keeping == KEEP_BOOLEAN) return append(values, &(char){(char)lua_toboolean(L, -1)}, 1);
@@ -81,20 +81,54 @@ static bool fits(lua_State *L, const struct stencil *stencil, int function,
     return true;
 }
 
-void stencil_stamp(lua_State *L, const struct job *job, int index) {
-    const struct stencil *stencil = job->stencil;
-    if (stencil->own == 0) return;
+/* ---- Stamping ---- */
+
+void stencils_open(lua_State *L, struct stencils *stencils) {
+    stencils->spare = lua_newthread(L);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    stencils_forget(stencils);
+}
+
+void stencils_forget(struct stencils *stencils) {
+    lua_settop(stencils->spare, 0);
+    stencils->witness = stencils->using = NULL;
+}
+
+static void push_blank(lua_State *L, const struct stencil *stencil, int witness) {
     code_push_factory(L, stencil->code);
     lua_call(L, 0, 1);
+    for (int n = 1; n <= (int)stencil->upvalues; n++)
+        if (stencil->upvalue[n - 1].keeping == KEEP_SHARED) lua_upvaluejoin(L, -1, n, witness, n);
+}
+
+static void keep_as_spare(lua_State *L, struct stencils *stencils, int witness) {
+    stencils_forget(stencils);
+    stencils->witness = lua_topointer(L, witness);
+    lua_pushvalue(L, witness);
+    lua_pushvalue(L, -2);
+    lua_xmove(L, stencils->spare, 2);
+}
+
+void stencil_stamp(lua_State *L, struct stencils *stencils, const struct job *job, int index) {
+    const struct stencil *stencil = job->stencil;
+    if (stencil->own == 0) return;
+    if (!stencils->using && stencils->witness == lua_topointer(L, index)) {
+        lua_pushvalue(stencils->spare, -1);
+        lua_xmove(stencils->spare, L, 1);
+        stencils->using = job;
+    } else {
+        push_blank(L, stencil, index);
+        /* A function inside it could keep one run's values for later. */
+        if (stencil->code->bytecode.prototypes.count == 1) {
+            keep_as_spare(L, stencils, index);
+            stencils->using = job;
+        }
+    }
     const char *at = job->tail;
     for (int n = 1; n <= (int)stencil->upvalues; n++) {
-        enum keeping keeping = stencil->upvalue[n - 1].keeping;
-        if (keeping == KEEP_SHARED) {
-            lua_upvaluejoin(L, -1, n, index, n);
-        } else {
-            at = push_value(L, at, keeping);
-            lua_setupvalue(L, -2, n);
-        }
+        if (stencil->upvalue[n - 1].keeping == KEEP_SHARED) continue;
+        at = push_value(L, at, stencil->upvalue[n - 1].keeping);
+        lua_setupvalue(L, -2, n);
     }
     lua_replace(L, index);
 }
@@ -129,6 +163,7 @@ void stencil_release(lua_State *L, struct stencils *stencils, struct stencil *st
     if (--stencil->jobs > 0) return;
     struct stencil **link = link_for(stencils, stencil->prototype);
     if (*link == stencil) *link = stencil->next;
+    if (L) stencils_forget(stencils);
     free_stencil(L, stencil);
 }
 

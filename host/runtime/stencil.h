@@ -3,7 +3,7 @@
  * keeps the rest: one of the closures, its witness, which also stands for them all in placement.
  * The job's own closure is garbage at once, and an equal one is stamped out for its run.
  *
- * Only the jobs' home may call these, apart from stencil_stamp. */
+ * Only the jobs' home may call these, unless they say otherwise. */
 #ifndef HOST_STENCIL_H
 #define HOST_STENCIL_H
 
@@ -39,11 +39,21 @@ struct stencil {
 };
 
 struct stencils {
+    /* As a place where jobs run: the last closure stamped here, which may serve again. */
+    lua_State *spare;        /* holds its witness and itself, and never runs */
+    const void *witness;     /* NULL if there is none */
+    const struct job *using; /* the job whose run has it */
+
     struct bucket {
         struct stencil *first;
         uint16_t misses, patience; /* a stencil is cut when the first passes the second */
     } buckets[STENCIL_BUCKETS];
 };
+
+void stencils_open(lua_State *L, struct stencils *stencils);
+
+/* Lets the last closure stamped be collected. Cannot raise. */
+void stencils_forget(struct stencils *stencils);
 
 /* What one closure has of its own. */
 struct stencil_values {
@@ -72,7 +82,11 @@ static inline struct text *stencil_push_name(lua_State *L, const struct stencil 
     return stencil->name;
 }
 
-/* In any state: replaces the witness at `index`, or a copy of it, with the job's function. */
-void stencil_stamp(lua_State *L, const struct job *job, int index);
+/* Where the job runs: replaces the witness at `index`, or a copy of it, with the job's function. */
+void stencil_stamp(lua_State *L, struct stencils *stencils, const struct job *job, int index);
+
+static inline void stencil_end_run(struct stencils *stencils, const struct job *job) {
+    if (stencils->using == job) stencils->using = NULL;
+}
 
 #endif

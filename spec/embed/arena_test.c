@@ -31,7 +31,7 @@ static void resize(struct arena *arena, struct block *block, size_t size, unsign
 
 TEST(random_changes_keep_every_block) {
     static struct block blocks[BLOCKS];
-    struct arena *arena = arena_new();
+    struct arena *arena = arena_new(false);
     uint64_t random = 1;
     for (int step = 0; step < 60000; step++) {
         uint64_t i = random_below(&random, BLOCKS);
@@ -44,7 +44,7 @@ TEST(random_changes_keep_every_block) {
 }
 
 TEST(a_block_outlives_the_owner) {
-    struct arena *arena = arena_new();
+    struct arena *arena = arena_new(false);
     struct block block = {0};
     resize(arena, &block, 40, 7);
     arena_disown(arena);

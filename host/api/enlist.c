@@ -1,0 +1,115 @@
+#include "api/enlist.h"
+
+#include "api/calendar.h"
+#include "placement/plan.h"
+#include "runtime/activation.h"
+#include "runtime/colony.h"
+#include "runtime/departure.h"
+#include "runtime/naming.h"
+
+/* ---- Jobs scheduled by jobs ---- */
+
+static void make_room_for_child(lua_State *L, struct activation *parent, struct job *child) {
+    child->born_in_job = true;
+    if (child->stage == STAGE_EARLY) return;
+    vector_reserve(L, parent->children, 1);
+    if (activation_heritage(parent).cargo.parcel) {
+        struct annex *annex = job_annex(L, child);
+        annex->heritage = allocate(L, sizeof *annex->heritage);
+    }
+}
+
+static void adopt_child(struct activation *parent, struct job *child) {
+    if (child->annex->heritage) {
+        *child->annex->heritage = activation_heritage(parent);
+        parcel_retain(child->annex->heritage->cargo.parcel);
+        if (child->annex->heritage->colony) colony_join(child->annex->heritage->colony);
+    }
+    if (!parent->on_copy || parent->children_stay || child->stage > STAGE_HOME) return;
+    shareable_retain(&child->base);
+    parent->children.items[parent->children.count++] = child;
+}
+
+/* ---- Any job ---- */
+
+static bool needs_annex(const struct request *request, const struct draft *draft) {
+    return request->kind != LSCHED_ONCE || draft->options.group;
+}
+
+static bool may_leave_now(const struct request *request, const struct options *options) {
+    if (options->on != ON_DEFAULT) return options->on == ON_WORKER;
+    return !options->group && plan_may_be_libraries_only(request->call.L, request->function);
+}
+
+static struct job *create(const struct request *request, const struct draft *draft,
+                          const struct stencil_values *values) {
+    size_t tail = needs_annex(request, draft) ? sizeof(struct annex) : values->size;
+    struct job *job = job_new(request->call.L, draft->home, draft->scheduler, tail);
+    job->kind = (uint8_t)request->kind;
+    job->asked_home = draft->options.on == ON_HOME;
+    if (job->asked_home) job->stage = STAGE_HOME;
+    if (!needs_annex(request, draft)) {
+        memcpy(job->tail, values->bytes, tail);
+        return job;
+    }
+    struct annex *annex = (struct annex *)job->tail;
+    *annex = (struct annex){.times = (uint64_t)draft->options.times,
+                            .period = request->period,
+                            .stop_on_error = draft->options.stop_on_error};
+    job->annex = annex;
+    return job;
+}
+
+static void furnish(struct job *job, const struct request *request, struct draft *draft,
+                    bool may_leave) {
+    lua_State *L = request->call.L;
+    struct options *options = &draft->options;
+    if (draft->name) job->name = text_new(L, draft->name);
+    if (options->group) job->annex->group = text_new(L, options->group);
+    job->policy = options_new_policy(L, options);
+    if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
+    if (may_leave) departure_prepare(L, job, request->function, options->on == ON_WORKER);
+    if (job->home->current) make_room_for_child(L, job->home->current, job);
+}
+
+struct job *enlist(const struct request *request, struct draft *draft) {
+    lua_State *L = request->call.L;
+    struct state *home = draft->home;
+    bool may_leave = may_leave_now(request, &draft->options);
+    /* Whether furnishing it can run Lua code, which may itself schedule. */
+    bool elaborate = may_leave || request->on_calendar;
+    struct shareable **owner =
+        elaborate ? shareable_new_handle(L, &JOB_TYPE) : &home->household.unfinished;
+    household_push_blank(L, &home->household);
+    int handle = lua_gettop(L);
+
+    struct stencil_values values;
+    struct stencil *stencil = elaborate || needs_annex(request, draft)
+                                  ? NULL
+                                  : stencil_find(L, home, request->function, &values);
+    if (!stencil) {
+        values.size = 0;
+        lua_pushvalue(L, request->function);
+        lua_setiuservalue(L, handle, HANDLE_CONTENTS);
+    }
+    struct text *name = NULL;
+    if (draft->name)
+        lua_pushvalue(L, draft->name);
+    else
+        name = stencil ? stencil_push_name(L, stencil)
+                       : naming_push_default(L, home, request->function);
+    lua_setiuservalue(L, handle, HANDLE_NAME_OR_KEEPER);
+
+    if (*owner) shareable_release(*owner);
+    *owner = NULL;
+    struct job *job = create(request, draft, &values);
+    *owner = &job->base;
+    job->name = text_retain(name);
+    furnish(job, request, draft, may_leave);
+    if (elaborate) lua_settop(L, handle);
+    household_enter(L, handle, job, stencil);
+    *owner = NULL;
+
+    if (home->current) adopt_child(home->current, job);
+    return job;
+}

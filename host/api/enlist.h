@@ -1,0 +1,30 @@
+/* Makes the job that a scheduling call asks for, and enters it in its home's household. */
+#ifndef HOST_ENLIST_H
+#define HOST_ENLIST_H
+
+#include "api/options.h"
+
+/* A call's own arguments. */
+struct request {
+    struct call call;
+    enum lsched_kind kind;
+    lsched_nanos delay, period;
+    int function; /* a stack index; its options follow it */
+    bool on_calendar;
+    struct feed *feed;
+};
+
+/* What follows from them. */
+struct draft {
+    struct scheduler *scheduler;
+    struct state *home;
+    struct options options;
+    int name;           /* a stack index, unless it is the default for the function */
+    lsched_nanos first; /* enlist sets it, for a job on the calendar */
+};
+
+/* Pushes the job's handle. The job must then be given to the core with job_release, or to
+ * job_release at once. */
+struct job *enlist(const struct request *request, struct draft *draft);
+
+#endif
