@@ -80,7 +80,7 @@ static inline struct job *household_job_in(uintptr_t slot) {
 /* Declares `job` as each job that has not been drained, in turn. The loop cannot be broken. */
 #define FOR_EACH_JOB(job, household)                                                               \
     for (uint32_t at_ = 0; at_ < (household)->slots.count; at_++)                                  \
-        for (struct job *job = household_live_job(household, at_); job; job = NULL)
+        for (struct job * (job) = household_live_job(household, at_); (job); (job) = NULL)
 
 static inline struct job *household_live_job(const struct household *household, uint32_t slot) {
     uintptr_t held = household->slots.items[slot];
