@@ -12,7 +12,7 @@ description = {
 
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.4, < 5.5" }
-external_dependencies = { LIBEV = { header = "ev.h" } }
+external_dependencies = { LIBEV = { header = "ev.h" }, JANSSON = { header = "jansson.h" } }
 
 build = {
   type = "make",
@@ -21,11 +21,11 @@ build = {
     -- A folder of its own, since these flags differ from plain make's.
     BUILD = "build/rock",
     CFLAGS = "$(CFLAGS) -flto=auto",
-    CPPFLAGS = "-I$(LIBEV_INCDIR)",
-    LDFLAGS = "-L$(LIBEV_LIBDIR)",
+    CPPFLAGS = "-I$(LIBEV_INCDIR) -I$(JANSSON_INCDIR)",
+    LDFLAGS = "-L$(LIBEV_LIBDIR) -L$(JANSSON_LIBDIR)",
     LUA_CFLAGS = "-I$(LUA_INCDIR)",
   },
-  -- The calendar is built only where GLib is, so make knows best whether to install it.
+  -- The other modules are built only where their libraries are, so make knows best what to install.
   install_target = "install-optional",
   install_variables = { BUILD = "build/rock", LIBDIR = "$(LIBDIR)" },
   install = {
