@@ -21,7 +21,7 @@ bool session_fail(struct session *session, const char *error) {
 }
 
 bool session_run(struct session *session, struct query *query) {
-    if (query->bind && query->times == 0) return true;
+    if (query_times(query) == 0) return true;
     return session->driver->run(session->store, query) ||
            session_fail(session, session->store->error);
 }

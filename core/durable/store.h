@@ -86,6 +86,14 @@ struct query {
     int64_t changed; /* set to the number of rows written */
 };
 
+static inline size_t query_times(const struct query *query) {
+    return query->bind ? query->times : 1;
+}
+
+static inline void query_bind(struct query *query, size_t index) {
+    if (query->bind) query->bind(query->context, index, query->arguments);
+}
+
 struct store_options {
     const char *where;
     bool create;           /* a file that is missing */

@@ -168,7 +168,8 @@ int api_queue(lua_State *L) {
         call_error(call, "%s", queue->label);
 
     roster_add(L, queue);
-    if (!queue->host->rehearsal && !(queue->durable = durable_open(&config)))
+    if (!queue->host->rehearsal) queue->durable = durable_open(&config);
+    if (!queue->host->rehearsal && !queue->durable)
         call_error(call, "there is no thread, descriptor or memory for \"%s\"", queue->label);
     struct asking *asking = asking_begin(call, queue, REQUEST_WRITE, push_queue);
     asking->is_opening = true;

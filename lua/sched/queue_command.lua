@@ -48,8 +48,13 @@ local function date(due)
   return math.abs(due) < 253402300800 and os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(due)) --[[@as string]] or "never"
 end
 
---- Each verb reads its words, and returns what to do with the queue, or else a complaint.
----@type table<string, fun(words: string[]): (fun(queue: sched.Queue): integer)?, string?>
+--- Returns the exit status.
+---@alias sched.QueueAction fun(queue: sched.Queue): integer
+
+--- Reads its words, and returns what to do, or else a complaint.
+---@alias sched.QueueVerb fun(words: string[]): sched.QueueAction?, string?
+
+---@type table<string, sched.QueueVerb>
 local verbs = {}
 
 function verbs.stats(words)
@@ -98,7 +103,7 @@ end
 ---@param verb "retry"|"cancel"
 ---@param done string
 ---@param wanted string
----@return (fun(queue: sched.Queue): integer)?, string?
+---@return sched.QueueAction?, string?
 local function mend(words, verb, done, wanted)
   local targets = {}
   while words[1] do

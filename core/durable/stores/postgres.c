@@ -130,7 +130,7 @@ static bool send_query(struct server *server, const struct query *query) {
 
 static bool send_each(struct server *server, struct query *query, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
-        if (query->bind) query->bind(query->context, i, query->arguments);
+        query_bind(query, i);
         if (!send_query(server, query)) return false;
     }
     return true;
@@ -140,7 +140,7 @@ static bool send_each(struct server *server, struct query *query, size_t first, 
 static bool send_arrays(struct server *server, struct query *query, size_t first, size_t end) {
     char arrays[2][PIPELINE_DEPTH * DIGITS_SIZE], *ends[2] = {arrays[0], arrays[1]};
     for (size_t i = first; i < end; i++) {
-        query->bind(query->context, i, query->arguments);
+        query_bind(query, i);
         for (int n = 0; n < 2; n++)
             ends[n] += sprintf(ends[n], "%c%" PRId64 "%s", i == first ? '{' : ',',
                                query->arguments[n].integer, i + 1 == end ? "}" : "");
@@ -154,7 +154,7 @@ static bool run(struct store *store, struct query *query) {
     struct server *server = (struct server *)store;
     enum statement statement = query->statement;
     if (!server->prepared[statement] && !prepare(server, statement)) return false;
-    size_t times = query->bind ? query->times : 1;
+    size_t times = query_times(query);
     for (size_t first = 0; first < times; first += PIPELINE_DEPTH) {
         size_t end = first + PIPELINE_DEPTH < times ? first + PIPELINE_DEPTH : times;
         if (!(statement == SQL_FINISH ? send_arrays : send_each)(server, query, first, end) ||
@@ -186,9 +186,10 @@ static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
     }
     PQconninfoFree(options);
     if (!sound)
-        strcpy(text, "the address is not valid: expected postgresql://user:password@host:port/db, "
-                     "with each @, / or % in the password written as %40, %2F or %25; or words "
-                     "such as host=name dbname=db password='two words'");
+        snprintf(text, STORE_TEXT_SIZE, "%s",
+                 "the address is not valid: expected postgresql://user:password@host:port/db, "
+                 "with each @, / or % in the password written as %40, %2F or %25; or words "
+                 "such as host=name dbname=db password='two words'");
     return sound;
 }
 

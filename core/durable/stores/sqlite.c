@@ -129,7 +129,7 @@ static void hand_over_row(sqlite3_stmt *prepared, const struct query *query, siz
 
 static bool run_once(struct file *file, struct query *query, size_t index) {
     sqlite3_stmt *prepared = file->prepared[query->statement];
-    if (query->bind) query->bind(query->context, index, query->arguments);
+    query_bind(query, index);
     bind(prepared, query->arguments);
     int status;
     while ((status = sqlite3_step(prepared)) == SQLITE_ROW)
@@ -139,7 +139,7 @@ static bool run_once(struct file *file, struct query *query, size_t index) {
     if (!done) return false;
     query->changed += sqlite3_changes(file->db);
     /* RETURNING costs more than the insertion. */
-    if (query->statement == SQL_PUT)
+    if (query->statement == SQL_PUT && query->on_row)
         query->on_row(query->context, index,
                       (struct datum[]){datum_integer(sqlite3_last_insert_rowid(file->db))});
     return true;
@@ -164,7 +164,7 @@ static bool run(struct store *store, struct query *query) {
         return true;
     if (sqlite3_get_autocommit(file->db) && !is_in_place(file)) return false;
     if (!file->prepared[statement] && !prepare(file, statement)) return false;
-    for (size_t i = 0; i < (query->bind ? query->times : 1); i++)
+    for (size_t i = 0; i < query_times(query); i++)
         if (!run_once(file, query, i)) return false;
     return true;
 }
