@@ -64,7 +64,7 @@ it("retries under one id with growing delays, keeps the dead, and runs them agai
 it("retries by default, and counts a timeout as a failure", holds [[
   local queue = sched.queue(WHERE)
   queue:handle("fails", function() error "once" end)
-  queue:handle("hangs", function() while true do end end, { timeout = "10ms", retry = 1 })
+  queue:handle("hangs", function() while sched.now() do end end, { timeout = "10ms", retry = 1 })
   queue:submit "fails"
   queue:submit "hangs"
   eventually(function() return (queue:list("pending")[1] or {}).error end)
