@@ -271,6 +271,7 @@ bool keeper_run(const struct invocation *invocation) {
     }
     serve(&keeper.first);
     pthread_join(thread, NULL);
+    status_abandon(); /* from here on a signal kills */
     signals_release();
     if (!keeper.stopping) notify_stopping();
     dismiss(keeper.current);
