@@ -151,14 +151,16 @@ struct durable *durable_open(const struct durable_config *config) {
     size_t size = strlen(config->where) + 1;
     struct durable *durable = malloc(sizeof *durable + size);
     if (!durable) return NULL;
+    struct store_options writing = {durable->where, config->create, config->timeout,
+                                    .patience = WRITER_PATIENCE},
+                         reading = {durable->where, false, config->timeout,
+                                    .patience = READER_PATIENCE};
     *durable = (struct durable){
         .config = *config,
-        .writer.session = {config->driver,
-                           {durable->where, config->create, config->timeout, WRITER_PATIENCE}},
-        .reader.session = {config->driver,
-                           {durable->where, false, config->timeout, READER_PATIENCE}},
-        .tray = {PTHREAD_MUTEX_INITIALIZER, &durable->writer},
-        .keeper = {&durable->config, &durable->tray, &durable->writer.session},
+        .writer.session = {config->driver, .options = writing},
+        .reader.session = {config->driver, .options = reading},
+        .tray = {.lock = PTHREAD_MUTEX_INITIALIZER, .keeper = &durable->writer},
+        .keeper = {&durable->config, &durable->tray, .session = &durable->writer.session},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     durable->config.where = memcpy(durable->where, config->where, size);
     if (clerk_start(&durable->writer, run_writer, durable)) return durable;

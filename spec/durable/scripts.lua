@@ -30,8 +30,9 @@ local function locked(body)
   local client = assert(io.popen(CLIENT .. " >locked", "w"))
   client:write(lock, "SELECT 1;\n"):flush()
   eventually(function() return (read "locked" or "") ~= "" end)
-  body()
-  assert(client:close())
+  local function unlock() assert(io.type(client) ~= "file" or client:close()) end
+  body(unlock)
+  unlock()
   os.remove "locked"
 end
 ]]):gsub("\n", " ")
@@ -43,7 +44,7 @@ end
 ---   counts(queue)             "pending running dead"
 ---   settles(queue, counts)    waits for those; finish(queue, counts) then shuts down
 ---   host(source)              runs another process, which has WHERE too, and returns sched.exec's result
----   locked(body)              calls it while another program has the queue locked
+---   locked(body)              calls body(unlock) while another program has the queue locked
 ---@param get_store fun(): Store
 return function(get_store)
   local scripts = {}

@@ -10,6 +10,8 @@ local function output_of(shell)
   return (output:gsub("\n$", ""))
 end
 
+stores.output_of = output_of
+
 local POSTGRES <const> = output_of "pwd" .. "/spec/durable/postgres"
 
 ---@class Store

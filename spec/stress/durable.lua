@@ -21,11 +21,6 @@ local stores = require "spec.durable.stores"
 local kills = math.min(math.tointeger(tonumber(arg[1])) or 5, 100)
 local jobs = 1000 * kills
 
-local function first_line_of(shell)
-  local pipe <close> = assert(io.popen(shell))
-  return pipe:read "l"
-end
-
 local function await(condition)
   local give_up = sched.now() + 120
   while not condition() do
@@ -38,7 +33,7 @@ local Fleet = {}
 Fleet.__index = Fleet
 
 function Fleet:start(n)
-  self[n] = first_line_of(("%s %s --host '%s' %s/ledger >>%s/log 2>&1 & echo $!")
+  self[n] = stores.output_of(("%s %s --host '%s' %s/ledger >>%s/log 2>&1 & echo $!")
     :format(arg[-1], arg[0], self.where, self.folder, self.folder))
 end
 
@@ -87,7 +82,7 @@ local function trial(store, with_faults)
   queue:batch(function()
     for number = 1, jobs do queue:submit("work", number) end
   end)
-  local fleet <close> = setmetatable({ where = where, folder = first_line_of "mktemp -d" }, Fleet)
+  local fleet <close> = setmetatable({ where = where, folder = stores.output_of "mktemp -d" }, Fleet)
   for n = 1, HOSTS do fleet:start(n) end
   local runs_at_last_kill = with_faults and torment(fleet, store)
   await(function()

@@ -97,3 +97,12 @@ it("reports a lock that is not let go", holds [[
   queue:submit "a"
   same(counts(queue), "1 0 0")
 ]])
+
+it("runs the script's jobs while the script waits for a lock", holds [[
+  local queue = sched.queue(WHERE, { timeout = "1m" })
+  locked(function(unlock)
+    sched.submit(unlock)
+    queue:submit "a"
+  end)
+  same(counts(queue), "1 0 0")
+]])

@@ -136,3 +136,14 @@ it("hands over to a reloaded script", function()
   }, { args = { where } })
   assert.same({ 0, "all\n" }, { result.status, result.stdout }, result.stderr)
 end)
+
+it("is a wait to placement, so a job does not read a stale copy after it", holds [[
+  local queue, setting = sched.queue(WHERE), "old"
+  local task
+  locked(function()
+    task = sched.submit(function() queue:submit "a"; return setting end)
+    eventually(function() return task:state() == "running" end)
+    setting = "new"
+  end)
+  same(task:get(), "new")
+]])

@@ -51,3 +51,21 @@ it("closes although its server hangs #slow", holds [==[
   sh("kill -CONT " .. backend)
   assert(result.ok and result.stdout:find "^false.*time", result.stdout .. result.stderr)
 ]==])
+
+it("goes by the server's clock on a host whose own is a day ahead #linux", holds [==[
+  local queue = sched.queue(WHERE)
+  queue:batch(function() queue:after("1h", "step", "early"); queue:submit("step", "due") end)
+  sql "INSERT INTO sched_jobs (handler, state, lease) VALUES ('step', 1, sched_now() + 3600000000)"
+  local preload = "./wall_clock.so" -- LD_PRELOAD has no way to quote a space
+  assert(sched.exec { "ln", "-s", (arg[-1]:gsub("sched$", "support/wall_clock.so")), preload }.ok)
+  local result = sched.exec({ arg[-1], "-", WHERE, preload }, {
+    env = { LD_PRELOAD = preload, ASAN_OPTIONS = (os.getenv "ASAN_OPTIONS" or "") .. ":verify_asan_link_order=0" },
+    stdin = [[
+      package.loadlib(arg[2], "luaopen_wall_clock")()(86400)
+      local queue = sched.queue(arg[1])
+      queue:after("1h", "step")
+      queue:cron("* * * * *", "other")
+      queue:handle("step", function(data) print(data, math.floor(sched.time())); sched.shutdown() end)]] })
+  assert(tonumber(result.stdout:match "^due\t(%d+)\n$" or 0) > os.time() + 80000, result.stdout .. result.stderr)
+  same({ counts(queue), sql "SELECT count(*) FROM sched_jobs WHERE due > sched_now() + 3600000000" }, { "3 1 0", "0" })
+]==])
