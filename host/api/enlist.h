@@ -19,6 +19,7 @@ struct draft {
     struct scheduler *scheduler;
     struct state *home;
     struct options options;
+    int undecorated;    /* a stack index: the function as it was given */
     int name;           /* a stack index, unless it is the default for the function */
     lsched_nanos first; /* enlist sets it, for a job on the calendar */
 };

@@ -32,25 +32,27 @@ static int wait_for_run(lua_State *L, struct job *job) {
     wait_watch(L, wait, job);
     wait->is_over = wait_has_ended;
     wait->finish = return_handle;
+    wait->caller_runs = true;
     return wait_run(L, wait);
 }
 
-static enum lsched_status admit_in_place_of_oldest(struct job *job,
-                                                   const struct lsched_task *task) {
+static enum lsched_status admit_in_place_of_oldest(lua_State *L, struct job *job,
+                                                   const struct lsched_task *task,
+                                                   struct wording wording) {
     enum lsched_status status = LSCHED_FULL;
     while (status == LSCHED_FULL && lsched_cancel_first(job->scheduler->pool))
-        status = lsched_schedule(job->scheduler->pool, task, &job->id);
+        status = overseer_schedule(L, job, task, wording);
     return status;
 }
 
 int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
-                    enum lsched_status status) {
+                    struct wording wording, enum lsched_status status) {
     lua_State *L = call.L;
     struct scheduler *scheduler = job->scheduler;
     bool custom = hooks_have(&scheduler->hooks, HOOK_ON_REJECT);
     enum rejection policy = custom ? REJECT_ABORT : scheduler->rejection;
     if (status == LSCHED_FULL && policy == REJECT_DISCARD_OLDEST) {
-        status = admit_in_place_of_oldest(job, task);
+        status = admit_in_place_of_oldest(L, job, task, wording);
         if (status == LSCHED_OK) return 1;
     } else if (status == LSCHED_FULL && policy == REJECT_CALLER_RUNS) {
         status = admit_for_caller(job, task);

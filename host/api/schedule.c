@@ -44,16 +44,19 @@ static void read_draft(const struct request *request, struct draft *draft) {
                                   "this job on = \"home\"");
 
     draft->name = draft->options.name;
+    draft->undecorated = request->function;
     if (!hooks_have(&scheduler->hooks, HOOK_DECORATE)) return;
     if (!draft->name) {
         naming_push_default(L, state, request->function);
         draft->name = lua_gettop(L);
     }
+    lua_pushvalue(L, request->function);
+    draft->undecorated = lua_gettop(L);
     decorate(request, scheduler);
 }
 
-static void describe_task(const struct request *request, const struct draft *draft,
-                          struct job *job, struct lsched_task *task) {
+static void describe_task(const struct request *request, const struct draft *draft, struct job *job,
+                          struct lsched_task *task) {
     static const struct lsched_task JOB = {.fn = run_job, .release = job_release};
     memcpy(task, &JOB, sizeof *task);
     task->data = job;
@@ -83,13 +86,11 @@ static int schedule(const struct request *request) {
     describe_task(request, &draft, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
-    struct overseer *overseer = draft.home->host->overseer;
-    enum lsched_status status =
-        overseer ? overseer->schedule(overseer, L, job, task, request->function, draft.options.name)
-                 : lsched_schedule(draft.scheduler->pool, &task, &job->id);
+    struct wording wording = {draft.undecorated, draft.options.name != 0, request->delay};
+    enum lsched_status status = overseer_schedule(L, job, &task, wording);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);
-    return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, status);
+    return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, wording, status);
 }
 
 static void check_order(struct call call, const char *first) {

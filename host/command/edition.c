@@ -72,7 +72,7 @@ static bool is_due_at_once(const struct job *job) {
 
 static bool is_preparation(const struct edition *edition, const struct wait *wait) {
     if (!wait || wait->parked || nanos_now() - edition->began > PREPARATION_LIMIT) return false;
-    for (uint32_t i = 0; i < wait->count; i++)
+    for (uint32_t i = 0; i < wait->count && !wait->caller_runs; i++)
         if (!is_due_at_once(wait->watchers[i].job)) return false;
     return wait->count > 0 || wait->errand;
 }
@@ -93,20 +93,20 @@ static void on_wait(struct overseer *overseer, struct state *state, const struct
 struct addition {
     struct manifest *manifest;
     const struct job *job;
-    lsched_nanos delay;
-    bool named;
+    struct wording wording;
 };
 
 static int add(lua_State *L) {
     const struct addition *addition = lua_touserdata(L, 1);
-    manifest_add(L, addition->manifest, addition->job, addition->delay, addition->named ? 0 : 2);
+    manifest_add(L, addition->manifest, addition->job, addition->wording.delay,
+                 addition->wording.named ? 0 : 2);
     return 0;
 }
 
-static bool add_protected(lua_State *L, struct addition addition, int function) {
+static bool add_protected(lua_State *L, struct addition addition) {
     lua_pushcfunction(L, add);
     lua_pushlightuserdata(L, &addition);
-    lua_pushvalue(L, function);
+    lua_pushvalue(L, addition.wording.function);
     bool added = lua_pcall(L, 2, 0, 0) == LUA_OK;
     if (!added) lua_pop(L, 1);
     return added;
@@ -140,21 +140,20 @@ static enum lsched_status schedule_periodic(struct edition *edition, struct job 
 }
 
 static enum lsched_status on_schedule(struct overseer *overseer, lua_State *L, struct job *job,
-                                      struct lsched_task task, int function, bool named) {
+                                      const struct lsched_task *task, struct wording wording) {
     struct edition *edition = (struct edition *)overseer;
     struct manifest *manifest = &edition->manifest;
     struct scheduler *scheduler = job->scheduler;
     if (scheduler->virtual_clock || !edition->repeatable)
-        return lsched_schedule(scheduler->pool, &task, &job->id);
+        return lsched_schedule(scheduler->pool, task, &job->id);
     if (!edition->loading || !is_script(job->home))
-        return job->kind == LSCHED_ONCE ? lsched_schedule(scheduler->pool, &task, &job->id)
-                                        : schedule_periodic(edition, job, &task, named);
-    if (!manifest_try_add(manifest, job, task.delay)) {
-        if (gives_up_manifest(edition, scheduler->host)) return admit(edition, job, &task);
-        if (!add_protected(L, (struct addition){manifest, job, task.delay, named}, function))
-            return LSCHED_NO_MEMORY;
+        return job->kind == LSCHED_ONCE ? lsched_schedule(scheduler->pool, task, &job->id)
+                                        : schedule_periodic(edition, job, task, wording.named);
+    if (!manifest_try_add(manifest, job, wording.delay)) {
+        if (gives_up_manifest(edition, scheduler->host)) return admit(edition, job, task);
+        if (!add_protected(L, (struct addition){manifest, job, wording})) return LSCHED_NO_MEMORY;
     }
-    enum lsched_status status = admit(edition, job, &task);
+    enum lsched_status status = admit(edition, job, task);
     if (status == LSCHED_OK) manifest_confirm(manifest, job->id);
     return status;
 }

@@ -1,6 +1,8 @@
 #include "command/legacy.h"
 
 #include "runtime/feed.h"
+#include "runtime/host.h"
+#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 
 enum lsched_status heir_schedule(struct job *job, struct lsched_task task) {
@@ -69,6 +71,9 @@ static void bequeath(const struct legacy *legacy, struct job *heir) {
         heir_release(heir);
         return;
     }
+    struct observer *observer = heir->scheduler->host->setup.observer;
+    if (observer && legacy->old && legacy->state == LEGACY_STOPPED)
+        observer->inherit(heir, legacy->old);
     if (legacy->paused) job_set_paused(heir, true);
     /* A feed sets its job's deadlines itself. */
     if (legacy->state == LEGACY_STOPPED && !legacy->new_timing && !feed_of(heir))

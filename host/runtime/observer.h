@@ -20,6 +20,9 @@ struct observer {
     /* Any thread. `final` if the failure ends the task. */
     void (*failed)(struct ledger *ledger, const struct job *job, const char *error, size_t length,
                    bool final);
+
+    /* Any thread. After a reload `heir`, which has not run yet, goes on from where `old` stands. */
+    void (*inherit)(const struct job *heir, const struct job *old);
 };
 
 #endif

@@ -21,8 +21,9 @@ struct wait {
     const struct errand *errand;
     void *context;
     struct scheduler *subject;
-    bool cancels;   /* the jobs that it watches are cancelled, with an interrupt, when it ends */
-    bool must_poll; /* nothing wakes a job when it is over */
+    bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
+    bool must_poll;   /* nothing wakes a job when it is over */
+    bool caller_runs; /* it is for a rejected job, which is run once and at once */
 
     struct state *state;
     struct scheduler *clock; /* in a job, its own scheduler */

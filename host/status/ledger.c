@@ -3,6 +3,7 @@
 #include "calendar/wall.h"
 #include "status/excerpt.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,26 +82,31 @@ static struct tally *tally_of(struct ledger *ledger, const struct lsched_run *ru
 }
 
 /* Takes `error`, which may be NULL. The trace has a history. */
-static void set_error(struct ledger *ledger, struct trace *trace, char *error) {
+static void set_error(struct ledger *ledger, struct trace *trace, char *error, lsched_nanos time) {
     struct history *history = trace->history;
     pthread_mutex_lock(&ledger->lock);
     free(history->error);
     history->error = error;
-    history->failed_at = nanos_read(CLOCK_REALTIME);
+    history->failed_at = time;
     pthread_mutex_unlock(&ledger->lock);
     trace->has_error = error != NULL;
 }
 
+/* The task's trace, which is blank if it had none. NULL if out of memory. */
+static inline struct trace *claim(struct ledger *ledger, lsched_id id, lsched_nanos began) {
+    struct trace *trace = slot_of(ledger, id);
+    if (!trace && !(trace = add_chunk(ledger, id))) return NULL;
+    tally_set(trace->began, began);
+    if (is_of(trace, id)) return trace;
+    if (trace->has_error) set_error(ledger, trace, NULL, 0);
+    tally_set(trace->recorded, 0);
+    tally_set(trace->failing, false);
+    atomic_store_explicit(&trace->id, id, memory_order_release);
+    return trace;
+}
+
 void ledger_run_began(struct ledger *ledger, const struct lsched_run *run) {
-    struct trace *trace = slot_of(ledger, run->id);
-    if (!trace && !(trace = add_chunk(ledger, run->id))) return;
-    tally_set(trace->began, run->started);
-    if (!is_of(trace, run->id)) {
-        if (trace->has_error) set_error(ledger, trace, NULL);
-        tally_set(trace->recorded, 0);
-        tally_set(trace->failing, false);
-        atomic_store_explicit(&trace->id, run->id, memory_order_release);
-    }
+    if (!claim(ledger, run->id, run->started)) return;
     struct tally *tally = tally_of(ledger, run);
     if (tally) spread_add(&tally->lateness, run->started - run->due);
 }
@@ -158,7 +164,25 @@ void ledger_failed(struct ledger *ledger, const struct job *job, const char *err
     journal_add_failure(ledger->journal, job->name, error, length, final);
     struct trace *trace = final ? NULL : ledger_find(ledger, job->id);
     if (trace && history_of(trace))
-        set_error(ledger, trace, excerpt_new(error, length, EXCERPT_ERROR));
+        set_error(ledger, trace, excerpt_new(error, length, EXCERPT_ERROR),
+                  nanos_read(CLOCK_REALTIME));
+}
+
+void ledger_inherit(const struct job *heir, const struct job *old) {
+    struct ledger *ledger = heir->scheduler->ledger;
+    struct recollection past = ledger_recall(old->scheduler->ledger, old->id);
+    struct trace *trace = past.run_count ? claim(ledger, heir->id, NOT_RUNNING) : NULL;
+    struct history *history = trace ? history_of(trace) : NULL;
+    if (!history) {
+        free(past.error);
+        return;
+    }
+    for (unsigned i = 0; i < past.run_count; i++) tally_set(history->runs[i], past.runs[i]);
+    if (heir->kind != LSCHED_ONCE)
+        trace->name = (uint16_t)journal_number(ledger->journal, heir->name);
+    trace->recorded = past.run_count;
+    trace->failing = signbit(past.runs[past.run_count - 1].seconds);
+    set_error(ledger, trace, past.error, past.failed_at);
 }
 
 /* ---- Reading ---- */

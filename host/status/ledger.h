@@ -65,6 +65,7 @@ void ledger_run_began(struct ledger *ledger, const struct lsched_run *run);
 void ledger_run_ended(struct ledger *ledger, const struct job *job, const struct lsched_run *run);
 void ledger_failed(struct ledger *ledger, const struct job *job, const char *error, size_t length,
                    bool final);
+void ledger_inherit(const struct job *heir, const struct job *old);
 
 /* NULL if the task has not begun a run. */
 struct trace *ledger_find(struct ledger *ledger, lsched_id id);

@@ -47,7 +47,8 @@ struct monitor *monitor_new(const char *script) {
                                           .close = close_ledger,
                                           .run_began = ledger_run_began,
                                           .run_ended = ledger_run_ended,
-                                          .failed = ledger_failed};
+                                          .failed = ledger_failed,
+                                          .inherit = ledger_inherit};
     monitor->script = script;
     monitor->started = nanos_read(CLOCK_REALTIME);
     journal_init(&monitor->journal);

@@ -20,6 +20,28 @@ describe("a reload", function()
     assert.matches("info: reloaded: 0 kept, 1 new, 1 removed, 0 already finished\n$", log)
   end)
 
+  it("keeps the next time of a task that is copied at the call", function()
+    local declare = [[local task = sched.after("1h", print, { name = "t", on = "worker" })]]
+    prints("true\n", {
+      declare .. [[ soon(function() S:set("due", task:info().due) reload() end)]],
+      declare .. [[ soon(function() print(task:info().due == S:get "due") task:cancel() end)]],
+    })
+  end)
+
+  it("lets a durable handler finish its job, and gives the next to the new code", function()
+    local version = [[local queue = sched.queue "jobs.db"
+      queue:handle("mail", function(n) %s end, { concurrency = 1 })]]
+    prints("old\t1\nnew\t2\n", {
+      version:format [[reload() await "second" print("old", n)]] .. [[queue:submit("mail", 1)]],
+      version:format [[print("new", n) S:incr "handled"]] .. [[soon(function()
+        queue:submit("mail", 2)
+        S:incr "second"
+        await "handled"
+        sched.shutdown()
+      end)]],
+    })
+  end)
+
   for kind, call in pairs {
     after = [[after("1h",]],
     at = [[at("2200-01-01T00:00:00Z",]],
@@ -142,6 +164,16 @@ describe("a one-shot", function()
     prints("a\nb\n", { a .. next:format(1), b .. a .. next:format(2), b:gsub('"b"', '"c"') .. a })
   end)
 
+  it("is known by its own code, and not by what decorate makes of it", function()
+    local setup = [[sched.configure { decorate = function(fn) return function() fn() end end }]] .. "\n"
+    local a, b = [[sched.submit(function() print "a" S:incr "ran" end)]] .. "\n",
+      [[sched.submit(function() print "b" end)]] .. "\n"
+    prints("a\nb\n", {
+      setup .. a .. [[sched.every_rate("1h", print) soon(function() await "ran" reload() end)]],
+      setup .. b .. a,
+    })
+  end)
+
   it("is told from others of its name by their order", function()
     local version = [[
       local tasks = {}
@@ -233,6 +265,21 @@ describe("a reload that fails", function()
         BEGUN .. ending,
       })
       assert.matches("error: cannot reload, so the tasks stay as they were: [^\n]*" .. why, log)
+    end)
+  end
+
+  for policy, tasks in pairs {
+    discard_oldest = [[for _ = 1, 2 do sched.submit(function() print "started" end) end]],
+    caller_runs = [[sched.submit(function() print "started" end) sched.every_rate("1h", os.time)]],
+  } do
+    it(("starts nothing that waits in a scheduler with on_reject = %q"):format(policy), function()
+      local log = prints("old\n", {
+        [[local task = sched.after("1h", function() print "old" end)
+          soon(function() reload() await "tried" task:trigger() end)]],
+        ([[sched.configure { max_pending = 1, on_reject = %q } %s
+          os.execute "sleep 0.02" S:incr "tried" error "half-way"]]):format(policy, tasks),
+      })
+      assert.matches("cannot reload", log)
     end)
   end
 

@@ -185,6 +185,23 @@ describe("the metrics", function()
 end)
 
 describe("a reload", function()
+  it("leaves a failing task failing, with its error and its recent runs", function()
+    local source = 'sched.every_rate(0, "1h", function() error("%s", 0) end, { name = "backup" })'
+    local host <close> = hosts.start(source:format "disk full")
+    local before = host:await(function(status) return status.counts.failing == 1 and status.tasks[1].recent[1] end)
+    host:write(source:format "still full")
+    host:signal "HUP"
+    local task = host:await(function(status)
+      return status.counts.tasks == 1 and status.tasks[1].id ~= before.tasks[1].id and status.tasks[1].next
+    end).tasks[1]
+    assert.same({ true, 1, before.tasks[1].last_error }, { task.failing, #task.recent, task.last_error })
+
+    host:sched("trigger", "backup")
+    task = host:await(function(status) return #status.tasks[1].recent == 2 end).tasks[1]
+    assert.equal("still full", task.last_error.message)
+    assert.equal(2, host:metrics()['sched_task_failures_total{task="backup"}'])
+  end)
+
   it("keeps the counts and failures, and a name means the new task while the old one finishes", function()
     local host <close> = hosts.start [[
       sched.every_rate(0, "1h", function() error("old", 0) end, { name = "failing" })
