@@ -58,6 +58,15 @@ void push_registry_table(lua_State *L, const void *key, const char *mode) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, key);
 }
 
+void set_weak_field(lua_State *L, const void *key, int index) {
+    index = lua_absindex(L, index);
+    push_registry_table(L, key, "k");
+    lua_pushvalue(L, index);
+    lua_rotate(L, -3, -1);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
 void *vector_grow(lua_State *L, void *items, uint32_t *capacity, size_t needed, size_t size) {
     size_t grown = needed + needed / 2 + 8;
     if (grown > INT32_MAX || !(items = realloc(items, grown * size))) raise_no_memory(L);

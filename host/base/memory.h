@@ -32,6 +32,10 @@ void box_unwind(lua_State *L, int top);
 /* Pushes the table that the registry keeps under `key`, made on first use with that `__mode`. */
 void push_registry_table(lua_State *L, const void *key, const char *mode);
 
+/* Pops a value, and stores it under the object at `index` in the registry's table `key`, whose keys
+ * are weak. */
+void set_weak_field(lua_State *L, const void *key, int index);
+
 /* A growable array. Zeroed, it is empty; free `items` when done. */
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \

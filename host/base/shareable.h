@@ -38,6 +38,11 @@ static inline void shareable_release(struct shareable *object) {
     if (--object->references == 0) object->type->destroy(object);
 }
 
+/* The same, as the release function of a task whose data is the object. */
+static inline void shareable_release_data(void *object) {
+    shareable_release(object);
+}
+
 /* Pushes an empty handle. Storing an object in it hands over one reference. */
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
 

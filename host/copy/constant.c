@@ -7,12 +7,8 @@ static const char CONSTANTS = 0; /* table -> its copy, or true; weak keys */
 
 void constant_adopt(lua_State *L, int index, int copy) {
     index = lua_absindex(L, index);
-    copy = lua_absindex(L, copy);
-    push_registry_table(L, &CONSTANTS, "k");
-    lua_pushvalue(L, index);
     lua_pushvalue(L, copy);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
+    set_weak_field(L, &CONSTANTS, index);
 }
 
 struct constant constant_find(lua_State *L, int index) {

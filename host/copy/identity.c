@@ -6,11 +6,8 @@ static const char ENVIRONMENTS = 0;
 
 void remember_environment(lua_State *L, int index) {
     index = lua_absindex(L, index);
-    push_registry_table(L, &ENVIRONMENTS, "k");
-    lua_pushvalue(L, index);
     lua_pushboolean(L, true);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
+    set_weak_field(L, &ENVIRONMENTS, index);
 }
 
 bool is_own_global_table(lua_State *L, int index) {

@@ -234,8 +234,6 @@ void library_adopt(lua_State *L, int index, const char *name) {
 void library_adopt_module(lua_State *L, int index, const char *name) {
     index = lua_absindex(L, index);
     library_adopt(L, index, name);
-    push_registry_table(L, &EXPECTED, "k");
-    lua_pushvalue(L, index);
     lua_newtable(L);
     for (lua_pushnil(L); lua_next(L, index);) {
         const char *key = lua_tostring(L, -2);
@@ -245,8 +243,7 @@ void library_adopt_module(lua_State *L, int index, const char *name) {
         }
         lua_setfield(L, -3, key);
     }
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
+    set_weak_field(L, &EXPECTED, index);
 }
 
 /* ---- What the script has changed ---- */

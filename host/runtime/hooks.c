@@ -46,6 +46,11 @@ void hooks_clear(lua_State *L, struct scheduler *scheduler) {
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++) replace(L, scheduler, hook, 0, NULL);
 }
 
+void hooks_clear_spent(lua_State *L, struct scheduler *scheduler) {
+    if (scheduler->hooks.backlog > 0) return;
+    for (enum hook hook = 0; hook < HOOK_DECORATE; hook++) replace(L, scheduler, hook, 0, NULL);
+}
+
 static bool push_copy(lua_State *L, struct scheduler *scheduler, enum hook hook) {
     struct parcel *parcel = parcel_hold(L, &scheduler->hooks.copies[hook], &scheduler->host->lock);
     if (parcel) {

@@ -13,6 +13,7 @@ enum hook {
     HOOK_AFTER_RUN,
     HOOK_ON_FAILURE,
     HOOK_ON_TERMINATED,
+    /* Called by whoever schedules, even after termination. */
     HOOK_DECORATE,
     HOOK_ON_REJECT,
     HOOK_COUNT,
@@ -45,6 +46,10 @@ void hooks_set(lua_State *L, struct scheduler *scheduler, enum hook hook, int fu
 
 /* In the root, for a scheduler that is going. `L` is NULL if the state is closing. */
 void hooks_clear(lua_State *L, struct scheduler *scheduler);
+
+/* In the root, once the scheduler has terminated: drops the hooks that cannot be called again,
+ * since they may be all that still refers to it. */
+void hooks_clear_spent(lua_State *L, struct scheduler *scheduler);
 
 /* Pushes the hook as this state knows it; or nothing, and returns false. */
 bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook);

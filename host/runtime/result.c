@@ -58,7 +58,8 @@ static void replace_parcel(struct parcel **slot, struct parcel *parcel) {
     *slot = parcel;
 }
 
-static bool has_objects(lua_State *L, int first, int count) {
+/* Objects do, and so do strings that are too long for a scalar. */
+static bool needs_packer(lua_State *L, int first, int count) {
     for (int i = first; i < first + count; i++)
         if (is_object(lua_type(L, i)) || lua_rawlen(L, i) > UINT16_MAX) return true;
     return false;
@@ -67,7 +68,7 @@ static bool has_objects(lua_State *L, int first, int count) {
 /* Returns the first node that cannot move, or 0. May leave more on the stack. */
 static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, int first, int count,
                           int source) {
-    if (!has_objects(L, first, count)) {
+    if (!needs_packer(L, first, count)) {
         replace_parcel(slot, parcel_new(L));
         for (int i = first; i < first + count; i++) {
             struct value value = parcel_scalar(L, *slot, i);

@@ -37,7 +37,8 @@ static int call_job(lua_State *L) {
     return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
 }
 
-/* In place of call_job, with the witness of the job's stencil for its function, and the job on top. */
+/* In place of call_job, with the witness of the job's stencil for its function, and the job on top.
+ */
 static int call_stamped_job(lua_State *L) {
     const struct job *job = lua_touserdata(L, -1);
     lua_pop(L, 1);
@@ -140,7 +141,9 @@ static int prepare(lua_State *L) {
 }
 
 static int start_timer(lua_State *L) {
-    return timeout_start(lua_touserdata(L, 1)) ? 0 : luaL_error(L, "cannot start its timeout");
+    enum lsched_status status = timeout_start(lua_touserdata(L, 1));
+    if (status == LSCHED_OK) return 0;
+    return luaL_error(L, "cannot start its timeout: %s", lsched_strerror(status));
 }
 
 /* NULL if it fails, with the error on the state's stack. */

@@ -108,6 +108,7 @@ void scheduler_collect(lua_State *L, struct host *host) {
         lsched_cancel(host->service, each->grace_timer);
         /* A worker that retired early has kept its state, which may refer to the scheduler. */
         if (lsched_state(each->pool) == LSCHED_TERMINATED) scheduler_close_states(each);
+        if (scheduler_status(each) == LSCHED_TERMINATED) hooks_clear_spent(L, each);
         pthread_mutex_lock(&host->lock);
         bool unused = each->base.references == 1;
         if (unused) unlist(each);

@@ -67,11 +67,8 @@ struct shell_pipe {
 
 static int note_file(lua_State *L, int results) {
     if (results == 0 || !luaL_testudata(L, -results, LUA_FILEHANDLE)) return results;
-    push_registry_table(L, &FILES, "k");
-    lua_pushvalue(L, -results - 1);
     lua_pushboolean(L, true);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
+    set_weak_field(L, &FILES, -results - 1);
     return results;
 }
 

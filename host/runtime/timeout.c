@@ -8,10 +8,6 @@
 /* Longer than <close> handlers may take. */
 #define STUCK_AFTER (3 * LSCHED_SECOND)
 
-static void release(void *object) {
-    shareable_release(object);
-}
-
 /* ---- One run ---- */
 
 static lsched *timers_of(const struct job *job) {
@@ -38,10 +34,10 @@ static void expire(void *data, struct lsched_run *run) {
     run->last = true;
 }
 
-bool timeout_start(struct job *job) {
+enum lsched_status timeout_start(struct job *job) {
     struct lsched_task timer = {.fn = expire,
                                 .data = job,
-                                .release = release,
+                                .release = shareable_release_data,
                                 .kind = LSCHED_FIXED_RATE,
                                 .delay = job->policy->timeout,
                                 .period = STUCK_AFTER,
@@ -49,10 +45,10 @@ bool timeout_start(struct job *job) {
     shareable_retain(&job->base);
     pthread_mutex_lock(&job->scheduler->host->lock);
     job->policy->fired = false;
-    bool started = lsched_schedule(timers_of(job), &timer, &job->policy->timer) == LSCHED_OK;
+    enum lsched_status status = lsched_schedule(timers_of(job), &timer, &job->policy->timer);
     pthread_mutex_unlock(&job->scheduler->host->lock);
-    if (!started) release(job);
-    return started;
+    if (status != LSCHED_OK) shareable_release(&job->base);
+    return status;
 }
 
 bool timeout_stop(struct job *job) {
@@ -78,10 +74,13 @@ static void give_up(void *data, struct lsched_run *run) {
 }
 
 void timeout_start_grace(struct scheduler *scheduler) {
-    struct lsched_task timer = {
-        .fn = give_up, .data = scheduler, .release = release, .delay = scheduler->grace};
+    struct lsched_task timer = {.fn = give_up,
+                                .data = scheduler,
+                                .release = shareable_release_data,
+                                .delay = scheduler->grace};
     shareable_retain(&scheduler->base);
     lsched_id id = 0;
-    if (lsched_schedule(scheduler->host->service, &timer, &id) != LSCHED_OK) release(scheduler);
+    if (lsched_schedule(scheduler->host->service, &timer, &id) != LSCHED_OK)
+        shareable_release(&scheduler->base);
     scheduler->grace_timer = id;
 }

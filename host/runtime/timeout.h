@@ -5,8 +5,8 @@
 
 #include "runtime/job.h"
 
-/* By the thread that runs the job. timeout_start is false if it has no memory or no thread. */
-bool timeout_start(struct job *job);
+/* By the thread that runs the job. */
+enum lsched_status timeout_start(struct job *job);
 
 /* True if the run was interrupted by it. The next run starts clean. */
 bool timeout_stop(struct job *job);

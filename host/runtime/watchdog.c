@@ -72,10 +72,6 @@ static void look(void *data, struct lsched_run *run) {
     watchdog_arm(scheduler);
 }
 
-static void release_scheduler(void *data) {
-    shareable_release(data);
-}
-
 void watchdog_arm(struct scheduler *scheduler) {
     struct host *host = scheduler->host;
     uint64_t waits = host->root.waits;
@@ -89,10 +85,11 @@ void watchdog_arm(struct scheduler *scheduler) {
         return;
     scheduler->watched_waits = waits;
     struct lsched_task timer = {
-        .fn = look, .data = scheduler, .release = release_scheduler, .delay = at - now};
+        .fn = look, .data = scheduler, .release = shareable_release_data, .delay = at - now};
     lsched_id id = 0;
     shareable_retain(&scheduler->base);
-    if (lsched_schedule(host->service, &timer, &id) != LSCHED_OK) release_scheduler(scheduler);
+    if (lsched_schedule(host->service, &timer, &id) != LSCHED_OK)
+        shareable_release(&scheduler->base);
     lsched_cancel(host->service, atomic_exchange(&scheduler->watch, id));
 }
 

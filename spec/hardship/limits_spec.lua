@@ -58,7 +58,7 @@ describe("with few threads", function()
     raises("cannot run \"true\": Resource temporarily", sched.exec, { "true" })
     raises("cannot watch the wall clock", sched.at, 0, print)
     local task = sched.submit(print, { on = "home", timeout = 1 })
-    raises("cannot start its timeout", task.get, task)
+    raises("cannot start its timeout: .*for want of threads", task.get, task)
   ]], passes_after(threads(0))))
 end)
 
