@@ -209,9 +209,9 @@ static struct store *open_server(const struct store_options *options) {
     char seconds[DIGITS_SIZE];
     sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
     /* What comes before dbname, the address may override. */
-    const char *keywords[] = {"connect_timeout", "fallback_application_name", "dbname",
-                              "client_encoding", NULL};
-    const char *values[] = {seconds, "sched", options->where, "UTF8", NULL};
+    const char *keywords[] = {"connect_timeout", "keepalives_idle", "fallback_application_name",
+                              "dbname",          "client_encoding", NULL};
+    const char *values[] = {seconds, "60", "sched", options->where, "UTF8", NULL};
     PGconn *connection = server->connection = PQconnectdbParams(keywords, values, true);
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||
