@@ -12,6 +12,7 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum stopping { STOPPING_NOT, STOPPING_GENTLY, STOPPING_BY_FORCE };
@@ -113,7 +114,7 @@ static void on_failed(void *edition, const char *why) {
     if (post == keeper.trial)
         abandon_trial(why);
     else if (!post->abandoned)
-        logger_complain(why);
+        logger_complain("%s", why);
     keeper.must_stop |= post == keeper.current && keeper.posts->next;
     unlock_and_wake();
 }
@@ -171,7 +172,7 @@ static const char *start_trial(void) {
     }
     keeper.posts = post->next;
     free(post);
-    return lsched_strerror(LSCHED_NO_THREAD);
+    return "no thread can be started for the new script";
 }
 
 /* Signals that come during a load add up to one more, as the file may have changed since. */
@@ -265,8 +266,9 @@ bool keeper_run(const struct invocation *invocation) {
     enlist(keeper.current = &keeper.first, false);
     signals_catch();
     pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_watch, NULL) != 0) {
-        logger_complain(lsched_strerror(LSCHED_NO_THREAD));
+    int error = pthread_create(&thread, NULL, keep_watch, NULL);
+    if (error) {
+        logger_complain("cannot start a thread for signals: %s", strerror(error));
         return false;
     }
     serve(&keeper.first);

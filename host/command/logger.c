@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -62,9 +63,16 @@ void logger_take(const struct log_record *record) {
     }
 }
 
-void logger_complain(const char *message) {
+void logger_complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *formatted;
+    if (vasprintf(&formatted, format, arguments) < 0) formatted = NULL;
+    va_end(arguments);
+    const char *message = formatted ? formatted : lsched_strerror(LSCHED_NO_MEMORY);
     put(&(struct log_entry){{LSCHED_LOG_ERROR, .message = message, .length = strlen(message)},
                             .is_complaint = true});
+    free(formatted);
     outlet_keep_order();
 }
 
@@ -75,7 +83,7 @@ void logger_close(lsched_nanos limit) {
 }
 
 static void close_at_exit(void) {
-    logger_close(LSCHED_NEVER);
+    if (!outlet_is_inherited()) logger_close(LSCHED_NEVER);
 }
 
 static bool wants_colour(void) {
@@ -84,9 +92,15 @@ static bool wants_colour(void) {
            isatty(STDERR_FILENO);
 }
 
+/* Or the next socket or file would get the number of one that is closed, and its traffic. They are
+ * opened the wrong way round, so that using one still fails. */
+static void reserve_standard_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 void logger_open(const struct invocation *invocation) {
-    /* If stderr is closed, the next file to be opened would get its number, and the log. */
-    while (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0) continue;
+    reserve_standard_streams();
     logger.style = invocation->log_json ? STYLE_JSON : wants_colour() ? STYLE_COLOUR : STYLE_TEXT;
     logger.level = invocation->log_level;
     outlet_open(report_counts);

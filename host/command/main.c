@@ -22,7 +22,7 @@ static int inspect(lua_State *L) {
 
 static void complain(void *unused, const char *why) {
     (void)unused;
-    logger_complain(why);
+    logger_complain("%s", why);
 }
 
 static bool run(struct invocation *invocation) {

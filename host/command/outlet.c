@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ static struct {
     struct buffer waiting;
     _Atomic uint64_t taken, written; /* bytes; changed under the lock */
     lsched_nanos patience, patience_renewed;
+    pid_t process; /* a forked child has no thread, and may find the lock taken for good */
     pthread_t thread;
     bool started, nudged, closed;
 } outlet = {.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -87,6 +89,11 @@ static void *keep_writing(void *unused) {
 
 void outlet_open(lsched_nanos (*when_idle)(void)) {
     outlet.when_idle = when_idle;
+    outlet.process = getpid();
+}
+
+bool outlet_is_inherited(void) {
+    return getpid() != outlet.process;
 }
 
 static void wake_thread(void) {
@@ -108,13 +115,21 @@ static bool append(struct buffer *buffer, const char *bytes, size_t size) {
     return true;
 }
 
+static bool write_now(const char *lines, size_t size) {
+    flockfile(stderr);
+    for (size_t done = 0; done < size;) done += write_some(lines + done, size - done);
+    funlockfile(stderr);
+    return true;
+}
+
 bool outlet_put(const char *lines, size_t size) {
+    if (outlet_is_inherited()) return write_now(lines, size);
     pthread_mutex_lock(&outlet.lock);
-    bool taken = append(&outlet.waiting, lines, size);
-    if (taken) outlet.taken += size;
     wake_thread();
+    bool has_thread = outlet.started, taken = has_thread && append(&outlet.waiting, lines, size);
+    if (taken) outlet.taken += size;
     pthread_mutex_unlock(&outlet.lock);
-    return taken;
+    return has_thread ? taken : write_now(lines, size);
 }
 
 bool outlet_is_full(void) {
@@ -123,6 +138,7 @@ bool outlet_is_full(void) {
 }
 
 void outlet_keep_order(void) {
+    if (outlet_is_inherited()) return;
     lsched_nanos began = nanos_now();
     pthread_mutex_lock(&outlet.lock);
     if (began - outlet.patience_renewed >= LSCHED_SECOND) {
@@ -148,7 +164,6 @@ void outlet_nudge(void) {
 void outlet_close(lsched_nanos limit) {
     lsched_nanos deadline = nanos_after(nanos_now(), limit);
     pthread_mutex_lock(&outlet.lock);
-    if (!outlet.started) write_waiting();
     for (uint64_t goal = outlet.taken; outlet.written < goal;) {
         lsched_nanos until = nanos_min(deadline, nanos_now() + STALLED_AFTER);
         if (!thread_await(&outlet.progress, &outlet.lock, until)) break;

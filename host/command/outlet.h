@@ -9,7 +9,11 @@
  * and returns when it wants to be called again. The thread starts with the first line. */
 void outlet_open(lsched_nanos (*when_idle)(void));
 
-/* Takes a copy of whole lines. False if there is no memory. */
+/* Whether this is a forked child, which may only put and keep order. */
+bool outlet_is_inherited(void);
+
+/* Takes a copy of whole lines; or, where there can be no thread, writes them. False if there is no
+ * memory. */
 bool outlet_put(const char *lines, size_t size);
 
 /* Whether the backlog is at its limit, past which only the last words belong. */

@@ -63,7 +63,7 @@ const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path) {
     mode_t mask = umask(S_IXUSR | S_IRWXG | S_IRWXO);
     bool bound = bind(listener, (const struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);
-    *rendezvous = (struct rendezvous){.listener = listener};
+    *rendezvous = (struct rendezvous){.listener = listener, .process = getpid()};
     if (bound && listen(listener, SOMAXCONN) == 0 && lstat(path, &rendezvous->made) == 0 &&
         (rendezvous->path = realpath(path, NULL)))
         return NULL;
@@ -75,8 +75,8 @@ const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path) {
 
 void rendezvous_remove(const struct rendezvous *rendezvous) {
     struct stat found;
-    if (lstat(rendezvous->path, &found) == 0 && found.st_dev == rendezvous->made.st_dev &&
-        found.st_ino == rendezvous->made.st_ino)
+    if (getpid() == rendezvous->process && lstat(rendezvous->path, &found) == 0 &&
+        found.st_dev == rendezvous->made.st_dev && found.st_ino == rendezvous->made.st_ino)
         unlink(rendezvous->path);
 }
 

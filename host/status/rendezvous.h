@@ -3,10 +3,12 @@
 #define STATUS_RENDEZVOUS_H
 
 #include <sys/stat.h>
+#include <sys/types.h>
 
 struct rendezvous {
     int listener;
-    char *path; /* absolute, since the script may change folder */
+    pid_t process; /* that made it; a forked child must leave it be */
+    char *path;    /* absolute, since the script may change folder */
     struct stat made;
 };
 

@@ -1,6 +1,7 @@
 #include "status/status.h"
 
 #include "base/plugin.h"
+#include "command/logger.h"
 #include "status/control.h"
 #include "status/rendezvous.h"
 #include "status/site.h"
@@ -8,6 +9,8 @@
 #include <lualib.h>
 #include <signal.h>
 #include <stdlib.h>
+
+static const char NO_RESOURCES[] = "there are not enough threads, descriptors or memory";
 
 /* An atexit handler can reach nothing else. */
 static struct {
@@ -24,7 +27,7 @@ static struct {
 } status;
 
 static bool cannot(const char *verb, const char *object, const char *why) {
-    fprintf(stderr, "sched: cannot %s %s: %s\n", verb, object, why);
+    logger_complain("cannot %s %s: %s", verb, object, why);
     return false;
 }
 
@@ -54,7 +57,7 @@ static bool start_site(const char *address) {
     status.monitor->url = status.endpoint.url;
     site_init(&status.site, status.monitor, &status.endpoint);
     status.server = status.http->start(listener, &status.site.handler);
-    return status.server || cannot("listen on", address, "the server did not start");
+    return status.server || cannot("listen on", address, NO_RESOURCES);
 }
 
 static bool start_control(const char *path) {
@@ -63,11 +66,11 @@ static bool start_control(const char *path) {
     status.claimed = true;
     atexit(status_abandon);
     status.control = control_start(status.rendezvous.listener, status.monitor);
-    return status.control || cannot("serve", path, "no thread can be started");
+    return status.control || cannot("serve", path, NO_RESOURCES);
 }
 
 bool status_start(struct invocation *invocation) {
-    if (invocation->check || (!invocation->control && !invocation->listen)) return true;
+    if (!invocation->control && !invocation->listen) return true;
     const char *script = invocation->script ? invocation->argv[invocation->script] : "-e";
     if (!(status.monitor = monitor_new(script)))
         return cannot("watch", script, lsched_strerror(LSCHED_NO_MEMORY));

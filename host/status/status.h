@@ -5,7 +5,7 @@
 
 #include "command/usage.h"
 
-/* Once, before the first host: starts what the invocation asks for, unless it is a check, and sets
+/* Once, before the first host: starts what the invocation asks for, and sets
  * its `observer`. False if that fails, which it has then reported. */
 bool status_start(struct invocation *invocation);
 

@@ -122,6 +122,27 @@ describe("a flood of failures", function()
   end)
 end)
 
+describe("the log", function()
+  it("and the control socket outlive a forked child, which can log too", function()
+    local result = command.run([[sched.log("info", "parent")
+      require "fork"(function() sched.log("info", "child") os.exit(0) end)()
+      print(os.execute "test -S control")]], { options = "--control control" })
+    assert.matches("^true", result.stdout)
+    assert.matches("info: parent\n.*info: child\n", result.stderr)
+  end)
+
+  it("says as JSON why the command cannot start", function()
+    assert.matches("^cannot make the control socket", entries_of("", "--control no/such")[1].message)
+  end)
+end)
+
+describe("a closed stdin or stdout", function()
+  it("does not become a socket", function()
+    local source = [[sched.log("info", tostring(os.execute "test -c /proc/$PPID/fd/0 -a -c /proc/$PPID/fd/1"))]]
+    assert.matches("info: true", shell([["$SCHED" --control control inner.lua <&- >&-]], source).stderr)
+  end)
+end)
+
 describe("a stderr that is", function()
   local CHATTER <const> = [[sched.submit(function()
     for i = 1, %d do sched.log("info", ("x"):rep(%d), { i = i }) end

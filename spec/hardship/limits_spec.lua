@@ -60,6 +60,11 @@ describe("with few threads", function()
     local task = sched.submit(print, { on = "home", timeout = 1 })
     raises("cannot start its timeout: .*for want of threads", task.get, task)
   ]], passes_after(threads(0))))
+
+  it_with_little_memory("the log is written at once", launches([[
+    sched.log("info", "heard")
+    io.stderr:write "after"
+  ]], ("assert(launch(%q).stderr:find 'heard\\nafter')"):format(threads(0))))
 end)
 
 describe("with little memory", function()
