@@ -82,7 +82,7 @@ static enum tier tier_of(const struct portrait *task) {
 }
 
 static bool matches(const struct query *query, const struct job *job) {
-    if (query->search) return strcasestr(job->name->bytes, query->search);
+    if (query->search) return search_finds(query->search, job->name->bytes);
     return !query->name ||
            (strcmp(job->name->bytes, query->name) == 0 && job->name->length == strlen(query->name));
 }

@@ -8,13 +8,14 @@
 
 #include "census.h"
 #include "status/monitor.h"
+#include "status/search.h"
 
 enum { LISTING_PAGE = 50, LISTING_LARGEST_PAGE = 1000, LISTING_MOST_SEATED = 256 };
 
 struct query {
     size_t offset, limit;
-    const char *search; /* optional: part of the name, in either case */
-    const char *name;   /* optional: all of it */
+    const struct search *search; /* optional: for part of the name */
+    const char *name;            /* optional: all of it */
 };
 
 struct entry {

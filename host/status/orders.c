@@ -79,7 +79,7 @@ static json_t *obey_status(struct monitor *monitor, json_t *request) {
                     &search) != 0 ||
         offset < 0 || limit < 0 || limit > LISTING_LARGEST_PAGE)
         return refuse("the offset, limit or search is not valid");
-    return report_status(monitor, &(struct query){(size_t)offset, (size_t)limit, search, NULL});
+    return report_status(monitor, (size_t)offset, (size_t)limit, search);
 }
 
 static json_t *obey(struct monitor *monitor, json_t *request) {

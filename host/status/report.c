@@ -178,11 +178,12 @@ static json_t *describe_lateness(const struct totals *totals) {
                      seconds(stats->late_p99), "max", seconds(stats->late_max), "buckets", buckets);
 }
 
-static json_t *describe_failures(struct journal *journal) {
+static json_t *describe_failures(struct journal *journal, const struct search *search) {
     json_t *failures = json_array();
     pthread_mutex_lock(&journal->lock);
     for (unsigned i = 0; i < journal->failure_count; i++) {
         const struct failure *failure = &journal->failures[i];
+        if (search && !search_finds(search, failure->name)) continue;
         append(&failures, json_pack("{ss ss so sI sb}", "name", failure->name, "message",
                                     failure->error, "time", seconds(failure->time), "count",
                                     (json_int_t)failure->count, "ended", failure->final));
@@ -204,7 +205,7 @@ static json_t *describe_counts(const struct totals *totals, const struct listing
     // clang-format on
 }
 
-json_t *report_status(struct monitor *monitor, const struct query *query) {
+static json_t *describe_host(struct monitor *monitor, const struct query *query) {
     struct listing listing;
     struct totals totals;
     json_t *status = NULL;
@@ -222,7 +223,7 @@ json_t *report_status(struct monitor *monitor, const struct query *query) {
             "counts", describe_counts(&totals, &listing),
             "workers", describe_workers(&totals, &listing),
             "lateness", describe_lateness(&totals),
-            "failures", describe_failures(&monitor->journal),
+            "failures", describe_failures(&monitor->journal, query->search),
             "queues", report_queues(monitor),
             "offset", (json_int_t)query->offset,
             "limit", (json_int_t)query->limit,
@@ -231,5 +232,13 @@ json_t *report_status(struct monitor *monitor, const struct query *query) {
         // clang-format on
     }
     listing_free(&listing);
+    return status;
+}
+
+json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search) {
+    struct search *prepared = NULL;
+    if (search && *search && !(prepared = search_new(search))) return NULL;
+    json_t *status = describe_host(monitor, &(struct query){offset, limit, prepared, NULL});
+    free(prepared);
     return status;
 }

@@ -10,8 +10,8 @@
 /* Enough digits for microseconds since the epoch, and too few to show a double's rounding. */
 #define REPORT_PRECISION JSON_REAL_PRECISION(15)
 
-/* These need the monitor's lock, and return NULL if out of memory. */
-json_t *report_status(struct monitor *monitor, const struct query *query);
+/* These need the monitor's lock, and return NULL if out of memory. `search` may be NULL. */
+json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search);
 json_t *report_tasks(const struct entry *entries, size_t count);
 json_t *report_queues(const struct monitor *monitor);
 

@@ -72,13 +72,13 @@ static bool read_count(const struct http_request *request, const char *name, siz
 
 static enum http_status serve_tasks(struct exchange *exchange) {
     const struct http_request *request = exchange->request;
-    const char *search = request->argument(request, "search");
-    struct query query = {.limit = LISTING_PAGE, .search = search && *search ? search : NULL};
-    if (!read_count(request, "offset", INT32_MAX, &query.offset))
+    size_t offset = 0, limit = LISTING_PAGE;
+    if (!read_count(request, "offset", INT32_MAX, &offset))
         return say(exchange, BAD_REQUEST, "offset must be a whole number from 0 to 2147483647");
-    if (!read_count(request, "limit", LISTING_LARGEST_PAGE, &query.limit))
+    if (!read_count(request, "limit", LISTING_LARGEST_PAGE, &limit))
         return say(exchange, BAD_REQUEST, "limit must be a whole number from 0 to 1000");
-    json_t *status = report_status(exchange->site->monitor, &query);
+    json_t *status =
+        report_status(exchange->site->monitor, offset, limit, request->argument(request, "search"));
     if (!status) return say(exchange, UNAVAILABLE, "not enough memory");
     exchange->type = "application/json";
     json_dumpf(status, exchange->body, JSON_COMPACT | REPORT_PRECISION);

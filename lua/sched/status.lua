@@ -105,7 +105,7 @@ end
 local function failure_table(status, search)
   local lines = { { "FAILED", "TASK", "TIMES", "ERROR" } }
   for _, failure in ipairs(status.failures) do
-    if #lines <= FAILURES_SHOWN and failure.name:lower():find((search or ""):lower(), 1, true) then
+    if #lines <= FAILURES_SHOWN then
       lines[#lines + 1] = {
         duration(math.max(0, status.time - failure.time)) .. " ago",
         clipped(failure.name, 60) .. (failure.ended and " (ended)" or ""),

@@ -184,6 +184,20 @@ describe("the metrics", function()
   end)
 end)
 
+describe("a search", function()
+  it("finds tasks and failures in either case, in any alphabet", function()
+    local host <close> = hosts.start [[
+      for _, name in ipairs { "Écho", "echo", "ОТЧЁТ" } do sched.every_rate(0, "1h", error, { name = name }) end
+    ]]
+    host:await(function(status) return status.counts.failures == 3 end)
+    for search, name in pairs { ["%C3%A9CH"] = "Écho", ["ECH"] = "echo", ["%D1%87%D1%91"] = "ОТЧЁТ" } do
+      local status = host:status("search=" .. search)
+      assert.same({ { name }, { name } }, { names(status.tasks), names(status.failures) })
+    end
+    assert.equal(0, host:status "search=%FF".total)
+  end)
+end)
+
 describe("a reload", function()
   it("leaves a failing task failing, with its error and its recent runs", function()
     local source = 'sched.every_rate(0, "1h", function() error("%s", 0) end, { name = "backup" })'
