@@ -1,5 +1,6 @@
 #include "command/edition.h"
 
+#include "command/latecomers.h"
 #include "command/legacy.h"
 #include "command/load.h"
 #include "command/signals.h"
@@ -16,6 +17,12 @@ static const char GUARD = 0;
 
 static bool is_script(const struct state *state) {
     return !state->scheduler && !state->current;
+}
+
+/* A hook is no part of that, as nothing says that it will be called again after a reload. */
+static bool may_have_latecomers(const struct edition *edition, const struct state *state) {
+    return is_script(state) && !state->nesting && !edition->loading &&
+           edition->late_calls < MOST_LATECOMERS;
 }
 
 /* ---- The end of loading ---- */
@@ -55,9 +62,10 @@ static void end_loading(struct edition *edition, struct host *host) {
     if (edition->ran_jobs && edition->repeatable) round_up_offspring(edition, host);
     edition->refused = !edition->events->loaded(edition);
     pthread_mutex_unlock(&edition->ending);
+    edition->loaded_at = nanos_now();
     if (edition->refused)
         interrupt_script(&host->root);
-    else if (!edition->awaits_late_heirs)
+    else if (!edition->repeatable || edition->overran)
         host->overseer = NULL;
 }
 
@@ -86,6 +94,10 @@ static void on_wait(struct overseer *overseer, struct state *state, const struct
     } else if (is_script(state)) {
         end_loading(edition, state->host);
     }
+}
+
+static void on_fetch(struct overseer *overseer, struct state *state, const struct job *job) {
+    if (may_have_latecomers((struct edition *)overseer, state)) succession_strike_off(job);
 }
 
 /* ---- Scheduling ---- */
@@ -129,14 +141,37 @@ static enum lsched_status admit(const struct edition *edition, struct job *job,
 }
 
 static enum lsched_status schedule_periodic(struct edition *edition, struct job *job,
-                                            const struct lsched_task *task, bool named) {
+                                            const struct lsched_task *task,
+                                            struct wording wording) {
     pthread_mutex_lock(&edition->ending);
     bool held = edition->loading || edition->refused;
-    enum lsched_status status =
-        held ? admit(edition, job, task) : succession_schedule(job, *task, named);
+    bool inherits = !held && edition->awaits_late_heirs;
+    enum lsched_status status = held ? admit(edition, job, task)
+                                : inherits
+                                    ? succession_schedule(&edition->manifest, job, *task, wording)
+                                    : lsched_schedule(job->scheduler->pool, task, &job->id);
     pthread_mutex_unlock(&edition->ending);
-    if (!held) signals_wake();
+    if (inherits) signals_wake();
     return status;
+}
+
+/* For a job that has no place in the manifest. */
+static enum lsched_status schedule_late(struct edition *edition, struct job *job,
+                                        const struct lsched_task *task, struct wording wording) {
+    bool counts = may_have_latecomers(edition, job->home) && !edition->refused;
+    if (counts && ++edition->late_calls == MOST_LATECOMERS && !edition->awaits_late_heirs)
+        job->home->host->overseer = NULL;
+    if (job->kind != LSCHED_ONCE) return schedule_periodic(edition, job, task, wording);
+    if (counts && wording.named) {
+        if (nanos_now() - edition->loaded_at < COMEBACK_LIMIT) {
+            enum lsched_status status =
+                succession_schedule(&edition->manifest, job, *task, wording);
+            signals_wake();
+            return status;
+        }
+        succession_strike_off(job);
+    }
+    return lsched_schedule(job->scheduler->pool, task, &job->id);
 }
 
 static enum lsched_status on_schedule(struct overseer *overseer, lua_State *L, struct job *job,
@@ -147,8 +182,7 @@ static enum lsched_status on_schedule(struct overseer *overseer, lua_State *L, s
     if (scheduler->virtual_clock || !edition->repeatable)
         return lsched_schedule(scheduler->pool, task, &job->id);
     if (!edition->loading || !is_script(job->home))
-        return job->kind == LSCHED_ONCE ? lsched_schedule(scheduler->pool, task, &job->id)
-                                        : schedule_periodic(edition, job, task, wording.named);
+        return schedule_late(edition, job, task, wording);
     if (!manifest_try_add(manifest, job, wording.delay)) {
         if (gives_up_manifest(edition, scheduler->host)) return admit(edition, job, task);
         if (!add_protected(L, (struct addition){manifest, job, wording})) return LSCHED_NO_MEMORY;
@@ -186,7 +220,7 @@ static int run(lua_State *L) {
 }
 
 bool edition_run(struct edition *edition) {
-    edition->overseer = (struct overseer){on_schedule, on_wait};
+    edition->overseer = (struct overseer){on_schedule, on_wait, on_fetch};
     edition->loading = true;
     pthread_mutex_init(&edition->ending, NULL);
     bool succeeded = load_in_new_state(run, edition, edition->events->failed);

@@ -41,6 +41,8 @@ struct edition {
     _Atomic bool loading;
     _Atomic bool ran_jobs; /* as part of loading */
     bool refused;
+    lsched_nanos loaded_at;
+    uint32_t late_calls; /* that the script itself has made since, to schedule a task */
 };
 
 /* The caller sets the first group of fields but the overseer, and zeroes the rest. Returns once the

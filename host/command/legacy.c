@@ -22,6 +22,11 @@ void heir_release(struct job *job) {
     handover_release(job->scheduler->pool, job->id, NULL);
 }
 
+bool legacy_is_owed(const struct legacy *legacy) {
+    bool lingers = legacy->state == LEGACY_LINGERING;
+    return legacy->owed && (!lingers || legacy->old->outcome == OUTCOME_CANCELLED);
+}
+
 void legacy_hold(struct legacy *legacy) {
     if (legacy->state != LEGACY_RUNNING) return;
     struct job *old = legacy->old;
@@ -101,6 +106,7 @@ void legacy_settle(struct legacy *legacy) {
 void legacy_forget(struct legacy *legacy, const struct host *host) {
     if (legacy->heir && (!host || legacy->heir->scheduler->host == host)) let_go(&legacy->heir);
     if (!legacy->old || (host && legacy->old->scheduler->host != host)) return;
+    legacy->owed = legacy_is_owed(legacy);
     let_go(&legacy->old);
     legacy->state = LEGACY_ENDED;
 }

@@ -10,7 +10,7 @@
 #include "handover.h"
 
 enum legacy_state {
-    LEGACY_LINGERING, /* a job scheduled the old task, so it goes on until it has an heir */
+    LEGACY_LINGERING, /* the old task may never be made again, so it goes on until it has an heir */
     LEGACY_RUNNING,   /* the old task is to be stopped, and may be in a run */
     LEGACY_STOPPED,   /* between runs, and `progress` says where */
     LEGACY_ENDED,     /* it had no run left */
@@ -32,6 +32,7 @@ struct legacy {
     bool new_timing; /* the heir has another schedule, and keeps to that */
     bool final;      /* if the old task has no run left, nor has the heir */
     bool owed;       /* the old task stands in for an heir that was passed over before it ran */
+    bool late;       /* a latecomer's; it is owed if the retiring script cancels it */
     bool paused;
     bool watched; /* it is on the list of those that are running */
     struct progress progress;
@@ -40,6 +41,8 @@ struct legacy {
 /* As lsched_schedule, but the job starts no run before heir_release. */
 enum lsched_status heir_schedule(struct job *job, struct lsched_task task);
 void heir_release(struct job *job);
+
+bool legacy_is_owed(const struct legacy *legacy);
 
 /* Keeps the old task from starting another run, and notes its progress if it is not in one. */
 void legacy_hold(struct legacy *legacy);

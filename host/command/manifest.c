@@ -65,8 +65,8 @@ static uint64_t hash_name(const struct job *job) {
     return key_of_bytes(job->name->bytes, job->name->length);
 }
 
-struct task_mark mark_of_job(const struct job *job) {
-    return (struct task_mark){.name = hash_name(job), .schedule = schedule_of(job, 0)};
+struct task_mark mark_of_job(const struct job *job, lsched_nanos delay) {
+    return (struct task_mark){.name = hash_name(job), .schedule = schedule_of(job, delay)};
 }
 
 static const struct series *series_of(const struct manifest *manifest, uint32_t index) {
@@ -98,10 +98,18 @@ bool manifest_try_add(struct manifest *manifest, const struct job *job, lsched_n
     return true;
 }
 
+static uint64_t key_of_site(const struct job *job) {
+    return key_of_pair(hash_name(job), key_of_pointer(job->scheduler));
+}
+
+bool manifest_has_name(const struct manifest *manifest, const struct job *job) {
+    return map_get(&manifest->site_by_key, key_of_site(job)) != 0;
+}
+
 void manifest_add(lua_State *L, struct manifest *manifest, const struct job *job,
                   lsched_nanos delay, int function) {
     struct site site = {job->scheduler, hash_name(job), 0, 0};
-    uint64_t key = key_of_pair(site.name, key_of_pointer(site.scheduler));
+    uint64_t key = key_of_site(job);
     uint32_t known = map_get(&manifest->site_by_key, key);
     if (!known) {
         if (function) site.code = hash_function(L, function);

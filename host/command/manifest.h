@@ -40,10 +40,11 @@ void manifest_add(lua_State *L, struct manifest *manifest, const struct job *job
 /* An addition counts only once this has followed it. */
 void manifest_confirm(struct manifest *manifest, lsched_id id);
 
+bool manifest_has_name(const struct manifest *manifest, const struct job *job);
 struct task_mark manifest_mark(const struct manifest *manifest, uint32_t index);
 
-/* For a periodic job that is in no manifest. */
-struct task_mark mark_of_job(const struct job *job);
+/* For a job that is in no manifest. `delay` matters only to a one-shot. */
+struct task_mark mark_of_job(const struct job *job, lsched_nanos delay);
 
 void manifest_free(struct manifest *manifest);
 

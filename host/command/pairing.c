@@ -48,6 +48,7 @@ struct legacy *pairing_match(struct pairing *pairing, struct legacy *legacies,
     struct legacy *legacy = first_free(pairing, legacies, key_of(pairing->likeness, mark));
     /* Tasks that one line of a job makes are different work, however alike they look. */
     if (!legacy || (legacy->state == LEGACY_LINGERING && !named)) return NULL;
+    legacy->owed = legacy_is_owed(legacy);
     if (legacy->state == LEGACY_LINGERING) legacy->state = LEGACY_RUNNING;
     legacy->matched = true;
     legacy->new_timing |= legacy->mark.schedule != mark.schedule;

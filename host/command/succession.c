@@ -1,5 +1,6 @@
 #include "command/succession.h"
 
+#include "command/latecomers.h"
 #include "command/pairing.h"
 #include "nanos.h"
 #include "runtime/feed.h"
@@ -8,9 +9,6 @@
 #include "runtime/scheduler.h"
 
 #include <stdlib.h>
-
-/* A task that comes back later than this after a reload starts afresh, with no runs to make up. */
-#define MEMORY (60 * LSCHED_SECOND)
 
 /* A run is looked at again after a twentieth of the time that it has been waited for. */
 #define SHORTEST_LOOK LSCHED_MILLISECOND
@@ -25,6 +23,7 @@ struct estate {
 };
 
 static struct estate estate;
+static struct latecomers latecomers; /* of the current script */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void estate_free(struct estate *gone) {
@@ -75,13 +74,33 @@ static void add_old_task(lua_State *L, struct plan *plan, struct task_mark mark,
 }
 
 /* The new script will declare again what the old one scheduled, but no job will be run again for
- * the sake of what it scheduled. Nor can a late one-shot be told from the next one like it. */
+ * the sake of what it scheduled. A late one-shot has a legacy only as a latecomer. */
 static void add_undeclared_task(lua_State *L, struct plan *plan, struct job *job) {
     if (job->kind == LSCHED_ONCE) return;
     if (job->born_in_job && !feed_of(job) && !map_get(&plan->waiting, key_of_pointer(job)))
-        add_legacy(L, plan, (struct legacy){mark_of_job(job), job, .state = LEGACY_LINGERING});
+        add_legacy(L, plan, (struct legacy){mark_of_job(job, 0), job, .state = LEGACY_LINGERING});
     else
-        add_old_task(L, plan, mark_of_job(job), job);
+        add_old_task(L, plan, mark_of_job(job, 0), job);
+}
+
+static void add_latecomer(lua_State *L, struct plan *plan, const struct latecomer *latecomer) {
+    struct job *job = latecomer->job;
+    if (job && map_get(&plan->waiting, key_of_pointer(job)))
+        add_old_task(L, plan, latecomer->mark, job);
+    else
+        add_legacy(L, plan,
+                   (struct legacy){latecomer->mark, job,
+                                   .state = job ? LEGACY_LINGERING : LEGACY_ENDED,
+                                   .owed = job && job->outcome == OUTCOME_NONE});
+    plan->estate.legacies.items[plan->estate.legacies.count - 1].late = true;
+}
+
+/* Whether a legacy from the last reload is still open. The script that is now being replaced may
+ * not have got as far as its latecomers. */
+static bool carries_over(const struct legacy *legacy) {
+    if (legacy->heir && legacy->heir->outcome == OUTCOME_NONE) return false;
+    return legacy->old ||
+           (legacy->late && !legacy->matched && nanos_now() - estate.opened < COMEBACK_LIMIT);
 }
 
 static void list_legacies(lua_State *L, struct plan *plan) {
@@ -95,10 +114,14 @@ static void list_legacies(lua_State *L, struct plan *plan) {
         add_old_task(L, plan, manifest_mark(manifest, i), plan->old.declared[i]);
     for (uint32_t i = 0; i < plan->old.others.count; i++)
         add_undeclared_task(L, plan, plan->old.others.items[i]);
+    for (uint32_t i = 0; i < latecomers.count; i++)
+        if (!latecomers.items[i].struck_off) add_latecomer(L, plan, &latecomers.items[i]);
     for (uint32_t i = 0; i < estate.legacies.count; i++) {
         const struct legacy *each = &estate.legacies.items[i];
-        if (each->old && !(each->heir && each->heir->outcome == OUTCOME_NONE))
-            add_legacy(L, plan, (struct legacy){each->mark, each->old, .state = each->state});
+        if (carries_over(each))
+            add_legacy(L, plan,
+                       (struct legacy){each->mark, each->old, .state = each->state,
+                                       .owed = each->late && each->owed, .late = each->late});
     }
 }
 
@@ -165,7 +188,7 @@ static void note_left(struct succession *succession, const struct job *job) {
 
 static void count(struct succession *succession, const struct legacy *legacy) {
     bool ended = legacy->state == LEGACY_ENDED;
-    if (legacy->state == LEGACY_LINGERING && legacy->old->outcome == OUTCOME_NONE)
+    if (legacy->state == LEGACY_LINGERING && !legacy->late && legacy->old->outcome == OUTCOME_NONE)
         note_left(succession, legacy->old);
     else if (!legacy->matched)
         succession->removed += legacy->state == LEGACY_STOPPED;
@@ -176,6 +199,7 @@ static void count(struct succession *succession, const struct legacy *legacy) {
 }
 
 static bool may_find_heir(const struct legacy *legacy) {
+    if (legacy->late) return !legacy->matched;
     if (legacy->state == LEGACY_LINGERING) return legacy->old->outcome == OUTCOME_NONE;
     return !legacy->matched && legacy->state != LEGACY_ENDED &&
            !(legacy->mark.schedule & TRAIT_ONCE);
@@ -220,6 +244,8 @@ static void carry_out(struct plan *plan) {
     estate = plan->estate;
     estate.opened = nanos_now();
     plan->estate = (struct estate){0};
+    latecomers_forget(&latecomers, NULL);
+    latecomers.count = 0;
 
     for (uint32_t i = 0; i < estate.legacies.count; i++) legacy_hold(&estate.legacies.items[i]);
     if (succession->old_host) retire(succession->old_host);
@@ -255,27 +281,42 @@ bool succession_switch(struct succession *succession) {
 
 static void adopt(struct legacy *legacy, struct job *heir) {
     legacy->heir = retained(heir);
-    legacy->new_timing |= legacy->state == LEGACY_STOPPED && nanos_now() - estate.opened > MEMORY;
+    legacy->new_timing |=
+        legacy->state == LEGACY_STOPPED && nanos_now() - estate.opened > COMEBACK_LIMIT;
     legacy_hold(legacy);
     legacy_settle(legacy);
     watch_if_running(legacy);
 }
 
-enum lsched_status succession_schedule(struct job *job, struct lsched_task task, bool named) {
-    struct task_mark mark = mark_of_job(job);
+enum lsched_status succession_schedule(const struct manifest *manifest, struct job *job,
+                                       struct lsched_task task, struct wording wording) {
+    struct task_mark mark = mark_of_job(job, wording.delay);
     enum lsched_status status = heir_schedule(job, task);
     if (status != LSCHED_OK) return status;
     pthread_mutex_lock(&lock);
     bool may_inherit =
-        job->scheduler->host->standing == STANDING_CURRENT && (named || !job->born_in_job);
+        job->scheduler->host->standing == STANDING_CURRENT && (wording.named || !job->born_in_job);
+    if (may_inherit && job->kind == LSCHED_ONCE) {
+        may_inherit =
+            !manifest_has_name(manifest, job) && !latecomers_strike_off(&latecomers, mark);
+        if (may_inherit) latecomers_add(&latecomers, mark, job);
+    }
     struct legacy *legacy =
-        may_inherit ? pairing_match(&estate.late, estate.legacies.items, mark, named) : NULL;
+        may_inherit ? pairing_match(&estate.late, estate.legacies.items, mark, wording.named)
+                    : NULL;
     if (legacy)
         adopt(legacy, job);
     else
         heir_release(job);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+void succession_strike_off(const struct job *job) {
+    pthread_mutex_lock(&lock);
+    if (job->scheduler->host->standing == STANDING_CURRENT)
+        latecomers_strike_off(&latecomers, mark_of_job(job, 0));
+    pthread_mutex_unlock(&lock);
 }
 
 static void settle_running(void) {
@@ -303,6 +344,7 @@ void succession_forget(const struct host *host) {
     pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < estate.legacies.count; i++)
         legacy_forget(&estate.legacies.items[i], host);
+    latecomers_forget(&latecomers, host);
     settle_running();
     pthread_mutex_unlock(&lock);
 }

@@ -4,6 +4,10 @@
 #define COMMAND_SUCCESSION_H
 
 #include "command/manifest.h"
+#include "runtime/overseer.h"
+
+/* A task that comes back later than this after a reload starts afresh, with no runs to make up. */
+#define COMEBACK_LIMIT (60 * LSCHED_SECOND)
 
 struct succession {
     const struct manifest *old_manifest, *new_manifest;
@@ -21,8 +25,12 @@ struct succession {
  * nothing changed, if there is not enough memory. */
 bool succession_switch(struct succession *succession);
 
-/* As lsched_schedule, for a periodic task that the new script schedules after it has loaded. */
-enum lsched_status succession_schedule(struct job *job, struct lsched_task task, bool named);
+/* As lsched_schedule, for a periodic task or a latecomer, after its script has loaded. */
+enum lsched_status succession_schedule(const struct manifest *manifest, struct job *job,
+                                       struct lsched_task task, struct wording wording);
+
+/* Any latecomer with this job's name is to run at every load; see latecomers.h. */
+void succession_strike_off(const struct job *job);
 
 /* Settles the legacies whose runs have ended. Returns when to call it again. */
 lsched_nanos succession_advance(void);

@@ -1,4 +1,4 @@
-/* How the command follows a script that is loading, so that it can later replace it. */
+/* How the command follows a script as it starts, so that it can later replace it. */
 #ifndef HOST_OVERSEER_H
 #define HOST_OVERSEER_H
 
@@ -21,6 +21,9 @@ struct overseer {
 
     /* Before a wait places or runs any job. It may be told twice. `wait` is NULL for a poll. */
     void (*wait)(struct overseer *overseer, struct state *state, const struct wait *wait);
+
+    /* A job's result or error is being fetched. */
+    void (*fetch)(struct overseer *overseer, struct state *state, const struct job *job);
 };
 
 /* Gives a new job to the core, through the host's overseer if it has one. */

@@ -194,6 +194,60 @@ describe("a one-shot", function()
   end)
 end)
 
+describe("a named one-shot from after the script's first sleep", function()
+  local ANCHOR <const> = [[local anchor = sched.every_rate("1h", print) sched.sleep(0) ]]
+
+  it("does not run again once it has finished, even if a version never gets that far", function()
+    local version = ANCHOR .. [[sched.submit(function() print "once" S:incr "ran" end, { name = "t" }) await "ran" ]]
+    prints("once\n", {
+      version .. "reload()", version .. "reload()", ANCHOR .. "reload()", version .. "anchor:cancel()",
+    })
+  end)
+
+  it("keeps its time, and runs once with the new code", function()
+    local version = ANCHOR .. [[local task = sched.after("1h", function() print %q end, { name = "t" }) ]]
+    prints("true\nnew\n", {
+      version:format "old" .. [[S:set("due", task:info().due) reload()]],
+      version:format "new" .. [[print(task:info().due == S:get "due") task:trigger() anchor:cancel()]],
+    })
+  end)
+
+  it("still runs if breaking the old script off has cancelled it", function()
+    local declare = [[local task <close> = sched.after("1h", print, { name = "t" }) ]]
+    prints("pending\n", {
+      ANCHOR .. [[local _ <close> = setmetatable({}, { __close = function() S:incr "gone" end }) ]]
+        .. declare .. [[reload() sched.sleep "1h"]],
+      ANCHOR .. [[await "gone" ]] .. declare .. [[print(task:state()) anchor:cancel()]],
+    })
+  end)
+
+  it("runs at every load if loading has used its name", function()
+    local once = [[sched.submit(function() S:incr "ran" end, { name = "t" }) ]]
+    prints("", {
+      once .. ANCHOR .. once .. [[await("ran", 2) reload()]],
+      once .. ANCHOR .. once .. [[await("ran", 3) anchor:cancel()]],
+    })
+  end)
+
+  for why, body in pairs {
+    ["its name comes twice"] = [[for _ = 1, 2 do sched.submit(function() S:incr "ran" end, { name = "t" }) end]],
+    ["the script fetches its result"] = [[S:incr("ran", sched.submit(function() return 2 end, { name = "t" }):get())]],
+    ["a hook schedules it"] = [[
+      sched.configure { after_run = function()
+        sched.configure { after_run = false }
+        sched.submit(function() S:incr("ran", 2) end, { name = "t" })
+      end }
+      sched.submit(function() end)]],
+  } do
+    it("runs at every load if " .. why, function()
+      prints("", {
+        ANCHOR .. body .. [[ await("ran", 2) reload()]],
+        ANCHOR .. body .. [[ await("ran", 4) anchor:cancel()]],
+      })
+    end)
+  end
+end)
+
 describe("what a job has scheduled", function()
   it("still runs, with the old code, and the log says so", function()
     local log = prints("child\n", {
