@@ -2,6 +2,7 @@
 
 #include "api/calendar.h"
 #include "placement/plan.h"
+#include "placement/precedent.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
@@ -36,9 +37,16 @@ static bool needs_annex(const struct request *request, const struct draft *draft
     return request->kind != LSCHED_ONCE || draft->options.group;
 }
 
-static bool may_leave_now(const struct request *request, const struct options *options) {
-    if (options->on != ON_DEFAULT) return options->on == ON_WORKER;
-    return !options->group && plan_may_be_libraries_only(request->call.L, request->function);
+/* Whether the job is to be planned at the call. One that follows a precedent need not be, and
+ * that is pushed. */
+static bool needs_plan(const struct request *request, struct draft *draft) {
+    lua_State *L = request->call.L;
+    draft->precedent = NULL;
+    if (draft->options.on != ON_DEFAULT) return draft->options.on == ON_WORKER;
+    if (draft->options.group || !plan_captures_only_objects(L, request->function)) return false;
+    draft->precedent =
+        precedent_find(L, request->function, scheduler_for_placement(draft->scheduler));
+    return !draft->precedent && plan_may_be_libraries_only(L, request->function);
 }
 
 static struct job *create(const struct request *request, const struct draft *draft,
@@ -61,23 +69,24 @@ static struct job *create(const struct request *request, const struct draft *dra
 }
 
 static void furnish(struct job *job, const struct request *request, struct draft *draft,
-                    bool may_leave) {
+                    bool plans) {
     lua_State *L = request->call.L;
     struct options *options = &draft->options;
     if (draft->name) job->name = text_new(L, draft->name);
     if (options->group) job->annex->group = text_new(L, options->group);
     job->policy = options_new_policy(L, options);
     if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
-    if (may_leave) departure_prepare(L, job, request->function, options->on == ON_WORKER);
+    if (plans) departure_prepare(L, job, request->function, options->on == ON_WORKER);
+    if (draft->precedent) departure_follow(job, draft->precedent);
     if (job->home->current) make_room_for_child(L, job->home->current, job);
 }
 
 struct job *enlist(const struct request *request, struct draft *draft) {
     lua_State *L = request->call.L;
     struct state *home = draft->home;
-    bool may_leave = may_leave_now(request, &draft->options);
+    bool plans = needs_plan(request, draft);
     /* Whether furnishing it can run Lua code, which may itself schedule. */
-    bool elaborate = may_leave || request->on_calendar;
+    bool elaborate = plans || request->on_calendar;
     struct shareable **owner =
         elaborate ? shareable_new_handle(L, &JOB_TYPE) : &home->household.unfinished;
     household_push_blank(L, &home->household);
@@ -105,7 +114,7 @@ struct job *enlist(const struct request *request, struct draft *draft) {
     struct job *job = create(request, draft, &values);
     *owner = &job->base;
     job->name = text_retain(name);
-    furnish(job, request, draft, may_leave);
+    furnish(job, request, draft, plans);
     if (elaborate) lua_settop(L, handle);
     household_enter(L, handle, job, stencil);
     *owner = NULL;

@@ -21,7 +21,10 @@ struct draft {
     struct options options;
     int undecorated;    /* a stack index: the function as it was given */
     int name;           /* a stack index, unless it is the default for the function */
-    lsched_nanos first; /* enlist sets it, for a job on the calendar */
+
+    /* enlist sets these. */
+    lsched_nanos first; /* for a job on the calendar */
+    struct parcel *precedent;
 };
 
 /* Pushes the job's handle. The job must then be given to the core with job_release, or to

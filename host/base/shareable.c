@@ -129,6 +129,8 @@ struct shareable *shareable_test(lua_State *L, int index) {
 
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type) {
     struct shareable *object = shareable_test(L, index);
+    luaL_argcheck(L, object || !shareable_was_handle(L, index), index,
+                  "it has been let go, since only an object being finalised held it");
     luaL_argexpected(L, object && object->type == type, index, type->name);
     return object;
 }

@@ -1,6 +1,6 @@
 #include "code/code.h"
 
-#include "code/prototype.h"
+#include "code/internals.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "code/constancy.h"
 
-#include "code/prototype.h"
+#include "code/internals.h"
 
 enum { MAX_LEVELS = 16 };
 

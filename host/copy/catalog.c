@@ -1,6 +1,7 @@
 #include "copy/catalog.h"
 
 #include "code/code.h"
+#include "code/internals.h"
 #include "copy/library.h"
 
 #include <stdlib.h>
@@ -10,6 +11,7 @@ enum { MAX_STEPS = 4 };
 
 static const char NAMES = 0;
 static const char SEEN = 0; /* module name -> module, weak values */
+static const char FINGERPRINT = 0; /* of the modules, at the last refresh */
 
 void catalog_push(lua_State *L) {
     push_registry_table(L, &NAMES, "k");
@@ -197,15 +199,23 @@ static void add_new_modules(lua_State *L, int loaded, int seen) {
     }
 }
 
+/* A module that is collected leaves `seen`, so a new one at its address cannot pass for it. */
+static lua_Integer fingerprint_modules(lua_State *L, int loaded, int seen) {
+    uint64_t modules = table_fingerprint(L, loaded);
+    return modules ? (lua_Integer)key_of_pair(modules, table_fingerprint(L, seen)) : 0;
+}
+
 void catalog_refresh(lua_State *L) {
     int top = lua_gettop(L), loaded = top + 1, seen = top + 2;
     luaL_checkstack(L, 24, NULL);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     push_registry_table(L, &SEEN, "v");
-    for (lua_pushnil(L); lua_next(L, loaded); lua_pop(L, 1)) {
-        if (!is_new_module(L, seen)) continue;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &FINGERPRINT);
+    lua_Integer known = lua_tointeger(L, -1);
+    if (!known || known != fingerprint_modules(L, loaded, seen)) {
         add_new_modules(L, loaded, seen);
-        break;
+        lua_pushinteger(L, fingerprint_modules(L, loaded, seen));
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &FINGERPRINT);
     }
     lua_settop(L, top);
 }

@@ -20,6 +20,7 @@ struct copy {
     uint8_t *upvalues;  /* for each built N_CELL, its number in the closure that stands for it */
     index_vector built; /* in order; those from `filled` on are still empty */
     uint32_t filled, indexed;
+    uint64_t fingerprint; /* if it is a precedent */
     struct map nodes; /* identity -> node, for built[0..indexed) */
 };
 

@@ -1,5 +1,6 @@
 #include "copy/library.h"
 
+#include "code/internals.h"
 #include "copy/catalog.h"
 
 #include <lualib.h>
@@ -7,6 +8,7 @@
 
 static const char PRISTINE = 0; /* the box that holds the private state */
 static const char EXPECTED = 0; /* library table -> its fields as the library made them; weak */
+static const char UNCHANGED = 0; /* library table -> its nested keys, and at 0 its fingerprint; weak */
 static char UNMATCHED;          /* in place of a field whose original this state has lost */
 
 void library_refresh(lua_State *L) {
@@ -314,24 +316,57 @@ static void push_expected(lua_State *L, int table) {
     lua_remove(L, -2);
 }
 
-void library_inspect(lua_State *L, int index, library_visit_fn *visit, void *context) {
-    index = lua_absindex(L, index);
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+/* True if no field has changed; the table at `nested` then lists the keys that it has visited. */
+static bool compare_fields(lua_State *L, int index, int nested, library_visit_fn *visit, void *context) {
     push_expected(L, index);
     int expected = lua_gettop(L);
+    bool clean = true;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         lua_pushvalue(L, -2);
         lua_rawget(L, expected);
         bool unchanged = lua_rawequal(L, -1, -2);
         lua_pop(L, 1);
-        if (!unchanged)
-            visit(L, FIELD_CHANGED, context);
-        else if (lua_istable(L, -1))
-            visit(L, FIELD_NESTED, context);
+        clean &= unchanged;
+        if (unchanged && !lua_istable(L, -1)) continue;
+        lua_pushvalue(L, -2);
+        lua_rawseti(L, nested, (lua_Integer)lua_rawlen(L, nested) + 1);
+        visit(L, unchanged ? FIELD_NESTED : FIELD_CHANGED, context);
     }
     for (lua_pushnil(L); lua_next(L, expected); lua_pop(L, 1)) {
         lua_copy(L, -2, -1);
-        if (lua_rawget(L, index) == LUA_TNIL) visit(L, FIELD_CHANGED, context);
+        if (lua_rawget(L, index) != LUA_TNIL) continue;
+        clean = false;
+        visit(L, FIELD_CHANGED, context);
     }
     lua_pop(L, 1);
+    return clean;
+}
+
+/* What an unchanged table holds is kept alive by EXPECTED, so its fingerprint can be trusted. */
+void library_inspect(lua_State *L, int index, library_visit_fn *visit, void *context) {
+    index = lua_absindex(L, index);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    int top = lua_gettop(L), unchanged = top + 1, nested = top + 2;
+    lua_Integer fingerprint = (lua_Integer)table_fingerprint(L, index);
+    push_registry_table(L, &UNCHANGED, "k");
+    lua_pushvalue(L, index);
+    if (lua_rawget(L, unchanged) != LUA_TNIL && lua_rawgeti(L, nested, 0) &&
+        lua_tointeger(L, -1) == fingerprint) {
+        for (lua_Integer i = 1; lua_rawgeti(L, nested, i) != LUA_TNIL; i++, lua_pop(L, 2)) {
+            lua_pushvalue(L, -1);
+            lua_rawget(L, index);
+            visit(L, FIELD_NESTED, context);
+        }
+    } else {
+        lua_settop(L, unchanged);
+        lua_newtable(L);
+        if (compare_fields(L, index, nested, visit, context) && fingerprint) {
+            lua_pushinteger(L, fingerprint);
+            lua_rawseti(L, nested, 0);
+            lua_pushvalue(L, index);
+            lua_insert(L, nested);
+            lua_rawset(L, unchanged);
+        }
+    }
+    lua_settop(L, top);
 }

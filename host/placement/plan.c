@@ -24,15 +24,24 @@ static bool names_only_libraries(lua_State *L, int env, const struct code *code,
     return true;
 }
 
-bool plan_may_be_libraries_only(lua_State *L, int function) {
+bool plan_captures_only_objects(lua_State *L, int function) {
     bool may = true;
     for (int n = 1; may && lua_getupvalue(L, function, n); n++, lua_pop(L, 1))
         may = is_object(lua_type(L, -1)) && !shareable_was_handle(L, -1);
-    if (!may || !lua_isfunction(L, function)) return false;
+    return may && lua_isfunction(L, function);
+}
 
+bool plan_may_be_libraries_only(lua_State *L, int function) {
     int top = lua_gettop(L);
+    bool may = true;
     library_refresh(L);
     if (lua_iscfunction(L, function)) return library_holds(L, function);
+    /* Most closures are told apart here, without the cost of looking their code up. */
+    const char *name;
+    for (int n = 1; may && (name = lua_getupvalue(L, function, n)); n++, lua_settop(L, top))
+        may = name[0] == '(' || strcmp(name, "_ENV") == 0 || library_holds(L, -1) ||
+              is_own_global_table(L, -1);
+    if (!may) return false;
     const struct code *code = code_of(L, function);
     for (uint32_t n = 0; may && lua_getupvalue(L, function, (int)n + 1); n++, lua_settop(L, top))
         may = is_environment(L, -1, code, n) ? names_only_libraries(L, top + 1, code, n)

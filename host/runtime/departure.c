@@ -4,6 +4,7 @@
 #include "copy/catalog.h"
 #include "copy/describe.h"
 #include "placement/plan.h"
+#include "placement/precedent.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
 #include "runtime/host.h"
@@ -26,6 +27,19 @@ static void refuse(lua_State *L, const struct job *job, const struct parcel *par
                lua_tostring(L, -1), describe_remedy(parcel, verdict->cause));
 }
 
+static void leave_at_call(struct job *job, struct cargo cargo, enum stage stage,
+                          enum placement placement) {
+    job_load(job, cargo);
+    job->stage = (uint8_t)stage;
+    job->placement = (uint8_t)placement;
+    job->crossed = true;
+}
+
+void departure_follow(struct job *job, struct parcel *precedent) {
+    struct cargo cargo = {parcel_retain(precedent), PRECEDENT_ROOT, 0};
+    leave_at_call(job, cargo, STAGE_EARLY, PLACE_ANY);
+}
+
 void departure_prepare(lua_State *L, struct job *job, int function, bool must) {
     int top = lua_gettop(L);
     const struct activation *parent = job->home->current;
@@ -45,11 +59,12 @@ void departure_prepare(lua_State *L, struct job *job, int function, bool must) {
     if (originals) {
         if (verdict.placement == PLACE_HOME) refuse(L, job, originals->parcel, &verdict);
         if (must) copy_keep(L, -1, false);
-        originals->owns = false;
-        job_load(job, (struct cargo){originals->parcel, verdict.root, verdict.watch});
-        job->stage = must ? STAGE_AWAY : STAGE_EARLY;
-        job->placement = (uint8_t)verdict.placement;
-        job->crossed = true;
+        if (!must) precedent_set(L, function, request.scheduler);
+        /* A precedent keeps its use of the parcel. */
+        originals->owns = !must;
+        if (!must) parcel_retain(originals->parcel);
+        leave_at_call(job, (struct cargo){originals->parcel, verdict.root, verdict.watch},
+                      must ? STAGE_AWAY : STAGE_EARLY, verdict.placement);
     }
     box_unwind(L, top);
 }

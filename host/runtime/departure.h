@@ -10,6 +10,9 @@ struct activation;
  * not, it does only if it captures nothing but libraries. Its stage tells. */
 void departure_prepare(lua_State *L, struct job *job, int function, bool must);
 
+/* The same, for a function that has a precedent. */
+void departure_follow(struct job *job, struct parcel *precedent);
+
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
 void departure_lend(struct state *state, struct job *job, struct lsched_run *run);
 

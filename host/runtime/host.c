@@ -2,7 +2,7 @@
 #include "runtime/household.h"
 
 #include "calendar/almanac.h"
-#include "code/prototype.h"
+#include "code/internals.h"
 #include "durable/roster.h"
 #include "nanos.h"
 #include "process/process.h"
@@ -158,7 +158,7 @@ bool host_config_is_valid(const struct lsched_lua_config *config) {
 }
 
 struct host *host_open(lua_State *L, const struct host_setup *setup) {
-    prototype_check_layout(L);
+    internals_check(L);
 
     struct host **box = box_new(L, sizeof(void *), &HOST_BOX);
     struct host *host = *box = allocate(L, sizeof *host);

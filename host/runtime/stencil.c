@@ -1,7 +1,7 @@
 #include "runtime/stencil.h"
 
 #include "code/constancy.h"
-#include "code/prototype.h"
+#include "code/internals.h"
 #include "runtime/job.h"
 #include "runtime/naming.h"
 
