@@ -39,7 +39,7 @@ CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
 CALENDAR := $(call objects,$(wildcard core/calendar/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c host/status/*.c))
 HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c core/durable/*.c)))
-ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)) core/spinlock.c)
+ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)) core/platform.c core/spinlock.c)
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
 EMBED_TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/embed/*_test.c))

@@ -7,8 +7,13 @@
 
 #ifdef PLATFORM_LINUX
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* since Linux 5.14 and glibc 2.35; an older kernel refuses it */
+#endif
 
 bool doorbell_open(struct doorbell *doorbell) {
     doorbell->read_end = doorbell->write_end = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -27,6 +32,11 @@ int platform_open_process(int pid) {
 
 void platform_name_thread(const char *name) {
     prctl(PR_SET_NAME, name);
+}
+
+void platform_prefault(void *start, size_t size) {
+    size_t skipped = (uintptr_t)start % (size_t)getpagesize();
+    madvise((char *)start - skipped, size + skipped, MADV_POPULATE_WRITE);
 }
 #else
 bool doorbell_open(struct doorbell *doorbell) {
@@ -47,6 +57,10 @@ int platform_open_process(int pid) {
 
 void platform_name_thread(const char *name) {
     (void)name;
+}
+
+void platform_prefault(void *start, size_t size) {
+    (void)start, (void)size;
 }
 #endif
 

@@ -33,6 +33,9 @@ int platform_open_process(int pid);
 /* Whether this thread's stack has that many bytes left, or at least half of a smaller one. */
 bool platform_stack_has_room(size_t bytes);
 
+/* Memory that is about to be written. One call is cheaper than a fault for each page. */
+void platform_prefault(void *start, size_t size);
+
 /* At most 15 bytes. */
 void platform_name_thread(const char *name);
 

@@ -1,9 +1,11 @@
 #include "slab.h"
 
+#include "platform.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_BYTES = SLAB_BATCH * sizeof(struct task *), PREFETCH_DISTANCE = 12 };
+enum { BATCH_BYTES = SLAB_BATCH * sizeof(struct task *), PREFETCH_DISTANCE = 12, PREFAULTED = 2048 };
 
 static unsigned chunk_of(uint32_t index) {
     return 31 - (unsigned)__builtin_clz(index / SLAB_BATCH + 1);
@@ -32,12 +34,14 @@ static bool add_chunk(struct slab *slab, unsigned chunk) {
     return (slab->chunks[chunk] = malloc(slots * sizeof(struct task)));
 }
 
-/* Touches only the new batch, so the rest of a large chunk costs no resident memory. */
+/* Touches little beyond the new batch, so the rest of a large chunk costs no resident memory. */
 static bool carve_batch(struct slab *slab, struct task **into) {
     uint32_t first = atomic_load_explicit(&slab->used, memory_order_relaxed);
     unsigned chunk = chunk_of(first);
     if (chunk >= SLAB_CHUNKS || (!slab->chunks[chunk] && !add_chunk(slab, chunk))) return false;
     struct task *batch = locate(slab, first);
+    if ((size_t)SLAB_BATCH << chunk >= PREFAULTED && (first + SLAB_BATCH) % PREFAULTED == 0)
+        platform_prefault(batch, PREFAULTED * sizeof *batch);
     for (uint32_t i = 0; i < SLAB_BATCH; i++) {
         batch[i] = (struct task){.position = first + i};
         into[SLAB_BATCH - 1 - i] = &batch[i];

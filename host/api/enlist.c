@@ -41,7 +41,6 @@ static bool needs_annex(const struct request *request, const struct draft *draft
  * that is pushed. */
 static bool needs_plan(const struct request *request, struct draft *draft) {
     lua_State *L = request->call.L;
-    draft->precedent = NULL;
     if (draft->options.on != ON_DEFAULT) return draft->options.on == ON_WORKER;
     if (draft->options.group || !plan_captures_only_objects(L, request->function)) return false;
     draft->precedent =
@@ -81,23 +80,11 @@ static void furnish(struct job *job, const struct request *request, struct draft
     if (job->home->current) make_room_for_child(L, job->home->current, job);
 }
 
-struct job *enlist(const struct request *request, struct draft *draft) {
+/* Gives the handle its function, unless there is a stencil, and its name. Returns a default name. */
+static struct text *label_handle(const struct request *request, const struct draft *draft,
+                                 int handle, const struct stencil *stencil) {
     lua_State *L = request->call.L;
-    struct state *home = draft->home;
-    bool plans = needs_plan(request, draft);
-    /* Whether furnishing it can run Lua code, which may itself schedule. */
-    bool elaborate = plans || request->on_calendar;
-    struct shareable **owner =
-        elaborate ? shareable_new_handle(L, &JOB_TYPE) : &home->household.unfinished;
-    household_push_blank(L, &home->household);
-    int handle = lua_gettop(L);
-
-    struct stencil_values values;
-    struct stencil *stencil = elaborate || needs_annex(request, draft)
-                                  ? NULL
-                                  : stencil_find(L, home, request->function, &values);
     if (!stencil) {
-        values.size = 0;
         lua_pushvalue(L, request->function);
         lua_setiuservalue(L, handle, HANDLE_CONTENTS);
     }
@@ -106,19 +93,45 @@ struct job *enlist(const struct request *request, struct draft *draft) {
         lua_pushvalue(L, draft->name);
     else
         name = stencil ? stencil_push_name(L, stencil)
-                       : naming_push_default(L, home, request->function);
+                       : naming_push_default(L, draft->home, request->function);
     lua_setiuservalue(L, handle, HANDLE_NAME_OR_KEEPER);
+    return name;
+}
 
+struct job *enlist(const struct request *request, struct draft *draft) {
+    lua_State *L = request->call.L;
+    struct state *home = draft->home;
+    household_push_blank(L, &home->household);
+    int handle = lua_gettop(L);
+
+    bool may_stamp = !needs_annex(request, draft) && !request->on_calendar && draft->options.on != ON_WORKER;
+    struct stencil_values values;
+    struct stencil *stencil = may_stamp ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
+    bool plans = false;
+    draft->precedent = NULL;
+    /* A value of its own is no library. Otherwise finalisers may run, so it is found again. */
+    if (!stencil || stencil->own == 0) {
+        plans = needs_plan(request, draft);
+        may_stamp &= !plans;
+        stencil = may_stamp && stencil ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
+        if (may_stamp && !stencil) stencil = stencil_consider(L, home, request->function, &values);
+    }
+    if (!stencil) values.size = 0;
+
+    /* If furnishing the job can run Lua code, that may itself schedule. */
+    struct shareable **owner = plans || request->on_calendar ? shareable_new_handle(L, &JOB_TYPE)
+                                                             : &home->household.unfinished;
+    struct text *name = label_handle(request, draft, handle, stencil);
     if (*owner) shareable_release(*owner);
     *owner = NULL;
     struct job *job = create(request, draft, &values);
     *owner = &job->base;
     job->name = text_retain(name);
     furnish(job, request, draft, plans);
-    if (elaborate) lua_settop(L, handle);
     household_enter(L, handle, job, stencil);
     *owner = NULL;
 
     if (home->current) adopt_child(home->current, job);
+    if (lua_gettop(L) > handle) lua_settop(L, handle);
     return job;
 }

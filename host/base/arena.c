@@ -2,6 +2,7 @@
  * filled), or open (worth filling), or empty and spare. */
 #include "base/arena.h"
 
+#include "platform.h"
 #include "spinlock.h"
 
 #include <lua.h>
@@ -105,10 +106,12 @@ static struct page *take_spare(struct arena *arena) {
 
 static struct page *add_page(struct arena *arena, uint32_t size) {
     struct page *page = NULL;
-    if (arena->spares)
+    if (arena->spares) {
         page = take_spare(arena);
-    else if (posix_memalign((void **)&page, PAGE, PAGE_ROOM) != 0)
-        return NULL;
+    } else {
+        if (posix_memalign((void **)&page, PAGE, PAGE_ROOM) != 0) return NULL;
+        if (arena->pages > SIZES) platform_prefault(page, PAGE_ROOM);
+    }
     *page = (struct page){.arena = arena,
                           .size = size,
                           .reciprocal = UINT32_MAX / size + 1,

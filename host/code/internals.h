@@ -10,6 +10,13 @@
 /* Equal for Lua closures of one prototype. It may be reused once they are all collected. */
 const void *prototype_of(lua_State *L, int index);
 
+/* What lua_upvalueid gives for each upvalue of the Lua closure at `index`. */
+const void *const *variables_of(lua_State *L, int index);
+
+/* If such a variable holds that kind of number, copies it. A few times quicker than the API. */
+bool variable_read_integer(const void *variable, lua_Integer *integer);
+bool variable_read_float(const void *variable, lua_Number *number);
+
 enum { PROTOTYPE_MAX_DEPTH = 16 };
 
 /* At each level, which of the nested functions to enter. */

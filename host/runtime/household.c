@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Under malloc, handles made one by one would lie among the closures and scatter them. */
-enum { MAX_BLANKS = 128 };
+enum { MAX_BLANKS = 512 };
 
 #define TOMBSTONE UINT32_MAX
 

@@ -34,16 +34,18 @@ static bool append(struct stencil_values *values, const void *bytes, size_t size
     return true;
 }
 
+/* Pops a boolean or a string. */
 static bool append_top(lua_State *L, struct stencil_values *values, enum keeping keeping) {
-    if (keeping == KEEP_INTEGER)
-        return lua_isinteger(L, -1) && append(values, &(lua_Integer){lua_tointeger(L, -1)}, sizeof(lua_Integer));
-    if (keeping_for(L, -1) != keeping) return false;
-    if (keeping == KEEP_FLOAT)
-        return append(values, &(lua_Number){lua_tonumber(L, -1)}, sizeof(lua_Number));
-    if (keeping == KEEP_BOOLEAN) return append(values, &(char){(char)lua_toboolean(L, -1)}, 1);
-    size_t length;
-    const char *bytes = lua_tolstring(L, -1, &length);
-    return append(values, &(char){(char)length}, 1) && append(values, bytes, length);
+    bool appended = keeping_for(L, -1) == keeping;
+    if (appended && keeping == KEEP_BOOLEAN) {
+        appended = append(values, &(char){(char)lua_toboolean(L, -1)}, 1);
+    } else if (appended) {
+        size_t length;
+        const char *bytes = lua_tolstring(L, -1, &length);
+        appended = append(values, &(char){(char)length}, 1) && append(values, bytes, length);
+    }
+    lua_pop(L, 1);
+    return appended;
 }
 
 /* Returns where the next value starts. */
@@ -66,19 +68,23 @@ static const char *push_value(lua_State *L, const char *at, enum keeping keeping
 
 static bool fits(lua_State *L, const struct stencil *stencil, int function,
                  struct stencil_values *values) {
+    const void *const *variables = variables_of(L, function);
+    lua_Integer integer;
+    lua_Number number;
+    bool fitting = true;
     values->size = 0;
-    for (uint32_t i = 0; i < stencil->upvalues; i++) {
-        if (stencil->upvalue[i].keeping == KEEP_SHARED) {
-            if (lua_upvalueid(L, function, (int)i + 1) != stencil->upvalue[i].variable)
-                return false;
-            continue;
-        }
-        lua_getupvalue(L, function, (int)i + 1);
-        bool appended = append_top(L, values, stencil->upvalue[i].keeping);
-        lua_pop(L, 1);
-        if (!appended) return false;
+    for (uint32_t i = 0; fitting && i < stencil->upvalues; i++) {
+        enum keeping keeping = stencil->upvalue[i].keeping;
+        if (keeping == KEEP_SHARED)
+            fitting = variables[i] == stencil->upvalue[i].variable;
+        else if (keeping == KEEP_INTEGER)
+            fitting = variable_read_integer(variables[i], &integer) && append(values, &integer, sizeof integer);
+        else if (keeping == KEEP_FLOAT)
+            fitting = variable_read_float(variables[i], &number) && append(values, &number, sizeof number);
+        else
+            fitting = lua_getupvalue(L, function, (int)i + 1) && append_top(L, values, keeping);
     }
-    return true;
+    return fitting;
 }
 
 /* ---- Stamping ---- */
@@ -211,20 +217,27 @@ static struct stencil *cut(lua_State *L, struct state *state, int function) {
     return stencil;
 }
 
-struct stencil *stencil_find(lua_State *L, struct state *state, int function,
-                             struct stencil_values *values) {
-    struct stencils *stencils = &state->stencils;
-    if (lua_type(L, function) != LUA_TFUNCTION || lua_iscfunction(L, function)) return NULL;
-    const void *prototype = prototype_of(L, function);
-    struct stencil *stencil = *link_for(stencils, prototype);
-    if (stencil && fits(L, stencil, function, values)) return stencil;
+static bool is_lua_function(lua_State *L, int index) {
+    return lua_type(L, index) == LUA_TFUNCTION && !lua_iscfunction(L, index);
+}
 
-    struct bucket *bucket = &stencils->buckets[bucket_of(prototype)];
+struct stencil *stencil_find(lua_State *L, struct stencils *stencils, int function,
+                             struct stencil_values *values) {
+    struct stencil *stencil =
+        is_lua_function(L, function) ? *link_for(stencils, prototype_of(L, function)) : NULL;
+    return stencil && fits(L, stencil, function, values) ? stencil : NULL;
+}
+
+struct stencil *stencil_consider(lua_State *L, struct state *state, int function,
+                                 struct stencil_values *values) {
+    if (!is_lua_function(L, function)) return NULL;
+    const void *prototype = prototype_of(L, function);
+    struct bucket *bucket = &state->stencils.buckets[bucket_of(prototype)];
     if (++bucket->misses < bucket->patience + FIRST_PATIENCE) return NULL;
     bucket->misses = 0;
     if (bucket->patience < MAX_PATIENCE) bucket->patience += bucket->patience + FIRST_PATIENCE;
-    stencil = cut(L, state, function);
+    struct stencil *stencil = cut(L, state, function);
     if (!stencil || fits(L, stencil, function, values)) return stencil;
-    retire(L, link_for(stencils, prototype));
+    retire(L, link_for(&state->stencils, prototype));
     return NULL;
 }

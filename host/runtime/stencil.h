@@ -61,10 +61,14 @@ struct stencil_values {
     char bytes[STENCIL_MAX_VALUES_SIZE];
 };
 
-/* The stencil that the value at `function` fits, having filled `values`; or NULL. One is cut once
- * a prototype has come often. It lasts until a finaliser runs, or while it has a job. */
-struct stencil *stencil_find(lua_State *L, struct state *state, int function,
+/* The stencil that the value at `function` fits, having filled `values`; or NULL. It lasts until a
+ * finaliser runs, or while it has a job. */
+struct stencil *stencil_find(lua_State *L, struct stencils *stencils, int function,
                              struct stencil_values *values);
+
+/* The same for a value that fits none: cuts one, if its prototype has come often. */
+struct stencil *stencil_consider(lua_State *L, struct state *state, int function,
+                                 struct stencil_values *values);
 
 /* Counts in a job, whose tail holds its values. */
 void stencil_adopt(struct stencil *stencil, struct job *job);
