@@ -8,8 +8,9 @@
 
 #include <stdlib.h>
 
-/* Under malloc, handles made one by one would lie among the closures and scatter them. */
-enum { MAX_BLANKS = 512 };
+/* Under malloc, handles stay in address order for the collector only if they are made together,
+ * and are too large for glibc to keep apart when they are freed. That nearly doubles the rate. */
+enum { MAX_BLANKS = 512, HANDLE_SIZE_UNDER_MALLOC = 64 };
 
 #define TOMBSTONE UINT32_MAX
 
@@ -25,7 +26,8 @@ struct handle {
 
 static struct shareable *resolve(struct lender *lender, lua_State *L, int index);
 
-void household_open(lua_State *L, struct household *household) {
+void household_open(lua_State *L, struct household *household, bool has_arena) {
+ household->handle_size = has_arena ? sizeof(struct handle) : HANDLE_SIZE_UNDER_MALLOC;
     if (!household->arena && !(household->arena = arena_new(true))) raise_no_memory(L);
     lua_newtable(L);
     household->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -127,7 +129,7 @@ bool household_push_known(lua_State *L, const struct job *job) {
 /* ---- Entering ---- */
 
 static void push_new_blank(lua_State *L, const struct household *household) {
-    *(struct handle *)lua_newuserdatauv(L, sizeof(struct handle), HANDLE_USER_VALUES) =
+    *(struct handle *)lua_newuserdatauv(L, household->handle_size, HANDLE_USER_VALUES) =
         (struct handle){TOMBSTONE, {0}};
     lua_rawgeti(L, LUA_REGISTRYINDEX, household->metatable);
     lua_setmetatable(L, -2);

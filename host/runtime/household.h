@@ -36,6 +36,7 @@ struct household {
     int anchors, weak_anchors; /* registry references to tables from slot + 1 to handle */
     lua_State *blanks;         /* holds handles made in advance, and never runs */
     int blank_count;
+    size_t handle_size;
     struct arena *arena;       /* for its jobs */
     struct shareable *unfinished; /* a job that is being made, or was when memory ran out */
     struct job *draining[ENDED_LISTS];
@@ -43,7 +44,8 @@ struct household {
     _Atomic(struct job *) ended[ENDED_LISTS];
 };
 
-void household_open(lua_State *L, struct household *household);
+/* `has_arena` if the Lua state allocates from one. */
+void household_open(lua_State *L, struct household *household, bool has_arena);
 
 /* Before the household goes, if its state lives on. Cannot raise. */
 void household_disown_handles(lua_State *L, const struct household *household);

@@ -29,7 +29,7 @@ void state_attach(lua_State *L, struct state *state) {
     lua_pop(L, 1);
     lua_State *own = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
-    household_open(L, &state->household);
+    household_open(L, &state->household, state->owned);
     stencils_open(L, &state->stencils);
     state->hot_objects = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);

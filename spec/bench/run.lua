@@ -58,6 +58,8 @@ end
 local function enter_everyone()
   enter("c", "sched, C API", "build/bench/c_api", "test -x build/bench/c_api")
   enter("lua", "sched, Lua API", "build/sched spec/bench/lua_api.lua", "test -x build/sched")
+  enter("module", "sched, under lua5.4", "env LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/lua_api.lua",
+    "test -f build/lua/sched.so")
   enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_http.so")
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")

@@ -5,7 +5,8 @@
 -- or at `best_at`.
 local C, LUA, BOTH = { "c" }, { "lua" }, { "c", "lua" }
 local PEERS = { "stpe", "forkjoin", "luv" }
-local EVERYONE = { "c", "lua", "stpe", "forkjoin", "luv" }
+local MODULE = { "module" } -- in a state whose allocator and collector are not ours
+local EVERYONE = { "c", "lua", "module", "stpe", "forkjoin", "luv" }
 local STATUS = { "status" }
 local DURABLE = { "durable" }
 local RATE = "million_per_s"
@@ -20,17 +21,20 @@ return {
     name = "churn", kinds = EVERYONE,
     { of = C, figure = RATE, against = PEERS, at_least = 2 },
     { of = LUA, figure = RATE, against = { "luv" }, at_least = 2 },
+    { of = MODULE, figure = RATE, against = { "luv" }, at_least = 1 },
   },
   {
     name = "burst", kinds = EVERYONE,
     { of = C, figure = RATE, against = PEERS, at_least = 2 },
     { of = LUA, figure = RATE, against = { "luv" }, at_least = 2 },
     { of = LUA, figure = RATE, against = { "stpe" }, at_least = 2 },
+    { of = MODULE, figure = RATE, against = { "luv" }, at_least = 1 },
   },
   {
     name = "periodic", kinds = EVERYONE,
     { of = C, figure = RATE, against = PEERS, at_least = 3 },
     { of = LUA, figure = RATE, against = PEERS, at_least = 2 },
+    { of = MODULE, figure = RATE, against = { "luv" }, at_least = 1 },
   },
   {
     name = "late", kinds = EVERYONE,
@@ -47,6 +51,7 @@ return {
     name = "memory", kinds = EVERYONE,
     { of = C, figure = "bytes_per_task", against = PEERS, at_most = 1 / 2 },
     { of = LUA, figure = "bytes_per_task", against = { "luv" }, at_most = 1 / 2 },
+    { of = MODULE, figure = "bytes_per_task", against = { "luv" }, at_most = 1 },
   },
   { name = "compute", kinds = { "lua", "plain" }, compute },
   { name = "compute_timeout", kinds = { "lua", "plain" }, compute },

@@ -2,7 +2,9 @@
 #include "../core/testing.h"
 
 #include "base/arena.h"
+#include "base/interpreter.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { BLOCKS = 4000 };
@@ -52,10 +54,30 @@ TEST(a_block_outlives_the_owner) {
     arena_free(block.bytes, block.size);
 }
 
+static void *make_garbage(void *L) {
+    for (int i = 0; i < 100000; i++) {
+        lua_newtable(L);
+        lua_pop(L, 1);
+    }
+    lua_close(L);
+    return NULL;
+}
+
+TEST(states_that_borrow_an_allocator_may_run_on_other_threads) {
+    lua_State *L = interpreter_new();
+    void *arena;
+    lua_Alloc allocator = lua_getallocf(L, &arena);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, make_garbage, lua_newstate(allocator, arena)), 0);
+    make_garbage(L);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_changes_keep_every_block),
         cmocka_unit_test(a_block_outlives_the_owner),
+        cmocka_unit_test(states_that_borrow_an_allocator_may_run_on_other_threads),
     };
     return cmocka_run_group_tests_name("arena", tests, NULL, NULL);
 }
