@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_BYTES = SLAB_BATCH * sizeof(struct task *), PREFETCH_DISTANCE = 12, PREFAULTED = 2048 };
+enum {
+    BATCH_BYTES = SLAB_BATCH * sizeof(struct task *),
+    PREFETCH_DISTANCE = 12,
+    PREFAULTED = 2048
+};
 
 static unsigned chunk_of(uint32_t index) {
     return 31 - (unsigned)__builtin_clz(index / SLAB_BATCH + 1);

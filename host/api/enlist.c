@@ -80,7 +80,8 @@ static void furnish(struct job *job, const struct request *request, struct draft
     if (job->home->current) make_room_for_child(L, job->home->current, job);
 }
 
-/* Gives the handle its function, unless there is a stencil, and its name. Returns a default name. */
+/* Gives the handle its function, unless there is a stencil, and its name. Returns a default name.
+ */
 static struct text *label_handle(const struct request *request, const struct draft *draft,
                                  int handle, const struct stencil *stencil) {
     lua_State *L = request->call.L;
@@ -104,16 +105,20 @@ struct job *enlist(const struct request *request, struct draft *draft) {
     household_push_blank(L, &home->household);
     int handle = lua_gettop(L);
 
-    bool may_stamp = !needs_annex(request, draft) && !request->on_calendar && draft->options.on != ON_WORKER;
+    bool may_stamp =
+        !needs_annex(request, draft) && !request->on_calendar && draft->options.on != ON_WORKER;
     struct stencil_values values;
-    struct stencil *stencil = may_stamp ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
+    struct stencil *stencil =
+        may_stamp ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
     bool plans = false;
     draft->precedent = NULL;
     /* A value of its own is no library. Otherwise finalisers may run, so it is found again. */
     if (!stencil || stencil->own == 0) {
         plans = needs_plan(request, draft);
         may_stamp &= !plans;
-        stencil = may_stamp && stencil ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
+        stencil = may_stamp && stencil
+                      ? stencil_find(L, &home->stencils, request->function, &values)
+                      : NULL;
         if (may_stamp && !stencil) stencil = stencil_consider(L, home, request->function, &values);
     }
     if (!stencil) values.size = 0;

@@ -19,8 +19,8 @@ struct draft {
     struct scheduler *scheduler;
     struct state *home;
     struct options options;
-    int undecorated;    /* a stack index: the function as it was given */
-    int name;           /* a stack index, unless it is the default for the function */
+    int undecorated; /* a stack index: the function as it was given */
+    int name;        /* a stack index, unless it is the default for the function */
 
     /* enlist sets these. */
     lsched_nanos first; /* for a job on the calendar */

@@ -58,7 +58,8 @@ static enum on choose_on(struct call call, const struct options *options,
     return on == ON_WORKER && options->group ? ON_DEFAULT : on;
 }
 
-static void read_given(struct call call, int index, enum lsched_kind kind, struct options *options) {
+static void read_given(struct call call, int index, enum lsched_kind kind,
+                       struct options *options) {
     read_fields(call, index, "option", OPTIONS, options);
     if (options->times && kind == LSCHED_ONCE)
         call_error(call, "the option times is for every_rate, every_delay and cron");

@@ -20,7 +20,7 @@ struct options {
 
 /* Reads the table at `index`, which may be nil or 0, and fills the gaps from the scheduler. */
 void options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
-                            const struct scheduler *scheduler, struct options *options);
+                  const struct scheduler *scheduler, struct options *options);
 
 /* NULL if the options need none. */
 struct policy *options_new_policy(lua_State *L, const struct options *options);

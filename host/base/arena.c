@@ -42,7 +42,7 @@ struct page {
 struct arena {
     _Atomic bool shared, has_state;
     struct spinlock lock; /* taken only if it is shared */
-    size_t holds; /* one for each block, and the owner's */
+    size_t holds;         /* one for each block, and the owner's */
     size_t pages, spare_count;
     struct page *spares;
     struct page *current[SIZES], *open[SIZES];
@@ -198,7 +198,8 @@ void arena_free(void *block, size_t size) {
     release_and_unlock(arena);
 }
 
-static __attribute__((noinline)) void *resize(struct arena *arena, void *block, size_t old_size, size_t size) {
+static __attribute__((noinline)) void *resize(struct arena *arena, void *block, size_t old_size,
+                                              size_t size) {
     if (!IS_SMALL(size) && !IS_SMALL(old_size)) return realloc(block, size);
     void *moved = arena_allocate(arena, size);
     if (!moved) return NULL;

@@ -24,8 +24,8 @@ void *arena_allocate(struct arena *arena, size_t size);
 /* `size` is what was asked for. */
 void arena_free(void *block, size_t size);
 
-/* A lua_Alloc, whose context is an arena. That becomes shared if a second Lua state is made with it,
- * as threading libraries do. */
+/* A lua_Alloc, whose context is an arena. That becomes shared if a second Lua state is made with
+ * it, as threading libraries do. */
 void *arena_reallocate(void *arena, void *block, size_t old_size, size_t size);
 
 #endif

@@ -124,7 +124,8 @@ struct shareable *shareable_test(lua_State *L, int index) {
     if (!push_mark(L, index)) return NULL;
     struct lender *lender = lua_rawgeti(L, -2, META_LENDER) ? lua_touserdata(L, -1) : NULL;
     lua_pop(L, 3);
-    return lender ? lender->resolve(lender, L, index) : *(struct shareable **)lua_touserdata(L, index);
+    return lender ? lender->resolve(lender, L, index)
+                  : *(struct shareable **)lua_touserdata(L, index);
 }
 
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type) {

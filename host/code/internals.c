@@ -85,7 +85,9 @@ bool prototype_locate(const void *outer, const void *inner, struct prototype_pat
 /* Lua leaves the bytes unset that a type does not use. */
 static uint64_t bits_of(union value_layout value, unsigned type) {
     if ((type & BASIC_TYPE) == LUA_TBOOLEAN) return type;
-    return type + ((type & BASIC_TYPE) == LUA_TNUMBER ? (uint64_t)value.integer : (uintptr_t)value.pointer) * 0x9e3779b97f4a7c15U;
+    return type + ((type & BASIC_TYPE) == LUA_TNUMBER ? (uint64_t)value.integer
+                                                      : (uintptr_t)value.pointer) *
+                      0x9e3779b97f4a7c15U;
 }
 
 uint64_t table_fingerprint(lua_State *L, int index) {

@@ -1,5 +1,6 @@
 /* The only looks behind Lua's API. It cannot tell whether two closures share a prototype without
- * dumping both, whether one was written inside the other, or quickly whether a table has changed. */
+ * dumping both, whether one was written inside the other, or quickly whether a table has changed.
+ */
 #ifndef HOST_INTERNALS_H
 #define HOST_INTERNALS_H
 
@@ -29,7 +30,8 @@ struct prototype_path {
 bool prototype_locate(const void *outer, const void *inner, struct prototype_path *path);
 
 /* The same for as long as the table at `index` holds the same values, though it may change for
- * other reasons. It knows objects by their addresses, so keep them alive. 0 if it has a list part. */
+ * other reasons. It knows objects by their addresses, so keep them alive. 0 if it has a list part.
+ */
 uint64_t table_fingerprint(lua_State *L, int index);
 
 /* Raises unless this Lua lays its objects out as we expect. */

@@ -10,7 +10,7 @@
 enum { MAX_STEPS = 4 };
 
 static const char NAMES = 0;
-static const char SEEN = 0; /* module name -> module, weak values */
+static const char SEEN = 0;        /* module name -> module, weak values */
 static const char FINGERPRINT = 0; /* of the modules, at the last refresh */
 
 void catalog_push(lua_State *L) {

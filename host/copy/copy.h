@@ -21,7 +21,7 @@ struct copy {
     index_vector built; /* in order; those from `filled` on are still empty */
     uint32_t filled, indexed;
     uint64_t fingerprint; /* if it is a precedent */
-    struct map nodes; /* identity -> node, for built[0..indexed) */
+    struct map nodes;     /* identity -> node, for built[0..indexed) */
 };
 
 /* Pushes an empty copy. */

@@ -8,8 +8,9 @@
 
 static const char PRISTINE = 0; /* the box that holds the private state */
 static const char EXPECTED = 0; /* library table -> its fields as the library made them; weak */
-static const char UNCHANGED = 0; /* library table -> its nested keys, and at 0 its fingerprint; weak */
-static char UNMATCHED;          /* in place of a field whose original this state has lost */
+static const char UNCHANGED =
+    0;                 /* library table -> its nested keys, and at 0 its fingerprint; weak */
+static char UNMATCHED; /* in place of a field whose original this state has lost */
 
 void library_refresh(lua_State *L) {
     catalog_refresh(L);
@@ -317,7 +318,8 @@ static void push_expected(lua_State *L, int table) {
 }
 
 /* True if no field has changed; the table at `nested` then lists the keys that it has visited. */
-static bool compare_fields(lua_State *L, int index, int nested, library_visit_fn *visit, void *context) {
+static bool compare_fields(lua_State *L, int index, int nested, library_visit_fn *visit,
+                           void *context) {
     push_expected(L, index);
     int expected = lua_gettop(L);
     bool clean = true;

@@ -21,7 +21,8 @@ struct plan_request {
  * nothing pushed, if it gave up. Loads the modules that the jobs will require. */
 struct copy *plan_make(lua_State *L, const struct plan_request *request);
 
-/* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`. */
+/* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`.
+ */
 bool plan_captures_only_objects(lua_State *L, int function);
 bool plan_may_be_libraries_only(lua_State *L, int function);
 

@@ -27,7 +27,7 @@ struct handle {
 static struct shareable *resolve(struct lender *lender, lua_State *L, int index);
 
 void household_open(lua_State *L, struct household *household, bool has_arena) {
- household->handle_size = has_arena ? sizeof(struct handle) : HANDLE_SIZE_UNDER_MALLOC;
+    household->handle_size = has_arena ? sizeof(struct handle) : HANDLE_SIZE_UNDER_MALLOC;
     if (!household->arena && !(household->arena = arena_new(true))) raise_no_memory(L);
     lua_newtable(L);
     household->anchors = luaL_ref(L, LUA_REGISTRYINDEX);

@@ -37,7 +37,7 @@ struct household {
     lua_State *blanks;         /* holds handles made in advance, and never runs */
     int blank_count;
     size_t handle_size;
-    struct arena *arena;       /* for its jobs */
+    struct arena *arena;          /* for its jobs */
     struct shareable *unfinished; /* a job that is being made, or was when memory ran out */
     struct job *draining[ENDED_LISTS];
     unsigned draining_count, turn;

@@ -78,9 +78,11 @@ static bool fits(lua_State *L, const struct stencil *stencil, int function,
         if (keeping == KEEP_SHARED)
             fitting = variables[i] == stencil->upvalue[i].variable;
         else if (keeping == KEEP_INTEGER)
-            fitting = variable_read_integer(variables[i], &integer) && append(values, &integer, sizeof integer);
+            fitting = variable_read_integer(variables[i], &integer) &&
+                      append(values, &integer, sizeof integer);
         else if (keeping == KEEP_FLOAT)
-            fitting = variable_read_float(variables[i], &number) && append(values, &number, sizeof number);
+            fitting = variable_read_float(variables[i], &number) &&
+                      append(values, &number, sizeof number);
         else
             fitting = lua_getupvalue(L, function, (int)i + 1) && append_top(L, values, keeping);
     }

@@ -68,7 +68,8 @@ TEST(states_that_borrow_an_allocator_may_run_on_other_threads) {
     void *arena;
     lua_Alloc allocator = lua_getallocf(L, &arena);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, make_garbage, lua_newstate(allocator, arena)), 0);
+    assert_int_equal(pthread_create(&thread, NULL, make_garbage, lua_newstate(allocator, arena)),
+                     0);
     make_garbage(L);
     assert_int_equal(pthread_join(thread, NULL), 0);
 }
