@@ -3,6 +3,7 @@
 #include "status/report.h"
 
 #include <inttypes.h>
+#include <locale.h>
 
 static void put_family(FILE *out, const char *name, const char *type, const char *help) {
     fprintf(out, "# HELP sched_%s %s\n# TYPE sched_%s %s\n", name, help, name, type);
@@ -88,7 +89,7 @@ static void put_queues(FILE *out, const json_t *queues) {
     }
 }
 
-void metrics_write(FILE *out, struct monitor *monitor) {
+static void put_all(FILE *out, struct monitor *monitor) {
     struct totals totals;
     monitor_sum(monitor, &totals);
     const struct tally *tally = &totals.tally;
@@ -118,4 +119,12 @@ void metrics_write(FILE *out, struct monitor *monitor) {
     json_t *queues = report_queues(monitor);
     put_queues(out, queues);
     json_decref(queues);
+}
+
+/* The script may have chosen a locale whose decimal mark is a comma. */
+void metrics_write(FILE *out, struct monitor *monitor) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
+    put_all(out, monitor);
+    uselocale(before);
+    if (plain) freelocale(plain);
 }

@@ -48,8 +48,8 @@ local function start(source, options)
   host:write(source)
   local arguments = ("--control %s --listen %s %s -e %s jobs.lua")
     :format(quote(host.socket), quote(options.listen or "0"), options.words or "", quote(PRELUDE))
-  host.output, host.pid =
-    spawn(("cd %s && mkfifo gate && exec %s %s 2>log"):format(quote(host.folder.path), quote(SCHED), arguments))
+  host.output, host.pid = spawn(("cd %s && mkfifo gate && exec env %s %s %s 2>log")
+    :format(quote(host.folder.path), options.environment or "", quote(SCHED), arguments))
   host:hear "ready"
   host.url = eventually(function() return host:log():match 'the status page is at (http://[^%s"]+/)' end)
   host.address, host.port = host.url:match "^http://%[?(.-)%]?:(%d+)/$"

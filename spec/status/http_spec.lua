@@ -85,6 +85,37 @@ describe("--listen", function()
       command.raw { "--listen", "0", "--control", folder.path .. "/control", "-e", code }.stdout)
   end)
 
+  it("writes metrics with a point, whatever the script's locale #linux", function()
+    local folder <close> = command.temporary_folder()
+    command.write(folder.path .. "/source",
+      'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n')
+    os.execute(("cd %s && localedef --quiet -c -i ./source ./comma"):format(command.quote(folder.path)))
+    local host <close> = hosts.start([[assert(os.setlocale("comma", "numeric") and tostring(1 / 2) == "0,5")
+      sched.after("1h", print)]], { environment = "LOCPATH=" .. command.quote(folder.path) })
+    assert.equal(0, host:metrics()['sched_run_lateness_seconds_bucket{le="0.001"}'])
+  end)
+
+  it("waits for a descriptor without spinning #linux #slow", function()
+    local host <close> = hosts.start [[
+      assert(os.execute "prlimit --pid $PPID --nofile=64")
+      local gate, files = assert(io.open("gate", "r+")), {}
+      for file in function() return io.open "/dev/null" end do files[#files + 1] = file end
+      say "ready"
+      gate:read "l"
+      local before = os.clock()
+      sched.sleep "400ms"
+      say(os.clock() - before < 0.05 and "calm" or "spinning")
+      for _, file in ipairs(files) do file:close() end
+      sched.after("1h", print)
+    ]]
+    local connection = assert(socket.connect(host.address, host.port))
+    host:unblock()
+    host.gate:write "go\n":flush()
+    host:hear "calm"
+    connection:close()
+    assert.equal("ok\n", host:get "/healthz")
+  end)
+
   it("alone loads the HTTP library #linux", function()
     local code = "print(io.open '/proc/self/maps':read 'a':match 'libmicrohttpd')"
     assert.equal("nil\n", command.raw { "-e", code }.stdout)

@@ -2,11 +2,13 @@
 
 #include "lsched.h"
 
+#include <errno.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdlib.h>
 
 /* More clients than this wait in the kernel's backlog. */
-enum { MOST_CONNECTIONS = 128, IDLE_SECONDS = 10 };
+enum { MOST_CONNECTIONS = 128, IDLE_SECONDS = 10, RESPITE_MILLISECONDS = 50 };
 
 static const char *find_argument(const struct http_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
@@ -49,11 +51,20 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return send_response(connection, &response);
 }
 
+/* With no descriptor for a first client, the library tries again at once, for as long as that
+ * lasts. Its complaint is the only place to slow it down. */
+static void on_complaint(void *context, const char *format, va_list arguments) {
+    (void)context, (void)format, (void)arguments;
+    if (errno == EMFILE || errno == ENFILE) poll(NULL, 0, RESPITE_MILLISECONDS);
+    errno = 0;
+}
+
 static void *start(int listener, struct http_handler *handler) {
-    return MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
-                            handler, MHD_OPTION_LISTEN_SOCKET, listener,
-                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    return MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG, 0, NULL,
+                            NULL, on_request, handler, MHD_OPTION_EXTERNAL_LOGGER, on_complaint,
+                            NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
+                            (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                            (unsigned)IDLE_SECONDS, MHD_OPTION_END);
 }
 
 static void stop(void *server) {
