@@ -30,14 +30,14 @@ static bool may_have_latecomers(const struct edition *edition, const struct stat
 struct roundup {
     struct manifest *manifest;
     struct host *host;
-    struct census census;
+    struct roll_call roll_call;
 };
 
 static int declare_offspring(lua_State *L) {
     struct roundup *roundup = lua_touserdata(L, 1);
-    census_take(L, &roundup->census, roundup->manifest, roundup->host);
-    for (uint32_t i = 0; i < roundup->census.others.count; i++) {
-        const struct job *job = roundup->census.others.items[i];
+    roll_call_take(L, &roundup->roll_call, roundup->manifest, roundup->host);
+    for (uint32_t i = 0; i < roundup->roll_call.others.count; i++) {
+        const struct job *job = roundup->roll_call.others.items[i];
         if (job->kind == LSCHED_ONCE) continue;
         manifest_add(L, roundup->manifest, job, 0, 0);
         manifest_confirm(roundup->manifest, job->id);
@@ -48,9 +48,9 @@ static int declare_offspring(lua_State *L) {
 /* The jobs that were part of loading will run at the next load too, so the periodic tasks that they
  * have scheduled count as the script's own. */
 static void round_up_offspring(struct edition *edition, struct host *host) {
-    struct roundup roundup = {&edition->manifest, host, .census = {.declared = NULL}};
+    struct roundup roundup = {&edition->manifest, host, .roll_call = {.declared = NULL}};
     state_attempt(&host->root, declare_offspring, &roundup, "list the script's tasks");
-    census_free(&roundup.census);
+    roll_call_free(&roundup.roll_call);
 }
 
 static void end_loading(struct edition *edition, struct host *host) {
@@ -60,6 +60,9 @@ static void end_loading(struct edition *edition, struct host *host) {
     pthread_mutex_lock(&edition->ending);
     edition->loading = false;
     if (edition->ran_jobs && edition->repeatable) round_up_offspring(edition, host);
+    if (edition->starved)
+        edition->events->failed(
+            edition, "there are not enough threads, descriptors or memory for both scripts");
     edition->refused = !edition->events->loaded(edition);
     pthread_mutex_unlock(&edition->ending);
     edition->loaded_at = nanos_now();
@@ -134,10 +137,12 @@ static bool gives_up_manifest(struct edition *edition, struct host *host) {
     return true;
 }
 
-static enum lsched_status admit(const struct edition *edition, struct job *job,
+static enum lsched_status admit(struct edition *edition, struct job *job,
                                 const struct lsched_task *task) {
-    return edition->on_trial ? heir_schedule(job, *task)
-                             : lsched_schedule(job->scheduler->pool, task, &job->id);
+    if (!edition->on_trial) return lsched_schedule(job->scheduler->pool, task, &job->id);
+    enum lsched_status status = heir_schedule(job, *task);
+    if (status == LSCHED_OK && job->outcome == OUTCOME_FAILED) edition->starved = true;
+    return status;
 }
 
 static enum lsched_status schedule_periodic(struct edition *edition, struct job *job,

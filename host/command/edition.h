@@ -20,7 +20,7 @@ struct edition_events {
     void (*opened)(struct edition *edition, struct host *host);
     /* It has loaded. False if it is not to go on. `manifest` no longer changes. */
     bool (*loaded)(struct edition *edition);
-    void (*failed)(void *edition, const char *why); /* at most once, and at any point */
+    void (*failed)(void *edition, const char *why); /* at any point */
     void (*closing)(struct edition *edition);       /* its host is about to go */
 };
 
@@ -40,6 +40,7 @@ struct edition {
     pthread_mutex_t ending; /* held while the loading ends */
     _Atomic bool loading;
     _Atomic bool ran_jobs; /* as part of loading */
+    _Atomic bool starved;  /* on trial, it has lost a task for want of a worker or memory */
     bool refused;
     lsched_nanos loaded_at;
     uint32_t late_calls; /* that the script itself has made since, to schedule a task */

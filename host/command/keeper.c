@@ -145,7 +145,7 @@ static void *serve(void *data) {
 
 /* ---- On the keeper's thread, under the lock ---- */
 
-static void enlist(struct post *post, bool on_trial) {
+static void add_post(struct post *post, bool on_trial) {
     static const struct edition_events EVENTS = {on_opened, on_loaded, on_failed, on_closing};
     *post =
         (struct post){.edition = {.invocation = keeper.invocation,
@@ -165,7 +165,7 @@ static const char *start_trial(void) {
         return "the script came from standard input or a pipe, and cannot be read again";
     struct post *post = malloc(sizeof *post);
     if (!post) return lsched_strerror(LSCHED_NO_MEMORY);
-    enlist(post, true);
+    add_post(post, true);
     if (pthread_create(&post->thread, NULL, serve, post) == 0) {
         keeper.trial = post;
         return NULL;
@@ -263,7 +263,7 @@ static void *keep_watch(void *unused) {
 
 bool keeper_run(const struct invocation *invocation) {
     keeper.invocation = invocation;
-    enlist(keeper.current = &keeper.first, false);
+    add_post(keeper.current = &keeper.first, false);
     signals_catch();
     pthread_t thread;
     int error = pthread_create(&thread, NULL, keep_watch, NULL);

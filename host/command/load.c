@@ -8,8 +8,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+static void complain(void *context, const char *why) {
+    (void)context;
+    logger_complain("%s", why);
+}
+
 bool load_in_new_state(lua_CFunction body, void *context,
                        void (*failed)(void *context, const char *why)) {
+    if (!failed) failed = complain;
     lua_State *L = interpreter_new();
     if (!L) {
         failed(context, lsched_strerror(LSCHED_NO_MEMORY));

@@ -6,7 +6,7 @@
 #include "embed/script.h"
 
 /* Calls `body` in a new state, with `context` as a light userdata, and closes the state. Returns
- * the boolean that `body` does; or false, after telling `failed`, if it raises. */
+ * the boolean that `body` does; or false, after telling `failed` or else the log, if it raises. */
 bool load_in_new_state(lua_CFunction body, void *context,
                        void (*failed)(void *context, const char *why));
 

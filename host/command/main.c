@@ -20,11 +20,6 @@ static int inspect(lua_State *L) {
     return check_script(L, host, invocation);
 }
 
-static void complain(void *unused, const char *why) {
-    (void)unused;
-    logger_complain("%s", why);
-}
-
 static bool run(struct invocation *invocation) {
     notify_open();
     if (!status_start(invocation)) return false;
@@ -38,11 +33,11 @@ int main(int argc, char **argv) {
     struct invocation invocation;
     enum exit_status status = usage_parse(argc, argv, &invocation);
     if (status != STATUS_GO_ON) return (int)status;
-    if (invocation.order.verb) return client_run(&invocation);
 
     logger_open(&invocation);
+    if (invocation.order.verb) return client_run(&invocation);
     bool succeeded = invocation.next.expression || invocation.check
-                         ? load_in_new_state(inspect, &invocation, complain)
+                         ? load_in_new_state(inspect, &invocation, NULL)
                          : run(&invocation);
     if (invocation.misused) return STATUS_USAGE;
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;

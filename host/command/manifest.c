@@ -157,34 +157,34 @@ static void list_jobs(struct scheduler *scheduler, void *jobs) {
     if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
 }
 
-void census_take(lua_State *L, struct census *census, const struct manifest *manifest,
-                 struct host *host) {
+void roll_call_take(lua_State *L, struct roll_call *roll_call, const struct manifest *manifest,
+                    struct host *host) {
     uint32_t count = manifest->declarations.count;
-    census->declared = allocate(L, (count + 1) * sizeof(struct job *));
+    roll_call->declared = allocate(L, (count + 1) * sizeof(struct job *));
     for (uint32_t i = 0; i < count; i++) {
         const struct series *series = series_of(manifest, i);
         uint64_t key = key_of_task(manifest->sites.items[series->site].scheduler,
                                    series->first_serial + i - series->first);
-        *map_slot(L, &census->by_id, key) = i + 1;
+        *map_slot(L, &roll_call->by_id, key) = i + 1;
     }
-    if (host) host_each_scheduler(host, list_jobs, &census->jobs);
-    if (census->jobs.incomplete) raise_no_memory(L);
-    for (size_t i = 0; i < census->jobs.count; i++) {
-        struct job *job = census->jobs.entries[i].job;
+    if (host) host_each_scheduler(host, list_jobs, &roll_call->jobs);
+    if (roll_call->jobs.incomplete) raise_no_memory(L);
+    for (size_t i = 0; i < roll_call->jobs.count; i++) {
+        struct job *job = roll_call->jobs.entries[i].job;
         uint32_t place =
-            map_get(&census->by_id, key_of_task(job->scheduler, job->id >> TASK_INDEX_BITS));
+            map_get(&roll_call->by_id, key_of_task(job->scheduler, job->id >> TASK_INDEX_BITS));
         if (place)
-            census->declared[place - 1] = job;
+            roll_call->declared[place - 1] = job;
         else
-            vector_push(L, census->others, job);
+            vector_push(L, roll_call->others, job);
     }
-    map_free(&census->by_id);
+    map_free(&roll_call->by_id);
 }
 
-void census_free(struct census *census) {
-    job_list_free(&census->jobs);
-    free((void *)census->declared);
-    free((void *)census->others.items);
-    map_free(&census->by_id);
-    *census = (struct census){0};
+void roll_call_free(struct roll_call *roll_call) {
+    job_list_free(&roll_call->jobs);
+    free((void *)roll_call->declared);
+    free((void *)roll_call->others.items);
+    map_free(&roll_call->by_id);
+    *roll_call = (struct roll_call){0};
 }

@@ -49,17 +49,18 @@ struct task_mark mark_of_job(const struct job *job, lsched_nanos delay);
 void manifest_free(struct manifest *manifest);
 
 /* The tasks of a host that have not ended, but for those on a virtual clock. */
-struct census {
+struct roll_call {
     struct job_list jobs;
     struct job **declared; /* for each declaration; NULL if it has ended */
     VECTOR(struct job *) others;
     struct map by_id;
 };
 
-/* Fills a zeroed census, which must be freed even if this raises. `host` is NULL if it has closed.
+/* Fills a zeroed roll call, which must be freed even if this raises. `host` is NULL if it has
+ * closed.
  */
-void census_take(lua_State *L, struct census *census, const struct manifest *manifest,
-                 struct host *host);
-void census_free(struct census *census);
+void roll_call_take(lua_State *L, struct roll_call *roll_call, const struct manifest *manifest,
+                    struct host *host);
+void roll_call_free(struct roll_call *roll_call);
 
 #endif

@@ -44,7 +44,7 @@ static struct job *retained(struct job *job) {
 
 struct plan {
     struct succession *succession;
-    struct census old, new;
+    struct roll_call old, new;
     struct map waiting; /* heirs from the last reload that are still held, to their legacies */
     VECTOR(struct job *) passed_over;
     index_vector unmatched; /* of the new declarations */
@@ -156,8 +156,8 @@ static void match_heirs(lua_State *L, struct plan *plan) {
 static int make_plan(lua_State *L) {
     struct plan *plan = lua_touserdata(L, 1);
     const struct succession *succession = plan->succession;
-    census_take(L, &plan->old, succession->old_manifest, succession->old_host);
-    census_take(L, &plan->new, succession->new_manifest, succession->new_host);
+    roll_call_take(L, &plan->old, succession->old_manifest, succession->old_host);
+    roll_call_take(L, &plan->new, succession->new_manifest, succession->new_host);
     list_legacies(L, plan);
     match_heirs(L, plan);
     vector_reserve(L, plan->estate.running, plan->estate.legacies.count);
@@ -165,8 +165,8 @@ static int make_plan(lua_State *L) {
 }
 
 static void plan_free(struct plan *plan) {
-    census_free(&plan->old);
-    census_free(&plan->new);
+    roll_call_free(&plan->old);
+    roll_call_free(&plan->new);
     map_free(&plan->waiting);
     free((void *)plan->passed_over.items);
     free(plan->unmatched.items);

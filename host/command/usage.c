@@ -1,5 +1,6 @@
 #include "command/usage.h"
 
+#include "runtime/log.h"
 #include "status/endpoint.h"
 #include "status/listing.h"
 
@@ -100,12 +101,11 @@ static enum exit_status read_log_format(const char *text, bool *json) {
 }
 
 static enum exit_status read_log_level(const char *text, struct invocation *invocation) {
-    static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
     enum lsched_log_level *level = &invocation->log_level;
     if ((invocation->log_successes = strcasecmp(text, "trace") == 0)) text = "debug";
     if (strcasecmp(text, "warn") == 0) text = "warning";
     for (*level = LSCHED_LOG_DEBUG; *level <= LSCHED_LOG_ERROR; ++*level)
-        if (strcasecmp(text, LEVELS[*level]) == 0) return STATUS_GO_ON;
+        if (strcasecmp(text, log_level_name(*level)) == 0) return STATUS_GO_ON;
     return complain("--log-level must be trace, debug, info, warning or error, not \"%s\"", text);
 }
 
@@ -128,7 +128,9 @@ static enum exit_status read_option(int option, const char *word, struct invocat
     }
 }
 
-static enum exit_status read_next_option(int option, const char *word, struct next_request *next) {
+static enum exit_status read_next_option(int option, const char *word,
+                                         struct invocation *invocation) {
+    struct next_request *next = &invocation->next;
     char *end;
     switch (option) {
     case 'z': next->zone = optarg; break;
@@ -139,15 +141,13 @@ static enum exit_status read_next_option(int option, const char *word, struct ne
         if (*end || next->count < 1)
             return complain("-n must be a whole number of at least 1, not \"%s\"", optarg);
         break;
-    case 'h': fputs(HELP, stdout); return STATUS_SUCCESS;
-    case ':': return complain("%s needs a value", word);
-    default: return complain("unknown option %s", word);
+    default: return read_option(option, word, invocation);
     }
     return STATUS_GO_ON;
 }
 
 /* `argv` begins with the word "next". */
-static enum exit_status parse_next(int argc, char **argv, struct next_request *next) {
+static enum exit_status parse_next(int argc, char **argv, struct invocation *invocation) {
     static const struct option NEXT_OPTIONS[] = {
         {"tz", required_argument, NULL, 'z'},
         {"after", required_argument, NULL, 'a'},
@@ -156,6 +156,7 @@ static enum exit_status parse_next(int argc, char **argv, struct next_request *n
         {NULL, 0, NULL, 0},
     };
     enum exit_status status = STATUS_GO_ON;
+    struct next_request *next = &invocation->next;
     next->count = 5;
     while (status == STATUS_GO_ON && optind < argc) {
         const char *word = argv[optind];
@@ -163,7 +164,7 @@ static enum exit_status parse_next(int argc, char **argv, struct next_request *n
         bool is_option = word[0] == '-' && word[strcspn(word, "= \t")] != ' ';
         int option = is_option ? getopt_long(argc, argv, "+:n:h", NEXT_OPTIONS, NULL) : -1;
         if (option != -1)
-            status = read_next_option(option, word, next);
+            status = read_next_option(option, word, invocation);
         else if (next->expression)
             status = complain("next takes one expression; put it in quotes");
         else if (optind < argc)
@@ -243,8 +244,7 @@ static bool is_order(const char *word) {
 enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation) {
     *invocation =
         (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
-    if (argc > 1 && strcmp(argv[1], "next") == 0)
-        return parse_next(argc - 1, argv + 1, &invocation->next);
+    if (argc > 1 && strcmp(argv[1], "next") == 0) return parse_next(argc - 1, argv + 1, invocation);
     while (optind < argc) {
         const char *word = argv[optind];
         int option = getopt_long(argc, argv, "+:e:w:hv", OPTIONS, NULL);

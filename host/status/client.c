@@ -1,6 +1,8 @@
 #include "status/client.h"
 
 #include "command/layout.h"
+#include "command/load.h"
+#include "command/logger.h"
 #include "status/rendezvous.h"
 #include "status/report.h"
 
@@ -83,43 +85,37 @@ static void push_json(lua_State *L, json_t *json) {
     }
 }
 
+struct answer {
+    const struct order_request *order;
+    json_t *reply;
+};
+
 static int put_in_words(lua_State *L) {
-    const struct order_request *order = lua_touserdata(L, 1);
+    const struct answer *answer = lua_touserdata(L, 1);
     luaL_openlibs(L);
     layout_load(L, WORDING, sizeof WORDING, "=status");
-    push_json(L, lua_touserdata(L, 2));
-    lua_pushstring(L, order->verb);
-    lua_pushstring(L, order->name);
-    lua_pushstring(L, order->id);
-    lua_pushboolean(L, order->interrupt);
+    push_json(L, answer->reply);
+    lua_pushstring(L, answer->order->verb);
+    lua_pushstring(L, answer->order->name);
+    lua_pushstring(L, answer->order->id);
+    lua_pushboolean(L, answer->order->interrupt);
     lua_call(L, 5, 0);
-    return 0;
+    lua_pushboolean(L, true);
+    return 1;
 }
 
 static bool tell(const struct order_request *order, json_t *reply) {
-    if (order->json)
-        return json_dumpf(reply, stdout, JSON_INDENT(2) | REPORT_PRECISION) == 0 && puts("") >= 0;
-    lua_State *L = luaL_newstate();
-    if (!L) {
-        fputs("sched: not enough memory\n", stderr);
-        return false;
-    }
-    lua_pushcfunction(L, put_in_words);
-    lua_pushlightuserdata(L, (void *)order);
-    lua_pushlightuserdata(L, reply);
-    bool told = lua_pcall(L, 2, 0, 0) == LUA_OK;
-    if (!told) fprintf(stderr, "sched: %s\n", lua_tostring(L, -1));
-    lua_close(L);
-    return told;
+    if (!order->json) return load_in_new_state(put_in_words, &(struct answer){order, reply}, NULL);
+    return json_dumpf(reply, stdout, JSON_INDENT(2) | REPORT_PRECISION) == 0 && puts("") >= 0;
 }
 
 enum exit_status client_run(const struct invocation *invocation) {
     json_t *reply = NULL;
     const char *problem = ask(invocation, &reply);
-    if (problem) fprintf(stderr, "sched: %s: %s\n", invocation->control, problem);
+    if (problem) logger_complain("%s: %s", invocation->control, problem);
     bool succeeded = !problem && tell(&invocation->order, reply);
     json_decref(reply);
     if (fflush(stdout) == 0 && !ferror(stdout)) return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
-    fputs("sched: cannot write the answer\n", stderr);
+    logger_complain("cannot write the answer");
     return STATUS_FAILURE;
 }

@@ -1,6 +1,7 @@
 #include "status/status.h"
 
 #include "base/plugin.h"
+#include "command/load.h"
 #include "command/logger.h"
 #include "status/control.h"
 #include "status/rendezvous.h"
@@ -31,25 +32,20 @@ static bool cannot(const char *verb, const char *object, const char *why) {
     return false;
 }
 
+/* The state is there only for its package.cpath. */
 static int load_http(lua_State *L) {
     static const struct plugin HTTP = {HTTP_MODULE_NAME, HTTP_MODULE_SYMBOL, "HTTP",
                                        "libmicrohttpd", "libmicrohttpd-dev"};
     luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
-    return (status.http = plugin_load(L, &HTTP)) ? 0 : lua_error(L);
-}
-
-/* The state is there only for its package.cpath. */
-static bool find_http(const char *address) {
-    lua_State *L = luaL_newstate();
-    if (!L) return cannot("listen on", address, lsched_strerror(LSCHED_NO_MEMORY));
-    lua_pushcfunction(L, load_http);
-    if (lua_pcall(L, 0, 0, 0) != LUA_OK) cannot("listen on", address, lua_tostring(L, -1));
-    lua_close(L);
-    return status.http;
+    if (!(status.http = plugin_load(L, &HTTP)))
+        return luaL_error(L, "cannot listen on %s: %s", (const char *)lua_touserdata(L, 1),
+                          lua_tostring(L, -1));
+    lua_pushboolean(L, true);
+    return 1;
 }
 
 static bool start_site(const char *address) {
-    if (!find_http(address)) return false;
+    if (!load_in_new_state(load_http, (void *)address, NULL)) return false;
     int listener = -1;
     const char *problem = endpoint_parse(&status.endpoint, address);
     if (problem || (problem = endpoint_listen(&status.endpoint, &listener)))

@@ -337,6 +337,21 @@ describe("a reload that fails", function()
     end)
   end
 
+  it("for want of a worker keeps the old tasks #linux", function()
+    local log = prints("old\n", {
+      [[local task = sched.after("1h", function() print "old" end, { name = "t" })
+        soon(function() reload() await "tried" task:trigger() end)]],
+      [[assert(os.execute "prlimit --pid $PPID --nofile=64")
+        local files = {}
+        for file in function() return io.open "/dev/null" end do files[#files + 1] = file end
+        local _ <close> = setmetatable({}, { __close = function() S:incr "tried" end })
+        sched.after("1h", function() print "new" end, { name = "t" })
+        for _, file in ipairs(files) do file:close() end
+        sched.sleep(0)]],
+    })
+    assert.matches("cannot reload[^\n]*for both scripts", log)
+  end)
+
   it("for a syntax error can be followed by one that works", function()
     local keep = [[local task = sched.every_rate("1h", print, { name = "t" })]]
     local log = prints("", {
