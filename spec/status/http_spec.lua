@@ -90,13 +90,13 @@ describe("--listen", function()
     command.write(folder.path .. "/source",
       'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n')
     os.execute(("cd %s && localedef --quiet -c -i ./source ./comma"):format(command.quote(folder.path)))
-    local host <close> = hosts.start([[assert(os.setlocale("comma", "numeric") and tostring(1 / 2) == "0,5")
+    local own <close> = hosts.start([[assert(os.setlocale("comma", "numeric") and tostring(1 / 2) == "0,5")
       sched.after("1h", print)]], { environment = "LOCPATH=" .. command.quote(folder.path) })
-    assert.equal(0, host:metrics()['sched_run_lateness_seconds_bucket{le="0.001"}'])
+    assert.equal(0, own:metrics()['sched_run_lateness_seconds_bucket{le="0.001"}'])
   end)
 
   it("waits for a descriptor without spinning #linux #slow", function()
-    local host <close> = hosts.start [[
+    local own <close> = hosts.start [[
       assert(os.execute "prlimit --pid $PPID --nofile=64")
       local gate, files = assert(io.open("gate", "r+")), {}
       for file in function() return io.open "/dev/null" end do files[#files + 1] = file end
@@ -108,12 +108,12 @@ describe("--listen", function()
       for _, file in ipairs(files) do file:close() end
       sched.after("1h", print)
     ]]
-    local connection = assert(socket.connect(host.address, host.port))
-    host:unblock()
-    host.gate:write "go\n":flush()
-    host:hear "calm"
+    local connection = assert(socket.connect(own.address, own.port))
+    own:unblock()
+    own.gate:write "go\n":flush()
+    own:hear "calm"
     connection:close()
-    assert.equal("ok\n", host:get "/healthz")
+    assert.equal("ok\n", own:get "/healthz")
   end)
 
   it("alone loads the HTTP library #linux", function()
