@@ -1,5 +1,5 @@
 # `make` builds the command, the Lua module and the libraries into build/. It installs nothing.
-# `make demo`, `test`, `stress`, `fuzz` and `bench` first install the Debian packages they lack.
+# `make demo`, `test`, `stress`, `fuzz`, `bench` and `shapes` first install the Debian packages they lack.
 BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
 LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4)
@@ -49,7 +49,7 @@ FUZZERS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 
 .PHONY: all programs clean install uninstall demo test stress bench run-demo run-test run-stress run-bench
-.PHONY: fuzz run-fuzz install-optional
+.PHONY: shapes run-shapes fuzz run-fuzz install-optional
 all: programs $(BUILD)/$(SONAME) $(BUILD)/liblsched.a
 programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
@@ -112,7 +112,7 @@ $(SUPPORT): $(BUILD)/%.so: $(BUILD)/obj/spec/%.o $(ANALYSIS)
 	$(LINK) -shared -Wl,-Bsymbolic $^ -lm -o $@
 
 $(TESTS): LIBS += -lcmocka
-$(TESTS) $(STRESS) $(BUILD)/bench/c_api $(BUILD)/bench/cron_next: $(BUILD)/%: $(BUILD)/obj/spec/%.o $(CORE)
+$(TESTS) $(STRESS) $(addprefix $(BUILD)/bench/,c_api c_shapes cron_next): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
@@ -123,7 +123,7 @@ $(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
 include $(wildcard */*/rules.mk)
 
 # A second make, so that even under -j nothing is compiled before the packages are there.
-demo test stress bench fuzz:
+demo test stress bench shapes fuzz:
 	@sh .ci/install-packages $(PACKAGES)
 	@$(MAKE) --no-print-directory run-$@
 
@@ -154,6 +154,11 @@ $(BUILD)/fuzz/%.run: $(BUILD)/fuzz/%
 
 run-bench: programs $(BUILD)/bench/c_api $(BUILD)/bench/cron_next
 	lua5.4 spec/bench/run.lua $(ARGS)
+
+run-shapes: programs $(BUILD)/bench/c_shapes
+	$(BUILD)/bench/c_shapes
+	$(BUILD)/sched spec/bench/shapes.lua
+	LUA_CPATH='$(BUILD)/lua/?.so;;' lua5.4 spec/bench/shapes.lua
 
 # Each entry is FILE:VARIABLE:PATH, which keeps spaces in the folders out of the list.
 PROGRAMS = $(BUILD)/sched:BINDIR:sched $(BUILD)/$(SONAME):LIBDIR:$(SONAME) \

@@ -238,7 +238,7 @@ end
 local function print_row(chosen)
   local cells = {}
   for i, size in ipairs(SIZES) do
-    local command = ("timeout 15 %s %s %s %d 2>/dev/null")
+    local command = ("timeout 120 %s %s %s %d 2>/dev/null")
       :format(arg[-1], arg[0], chosen.name, math.min(size, chosen.most))
     local pipe <close> = assert(io.popen(command))
     cells[i] = pipe:read "l" or "failed"
