@@ -37,9 +37,14 @@ static inline size_t first_of_four(const struct entry *entries, size_t first) {
     lsched_nanos c = entries[first + 2].due, d = entries[first + 3].due;
     lsched_nanos left = nanos_min(a, b), right = nanos_min(c, d);
     if (__builtin_expect(a == b || c == d || left == right, 0))
-        return first_of(entries, first, first + HEAP_ARITY);
+        return first_of(entries, first, first + 4);
     size_t left_winner = b < a, right_winner = 2 + (d < c);
     return first + left_winner + ((right_winner - left_winner) & -(size_t)(right < left));
+}
+
+static inline size_t first_of_eight(const struct entry *entries, size_t first) {
+    size_t left = first_of_four(entries, first), right = first_of_four(entries, first + 4);
+    return left + ((right - left) & -(size_t)entry_precedes(&entries[right], &entries[left]));
 }
 
 /* The last entry nearly always belongs at the bottom, so the hole sinks there unchecked. */
@@ -48,7 +53,7 @@ static void remove_from_tree(struct heap *heap, const struct task *task) {
     size_t hole = task->position, count = --heap->count;
     if (hole == count) return;
     for (size_t child; (child = hole * HEAP_ARITY + 1) < count; hole = child) {
-        child = child + HEAP_ARITY <= count ? first_of_four(entries, child)
+        child = child + HEAP_ARITY <= count ? first_of_eight(entries, child)
                                             : first_of(entries, child, count);
         put(entries, hole, entries[child]);
     }

@@ -1,7 +1,7 @@
 /* Deadline order for waiting tasks. Holds no lock and reads no clock.
  *
  * Tasks often arrive in order: the timeouts of requests, or the next runs of tasks with one period.
- * Those queue in the lane, where each step takes constant time, and the rest go in a 4-ary tree.
+ * Those queue in the lane, where each step takes constant time, and the rest go in a 8-ary tree.
  *
  * Invariant: no entry of the tree comes before its parent, nor one of the lane before the one ahead
  * of it. Ties keep the order of scheduling, and each task's `position` finds its entry. */
@@ -10,7 +10,7 @@
 
 #include "lane.h"
 
-enum { HEAP_ARITY = 4 };
+enum { HEAP_ARITY = 8 };
 
 struct heap {
     struct entry *entries; /* the tree */
