@@ -268,7 +268,7 @@ static void count_run(struct job *job, struct lsched_run *run) {
 }
 
 void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) {
-    if (job->annex->loan.changes) {
+    if (job->stage == STAGE_LENT && job->annex->loan.changes) {
         job->annex->loan.outcome = run->outcome;
         if (completion_send_home(job, run, STAGE_LENT)) {
             run->outcome = LSCHED_SUSPENDED;
