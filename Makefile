@@ -21,13 +21,10 @@ SONAME = liblsched.so.0
 
 PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libglib2.0-dev tzdata \
 	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev
-PACKAGES += libjansson-dev libmicrohttpd-dev
 fuzz: PACKAGES += clang libclang-rt-dev
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem \
-	postgresql sqlite3 curl prometheus chromium
-test: PACKAGES += prometheus chromium \
-	postgresql sqlite3 curl prometheus chromium
-bench: PACKAGES += lua-socket lua-cjson lua-luv python3-apscheduler python3-sqlalchemy postgresql curl \
+	curl prometheus chromium
+bench: PACKAGES += lua-socket lua-cjson lua-luv python3-apscheduler python3-sqlalchemy curl \
 	$(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt
