@@ -123,7 +123,10 @@ describe("a flood of failures", function()
 end)
 
 describe("the log", function()
-  it("and the control socket outlive a forked child, which can log too", function()
+  -- The leak checker complains of the threads that a child lacks.
+  local it_forks = support.unless_under("asan", it)
+
+  it_forks("and the control socket outlive a forked child, which can log too", function()
     local result = command.run([[sched.log("info", "parent")
       require "fork"(function() sched.log("info", "child") os.exit(0) end)()
       print(os.execute "test -S control")]], { options = "--control control" })

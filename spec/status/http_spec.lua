@@ -85,7 +85,10 @@ describe("--listen", function()
       command.raw { "--listen", "0", "--control", folder.path .. "/control", "-e", code }.stdout)
   end)
 
-  it("writes metrics with a point, whatever the script's locale #linux", function()
+  -- With LOCPATH set, glibc leaks a copy of it.
+  local it_with_locale = require "spec.executor.support".unless_under("asan", it)
+
+  it_with_locale("writes metrics with a point, whatever the script's locale #linux", function()
     local folder <close> = command.temporary_folder()
     command.write(folder.path .. "/source",
       'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n')
