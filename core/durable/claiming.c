@@ -4,7 +4,7 @@
  * does not count against a job's retries. Lapsed jobs are claimed only for seats that are free, and
  * the attempt that could be a job's last is made with no other lapsed job running here. Only if
  * that lapses too is the job dead. */
-#include "keeper.h"
+#include "broker.h"
 
 #include "../nanos.h"
 #include "packing.h"
@@ -56,30 +56,30 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
     handler->needs_peek = false;
 }
 
-bool claiming_peek(struct keeper *keeper) {
-    struct handler *first = keeper->tray->handlers;
-    struct peek peek = {keeper->session, first, first};
+bool claiming_peek(struct broker *broker) {
+    struct handler *first = broker->tray->handlers;
+    struct peek peek = {broker->session, first, first};
     struct query query = {SQL_PEEK, .bind = bind_peek, .on_row = read_peek, .context = &peek};
     for (const struct handler *each = first; each; each = each->next)
         query.times += needs_peek(each);
-    return session_run(keeper->session, &query);
+    return session_run(broker->session, &query);
 }
 
 static lsched_nanos first_chance(struct outlook outlook) {
     return outlook.due > outlook.not_before ? outlook.due : outlook.not_before;
 }
 
-static lsched_nanos first_lapsed_chance(const struct keeper *keeper,
+static lsched_nanos first_lapsed_chance(const struct broker *broker,
                                         const struct handler *handler) {
-    return keeper->survey.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
+    return broker->survey.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
 }
 
-lsched_nanos claiming_next(const struct keeper *keeper) {
+lsched_nanos claiming_next(const struct broker *broker) {
     lsched_nanos next = LSCHED_NEVER, now = nanos_now();
-    for (const struct handler *each = keeper->tray->handlers; each; each = each->next) {
+    for (const struct handler *each = broker->tray->handlers; each; each = each->next) {
         if (each->room == 0) continue;
         if (each->needs_peek) return 0;
-        lsched_nanos lapsed = first_lapsed_chance(keeper, each);
+        lsched_nanos lapsed = first_lapsed_chance(broker, each);
         if (lapsed > now)
             next = nanos_min(next, nanos_min(lapsed, first_chance(each->pending)));
         else if (each->free_seats > 0)
@@ -124,9 +124,9 @@ static int in_due_order(const void *left, const void *right) {
     return a->id < b->id ? -1 : 1;
 }
 
-static bool bury(struct keeper *keeper, const struct handler *handler, struct claim *claim,
+static bool bury(struct broker *broker, const struct handler *handler, struct claim *claim,
                  const char *why) {
-    keeper_log(keeper, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
+    broker_log(broker, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
                why);
     claim->verdict = VERDICT_DEAD;
     claim->attempt--;
@@ -135,14 +135,14 @@ static bool bury(struct keeper *keeper, const struct handler *handler, struct cl
 }
 
 /* If not, it is given its verdict. */
-static bool is_fit(struct keeper *keeper, const struct handler *handler, struct claim *claim) {
+static bool is_fit(struct broker *broker, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
     if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return bury(keeper, handler, claim,
+        return bury(broker, handler, claim,
                     "its host kept dying or losing its lease while running it");
     if (!claim->schedule) return true;
-    if (!recurrence_parse(claim->schedule, keeper->calendar, &recurrence))
-        return bury(keeper, handler, claim,
+    if (!recurrence_parse(claim->schedule, broker->calendar, &recurrence))
+        return bury(broker, handler, claim,
                     "its schedule is not valid, or needs a time zone or the calendar module");
     claim->verdict = VERDICT_DONE;
     return claim->attempt > 1 || !recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
@@ -155,12 +155,12 @@ struct order {
     size_t claimed;
 };
 
-static bool claim(struct keeper *keeper, struct handler *handler, struct order *order,
+static bool claim(struct broker *broker, struct handler *handler, struct order *order,
                   struct claims *unfit) {
     struct batch batch;
     batch.count = batch.incomplete = false;
     if (order->limit > MAX_BATCH) order->limit = MAX_BATCH;
-    lsched_nanos lease = keeper->config->lease, expires = nanos_after(nanos_now(), lease);
+    lsched_nanos lease = broker->config->lease, expires = nanos_after(nanos_now(), lease);
     struct query query = {order->statement,
                           {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
                            datum_integer((int64_t)order->limit),
@@ -168,55 +168,55 @@ static bool claim(struct keeper *keeper, struct handler *handler, struct order *
                           .on_row = keep_claim,
                           .context = &batch};
     bool claimed =
-        session_begin(keeper->session) && session_run(keeper->session, &query) &&
-        (!batch.incomplete || session_fail(keeper->session, lsched_strerror(LSCHED_NO_MEMORY)));
+        session_begin(broker->session) && session_run(broker->session, &query) &&
+        (!batch.incomplete || session_fail(broker->session, lsched_strerror(LSCHED_NO_MEMORY)));
     qsort((void *)batch.claims, batch.count, sizeof *batch.claims, in_due_order);
-    epoch_micros now = session_now(keeper->session);
+    epoch_micros now = session_now(broker->session);
     for (size_t i = 0; i < batch.count; i++) {
         struct claim *each = batch.claims[i];
         each->claimed_at = now;
         each->expires = expires;
         each->is_last_chance = each->lapses > 0 && each->attempt >= handler->attempts;
-        bool fit = !claimed || is_fit(keeper, handler, each);
+        bool fit = !claimed || is_fit(broker, handler, each);
         claims_add(fit ? &handler->claimed : unfit, each);
-        keeper->survey.lapsed_out += fit && each->lapses > 0;
-        keeper->survey.last_chances_out += fit && each->is_last_chance;
+        broker->survey.lapsed_out += fit && each->lapses > 0;
+        broker->survey.last_chances_out += fit && each->is_last_chance;
     }
     order->claimed = batch.count;
     handler->needs_peek |= batch.count < order->limit;
     return claimed;
 }
 
-static bool claim_lapsed(struct keeper *keeper, struct handler *handler, struct claims *unfit) {
+static bool claim_lapsed(struct broker *broker, struct handler *handler, struct claims *unfit) {
     struct order order = {SQL_CLAIM_LAPSED, handler->free_seats, handler->attempts - 1, 0};
-    if (!claim(keeper, handler, &order, unfit)) return false;
+    if (!claim(broker, handler, &order, unfit)) return false;
     if (order.claimed > 0) return true;
-    if (keeper->survey.lapsed_out > 0) {
+    if (broker->survey.lapsed_out > 0) {
         handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
         return true;
     }
     order = (struct order){SQL_CLAIM_LAPSED, 1, INT32_MAX, 0};
-    if (!claim(keeper, handler, &order, unfit)) return false;
+    if (!claim(broker, handler, &order, unfit)) return false;
     if (order.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
     return true;
 }
 
-static bool claim_pending(struct keeper *keeper, struct handler *handler, struct claims *unfit) {
+static bool claim_pending(struct broker *broker, struct handler *handler, struct claims *unfit) {
     struct order order = {SQL_CLAIM, .limit = handler->room};
-    if (!claim(keeper, handler, &order, unfit)) return false;
+    if (!claim(broker, handler, &order, unfit)) return false;
     if (order.claimed == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
     return true;
 }
 
-bool claiming_claim(struct keeper *keeper, struct claims *unfit) {
+bool claiming_claim(struct broker *broker, struct claims *unfit) {
     lsched_nanos now = nanos_now();
     bool claimed = true;
-    for (struct handler *each = keeper->tray->handlers; each && claimed; each = each->next) {
+    for (struct handler *each = broker->tray->handlers; each && claimed; each = each->next) {
         if (each->room == 0) continue;
-        if (first_lapsed_chance(keeper, each) <= now)
-            claimed = each->free_seats == 0 || claim_lapsed(keeper, each, unfit);
+        if (first_lapsed_chance(broker, each) <= now)
+            claimed = each->free_seats == 0 || claim_lapsed(broker, each, unfit);
         else if (first_chance(each->pending) <= now)
-            claimed = claim_pending(keeper, each, unfit);
+            claimed = claim_pending(broker, each, unfit);
     }
     return claimed;
 }

@@ -5,7 +5,17 @@
 #include <poll.h>
 #include <signal.h>
 
-bool clerk_start(struct clerk *clerk, void *(*main)(void *), void *argument) {
+/* Closing can write too, so it is done here, where signals are blocked. */
+static void *run(void *argument) {
+    struct clerk *clerk = argument;
+    clerk->work(clerk->context);
+    session_close(&clerk->session);
+    return NULL;
+}
+
+bool clerk_start(struct clerk *clerk, void (*work)(void *context), void *context) {
+    clerk->work = work;
+    clerk->context = context;
     clerk->deadline = LSCHED_NEVER;
     clerk->session.options.deadline = &clerk->deadline;
     if (!doorbell_open(&clerk->doorbell)) return false;
@@ -13,7 +23,7 @@ bool clerk_start(struct clerk *clerk, void *(*main)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    clerk->started = pthread_create(&clerk->thread, NULL, main, argument) == 0;
+    clerk->started = pthread_create(&clerk->thread, NULL, run, clerk) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!clerk->started) doorbell_close(&clerk->doorbell);
     return clerk->started;
@@ -28,7 +38,6 @@ void clerk_stop(struct clerk *clerk, lsched_nanos grace) {
         next = request->next;
         request_finish(request, "the queue is closed");
     }
-    session_close(&clerk->session);
     doorbell_close(&clerk->doorbell);
 }
 

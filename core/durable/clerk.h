@@ -10,12 +10,14 @@ struct clerk {
     _Atomic(struct request *) inbox;
     _Atomic lsched_nanos deadline; /* LSCHED_NEVER until it is told to stop */
     struct doorbell doorbell;
+    void (*work)(void *context);
+    void *context;
     pthread_t thread;
     _Atomic bool started;
 };
 
-/* `main` must return soon after clerk_is_stopping. False if there is no thread to be had. */
-bool clerk_start(struct clerk *clerk, void *(*main)(void *), void *argument);
+/* `work` must return soon after clerk_is_stopping. False if there is no thread to be had. */
+bool clerk_start(struct clerk *clerk, void (*work)(void *context), void *context);
 
 /* Joins the thread, if it was started. What it asks of the database fails after `grace`. */
 void clerk_stop(struct clerk *clerk, lsched_nanos grace);

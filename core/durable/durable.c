@@ -2,7 +2,7 @@
 #include "durable.h"
 
 #include "../nanos.h"
-#include "keeper.h"
+#include "broker.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,26 +15,26 @@
 #define READER_PATIENCE (60 * LSCHED_SECOND)
 
 /* A count reads the whole index, so it is given only a share of the time. */
-#define CENSUS_INTERVAL LSCHED_SECOND
-enum { CENSUS_SHARE = 20 };
+#define SUMMARY_INTERVAL LSCHED_SECOND
+enum { SUMMARY_SHARE = 20 };
 
 struct durable {
     struct durable_config config;
     struct clerk writer, reader;
     struct tray tray;
-    struct keeper keeper; /* the writer's */
+    struct broker broker; /* the writer's */
 
     pthread_mutex_t lock; /* guards the rest, and the start of the reader */
     struct calendar calendar;
-    struct census census;
-    _Atomic bool keeps_census;
+    struct summary summary;
+    _Atomic bool keeps_summary;
 
     char where[];
 };
 
 static void note_health(struct durable *durable, const char *error) {
     pthread_mutex_lock(&durable->lock);
-    *stpncpy(durable->census.error, error ? error : "", STORE_TEXT_SIZE - 1) = '\0';
+    *stpncpy(durable->summary.error, error ? error : "", STORE_TEXT_SIZE - 1) = '\0';
     pthread_mutex_unlock(&durable->lock);
 }
 
@@ -44,36 +44,35 @@ static const char *serve_read(struct durable *durable, struct request *request) 
     struct session *session = &durable->reader.session;
     if (!session_connect(session) || !request_read(request, session)) return session->error;
     pthread_mutex_lock(&durable->lock);
-    durable->census.counted |= request->kind == REQUEST_COUNT;
-    if (request->kind == REQUEST_COUNT) durable->census.counts = request->counts;
+    durable->summary.counted |= request->kind == REQUEST_COUNT;
+    if (request->kind == REQUEST_COUNT) durable->summary.counts = request->counts;
     pthread_mutex_unlock(&durable->lock);
     return NULL;
 }
 
 /* Returns when the next is due. */
-static lsched_nanos take_census(struct durable *durable) {
+static lsched_nanos take_summary(struct durable *durable) {
     lsched_nanos began = nanos_now();
     const char *error = serve_read(durable, &(struct request){.kind = REQUEST_COUNT});
     /* A writer with handlers uses the database all the time, and knows better. */
     if (!durable->tray.handlers) note_health(durable, error);
     lsched_nanos now = nanos_now();
-    return now + CENSUS_INTERVAL + (error ? 0 : CENSUS_SHARE * (now - began));
+    return now + SUMMARY_INTERVAL + (error ? 0 : SUMMARY_SHARE * (now - began));
 }
 
-static void *run_reader(void *argument) {
+static void run_reader(void *argument) {
     struct durable *durable = argument;
     struct clerk *clerk = &durable->reader;
     platform_name_thread("sched-count");
-    for (lsched_nanos census_at = 0; !clerk_is_stopping(clerk);) {
+    for (lsched_nanos summary_at = 0; !clerk_is_stopping(clerk);) {
         session_changed(&clerk->session);
         for (struct request *request = clerk_collect(clerk), *next; request; request = next) {
             next = request->next;
             request_finish(request, serve_read(durable, request));
         }
-        if (durable->keeps_census && nanos_now() >= census_at) census_at = take_census(durable);
-        clerk_sleep(clerk, durable->keeps_census ? census_at : LSCHED_NEVER);
+        if (durable->keeps_summary && nanos_now() >= summary_at) summary_at = take_summary(durable);
+        clerk_sleep(clerk, durable->keeps_summary ? summary_at : LSCHED_NEVER);
     }
-    return NULL;
 }
 
 static bool start_reader(struct durable *durable) {
@@ -86,19 +85,30 @@ static bool start_reader(struct durable *durable) {
 /* ---- The writer ---- */
 
 /* All that have come in meanwhile share one commit. */
-static void serve_requests(struct durable *durable, struct request *requests) {
+static bool store_requests(struct durable *durable, struct request *requests) {
     struct session *session = &durable->writer.session;
     bool stored = session_connect(session);
     for (struct request *each = requests; each && stored; each = each->next)
-        stored = request_write(each, session, durable->keeper.calendar, !requests->next);
-    const char *error = stored && session_commit(session) ? NULL : session->error;
+        stored = request_write(each, session, durable->broker.calendar, !requests->next);
+    return stored && session_commit(session);
+}
+
+/* Two hosts that write the same jobs in different orders deadlock, and the server undoes one. That
+ * is part of waiting for a lock. */
+static void serve_requests(struct durable *durable, struct request *requests) {
+    const struct session *session = &durable->writer.session;
+    lsched_nanos limit = nanos_now() + durable->config.timeout;
+    bool stored = store_requests(durable, requests);
+    while (!stored && session->store && session->store->deadlocked && nanos_now() < limit)
+        stored = store_requests(durable, requests);
+    const char *error = stored ? NULL : session->error;
     note_health(durable, error);
 
     for (struct request *request = requests, *next; request; request = next) {
         next = request->next;
         if (!error && request->count > 0) {
             tray_withdraw(&durable->tray, request);
-            keeper_notice_change(&durable->keeper);
+            broker_notice_change(&durable->broker);
         }
         if (error || request->kind == REQUEST_WRITE)
             request_finish(request, error);
@@ -109,31 +119,31 @@ static void serve_requests(struct durable *durable, struct request *requests) {
     }
 }
 
-static void *run_writer(void *argument) {
+static void run_writer(void *argument) {
     struct durable *durable = argument;
     struct clerk *clerk = &durable->writer;
     struct session *session = &clerk->session;
-    struct keeper *keeper = &durable->keeper;
+    struct broker *broker = &durable->broker;
     platform_name_thread("sched-queue");
     for (;;) {
         bool stopping = clerk_is_stopping(clerk);
         struct request *requests = clerk_collect(clerk);
         pthread_mutex_lock(&durable->lock);
-        keeper->calendar = durable->calendar;
+        broker->calendar = durable->calendar;
         pthread_mutex_unlock(&durable->lock);
 
         bool polls = session->store && session->driver->descriptor(session->store) < 0;
-        if ((!polls || keeper->survey.attended) && session_changed(session))
-            keeper_notice_change(keeper);
-        if (keeper_turn(keeper, requests || stopping))
-            note_health(durable, keeper->backoff ? session->error : NULL);
+        if ((!polls || broker->survey.attended) && session_changed(session))
+            broker_notice_change(broker);
+        if (broker_turn(broker, requests || stopping))
+            note_health(durable, broker->backoff ? session->error : NULL);
         if (requests) serve_requests(durable, requests);
-        if (stopping && (!keeper->finished.first || nanos_now() >= clerk->deadline)) return NULL;
+        if (stopping && (!broker->finished.first || nanos_now() >= clerk->deadline)) return;
 
         /* An announcement may have come in with the results, and would wake nobody. */
-        if (!polls && session_changed(session)) keeper_notice_change(keeper);
-        lsched_nanos next = keeper_next(keeper);
-        if (polls && keeper->survey.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
+        if (!polls && session_changed(session)) broker_notice_change(broker);
+        lsched_nanos next = broker_next(broker);
+        if (polls && broker->survey.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
         clerk_sleep(clerk, nanos_min(next, clerk->deadline));
     }
 }
@@ -141,7 +151,7 @@ static void *run_writer(void *argument) {
 /* ---- Calls ---- */
 
 static void free_durable(struct durable *durable) {
-    keeper_free(&durable->keeper);
+    broker_free(&durable->broker);
     tray_free(&durable->tray);
     pthread_mutex_destroy(&durable->lock);
     free(durable);
@@ -159,8 +169,8 @@ struct durable *durable_open(const struct durable_config *config) {
         .config = *config,
         .writer.session = {config->driver, .options = writing},
         .reader.session = {config->driver, .options = reading},
-        .tray = {.lock = PTHREAD_MUTEX_INITIALIZER, .keeper = &durable->writer},
-        .keeper = {&durable->config, &durable->tray, .session = &durable->writer.session},
+        .tray = {.lock = PTHREAD_MUTEX_INITIALIZER, .broker = &durable->writer},
+        .broker = {&durable->config, &durable->tray, .session = &durable->writer.session},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     durable->config.where = memcpy(durable->where, config->where, size);
     if (clerk_start(&durable->writer, run_writer, durable)) return durable;
@@ -186,13 +196,13 @@ void durable_set_calendar(struct durable *durable, struct calendar calendar) {
     pthread_mutex_unlock(&durable->lock);
 }
 
-struct census durable_census(struct durable *durable) {
-    if (!atomic_exchange(&durable->keeps_census, true) && start_reader(durable))
+struct summary durable_summary(struct durable *durable) {
+    if (!atomic_exchange(&durable->keeps_summary, true) && start_reader(durable))
         clerk_ring(&durable->reader);
     pthread_mutex_lock(&durable->lock);
-    struct census census = durable->census;
+    struct summary summary = durable->summary;
     pthread_mutex_unlock(&durable->lock);
-    return census;
+    return summary;
 }
 
 struct handler *durable_handle(struct durable *durable, const char *name, int64_t attempts) {

@@ -32,14 +32,14 @@ void durable_submit(struct durable *durable, struct request *request);
 /* Needed for cron schedules. The calendar must outlive the queue. */
 void durable_set_calendar(struct durable *durable, struct calendar calendar);
 
-struct census {
+struct summary {
     bool counted;
     struct counts counts;
     char error[STORE_TEXT_SIZE]; /* empty unless the last use of the database failed */
 };
 
 /* What was last found. From the first call on, the queue keeps it fresh. */
-struct census durable_census(struct durable *durable);
+struct summary durable_summary(struct durable *durable);
 
 /* ---- Running jobs ---- */
 

@@ -29,7 +29,8 @@ bool recurrence_parse(const char *schedule, struct calendar calendar,
         if (!RECURRENCE_MISSED[++recurrence->missed]) return false;
 
     if (strcmp(kind, "cron") == 0) {
-        const char *expression = schedule + used;
+        const char *expression = recurrence->expression =
+            schedule + used + strspn(schedule + used, " ");
         return (recurrence->module = calendar.module) &&
                (recurrence->zone = find_zone(calendar, word)) &&
                calendar.module->cron_parse(expression, strlen(expression), &recurrence->cron,

@@ -21,6 +21,7 @@ struct recurrence {
     enum lsched_missed missed;
     int64_t period;
     const struct calendar_module *module; /* NULL unless it is cron */
+    const char *expression;               /* within the text that was parsed */
     struct zone *zone;
     struct cron cron;
 };

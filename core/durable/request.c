@@ -117,6 +117,7 @@ static bool declare(struct session *session, struct write *write, struct calenda
         if (!session_read_clock(session)) return false;
         write->due = recurrence_after(&recurrence, session_now(session));
     }
+    write->result = 0; /* this may be a second try */
     return put(session, SQL_DECLARE, write, 1) &&
            (write->result || put(session, SQL_PUT, write, 1));
 }

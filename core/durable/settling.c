@@ -1,42 +1,42 @@
 /* Recording how runs have ended. Every statement is fenced, so recording twice does no harm. */
-#include "keeper.h"
+#include "broker.h"
 
 #include "../nanos.h"
 
 struct settling {
-    const struct keeper *keeper;
+    const struct broker *broker;
     const struct claim *next;
-    bool (*concerns)(const struct keeper *keeper, const struct claim *claim);
+    bool (*concerns)(const struct broker *broker, const struct claim *claim);
     epoch_micros now;
 };
 
 /* ---- What becomes of a job ---- */
 
-static bool find_recurrence(const struct keeper *keeper, const struct claim *claim,
+static bool find_recurrence(const struct broker *broker, const struct claim *claim,
                             struct recurrence *recurrence) {
-    return claim->schedule && recurrence_parse(claim->schedule, keeper->calendar, recurrence);
+    return claim->schedule && recurrence_parse(claim->schedule, broker->calendar, recurrence);
 }
 
-static bool is_over(const struct keeper *keeper, const struct claim *claim) {
-    (void)keeper;
+static bool is_over(const struct broker *broker, const struct claim *claim) {
+    (void)broker;
     return claim->verdict == VERDICT_DONE && !claim->schedule;
 }
 
-static bool goes_on(const struct keeper *keeper, const struct claim *claim) {
-    return !is_over(keeper, claim);
+static bool goes_on(const struct broker *broker, const struct claim *claim) {
+    return !is_over(broker, claim);
 }
 
 /* The job's own row is needed for the next occurrence. */
-static bool leaves_dead_copy(const struct keeper *keeper, const struct claim *claim) {
+static bool leaves_dead_copy(const struct broker *broker, const struct claim *claim) {
     struct recurrence recurrence;
-    return claim->verdict == VERDICT_DEAD && find_recurrence(keeper, claim, &recurrence);
+    return claim->verdict == VERDICT_DEAD && find_recurrence(broker, claim, &recurrence);
 }
 
 /* ---- Arguments ---- */
 
 static const struct claim *bind_next(struct settling *settling, struct datum *arguments) {
     const struct claim *claim = settling->next;
-    while (!settling->concerns(settling->keeper, claim)) claim = claim->next;
+    while (!settling->concerns(settling->broker, claim)) claim = claim->next;
     settling->next = claim->next;
     arguments[0] = datum_integer(claim->id);
     arguments[1] = datum_integer(claim->fence);
@@ -71,7 +71,7 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
     if (claim->verdict == VERDICT_RELEASE) return;
     if (claim->verdict == VERDICT_RETRY) {
         arguments[DUE] = datum_integer(settling->now + claim->delay / LSCHED_MICROSECOND);
-    } else if (!find_recurrence(settling->keeper, claim, &recurrence)) {
+    } else if (!find_recurrence(settling->broker, claim, &recurrence)) {
         arguments[STATE] = datum_integer(JOB_DEAD);
     } else {
         arguments[STATE] = datum_integer(JOB_PENDING);
@@ -85,42 +85,42 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
 
 /* ---- Recording ---- */
 
-static bool run(struct keeper *keeper, const struct claims *claims, struct query *query,
-                bool (*concerns)(const struct keeper *, const struct claim *)) {
-    struct settling settling = {keeper, claims->first, concerns, session_now(keeper->session)};
+static bool run(struct broker *broker, const struct claims *claims, struct query *query,
+                bool (*concerns)(const struct broker *, const struct claim *)) {
+    struct settling settling = {broker, claims->first, concerns, session_now(broker->session)};
     for (const struct claim *claim = claims->first; claim; claim = claim->next)
-        query->times += concerns(keeper, claim);
+        query->times += concerns(broker, claim);
     query->context = &settling;
-    bool ran = session_run(keeper->session, query);
+    bool ran = session_run(broker->session, query);
     query->context = NULL;
     return ran;
 }
 
-bool settling_record(struct keeper *keeper, const struct claims *claims) {
+bool settling_record(struct broker *broker, const struct claims *claims) {
     if (!claims->first) return true;
-    struct session *session = keeper->session;
+    struct session *session = broker->session;
     bool any_goes_on = false, any_lapsed = false;
     size_t overdue = 0;
     lsched_nanos now = nanos_now();
     for (const struct claim *claim = claims->first; claim; claim = claim->next) {
-        any_goes_on |= goes_on(keeper, claim);
+        any_goes_on |= goes_on(broker, claim);
         any_lapsed |= claim->lapses > 0;
         overdue += !claim->lost && claim->expires <= now;
     }
     struct query finish = {SQL_FINISH, .bind = bind_finish},
                  copy = {SQL_COPY_DEAD, .bind = bind_dead_copy},
                  settle = {SQL_SETTLE, .bind = bind_settle};
-    if (!session_begin(session) || !run(keeper, claims, &finish, is_over)) return false;
+    if (!session_begin(session) || !run(broker, claims, &finish, is_over)) return false;
     if (any_goes_on &&
-        !(session_read_clock(session) && run(keeper, claims, &copy, leaves_dead_copy) &&
-          run(keeper, claims, &settle, goes_on) && session_do(session, SQL_ANNOUNCE)))
+        !(session_read_clock(session) && run(broker, claims, &copy, leaves_dead_copy) &&
+          run(broker, claims, &settle, goes_on) && session_do(session, SQL_ANNOUNCE)))
         return false;
 
     size_t refused = claims->count - (size_t)(finish.changed + settle.changed);
     if (overdue && refused)
-        keeper_log(keeper, true, "lost its lease on %zu of its jobs to another host",
+        broker_log(broker, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
-    for (struct handler *handler = keeper->tray->handlers; handler; handler = handler->next) {
+    for (struct handler *handler = broker->tray->handlers; handler; handler = handler->next) {
         handler->needs_peek |= any_goes_on;
         if (any_lapsed) handler->lapsed.not_before = 0;
     }

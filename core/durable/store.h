@@ -106,7 +106,8 @@ struct store_options {
 /* A driver's own structure begins with this. */
 struct store {
     struct store_options options;
-    bool broken;                 /* it can only be closed */
+    bool broken;     /* it can only be closed */
+    bool deadlocked; /* the last statement but for a rollback failed, and may succeed next time */
     char error[STORE_TEXT_SIZE]; /* of the last failure; never holds a password */
 };
 

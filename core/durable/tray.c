@@ -103,7 +103,7 @@ static void release_stock(struct handler *handler) {
 static void unlock(struct tray *tray, bool urgent) {
     bool ring = urgent && !tray->urgent;
     tray->urgent |= urgent;
-    if (ring) clerk_ring(tray->keeper);
+    if (ring) clerk_ring(tray->broker);
     pthread_mutex_unlock(&tray->lock);
 }
 
@@ -159,7 +159,7 @@ void seat_step_out(struct seat *seat) {
     unlock(tray, was_present);
 }
 
-/* ---- The keeper ---- */
+/* ---- The broker ---- */
 
 struct survey tray_survey(struct tray *tray, struct claims *finished) {
     lsched_nanos now = nanos_now();

@@ -1,5 +1,5 @@
-/* Jobs on their way between the database and the seats. The keeper puts claims in, seats take them
- * and put them back with a verdict, and only the keeper frees one.
+/* Jobs on their way between the database and the seats. The broker puts claims in, seats take them
+ * and put them back with a verdict, and only the broker frees one.
  *
  * A handler gets one job for each free seat. While its runs are short it also gets as many as it
  * can start in the next few milliseconds, which is what makes batches. */
@@ -33,7 +33,7 @@ struct handler {
     size_t seats_in[SEAT_STATES];
     lsched_nanos pace; /* a running average of the time that a seat needs for a job */
 
-    /* The keeper's own. */
+    /* The broker's own. */
     size_t free_seats, room; /* as of tray_survey */
     struct claims claimed;   /* in the transaction that is open */
     struct outlook {
@@ -46,11 +46,11 @@ struct handler {
 
 struct tray {
     pthread_mutex_t lock;
-    const struct clerk *keeper;
+    const struct clerk *broker;
     _Atomic(struct handler *) handlers;
     struct claims finished;
     size_t lapsed_out, last_chances_out; /* claimed and not finished */
-    bool urgent;                         /* the keeper has been rung since its last survey */
+    bool urgent;                         /* the broker has been rung since its last survey */
 };
 
 struct survey {
@@ -64,7 +64,7 @@ struct survey {
 struct handler *tray_add_handler(struct tray *tray, const char *name, int64_t attempts);
 void tray_free(struct tray *tray);
 
-/* The rest is for the keeper. */
+/* The rest is for the broker. */
 
 /* Moves what has finished, or has been ready for too long, to `finished`. Sets each handler's
  * `free_seats` and `room`. */

@@ -1,5 +1,6 @@
 #include "durable/asking.h"
 
+#include "durable/rehearsal.h"
 #include "nanos.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
@@ -132,7 +133,10 @@ static int finish(lua_State *L, struct wait *wait, bool over) {
 int asking_run(lua_State *L, struct asking *asking) {
     static const struct errand REQUEST = {start, stop};
     const struct state *state = state_of(L);
-    if (state->host->rehearsal) return conclude(L, asking);
+    if (state->host->rehearsal) {
+        rehearsal_note((struct call){L, asking->call}, asking->queue, asking->request);
+        return conclude(L, asking);
+    }
     if (!state->scheduler && !state->current && state->waits == 0 && !state->updating) {
         durable_submit(asking->queue->durable, asking->request);
         if (request_await(asking->request, nanos_now() + SETTING_UP_PATIENCE))

@@ -84,6 +84,13 @@ static bool is_list_of_settings(const char *where) {
     return rest > where && rest[strspn(rest, " ")] == '=';
 }
 
+/* Such as file:jobs.db, user:secret@db/app or Host=db. As a path it would make a file where nobody
+ * looks, or show a password. ./ before it says that a path is meant. */
+static bool is_like_an_address(const char *where) {
+    char first = where[strcspn(where, ":=/")];
+    return first == ':' || first == '=' || strstr(where, "://") || strcasestr(where, "password=");
+}
+
 /* NULL if it is a path. */
 static const char *find_server(struct call call, const char *where) {
     static const char *const SCHEMES[] = {"postgresql://", "postgres://"};
@@ -91,10 +98,10 @@ static const char *find_server(struct call call, const char *where) {
         if (strncasecmp(where, SCHEMES[i], strlen(SCHEMES[i])) == 0)
             return lua_pushfstring(call.L, "postgresql://%s", where + strlen(SCHEMES[i]));
     if (is_list_of_settings(where)) return where;
-    if (strstr(where, "://") || strncasecmp(where, "postgresql:", strlen("postgresql:")) == 0 ||
-        strncasecmp(where, "postgres:", strlen("postgres:")) == 0 || strcasestr(where, "password="))
-        call_error(call, "an address must begin with postgresql://; for SQLite, give just a path");
     if (strcmp(where, ":memory:") == 0) call_error(call, "a queue in memory would not be durable");
+    if (is_like_an_address(where))
+        call_error(call, "an address must begin with postgresql://; for SQLite, give just a path, "
+                         "with ./ before a name that has : or = in it");
     return NULL;
 }
 

@@ -23,7 +23,7 @@ struct depot {
     /* Under the host's lock. */
     struct depot *next;
     bool refused; /* it could not be opened */
-    struct stall *stalls;
+    struct team *teams;
     struct asking *batches;
     struct declaration *declarations;
 };
@@ -61,7 +61,7 @@ int depot_list(lua_State *L);
 
 /* handling.c */
 int depot_handle(lua_State *L);
-bool stalls_are_in_use(const struct stall *stalls);
-void stalls_free(struct stall *stalls); /* once the queue's threads have ended */
+bool teams_are_in_use(const struct team *teams);
+void teams_free(struct team *teams); /* once the queue's threads have ended */
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "api/options.h"
 #include "base/utf8.h"
+#include "durable/fields.h"
 #include "runtime/activation.h"
 #include "runtime/feed.h"
 #include "runtime/host.h"
@@ -16,66 +17,73 @@
 
 enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000, ERROR_MAX_BYTES = 4000 };
 
-struct slot {
+/* One of those tasks. */
+struct runner {
     struct feed feed;
     struct seat seat;
-    struct stall *stall;
+    struct team *team;
     struct job *job;            /* from its first run on */
     _Atomic(struct job *) kept; /* the same, counted, once it is scheduled */
 };
 
-struct stall {
-    struct stall *next;
+/* All of them. */
+struct team {
+    struct team *next;
     struct depot *queue;
     struct text *name;
     int64_t attempts;
     size_t count;
-    struct slot slots[];
+    struct runner runners[];
 };
 
-bool stalls_are_in_use(const struct stall *stalls) {
-    for (const struct stall *stall = stalls; stall; stall = stall->next)
-        for (size_t i = 0; i < stall->count; i++)
-            if (stall->slots[i].kept && !stall->slots[i].kept->ended) return true;
+static bool is_in_use(const struct team *team) {
+    for (size_t i = 0; i < team->count; i++)
+        if (team->runners[i].kept && !team->runners[i].kept->ended) return true;
     return false;
 }
 
-void stalls_free(struct stall *stalls) {
-    for (struct stall *stall = stalls, *next; stall; stall = next) {
-        next = stall->next;
-        for (struct slot *slot = stall->slots; slot < stall->slots + stall->count; slot++) {
-            text_release(slot->feed.error);
-            if (slot->kept) shareable_release(&slot->kept->base);
+bool teams_are_in_use(const struct team *teams) {
+    while (teams && !is_in_use(teams)) teams = teams->next;
+    return teams;
+}
+
+void teams_free(struct team *teams) {
+    for (struct team *team = teams, *next; team; team = next) {
+        next = team->next;
+        for (struct runner *runner = team->runners; runner < team->runners + team->count;
+             runner++) {
+            text_release(runner->feed.error);
+            if (runner->kept) shareable_release(&runner->kept->base);
         }
-        text_release(stall->name);
-        free(stall);
+        text_release(team->name);
+        free(team);
     }
 }
 
 /* ---- Feeding ---- */
 
-static void look_again(struct slot *slot) {
-    struct job *job = slot->job;
+static void look_again(struct runner *runner) {
+    struct job *job = runner->job;
     lsched_reschedule(job->scheduler->pool, job->id, 0);
-    if (job->pauses > 0) seat_step_out(&slot->seat);
+    if (job->pauses > 0) seat_step_out(&runner->seat);
 }
 
 static void wake(struct seat *seat) {
-    look_again((struct slot *)((char *)seat - offsetof(struct slot, seat)));
+    look_again((struct runner *)((char *)seat - offsetof(struct runner, seat)));
 }
 
 static bool begin_run(struct feed *feed, struct job *job) {
-    struct slot *slot = (struct slot *)feed;
-    if (!slot->job) slot->job = job;
-    const struct claim *claim = seat_take(&slot->seat, false);
+    struct runner *runner = (struct runner *)feed;
+    if (!runner->job) runner->job = job;
+    const struct claim *claim = seat_take(&runner->seat, false);
     if (!claim) {
         /* Before it can be woken, or this would undo that. */
         lsched_reschedule(job->scheduler->pool, job->id, LSCHED_NEVER);
-        if (!(claim = seat_take(&slot->seat, true))) return false;
+        if (!(claim = seat_take(&runner->seat, true))) return false;
     }
     feed->item = claim->id;
     job->policy->attempt = (uint32_t)claim->attempt;
-    job->policy->attempts = (uint32_t)(slot->stall->attempts + claim->lapses);
+    job->policy->attempts = (uint32_t)(runner->team->attempts + claim->lapses);
     return true;
 }
 
@@ -94,21 +102,21 @@ static const char *clean_error(const struct text *error, char text[ERROR_MAX_BYT
 }
 
 static void end_run(struct feed *feed, struct job *job, struct lsched_run *run) {
-    struct slot *slot = (struct slot *)feed;
+    struct runner *runner = (struct runner *)feed;
     if (run->outcome == LSCHED_COMPLETED) {
         bool interrupted = job->interruption == INTERRUPTION_CANCEL;
-        seat_finish(&slot->seat, interrupted ? VERDICT_RELEASE : VERDICT_DONE, 0, NULL);
+        seat_finish(&runner->seat, interrupted ? VERDICT_RELEASE : VERDICT_DONE, 0, NULL);
     } else {
         char text[ERROR_MAX_BYTES];
         bool retries = run->outcome == LSCHED_RETRY;
-        seat_finish(&slot->seat, retries ? VERDICT_RETRY : VERDICT_DEAD,
+        seat_finish(&runner->seat, retries ? VERDICT_RETRY : VERDICT_DEAD,
                     retries ? run->resume_at - lsched_now(run->pool) : 0,
                     clean_error(feed->error, text));
         text_release(feed->error);
         feed->error = NULL;
         run->outcome = LSCHED_FAILED;
     }
-    look_again(slot);
+    look_again(runner);
 }
 
 /* ---- Ending. A chore keeps the scheduler from ending until its runs are recorded. ---- */
@@ -152,33 +160,28 @@ static void await_recording(struct depot *queue) {
 }
 
 static void close_feed(struct feed *feed, struct job *job) {
-    struct slot *slot = (struct slot *)feed;
-    if (!slot->job) return;
-    if (slot->seat.claim) seat_finish(&slot->seat, VERDICT_RELEASE, 0, NULL);
-    seat_step_out(&slot->seat);
+    struct runner *runner = (struct runner *)feed;
+    if (!runner->job) return;
+    if (runner->seat.claim) seat_finish(&runner->seat, VERDICT_RELEASE, 0, NULL);
+    seat_step_out(&runner->seat);
     if (!job->scheduler->host->closing && !job->scheduler->virtual_clock)
-        await_recording(slot->stall->queue);
+        await_recording(runner->team->queue);
 }
 
 /* ---- The handler's arguments ---- */
 
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, key);
-}
-
 static int push_arguments(lua_State *L) {
     const struct activation *current = state_of(L)->current;
-    const struct slot *slot = current ? (struct slot *)feed_of(current->job) : NULL;
-    if (!slot) return luaL_error(L, "a queue's handler can be called only by its own task");
-    const struct claim *claim = slot->seat.claim;
+    const struct runner *runner = current ? (struct runner *)feed_of(current->job) : NULL;
+    if (!runner) return luaL_error(L, "a queue's handler can be called only by its own task");
+    const struct claim *claim = runner->seat.claim;
     struct policy *policy = current->job->policy;
 
     /* Data that cannot be read now never will be, so there is no retry. */
     uint32_t attempts = policy->attempts;
     policy->attempts = 1;
     if (claim->data && *claim->data)
-        slot->stall->queue->json->decode(L, claim->data);
+        runner->team->queue->json->decode(L, claim->data);
     else
         lua_pushnil(L);
     policy->attempts = attempts;
@@ -187,11 +190,8 @@ static int push_arguments(lua_State *L) {
     set_integer(L, "id", claim->id);
     set_integer(L, "attempt", claim->attempt);
     set_integer(L, "fence", claim->fence);
-    lua_pushnumber(L, (lua_Number)claim->slot / CIVIL_MICROS);
-    lua_setfield(L, -2, "due");
-    if (!claim->key) return 2;
-    lua_pushstring(L, claim->key);
-    lua_setfield(L, -2, "key");
+    set_seconds(L, "due", claim->slot);
+    if (claim->key) set_text(L, "key", claim->key);
     return 2;
 }
 
@@ -242,8 +242,7 @@ static size_t read_options(struct call call) {
     read_fields(call, OPTIONS, "option", FIELDS, &options);
     lua_newtable(L);
     set_integer(L, "retry", DEFAULT_ATTEMPTS);
-    lua_pushliteral(L, "continue");
-    lua_setfield(L, -2, "on_error");
+    set_text(L, "on_error", "continue");
     pass_on(L, "name", NAME);
     pass_on(L, "retry", options.retry);
     pass_on(L, "timeout", options.timeout);
@@ -253,25 +252,27 @@ static size_t read_options(struct call call) {
     return (size_t)options.concurrency;
 }
 
-/* False if the name is taken. */
-static bool list_stall(struct depot *queue, struct stall *stall) {
+/* False if the name is taken. It is free again once its tasks have ended, or if they were refused.
+ */
+static bool list_team(struct depot *queue, struct team *team) {
     pthread_mutex_lock(&queue->host->lock);
-    const struct stall *same = queue->stalls;
-    while (same && strcmp(same->name->bytes, stall->name->bytes) != 0) same = same->next;
-    if (!same) stall->next = queue->stalls, queue->stalls = stall;
+    const struct team *same = queue->teams;
+    while (same && (strcmp(same->name->bytes, team->name->bytes) != 0 || !is_in_use(same)))
+        same = same->next;
+    if (!same) team->next = queue->teams, queue->teams = team;
     pthread_mutex_unlock(&queue->host->lock);
     return !same;
 }
 
-static struct stall *new_stall(struct call call, struct depot *queue, size_t count,
-                               int64_t attempts) {
+static struct team *new_team(struct call call, struct depot *queue, size_t count,
+                             int64_t attempts) {
     struct text *name = text_new(call.L, NAME);
-    struct stall *stall = calloc(1, sizeof *stall + count * sizeof *stall->slots);
-    if (stall) *stall = (struct stall){NULL, queue, name, attempts, count};
-    if (stall && list_stall(queue, stall)) return stall;
-    bool is_taken = stall;
+    struct team *team = calloc(1, sizeof *team + count * sizeof *team->runners);
+    if (team) *team = (struct team){NULL, queue, name, attempts, count};
+    if (team && list_team(queue, team)) return team;
+    bool is_taken = team;
     text_release(name);
-    free(stall);
+    free(team);
     if (!is_taken) raise_no_memory(call.L);
     call_error(call, "\"%s\" already has a handler", lua_tostring(call.L, NAME));
 }
@@ -291,23 +292,23 @@ int depot_handle(lua_State *L) {
     push_job_function(L, queue, HANDLER);
     lua_replace(L, HANDLER);
 
-    struct stall *stall = new_stall(call, queue, count, attempts);
+    struct team *team = new_team(call, queue, count, attempts);
     struct handler *handler =
         queue->durable ? durable_handle(queue->durable, name, attempts) : NULL;
     if (queue->durable && !handler) raise_no_memory(L);
-    for (struct slot *slot = stall->slots; slot < stall->slots + count; slot++) {
-        slot->feed = (struct feed){begin_run, end_run, close_feed, .error = NULL};
-        slot->seat = (struct seat){handler, wake, .state = SEAT_ABSENT};
-        slot->stall = stall;
+    for (struct runner *runner = team->runners; runner < team->runners + count; runner++) {
+        runner->feed = (struct feed){begin_run, end_run, close_feed, .error = NULL};
+        runner->seat = (struct seat){handler, wake, .state = SEAT_ABSENT};
+        runner->team = team;
         shareable_push(L, &queue->scheduler->base);
         lua_pushcclosure(L, api_schedule_fed, 1);
-        lua_pushlightuserdata(L, &slot->feed);
+        lua_pushlightuserdata(L, &runner->feed);
         lua_pushvalue(L, HANDLER);
         lua_pushvalue(L, OPTIONS);
         lua_call(L, 3, 1);
         struct job *job = shareable_check(L, -1, &JOB_TYPE);
         shareable_retain(&job->base);
-        slot->kept = job;
+        runner->kept = job;
         lua_pop(L, 1);
     }
     return 0;

@@ -1,17 +1,8 @@
 /* The methods that read a queue. */
 #include "durable/asking.h"
+#include "durable/fields.h"
 
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000000 };
-
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, key);
-}
-
-static void set_text(lua_State *L, const char *key, const char *value) {
-    lua_pushstring(L, value);
-    lua_setfield(L, -2, key);
-}
 
 static int push_counts(lua_State *L, const struct request *request) {
     lua_createtable(L, 0, 3);
@@ -38,8 +29,7 @@ static int push_jobs(lua_State *L, const struct request *request) {
         set_text(L, "key", job->key);
         set_text(L, "schedule", job->schedule);
         set_text(L, "error", job->error);
-        lua_pushnumber(L, (lua_Number)job->due / CIVIL_MICROS);
-        lua_setfield(L, -2, "due");
+        set_seconds(L, "due", job->due);
         lua_rawseti(L, -2, ++count);
     }
     return 1;

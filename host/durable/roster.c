@@ -21,7 +21,7 @@ static struct roster *roster_of(struct host *host) {
 }
 
 static bool is_unused(const struct depot *queue) {
-    return queue->refused || (queue->base.references == 1 && !stalls_are_in_use(queue->stalls));
+    return queue->refused || (queue->base.references == 1 && !teams_are_in_use(queue->teams));
 }
 
 static bool is_open(const struct depot *queue) {
@@ -43,10 +43,10 @@ void roster_each(struct host *host, roster_visit_fn *visit, void *context) {
     if (roster) roster->watched = true;
     for (const struct depot *queue = roster ? roster->queues : NULL; queue; queue = queue->next) {
         if (!is_shown(queue)) continue;
-        struct census census = durable_census(queue->durable);
-        struct queue_status status = {queue->label,          census.counted,
-                                      census.counts.pending, census.counts.running,
-                                      census.counts.dead,    *census.error ? census.error : NULL};
+        struct summary summary = durable_summary(queue->durable);
+        struct queue_status status = {
+            queue->label,           summary.counted,     summary.counts.pending,
+            summary.counts.running, summary.counts.dead, *summary.error ? summary.error : NULL};
         if (visit) visit(context, &status);
     }
     pthread_mutex_unlock(&host->lock);
@@ -64,7 +64,7 @@ static void close_all(struct depot *queues) {
         next = queue->next;
         struct durable *durable = atomic_exchange(&queue->durable, NULL);
         if (durable && queue->process == getpid()) durable_close(durable);
-        stalls_free(queue->stalls);
+        teams_free(queue->teams);
         shareable_release(&queue->base);
     }
 }

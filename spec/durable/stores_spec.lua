@@ -8,7 +8,8 @@ for _, kind in ipairs { "sqlite", "postgres" } do
     lazy_teardown(function() store.close() end)
     local scripts = require "spec.durable.scripts"(function() return store end)
 
-    for _, part in ipairs { "storing", "data", "handling", "recurring", "failing", "schema", "command", kind } do
+    local parts = { "storing", "data", "handling", "recurring", "failing", "schema", "command", "manual", kind }
+    for _, part in ipairs(parts) do
       describe("(" .. part .. ")", function()
         assert(loadfile(("spec/durable/promises/%s.lua"):format(part), "t", _ENV))(scripts, kind)
       end)

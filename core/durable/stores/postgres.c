@@ -14,6 +14,8 @@
 enum { PIPELINE_DEPTH = 1000, DEADLINE_LOOK_MS = 50, DIGITS_SIZE = 24 };
 enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
+#define DEADLOCK_DETECTED "40P01"
+
 struct server {
     struct store base;
     PGconn *connection;
@@ -84,6 +86,8 @@ static bool receive(struct server *server, struct query *query, size_t index) {
             if (query) hand_over_rows(result, query, index++);
         } else if (result && status != PGRES_PIPELINE_SYNC && succeeded) {
             const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+            const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+            server->base.deadlocked = code && strcmp(code, DEADLOCK_DETECTED) == 0;
             succeeded = fail(server, message ? message : PQresultErrorMessage(result));
         }
         PQclear(result);
@@ -153,6 +157,7 @@ static bool send_arrays(struct server *server, struct query *query, size_t first
 static bool run(struct store *store, struct query *query) {
     struct server *server = (struct server *)store;
     enum statement statement = query->statement;
+    if (statement != SQL_ROLLBACK) store->deadlocked = false;
     if (!server->prepared[statement] && !prepare(server, statement)) return false;
     size_t times = query_times(query);
     for (size_t first = 0; first < times; first += PIPELINE_DEPTH) {
@@ -171,11 +176,19 @@ static const char *setting(const PQconninfoOption *options, const char *keyword)
     return options->val ? options->val : "";
 }
 
+/* After a wrong separator, the settings that follow are part of a value, which errors quote. */
+static bool has_stray_password(const PQconninfoOption *options) {
+    for (; options->keyword; options++)
+        if (options->val && *options->dispchar != '*' && strcasestr(options->val, "password="))
+            return true;
+    return false;
+}
+
 /* libpq quotes what it cannot parse, and takes the rest of a password after an @ or a / for the
  * host or the database. So its complaint is not passed on, and such an address is not tried. */
 static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
     PQconninfoOption *options = PQconninfoParse(where, NULL);
-    bool sound = options;
+    bool sound = options && !has_stray_password(options);
     if (sound) {
         const char *user = setting(options, "user"), *host = setting(options, "host"),
                    *port = setting(options, "port"), *database = setting(options, "dbname");
@@ -183,6 +196,7 @@ static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
                 !port[strspn(port, "0123456789, ")];
         snprintf(text, STORE_TEXT_SIZE, "postgresql://%s%s%s%s%s/%s", user, *user ? "@" : "", host,
                  *port ? ":" : "", port, database);
+        sound &= !strchr(text, ';');
     }
     PQconninfoFree(options);
     if (!sound)

@@ -1,41 +1,27 @@
 /* The store in a file. It may be the application's own database, so everything here is named
  * sched_, and user_version is left alone. */
-#include "statements.h"
+#include "sqlite_sql.h"
 
 #include "../../nanos.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
 #define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
 
 enum { STEPS_BETWEEN_LOOKS = 100000 };
 
-#define AMONG(select) "IN (" select ")"
-
-static const char *const SQL[SQL_STATEMENTS] = {
-    SHARED_STATEMENTS,
-    [SQL_BEGIN] = "BEGIN IMMEDIATE",
-    [SQL_HAS_SCHEMA] = "SELECT 1 FROM sqlite_master WHERE name = 'sched_schema'",
-    [SQL_CREATE_SCHEMA] =
-        "CREATE TABLE sched_jobs ("
-        " id integer PRIMARY KEY AUTOINCREMENT,"
-        " handler text NOT NULL,"
-        " due bigint NOT NULL CHECK (typeof(due) = 'integer')"
-        "  DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS integer) * "
-        "1000)," SHARED_COLUMNS ");"
-        "CREATE INDEX sched_jobs_by_due ON sched_jobs (state, handler, due);" SHARED_SCHEMA,
-    [SQL_PUT] = "INSERT OR REPLACE" NEW_JOB,
-    [SQL_FINISH] = "DELETE FROM sched_jobs" HELD,
-};
-
 struct file {
     struct store base;
     sqlite3 *db;
     sqlite3_stmt *prepared[SQL_STATEMENTS], *read_version;
+    int descriptor; /* SQLite's, once the log is open; or -1 */
     int64_t data_version;
     lsched_nanos locked_since;
 };
@@ -67,6 +53,35 @@ static void read_clock(sqlite3_context *call, int count, sqlite3_value **argumen
     sqlite3_result_int64(call, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND);
 }
 
+/* ---- Keeping the log ----
+ *
+ * A connection that closes removes the write-ahead log, unless a lock shows that another is open.
+ * But a process loses that lock when it closes any descriptor of the file, as after io.open, and
+ * would then commit to a log that is gone. So it is backed by a lock that belongs to a descriptor.
+ */
+
+/* Opening one of our own would do the same harm when it was closed. SQLite has no call for its
+ * own, so this is read from its structure, and checked. -1 if it is not there. */
+static int find_descriptor(const struct file *file) {
+    struct {
+        sqlite3_file base;
+        void *vfs, *inode;
+        int descriptor;
+    } *unix_file = NULL;
+    sqlite3_file_control(file->db, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&unix_file);
+    struct stat opened, named;
+    bool is_same = unix_file && fstat(unix_file->descriptor, &opened) == 0 &&
+                   stat(file->base.options.where, &named) == 0 && opened.st_dev == named.st_dev &&
+                   opened.st_ino == named.st_ino;
+    return is_same ? unix_file->descriptor : -1;
+}
+
+static void mark_presence(const struct file *file, short type) {
+    enum { FIRST_SHARED_BYTE = 0x40000002 }; /* of the file format's lock-byte page */
+    struct flock lock = {type, SEEK_SET, .l_start = FIRST_SHARED_BYTE, .l_len = 1};
+    if (file->descriptor >= 0) fcntl(file->descriptor, F_OFD_SETLK, &lock);
+}
+
 /* ---- Statements ---- */
 
 static int note_journal(void *is_wal, int count, char **values, char **names) {
@@ -88,8 +103,12 @@ static bool set_up(struct file *file) {
         return false;
     }
     static const char SETTINGS[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                                   "PRAGMA journal_size_limit = 67108864";
-    return sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) == SQLITE_OK || fail(file);
+                                   "PRAGMA journal_size_limit = 67108864;"
+                                   "SELECT 1 FROM sched_schema"; /* opens the log */
+    if (sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) != SQLITE_OK) return fail(file);
+    file->descriptor = find_descriptor(file);
+    mark_presence(file, F_RDLCK);
+    return true;
 }
 
 /* $1 would be a name, numbered by where it first appears. */
@@ -176,10 +195,22 @@ static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
     return true;
 }
 
+/* A child would believe that it has the locks of its parent's connections. */
+static _Atomic int open_files;
+static _Atomic pid_t opener;
+
 static struct store *open_file(const struct store_options *options) {
     struct file *file = calloc(1, sizeof *file);
     if (!file) return NULL;
     file->base.options = *options;
+    file->descriptor = -1;
+    if (open_files == 0) opener = getpid();
+    open_files++;
+    if (opener != getpid()) {
+        strcpy(file->base.error, "SQLite was in use when this process was forked; fork first");
+        file->base.broken = true;
+        return &file->base;
+    }
     int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options->create ? SQLITE_OPEN_CREATE : 0);
     if (sqlite3_open_v2(options->where, &file->db, flags, NULL) != SQLITE_OK ||
@@ -197,7 +228,9 @@ static void close_file(struct store *store) {
     struct file *file = (struct file *)store;
     for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
     sqlite3_finalize(file->read_version);
+    mark_presence(file, F_UNLCK);
     sqlite3_close(file->db);
+    open_files--;
     free(file);
 }
 

@@ -147,3 +147,17 @@ it("is a wait to placement, so a job does not read a stale copy after it", holds
   end)
   same(task:get(), "new")
 ]])
+
+it("frees a handler's name if it was refused or has been cancelled", holds [[
+  local queue, seen = sched.queue(WHERE), nil
+  local file = io.tmpfile()
+  raises("cannot run on a worker", queue.handle, queue, "a", function() file:write "x" end, { on = "worker" })
+  queue:handle("a", function() seen = "old" end)
+  local task = sched.tasks()[1]
+  task:cancel()
+  task:wait()
+  queue:handle("a", function() seen = "new" end)
+  queue:submit "a"
+  finish(queue, "0 0 0")
+  same(seen, "new")
+]])

@@ -10,6 +10,11 @@ it("never shows a password", holds [[
     "postgresql://nobody:hunter2%zz@/postgres?host=" .. folder,
     "postgresql://nobody:a@hunter2@/postgres",
     "postgresql://nobody:a/hunter2@/postgres?host=" .. folder,
+    "nobody:hunter2@absent/postgres",
+    "host=" .. folder .. ";user=nobody;Password=hunter2",
+    "host=" .. folder .. ";uid=nobody;pwd=hunter2",
+    "host=" .. folder .. " sslmode=disable,password=hunter2",
+    "postgresql:///postgres&password=hunter2?host=" .. folder,
     "postgresql:/nobody:hunter2@/postgres",
   } do
     local opened, why = pcall(sched.queue, where)
@@ -69,3 +74,26 @@ it("goes by the server's clock on a host whose own is a day ahead #linux", holds
   assert(tonumber(result.stdout:match "^due\t(%d+)\n$" or 0) > os.time() + 80000, result.stdout .. result.stderr)
   same({ counts(queue), sql "SELECT count(*) FROM sched_jobs WHERE due > sched_now() + 3600000000" }, { "3 1 0", "0" })
 ]==])
+
+it("stores a batch that the server chose to end a deadlock", holds [[
+  local queue = sched.queue(WHERE .. "%20-cdeadlock_timeout%3D20ms&application_name=victim", { timeout = 60 })
+  queue:batch(function() for _, key in ipairs { "a", "b" } do queue:submit("old", nil, { key = key }) end end)
+  local client = assert(io.popen(CLIENT .. " >locked", "w"))
+  client:write "SET deadlock_timeout = '1h'; BEGIN; SELECT key FROM sched_jobs WHERE key = 'b' FOR UPDATE;\n":flush()
+  local gate = assert(io.popen(CLIENT .. " >gate", "w"))
+  gate:write "BEGIN; INSERT INTO sched_jobs (handler, key) VALUES ('old', 'gate'); SELECT 1;\n":flush()
+  eventually(function() return read "locked" == "b\n" and read "gate" == "1\n" end)
+  local batch = sched.submit(function()
+    return #queue:batch(function()
+      for _, key in ipairs { "a", "gate", "b" } do queue:submit("new", nil, { key = key }) end
+    end)
+  end)
+  local function await_waiters(count)
+    eventually(function() return sql "SELECT count(*) FROM pg_locks WHERE NOT granted" == count end)
+  end
+  await_waiters "1"
+  client:write "SELECT key FROM sched_jobs WHERE key = 'a' FOR UPDATE; COMMIT;\n":flush()
+  await_waiters "2"
+  assert(gate:close() and client:close())
+  same({ batch:get(), sql "SELECT count(*) FROM sched_jobs WHERE handler = 'new'" }, { 3, "3" })
+]])

@@ -1,12 +1,12 @@
 /* Keeps the tray and the database in step. Each turn is at most one transaction, which records what
  * has finished, renews the leases, frees those of other hosts that have run out, and claims. If it
  * fails, nothing is forgotten, and it is tried again later. Only the writer's thread calls. */
-#ifndef LSCHED_DURABLE_KEEPER_H
-#define LSCHED_DURABLE_KEEPER_H
+#ifndef LSCHED_DURABLE_BROKER_H
+#define LSCHED_DURABLE_BROKER_H
 
 #include "tray.h"
 
-struct keeper {
+struct broker {
     const struct durable_config *config;
     struct tray *tray;
     struct session *session;
@@ -25,27 +25,27 @@ struct keeper {
 
 /* False if there was nothing to do. With `flush`, every run that has finished is recorded, if the
  * database allows. */
-bool keeper_turn(struct keeper *keeper, bool flush);
+bool broker_turn(struct broker *broker, bool flush);
 
 /* When the next turn is due, unless a seat rings first. */
-lsched_nanos keeper_next(const struct keeper *keeper);
+lsched_nanos broker_next(const struct broker *broker);
 
 /* Jobs may have been added or moved. */
-void keeper_notice_change(struct keeper *keeper);
+void broker_notice_change(struct broker *broker);
 
-void keeper_free(struct keeper *keeper);
+void broker_free(struct broker *broker);
 
-__attribute__((format(printf, 3, 4))) void keeper_log(const struct keeper *keeper, bool is_warning,
+__attribute__((format(printf, 3, 4))) void broker_log(const struct broker *broker, bool is_warning,
                                                       const char *format, ...);
 
 /* ---- The steps of a turn. Each begins the transaction if it needs one. ---- */
 
 /* claiming.c: leaves the new claims with their handlers, or in `unfit` if they are not to run. */
-bool claiming_peek(struct keeper *keeper);
-bool claiming_claim(struct keeper *keeper, struct claims *unfit);
-lsched_nanos claiming_next(const struct keeper *keeper);
+bool claiming_peek(struct broker *broker);
+bool claiming_claim(struct broker *broker, struct claims *unfit);
+lsched_nanos claiming_next(const struct broker *broker);
 
 /* settling.c */
-bool settling_record(struct keeper *keeper, const struct claims *claims);
+bool settling_record(struct broker *broker, const struct claims *claims);
 
 #endif
