@@ -138,9 +138,25 @@ static int lend(lua_State *L) {
     return status == LUA_OK ? 0 : lua_error(L);
 }
 
+static int park_again(lua_State *L) {
+    const struct job *job = lua_touserdata(L, 1);
+    departure_park(L, job->home, job->scheduler);
+    return 0;
+}
+
+/* A periodic job that was out on loan when the script parked leaves for good once it is back. */
+static bool leaves_late(struct state *state, struct job *job) {
+    if (!state->parked || state->current || state->parked_with_loan != job->scheduler ||
+        job->kind == LSCHED_ONCE || job->born_in_job)
+        return false;
+    state_attempt(state, park_again, job, "copy a job to a worker");
+    return job->stage != STAGE_UNPLACED;
+}
+
 void departure_lend(struct state *state, struct job *job, struct lsched_run *run) {
     struct gathering gathering = {.first = job, .place = run->place};
     run->outcome = LSCHED_DEFERRED;
+    if (leaves_late(state, job)) return;
     bool decided =
         note_loan(job, run) && state_attempt(state, lend, &gathering, "copy a job to a worker");
     if (!decided && job->stage == STAGE_UNPLACED) job->stage = STAGE_HOME;
@@ -164,6 +180,8 @@ static void add_to_parked(lua_State *L, struct party *party, struct job *job, bo
     bool recalled =
         ours && !at_home && lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HELD);
     if (!recalled && job->stage == STAGE_EARLY) return;
+    if (ours && !recalled && job->stage == STAGE_LENT)
+        party->state->parked_with_loan = party->scheduler;
     bool untouchable = !ours || (!at_home && !recalled);
     /* A child can share the local variables of a run that is waiting, and those cannot be seen. */
     bool stays = untouchable || job->asked_home || suspended || (job->born_in_job && any_suspended);
@@ -213,6 +231,7 @@ static struct party *plan_all(lua_State *L, struct state *state, struct schedule
 
 void departure_park(lua_State *L, struct state *state, struct scheduler *scheduler) {
     int top = lua_gettop(L);
+    state->parked_with_loan = NULL;
     struct party *party = plan_all(L, state, scheduler, false);
     if (party) party_leave(L, party, lua_gettop(L), STAGE_AWAY);
     box_unwind(L, top);

@@ -53,6 +53,7 @@ struct state {
     struct text *slow_job; /* the last one that ran for long, and when it stopped */
     lsched_id slow_id;
     lsched_nanos slow_until;
+    const struct scheduler *parked_with_loan; /* a run of its was out when the script parked */
 
     /* For interrupts. */
     struct state *claimed_before;
