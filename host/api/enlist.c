@@ -50,7 +50,7 @@ static bool needs_plan(const struct request *request, struct draft *draft) {
 
 static struct job *create(const struct request *request, const struct draft *draft,
                           const struct stencil_values *values) {
-    size_t tail = needs_annex(request, draft) ? sizeof(struct annex) : values->size;
+    size_t tail = needs_annex(request, draft) ? TAIL_WITH_ANNEX : values->size;
     struct job *job = job_new(request->call.L, draft->home, draft->scheduler, tail);
     job->kind = (uint8_t)request->kind;
     job->asked_home = draft->options.on == ON_HOME;
@@ -59,7 +59,7 @@ static struct job *create(const struct request *request, const struct draft *dra
         memcpy(job->tail, values->bytes, tail);
         return job;
     }
-    struct annex *annex = (struct annex *)job->tail;
+    struct annex *annex = job_annex_in_tail(job);
     *annex = (struct annex){.times = (uint64_t)draft->options.times,
                             .period = request->period,
                             .stop_on_error = draft->options.stop_on_error};

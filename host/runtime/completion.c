@@ -281,7 +281,11 @@ void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) 
     if (scheduler->ledger) scheduler->host->setup.observer->run_ended(scheduler->ledger, job, run);
     struct notice *notice = notice_new(job, failed, body_ran, run->outcome == LSCHED_FAILED);
     if (run->last) {
-        job->notice = notice; /* the hooks should find it ended */
+        /* The hooks should find it ended. */
+        if (notice && job_try_annex(job))
+            job->annex->notice = notice;
+        else
+            notice_post(notice);
         return;
     }
     if (appointment_of(job)) appointment_end_run(job, run);

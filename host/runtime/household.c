@@ -256,8 +256,8 @@ static struct shareable *resolve(struct lender *lender, lua_State *L, int index)
 void household_report_end(struct job *job) {
     struct household *household = &job->home->household;
     unsigned list = job->slot % ENDED_LISTS;
-    job->next_ended = atomic_load_explicit(&household->ended[list], memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&household->ended[list], &job->next_ended, job)) continue;
+    job->tail[0] = atomic_load_explicit(&household->ended[list], memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&household->ended[list], &job->tail[0], job)) continue;
 }
 
 bool household_has_ended(const struct household *household) {
@@ -277,7 +277,7 @@ static struct job *take_ended(struct household *household) {
     }
     if (++household->turn >= household->draining_count) household->turn = 0;
     struct job **head = &household->draining[household->turn], *job = *head;
-    if ((*head = job->next_ended))
+    if ((*head = job->tail[0]))
         job_prefetch(*head);
     else
         *head = household->draining[--household->draining_count];

@@ -19,9 +19,11 @@ const struct annex NO_ANNEX;
 
 struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
                     size_t tail_size) {
+    if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
     struct job *job = arena_allocate(home->household.arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
-    static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1}, .annex = (struct annex *)&NO_ANNEX};
+    static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1},
+                                     .annex = (struct annex *)&NO_ANNEX};
     memcpy(job, &BLANK, sizeof *job);
     job->scheduler = scheduler;
     job->home = home;
@@ -64,7 +66,7 @@ void job_destroy(struct shareable *object) {
     }
     if (job_has_annex(job)) {
         empty_annex(job->annex);
-        if (job->annex != (struct annex *)job->tail) free(job->annex);
+        if (job->annex != job_annex_in_tail(job)) free(job->annex);
     }
     shareable_release(&job->scheduler->base);
     arena_free(job, sizeof *job + job->tail_size);
@@ -153,7 +155,7 @@ void job_abort(struct job *job, const char *why) {
 
 void job_end(struct job *job) {
     job->ended = true;
-    notice_post(job->notice);
+    notice_post(job->annex->notice);
     wake_watchers(job);
     household_report_end(job);
 }

@@ -71,6 +71,7 @@ struct annex {
     struct parcel *result;              /* set before the outcome */
     struct parcel *last_error;          /* under the host's lock */
     _Atomic(struct watcher *) watchers; /* under the host's lock */
+    struct notice *notice;              /* of its last run, until it ends */
     bool stop_on_error, warned, result_cannot_move;
 };
 
@@ -92,10 +93,6 @@ struct job {
     struct state *home;
     lsched_id id;
     struct text *name;
-    union {
-        struct notice *notice; /* of its last run, until it ends */
-        struct job *next_ended;
-    };
     _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
     uint8_t tail_size;
     bool born_in_job;
@@ -107,8 +104,16 @@ struct job {
     bool departing : 1, alone : 1; /* see party.c */
     uint32_t slot;
 
-    _Alignas(struct annex) char tail[]; /* its stencil's values, or an annex that it began with */
+    /* Its stencil's values; or, after one word, an annex that it began with. Once it has ended,
+     * that first word links it into its household's list. */
+    struct job *tail[];
 };
+
+enum { TAIL_WITH_ANNEX = sizeof(struct job *) + sizeof(struct annex) };
+
+static inline struct annex *job_annex_in_tail(struct job *job) {
+    return (struct annex *)&job->tail[1];
+}
 
 /* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
 struct watcher {

@@ -132,7 +132,7 @@ void stencil_stamp(lua_State *L, struct stencils *stencils, const struct job *jo
             stencils->using = job;
         }
     }
-    const char *at = job->tail;
+    const char *at = (const char *)job->tail;
     for (int n = 1; n <= (int)stencil->upvalues; n++) {
         if (stencil->upvalue[n - 1].keeping == KEEP_SHARED) continue;
         at = push_value(L, at, stencil->upvalue[n - 1].keeping);
