@@ -206,7 +206,8 @@ describe("a reload", function()
     host:write(source:format "still full")
     host:signal "HUP"
     local task = host:await(function(status)
-      return status.counts.tasks == 1 and status.tasks[1].id ~= before.tasks[1].id and status.tasks[1].next
+      local only = #status.tasks == 1 and status.tasks[1]
+      return only and only.id ~= before.tasks[1].id and only.next
     end).tasks[1]
     assert.same({ true, 1, before.tasks[1].last_error }, { task.failing, #task.recent, task.last_error })
 
