@@ -23,7 +23,8 @@ static const char *state_name(const struct job *job) {
 /* A finaliser may hold a handle that has been given up, but only once its task has ended. */
 static bool cancel_handle(lua_State *L, bool interrupt) {
     struct shareable *object = shareable_test(L, 1);
-    luaL_argexpected(L, object ? object->type == &JOB_TYPE : shareable_was_handle(L, 1), 1, JOB_TYPE.name);
+    luaL_argexpected(L, object ? object->type == &JOB_TYPE : shareable_was_handle(L, 1), 1,
+                     JOB_TYPE.name);
     return object && job_cancel((struct job *)object, interrupt);
 }
 
@@ -183,5 +184,5 @@ const struct shareable_type JOB_TYPE = {.name = "task",
                                         .user_values = 1,
                                         .awaitable = true,
                                         .on_crossing = result_on_crossing,
-                                        
+
                                         .destroy = job_destroy};

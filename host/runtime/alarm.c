@@ -70,7 +70,8 @@ static void close_descriptor(struct alarm *alarm) {
 /* The end of all work counts as work, so that a loop can learn that it may stop. */
 static lsched_nanos next_work(struct scheduler *scheduler) {
     lsched *pool = scheduler->pool;
-    if (household_has_ended(&scheduler->host->root.household) && lsched_is_idle(pool)) return AT_ONCE;
+    if (household_has_ended(&scheduler->host->root.household) && lsched_is_idle(pool))
+        return AT_ONCE;
     if (scheduler_status(scheduler) != lsched_state(pool)) return AT_ONCE;
     lsched_nanos due = lsched_home_due(pool);
     if (!scheduler->virtual_clock) return due;

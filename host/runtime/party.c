@@ -9,9 +9,9 @@
 
 enum { RUNS_PER_WORKER = 16, LOOK_AHEAD = 8 };
 
-#define FOR_EACH_MEMBER(member, party)                                                             \
-    for (struct member *member = (party)->members.items;                                           \
-         member && member < (party)->members.items + (party)->members.count; member++)
+#define FOR_EACH_MEMBER(name, party)                                                               \
+    for (struct member * (name) = (party)->members.items;                                          \
+         (name) && (name) < (party)->members.items + (party)->members.count; (name)++)
 
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;

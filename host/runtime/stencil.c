@@ -160,9 +160,10 @@ static struct stencil **link_for(struct stencils *stencils, const void *prototyp
     return link;
 }
 
-/* It takes no more jobs, and goes with its last. */
+/* The stencil there, if any, takes no more jobs, and goes with its last. */
 static void retire(lua_State *L, struct stencil **link) {
     struct stencil *stencil = *link;
+    if (!stencil) return;
     *link = stencil->next;
     if (stencil->jobs == 0) free_stencil(L, stencil);
 }
@@ -195,7 +196,7 @@ static struct stencil *cut(lua_State *L, struct state *state, int function) {
     struct text *name = naming_push_default(L, state, function);
 
     struct stencil **link = link_for(&state->stencils, prototype_of(L, function));
-    if (*link) retire(L, link);
+    retire(L, link);
     struct stencil *stencil = allocate(L, sizeof *stencil + upvalues * sizeof *stencil->upvalue);
     *stencil = (struct stencil){.next = *link,
                                 .code = code,

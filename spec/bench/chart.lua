@@ -27,7 +27,8 @@ local bottom = TOP + #bars * ROW
 draw('<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">',
   LEFT + WIDTH + 30, bottom + 30)
 draw('<rect width="100%%" height="100%%" fill="#fff"/>')
-draw('<text x="12" y="24" font-weight="bold">Times as fast, or as small. A tick is the target, and orange misses it.</text>')
+draw('<text x="12" y="24" font-weight="bold">%s</text>',
+  "Times as fast, or as small. A tick is the target, and orange misses it.")
 for doubling = -1, DOUBLINGS - 1 do
   local x = x_of(2 ^ doubling)
   draw('<path d="M%.0f %dV%d" stroke="%s"/>', x, TOP - 6, bottom, doubling == 0 and "#555" or "#ddd")

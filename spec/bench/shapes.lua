@@ -161,8 +161,9 @@ runs("many_producers", function(i, n)
     for child = i, math.min(i + 99, n) do sched.submit(function() assert(child) end) end
   end)
 end)
-runs("many_prototypes", function(i) sched.submit(load("local i = ... return function() return i + " .. i .. " end")(i)) end,
-  1, 100000)
+runs("many_prototypes", function(i)
+  sched.submit(load(("local i = ... return function() return i + %d end"):format(i))(i))
+end, 1, 100000)
 local gate
 runs("many_waiters", function(i, n)
   if i == 1 then gate = sched.after(HOUR, function() return n end) end
