@@ -4,6 +4,7 @@
 #include "calendar/appointment.h"
 #include "command/layout.h"
 #include "command/next.h"
+#include "durable/rehearsal.h"
 #include "runtime/departure.h"
 
 static const unsigned char REPORT[] = {
@@ -45,6 +46,7 @@ static void report(lua_State *L, struct state *root, bool live) {
         push_row(L, job);
         lua_rawseti(L, -2, ++rows);
     }
+    rehearsal_add_rows(L);
     lua_call(L, 1, 1);
     fwrite(lua_tostring(L, -1), 1, lua_rawlen(L, -1), stdout);
     lua_pop(L, 1);

@@ -39,7 +39,7 @@ end
 ---@return string
 return function(rows)
   if #rows == 0 then return "The script schedules no task.\n" end
-  table.sort(rows, function(a, b) return a.order < b.order end)
+  table.sort(rows, function(a, b) return a.order < b.order or a.order == b.order and a.name < b.name end)
   local lines = { { "TASK", "SCHEDULE", "STARTS", "PLACEMENT", "WHY" } }
   for _, row in ipairs(rows) do
     lines[#lines + 1] = {

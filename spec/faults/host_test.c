@@ -8,7 +8,9 @@
 #include <lauxlib.h>
 #include <lualib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Sanitizers make a trial many times slower, so they take a sample. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -167,13 +169,17 @@ static void run_scenario(void) {
     conclude(L, lua_pcall(L, 4, 0, 0), real_log);
 }
 
-static void survive(void (*trial)(void)) {
+static void survive_sample(void (*trial)(void), long stride) {
     for (enum extent extent = ONCE; extent <= FROM_THEN_ON; extent++) {
         /* A single trial would mean that nothing had been wrapped. */
-        assert_true(inject_each(MEMORY, extent, MEMORY_STRIDE, trial) > 1);
+        assert_true(inject_each(MEMORY, extent, stride, trial) > 1);
         inject_each(DESCRIPTOR, extent, 1, trial);
         inject_each(THREAD, extent, 1, trial);
     }
+}
+
+static void survive(void (*trial)(void)) {
+    survive_sample(trial, MEMORY_STRIDE);
 }
 
 #define SCENARIO(name, code)                                                                       \
@@ -261,6 +267,60 @@ SCENARIO(timeouts_retries_and_hooks,
          "expect('timeout', sched.submit(function() sched.sleep(3600) end,\n"
          "  { timeout = 1e-4, retry = { attempts = 2, delay = 0 } }))")
 
+/* SQLite and Jansson allocate for themselves, and do not fail here. */
+static const char DURABLE[] =
+    "local path, open, begin, finish, has_struck = ...\n"
+    "local sched, stored, seen = open(), false, { a = false, b = false }\n"
+    "sched.configure { workers = 1 }\n"
+    "local function scenario()\n"
+    "  local queue = sched.queue(path)\n"
+    "  queue:batch(function()\n"
+    "    for _, key in ipairs { 'a', 'b' } do queue:submit('note', { key }, { key = key }) end\n"
+    "    queue:every_rate('1h', 'note')\n"
+    "  end)\n"
+    "  stored = true\n"
+    "  assert(#queue:list 'pending' == 3)\n"
+    "  queue:handle('note', function(data) seen[data[1]] = true end)\n"
+    "  repeat sched.sleep(0.0005) until seen.b or has_struck()\n"
+    "end\n"
+    "begin()\n"
+    "local calm, err = pcall(scenario)\n"
+    "local struck = finish()\n"
+    "assert(calm or struck and (err:find 'memory' or err:find 'thread' or\n"
+    "  err:find 'stack overflow'), err)\n"
+    "sched.shutdown()\n"
+    "sched.run()\n"
+    "local queue = sched.new().queue(path)\n"
+    "queue:cancel 'note'\n"
+    "for key, ran in pairs(seen) do\n"
+    "  assert(queue:cancel(key) or ran or not stored, 'a job was lost')\n"
+    "end\n";
+
+static char database[] = "/dev/shm/sched-faults-XXXXXX"; /* a disk would take most of the time */
+
+static int has_struck(lua_State *L) {
+    lua_pushboolean(L, inject_has_struck());
+    return 1;
+}
+
+static void use_queue(void) {
+    lua_State *L = new_state();
+    load(L, DURABLE, "=durable");
+    lua_pushstring(L, database);
+    lua_pushcfunction(L, open_module);
+    lua_pushcfunction(L, begin);
+    lua_pushcfunction(L, finish);
+    lua_pushcfunction(L, has_struck);
+    FILE *real_log = mute_log();
+    conclude(L, lua_pcall(L, 5, 0, 0), real_log);
+}
+
+TEST(a_stored_job_is_run_or_kept) {
+    assert_int_equal(close(mkstemp(database)), 0);
+    survive_sample(use_queue, MEMORY_STRIDE + 2);
+    assert_int_equal(unlink(database), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_module_opens_at_the_second_attempt),
@@ -271,6 +331,7 @@ int main(void) {
         cmocka_unit_test(jobs_that_share_a_stencil),
         cmocka_unit_test(children_waits_and_a_shared_store),
         cmocka_unit_test(timeouts_retries_and_hooks),
+        cmocka_unit_test(a_stored_job_is_run_or_kept),
     };
     return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);
 }

@@ -29,10 +29,16 @@ it("lists, retries and cancels", holds [[
 it("writes nothing under sched check", holds [==[
   local result = sched.exec({ arg[-1], "check", "-", WHERE }, { stdin = [[
     local queue, count = sched.queue(...), 0
-    queue:cron("@daily", "report")
+    queue:cron("0 3 * * *", "report", nil, { tz = "Asia/Tokyo" })
+    queue:every_rate("1m", "report", nil, { key = "poll" })
+    queue:every_delay("1m", "dropped")
+    queue:cancel "dropped"
     queue:batch(function() queue:submit "report" end)
     queue:handle("report", function() count = count + queue:stats().dead end)]] })
   assert(result.stdout:find "report +durable jobs +when one is due +pinned +.*'count'", result.stdout .. result.stderr)
+  assert(result.stdout:find "\nreport +0 3 %* %* %* +%S+T03:00:00%+09:00 Asia/Tokyo +stored", result.stdout)
+  assert(result.stdout:find '\npoll +every 1m +%+1m %+2m %+3m +stored +it is a job for "report"', result.stdout)
+  assert(not result.stdout:find "dropped", result.stdout)
   same(read(WHERE), nil)
   raises("sched_jobs", sql, "SELECT * FROM sched_jobs")
 ]==])
