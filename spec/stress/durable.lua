@@ -68,6 +68,7 @@ local function torment(fleet, store)
       fleet:signal(1, "STOP")
       thaw = sched.after(2.5 * LEASE, function() fleet:signal(1, "CONT") end, { on = "home" })
     elseif kill == (2 * kills + 2) // 3 then
+      if not store.control then thaw:wait() end -- the frozen host may hold the file's lock
       take_away(store, fleet.where)
     end
   end
