@@ -12,10 +12,12 @@
 
 /* Tools that watch or fail each allocation must see each one. */
 #if defined(__SANITIZE_ADDRESS__) || defined(ARENA_BYPASS)
-#define IS_SMALL(size) ((void)(size), false)
+#define HAS_PAGES false
 #else
-#define IS_SMALL(size) ((size) <= LARGEST)
+#define HAS_PAGES true
 #endif
+
+#define IS_SMALL(size) (HAS_PAGES && (size) <= LARGEST)
 
 enum {
     GRAIN = 8,
@@ -220,6 +222,6 @@ void *arena_reallocate(void *context, void *block, size_t old_size, size_t size)
     }
     if (block) return resize(arena, block, old_size, size);
     /* For a new block `old_size` is its type, and only a state's main thread is a large one. */
-    if (size > LARGEST && old_size == LUA_TTHREAD) note_state(arena);
+    if (HAS_PAGES && size > LARGEST && old_size == LUA_TTHREAD) note_state(arena);
     return arena_allocate(arena, size);
 }
