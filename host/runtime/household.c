@@ -255,14 +255,17 @@ static struct shareable *resolve(struct lender *lender, lua_State *L, int index)
 
 void household_report_end(struct job *job) {
     struct household *household = &job->home->household;
-    unsigned list = job->slot % ENDED_LISTS;
-    job->tail[0] = atomic_load_explicit(&household->ended[list], memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&household->ended[list], &job->tail[0], job)) continue;
+    const struct state *ran_in = atomic_load_explicit(&job->running_in, memory_order_relaxed);
+    unsigned worker = ran_in ? (unsigned)ran_in->place : 0;
+    unsigned list = (worker * LISTS_PER_WORKER + job->slot % LISTS_PER_WORKER) % ENDED_LISTS;
+    job->tail[0] = atomic_load_explicit(&household->ended[list].first, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&household->ended[list].first, &job->tail[0], job))
+        continue;
 }
 
 bool household_has_ended(const struct household *household) {
     for (int list = 0; list < ENDED_LISTS; list++)
-        if (atomic_load_explicit(&household->ended[list], memory_order_relaxed)) return true;
+        if (atomic_load_explicit(&household->ended[list].first, memory_order_relaxed)) return true;
     return false;
 }
 
@@ -270,9 +273,9 @@ static struct job *take_ended(struct household *household) {
     if (household->draining_count == 0) {
 #pragma GCC unroll 8
         for (int list = 0; list < ENDED_LISTS; list++)
-            if (atomic_load_explicit(&household->ended[list], memory_order_relaxed))
+            if (atomic_load_explicit(&household->ended[list].first, memory_order_relaxed))
                 household->draining[household->draining_count++] =
-                    atomic_exchange(&household->ended[list], NULL);
+                    atomic_exchange(&household->ended[list].first, NULL);
         if (household->draining_count == 0) return NULL;
     }
     if (++household->turn >= household->draining_count) household->turn = 0;

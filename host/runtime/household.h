@@ -23,8 +23,9 @@ enum { HANDLE_CONTENTS = 1, HANDLE_NAME_OR_KEEPER, HANDLE_USER_VALUES = HANDLE_N
 /* What a slot holds is told by its low bits: a job, live or kept, or else the next vacant slot. */
 enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
 
-/* Several lists are drained in turn, so that several jobs can be on their way into the cache. */
-enum { ENDED_LISTS = 8 };
+/* Several lists are drained in turn, so that several jobs can be on their way into the cache. They
+ * lie a cache line apart, and neighbouring workers add to different ones. */
+enum { ENDED_LISTS = 8, LISTS_PER_WORKER = 4 };
 
 struct household {
     struct lender lender;
@@ -41,7 +42,10 @@ struct household {
     struct shareable *unfinished; /* a job that is being made, or was when memory ran out */
     struct job *draining[ENDED_LISTS];
     unsigned draining_count, turn;
-    _Atomic(struct job *) ended[ENDED_LISTS];
+    struct {
+        char apart[64 - sizeof(void *)];
+        _Atomic(struct job *) first;
+    } ended[ENDED_LISTS];
 };
 
 /* `has_arena` if the Lua state allocates from one. */
