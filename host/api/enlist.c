@@ -6,6 +6,7 @@
 #include "runtime/activation.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
+#include "runtime/host.h"
 #include "runtime/naming.h"
 
 /* ---- Jobs scheduled by jobs ---- */
@@ -49,9 +50,9 @@ static bool needs_plan(const struct request *request, struct draft *draft) {
 }
 
 static struct job *create(const struct request *request, const struct draft *draft,
-                          const struct stencil_values *values) {
+                          struct text *name, const struct stencil_values *values) {
     size_t tail = needs_annex(request, draft) ? TAIL_WITH_ANNEX : values->size;
-    struct job *job = job_new(request->call.L, draft->home, draft->scheduler, tail);
+    struct job *job = job_new(request->call.L, draft->home, draft->scheduler, name, tail);
     job->kind = (uint8_t)request->kind;
     job->asked_home = draft->options.on == ON_HOME;
     if (job->asked_home) job->stage = STAGE_HOME;
@@ -129,9 +130,9 @@ struct job *enlist(const struct request *request, struct draft *draft) {
     struct text *name = label_handle(request, draft, handle, stencil);
     if (*owner) shareable_release(*owner);
     *owner = NULL;
-    struct job *job = create(request, draft, &values);
+    struct job *job = create(request, draft, name, &values);
     *owner = &job->base;
-    job->name = text_retain(name);
+    if (!stencil || !name || draft->scheduler != home->host->default_scheduler) job_own(job);
     furnish(job, request, draft, plans);
     household_enter(L, handle, job, stencil);
     *owner = NULL;

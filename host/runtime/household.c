@@ -77,7 +77,6 @@ static void vacate(struct household *household, struct job *job) {
     household->slots.items[job->slot] = (uintptr_t)household->vacant * SLOT_TAGS + SLOT_VACANT;
     household->vacant = job->slot + 1;
     if (--household->occupied == 0) household->slots.count = household->vacant = 0;
-    /* An ended job cannot be found, so its last reference needs no counting. */
     if (job->base.references == 1)
         job_destroy(&job->base);
     else
@@ -220,7 +219,8 @@ static struct job *exhume(lua_State *L, struct state *state, int index) {
     struct handle *handle = lua_touserdata(L, index), *keeper = push_keeper(L);
     struct shareable **guard = shareable_new_handle(L, &JOB_TYPE);
     if (handle->slot == TOMBSTONE) { /* unless a finaliser has got there first */
-        struct job *job = job_new(L, state, state->host->default_scheduler, 0);
+        struct job *job = job_new(L, state, state->host->default_scheduler, NULL, 0);
+        job_own(job);
         *guard = &job->base;
         job->outcome = handle->epitaph.outcome;
         job->placement = handle->epitaph.placement;
@@ -338,8 +338,11 @@ void household_drain(lua_State *L, struct state *state) {
             household_report_end(job);
             return;
         }
+        bool kept = !household_live_job(household, job->slot);
+        /* An ended job cannot be found, so with one reference it can gain no other. */
+        if (kept || job->base.references > 1) job_own(job);
         unload(L, state, job);
         household->live--;
-        if (household_live_job(household, job->slot)) vacate(household, job);
+        if (!kept) vacate(household, job);
     }
 }

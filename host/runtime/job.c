@@ -18,7 +18,7 @@
 const struct annex NO_ANNEX;
 
 struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
-                    size_t tail_size) {
+                    struct text *name, size_t tail_size) {
     if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
     struct job *job = arena_allocate(home->household.arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
@@ -28,8 +28,16 @@ struct job *job_new(lua_State *L, struct state *home, struct scheduler *schedule
     job->scheduler = scheduler;
     job->home = home;
     job->tail_size = (uint8_t)tail_size;
-    shareable_retain(&scheduler->base);
+    job->name = name;
+    job->borrows = true;
     return job;
+}
+
+void job_own(struct job *job) {
+    if (!job->borrows) return;
+    job->borrows = false;
+    text_retain(job->name);
+    shareable_retain(&job->scheduler->base);
 }
 
 struct annex *job_try_annex(struct job *job) {
@@ -58,7 +66,7 @@ static void empty_annex(struct annex *annex) {
 
 void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
-    text_release(job->name);
+    if (!job->borrows) text_release(job->name);
     parcel_release(job->cargo.parcel); /* left only if scheduling it raised */
     if (job->policy) {
         appointment_free(appointment_of(job));
@@ -68,7 +76,7 @@ void job_destroy(struct shareable *object) {
         empty_annex(job->annex);
         if (job->annex != job_annex_in_tail(job)) free(job->annex);
     }
-    shareable_release(&job->scheduler->base);
+    if (!job->borrows) shareable_release(&job->scheduler->base);
     arena_free(job, sizeof *job + job->tail_size);
 }
 

@@ -101,6 +101,7 @@ struct job {
     bool asked_home : 1, crossed : 1;
     bool anchored : 1;             /* its handle is, and not just weakly */
     bool remembered : 1;           /* shareable_push may find its handle */
+    bool borrows : 1;              /* its name and scheduler are not counted; see job_own */
     bool departing : 1, alone : 1; /* see party.c */
     uint32_t slot;
 
@@ -127,9 +128,12 @@ extern const struct shareable_type JOB_TYPE;
 void job_destroy(struct shareable *object);
 
 /* Returns a job with one reference, which the caller must hand on before anything else can raise.
- */
+ * It borrows its scheduler, and its name, which may be NULL. */
 struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
-                    size_t tail_size);
+                    struct text *name, size_t tail_size);
+
+/* Makes it count those two. It need not while it has a stencil's name and the default scheduler. */
+void job_own(struct job *job);
 
 /* Every job reads this one until it has an annex of its own. */
 extern const struct annex NO_ANNEX;
