@@ -140,12 +140,20 @@ public final class Peers {
         pool.schedule(() -> {}, milliseconds, MILLISECONDS).get();
     }
 
-    void checkPending(long count) throws Exception {
-        long pending = pool instanceof ScheduledThreadPoolExecutor executor
+    long pending() throws Exception {
+        return pool instanceof ScheduledThreadPoolExecutor executor
                 ? executor.getQueue().size()
                 : (Long) ForkJoinPool.class.getMethod("getDelayedTaskCount").invoke(pool);
-        // ForkJoinPool's count is an estimate, and may still include the task of catchUp.
-        check(pending == count || pending == count + 1, "tasks were lost");
+    }
+
+    /** ForkJoinPool's count is an estimate that lags, and may include the task of catchUp. */
+    void checkPending(long count) throws Exception {
+        for (int tries = 0; tries < 10; tries++) {
+            long pending = pending();
+            if (pending == count || pending == count + 1) return;
+            catchUp(50);
+        }
+        check(false, "tasks were lost");
     }
 
     Map<String, Double> churn() throws Exception {
