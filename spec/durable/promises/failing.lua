@@ -58,8 +58,11 @@ it("does not let a host that has lost its lease complete the job", holds [==[
       sched.shutdown()
     end)]] end)
   local pid = pid_in "pid"
-  -- Not while it has the database locked.
-  locked(function() sh("kill -STOP " .. pid) end)
+  -- Not while it has the database locked; and its threads stop some time after the signal is sent.
+  locked(function()
+    sh("kill -STOP " .. pid)
+    eventually(function() return not sh(("grep -qv ') T ' /proc/%s/task/*/stat"):format(pid)).ok end)
+  end)
   local ours = sched.queue(WHERE, { lease = "100ms" })
   ours:handle("contested", function(_, job)
     touch "go"
