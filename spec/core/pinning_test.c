@@ -48,6 +48,19 @@ TEST(a_home_task_runs_only_when_served) {
     assert_false(lsched_serve(pool, LSCHED_HOME, LSCHED_NEVER));
 }
 
+TEST(home_is_listed_in_deadline_order_without_its_chores) {
+    struct probe *last = schedule(ON(LSCHED_HOME), AFTER(7200 * LSCHED_SECOND));
+    struct probe *first = schedule(ON(LSCHED_HOME));
+    struct probe *middle = schedule(ON(LSCHED_HOME), AFTER(3600 * LSCHED_SECOND));
+    schedule(ON(LSCHED_HOME), .task.chore = true);
+    schedule(ON(LSCHED_HELD));
+    void *listed[5] = {0}, *expected[5] = {first, middle, last};
+    assert_int_equal(lsched_list_home(pool, listed, 2), 2);
+    assert_null(listed[2]);
+    assert_int_equal(lsched_list_home(pool, listed, 5), 3);
+    assert_memory_equal(listed, expected, sizeof listed);
+}
+
 TEST(a_place_that_cannot_exist_is_refused) {
     assert_refused(LSCHED_INVALID, ON(LSCHED_MAX_WORKERS + 1));
     assert_refused(LSCHED_INVALID, ON(LSCHED_HELD - 1));
@@ -60,6 +73,7 @@ int main(void) {
         pool_test(a_held_task_runs_where_it_is_moved),
         pool_test(a_task_moved_during_a_run_makes_its_next_in_the_new_place),
         pool_test(a_home_task_runs_only_when_served),
+        pool_test(home_is_listed_in_deadline_order_without_its_chores),
         pool_test(a_place_that_cannot_exist_is_refused),
     };
     return cmocka_run_group_tests_name("pinning", tests, NULL, NULL);
