@@ -4,14 +4,9 @@ local command = require "spec.support.command"
 
 local drill = {}
 
--- On one line, so that a version's own lines keep their numbers. A thread signals itself, because
--- ThreadSanitizer can sit on a signal that finds another about to block.
-local PRELUDE <const> = ([[
+-- On one line, so that a version's own lines keep their numbers.
+local PRELUDE <const> = command.SIGNAL .. ([[
   local S = sched.shared "drill"
-  local function signal(name)
-    local stat <close> = assert(io.open "/proc/thread-self/stat")
-    os.execute(("kill -%s %d"):format(name, stat:read "n"))
-  end
   local function reload()
     os.rename(("version%d.lua"):format(S:incr "reloads" + 1), "jobs.lua")
     signal "HUP"

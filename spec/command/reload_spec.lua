@@ -367,9 +367,9 @@ describe("a reload that fails", function()
   end)
 
   it("is all that a script from standard input can have", function()
-    local result = command.run("", { options = "-", stdin = [[
+    local result = command.run("", { options = "-", stdin = command.SIGNAL .. [[
       sched.submit(function()
-        os.execute(("kill -HUP %d"):format(io.open("/proc/thread-self/stat"):read "n"))
+        signal "HUP"
         repeat sched.sleep "1ms" until os.execute "grep -q 'cannot reload' ../stderr"
       end, { on = "home" })
     ]] })

@@ -10,12 +10,9 @@ describe("a service manager", function()
 
     local result = command.run(([[
       os.exit(os.execute(("NOTIFY_SOCKET=%s %%q inner.lua"):format(arg[-1])))]]):format(path), {
-      files = { ["inner.lua"] = [[
+      files = { ["inner.lua"] = command.SIGNAL .. [[
         local store = sched.shared "loads"
         local loads = store:incr "count"
-        local function signal(name)
-          os.execute(("kill -%s %d"):format(name, io.open("/proc/thread-self/stat"):read "n"))
-        end
         if loads == 2 then signal "HUP" error "broken" end
         sched.every_rate("1h", print)
         sched.submit(function()
@@ -50,7 +47,7 @@ describe("losing the terminal #linux", function()
         kill -KILL $!
         until [ "$(wc -l < notes)" -gt 1 ]; do sleep 0.02; done
         cat notes]],
-      ["inner.lua"] = [[
+      ["inner.lua"] = command.SIGNAL .. [[
         local function note(text) io.open("notes", "a"):write(text, "\n"):close() end
         sched.every_rate("1h", print)
         sched.submit(function() note "loaded" end, { name = tostring(math.random()), on = "home" })

@@ -1,13 +1,6 @@
 local command = require "spec.support.command"
 
--- The script signals its own process, so each signal comes at a known point. It names its own
--- thread, once that has started the shell and takes signals again, because ThreadSanitizer sits on
--- a signal that finds a thread stuck in a write.
-local PRELUDE <const> = [[
-  local function signal(name)
-    local stat <close> = assert(io.open "/proc/thread-self/stat")
-    io.popen(("read -r line; kill -%s %d"):format(name or "TERM", stat:read "n"), "w"):close()
-  end
+local PRELUDE <const> = command.SIGNAL .. [[
   local function await_shutdown() while sched.state() == "running" do sched.sleep "1ms" end end
   local function spin() while true do sched.now() end end
   local function farewell()

@@ -108,7 +108,7 @@ describe("stopping a program", function()
 
   it("ends the group when the grace period does", launches(PROGRAMS .. [[
     sched.submit(function() sh(STUBBORN, { kill_after = "1h" }) end)
-    sched.submit(function() pid_in "pid"; signal_self() end)
+    sched.submit(function() pid_in "pid"; signal() end)
   ]], PROGRAMS .. [[
     local result = sched.exec { arg[-1], "--grace", "10ms", "inner.lua" }
     assert(result.code == 1 and result.stderr:find "interrupting", result.stderr)
@@ -116,7 +116,7 @@ describe("stopping a program", function()
   ]]))
 
   it("ends the script's own program at a signal", launches(PROGRAMS .. [[
-    sched.submit(function() pid_in "pid"; signal_self() end, { on = "worker" })
+    sched.submit(function() pid_in "pid"; signal() end, { on = "worker" })
     sh(FAMILY)
   ]], PROGRAMS .. [[
     assert(launch(":").ok)

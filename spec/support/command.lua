@@ -3,6 +3,16 @@ local command = {}
 
 local HANG_GUARD <const> = "timeout -k 5 120"
 
+--- Source, on one line, of `signal([name])`, by which a script signals its own process at a known
+--- point. ThreadSanitizer loses a signal that finds a thread stuck or ending, so this names its own
+--- thread, and only once that has started the shell and takes signals again.
+command.SIGNAL = ([[
+local function signal(name)
+  local stat <close> = assert(io.open "/proc/thread-self/stat")
+  io.popen(("read -r line; kill -%s %d"):format(name or "TERM", stat:read "n"), "w"):close()
+end
+]]):gsub("\n", " ")
+
 local function quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
 end

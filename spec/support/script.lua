@@ -5,7 +5,7 @@ local command = require "spec.support.command"
 local script = {}
 
 -- On one line, so that the script's own line numbers hold.
-local PRELUDE <const> = ([[
+local PRELUDE <const> = command.SIGNAL .. ([[
 local sched = require "sched"
 local function raises(pattern, ...)
   local ok, why = pcall(...)
@@ -19,10 +19,6 @@ local function meet(count)
   while room:get "present" < count do assert(sched.now() < give_up, "met nobody") end
 end
 local function sh(line, options) return sched.exec({ "sh", "-c", line }, options) end
-local function signal_self()
-  local stat <close> = assert(io.open "/proc/thread-self/stat")
-  os.execute("kill " .. stat:read "n")
-end
 local function read(path)
   local file <close> = io.open(path)
   return file and file:read "a"
