@@ -49,6 +49,7 @@ static void unlock_and_wake(void) {
 
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
+    status_note_reload(why);
     notify_ready("The last reload failed; see the log");
 }
 
@@ -82,6 +83,7 @@ static bool switch_to(struct post *trial) {
     trial->edition.awaits_late_heirs = succession.awaits_late_heirs;
     keeper.current = trial;
     keeper.trial = NULL;
+    status_note_reload(NULL);
     report_reload(&succession);
     text_release(succession.left_name);
     return true;
@@ -253,7 +255,7 @@ static void *keep_watch(void *unused) {
     platform_name_thread("sched-signals");
     lsched_nanos deadline = LSCHED_NEVER;
     for (bool busy = true; busy;) {
-        struct requests requests = signals_await(deadline);
+        struct requests requests = signals_await(nanos_min(deadline, notify_alive()));
         pthread_mutex_lock(&keeper.lock);
         if ((busy = dismiss_ended())) deadline = answer(requests);
         pthread_mutex_unlock(&keeper.lock);

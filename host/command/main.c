@@ -1,5 +1,6 @@
 /* The `sched` command. */
 #include "command/check.h"
+#include "command/init.h"
 #include "command/keeper.h"
 #include "command/load.h"
 #include "command/logger.h"
@@ -11,6 +12,7 @@
 #include "status/status.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* `sched next` and `sched check`, which start no job. */
 static int inspect(lua_State *L) {
@@ -20,8 +22,8 @@ static int inspect(lua_State *L) {
     return check_script(L, host, invocation);
 }
 
-static bool run(struct invocation *invocation) {
-    notify_open();
+static bool run(struct invocation *invocation, pid_t started_as) {
+    notify_open(started_as);
     if (!status_start(invocation)) return false;
     bool succeeded = keeper_run(invocation);
     status_stop(invocation);
@@ -29,6 +31,8 @@ static bool run(struct invocation *invocation) {
 }
 
 int main(int argc, char **argv) {
+    pid_t started_as = getpid();
+    if (started_as == 1) init_fork();
     if (argc > 1 && strcmp(argv[1], "queue") == 0) return queue_command(argc - 1, argv + 1);
     struct invocation invocation;
     enum exit_status status = usage_parse(argc, argv, &invocation);
@@ -38,7 +42,7 @@ int main(int argc, char **argv) {
     if (invocation.order.verb) return client_run(&invocation);
     bool succeeded = invocation.next.expression || invocation.check
                          ? load_in_new_state(inspect, &invocation, NULL)
-                         : run(&invocation);
+                         : run(&invocation, started_as);
     if (invocation.misused) return STATUS_USAGE;
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
 }

@@ -16,9 +16,24 @@ enum { MESSAGE_SIZE = 256 };
 static struct {
     struct sockaddr_un address;
     socklen_t size; /* 0 if there is no manager */
-} manager;
+    lsched_nanos watchdog_interval, watchdog_due;
+} manager = {.watchdog_due = LSCHED_NEVER};
 
-void notify_open(void) {
+static void read_watchdog(pid_t pid) {
+    const char *timeout = getenv("WATCHDOG_USEC"), *watched = getenv("WATCHDOG_PID");
+    if (!timeout || !*timeout || (watched && strtol(watched, NULL, 10) != pid)) return;
+    char *end;
+    long long micros = strtoll(timeout, &end, 10);
+    if (*end || micros <= 0) {
+        logger_note(LSCHED_LOG_WARNING,
+                    "WATCHDOG_USEC \"%s\" is not a positive number of microseconds", timeout);
+    } else if (micros < LSCHED_NEVER / LSCHED_MICROSECOND) {
+        manager.watchdog_interval = micros * LSCHED_MICROSECOND / 2;
+        manager.watchdog_due = 0;
+    }
+}
+
+static void read_address(void) {
     const char *name = getenv("NOTIFY_SOCKET");
     if (!name) return;
     size_t length = strlen(name);
@@ -31,7 +46,14 @@ void notify_open(void) {
         logger_note(LSCHED_LOG_WARNING, "NOTIFY_SOCKET \"%s\" is not a Unix socket's address",
                     name);
     }
+}
+
+void notify_open(pid_t pid) {
+    read_address();
+    if (manager.size) read_watchdog(pid);
     unsetenv("NOTIFY_SOCKET");
+    unsetenv("WATCHDOG_USEC");
+    unsetenv("WATCHDOG_PID");
 }
 
 /* A manager with a full queue gets a second, since a lost READY has the service killed. */
@@ -44,6 +66,15 @@ static void send_message(const char *message) {
     if (sent < 0)
         logger_note(LSCHED_LOG_WARNING, "cannot notify the service manager: %s", strerror(errno));
     close(fd);
+}
+
+lsched_nanos notify_alive(void) {
+    lsched_nanos now = nanos_now();
+    if (now >= manager.watchdog_due) {
+        manager.watchdog_due = nanos_after(now, manager.watchdog_interval);
+        send_message("WATCHDOG=1");
+    }
+    return manager.watchdog_due;
 }
 
 void notify_ready(const char *status) {

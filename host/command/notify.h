@@ -2,9 +2,16 @@
 #ifndef COMMAND_NOTIFY_H
 #define COMMAND_NOTIFY_H
 
-/* Takes NOTIFY_SOCKET out of the environment, so call it before any thread starts. Without that
- * variable the rest do nothing. */
-void notify_open(void);
+#include "lsched.h"
+
+#include <sys/types.h>
+
+/* Takes NOTIFY_SOCKET and the watchdog's variables out of the environment, so call it before any
+ * thread starts. Without them the rest do nothing. The manager knows this process as `pid`. */
+void notify_open(pid_t pid);
+
+/* One thread. Feeds the manager's watchdog if that is due, and returns when it next is. */
+lsched_nanos notify_alive(void);
 
 /* Any thread. `status` is a line for people. */
 void notify_ready(const char *status);

@@ -9,10 +9,14 @@
 #include <termios.h>
 #include <unistd.h>
 
+/* Wrappers such as timeout(1) signal the process and then its group, and mean one request. */
+#define SAME_REQUEST (100 * LSCHED_MILLISECOND)
+
 /* A signal handler can reach nothing else. */
 static struct {
     sem_t signalled;
     _Atomic unsigned stops;
+    _Atomic lsched_nanos next_stop; /* a signal before this repeats the last request */
     _Atomic bool reload, hung_up;
     bool outlives_terminal; /* as under nohup */
     pid_t parent, leader;
@@ -35,13 +39,19 @@ static bool hang_up_stops(void) {
     return !caught.outlives_terminal && !atomic_exchange(&caught.hung_up, true);
 }
 
+static void request_stop(void) {
+    lsched_nanos now = nanos_now(), next = caught.next_stop;
+    if (now >= next && atomic_compare_exchange_strong(&caught.next_stop, &next, now + SAME_REQUEST))
+        caught.stops++;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved = errno;
     if (number == SIGHUP && !is_hang_up(info))
         caught.reload = true;
     else if (number != SIGHUP || hang_up_stops())
-        caught.stops++;
+        request_stop();
     sem_post(&caught.signalled);
     errno = saved;
 }

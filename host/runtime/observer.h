@@ -13,6 +13,9 @@ struct observer {
     struct ledger *(*open)(struct observer *observer, struct scheduler *scheduler);
     void (*close)(struct ledger *ledger);
 
+    /* Any thread. A repeating task has been scheduled with a `name`. */
+    void (*declared)(const struct job *job);
+
     /* On the run's own thread. A run ends once it is counted in `job->runs`. */
     void (*run_began)(struct ledger *ledger, const struct lsched_run *run);
     void (*run_ended)(struct ledger *ledger, const struct job *job, const struct lsched_run *run);

@@ -3,6 +3,7 @@
 #define HOST_OVERSEER_H
 
 #include "runtime/host.h"
+#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 #include "runtime/wait.h"
 
@@ -30,9 +31,13 @@ struct overseer {
 static inline enum lsched_status overseer_schedule(lua_State *L, struct job *job,
                                                    const struct lsched_task *task,
                                                    struct wording wording) {
-    struct overseer *overseer = job->home->host->overseer;
-    return overseer ? overseer->schedule(overseer, L, job, task, wording)
-                    : lsched_schedule(job->scheduler->pool, task, &job->id);
+    struct host *host = job->home->host;
+    struct overseer *overseer = host->overseer;
+    enum lsched_status status = overseer ? overseer->schedule(overseer, L, job, task, wording)
+                                         : lsched_schedule(job->scheduler->pool, task, &job->id);
+    if (wording.named && task->kind != LSCHED_ONCE && status == LSCHED_OK && host->setup.observer)
+        host->setup.observer->declared(job);
+    return status;
 }
 
 #endif

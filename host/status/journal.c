@@ -28,6 +28,7 @@ unsigned journal_number(struct journal *journal, const struct text *name) {
     while (number < count && strcmp(journal->names[number], label) != 0) number++;
     if (number == count && count < TALLY_NAMES) {
         journal->names[number] = label;
+        journal->declared[number] = nanos_read(CLOCK_REALTIME);
         journal->name_count++;
         label = NULL;
     }

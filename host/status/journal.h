@@ -20,7 +20,8 @@ struct failure {
 
 struct journal {
     pthread_mutex_t lock;
-    char *names[TALLY_NAMES]; /* the first `name_count` never change, and need no lock */
+    char *names[TALLY_NAMES];           /* the first `name_count` never change, and need no lock */
+    lsched_nanos declared[TALLY_NAMES]; /* when each was first seen, since the epoch */
     _Atomic unsigned name_count;
     struct failure failures[JOURNAL_FAILURES]; /* the latest first */
     unsigned failure_count;

@@ -105,6 +105,10 @@ static inline struct trace *claim(struct ledger *ledger, lsched_id id, lsched_na
     return trace;
 }
 
+void ledger_declared(const struct job *job) {
+    journal_number(job->scheduler->ledger->journal, job->name);
+}
+
 void ledger_run_began(struct ledger *ledger, const struct lsched_run *run) {
     if (!claim(ledger, run->id, run->started)) return;
     struct tally *tally = tally_of(ledger, run);

@@ -61,6 +61,7 @@ struct ledger *ledger_new(struct scheduler *scheduler, struct journal *journal);
 void ledger_free(struct ledger *ledger);
 
 /* The observer's calls. */
+void ledger_declared(const struct job *job);
 void ledger_run_began(struct ledger *ledger, const struct lsched_run *run);
 void ledger_run_ended(struct ledger *ledger, const struct job *job, const struct lsched_run *run);
 void ledger_failed(struct ledger *ledger, const struct job *job, const char *error, size_t length,

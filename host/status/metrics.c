@@ -41,6 +41,11 @@ static void put_histogram(FILE *out, const char *name, const char *help,
     fprintf(out, "sched_%s_count %" PRIu64 "\n", name, count);
 }
 
+/* Until a run ends, an alert on staleness must count from something that is not 1970. */
+static lsched_nanos last_success(const struct name_tally *name, lsched_nanos declared) {
+    return name->succeeded || name->failures ? name->succeeded : declared;
+}
+
 static void put_names(FILE *out, const struct journal *journal, const struct tally *tally) {
     static const struct {
         const char *name, *type, *help;
@@ -48,14 +53,16 @@ static void put_names(FILE *out, const struct journal *journal, const struct tal
         {"task_runs_total", "counter", "Runs of the repeating tasks with this name."},
         {"task_failures_total", "counter", "Failed runs of the repeating tasks with this name."},
         {"task_last_success_timestamp_seconds", "gauge",
-         "When a repeating task with this name last succeeded, or 0."},
+         "When a repeating task with this name last succeeded, or 0. Until a run ends, when it was "
+         "declared."},
     };
     unsigned count = journal->name_count;
     for (size_t family = 0; count && family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
             const struct name_tally *name = &tally->names[i];
-            uint64_t values[] = {name->runs, name->failures, name->succeeded / LSCHED_SECOND};
+            uint64_t values[] = {name->runs, name->failures,
+                                 last_success(name, journal->declared[i]) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
             put_label(out, "task", journal->names[i]);
             fprintf(out, "} %" PRIu64 "\n", values[family]);
@@ -99,6 +106,8 @@ static void put_all(FILE *out, struct monitor *monitor) {
     fputs("sched_build_info{version=\"" LSCHED_VERSION "\"} 1\n", out);
     put_number(out, "start_time_seconds", "gauge", "When the process started.",
                (uint64_t)(monitor->started / LSCHED_SECOND));
+    put_number(out, "last_reload_successful", "gauge", "0 if the last reload failed.",
+               !monitor->reload_error);
     put_number(out, "runs_total", "counter", "Runs that have ended, failed ones included.",
                spread_count(&tally->duration));
     put_number(out, "failures_total", "counter", "Runs that failed.", tally->failures);

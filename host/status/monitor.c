@@ -2,8 +2,10 @@
 
 #include "durable/roster.h"
 #include "runtime/log.h"
+#include "status/excerpt.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct ledger **link_to(struct monitor *monitor, const struct ledger *ledger) {
     struct ledger **link = &monitor->ledgers;
@@ -45,6 +47,7 @@ struct monitor *monitor_new(const char *script) {
     if (!monitor) return NULL;
     monitor->observer = (struct observer){.open = open_ledger,
                                           .close = close_ledger,
+                                          .declared = ledger_declared,
                                           .run_began = ledger_run_began,
                                           .run_ended = ledger_run_ended,
                                           .failed = ledger_failed,
@@ -60,7 +63,16 @@ void monitor_free(struct monitor *monitor) {
     if (!monitor || monitor->ledgers) return;
     journal_free(&monitor->journal);
     pthread_mutex_destroy(&monitor->lock);
+    free(monitor->reload_error);
     free(monitor);
+}
+
+void monitor_note_reload(struct monitor *monitor, const char *error) {
+    pthread_mutex_lock(&monitor->lock);
+    free(monitor->reload_error);
+    monitor->reload_error = error ? excerpt_new(error, strlen(error), EXCERPT_ERROR) : NULL;
+    monitor->reloaded = nanos_read(CLOCK_REALTIME);
+    pthread_mutex_unlock(&monitor->lock);
 }
 
 static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {

@@ -18,6 +18,8 @@ struct monitor {
     unsigned opened;
     struct tally closed;
     uint64_t cancelled, rejected; /* in closed schedulers */
+    char *reload_error;           /* an excerpt; NULL unless the last reload failed */
+    lsched_nanos reloaded;        /* when that was, since the epoch */
 };
 
 /* Sums over the schedulers. */
@@ -32,6 +34,9 @@ struct monitor *monitor_new(const char *script);
 
 /* Does nothing if a host was left open, for the sake of a run that would not stop. */
 void monitor_free(struct monitor *monitor);
+
+/* `error` is NULL if the reload succeeded. */
+void monitor_note_reload(struct monitor *monitor, const char *error);
 
 /* These need the lock. The state is "starting", "running" or "stopping". */
 void monitor_sum(struct monitor *monitor, struct totals *totals);

@@ -30,6 +30,10 @@ static void append(json_t **array, json_t *value) {
     *array = NULL;
 }
 
+static json_t *describe_error(const char *message, lsched_nanos time) {
+    return message ? json_pack("{ss so}", "message", message, "time", seconds(time)) : json_null();
+}
+
 /* ---- A task ---- */
 
 static json_t *describe_schedule(const struct job *job) {
@@ -108,9 +112,7 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
         "runs", (json_int_t)job->runs,
         "failures", (json_int_t)job->annex->failures,
         "attempt", job->policy ? (int)job->policy->attempt : 1,
-        "last_error", past.error
-            ? json_pack("{ss so}", "message", past.error, "time", seconds(past.failed_at))
-            : json_null(),
+        "last_error", describe_error(past.error, past.failed_at),
         "recent", describe_runs(&past, origin));
     // clang-format on
     free(past.error);
@@ -212,12 +214,13 @@ static json_t *describe_host(struct monitor *monitor, const struct query *query)
     if (listing_take(&listing, monitor, query)) {
         monitor_sum(monitor, &totals);
         // clang-format off
-        status = json_pack("{ss si so ss? ss so so so so so so so sI sI sI so}",
+        status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
             "version", LSCHED_VERSION,
             "pid", (int)getpid(),
             "script", excerpt(monitor->script, strlen(monitor->script)),
             "url", monitor->url,
             "state", monitor_state(monitor),
+            "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
             "started", seconds(monitor->started),
             "time", seconds(nanos_read(CLOCK_REALTIME)),
             "counts", describe_counts(&totals, &listing),

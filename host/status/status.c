@@ -83,6 +83,10 @@ bool status_start(struct invocation *invocation) {
     return started;
 }
 
+void status_note_reload(const char *error) {
+    if (status.monitor) monitor_note_reload(status.monitor, error);
+}
+
 void status_stop(struct invocation *invocation) {
     if (!invocation->observer) return;
     invocation->observer = NULL;

@@ -9,6 +9,9 @@
  * its `observer`. False if that fails, which it has then reported. */
 bool status_start(struct invocation *invocation);
 
+/* Any thread: why a reload has failed, or NULL if one has succeeded. */
+void status_note_reload(const char *error);
+
 /* After the last host has closed. */
 void status_stop(struct invocation *invocation);
 

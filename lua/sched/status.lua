@@ -88,6 +88,14 @@ local function summary(status)
 end
 
 ---@param status table
+---@return string?
+local function reload_note(status)
+  local failure = status.reload_error
+  return failure and ("The last reload failed %s ago, so the tasks stay as they were: %s\n"):format(
+    duration(math.max(0, status.time - failure.time)), layout.on_one_line(brief(failure.message, 300)))
+end
+
+---@param status table
 ---@param search? string
 ---@return string?
 local function page_note(status, search)
@@ -132,6 +140,7 @@ end
 ---@param search? string
 local function show_status(status, search)
   local parts = { summary(status) }
+  parts[#parts + 1] = reload_note(status)
   parts[#parts + 1] = #status.tasks > 0 and task_table(status.tasks) or nil
   parts[#parts + 1] = page_note(status, search)
   parts[#parts + 1] = failure_table(status, search)

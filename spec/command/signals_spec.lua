@@ -37,6 +37,23 @@ describe("a first signal", function()
     end)
   end
 
+  it("is one request with another that follows within 100 ms", function()
+    local result = run [[
+      local began = sched.now()
+      later(function()
+        signal "TERM"
+        await_shutdown()
+        signal "TERM"
+        sched.sleep "20ms"
+        print "finished"
+      end)
+      sched.run()
+      if sched.now() - began >= 0.1 then print "too slow" end
+    ]]
+    if result.stdout:find "too slow" then return pending "the machine is too busy to send them in time" end
+    assert.same(clean_exit "finished\n", result)
+  end)
+
   it("lets a script go on from sched.run", function()
     assert.same(clean_exit "true\tterminated\n", run [[
       sched.every_rate("1h", print)
@@ -76,6 +93,7 @@ describe("runs that go on after a signal", function()
         local _ <close> = farewell()
         signal "TERM"
         await_shutdown()
+        sched.sleep "100ms"
         signal "INT"
         spin()
       end)

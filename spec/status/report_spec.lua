@@ -170,6 +170,15 @@ describe("the metrics", function()
     assert.near(os.time(), metrics['sched_task_last_success_timestamp_seconds{task="real"}'], 100)
   end)
 
+  it("have a named task from its declaration, and its staleness counts from then", function()
+    local host <close> = hosts.start [[sched.cron("0 0 1 1 *", print, { name = "backup" })]]
+    local metrics = host:metrics()
+    assert.same({ 0, 0 },
+      { metrics['sched_task_runs_total{task="backup"}'], metrics['sched_task_failures_total{task="backup"}'] })
+    local since = metrics['sched_task_last_success_timestamp_seconds{task="backup"}']
+    assert.is_true(metrics.sched_start_time_seconds <= since and since <= os.time() + 1)
+  end)
+
   it("label at most 200 names, and none of a one-shot", function()
     local host <close> = hosts.start [[
       for i = 1, 300 do
@@ -199,6 +208,25 @@ describe("a search", function()
 end)
 
 describe("a reload", function()
+  it("that fails shows until one succeeds", function()
+    local source = 'sched.every_rate("1h", print, { name = "backup" })'
+    local host <close> = hosts.start(source)
+    assert.equal(1, host:metrics().sched_last_reload_successful)
+    host:write(source .. ' error("<b>broken\\27", 0)')
+    host:signal "HUP"
+    local status = host:await(function(status) return status.reload_error end)
+    assert.matches("^<b>broken\27", status.reload_error.message)
+    assert.is_true(status.started <= status.reload_error.time and status.reload_error.time <= status.time)
+    assert.equal(0, host:metrics().sched_last_reload_successful)
+    assert.matches("\nThe last reload failed [^\n]* ago, [^\n]*: <b>broken[^\27]*$", host:sched("status").stdout)
+
+    host:write(source)
+    host:signal "HUP"
+    host:await(function(now) return not now.reload_error end)
+    assert.equal(1, host:metrics().sched_last_reload_successful)
+    assert.not_matches("reload", host:sched("status").stdout)
+  end)
+
   it("leaves a failing task failing, with its error and its recent runs", function()
     local source = 'sched.every_rate(0, "1h", function() error("%s", 0) end, { name = "backup" })'
     local host <close> = hosts.start(source:format "disk full")

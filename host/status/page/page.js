@@ -126,6 +126,13 @@ function drawHeader({ script, state, pid, version, time, started, counts }) {
     element("div", "", element("dt", "", label), element("dd", count ? tone : "quiet", short(count), aside))));
 }
 
+function drawReload(status) {
+  const failure = status.reload_error;
+  byId("reload").hidden = !failure;
+  byId("reload").textContent = failure
+    ? `The last reload failed ${ago(status, failure.time)}, so the tasks stay as they were: ${failure.message}` : "";
+}
+
 function drawWorkers({ limit, started, busy, runs }) {
   byId("worker-note").textContent = `${busy} of ${limit} busy · ${started} started`;
   const rows = runs.filter(task => task.running_for !== null).sort((a, b) => a.worker - b.worker).map(task =>
@@ -167,6 +174,7 @@ function drawQueues(queues) {
 function draw(status) {
   document.querySelector("main").hidden = false;
   drawHeader(status);
+  drawReload(status);
   drawTasks(status);
   drawWorkers(status.workers);
   drawLateness(status.lateness);
