@@ -289,8 +289,8 @@ struct lsched_stats lsched_stats(lsched *pool);
 
 /* ---- Durations ---- */
 
-/* Reads text such as "250us", "1.5s", "5 min", "1h30m", "2 Days" or "30" (seconds). Returns NULL,
- * or a static phrase that says what is wrong. */
+/* Reads text such as "250us", "1.5s", "5 min", "1h30m", "2 Days", "PT5M" or "30" (seconds).
+ * Returns NULL, or a static phrase that says what is wrong. */
 const char *lsched_parse_duration(const char *text, size_t length, lsched_nanos *duration);
 
 #pragma GCC visibility pop

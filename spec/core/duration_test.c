@@ -67,6 +67,23 @@ TEST(adds_up_several_terms) {
     reads("200d 1ns", 200 * DAY + 1);
 }
 
+TEST(reads_iso_8601) {
+    reads("PT5M", 5 * MINUTE);
+    reads("pt1h30m", 90 * MINUTE);
+    reads("P1D", DAY);
+    reads("P1W", 7 * DAY);
+    reads("PT0.5S", 500 * MS);
+    reads("PT0,5S", 500 * MS);
+    reads(" -P1DT2H3M4S\r\n", -(DAY + 2 * HOUR + 3 * MINUTE + 4 * SECOND));
+    reads("P0Y0M2DT0H", 2 * DAY);
+    reads("P99999999999999999999W", LSCHED_NEVER);
+}
+
+TEST(refuses_broken_iso_8601) {
+    const char *texts[] = {"P", "PT", "P1DT", "PT5", "P1H", "PT1D", "PT1S1M", "PT1M1M", "PT5M 3s"};
+    for (size_t i = 0; i < COUNT(texts); i++) refuses(texts[i], "expected ISO 8601");
+}
+
 TEST(ignores_what_comes_with_pasted_text) {
     reads(" \t5s\r\n", 5 * SECOND);
     reads("5\u00a0min\u00a0", 5 * MINUTE);
@@ -98,6 +115,8 @@ TEST(refuses_unknown_units) {
 
 TEST(refuses_months_and_years) {
     refuses("1 month", "no fixed length");
+    refuses("P1Y", "no fixed length");
+    refuses("P5M", "PT5M");
     refuses("2y", "no fixed length");
 }
 
@@ -116,6 +135,8 @@ int main(void) {
         cmocka_unit_test(reads_a_bare_number_as_seconds),
         cmocka_unit_test(reads_fractions_and_signs),
         cmocka_unit_test(adds_up_several_terms),
+        cmocka_unit_test(reads_iso_8601),
+        cmocka_unit_test(refuses_broken_iso_8601),
         cmocka_unit_test(ignores_what_comes_with_pasted_text),
         cmocka_unit_test(saturates),
         cmocka_unit_test(reads_exactly_the_length_given),
