@@ -5,9 +5,6 @@
 
 #define LOCAL_ZONE_FILE "/etc/localtime"
 
-/* Further out than any instant that is asked about, and safe to add to. */
-#define FAR_AWAY (INT64_C(1) << 40)
-
 /* ---- Zone files, as RFC 8536 describes them ---- */
 
 enum { HEADER_SIZE = 44, COUNTS_AT = 20, LARGEST_FILE = 1 << 20 };
@@ -33,17 +30,11 @@ static epoch_seconds last_listed_transition(const char *file, size_t size) {
     return listed && end <= size ? (epoch_seconds)big_endian(file + end - 8, 8) : -FAR_AWAY;
 }
 
-/* The last line is the rule for the years after those listed. Ireland's makes winter the exception,
- * with an offset of 0, which GLib takes for "not given". Turned round, it means the same. */
-static void mend_final_rule(struct rules *rules, const char *file, size_t size) {
-    const char *line = memrchr(file, '\n', size - 1);
-    char usual[16], offset[16], exception[16], start[32], end[32], turned[128];
-    if (!line || sscanf(line + 1, "%15[A-Z]%15[-+0-9:]%15[A-Z]0,%31[^,],%31s", usual, offset,
-                        exception, start, end) != 5)
-        return;
-    snprintf(turned, sizeof turned, "%s0%s%s,%s,%s", exception, usual, offset, end, start);
-    rules->sequel = g_time_zone_new_identifier(turned);
-    rules->sequel_from = last_listed_transition(file, size);
+/* The last line is the rule for the years after those listed. */
+static void read_final_rule(struct rules *rules, const char *file, size_t size) {
+    const char *end = file + size - 1, *line = memrchr(file, '\n', size - 1);
+    if (line && tz_rule_parse(line + 1, (size_t)(end - line - 1), &rules->rule))
+        rules->rule_from = last_listed_transition(file, size);
 }
 
 /* GLib prints a warning for a file that is no zone, so that is looked at first. */
@@ -56,25 +47,56 @@ static bool open_file(struct rules *rules, const char *path) {
     fclose(stream);
     if (size >= HEADER_SIZE && g_str_has_prefix(file, "TZif"))
         rules->zone = g_time_zone_new_identifier(path);
-    if (rules->zone) mend_final_rule(rules, file, size);
+    if (rules->zone) read_final_rule(rules, file, size);
     g_free(file);
     return rules->zone;
 }
 
 /* ---- Names ---- */
 
-/* GLib would also take a POSIX rule, in which "UTC+2" is two hours west. */
-static bool open_named(struct rules *rules, const char *name) {
+/* Replaces `name` with the spelling that it has in the folder, if it is there in any letter case.
+ */
+static void respell(const char *folder, char *name) {
+    GDir *entries = g_dir_open(folder, 0, NULL);
+    if (!entries) return;
+    const char *entry;
+    while ((entry = g_dir_read_name(entries)) && g_ascii_strcasecmp(entry, name) != 0) continue;
+    if (entry) g_strlcpy(name, entry, strlen(name) + 1);
+    g_dir_close(entries);
+}
+
+/* Puts the name into its proper spelling. */
+static bool open_in_tzdata(struct rules *rules) {
+    const char *folder = g_getenv("TZDIR");
+    char *path = g_canonicalize_filename(folder && *folder ? folder : "/usr/share/zoneinfo", NULL);
+    char **parts = g_strsplit(rules->name, "/", 0);
+    for (char **part = parts; *part; part++) {
+        respell(path, *part);
+        char *longer = g_canonicalize_filename(*part, path);
+        g_free(path);
+        path = longer;
+    }
+    bool opened = open_file(rules, path);
+    if (opened) {
+        g_free(rules->name);
+        rules->name = g_strjoinv("/", parts);
+    }
+    g_strfreev(parts);
+    g_free(path);
+    return opened;
+}
+
+static bool open_named(struct rules *rules) {
+    char *name = rules->name;
+    if (g_ascii_strcasecmp(name, "UTC") == 0) g_strlcpy(name, "UTC", sizeof "UTC");
     if (strcmp(name, "UTC") == 0 || *name == '+' || *name == '-')
         return (rules->zone = g_time_zone_new_identifier(name));
-    if (*name == '/' || strchr(name, '.')) return false;
-    const char *folder = g_getenv("TZDIR");
-    char *relative = g_build_filename(folder ? folder : "/usr/share/zoneinfo", name, NULL);
-    char *path = g_canonicalize_filename(relative, NULL);
-    bool opened = open_file(rules, path);
-    g_free(path);
-    g_free(relative);
-    return opened;
+    return open_in_tzdata(rules);
+}
+
+static bool open_rule(struct rules *rules) {
+    rules->rule_from = -FAR_AWAY;
+    return tz_rule_parse(rules->name, strlen(rules->name), &rules->rule);
 }
 
 static char *name_of_file(const char *path) {
@@ -86,31 +108,38 @@ static char *name_of_file(const char *path) {
     return name;
 }
 
+static char *without_padding(const char *name) {
+    while (g_ascii_isspace(*name)) name++;
+    return g_strchomp(g_strdup(name + (*name == ':')));
+}
+
 /* As libc finds it, except that a TZ which names nothing is not taken for UTC. */
 static bool open_local(struct rules *rules) {
     const char *setting = g_getenv("TZ");
     if (!setting) setting = g_file_test(LOCAL_ZONE_FILE, G_FILE_TEST_EXISTS) ? LOCAL_ZONE_FILE : "";
     if (*setting == ':') setting++;
-    if (!*setting) setting = "UTC";
     bool is_path = *setting == '/';
-    bool opened = is_path ? open_file(rules, setting) : open_named(rules, setting);
-    if (!opened && !is_path && strpbrk(setting, "0123456789"))
-        opened = (rules->zone = g_time_zone_new_identifier(setting));
-    if (opened) rules->name = is_path ? name_of_file(setting) : g_strdup(setting);
-    return opened;
+    rules->name = is_path ? name_of_file(setting) : without_padding(*setting ? setting : "UTC");
+    return is_path ? open_file(rules, setting) : open_named(rules) || open_rule(rules);
+}
+
+/* A name cannot lead out of tzdata. A rule needs its dates, since whoever writes "UTC+2" seldom
+ * means two hours west. */
+static bool open_given(struct rules *rules, const char *given) {
+    const char *name = rules->name = without_padding(given);
+    if (strchr(name, ',')) return open_rule(rules);
+    return *name != '/' && !strchr(name, '.') && open_named(rules);
 }
 
 bool rules_open(struct rules *rules, const char *name) {
-    *rules = (struct rules){0};
-    if (!name) return open_local(rules);
-    if (!open_named(rules, name)) return false;
-    rules->name = g_strdup(name);
-    return true;
+    *rules = (struct rules){.rule_from = FAR_AWAY};
+    bool opened = name ? open_given(rules, name) : open_local(rules);
+    if (!opened) rules_close(rules);
+    return opened;
 }
 
 void rules_close(struct rules *rules) {
-    g_time_zone_unref(rules->zone);
-    if (rules->sequel) g_time_zone_unref(rules->sequel);
+    if (rules->zone) g_time_zone_unref(rules->zone);
     g_free(rules->name);
 }
 
@@ -130,12 +159,9 @@ static epoch_seconds start_of(GTimeZone *zone, int interval, epoch_seconds low,
 }
 
 struct span rules_span(const struct rules *rules, epoch_seconds instant) {
-    bool in_sequel = rules->sequel && instant >= rules->sequel_from;
-    GTimeZone *zone = in_sequel ? rules->sequel : rules->zone;
-    epoch_seconds first = in_sequel ? rules->sequel_from : -FAR_AWAY;
-    epoch_seconds last = rules->sequel && !in_sequel ? rules->sequel_from : FAR_AWAY;
+    GTimeZone *zone = rules->zone;
     int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, instant);
-    return (struct span){start_of(zone, interval, first, instant),
-                         start_of(zone, interval + 1, instant, last),
+    return (struct span){start_of(zone, interval, -FAR_AWAY, instant),
+                         start_of(zone, interval + 1, instant, rules->rule_from),
                          g_time_zone_get_offset(zone, interval)};
 }

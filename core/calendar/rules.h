@@ -1,15 +1,16 @@
-/* A zone's rules as GLib reads them, mended where it reads them wrongly. */
+/* A zone's rules as a list of changes, which GLib reads, and a POSIX rule for the time after them.
+ */
 #ifndef LSCHED_RULES_H
 #define LSCHED_RULES_H
 
-#include "zone.h"
+#include "tz_rule.h"
 
 #include <glib.h>
 
 struct rules {
-    GTimeZone *zone;
-    GTimeZone *sequel; /* if there is one, it holds from `sequel_from` on */
-    epoch_seconds sequel_from;
+    GTimeZone *zone; /* NULL if there is only the rule */
+    struct tz_rule rule;
+    epoch_seconds rule_from; /* FAR_AWAY if there is no rule */
     char *name;
 };
 
@@ -17,7 +18,8 @@ struct rules {
 bool rules_open(struct rules *rules, const char *name);
 void rules_close(struct rules *rules);
 
-/* Slow: GLib does not tell when an offset changes, so this searches. */
+/* For an instant before `rule_from`. Slow: GLib does not tell when an offset changes, so this
+ * searches. */
 struct span rules_span(const struct rules *rules, epoch_seconds instant);
 
 #endif

@@ -5,10 +5,6 @@
 
 #include <pthread.h>
 
-/* GLib applies a zone's rule only up to 2999. Later years borrow from the cycle before 2800. */
-#define CYCLE (CIVIL_CYCLE_DAYS * CIVIL_DAY)
-#define YEAR_2400 INT64_C(13569465600)
-
 /* No zone has ever been this far from Greenwich. */
 #define BEYOND_ANY_OFFSET (2 * CIVIL_DAY)
 
@@ -47,7 +43,7 @@ static void zone_close(void *data) {
 struct atlas *atlas_new(void) {
     struct atlas *atlas = g_new0(struct atlas, 1);
     pthread_mutex_init(&atlas->lock, NULL);
-    atlas->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, zone_close);
+    atlas->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, zone_close);
     return atlas;
 }
 
@@ -59,15 +55,17 @@ void atlas_free(struct atlas *atlas) {
 }
 
 struct zone *atlas_find(struct atlas *atlas, const char *name) {
+    char *key = name ? g_ascii_strdown(name, -1) : NULL;
     pthread_mutex_lock(&atlas->lock);
-    struct zone *zone = name ? g_hash_table_lookup(atlas->by_name, name) : atlas->local;
+    struct zone *zone = name ? g_hash_table_lookup(atlas->by_name, key) : atlas->local;
     if (!zone && (zone = zone_open(name))) {
         if (name)
-            g_hash_table_insert(atlas->by_name, zone->rules.name, zone);
+            g_hash_table_insert(atlas->by_name, g_steal_pointer(&key), zone);
         else
             atlas->local = zone;
     }
     pthread_mutex_unlock(&atlas->lock);
+    g_free(key);
     return zone;
 }
 
@@ -96,10 +94,9 @@ static struct span remembered_span(struct zone *zone, epoch_seconds instant) {
 }
 
 struct span zone_span(struct zone *zone, epoch_seconds instant) {
-    epoch_seconds shift = instant < YEAR_2400 ? 0 : (instant - YEAR_2400) / CYCLE * CYCLE;
-    struct span span = remembered_span(zone, instant - shift);
-    if (shift) span.start = MAX(span.start, YEAR_2400) + shift;
-    span.end = MIN(span.end, YEAR_2400 + CYCLE) + shift;
+    if (instant < zone->rules.rule_from) return remembered_span(zone, instant);
+    struct span span = tz_rule_span(&zone->rules.rule, instant);
+    span.start = MAX(span.start, zone->rules.rule_from);
     return span;
 }
 

@@ -13,8 +13,8 @@ struct zone;
 struct atlas *atlas_new(void);
 void atlas_free(struct atlas *atlas);
 
-/* `name` is an IANA name, "UTC" or an offset such as "+05:30"; or NULL for the local zone.
- * Returns NULL if there is no such zone. */
+/* `name` is an IANA name, "UTC", an offset such as "+05:30" or a POSIX rule with its dates, in any
+ * letter case; or NULL for the local zone. Returns NULL if there is no such zone. */
 struct zone *atlas_find(struct atlas *atlas, const char *name);
 
 const char *zone_name(const struct zone *zone);
