@@ -1,8 +1,11 @@
 /* Finding when a cron expression fires. */
 #include "cron.h"
 
-/* The rarest date, 29 February on a given weekday, can be 40 years away. */
-#define HORIZON (CIVIL_CYCLE_DAYS / 4 * CIVIL_DAY)
+/* Ends the search for an expression whose every match is skipped by the clocks. */
+enum { MOST_SPANS = 1000 };
+
+/* Past CIVIL_LAST in every zone. */
+#define NO_DAY (CIVIL_LAST / CIVIL_DAY + 7)
 
 /* No zone has ever set its clocks back by this much. */
 #define LONGEST_REPEAT (2 * CIVIL_DAY)
@@ -60,12 +63,18 @@ static int first_time_from(const struct cron *cron, int from) {
     return NONE;
 }
 
+static bool matches_year(const struct cron *cron, int year) {
+    int bit = year - CRON_FIRST_YEAR;
+    return !cron->has_years || (bit >= 0 && cron->years[bit / 64] >> bit % 64 & 1);
+}
+
 /* Ends, since an expression that was accepted matches some date in every 40 years. */
 static int64_t first_day_from(const struct cron *cron, int64_t from) {
     struct date date = civil_date(from);
     for (int64_t month_start = from - date.day + 1;;) {
+        if (cron->has_years && date.year > CRON_LAST_YEAR) return NO_DAY;
         int length = civil_month_length(date.year, date.month);
-        if (cron->months >> date.month & 1) {
+        if (cron->months >> date.month & 1 && matches_year(cron, date.year)) {
             int day = first_from(cron_days(cron, length, civil_weekday(month_start)), date.day);
             if (day != NONE) return month_start + day - 1;
         }
@@ -95,11 +104,15 @@ static local_seconds high_water_mark(struct zone *zone, epoch_seconds instant) {
 }
 
 static epoch_seconds next_reading(const struct cron *cron, struct zone *zone, epoch_seconds after) {
-    for (epoch_seconds from = after + 1; from - after < HORIZON;) {
+    epoch_seconds from = after + 1;
+    for (int i = 0; i < MOST_SPANS; i++) {
         struct span span = zone_span(zone, from);
         epoch_seconds match = first_match_from(cron, from + span.offset) - span.offset;
         if (match < span.end) return match;
-        from = span.end;
+        /* Only a clock that is set back soon can read a match before that one. */
+        from = span.end - from > LONGEST_REPEAT && match - LONGEST_REPEAT > span.end
+                   ? match - LONGEST_REPEAT
+                   : span.end;
     }
     return CIVIL_NEVER;
 }

@@ -23,24 +23,58 @@ struct zone *check_zone(struct call call, int index) {
     struct zone *zone = is_whole ? almanac->module->atlas_find(almanac->atlas, name) : NULL;
     if (zone) return zone;
     if (name)
-        call_error(call,
-                   "unknown time zone \"%s\": expected a name from the tzdata package such as "
-                   "\"Europe/Berlin\", or an offset such as \"+02:00\"",
-                   name);
+        call_error(
+            call,
+            "unknown time zone \"%s\": expected a name from the tzdata package such as "
+            "\"Europe/Berlin\", an offset such as \"+02:00\", or a POSIX rule with its dates",
+            name);
     const char *setting = getenv("TZ");
     call_error(call, "unknown local time zone \"%s\": correct TZ, or name a zone",
                setting ? setting : "/etc/localtime");
 }
 
-void check_cron(struct call call, int index, struct cron *cron) {
+static void warn(struct call call, int expression, const char *what, const char *why) {
+    lua_State *L = call.L;
+    almanac_warn(state_of(L)->host,
+                 lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
+                                 lua_tostring(L, expression), what, why));
+    lua_pop(L, 1);
+}
+
+struct zone *check_cron(struct call call, int index, int tz, struct cron *cron) {
     if (lua_type(call.L, index) != LUA_TSTRING)
         call_error(call, "the expression must be text such as \"30 2 * * *\", not a %s value",
                    luaL_typename(call.L, index));
+    const struct calendar_module *module = check_almanac(call)->module;
     size_t length;
     const char *text = lua_tolstring(call.L, index, &length);
     char problem[CRON_PROBLEM_SIZE];
-    if (!check_almanac(call)->module->cron_parse(text, length, cron, problem))
+    enum cron_verdict verdict = module->cron_parse(text, length, cron, problem);
+    if (verdict == CRON_INVALID || verdict == CRON_MISLEADING)
         call_error(call, "the expression \"%s\" is not valid: %s", text, problem);
+    if (verdict == CRON_AMBIGUOUS) warn(call, index, "is ambiguous", problem);
+    if (!cron->zone_length) return check_zone(call, tz);
+
+    lua_pushlstring(call.L, text + cron->zone_at, cron->zone_length);
+    struct zone *zone = check_zone(call, lua_gettop(call.L));
+    lua_pop(call.L, 1);
+    const char *ours = module->zone_name(zone),
+               *other = tz ? module->zone_name(check_zone(call, tz)) : ours;
+    if (strcmp(ours, other) != 0)
+        call_error(call,
+                   "the expression \"%s\" is in %s, but the option tz is %s; give only one zone",
+                   text, ours, other);
+    return zone;
+}
+
+void check_fires(struct call call, int index, const struct cron *cron, struct zone *zone,
+                 epoch_seconds now) {
+    const struct calendar_module *module = check_almanac(call)->module;
+    if (now <= CIVIL_LAST && module->cron_next(cron, zone, now) != CIVIL_NEVER) return;
+    if (!cron->has_years || module->cron_next(cron, zone, -2 * CIVIL_DAY) == CIVIL_NEVER)
+        call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(call.L, index),
+                   module->zone_name(zone));
+    warn(call, index, "fires no more", "its last time has passed");
 }
 
 static epoch_micros check_epoch(struct call call, int index) {
@@ -74,19 +108,17 @@ lsched_nanos calendar_enter(struct call call, struct job *job, const struct opti
                           .jitter = options->jitter};
     if (terms.repeats || options->tz || lua_type(L, 1) == LUA_TSTRING) {
         terms.module = check_almanac(call)->module;
-        terms.zone = check_zone(call, options->tz);
+        terms.zone = terms.repeats ? check_cron(call, 1, options->tz, &terms.cron)
+                                   : check_zone(call, options->tz);
     }
-    if (terms.repeats)
-        check_cron(call, 1, &terms.cron);
-    else
-        terms.time = check_time(call, 1, terms.zone);
+    if (!terms.repeats) terms.time = check_time(call, 1, terms.zone);
 
     int error = job->scheduler->virtual_clock ? 0 : wall_watch(job->scheduler->host);
     if (error) call_error(call, "cannot watch the wall clock: %s", strerror(error));
     lsched_nanos due;
     if (!appointment_make(L, job, &terms, &due) && terms.repeats)
-        call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(L, 1),
-                   terms.module->zone_name(terms.zone));
+        check_fires(call, 1, &terms.cron, terms.zone,
+                    floor_divide(wall_read(job->scheduler).time, CIVIL_MICROS));
     if (terms.repeats) appointment_of(job)->expression = text_new(L, 1);
     return due;
 }

@@ -18,15 +18,15 @@ static int print_times(lua_State *L) {
     lua_pushstring(L, request->expression);
     lua_pushstring(L, request->zone);
     struct cron cron;
-    check_cron(call, EXPRESSION, &cron);
-    struct zone *zone = check_zone(call, request->zone ? ZONE : 0);
+    struct zone *zone = check_cron(call, EXPRESSION, request->zone ? ZONE : 0, &cron);
 
     epoch_seconds instant = read_after(call, request->after, zone);
     for (long i = 0; i < request->count && !ferror(stdout); i++) {
         instant = module->cron_next(&cron, zone, instant);
         if (instant == CIVIL_NEVER && i == 0)
-            call_error(call, "the expression \"%s\" never fires in %s", request->expression,
-                       module->zone_name(zone));
+            call_error(call, "the expression \"%s\" never fires in %s%s", request->expression,
+                       module->zone_name(zone),
+                       cron.has_years ? ": no time is left in its years" : "");
         if (instant == CIVIL_NEVER) break;
         char text[ISO8601_SIZE];
         module->iso8601_format(instant, zone, text);

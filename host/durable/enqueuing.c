@@ -238,12 +238,9 @@ int depot_cron(lua_State *L) {
     struct write write = read_job(call, queue, 3, CRON_OPTIONS, &options);
     if (!depot_load_calendar(L, queue)) call_error(call, "%s", lua_tostring(L, -1));
     const struct calendar_module *calendar = check_almanac(call)->module;
-    struct zone *zone = check_zone(call, options.tz);
     struct cron cron;
-    check_cron(call, 2, &cron);
-    if (calendar->cron_next(&cron, zone, time(NULL)) == CIVIL_NEVER)
-        call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(L, 2),
-                   calendar->zone_name(zone));
+    struct zone *zone = check_cron(call, 2, options.tz, &cron);
+    check_fires(call, 2, &cron, zone, time(NULL));
     write.timing = DUE_BY_SCHEDULE;
     write.schedule = lua_pushfstring(L, "cron %s %s %s", RECURRENCE_MISSED[options.missed],
                                      calendar->zone_name(zone), lua_tostring(L, 2));

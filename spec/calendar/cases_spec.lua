@@ -7,15 +7,17 @@ local FOLDER <const> = os.getenv "SCHED_CRON_CASES"
 local case = FOLDER and it or pending
 
 local function each_row(name, check)
-  local lines, count = io.lines(FOLDER .. "/" .. name), 0
+  local lines, count, failures = io.lines(FOLDER .. "/" .. name), 0, {}
   lines()
   for line in lines do
     local cells = {}
     for cell in (line .. "\t"):gmatch "(.-)\t" do cells[#cells + 1] = cell end
-    check(line, table.unpack(cells, 2))
+    local passed, failure = pcall(check, line, table.unpack(cells, 2))
+    if not passed then failures[#failures + 1] = tostring(failure) end
     count = count + 1
   end
   assert.is_true(count > 0)
+  assert(#failures == 0, table.concat(failures, "\n"))
 end
 
 describe("the cron cases in SCHED_CRON_CASES", function()

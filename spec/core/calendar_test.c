@@ -45,7 +45,11 @@ TEST(the_dialect_is_understood) {
     static const char *const EXAMPLES[][2] = {
         {"*/20 * * * * *", "2031-01-01T12:00:20"},
         {" 5,10-20/5\t13  * * * \n", "2031-01-01T13:05"},
-        {"*/90 * * * *", "2031-01-01T13:00"},
+        {"*/60 * * * *", "2031-01-01T13:00"},
+        {"0 0 12 1/1 * ? *", "2031-01-02T12:00"},
+        {"0 0 0 1 1 ? 2020,2040-2050/5", "2040-01-01"},
+        {"0 * * 29 2 ? 2197-2199,2196", "2196-02-29"},
+        {"CRON_TZ=UTC @daily", "2031-01-02"},
         {"0 22-2 * * *", "2031-01-01T22:00"},
         {"0 0 ? March Sunday", "2031-03-02"},
         {"0 0 * * FRI-SUN", "2031-01-03"},
@@ -66,11 +70,19 @@ TEST(the_dialect_is_understood) {
 
 TEST(a_refusal_names_the_field) {
     static const char *const EXAMPLES[][2] = {
-        {"75 * * * * *", "bad second"},      {"3/0 * * * *", "bad minute"},
-        {"0 ? * * *", "bad hour"},           {"0 0 3,9W * *", "bad day-of-month"},
-        {"0 0 * sept *", "bad month"},       {"0 0 * * TUE#9", "bad day-of-week"},
-        {"0 0 31 jun,sep *", "never fires"}, {"@daily 3", "unknown macro"},
-        {"0 0 * * * * 2031", "5 fields"},    {" ", "5 fields"},
+        {"75 * * * * *", "bad second"},
+        {"3/0 * * * *", "bad minute"},
+        {"0 ? * * *", "bad hour"},
+        {"0 0 3,9W * *", "bad day-of-month"},
+        {"0 0 * sept *", "bad month"},
+        {"0 0 * * TUE#9", "bad day-of-week"},
+        {"0 0 31 jun,sep *", "never fires"},
+        {"@daily 3", "unknown macro"},
+        {"0 0 * * * * 2031 1", "5 fields"},
+        {"0 0 * * * * 1969", "bad year"},
+        {"0 0 * * * * 2031-2030", "earlier year"},
+        {"TZ= 0 0 * * *", "expected a zone"},
+        {" ", "5 fields"},
     };
     for (size_t i = 0; i < COUNT(EXAMPLES); i++) {
         struct cron cron;
@@ -84,6 +96,11 @@ TEST(the_search_reaches_far_and_ends) {
     assert_next("0 0 29 2 */7", "UTC", "2088-03-01", "2128-02-29");
     assert_next("* 2 8-14 3 */7", "America/New_York", "2031-01-01", NULL);
     assert_next("@yearly", "UTC", "9999-06-01", NULL);
+    assert_next("0 * * * * * 2199", "Europe/Berlin", "0001-01-01 12:00", "2199-01-01T00:00");
+    assert_next("0 * * * * * 2030", "Europe/Berlin", "2030-12-31 23:59", NULL);
+    assert_next("0 0 0 * * * 2030", "Europe/Berlin", "2030-12-31 00:00", NULL);
+    assert_next("0 */30 2 26 10 ? 2031", "Europe/Berlin", "2031-10-26 02:30",
+                "2031-10-26T02:00:00+01");
 }
 
 TEST(ireland_keeps_its_seasons) {

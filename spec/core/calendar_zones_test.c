@@ -73,7 +73,7 @@ static struct schedule invent(local_seconds near) {
     char minute[16], hour[16];
     bool starred = invent_field(minute, 60, &schedule.minute, &schedule.minute_step);
     starred |= invent_field(hour, 24, &schedule.hour, &schedule.hour_step);
-    schedule.fixed_time = !starred;
+    schedule.fixed_time = !starred && !(schedule.hour == 0 && schedule.hour_step == 1);
     snprintf(schedule.text, sizeof schedule.text, "%s %s * * %c", minute, hour,
              schedule.weekday == ANY ? '*' : '0' + schedule.weekday);
     return schedule;

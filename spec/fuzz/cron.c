@@ -5,10 +5,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct cron cron;
     char problem[CRON_PROBLEM_SIZE] = "";
-    if (!cron_parse((const char *)data, size, &cron, problem)) {
-        REQUIRE(*problem);
-        return 0;
-    }
+    enum cron_verdict verdict = cron_parse((const char *)data, size, &cron, problem);
+    REQUIRE((verdict == CRON_VALID) == !*problem);
+    if (verdict == CRON_INVALID) return 0;
+    REQUIRE(cron.zone_at + cron.zone_length <= size);
     uint64_t choice = digest(data, size);
     struct zone *zone = some_zone(choice);
     epoch_seconds after = choice % 4
