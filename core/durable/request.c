@@ -118,8 +118,12 @@ static bool declare(struct session *session, struct write *write, struct calenda
         write->due = recurrence_after(&recurrence, session_now(session));
     }
     write->result = 0; /* this may be a second try */
-    return put(session, SQL_DECLARE, write, 1) &&
-           (write->result || put(session, SQL_PUT, write, 1));
+    if (!put(session, SQL_DECLARE, write, 1) || !(write->result || put(session, SQL_PUT, write, 1)))
+        return false;
+    /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
+    struct query drop = {SQL_DROP_IF_DUE,
+                         .arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
+    return write->due != CIVIL_NEVER || session_run(session, &drop);
 }
 
 static bool mend(struct session *session, struct write *write) {

@@ -6,37 +6,39 @@
 struct settling {
     const struct broker *broker;
     const struct claim *next;
-    bool (*concerns)(const struct broker *broker, const struct claim *claim);
+    bool (*concerns)(const struct settling *settling, const struct claim *claim);
     epoch_micros now;
 };
 
 /* ---- What becomes of a job ---- */
 
-static bool find_recurrence(const struct broker *broker, const struct claim *claim,
-                            struct recurrence *recurrence) {
-    return claim->schedule && recurrence_parse(claim->schedule, broker->calendar, recurrence);
+/* CIVIL_NEVER unless the job recurs and has an occurrence left. */
+static epoch_micros next_occurrence(const struct settling *settling, const struct claim *claim) {
+    struct recurrence recurrence;
+    if (!claim->schedule ||
+        !recurrence_parse(claim->schedule, settling->broker->calendar, &recurrence))
+        return CIVIL_NEVER;
+    return recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now);
 }
 
-static bool is_over(const struct broker *broker, const struct claim *claim) {
-    (void)broker;
-    return claim->verdict == VERDICT_DONE && !claim->schedule;
+static bool is_over(const struct settling *settling, const struct claim *claim) {
+    return claim->verdict == VERDICT_DONE && next_occurrence(settling, claim) == CIVIL_NEVER;
 }
 
-static bool goes_on(const struct broker *broker, const struct claim *claim) {
-    return !is_over(broker, claim);
+static bool goes_on(const struct settling *settling, const struct claim *claim) {
+    return !is_over(settling, claim);
 }
 
 /* The job's own row is needed for the next occurrence. */
-static bool leaves_dead_copy(const struct broker *broker, const struct claim *claim) {
-    struct recurrence recurrence;
-    return claim->verdict == VERDICT_DEAD && find_recurrence(broker, claim, &recurrence);
+static bool leaves_dead_copy(const struct settling *settling, const struct claim *claim) {
+    return claim->verdict == VERDICT_DEAD && next_occurrence(settling, claim) != CIVIL_NEVER;
 }
 
 /* ---- Arguments ---- */
 
 static const struct claim *bind_next(struct settling *settling, struct datum *arguments) {
     const struct claim *claim = settling->next;
-    while (!settling->concerns(settling->broker, claim)) claim = claim->next;
+    while (!settling->concerns(settling, claim)) claim = claim->next;
     settling->next = claim->next;
     arguments[0] = datum_integer(claim->id);
     arguments[1] = datum_integer(claim->fence);
@@ -67,18 +69,17 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
     arguments[DUE] = datum_text(NULL);
     arguments[ERROR] = datum_text(claim->error);
 
-    struct recurrence recurrence;
     if (claim->verdict == VERDICT_RELEASE) return;
+    epoch_micros next = next_occurrence(settling, claim);
     if (claim->verdict == VERDICT_RETRY) {
         arguments[DUE] = datum_integer(settling->now + claim->delay / LSCHED_MICROSECOND);
-    } else if (!find_recurrence(settling->broker, claim, &recurrence)) {
+    } else if (next == CIVIL_NEVER) {
         arguments[STATE] = datum_integer(JOB_DEAD);
     } else {
         arguments[STATE] = datum_integer(JOB_PENDING);
         arguments[ATTEMPTS] = arguments[LAPSES] = datum_integer(0);
         arguments[SLOT] = datum_text(NULL);
-        arguments[DUE] = datum_integer(
-            recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now));
+        arguments[DUE] = datum_integer(next);
         arguments[ERROR] = datum_text("");
     }
 }
@@ -86,10 +87,10 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
 /* ---- Recording ---- */
 
 static bool run(struct broker *broker, const struct claims *claims, struct query *query,
-                bool (*concerns)(const struct broker *, const struct claim *)) {
+                bool (*concerns)(const struct settling *, const struct claim *)) {
     struct settling settling = {broker, claims->first, concerns, session_now(broker->session)};
     for (const struct claim *claim = claims->first; claim; claim = claim->next)
-        query->times += concerns(broker, claim);
+        query->times += concerns(&settling, claim);
     query->context = &settling;
     bool ran = session_run(broker->session, query);
     query->context = NULL;
@@ -99,21 +100,23 @@ static bool run(struct broker *broker, const struct claims *claims, struct query
 bool settling_record(struct broker *broker, const struct claims *claims) {
     if (!claims->first) return true;
     struct session *session = broker->session;
-    bool any_goes_on = false, any_lapsed = false;
+    bool any_may_go_on = false, any_lapsed = false;
     size_t overdue = 0;
     lsched_nanos now = nanos_now();
     for (const struct claim *claim = claims->first; claim; claim = claim->next) {
-        any_goes_on |= goes_on(broker, claim);
+        any_may_go_on |= claim->verdict != VERDICT_DONE || claim->schedule;
         any_lapsed |= claim->lapses > 0;
         overdue += !claim->lost && claim->expires <= now;
     }
     struct query finish = {SQL_FINISH, .bind = bind_finish},
                  copy = {SQL_COPY_DEAD, .bind = bind_dead_copy},
                  settle = {SQL_SETTLE, .bind = bind_settle};
-    if (!session_begin(session) || !run(broker, claims, &finish, is_over)) return false;
-    if (any_goes_on &&
-        !(session_read_clock(session) && run(broker, claims, &copy, leaves_dead_copy) &&
-          run(broker, claims, &settle, goes_on) && session_do(session, SQL_ANNOUNCE)))
+    if (!session_begin(session) || (any_may_go_on && !session_read_clock(session)) ||
+        !run(broker, claims, &finish, is_over))
+        return false;
+    if (any_may_go_on &&
+        !(run(broker, claims, &copy, leaves_dead_copy) && run(broker, claims, &settle, goes_on) &&
+          session_do(session, SQL_ANNOUNCE)))
         return false;
 
     size_t refused = claims->count - (size_t)(finish.changed + settle.changed);
@@ -121,7 +124,7 @@ bool settling_record(struct broker *broker, const struct claims *claims) {
         broker_log(broker, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
     for (struct handler *handler = broker->tray->handlers; handler; handler = handler->next) {
-        handler->needs_peek |= any_goes_on;
+        handler->needs_peek |= any_may_go_on;
         if (any_lapsed) handler->lapsed.not_before = 0;
     }
     return true;

@@ -45,6 +45,7 @@ enum statement {
     SQL_CLAIM_LAPSED, /* the same, and a bound on the attempts made */
     SQL_RENEW,        /* claim, lease -> id */
     SQL_FINISH,       /* claim */
+    SQL_DROP_IF_DUE,  /* id, due */
     SQL_SETTLE,       /* claim, state, attempts, lapses, slot, due or null, error or null */
     SQL_COPY_DEAD,    /* claim, attempts, error */
     SQL_REAP,

@@ -57,7 +57,15 @@ static lsched_nanos fixed_deadline(const struct appointment *appointment) {
     return appointment->retry_at != UNSET ? appointment->retry_at : appointment->moved_to;
 }
 
+/* Its last year has no more times. */
+static bool is_spent(const struct appointment *appointment) {
+    return appointment->terms.repeats && appointment->slot == CIVIL_NEVER &&
+           fixed_deadline(appointment) == UNSET;
+}
+
+/* One that is spent falls due at once, to be ended. */
 static lsched_nanos deadline(const struct appointment *appointment, struct moment moment) {
+    if (is_spent(appointment)) return moment.now;
     lsched_nanos fixed = fixed_deadline(appointment);
     return fixed != UNSET ? fixed : wall_deadline(moment, next_start(appointment));
 }
@@ -109,7 +117,7 @@ void appointment_waive(struct job *job) {
 
 /* ---- Runs ---- */
 
-enum verdict { VERDICT_RUN, VERDICT_WAIT, VERDICT_GIVE_UP };
+enum verdict { VERDICT_RUN, VERDICT_WAIT, VERDICT_GIVE_UP, VERDICT_END };
 
 static bool is_missed(const struct appointment *appointment, epoch_micros time) {
     return next_start(appointment) < time - STILL_ON_TIME ||
@@ -137,6 +145,7 @@ static enum verdict take_fixed_turn(struct appointment *appointment, struct mome
 }
 
 static enum verdict take_calendar_turn(struct appointment *appointment, epoch_micros time) {
+    if (is_spent(appointment)) return VERDICT_END;
     if (appointment->terms.missed == LSCHED_MISSED_SKIP && is_missed(appointment, time)) {
         if (!appointment->terms.repeats) return VERDICT_GIVE_UP;
         skip_past_slots(appointment, time);
@@ -157,7 +166,16 @@ bool appointment_begin_run(struct job *job, const struct lsched_run *run) {
     if (verdict == VERDICT_WAIT) plan(job, moment);
     unlock(appointment);
     if (verdict == VERDICT_GIVE_UP) job_cancel(job, false);
+    if (verdict == VERDICT_END && job_decide(job, OUTCOME_DONE)) lsched_cancel(run->pool, run->id);
     return verdict == VERDICT_RUN;
+}
+
+bool appointment_is_spent(struct job *job) {
+    struct moment moment;
+    struct appointment *appointment = lock(job, &moment);
+    bool spent = is_spent(appointment);
+    unlock(appointment);
+    return spent;
 }
 
 void appointment_end_run(struct job *job, const struct lsched_run *run) {
@@ -221,6 +239,8 @@ uint64_t appointment_hash(const struct appointment *appointment) {
     const char *zone = terms->module->zone_name(terms->zone);
     const uint64_t parts[] = {key_of_bytes(zone, strlen(zone)),
                               key_of_bytes((const char *)cron->weekdays, CRON_WEEKS),
+                              key_of_bytes((const char *)cron->years, sizeof cron->years),
+                              cron->has_years,
                               cron->seconds,
                               cron->minutes,
                               cron->hours,

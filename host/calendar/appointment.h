@@ -49,8 +49,11 @@ void appointment_free(struct appointment *appointment);
 /* For a job that is not scheduled yet: its first run may start at any time. */
 void appointment_waive(struct job *job);
 
-/* False if this is not the time for a run. The job then has a new deadline, or is cancelled. */
+/* False if this is not the time for a run. The job then has a new deadline, or has ended. */
 bool appointment_begin_run(struct job *job, const struct lsched_run *run);
+
+/* Whether a cron job has come to the end of its years. */
+bool appointment_is_spent(struct job *job);
 
 /* After a run that is not the last. */
 void appointment_end_run(struct job *job, const struct lsched_run *run);

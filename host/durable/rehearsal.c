@@ -11,9 +11,13 @@
 static void describe_cron(lua_State *L, const struct recurrence *recurrence) {
     const struct calendar_module *module = recurrence->module;
     char start[ISO8601_SIZE];
-    module->iso8601_format(module->cron_next(&recurrence->cron, recurrence->zone, time(NULL)),
-                           recurrence->zone, start);
-    lua_pushfstring(L, "%s %s", start, module->zone_name(recurrence->zone));
+    epoch_seconds next = module->cron_next(&recurrence->cron, recurrence->zone, time(NULL));
+    if (next == CIVIL_NEVER) {
+        lua_pushliteral(L, "never");
+    } else {
+        module->iso8601_format(next, recurrence->zone, start);
+        lua_pushfstring(L, "%s %s", start, module->zone_name(recurrence->zone));
+    }
     lua_setfield(L, -2, "starts");
     set_text(L, "expression", recurrence->expression);
 }

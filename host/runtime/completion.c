@@ -260,7 +260,8 @@ static void count_run(struct job *job, struct lsched_run *run) {
         plan_retry(job->policy, run);
         return;
     }
-    run->last = final || job->kind == LSCHED_ONCE || runs == job->annex->times;
+    run->last = final || job->kind == LSCHED_ONCE || runs == job->annex->times ||
+                (appointment_of(job) && appointment_is_spent(job));
     if (run->last)
         job_decide(job, final ? OUTCOME_FAILED : OUTCOME_DONE);
     else if (job->policy)

@@ -51,6 +51,7 @@
         " RETURNING id",                                                                           \
     [SQL_CANCEL_ID] = "DELETE FROM sched_jobs WHERE id = $1",                                      \
     [SQL_CANCEL_KEY] = "DELETE FROM sched_jobs WHERE key = $1",                                    \
+    [SQL_DROP_IF_DUE] = "DELETE FROM sched_jobs WHERE id = $1 AND due = $2",                       \
     [SQL_REVIVE_ID] = REVIVE " AND id = $1",                                                       \
     [SQL_REVIVE_KEY] = REVIVE " AND key = $1",                                                     \
     [SQL_REVIVE_ALL] = REVIVE,                                                                     \

@@ -82,3 +82,33 @@ it("keeps a dead occurrence, and goes on to the next", holds [[
   same({ counts(queue), dead.error, dead.json, dead.due, dead.schedule }, { "1 0 1", "broken", '{"n":1}', runs[1][2] })
   same({ runs[2], runs[3][1], math.floor((runs[3][2] - runs[1][2]) * 1e3 + 0.5) }, { { 2, runs[1][2] }, 1, 1 })
 ]])
+
+it("ends a cron job after its last year, but not before a run that it is owed", holds [[
+  local queue, runs = sched.queue(WHERE), {}
+  local PAST = "CRON_TZ=utc 0 0 0 1 1 ? 2020-2021"
+  for _, key in ipairs { "all", "once", "skip", "fails", "replaced" } do
+    queue:cron("@yearly", "tick", nil, { key = key })
+  end
+  queue:cron(PAST, "tick", nil, { key = "replaced" })
+  sql(("UPDATE sched_jobs SET due = 1577836800000000, schedule = 'cron ' || replace(key, 'fails', 'once') || ' UTC %s'")
+    :format(PAST))
+  queue:cron(PAST, "tick", nil, { key = "once" })
+  same(counts(queue), "4 0 0")
+  queue:handle("tick", function(_, job)
+    runs[job.key] = (runs[job.key] or 0) + 1
+    assert(job.key ~= "fails")
+  end, { retry = 1 })
+  finish(queue, "0 0 1")
+  same(runs, { all = 2, once = 1, fails = 1 })
+]])
+
+it("goes on running a stored expression whose step is now refused", holds [[
+  local queue, runs = sched.queue(WHERE), 0
+  queue:cron("@yearly", "tick")
+  sql "UPDATE sched_jobs SET due = 1577836800000000, schedule = 'cron once UTC 0 0 1 */18 *'"
+  raises("every_rate", queue.cron, queue, "0 0 1 */18 *", "tick")
+  queue:handle("tick", function() runs = runs + 1 end)
+  eventually(function() return runs == 1 end)
+  finish(queue, "1 0 0")
+  same(os.date("!%m-%d %H:%M", math.tointeger(queue:list("pending")[1].due)), "01-01 00:00")
+]])
