@@ -2,6 +2,7 @@
 
 #include "api/calendar.h"
 #include "nanos.h"
+#include "runtime/host.h"
 
 /* A number is epoch seconds, even if it could be a date without its dashes. */
 static epoch_seconds read_after(struct call call, const char *text, struct zone *zone) {
@@ -39,7 +40,9 @@ static int print_times(lua_State *L) {
 }
 
 int next_print(lua_State *L, struct invocation *invocation) {
-    if (!almanac_open(L, state_of(L)->host)) return lua_error(L);
+    struct host *host = state_of(L)->host;
+    host->setup.take_record = NULL; /* a warning is a plain line here, not an entry in a log */
+    if (!almanac_open(L, host)) return lua_error(L);
     lua_pushcfunction(L, print_times);
     lua_pushlightuserdata(L, &invocation->next);
     invocation->misused = lua_pcall(L, 1, 0, 0) != LUA_OK;

@@ -154,7 +154,7 @@ describe("an expression that Quartz or Spring reads differently", function()
       local result = next_time(expression)
       assert.equal(0, result.status)
       assert.matches("^2031%-%S+ %S+\n$", result.stdout)
-      assert.matches(words, result.stderr)
+      assert.matches("^sched: warning: .*" .. words, result.stderr)
     end
   end)
 
