@@ -34,7 +34,7 @@ LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
 CALENDAR := $(call objects,$(wildcard core/calendar/*.c))
-COMMAND := $(call objects,$(wildcard host/command/*.c host/status/*.c))
+COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c host/status/*.c))
 HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c core/durable/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)) core/platform.c core/spinlock.c)
 

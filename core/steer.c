@@ -1,5 +1,5 @@
 /* Changing when one task runs, or whether it does. */
-#include "handover.h"
+#include "task_freeze.h"
 #include "tasks.h"
 
 #include <stdlib.h>
@@ -147,17 +147,17 @@ enum lsched_status lsched_reschedule_at(lsched *pool, lsched_id id, lsched_nanos
     return retime(pool, id, RESCHEDULE_AT, instant);
 }
 
-/* ---- Handing over ---- */
+/* ---- Freezing ---- */
 
-enum hold handover_hold(lsched *pool, lsched_id id, struct turn *turn) {
+enum freeze task_freeze(lsched *pool, lsched_id id, struct turn *turn) {
     struct locked locked;
-    if (!lock_task(pool, id, NULL, &locked)) return HOLD_ENDED;
+    if (!lock_task(pool, id, NULL, &locked)) return FREEZE_ENDED;
     struct task *task = locked.task;
-    enum hold hold = task->state == TASK_WAITING ? HOLD_WAITING : HOLD_RUNNING;
+    enum freeze found = task->state == TASK_WAITING ? FREEZE_WAITING : FREEZE_RUNNING;
     if (task->cancelled) {
-        if (hold == HOLD_WAITING) hold = HOLD_ENDED;
+        if (found == FREEZE_WAITING) found = FREEZE_ENDED;
     } else if (ensure_timing(&locked, RESCHEDULE_AT) != LSCHED_OK) {
-        hold = HOLD_RUNNING;
+        found = FREEZE_RUNNING;
     } else {
         struct timing *timing = task->timing;
         timing->held = true;
@@ -165,10 +165,10 @@ enum hold handover_hold(lsched *pool, lsched_id id, struct turn *turn) {
         *turn = (struct turn){timing->slot, timing->start, timing->triggered};
     }
     publish_and_unlock(pool, &locked);
-    return hold;
+    return found;
 }
 
-void handover_release(lsched *pool, lsched_id id, const struct turn *turn) {
+void task_thaw(lsched *pool, lsched_id id, const struct turn *turn) {
     lsched_nanos now = pool_now(pool);
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return;

@@ -6,7 +6,7 @@
 #include "nanos.h"
 #include "runtime/host.h"
 #include "runtime/naming.h"
-#include "runtime/overseer.h"
+#include "runtime/reload_hooks.h"
 #include "runtime/run.h"
 
 #include <string.h>
@@ -86,11 +86,12 @@ static int schedule(const struct request *request) {
     describe_task(request, &draft, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
-    struct wording wording = {draft.undecorated, draft.options.name != 0, request->delay};
-    enum lsched_status status = overseer_schedule(L, job, &task, wording);
+    struct declaration declaration = {draft.undecorated, draft.options.name != 0, request->delay};
+    enum lsched_status status = reload_hooks_schedule(L, job, &task, declaration);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);
-    return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, wording, status);
+    return status == LSCHED_OK ? 1
+                               : rejection_apply(request->call, job, &task, declaration, status);
 }
 
 static void check_order(struct call call, const char *first) {

@@ -99,6 +99,7 @@ static void read_function(struct reader *reader, uint32_t index) {
     prototype.instructions = (int)read_number(reader);
     prototype.code = read_bytes(reader, (size_t)prototype.instructions * INSTRUCTION_SIZE);
     read_constants(reader, &prototype);
+    prototype.size = (size_t)(bytecode->dump.bytes + reader->at - prototype.code);
     read_upvalues(reader, &prototype);
     if (index == 0) {
         bytecode->source = source;

@@ -51,6 +51,7 @@ struct prototype {
     bool vararg;
     const char *code;
     int instructions;
+    size_t size; /* of `code` and the constants that follow it */
     uint32_t first_constant, constants;
     uint32_t first_upvalue, upvalues;
     uint32_t first_child, children;

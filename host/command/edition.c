@@ -69,7 +69,7 @@ static void end_loading(struct edition *edition, struct host *host) {
     if (edition->refused)
         interrupt_script(&host->root);
     else if (!edition->repeatable || edition->overran)
-        host->overseer = NULL;
+        host->reload_hooks = NULL;
 }
 
 /* ---- Waits ---- */
@@ -88,8 +88,8 @@ static bool is_preparation(const struct edition *edition, const struct wait *wai
     return wait->count > 0 || wait->errand;
 }
 
-static void on_wait(struct overseer *overseer, struct state *state, const struct wait *wait) {
-    struct edition *edition = (struct edition *)overseer;
+static void on_wait(struct reload_hooks *hooks, struct state *state, const struct wait *wait) {
+    struct edition *edition = (struct edition *)hooks;
     if (!edition->loading || (wait && wait->subject->virtual_clock)) return;
     if (is_preparation(edition, wait)) {
         if (wait->count > 0) edition->ran_jobs = true;
@@ -99,8 +99,8 @@ static void on_wait(struct overseer *overseer, struct state *state, const struct
     }
 }
 
-static void on_fetch(struct overseer *overseer, struct state *state, const struct job *job) {
-    if (may_have_latecomers((struct edition *)overseer, state)) succession_strike_off(job);
+static void on_fetch(struct reload_hooks *hooks, struct state *state, const struct job *job) {
+    if (may_have_latecomers((struct edition *)hooks, state)) succession_strike_off(job);
 }
 
 /* ---- Scheduling ---- */
@@ -108,20 +108,20 @@ static void on_fetch(struct overseer *overseer, struct state *state, const struc
 struct addition {
     struct manifest *manifest;
     const struct job *job;
-    struct wording wording;
+    struct declaration declaration;
 };
 
 static int add(lua_State *L) {
     const struct addition *addition = lua_touserdata(L, 1);
-    manifest_add(L, addition->manifest, addition->job, addition->wording.delay,
-                 addition->wording.named ? 0 : 2);
+    manifest_add(L, addition->manifest, addition->job, addition->declaration.delay,
+                 addition->declaration.named ? 0 : 2);
     return 0;
 }
 
 static bool add_protected(lua_State *L, struct addition addition) {
     lua_pushcfunction(L, add);
     lua_pushlightuserdata(L, &addition);
-    lua_pushvalue(L, addition.wording.function);
+    lua_pushvalue(L, addition.declaration.function);
     bool added = lua_pcall(L, 2, 0, 0) == LUA_OK;
     if (!added) lua_pop(L, 1);
     return added;
@@ -147,14 +147,14 @@ static enum lsched_status admit(struct edition *edition, struct job *job,
 
 static enum lsched_status schedule_periodic(struct edition *edition, struct job *job,
                                             const struct lsched_task *task,
-                                            struct wording wording) {
+                                            struct declaration declaration) {
     pthread_mutex_lock(&edition->ending);
     bool held = edition->loading || edition->refused;
     bool inherits = !held && edition->awaits_late_heirs;
-    enum lsched_status status = held ? admit(edition, job, task)
-                                : inherits
-                                    ? succession_schedule(&edition->manifest, job, *task, wording)
-                                    : lsched_schedule(job->scheduler->pool, task, &job->id);
+    enum lsched_status status =
+        held       ? admit(edition, job, task)
+        : inherits ? succession_schedule(&edition->manifest, job, *task, declaration)
+                   : lsched_schedule(job->scheduler->pool, task, &job->id);
     pthread_mutex_unlock(&edition->ending);
     if (inherits) signals_wake();
     return status;
@@ -162,15 +162,16 @@ static enum lsched_status schedule_periodic(struct edition *edition, struct job 
 
 /* For a job that has no place in the manifest. */
 static enum lsched_status schedule_late(struct edition *edition, struct job *job,
-                                        const struct lsched_task *task, struct wording wording) {
+                                        const struct lsched_task *task,
+                                        struct declaration declaration) {
     bool counts = may_have_latecomers(edition, job->home) && !edition->refused;
     if (counts && ++edition->late_calls == MOST_LATECOMERS && !edition->awaits_late_heirs)
-        job->home->host->overseer = NULL;
-    if (job->kind != LSCHED_ONCE) return schedule_periodic(edition, job, task, wording);
-    if (counts && wording.named) {
+        job->home->host->reload_hooks = NULL;
+    if (job->kind != LSCHED_ONCE) return schedule_periodic(edition, job, task, declaration);
+    if (counts && declaration.named) {
         if (nanos_now() - edition->loaded_at < COMEBACK_LIMIT) {
             enum lsched_status status =
-                succession_schedule(&edition->manifest, job, *task, wording);
+                succession_schedule(&edition->manifest, job, *task, declaration);
             signals_wake();
             return status;
         }
@@ -179,18 +180,20 @@ static enum lsched_status schedule_late(struct edition *edition, struct job *job
     return lsched_schedule(job->scheduler->pool, task, &job->id);
 }
 
-static enum lsched_status on_schedule(struct overseer *overseer, lua_State *L, struct job *job,
-                                      const struct lsched_task *task, struct wording wording) {
-    struct edition *edition = (struct edition *)overseer;
+static enum lsched_status on_schedule(struct reload_hooks *hooks, lua_State *L, struct job *job,
+                                      const struct lsched_task *task,
+                                      struct declaration declaration) {
+    struct edition *edition = (struct edition *)hooks;
     struct manifest *manifest = &edition->manifest;
     struct scheduler *scheduler = job->scheduler;
     if (scheduler->virtual_clock || !edition->repeatable)
         return lsched_schedule(scheduler->pool, task, &job->id);
     if (!edition->loading || !is_script(job->home))
-        return schedule_late(edition, job, task, wording);
-    if (!manifest_try_add(manifest, job, wording.delay)) {
+        return schedule_late(edition, job, task, declaration);
+    if (!manifest_try_add(manifest, job, declaration.delay)) {
         if (gives_up_manifest(edition, scheduler->host)) return admit(edition, job, task);
-        if (!add_protected(L, (struct addition){manifest, job, wording})) return LSCHED_NO_MEMORY;
+        if (!add_protected(L, (struct addition){manifest, job, declaration}))
+            return LSCHED_NO_MEMORY;
     }
     enum lsched_status status = admit(edition, job, task);
     if (status == LSCHED_OK) manifest_confirm(manifest, job->id);
@@ -214,7 +217,7 @@ static int run(lua_State *L) {
     struct host *host = load_host(L, edition->invocation, edition->stores);
     *(struct edition **)box_new(L, sizeof(void *), &GUARD_BOX) = edition;
     lua_rawsetp(L, LUA_REGISTRYINDEX, &GUARD);
-    host->overseer = &edition->overseer;
+    host->reload_hooks = &edition->hooks;
     host->standing = edition->on_trial ? STANDING_ON_TRIAL : STANDING_CURRENT;
     edition->events->opened(edition, host);
 
@@ -225,7 +228,7 @@ static int run(lua_State *L) {
 }
 
 bool edition_run(struct edition *edition) {
-    edition->overseer = (struct overseer){on_schedule, on_wait, on_fetch};
+    edition->hooks = (struct reload_hooks){on_schedule, on_wait, on_fetch};
     edition->loading = true;
     pthread_mutex_init(&edition->ending, NULL);
     bool succeeded = load_in_new_state(run, edition, edition->events->failed);

@@ -8,7 +8,7 @@
 
 #include "command/manifest.h"
 #include "command/usage.h"
-#include "runtime/overseer.h"
+#include "runtime/reload_hooks.h"
 
 /* A script that takes longer than this to load cannot replace another, nor be replaced. */
 #define LOAD_LIMIT (30 * LSCHED_SECOND)
@@ -25,7 +25,7 @@ struct edition_events {
 };
 
 struct edition {
-    struct overseer overseer; /* first, so that it leads here */
+    struct reload_hooks hooks; /* first, so that it leads here */
     const struct invocation *invocation;
     const struct edition_events *events;
     struct stores *stores;
@@ -46,7 +46,7 @@ struct edition {
     uint32_t late_calls; /* that the script itself has made since, to schedule a task */
 };
 
-/* The caller sets the first group of fields but the overseer, and zeroes the rest. Returns once the
+/* The caller sets the first group of fields but the hooks, and zeroes the rest. Returns once the
  * state has closed. False if the script raised an error or a failure went uncollected. */
 bool edition_run(struct edition *edition);
 

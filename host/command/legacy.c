@@ -12,14 +12,14 @@ enum lsched_status heir_schedule(struct job *job, struct lsched_task task) {
     enum lsched_status status = lsched_schedule(pool, &task, &job->id);
     if (status != LSCHED_OK) return status;
     struct turn unused;
-    bool held = handover_hold(pool, job->id, &unused) != HOLD_RUNNING;
+    bool held = task_freeze(pool, job->id, &unused) != FREEZE_RUNNING;
     status = held ? lsched_move(pool, job->id, place) : LSCHED_NO_MEMORY;
     if (status != LSCHED_OK && status != LSCHED_ENDED) job_abort(job, lsched_strerror(status));
     return LSCHED_OK;
 }
 
 void heir_release(struct job *job) {
-    handover_release(job->scheduler->pool, job->id, NULL);
+    task_thaw(job->scheduler->pool, job->id, NULL);
 }
 
 bool legacy_is_owed(const struct legacy *legacy) {
@@ -31,9 +31,9 @@ void legacy_hold(struct legacy *legacy) {
     if (legacy->state != LEGACY_RUNNING) return;
     struct job *old = legacy->old;
     struct progress *progress = &legacy->progress;
-    enum hold hold = handover_hold(old->scheduler->pool, old->id, &progress->turn);
-    if (hold == HOLD_RUNNING) return;
-    legacy->state = hold == HOLD_ENDED || old->outcome ? LEGACY_ENDED : LEGACY_STOPPED;
+    enum freeze found = task_freeze(old->scheduler->pool, old->id, &progress->turn);
+    if (hold == FREEZE_RUNNING) return;
+    legacy->state = hold == FREEZE_ENDED || old->outcome ? LEGACY_ENDED : LEGACY_STOPPED;
     if (legacy->state == LEGACY_ENDED) return;
     legacy->paused |= old->pauses > 0;
     progress->runs = old->runs;
@@ -55,7 +55,7 @@ static void take_up(struct job *heir, const struct progress *progress) {
         policy->attempt =
             progress->attempt < policy->attempts ? progress->attempt : policy->attempts;
     if (appointment_of(heir)) appointment_take_up(heir, &progress->bookmark);
-    handover_release(heir->scheduler->pool, heir->id, &progress->turn);
+    task_thaw(heir->scheduler->pool, heir->id, &progress->turn);
     if (appointment_of(heir)) appointment_notice_clock(heir);
 }
 
@@ -68,7 +68,7 @@ static void start_afresh(struct job *heir, bool old_has_ended) {
 /* It has, if the new script waited for it as it loaded. */
 static bool has_started(struct job *heir) {
     struct turn unused;
-    return handover_hold(heir->scheduler->pool, heir->id, &unused) != HOLD_WAITING || heir->runs;
+    return task_freeze(heir->scheduler->pool, heir->id, &unused) != FREEZE_WAITING || heir->runs;
 }
 
 static void bequeath(const struct legacy *legacy, struct job *heir) {

@@ -7,7 +7,7 @@
 
 #include "calendar/appointment.h"
 #include "command/manifest.h"
-#include "handover.h"
+#include "task_freeze.h"
 
 enum legacy_state {
     LEGACY_LINGERING, /* the old task may never be made again, so it goes on until it has an heir */

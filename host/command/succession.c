@@ -289,20 +289,20 @@ static void adopt(struct legacy *legacy, struct job *heir) {
 }
 
 enum lsched_status succession_schedule(const struct manifest *manifest, struct job *job,
-                                       struct lsched_task task, struct wording wording) {
-    struct task_mark mark = mark_of_job(job, wording.delay);
+                                       struct lsched_task task, struct declaration declaration) {
+    struct task_mark mark = mark_of_job(job, declaration.delay);
     enum lsched_status status = heir_schedule(job, task);
     if (status != LSCHED_OK) return status;
     pthread_mutex_lock(&lock);
-    bool may_inherit =
-        job->scheduler->host->standing == STANDING_CURRENT && (wording.named || !job->born_in_job);
+    bool may_inherit = job->scheduler->host->standing == STANDING_CURRENT &&
+                       (declaration.named || !job->born_in_job);
     if (may_inherit && job->kind == LSCHED_ONCE) {
         may_inherit =
             !manifest_has_name(manifest, job) && !latecomers_strike_off(&latecomers, mark);
         if (may_inherit) latecomers_add(&latecomers, mark, job);
     }
     struct legacy *legacy =
-        may_inherit ? pairing_match(&estate.late, estate.legacies.items, mark, wording.named)
+        may_inherit ? pairing_match(&estate.late, estate.legacies.items, mark, declaration.named)
                     : NULL;
     if (legacy)
         adopt(legacy, job);

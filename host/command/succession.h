@@ -4,7 +4,7 @@
 #define COMMAND_SUCCESSION_H
 
 #include "command/manifest.h"
-#include "runtime/overseer.h"
+#include "runtime/reload_hooks.h"
 
 /* A task that comes back later than this after a reload starts afresh, with no runs to make up. */
 #define COMEBACK_LIMIT (60 * LSCHED_SECOND)
@@ -27,7 +27,7 @@ bool succession_switch(struct succession *succession);
 
 /* As lsched_schedule, for a periodic task or a latecomer, after its script has loaded. */
 enum lsched_status succession_schedule(const struct manifest *manifest, struct job *job,
-                                       struct lsched_task task, struct wording wording);
+                                       struct lsched_task task, struct declaration declaration);
 
 /* Any latecomer with this job's name is to run at every load; see latecomers.h. */
 void succession_strike_off(const struct job *job);

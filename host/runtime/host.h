@@ -64,7 +64,7 @@ struct host {
     void (*rehearsal)(lua_State *L, struct state *root, bool live);
     bool rehearsed;
 
-    _Atomic(struct overseer *) overseer; /* NULL unless the command is loading a script */
+    _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the command may reload */
     _Atomic enum standing standing;
 
     _Atomic bool closing;

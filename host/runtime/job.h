@@ -66,6 +66,7 @@ struct annex {
     struct loan loan;
 
     lsched_nanos period;
+    uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
     struct text *reason, *group;
     _Atomic uint64_t failures;
     struct parcel *result;              /* set before the outcome */

@@ -6,7 +6,7 @@
 #include "copy/unpack.h"
 #include "runtime/hold.h"
 #include "runtime/host.h"
-#include "runtime/overseer.h"
+#include "runtime/reload_hooks.h"
 #include "runtime/scheduler.h"
 
 static const char ERROR_METATABLE = 0;
@@ -147,8 +147,8 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
 /* ---- Fetching ---- */
 
 int result_push(lua_State *L, struct job *job, int handle) {
-    struct overseer *overseer = job->scheduler->host->overseer;
-    if (overseer) overseer->fetch(overseer, state_of(L), job);
+    struct reload_hooks *hooks = job->scheduler->host->reload_hooks;
+    if (hooks) hooks->fetch(hooks, state_of(L), job);
     int count = push_cached(L, handle);
     if (count >= 0) return count;
     if (!job->annex->result) return 0;

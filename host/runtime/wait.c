@@ -7,7 +7,7 @@
 #include "runtime/fork.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
-#include "runtime/overseer.h"
+#include "runtime/reload_hooks.h"
 #include "runtime/scheduler.h"
 #include "runtime/watchdog.h"
 #include "waiter.h"
@@ -53,9 +53,9 @@ static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
     luaL_error(L, "sched check does not wait");
 }
 
-static void tell_overseer(struct state *state, const struct wait *wait) {
-    struct overseer *overseer = state->host->overseer;
-    if (overseer) overseer->wait(overseer, state, wait);
+static void tell_reload_hooks(struct state *state, const struct wait *wait) {
+    struct reload_hooks *hooks = state->host->reload_hooks;
+    if (hooks) hooks->wait(hooks, state, wait);
 }
 
 struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
@@ -84,7 +84,7 @@ void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
 void wait_park(struct wait *wait) {
     wait->parked = true;
     wait->state->parked++;
-    tell_overseer(wait->state, wait);
+    tell_reload_hooks(wait->state, wait);
 }
 
 bool wait_has_ended(struct wait *wait) {
@@ -268,7 +268,7 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_rehearsing(L, wait->state, !wait->parked);
-    tell_overseer(wait->state, wait);
+    tell_reload_hooks(wait->state, wait);
     if (holds_virtual_clock(wait)) wait->sleeper = NULL;
     if (wait->errand) {
         interrupt_check(L, wait->state);
@@ -280,7 +280,7 @@ int wait_run(lua_State *L, struct wait *wait) {
 void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
     end_if_rehearsing(L, root, true);
-    tell_overseer(root, NULL);
+    tell_reload_hooks(root, NULL);
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
