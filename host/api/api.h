@@ -28,7 +28,7 @@ int api_set_time(lua_State *L);
 
 /* rejection.c: finishes a scheduling call whose job the core has refused. Its handle is on top. */
 int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
-                    struct declaration declaration, enum lsched_status status);
+                    struct schedule_args args, enum lsched_status status);
 
 /* batch.c */
 int api_all(lua_State *L);

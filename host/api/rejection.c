@@ -38,21 +38,21 @@ static int wait_for_run(lua_State *L, struct job *job) {
 
 static enum lsched_status admit_in_place_of_oldest(lua_State *L, struct job *job,
                                                    const struct lsched_task *task,
-                                                   struct declaration declaration) {
+                                                   struct schedule_args args) {
     enum lsched_status status = LSCHED_FULL;
     while (status == LSCHED_FULL && lsched_cancel_first(job->scheduler->pool))
-        status = reload_hooks_schedule(L, job, task, declaration);
+        status = reload_hooks_schedule(L, job, task, args);
     return status;
 }
 
 int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
-                    struct declaration declaration, enum lsched_status status) {
+                    struct schedule_args args, enum lsched_status status) {
     lua_State *L = call.L;
     struct scheduler *scheduler = job->scheduler;
     bool custom = hooks_have(&scheduler->hooks, HOOK_ON_REJECT);
     enum rejection policy = custom ? REJECT_ABORT : scheduler->rejection;
     if (status == LSCHED_FULL && policy == REJECT_DISCARD_OLDEST) {
-        status = admit_in_place_of_oldest(L, job, task, declaration);
+        status = admit_in_place_of_oldest(L, job, task, args);
         if (status == LSCHED_OK) return 1;
     } else if (status == LSCHED_FULL && policy == REJECT_CALLER_RUNS) {
         status = admit_for_caller(job, task);

@@ -86,12 +86,11 @@ static int schedule(const struct request *request) {
     describe_task(request, &draft, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
-    struct declaration declaration = {draft.undecorated, draft.options.name != 0, request->delay};
-    enum lsched_status status = reload_hooks_schedule(L, job, &task, declaration);
+    struct schedule_args args = {draft.undecorated, draft.options.name != 0, request->delay};
+    enum lsched_status status = reload_hooks_schedule(L, job, &task, args);
     /* The clock may have been set while the task was not yet there to be told. */
     if (request->on_calendar) appointment_notice_clock(job);
-    return status == LSCHED_OK ? 1
-                               : rejection_apply(request->call, job, &task, declaration, status);
+    return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, args, status);
 }
 
 static void check_order(struct call call, const char *first) {

@@ -1,12 +1,12 @@
 /* The `sched` command. */
 #include "command/check.h"
 #include "command/init.h"
-#include "command/keeper.h"
 #include "command/load.h"
 #include "command/logger.h"
 #include "command/next.h"
 #include "command/notify.h"
 #include "command/queue.h"
+#include "command/reload/supervisor.h"
 #include "command/usage.h"
 #include "status/client.h"
 #include "status/status.h"
@@ -25,7 +25,7 @@ static int inspect(lua_State *L) {
 static bool run(struct invocation *invocation, pid_t started_as) {
     notify_open(started_as);
     if (!status_start(invocation)) return false;
-    bool succeeded = keeper_run(invocation);
+    bool succeeded = supervisor_run(invocation);
     status_stop(invocation);
     return succeeded;
 }

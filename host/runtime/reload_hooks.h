@@ -8,7 +8,7 @@
 #include "runtime/wait.h"
 
 /* What a scheduling call said, which its job no longer shows. */
-struct declaration {
+struct schedule_args {
     int function;       /* the stack index of the script's own function, before any decorate hook */
     bool named;         /* false if the job has its default name */
     lsched_nanos delay; /* as it was given */
@@ -18,7 +18,7 @@ struct declaration {
 struct reload_hooks {
     /* In place of lsched_schedule. */
     enum lsched_status (*schedule)(struct reload_hooks *hooks, lua_State *L, struct job *job,
-                                   const struct lsched_task *task, struct declaration declaration);
+                                   const struct lsched_task *task, struct schedule_args args);
 
     /* Before a wait places or runs any job. It may be told twice. `wait` is NULL for a poll. */
     void (*wait)(struct reload_hooks *hooks, struct state *state, const struct wait *wait);
@@ -27,15 +27,21 @@ struct reload_hooks {
     void (*fetch)(struct reload_hooks *hooks, struct state *state, const struct job *job);
 };
 
+/* Tells any observer of a task that has a name, once its script is no longer on trial. */
+static inline void reload_hooks_observe(const struct job *job) {
+    struct observer *observer = job->scheduler->host->setup.observer;
+    if (observer && job->kind != LSCHED_ONCE) observer->declared(job);
+}
+
 /* Gives a new job to the core, through the host's reload hooks if it has them. */
 static inline enum lsched_status reload_hooks_schedule(lua_State *L, struct job *job,
                                                        const struct lsched_task *task,
-                                                       struct declaration declaration) {
+                                                       struct schedule_args args) {
     struct host *host = job->home->host;
     struct reload_hooks *hooks = host->reload_hooks;
-    enum lsched_status status = hooks ? hooks->schedule(hooks, L, job, task, declaration)
+    enum lsched_status status = hooks ? hooks->schedule(hooks, L, job, task, args)
                                       : lsched_schedule(job->scheduler->pool, task, &job->id);
-    if (declaration.named && status == LSCHED_OK && host->standing != STANDING_ON_TRIAL)
+    if (args.named && status == LSCHED_OK && host->standing != STANDING_ON_TRIAL)
         reload_hooks_observe(job);
     return status;
 }

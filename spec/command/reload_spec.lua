@@ -144,7 +144,7 @@ end)
 describe("a one-shot", function()
   it("that has finished does not run again, however many reloads follow", function()
     prints("once\ndone\n", { [[
-      local task = sched.after(math.random() / 1000, function() print "once" end)
+      local task = sched.after(math.random() / 1000, function() print "once" end, { name = "t" })
       local anchor = sched.every_rate("1h", print)
       soon(function()
         task:wait()
@@ -157,11 +157,37 @@ describe("a one-shot", function()
     prints("once\n", { version, version .. [[soon(function() S:incr "new" end)]] })
   end)
 
-  it("is known by its code when its line has moved, and by its line when it is edited", function()
+  it("is known by its code when its line has moved, and is another when it is edited", function()
     local a, b = [[sched.submit(function() print "a" S:incr "ran" end)]] .. "\n",
       [[sched.submit(function() print "b" S:incr "ran" end)]] .. "\n"
     local next = [[sched.every_rate("1h", print) soon(function() await("ran", %d) reload() end)]]
-    prints("a\nb\n", { a .. next:format(1), b .. a .. next:format(2), b:gsub('"b"', '"c"') .. a })
+    prints("a\nb\nc\n", { a .. next:format(1), b .. a .. next:format(2), b:gsub('"b"', '"c"') .. a })
+  end)
+
+  for change, edited in pairs {
+    ["only a number"] = { "sched.submit(function() say(1.5) end)", "sched.submit(function() say(2.5) end)" },
+    ["only its delay"] = { "n = 1.5 sched.after(0.001, function() say(n) end)",
+      "n = 2.5 sched.after(0.002, function() say(n) end)" },
+    ["the code of a callable table"] = { "sched.submit(setmetatable({}, { __call = function() say(1.5) end }))",
+      "sched.submit(setmetatable({}, { __call = function() say(2.5) end }))" },
+    ["the second function on its line"] = { "sched.submit(function() end) sched.submit(function() say(1.5) end)",
+      "sched.submit(function() end) sched.submit(function() say(2.5) end)" },
+  } do
+    it("with no name runs again after an edit of " .. change, function()
+      local say = [[local n local function say(what) print(what) S:incr "ran" end ]]
+      prints("1.5\n2.5\n", {
+        say .. edited[1] .. [[ sched.every_rate("1h", print) soon(function() await "ran" reload() end)]],
+        say .. edited[2],
+      })
+    end)
+  end
+
+  it("is not taken for a finished one that shares its name and had another delay", function()
+    prints("due\n", {
+      [[local first = sched.after(0, os.clock, { name = "t" }) sched.after("1h", print, { name = "t" })
+        soon(function() first:wait() reload() end)]],
+      [[sched.after("1ms", function() print "due" end, { name = "t" })]],
+    })
   end)
 
   it("is known by its own code, and not by what decorate makes of it", function()
@@ -185,8 +211,11 @@ describe("a one-shot", function()
   end)
 
   it("runs at every load if the script waits for it", function()
-    local version = [[print(sched.submit(function() return 7 end):get(), sched.exec({ "true" }).ok)
-      local task = sched.after("1h", print, { name = "t" })]]
+    local version = [[local task = sched.after("1h", print, { name = "t" })
+      local first, second = sched.submit(function() return 7 end), sched.submit(function() return true end)
+      local seven = first:get()
+      while second:state() ~= "done" do sched.sleep "1ms" end
+      print(seven, second:get())]]
     local log = prints("7\ttrue\n7\ttrue\n", {
       version .. " soon(reload)", version .. " soon(function() task:cancel() end)",
     })
@@ -194,58 +223,94 @@ describe("a one-shot", function()
   end)
 end)
 
-describe("a named one-shot from after the script's first sleep", function()
-  local ANCHOR <const> = [[local anchor = sched.every_rate("1h", print) sched.sleep(0) ]]
+describe("an edited task with no name", function()
+  local OLD <const> = [[function() reload() await "loaded" sched.sleep "20ms" print "old" end]]
+  local NEW <const> = [[function(task) print "new" task:cancel() end]]
+  local LOADED <const> = [[ soon(function() S:incr "loaded" end)]]
 
-  it("does not run again once it has finished, even if a version never gets that far", function()
-    local version = ANCHOR .. [[sched.submit(function() print "once" S:incr "ran" end, { name = "t" }) await "ran" ]]
-    prints("once\n", {
-      version .. "reload()", version .. "reload()", ANCHOR .. "reload()", version .. "anchor:cancel()",
-    })
-  end)
-
-  it("keeps its time, and runs once with the new code", function()
-    local version = ANCHOR .. [[local task = sched.after("1h", function() print %q end, { name = "t" }) ]]
-    prints("true\nnew\n", {
-      version:format "old" .. [[S:set("due", task:info().due) reload()]],
-      version:format "new" .. [[print(task:info().due == S:get "due") task:trigger() anchor:cancel()]],
-    })
-  end)
-
-  it("still runs if breaking the old script off has cancelled it", function()
-    local declare = [[local task <close> = sched.after("1h", print, { name = "t" }) ]]
-    prints("pending\n", {
-      ANCHOR .. [[local _ <close> = setmetatable({}, { __close = function() S:incr "gone" end }) ]]
-        .. declare .. [[reload() sched.sleep "1h"]],
-      ANCHOR .. [[await "gone" ]] .. declare .. [[print(task:state()) anchor:cancel()]],
-    })
-  end)
-
-  it("runs at every load if loading has used its name", function()
-    local once = [[sched.submit(function() S:incr "ran" end, { name = "t" }) ]]
-    prints("", {
-      once .. ANCHOR .. once .. [[await("ran", 2) reload()]],
-      once .. ANCHOR .. once .. [[await("ran", 3) anchor:cancel()]],
-    })
-  end)
-
-  for why, body in pairs {
-    ["its name comes twice"] = [[for _ = 1, 2 do sched.submit(function() S:incr "ran" end, { name = "t" }) end]],
-    ["the script fetches its result"] = [[S:incr("ran", sched.submit(function() return 2 end, { name = "t" }):get())]],
-    ["a hook schedules it"] = [[
-      sched.configure { after_run = function()
-        sched.configure { after_run = false }
-        sched.submit(function() S:incr("ran", 2) end, { name = "t" })
-      end }
-      sched.submit(function() end)]],
+  for kind, calls in pairs {
+    ["a one-shot"] = { "sched.submit(%s)", "\nsched.after(0.001, %s)" },
+    ["moved and retimed"] = { "sched.every_rate(0, '1h', %s)", "\nsched.every_delay(0, '1ms', %s)" },
+    ["on the calendar"] = { "sched.cron('* * * * * *', %s)", "\nsched.cron('* * * * * *', %s)" },
+    ["scheduled after loading"] = { "sched.sleep(0) sched.every_rate(0, '1h', %s)",
+      "sched.sleep(0) sched.every_rate(0, '1h', %s)" },
   } do
-    it("runs at every load if " .. why, function()
-      prints("", {
-        ANCHOR .. body .. [[ await("ran", 2) reload()]],
-        ANCHOR .. body .. [[ await("ran", 4) anchor:cancel()]],
-      })
+    it("does not overlap its old run: " .. kind, function()
+      prints("old\nnew\n", { calls[1]:format(OLD), calls[2]:format(NEW) .. LOADED })
     end)
   end
+
+  for change, middle in pairs { keeps = NEW, edits = "function() print 'skipped' end" } do
+    it(("still waits for that run after another reload %s it"):format(change), function()
+      local call = "sched.every_rate(0, '1h', %s)"
+      prints("old\nnew\n", { call:format(OLD), call:format(middle) .. " soon(reload)", call:format(NEW) .. LOADED })
+    end)
+  end
+
+  it("is not held up by a task of the other kind, or by one that was kept", function()
+    local kept = [[sched.every_rate(0, "1h", function(task) S:incr "began" await "new" end) ]]
+    prints("", {
+      kept .. [[sched.submit(function() await "began" reload() await "new" end)]],
+      kept .. [[sched.every_rate(0, "1h", function() S:incr "new" sched.shutdown() end)]],
+    })
+  end)
+
+  it("starts afresh, with neither the old one's time nor its pause", function()
+    prints("pending\t0\nran\n", {
+      [[local cron = sched.cron("0 0 1 1 *", print) sched.every_rate("1h", print)
+        soon(function() cron:pause() reload() end)]],
+      [[local cron = sched.cron("0 0 1 1 *", os.time)
+        sched.every_rate(0, "1h", function()
+          print(cron:state(), cron:info().runs) print "ran" sched.shutdown()
+        end)]],
+    })
+  end)
+
+  it("does not run for a cron time that the old code has served", function()
+    prints("true\n", {
+      [[sched.cron("* * * * * *", function(task)
+          if S:get "declared" and not S:get "served" then S:set("served", task:info().time) end
+        end) soon(reload)]],
+      [[sched.cron("* * * * * *", function(task)
+          print(task:info().time > S:get "served") task:cancel()
+        end)
+        S:incr "declared"
+        repeat os.execute "sleep 0.01" until S:get "served"]],
+    })
+  end)
+end)
+
+describe("loading", function()
+  it("ends at a wait for a program, and a task from after that keeps its time by its code", function()
+    local declare = [[sched.exec { "true" } local task = sched.every_rate("1h", function() end) ]]
+    local log = prints("true\n", {
+      declare .. [[S:set("due", task:info().due) reload()]],
+      "\n" .. declare .. [[print(task:info().due == S:get "due") task:cancel()]],
+    })
+    assert.matches("reloaded: 0 kept, 0 new, 1 removed", log)
+  end)
+
+  it("is what a one-shot must be part of, to run only once", function()
+    local version = [[local anchor = sched.every_rate("1h", print) sched.sleep(0)
+      sched.submit(function() S:incr "ran" end, { name = "t" }) ]]
+    prints("", { version .. [[await "ran" reload()]], version .. [[await("ran", 2) anchor:cancel()]] })
+  end)
+
+  it("goes on through a queue call, however long that takes", function()
+    local version = [[local queue = sched.queue "jobs.db"
+      queue:every_rate("1h", "mail")
+      %s
+      local task = sched.after("1h", print, { name = "t" }) ]]
+    local log = prints("", {
+      version:format "" .. "soon(reload)",
+      version:format [[
+        local locker <close> = io.popen "sqlite3 jobs.db '.timeout 60000' 'BEGIN IMMEDIATE' \z
+          '.shell echo locked; sleep 0.4' COMMIT"
+        assert(locker:read() == "locked")
+        queue:submit("mail")]] .. "soon(function() task:cancel() end)",
+    })
+    assert.matches("reloaded: 1 kept", log)
+  end)
 end)
 
 describe("what a job has scheduled", function()
@@ -306,7 +371,7 @@ describe("a reload that fails", function()
     local _ <close> = setmetatable({}, { __close = function() S:incr "tried" end })
     sched.submit(function() print "started" end)
     sched.new().every_rate(0, "1ms", function() print "started" end, { on = "worker" })
-    sched.exec { "sleep", "0.02" }
+    os.execute "sleep 0.02"
   ]]
   for why, ending in pairs {
     ["jobs.lua:5: half%-way"] = "error 'half-way'",

@@ -212,17 +212,19 @@ describe("a reload", function()
     local source = 'sched.every_rate("1h", print, { name = "backup" })'
     local host <close> = hosts.start(source)
     assert.equal(1, host:metrics().sched_last_reload_successful)
-    host:write(source .. ' error("<b>broken\\27", 0)')
+    host:write(source .. ' sched.every_rate(1, print, { name = "never" }) error("<b>broken\\27", 0)')
     host:signal "HUP"
     local status = host:await(function(status) return status.reload_error end)
     assert.matches("^<b>broken\27", status.reload_error.message)
     assert.is_true(status.started <= status.reload_error.time and status.reload_error.time <= status.time)
     assert.equal(0, host:metrics().sched_last_reload_successful)
+    assert.not_matches("never", host:get "/metrics")
     assert.matches("\nThe last reload failed [^\n]* ago, [^\n]*: <b>broken[^\27]*$", host:sched("status").stdout)
 
-    host:write(source)
+    host:write(source .. ' sched.every_rate("1h", print, { name = "added" })')
     host:signal "HUP"
     host:await(function(now) return not now.reload_error end)
+    assert.equal(0, host:metrics()['sched_task_runs_total{task="added"}'])
     assert.equal(1, host:metrics().sched_last_reload_successful)
     assert.not_matches("reload", host:sched("status").stdout)
   end)

@@ -1,0 +1,320 @@
+#include "command/reload/reload.h"
+
+#include "command/logger.h"
+#include "command/reload/task_match.h"
+#include "command/signals.h"
+#include "nanos.h"
+#include "runtime/feed.h"
+#include "runtime/interrupt.h"
+
+#include <stdlib.h>
+
+/* A run is looked at again after a twentieth of the time that it has been waited for. */
+#define SHORTEST_LOOK LSCHED_MILLISECOND
+#define LONGEST_LOOK (250 * LSCHED_MILLISECOND)
+enum { LOOKS = 20 };
+
+static struct {
+    pthread_mutex_t lock;
+    struct transfer *transfers;
+    uint32_t count;
+    struct task_index index;
+    lsched_nanos switched;
+    bool waiting; /* some transfer is, for a run to end */
+
+    /* Nothing tells which new task is the edit of one that had no name. So while such a task is in
+     * its last run, no new one without a name starts. One-shots and repeating tasks are apart. */
+    bool edited_run[2];
+} reload = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct job *retained(struct job *job) {
+    if (job) shareable_retain(&job->base);
+    return job;
+}
+
+/* ---- Waiting for old runs ---- */
+
+static bool *edited_run_like(struct task_key key) {
+    return &reload.edited_run[(key.schedule & TRAIT_ONCE) != 0];
+}
+
+static bool must_wait(struct task_key key) {
+    return !task_key_is_named(key) && *edited_run_like(key);
+}
+
+static struct transfer waiting_new_task(struct task_key key, struct job *job) {
+    reload.waiting = true;
+    return (struct transfer){key, .successor = retained(job), .matched = true, .revived = true,
+                             .new_code = true};
+}
+
+static void complete(struct transfer *transfer) {
+    transfer_complete(transfer, !transfer->new_code || !must_wait(transfer->key));
+    reload.waiting |= transfer->successor || transfer->state == TRANSFER_RUNNING;
+}
+
+static void freeze_all(void) {
+    reload.edited_run[0] = reload.edited_run[1] = false;
+    for (uint32_t i = 0; i < reload.count; i++) {
+        struct transfer *each = &reload.transfers[i];
+        transfer_freeze(each);
+        if (each->state == TRANSFER_RUNNING && !task_key_is_named(each->key) &&
+            (!each->matched || each->new_code))
+            *edited_run_like(each->key) = true;
+    }
+}
+
+static void complete_all(void) {
+    reload.waiting = false;
+    for (uint32_t i = 0; i < reload.count; i++) complete(&reload.transfers[i]);
+}
+
+/* ---- Switching ---- */
+
+struct version {
+    const struct declared_tasks *declared;
+    struct job_list jobs;
+    struct declared_task *tasks;
+    uint32_t count;
+};
+
+struct summary {
+    uint32_t kept, added, removed, finished, waiting, left;
+    const struct job *one_left;
+};
+
+static void list_jobs(struct scheduler *scheduler, void *jobs) {
+    if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
+}
+
+static bool version_open(struct version *version, struct host *host) {
+    if (host) host_each_scheduler(host, list_jobs, &version->jobs);
+    version->tasks = declared_tasks_list(version->declared, &version->jobs);
+    version->count = version->declared->schedules.count;
+    return version->tasks && !version->jobs.incomplete;
+}
+
+static void version_close(struct version *version) {
+    job_list_free(&version->jobs);
+    free(version->tasks);
+}
+
+static struct transfer transfer_of(struct task_key key, struct job *job) {
+    return (struct transfer){key, retained(job), .state = job ? TRANSFER_RUNNING : TRANSFER_ENDED};
+}
+
+/* A transfer that the last reload left open takes its successor's place, and skips that. */
+static void carry_over(struct transfer open, struct transfer *transfers, uint32_t *count) {
+    struct transfer *place = open.declared_as ? &transfers[open.declared_as - 1] : NULL;
+    if (place && place->old) shareable_release(&place->old->base);
+    if (open.successor) {
+        open.paused |= open.successor->pauses > 0;
+        if (!place) open.successor->annex->identity = 0;
+    }
+    open.skipped = open.successor;
+    open.successor = NULL;
+    open.declared_as = 0;
+    open.matched = false;
+    *(place ? place : &transfers[(*count)++]) = open;
+}
+
+static void note_left(struct summary *summary, const struct job *job) {
+    if (summary->left++ == 0) summary->one_left = job;
+}
+
+/* The new script will schedule again what the old one did, but no job is run again for the sake of
+ * what it scheduled. */
+static void list_transfers(const struct version *old, struct transfer *transfers,
+                           struct summary *summary) {
+    uint32_t count = 0, number;
+    for (; count < old->count; count++)
+        transfers[count] = transfer_of(old->tasks[count].key, old->tasks[count].job);
+    for (uint32_t i = 0; i < reload.count; i++)
+        if (reload.transfers[i].old || reload.transfers[i].successor)
+            carry_over(reload.transfers[i], transfers, &count);
+    for (size_t i = 0; i < old->jobs.count; i++) {
+        struct job *job = old->jobs.entries[i].job;
+        if (declared_tasks_find(old->declared, job, &number)) continue;
+        if (job->annex->identity) {
+            struct task_key key = {job->annex->identity, task_schedule(job, 0)};
+            transfers[count++] = transfer_of(key, job);
+            if (job->born_in_job && !feed_of(job)) transfers[count - 1].state = TRANSFER_DEFERRED;
+        } else if (job->kind == LSCHED_ONCE ? !job->running_in : job->born_in_job) {
+            note_left(summary, job);
+        }
+    }
+    free(reload.transfers);
+    reload.transfers = transfers;
+    reload.count = count;
+}
+
+/* A task that finds its transfer loses its key. */
+static void match_all(struct version *new) {
+    task_index_fill(&reload.index, reload.transfers, reload.count);
+    for (enum likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
+        for (uint32_t i = 0; i < new->count; i++) {
+            struct declared_task *task = &new->tasks[i];
+            if (!task->key.identity) continue;
+            if (likeness == 0 && task->job && task_key_is_named(task->key))
+                reload_hooks_observe(task->job);
+            struct transfer *transfer =
+                task_match(&reload.index, reload.transfers, likeness, task->key, task->job);
+            if (!transfer) continue;
+            transfer->declared_as = i + 1;
+            task->key.identity = 0;
+        }
+    }
+}
+
+static void count_transfer(struct summary *summary, const struct transfer *transfer) {
+    bool ended = transfer->state == TRANSFER_ENDED;
+    if (transfer->state == TRANSFER_DEFERRED && transfer->old->outcome == OUTCOME_NONE)
+        note_left(summary, transfer->old);
+    if (!transfer->matched || transfer->new_code)
+        summary->removed += transfer->state == TRANSFER_STOPPED;
+    if (!transfer->successor) return;
+    if (ended && !transfer->revived)
+        summary->finished++;
+    else if (ended || transfer->retimed || transfer->new_code)
+        summary->added++;
+    else
+        summary->kept++;
+}
+
+static void start_new_tasks(const struct version *new, struct summary *summary) {
+    for (uint32_t i = 0; i < new->count; i++) {
+        struct declared_task task = new->tasks[i];
+        if (!task.key.identity || !task.job) continue;
+        summary->added++;
+        if (must_wait(task.key)) {
+            summary->waiting++;
+            reload.transfers[reload.count] = waiting_new_task(task.key, task.job);
+            reload.transfers[reload.count++].declared_as = i + 1;
+        } else {
+            transfer_thaw(task.job);
+        }
+    }
+}
+
+/* Keeps the transfers that are open, and those that a task from after loading may yet take up. */
+static void drop_completed(void) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < reload.count; i++) {
+        const struct transfer *each = &reload.transfers[i];
+        bool may_match =
+            !each->matched && each->state == TRANSFER_STOPPED && !(each->key.schedule & TRAIT_ONCE);
+        if (each->old || each->successor || may_match) reload.transfers[kept++] = *each;
+    }
+    struct transfer *fewer = realloc(reload.transfers, (kept + 1) * sizeof *fewer);
+    if (fewer) reload.transfers = fewer;
+    reload.count = kept;
+    if (task_index_reserve(&reload.index, kept))
+        task_index_fill(&reload.index, reload.transfers, kept);
+}
+
+static void log_summary(const struct summary *summary) {
+    logger_note(LSCHED_LOG_INFO, "reloaded: %u kept, %u new, %u removed, %u already finished",
+                summary->kept, summary->added, summary->removed, summary->finished);
+    if (summary->waiting)
+        logger_note(LSCHED_LOG_INFO,
+                    "%u new task%s with no name will start once the old code's runs have ended",
+                    summary->waiting, summary->waiting == 1 ? "" : "s");
+    if (summary->left)
+        logger_note(
+            LSCHED_LOG_WARNING,
+            "%u task%s scheduled after loading, such as \"%s\", will go on with the old code",
+            summary->left, summary->left == 1 ? "" : "s", summary->one_left->name->bytes);
+}
+
+/* A script that is parked in sched.run is broken off when that returns. */
+static void retire(struct host *host) {
+    host->standing = STANDING_RETIRED;
+    if (!host->root.parked) interrupt_script(&host->root);
+}
+
+/* The old tasks are frozen before their script is broken off, since that may cancel some; and they
+ * are cancelled after, since the script may be waiting for one. */
+bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks,
+                   struct host *new_host, const struct declared_tasks *new_tasks) {
+    struct version old = {.declared = old_tasks}, new = {.declared = new_tasks};
+    struct summary summary = {0};
+    pthread_mutex_lock(&reload.lock);
+    bool listed = version_open(&old, old_host) && version_open(&new, new_host);
+    uint32_t most = old.count + (uint32_t)old.jobs.count + reload.count + new.count;
+    struct transfer *transfers = listed ? calloc(most + 1, sizeof *transfers) : NULL;
+    bool ready = transfers && task_index_reserve(&reload.index, most);
+    if (ready) {
+        list_transfers(&old, transfers, &summary);
+        match_all(&new);
+        freeze_all();
+        if (old_host) retire(old_host);
+        new_host->standing = STANDING_CURRENT;
+        for (uint32_t i = 0; i < reload.count; i++) count_transfer(&summary, &transfers[i]);
+        complete_all();
+        start_new_tasks(&new, &summary);
+        drop_completed();
+        reload.switched = nanos_now();
+        log_summary(&summary);
+    } else {
+        free(transfers);
+    }
+    pthread_mutex_unlock(&reload.lock);
+    version_close(&old);
+    version_close(&new);
+    return ready;
+}
+
+/* ---- Afterwards ---- */
+
+static void start_late(struct job *job) {
+    struct task_key key = {job->annex->identity, task_schedule(job, 0)};
+    struct transfer *transfer = task_match(&reload.index, reload.transfers, LIKE_KEY, key, job);
+    if (!transfer) transfer = task_match(&reload.index, reload.transfers, LIKE_NAME, key, job);
+    if (transfer) {
+        transfer_freeze(transfer);
+        complete(transfer);
+    } else if (!must_wait(key)) {
+        transfer_thaw(job);
+    } else if ((transfer = realloc(reload.transfers, (reload.count + 1) * sizeof *transfer))) {
+        reload.transfers = transfer;
+        reload.transfers[reload.count++] = waiting_new_task(key, job);
+    } else {
+        job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
+    }
+    if (reload.waiting) signals_wake();
+}
+
+enum lsched_status reload_schedule_late(struct job *job, const struct lsched_task *task) {
+    pthread_mutex_lock(&reload.lock);
+    enum standing standing = job->scheduler->host->standing;
+    bool may_match = standing == STANDING_CURRENT && reload.count > 0;
+    /* The script has been replaced, and has not noticed yet. */
+    bool stale = standing == STANDING_RETIRED && !job->born_in_job;
+    enum lsched_status status = may_match || stale
+                                    ? transfer_schedule_frozen(job, *task)
+                                    : lsched_schedule(job->scheduler->pool, task, &job->id);
+    if (status == LSCHED_OK && may_match) start_late(job);
+    if (status == LSCHED_OK && stale) job_cancel(job, false);
+    pthread_mutex_unlock(&reload.lock);
+    return status;
+}
+
+lsched_nanos reload_advance(void) {
+    pthread_mutex_lock(&reload.lock);
+    if (reload.waiting) {
+        freeze_all();
+        complete_all();
+    }
+    lsched_nanos now = nanos_now(), pause = SHORTEST_LOOK + (now - reload.switched) / LOOKS;
+    lsched_nanos next = reload.waiting ? now + nanos_min(pause, LONGEST_LOOK) : LSCHED_NEVER;
+    pthread_mutex_unlock(&reload.lock);
+    return next;
+}
+
+void reload_forget(const struct host *host) {
+    pthread_mutex_lock(&reload.lock);
+    for (uint32_t i = 0; i < reload.count; i++) transfer_forget(&reload.transfers[i], host);
+    freeze_all();
+    complete_all();
+    pthread_mutex_unlock(&reload.lock);
+}

@@ -1,0 +1,88 @@
+#include "command/reload/task_key.h"
+
+#include "calendar/appointment.h"
+#include "code/code.h"
+#include "code/internals.h"
+
+/* Leaves out the line numbers. */
+static uint64_t hash_code(const struct bytecode *bytecode) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < bytecode->prototypes.count; i++) {
+        const struct prototype *each = &bytecode->prototypes.items[i];
+        hash = key_of_pair(hash, key_of_bytes(each->code, each->size));
+    }
+    for (uint32_t i = 0; i < bytecode->upvalues.count; i++) {
+        struct slice name = bytecode->upvalues.items[i].name;
+        hash = key_of_pair(hash, key_of_bytes(name.bytes, name.length));
+    }
+    return hash;
+}
+
+static bool is_lua_function(lua_State *L, int index) {
+    return lua_isfunction(L, index) && !lua_iscfunction(L, index);
+}
+
+static size_t slot_of(const void *prototype) {
+    return (uintptr_t)prototype % IDENTITY_CACHE_SIZE;
+}
+
+/* Takes the cache and something callable, and returns the identity. */
+static int identify_code(lua_State *L) {
+    struct identity_cache *cache = lua_touserdata(L, 1);
+    if (!lua_isfunction(L, 2) && luaL_getmetafield(L, 2, "__call") != LUA_TNIL) lua_replace(L, 2);
+    bool has_code = is_lua_function(L, 2);
+    uint64_t hash = has_code ? hash_code(&code_of(L, 2)->bytecode)
+                             : key_of_pair((uintptr_t)lua_tocfunction(L, 2), 0);
+    uint64_t identity = hash & ~UINT64_C(1);
+    if (cache && has_code) {
+        const void *prototype = prototype_of(L, 2);
+        size_t slot = slot_of(prototype);
+        push_registry_table(L, cache, "k");
+        lua_pushvalue(L, 2);
+        lua_rawseti(L, -2, (lua_Integer)slot);
+        cache->prototypes[slot] = prototype;
+        cache->identities[slot] = identity;
+    }
+    lua_pushinteger(L, (lua_Integer)identity);
+    return 1;
+}
+
+uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
+                       struct schedule_args args) {
+    if (args.named) return key_of_bytes(job->name->bytes, job->name->length) | 1;
+    if (cache && is_lua_function(L, args.function)) {
+        const void *prototype = prototype_of(L, args.function);
+        size_t slot = slot_of(prototype);
+        if (cache->prototypes[slot] == prototype) return cache->identities[slot];
+    }
+    lua_pushcfunction(L, identify_code);
+    lua_pushlightuserdata(L, cache);
+    lua_pushvalue(L, args.function);
+    uint64_t identity = lua_pcall(L, 2, 1, 0) == LUA_OK ? (uint64_t)lua_tointeger(L, -1) : 0;
+    lua_pop(L, 1);
+    return identity;
+}
+
+void identity_cache_close(lua_State *L, struct identity_cache *cache) {
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, cache);
+}
+
+static uint32_t with_traits(uint64_t hash, uint32_t traits) {
+    return (uint32_t)(hash >> 32 << TRAIT_BITS) | traits;
+}
+
+/* A periodic task's initial delay is no part of it: that is often computed, and is long past. */
+uint32_t task_schedule(const struct job *job, lsched_nanos delay) {
+    const struct appointment *appointment = appointment_of(job);
+    bool once = job->kind == LSCHED_ONCE;
+    if (once && !appointment)
+        return with_traits(delay > 0 ? key_of_pair((uint64_t)delay, 0) : 0, SCHEDULE_AT_ONCE);
+    uint64_t hash = appointment ? appointment_hash(appointment)
+                                : key_of_pair((uint64_t)job->annex->period, job->kind);
+    uint32_t traits = once                ? TRAIT_FINITE | TRAIT_ONCE
+                      : job->annex->times ? TRAIT_FINITE
+                      : appointment       ? TRAIT_CRON
+                                          : 0;
+    return with_traits(key_of_pair(hash, job->annex->times), traits);
+}

@@ -1,0 +1,35 @@
+/* Finding which task of a new script is which of the old one. Tasks that are alike pair in the
+ * order that they were declared. */
+#ifndef COMMAND_TASK_MATCH_H
+#define COMMAND_TASK_MATCH_H
+
+#include "command/reload/task_transfer.h"
+
+/* From the surest to the least sure. */
+enum likeness {
+    LIKE_KEY,  /* the same identity and schedule */
+    LIKE_NAME, /* the same name */
+    LIKE_CRON, /* no name and the same cron times: another task, but a time must not run twice */
+    LIKENESS_COUNT,
+};
+
+/* A hash table of transfers, each in a chain for every likeness that it has. Zeroed, it is empty.
+ */
+struct task_index {
+    uint32_t *links; /* the first of each bucket, and then the next of each entry */
+    size_t buckets;
+};
+
+/* Makes room for that many transfers, and empties the index. False if there is not enough memory,
+ * which cannot happen if it had the room. */
+bool task_index_reserve(struct task_index *index, uint32_t count);
+
+/* Adds the unmatched transfers to an empty index. */
+void task_index_fill(struct task_index *index, struct transfer *transfers, uint32_t count);
+
+/* Gives `successor`, which may be NULL, to the first unmatched transfer that is like `key`, on the
+ * terms that follow from the likeness. Returns that transfer, or NULL. */
+struct transfer *task_match(struct task_index *index, struct transfer *transfers,
+                            enum likeness likeness, struct task_key key, struct job *successor);
+
+#endif

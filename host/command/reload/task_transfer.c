@@ -1,0 +1,107 @@
+#include "command/reload/task_transfer.h"
+
+#include "runtime/feed.h"
+
+enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task) {
+    lsched *pool = job->scheduler->pool;
+    lsched_place place = task.place;
+    task.place = LSCHED_HELD;
+    enum lsched_status status = lsched_schedule(pool, &task, &job->id);
+    if (status != LSCHED_OK) return status;
+    struct turn unused;
+    bool frozen = task_freeze(pool, job->id, &unused) != FREEZE_RUNNING;
+    status = frozen ? lsched_move(pool, job->id, place) : LSCHED_NO_MEMORY;
+    if (status != LSCHED_OK && status != LSCHED_ENDED) job_abort(job, lsched_strerror(status));
+    return LSCHED_OK;
+}
+
+void transfer_thaw(struct job *job) {
+    task_thaw(job->scheduler->pool, job->id, NULL);
+}
+
+void transfer_freeze(struct transfer *transfer) {
+    if (transfer->state != TRANSFER_RUNNING) return;
+    struct job *old = transfer->old;
+    struct progress *progress = &transfer->progress;
+    enum freeze found = task_freeze(old->scheduler->pool, old->id, &progress->turn);
+    if (found == FREEZE_RUNNING) return;
+    transfer->state = found == FREEZE_ENDED || old->outcome ? TRANSFER_ENDED : TRANSFER_STOPPED;
+    if (transfer->state == TRANSFER_ENDED) return;
+    progress->paused = old->pauses > 0;
+    progress->runs = old->runs;
+    progress->failures = old->annex->failures;
+    progress->times = old->annex->times;
+    progress->attempt = old->policy ? old->policy->attempt : 1;
+    if (appointment_of(old)) progress->bookmark = appointment_bookmark(old);
+}
+
+static void take_counts(struct job *job, const struct progress *progress) {
+    job->runs = progress->runs;
+    struct annex *annex = progress->failures || progress->times ? job_try_annex(job) : NULL;
+    if (annex) {
+        annex->failures = progress->failures;
+        annex->times = progress->times;
+    }
+    struct policy *policy = job->policy;
+    if (policy)
+        policy->attempt =
+            progress->attempt < policy->attempts ? progress->attempt : policy->attempts;
+}
+
+static void take_turn(struct job *job, const struct progress *progress) {
+    if (appointment_of(job)) appointment_take_up(job, &progress->bookmark);
+    task_thaw(job->scheduler->pool, job->id, &progress->turn);
+    if (appointment_of(job)) appointment_notice_clock(job);
+}
+
+/* A feed sets its job's deadlines itself. New code takes only a time on the calendar. */
+static bool keeps_turn(const struct transfer *transfer) {
+    const struct progress *progress = &transfer->progress;
+    if (transfer->state != TRANSFER_STOPPED || transfer->retimed || feed_of(transfer->successor))
+        return false;
+    return !transfer->new_code || (!progress->paused && progress->attempt == 1);
+}
+
+static void start_successor(const struct transfer *transfer) {
+    struct job *job = transfer->successor;
+    struct observer *observer = job->scheduler->host->setup.observer;
+    bool ended = transfer->state == TRANSFER_ENDED, same = !transfer->new_code;
+    if (observer && transfer->old && !ended && same) observer->inherit(job, transfer->old);
+    if (transfer->paused || (transfer->progress.paused && same)) job_set_paused(job, true);
+    if (keeps_turn(transfer)) {
+        if (same) take_counts(job, &transfer->progress);
+        take_turn(job, &transfer->progress);
+    } else if (ended && !transfer->revived && job_decide(job, OUTCOME_DONE)) {
+        lsched_cancel(job->scheduler->pool, job->id);
+    } else {
+        /* The old task's last run may have been for a time that has come since the declaration. */
+        if (ended && same && appointment_of(job)) appointment_resume(job);
+        transfer_thaw(job);
+    }
+}
+
+static void release(struct job **job) {
+    if (*job) shareable_release(&(*job)->base);
+    *job = NULL;
+}
+
+void transfer_complete(struct transfer *transfer, bool may_start) {
+    if (transfer->skipped) job_cancel(transfer->skipped, false);
+    release(&transfer->skipped);
+    if (transfer->state == TRANSFER_RUNNING || transfer->state == TRANSFER_DEFERRED) return;
+    if (transfer->old) job_cancel(transfer->old, false);
+    if (transfer->successor && may_start) {
+        if (transfer->successor->outcome == OUTCOME_NONE) start_successor(transfer);
+        release(&transfer->successor);
+    }
+    release(&transfer->old);
+}
+
+void transfer_forget(struct transfer *transfer, const struct host *host) {
+    if (transfer->successor && transfer->successor->scheduler->host == host)
+        release(&transfer->successor);
+    if (!transfer->old || transfer->old->scheduler->host != host) return;
+    release(&transfer->old);
+    transfer->revived |= transfer->state == TRANSFER_DEFERRED;
+    transfer->state = TRANSFER_ENDED;
+}

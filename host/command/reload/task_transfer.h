@@ -1,0 +1,55 @@
+/* Passing one task of a replaced script to its successor, the same task in the new script.
+ *
+ * The successor is frozen until the old task is between runs. Then the old task ends, and the
+ * successor goes on from where it stood; so no run is dropped or doubled, and none overlaps. */
+#ifndef COMMAND_TASK_TRANSFER_H
+#define COMMAND_TASK_TRANSFER_H
+
+#include "calendar/appointment.h"
+#include "command/reload/task_key.h"
+#include "task_freeze.h"
+
+enum transfer_state {
+    TRANSFER_ENDED,    /* the old task had no run left, or there was none */
+    TRANSFER_DEFERRED, /* it may never be made again, so it goes on until it has a successor */
+    TRANSFER_RUNNING,  /* it is to be stopped, and may be in a run */
+    TRANSFER_STOPPED,  /* it is between runs, and `progress` says where */
+};
+
+struct progress {
+    struct turn turn;
+    struct bookmark bookmark; /* if it is on the calendar */
+    uint64_t runs, failures, times;
+    uint32_t attempt;
+    bool paused;
+};
+
+struct transfer {
+    struct task_key key; /* the successor's, once it is matched */
+    /* Each is NULL or has a reference. `skipped` was replaced in its turn before it could start. */
+    struct job *old, *successor, *skipped;
+    uint32_t declared_as; /* the successor's number, from 1; 0 if it came after loading */
+    enum transfer_state state;
+    bool matched;     /* the new script has the task, even if that has ended and has no job */
+    bool shares_name; /* with another task of the old script */
+    bool retimed;     /* the successor has another schedule, and keeps to that */
+    bool revived;     /* the successor runs even if the old task has no run left */
+    bool new_code;    /* the successor has no name, and is not the same task */
+    bool paused;      /* a skipped successor was */
+    struct progress progress;
+};
+
+/* As lsched_schedule, but the job starts no run before transfer_thaw or transfer_complete. */
+enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task);
+void transfer_thaw(struct job *job);
+
+/* Keeps the old task from starting another run, and notes its progress if it is not in one. */
+void transfer_freeze(struct transfer *transfer);
+
+/* Unless the old task is still running: ends it and, if `may_start`, lets any successor go on. */
+void transfer_complete(struct transfer *transfer, bool may_start);
+
+/* Gives up the references to that host's jobs. */
+void transfer_forget(struct transfer *transfer, const struct host *host);
+
+#endif
