@@ -185,7 +185,6 @@ void durable_close(struct durable *durable) {
 }
 
 void durable_submit(struct durable *durable, struct request *request) {
-    request->submitted = true;
     request->references++;
     clerk_post(&durable->writer, request);
 }

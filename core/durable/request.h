@@ -43,7 +43,6 @@ struct request {
     enum job_state state; /* these two are for a list */
     int64_t limit;
 
-    bool submitted;
     _Atomic bool done;
     char error[STORE_TEXT_SIZE]; /* empty unless it failed */
     struct counts counts;

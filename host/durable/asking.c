@@ -6,9 +6,7 @@
 #include "runtime/interrupt.h"
 #include "runtime/wait.h"
 
-/* A script that has not waited yet is still setting up, and its jobs must not start. It is held as
- * by any other write, unless that takes longer than this. */
-#define SETTING_UP_PATIENCE (250 * LSCHED_MILLISECOND)
+#define INTERRUPT_POLL (10 * LSCHED_MILLISECOND)
 
 /* ---- Batches ---- */
 
@@ -107,7 +105,7 @@ static void start(lua_State *L, struct wait *wait) {
     asking->sleeper = wait->sleeper ? wait->sleeper->id : 0;
     asking->is_clean_up = interrupt_pending(wait->state) != INTERRUPTION_NONE;
     request_notify(asking->request, wake, asking);
-    if (!asking->request->submitted) durable_submit(asking->queue->durable, asking->request);
+    durable_submit(asking->queue->durable, asking->request);
 }
 
 /* The request goes on without its caller. */
@@ -130,6 +128,12 @@ static int finish(lua_State *L, struct wait *wait, bool over) {
     return conclude(L, asking);
 }
 
+/* Being a call, this also lets the stock interpreter's hook raise for Ctrl-C. */
+static int check_interrupt(lua_State *L) {
+    interrupt_check(L, state_of(L));
+    return 0;
+}
+
 int asking_run(lua_State *L, struct asking *asking) {
     static const struct errand REQUEST = {start, stop};
     const struct state *state = state_of(L);
@@ -137,10 +141,14 @@ int asking_run(lua_State *L, struct asking *asking) {
         rehearsal_note((struct call){L, asking->call}, asking->queue, asking->request);
         return conclude(L, asking);
     }
+    /* A script that has not waited yet is still loading, and its jobs must not start. */
     if (!state->scheduler && !state->current && state->waits == 0 && !state->updating) {
         durable_submit(asking->queue->durable, asking->request);
-        if (request_await(asking->request, nanos_now() + SETTING_UP_PATIENCE))
-            return conclude(L, asking);
+        while (!request_await(asking->request, nanos_now() + INTERRUPT_POLL)) {
+            lua_pushcfunction(L, check_interrupt);
+            lua_call(L, 0, 0);
+        }
+        return conclude(L, asking);
     }
     struct wait *wait = wait_begin(L, asking->queue->scheduler, LSCHED_NEVER, 0);
     wait->is_over = is_over;
