@@ -21,6 +21,17 @@ static bool reached_child(const siginfo_t *info) {
     return info->si_code == SI_KERNEL && info->si_signo != SIGHUP;
 }
 
+static _Noreturn void serve_as_init(pid_t child, const sigset_t *blocked) {
+    for (;;) {
+        siginfo_t info;
+        int number = sigwaitinfo(blocked, &info);
+        if (number == SIGCHLD)
+            reap(child);
+        else if (number > 0 && !reached_child(&info))
+            kill(child, number);
+    }
+}
+
 void init_fork(void) {
     sigset_t all, before;
     sigfillset(&all);
@@ -31,13 +42,6 @@ void init_fork(void) {
         perror("sched: cannot fork, as PID 1 must");
         _exit(STATUS_FAILURE);
     }
-    while (child > 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(&all, &info);
-        if (number == SIGCHLD)
-            reap(child);
-        else if (number > 0 && !reached_child(&info))
-            kill(child, number);
-    }
+    if (child > 0) serve_as_init(child, &all);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

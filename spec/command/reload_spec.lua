@@ -304,7 +304,7 @@ describe("loading", function()
     local log = prints("", {
       version:format "" .. "soon(reload)",
       version:format [[
-        local locker <close> = io.popen "sqlite3 jobs.db '.timeout 60000' 'BEGIN IMMEDIATE' \z
+        local locker <close> = io.popen "sqlite3 -init /dev/null jobs.db '.timeout 60000' 'BEGIN IMMEDIATE' \z
           '.shell echo locked; sleep 0.4' COMMIT"
         assert(locker:read() == "locked")
         queue:submit("mail")]] .. "soon(function() task:cancel() end)",

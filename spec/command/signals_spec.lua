@@ -72,6 +72,19 @@ describe("a first signal", function()
     end)
   end
 
+  it("ends a loading script that is blocked in a queue call", function()
+    local result = run [[
+      local queue = sched.queue "jobs.db"
+      local locker <close> = io.popen("sqlite3 -init /dev/null jobs.db", "w")
+      locker:write ".timeout 60000\nBEGIN IMMEDIATE;\n.shell touch locked\n":flush()
+      repeat until os.execute "test -e locked"
+      local _ <close> = farewell()
+      sched.after("20ms", function() signal() end, { on = "worker" })
+      print(pcall(queue.submit, queue, "mail"))
+    ]]
+    assert.same({ 0, "cleaned up\n" }, { result.status, result.stdout }, result.stderr)
+  end)
+
   it("does not hide a failure that nobody collected", function()
     assert.equal(1, run [[
       sched.submit(error):wait()

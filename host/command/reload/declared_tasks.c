@@ -26,15 +26,19 @@ static struct series series_of(const struct job *job) {
     return (struct series){job->scheduler, job->id >> TASK_INDEX_BITS, .count = 1};
 }
 
+static bool continues(const struct series *last, const struct series *next) {
+    return last->identity == next->identity && last->scheduler == next->scheduler &&
+           last->first_serial + last->count == next->first_serial;
+}
+
 void declared_tasks_add(struct declared_tasks *tasks, const struct job *job, struct task_key key) {
     struct series next = series_of(job);
     next.identity = key.identity;
     next.first = tasks->schedules.count++;
     atomic_init(&tasks->schedules.items[next.first], key.schedule);
-    struct series *last = next.first ? &tasks->series.items[tasks->series.count - 1] : NULL;
-    if (last && last->identity == next.identity && last->scheduler == next.scheduler &&
-        last->first_serial + last->count == next.first_serial)
-        last->count++;
+    uint32_t count = tasks->series.count;
+    if (count && continues(&tasks->series.items[count - 1], &next))
+        tasks->series.items[count - 1].count++;
     else
         tasks->series.items[tasks->series.count++] = next;
 }
