@@ -44,7 +44,7 @@ void broker_notice_change(struct broker *broker) {
 
 struct renewal {
     struct claim **claims;
-    bool *renewed;
+    enum lease *leases;
     size_t count;
 };
 
@@ -55,14 +55,15 @@ static void bind_renewal(void *context, size_t index, struct datum *arguments) {
 }
 
 static void note_renewed(void *context, size_t index, const struct datum *columns) {
-    (void)columns;
-    ((struct renewal *)context)->renewed[index] = true;
+    struct renewal *renewal = context;
+    bool is_ours = columns[0].integer == renewal->claims[index]->fence;
+    renewal->leases[index] = is_ours ? LEASE_RENEWED : LEASE_TAKEN;
 }
 
 static bool renew(struct broker *broker, struct renewal *renewal) {
     renewal->claims = tray_list(broker->tray, &renewal->count);
-    renewal->renewed = calloc(renewal->count + 1, sizeof(bool));
-    if (!renewal->claims || !renewal->renewed)
+    renewal->leases = calloc(renewal->count + 1, sizeof *renewal->leases);
+    if (!renewal->claims || !renewal->leases)
         return session_fail(broker->session, lsched_strerror(LSCHED_NO_MEMORY));
     struct query query = {SQL_RENEW, .bind = bind_renewal, .times = renewal->count,
                           .on_row = note_renewed, .context = renewal};
@@ -70,15 +71,18 @@ static bool renew(struct broker *broker, struct renewal *renewal) {
     return session_begin(broker->session) && session_run(broker->session, &query);
 }
 
-/* A job that is gone before its lease ran out was cancelled or replaced, which is no news. */
+/* A job that is gone after its lease ran out has probably been finished by another host. */
 static void conclude_renewal(struct broker *broker, const struct renewal *renewal,
                              lsched_nanos began) {
     size_t lost = 0;
     lsched_nanos now = nanos_now();
-    for (size_t i = 0; i < renewal->count; i++)
-        lost += !renewal->renewed[i] && renewal->claims[i]->expires <= now;
+    for (size_t i = 0; i < renewal->count; i++) {
+        enum lease *lease = &renewal->leases[i];
+        if (*lease == LEASE_GONE && renewal->claims[i]->expires <= now) *lease = LEASE_TAKEN;
+        lost += *lease == LEASE_TAKEN;
+    }
     if (lost) broker_log(broker, true, "lost its lease on %zu of its jobs to another host", lost);
-    tray_extend(broker->tray, renewal->claims, renewal->renewed, renewal->count,
+    tray_extend(broker->tray, renewal->claims, renewal->leases, renewal->count,
                 nanos_after(began, broker->config->lease));
     broker->renew_at = nanos_after(began, renewal_interval(broker));
 }
@@ -134,26 +138,45 @@ static bool reconnect(struct broker *broker) {
     return true;
 }
 
+static bool record(struct broker *broker) {
+    return settling_record(broker, &broker->finished) ||
+           (broker->session->failure == FAILURE_REJECTED && settling_record_singly(broker));
+}
+
+/* A commit that seems to have failed may have been made. Its claims would then lapse, and count
+ * against jobs that never ran, so the next transaction undoes them. */
+static void doubt(struct broker *broker, struct claims *claims) {
+    for (struct claim *claim = claims->first; claim; claim = claim->next) {
+        claim->verdict = VERDICT_UNCLAIM;
+        claim->in_doubt = true;
+    }
+    claims_move(&broker->finished, claims);
+}
+
 static bool transact(struct broker *broker, lsched_nanos now) {
     struct renewal renewal = {0};
     struct claims unfit = {0};
     bool renews = broker->survey.holding && now >= broker->renew_at;
     bool sweeps = broker->survey.attended && now >= broker->sweep_at;
-    bool committed = reconnect(broker) && settling_record(broker, &broker->finished) &&
-                     (!renews || renew(broker, &renewal)) && (!sweeps || sweep(broker, now)) &&
-                     claiming_peek(broker) && claiming_claim(broker, &unfit) &&
-                     settling_record(broker, &unfit) && session_commit(broker->session);
+    /* Or doubts would pile up for as long as commits fail. */
+    bool claims = !broker->backoff || broker->finished.count < MAX_BATCH;
+    bool written = reconnect(broker) && record(broker) && (!renews || renew(broker, &renewal)) &&
+                   (!sweeps || sweep(broker, now)) && claiming_peek(broker) &&
+                   (!claims || claiming_claim(broker, &unfit));
+    bool committed = written && session_commit(broker->session);
     if (committed) {
         claims_free(&broker->finished);
+        claims_move(&broker->finished, &unfit);
         if (renews) conclude_renewal(broker, &renewal, now);
         if (!broker->survey.holding) broker->renew_at = nanos_after(now, renewal_interval(broker));
         tray_deliver(broker->tray);
     }
     for (struct handler *handler = broker->tray->handlers; handler; handler = handler->next)
-        claims_free(&handler->claimed);
+        claims_move(&unfit, &handler->claimed);
+    if (written && !committed) doubt(broker, &unfit);
     claims_free(&unfit);
     free(renewal.claims);
-    free(renewal.renewed);
+    free(renewal.leases);
     return committed;
 }
 

@@ -48,4 +48,7 @@ lsched_nanos claiming_next(const struct broker *broker);
 /* settling.c */
 bool settling_record(struct broker *broker, const struct claims *claims);
 
+/* After the database has rejected what has finished: commits each by itself. */
+bool settling_record_singly(struct broker *broker);
+
 #endif

@@ -96,21 +96,28 @@ struct batch {
     bool incomplete;
 };
 
+/* Another program may have stored anything. */
+static int64_t within(struct datum column, int64_t least, int64_t most) {
+    return column.integer < least ? least : column.integer > most ? most : column.integer;
+}
+
 static void keep_claim(void *context, size_t index, const struct datum *columns) {
     (void)index;
-    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED };
+    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED, LEASE };
     struct batch *batch = context;
     struct claim *claim =
         malloc(sizeof *claim + packing_size(columns[DATA].text) + packing_size(columns[KEY].text) +
                packing_size(columns[SCHEDULE].text));
     batch->incomplete |= !claim;
     if (!claim) return;
-    *claim = (struct claim){.id = columns[ID].integer,
-                            .fence = columns[FENCE].integer,
-                            .attempt = columns[ATTEMPTS].integer,
-                            .lapses = columns[LAPSES].integer,
-                            .slot = columns[SLOT].integer,
-                            .has_just_lapsed = columns[JUST_LAPSED].integer};
+    *claim = (struct claim){
+        .id = columns[ID].integer,
+        .fence = columns[FENCE].integer,
+        .attempt = columns[ATTEMPTS].integer,
+        .lapses = within(columns[LAPSES], 0, INT32_MAX),
+        .slot = within(columns[SLOT], CIVIL_FIRST * CIVIL_MICROS, CIVIL_LAST * CIVIL_MICROS),
+        .first_lease = columns[LEASE].integer,
+        .has_just_lapsed = columns[JUST_LAPSED].integer};
     char *space = claim->strings;
     claim->data = packing_copy(&space, columns[DATA].text);
     claim->key = packing_copy(&space, columns[KEY].text);
@@ -129,7 +136,7 @@ static bool bury(struct broker *broker, const struct handler *handler, struct cl
     broker_log(broker, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
                why);
     claim->verdict = VERDICT_DEAD;
-    claim->attempt--;
+    claim->is_buried = true;
     claim->error = strdup(why);
     return false;
 }
@@ -138,8 +145,7 @@ static bool bury(struct broker *broker, const struct handler *handler, struct cl
 static bool is_fit(struct broker *broker, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
     if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return bury(broker, handler, claim,
-                    "its host kept dying or losing its lease while running it");
+        return bury(broker, handler, claim, STORE_HOST_KEPT_DYING);
     if (!claim->schedule) return true;
     if (!recurrence_parse(claim->schedule, broker->calendar, &recurrence))
         return bury(broker, handler, claim,
@@ -151,7 +157,7 @@ static bool is_fit(struct broker *broker, const struct handler *handler, struct 
 struct order {
     enum statement statement;
     size_t limit;
-    int64_t attempts_below;
+    int64_t most_attempts;
     size_t claimed;
 };
 
@@ -164,7 +170,7 @@ static bool claim(struct broker *broker, struct handler *handler, struct order *
     struct query query = {order->statement,
                           {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
                            datum_integer((int64_t)order->limit),
-                           datum_integer(order->attempts_below)},
+                           datum_integer(order->most_attempts)},
                           .on_row = keep_claim,
                           .context = &batch};
     bool claimed =
@@ -188,14 +194,14 @@ static bool claim(struct broker *broker, struct handler *handler, struct order *
 }
 
 static bool claim_lapsed(struct broker *broker, struct handler *handler, struct claims *unfit) {
-    struct order order = {SQL_CLAIM_LAPSED, handler->free_seats, handler->attempts - 1, 0};
+    struct order order = {SQL_CLAIM_LAPSED, handler->free_seats, handler->attempts - 2, 0};
     if (!claim(broker, handler, &order, unfit)) return false;
     if (order.claimed > 0) return true;
     if (broker->survey.lapsed_out > 0) {
         handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
         return true;
     }
-    order = (struct order){SQL_CLAIM_LAPSED, 1, INT32_MAX, 0};
+    order = (struct order){SQL_CLAIM_LAPSED, 1, INT64_MAX, 0};
     if (!claim(broker, handler, &order, unfit)) return false;
     if (order.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
     return true;

@@ -42,7 +42,10 @@ static void note_health(struct durable *durable, const char *error) {
 
 static const char *serve_read(struct durable *durable, struct request *request) {
     struct session *session = &durable->reader.session;
-    if (!session_connect(session) || !request_read(request, session)) return session->error;
+    bool read = session_connect(session) && request_read(request, session);
+    if (!read && session->failure == FAILURE_STALE)
+        read = session_connect(session) && request_read(request, session);
+    if (!read) return session->error;
     pthread_mutex_lock(&durable->lock);
     durable->summary.counted |= request->kind == REQUEST_COUNT;
     if (request->kind == REQUEST_COUNT) durable->summary.counts = request->counts;
@@ -99,7 +102,8 @@ static void serve_requests(struct durable *durable, struct request *requests) {
     const struct session *session = &durable->writer.session;
     lsched_nanos limit = nanos_now() + durable->config.timeout;
     bool stored = store_requests(durable, requests);
-    while (!stored && session->store && session->store->deadlocked && nanos_now() < limit)
+    if (!stored && session->failure == FAILURE_STALE) stored = store_requests(durable, requests);
+    while (!stored && session->failure == FAILURE_DEADLOCK && nanos_now() < limit)
         stored = store_requests(durable, requests);
     const char *error = stored ? NULL : session->error;
     note_health(durable, error);
@@ -132,14 +136,15 @@ static void run_writer(void *argument) {
         broker->calendar = durable->calendar;
         pthread_mutex_unlock(&durable->lock);
 
-        bool polls = session->store && session->driver->descriptor(session->store) < 0;
-        if ((!polls || broker->survey.attended) && session_changed(session))
+        bool has_socket = session->store && session->driver->descriptor(session->store) >= 0;
+        if ((has_socket || broker->survey.attended) && session_changed(session))
             broker_notice_change(broker);
         if (broker_turn(broker, requests || stopping))
             note_health(durable, broker->backoff ? session->error : NULL);
         if (requests) serve_requests(durable, requests);
         if (stopping && (!broker->finished.first || nanos_now() >= clerk->deadline)) return;
 
+        bool polls = session->store && session->store->polled;
         /* An announcement may have come in with the results, and would wake nobody. */
         if (!polls && session_changed(session)) broker_notice_change(broker);
         lsched_nanos next = broker_next(broker);
@@ -161,9 +166,9 @@ struct durable *durable_open(const struct durable_config *config) {
     size_t size = strlen(config->where) + 1;
     struct durable *durable = malloc(sizeof *durable + size);
     if (!durable) return NULL;
-    struct store_options writing = {durable->where, config->create, config->timeout,
-                                    .patience = WRITER_PATIENCE},
-                         reading = {durable->where, false, config->timeout,
+    struct store_options writing = {durable->where, config->create, .awaits_server = true,
+                                    .timeout = config->timeout, .patience = WRITER_PATIENCE},
+                         reading = {durable->where, config->create, .timeout = config->timeout,
                                     .patience = READER_PATIENCE};
     *durable = (struct durable){
         .config = *config,

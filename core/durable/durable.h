@@ -2,7 +2,7 @@
  *
  * One thread of its own makes every change, and a second, started on first need, counts and lists.
  * So nothing here waits for the database, and any thread may call. Callbacks come on those threads
- * with no lock held. */
+ * with no lock held, unless they say otherwise. */
 #ifndef LSCHED_DURABLE_H
 #define LSCHED_DURABLE_H
 
@@ -43,7 +43,8 @@ struct summary durable_summary(struct durable *durable);
 
 /* ---- Running jobs ---- */
 
-enum verdict { VERDICT_DONE, VERDICT_RETRY, VERDICT_DEAD, VERDICT_RELEASE };
+/* The last is the queue's own, for a job that never started. */
+enum verdict { VERDICT_DONE, VERDICT_RETRY, VERDICT_DEAD, VERDICT_RELEASE, VERDICT_UNCLAIM };
 
 /* A job that this process holds a lease on. */
 struct claim {
@@ -55,8 +56,10 @@ struct claim {
 
     /* The rest is the queue's. */
     struct claim *next;
-    epoch_micros claimed_at;
+    epoch_micros claimed_at, first_lease;
     lsched_nanos expires; /* here; never later than in the database */
+    bool in_doubt;        /* its commit failed, or the answer to that was lost */
+    bool is_buried;       /* it is dead without this attempt having been made */
     bool lost, has_just_lapsed, is_last_chance;
     enum verdict verdict;
     lsched_nanos delay;
@@ -64,11 +67,15 @@ struct claim {
     char strings[];
 };
 
-/* Runs one job of a handler at a time. Its owner sets the first two fields, zeroes the others, and
- * keeps it until the queue is closed. Jobs are claimed only for seats that have asked for one. */
+/* Runs one job of a handler at a time. Its owner sets the first three fields, zeroes the others,
+ * and keeps it until the queue is closed. Jobs are claimed only for seats that have asked for one.
+ */
 struct seat {
     struct handler *handler;
     void (*wake)(struct seat *seat); /* it should call seat_take, or else seat_step_out */
+    /* Another host has taken its job. Called under the lock that seat_finish takes, so it cannot
+     * reach the next job. It must not call the queue. */
+    void (*interrupt)(struct seat *seat);
 
     enum seat_state { SEAT_ABSENT, SEAT_IDLE, SEAT_COMING, SEAT_BUSY, SEAT_STATES } state;
     bool listed;

@@ -10,12 +10,13 @@ OPTIONAL_MODULES += $(DURABLE_MODULES)
 programs: $(DURABLE_MODULES:%=$(BUILD)/lua/%)
 
 $(BUILD)/obj/core/durable/stores/sqlite.o: FLAGS += $(call library_flags,sqlite3)
-$(BUILD)/obj/core/durable/stores/postgres.o: FLAGS += $(call library_flags,libpq)
+$(BUILD)/obj/core/durable/stores/postgres.o $(BUILD)/obj/core/durable/stores/postgres_address.o: \
+	FLAGS += $(call library_flags,libpq)
 $(BUILD)/obj/host/durable/json/json.o: FLAGS += $(call library_flags,jansson)
 
 $(BUILD)/lua/sched_sqlite.so: $(call objects,core/durable/stores/sqlite.c)
 $(BUILD)/lua/sched_sqlite.so: MODULE_LIBS = $(SQLITE_LIBS)
-$(BUILD)/lua/sched_postgres.so: $(call objects,core/durable/stores/postgres.c)
+$(BUILD)/lua/sched_postgres.so: $(call objects,$(wildcard core/durable/stores/postgres*.c))
 $(BUILD)/lua/sched_postgres.so: MODULE_LIBS = $(LIBPQ_LIBS)
 $(BUILD)/lua/sched_json.so: $(call objects,host/durable/json/json.c)
 $(BUILD)/lua/sched_json.so: MODULE_LIBS = $(JANSSON_LIBS)
@@ -32,3 +33,4 @@ $(BUILD)/bench/durable_sql: $(BUILD)/obj/spec/bench/durable_sql.o
 	$(LINK) $^ $(SQLITE_LIBS) $(LIBPQ_LIBS) -o $@
 
 test stress bench: PACKAGES += postgresql sqlite3
+test: PACKAGES += pgbouncer strace

@@ -14,8 +14,11 @@ void session_close(struct session *session) {
 bool session_fail(struct session *session, const char *error) {
     snprintf(session->error, sizeof session->error, "%s", error);
     struct store *store = session->store;
+    session->failure = store ? store->failure : FAILURE_OTHER;
+    if (store) store->broken |= store->failure == FAILURE_STALE;
     if (store && !store->broken && session->in_transaction)
         store->broken = !session->driver->run(store, &(struct query){.statement = SQL_ROLLBACK});
+    if (store) store->failure = FAILURE_OTHER;
     if (store && store->broken) session_close(session);
     return session->in_transaction = false;
 }
@@ -80,19 +83,20 @@ epoch_micros session_now(const struct session *session) {
 
 /* ---- Connecting ---- */
 
-/* Another process may be doing the same. */
+/* Makes what is missing. Another process may be doing the same. */
 static bool create_schema(struct session *session) {
-    int64_t exists;
-    return session_begin(session) && session_do(session, SQL_LOCK_SCHEMA) &&
-           read_integer(session, SQL_HAS_SCHEMA, &exists) &&
-           (exists || session_do(session, SQL_CREATE_SCHEMA)) && session_commit(session);
+    int64_t parts;
+    if (!session_begin(session) || !session_do(session, SQL_LOCK_SCHEMA) ||
+        !read_integer(session, SQL_HAS_SCHEMA, &parts))
+        return false;
+    bool has_our_jobs = parts & HAS_JOBS && parts & (HAS_VERSION | HAS_INDEX);
+    return (has_our_jobs || session_do(session, SQL_CREATE_JOBS)) &&
+           (parts & HAS_VERSION || session_do(session, SQL_CREATE_VERSION)) &&
+           session_commit(session);
 }
 
-static bool check_schema(struct session *session) {
-    int64_t exists, version;
-    if (!read_integer(session, SQL_HAS_SCHEMA, &exists)) return false;
-    if (!exists && !session->options.create) return session_fail(session, "it holds no queue");
-    if (!exists && !create_schema(session)) return false;
+static bool check_version(struct session *session) {
+    int64_t version;
     if (!read_integer(session, SQL_VERSION, &version)) return false;
     if (version == STORE_SCHEMA_VERSION) return true;
     snprintf(session->error, sizeof session->error,
@@ -101,14 +105,22 @@ static bool check_schema(struct session *session) {
     return false;
 }
 
+static bool check_schema(struct session *session) {
+    int64_t parts;
+    if (!read_integer(session, SQL_HAS_SCHEMA, &parts)) return false;
+    if (parts & HAS_VERSION && !check_version(session)) return false;
+    if (parts & HAS_VERSION && parts & HAS_JOBS) return true;
+    if (!session->options.create) return session_fail(session, "it holds no queue");
+    return create_schema(session) && check_version(session);
+}
+
 bool session_connect(struct session *session) {
     if (session->store) return true;
-    if (!(session->store = session->driver->open(&session->options)))
-        return session_fail(session, lsched_strerror(LSCHED_NO_MEMORY));
+    session->store = session->driver->open(&session->options);
+    session->options.awaits_server = false;
+    if (!session->store) return session_fail(session, lsched_strerror(LSCHED_NO_MEMORY));
     if (session->store->broken) return session_fail(session, session->store->error);
-    struct query set_up = {
-        SQL_SET_UP, .arguments = {datum_integer(session->options.timeout / LSCHED_MILLISECOND)}};
-    if (!check_schema(session) || !session_run(session, &set_up)) {
+    if (!check_schema(session) || !session_do(session, SQL_SET_UP)) {
         session_close(session);
         return false;
     }

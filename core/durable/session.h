@@ -12,6 +12,7 @@ struct session {
     uint64_t connections; /* how many there have been */
     bool in_transaction;
     epoch_micros origin; /* the database's time at our monotonic zero, as last seen */
+    enum store_failure failure;
     char error[STORE_TEXT_SIZE];
 };
 

@@ -3,6 +3,10 @@
 
 #include "../nanos.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
 struct settling {
     const struct broker *broker;
     const struct claim *next;
@@ -25,8 +29,18 @@ static bool is_over(const struct settling *settling, const struct claim *claim) 
     return claim->verdict == VERDICT_DONE && next_occurrence(settling, claim) == CIVIL_NEVER;
 }
 
+static bool is_unclaimed(const struct settling *settling, const struct claim *claim) {
+    (void)settling;
+    return claim->verdict == VERDICT_UNCLAIM;
+}
+
 static bool goes_on(const struct settling *settling, const struct claim *claim) {
-    return !is_over(settling, claim);
+    return !is_over(settling, claim) && !is_unclaimed(settling, claim);
+}
+
+static int64_t attempts_made(const struct claim *claim) {
+    return claim->attempt - (claim->is_buried || claim->verdict == VERDICT_RELEASE ||
+                             claim->verdict == VERDICT_UNCLAIM);
 }
 
 /* The job's own row is needed for the next occurrence. */
@@ -53,18 +67,30 @@ static void bind_finish(void *settling, size_t index, struct datum *arguments) {
 static void bind_dead_copy(void *settling, size_t index, struct datum *arguments) {
     (void)index;
     const struct claim *claim = bind_next(settling, arguments);
-    arguments[2] = datum_integer(claim->attempt);
+    arguments[2] = datum_integer(attempts_made(claim));
     arguments[3] = datum_text(claim->error);
+}
+
+enum { STATE = 2, ATTEMPTS, LAPSES, SLOT, DUE, ERROR, LEASE = SLOT };
+
+static const struct claim *bind_waiting(struct settling *settling, struct datum *arguments) {
+    const struct claim *claim = bind_next(settling, arguments);
+    arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
+    arguments[ATTEMPTS] = datum_integer(attempts_made(claim));
+    arguments[LAPSES] = datum_integer(claim->lapses);
+    return claim;
+}
+
+static void bind_unclaim(void *settling, size_t index, struct datum *arguments) {
+    (void)index;
+    const struct claim *claim = bind_waiting(settling, arguments);
+    arguments[LEASE] = claim->in_doubt ? datum_integer(claim->first_lease) : datum_text(NULL);
 }
 
 static void bind_settle(void *context, size_t index, struct datum *arguments) {
     (void)index;
-    enum { STATE = 2, ATTEMPTS, LAPSES, SLOT, DUE, ERROR };
     struct settling *settling = context;
-    const struct claim *claim = bind_next(settling, arguments);
-    arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
-    arguments[ATTEMPTS] = datum_integer(claim->attempt - (claim->verdict == VERDICT_RELEASE));
-    arguments[LAPSES] = datum_integer(claim->lapses);
+    const struct claim *claim = bind_waiting(settling, arguments);
     arguments[SLOT] = datum_integer(claim->slot);
     arguments[DUE] = datum_text(NULL);
     arguments[ERROR] = datum_text(claim->error);
@@ -106,26 +132,62 @@ bool settling_record(struct broker *broker, const struct claims *claims) {
     for (const struct claim *claim = claims->first; claim; claim = claim->next) {
         any_may_go_on |= claim->verdict != VERDICT_DONE || claim->schedule;
         any_lapsed |= claim->lapses > 0;
-        overdue += !claim->lost && claim->expires <= now;
+        overdue += !claim->lost && !claim->in_doubt && claim->expires <= now;
     }
     struct query finish = {SQL_FINISH, .bind = bind_finish},
                  copy = {SQL_COPY_DEAD, .bind = bind_dead_copy},
+                 unclaim = {SQL_UNCLAIM, .bind = bind_unclaim},
                  settle = {SQL_SETTLE, .bind = bind_settle};
     if (!session_begin(session) || (any_may_go_on && !session_read_clock(session)) ||
         !run(broker, claims, &finish, is_over))
         return false;
     if (any_may_go_on &&
         !(run(broker, claims, &copy, leaves_dead_copy) && run(broker, claims, &settle, goes_on) &&
-          session_do(session, SQL_ANNOUNCE)))
+          run(broker, claims, &unclaim, is_unclaimed) && session_do(session, SQL_ANNOUNCE)))
         return false;
 
-    size_t refused = claims->count - (size_t)(finish.changed + settle.changed);
+    size_t refused = claims->count - (size_t)(finish.changed + settle.changed + unclaim.changed);
     if (overdue && refused)
         broker_log(broker, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
     for (struct handler *handler = broker->tray->handlers; handler; handler = handler->next) {
         handler->needs_peek |= any_may_go_on;
         if (any_lapsed) handler->lapsed.not_before = 0;
+    }
+    return true;
+}
+
+/* ---- A row that the database rejects ---- */
+
+static bool commit(struct broker *broker, const struct claims *claims) {
+    return settling_record(broker, claims) && session_commit(broker->session);
+}
+
+/* The job is left dead where it is; or, if that is rejected too, to its lease. */
+static bool record_one(struct broker *broker, const struct claims *one) {
+    const struct session *session = broker->session;
+    if (commit(broker, one)) return true;
+    if (session->failure != FAILURE_REJECTED) return false;
+    struct claim *claim = one->first;
+    broker_log(broker, true, "gives up on job %" PRId64 ", whose end cannot be recorded: %s",
+               claim->id, session->error);
+    if (claim->in_doubt) return true;
+    claim->verdict = VERDICT_DEAD;
+    claim->schedule = NULL;
+    free(claim->error);
+    claim->error = strdup(session->error);
+    return commit(broker, one) || session->failure == FAILURE_REJECTED;
+}
+
+bool settling_record_singly(struct broker *broker) {
+    while (broker->finished.first) {
+        struct claims one = {0};
+        claims_add(&one, claims_pop(&broker->finished));
+        if (!record_one(broker, &one)) {
+            claims_move(&broker->finished, &one);
+            return false;
+        }
+        claims_free(&one);
     }
     return true;
 }

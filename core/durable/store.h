@@ -14,6 +14,12 @@ enum { STORE_SCHEMA_VERSION = 1, STORE_TEXT_SIZE = 512, STORE_MAX_VALUES = 10 };
 /* As stored. A job is lapsed in place of pending once a lease on it has run out. */
 enum job_state { JOB_PENDING, JOB_RUNNING, JOB_LAPSED, JOB_DEAD };
 
+/* The error of a job that is dead of its lapses. */
+#define STORE_HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
+
+/* The parts of the schema that a database has. The index shows that the table of jobs is ours. */
+enum { HAS_VERSION = 1, HAS_JOBS = 2, HAS_INDEX = 4 };
+
 /* With arguments -> columns. Times are microseconds on the database's clock. A `claim` is an id and
  * a fence, and a statement that takes one changes nothing unless the claim still holds. */
 enum statement {
@@ -22,11 +28,14 @@ enum statement {
     SQL_ROLLBACK,
     SQL_NOW, /* -> now */
 
-    SQL_HAS_SCHEMA,  /* -> a row if it has */
+    SQL_CONNECTION,  /* -> the server's process id, 1 if read-only; for the driver's own use */
+    SQL_REPLAN,      /* likewise */
+    SQL_HAS_SCHEMA,  /* -> its parts */
     SQL_LOCK_SCHEMA, /* until the transaction ends */
-    SQL_CREATE_SCHEMA,
+    SQL_CREATE_JOBS,
+    SQL_CREATE_VERSION,
     SQL_VERSION, /* -> version */
-    SQL_SET_UP,  /* timeout in milliseconds; once the schema is known to be ours */
+    SQL_SET_UP,  /* once the schema is known to be ours */
     SQL_LISTEN,
     SQL_ANNOUNCE, /* a change that is not an insertion */
 
@@ -39,11 +48,12 @@ enum statement {
     SQL_REVIVE_ALL,
 
     SQL_PEEK, /* handler -> now, first pending due, first lapsed due */
-    /* lease, handler, limit -> claim, attempts, lapses, slot, data, key, schedule, and 1 if the
-     * attempt before this one lapsed */
+    /* lease, handler, limit -> claim, attempts, lapses, slot, data, key, schedule, 1 if the attempt
+     * before this one lapsed, and the end of the lease */
     SQL_CLAIM,
-    SQL_CLAIM_LAPSED, /* the same, and a bound on the attempts made */
-    SQL_RENEW,        /* claim, lease -> id */
+    SQL_CLAIM_LAPSED, /* the same, and the most attempts that a job may have had */
+    SQL_UNCLAIM,      /* claim, state, attempts, lapses, and the lease's end if it is in doubt */
+    SQL_RENEW,        /* claim, lease -> the job's fence, whoever holds it */
     SQL_FINISH,       /* claim */
     SQL_DROP_IF_DUE,  /* id, due */
     SQL_SETTLE,       /* claim, state, attempts, lapses, slot, due or null, error or null */
@@ -98,17 +108,26 @@ static inline void query_bind(struct query *query, size_t index) {
 struct store_options {
     const char *where;
     bool create;           /* a file that is missing */
+    bool awaits_server;    /* one that is not up yet */
     lsched_nanos timeout;  /* for a lock, or for a connection */
     lsched_nanos patience; /* beyond that, with a server that says nothing */
     /* Another thread may bring this forward. Whatever is being waited for then fails. */
     const _Atomic lsched_nanos *deadline;
 };
 
+enum store_failure {
+    FAILURE_OTHER,
+    FAILURE_DEADLOCK, /* the same may succeed next time */
+    FAILURE_STALE,    /* a table is gone, or the server is read-only; a new connection may do */
+    FAILURE_REJECTED, /* for what a row holds; other rows may do */
+};
+
 /* A driver's own structure begins with this. */
 struct store {
     struct store_options options;
-    bool broken;     /* it can only be closed */
-    bool deadlocked; /* the last statement but for a rollback failed, and may succeed next time */
+    bool broken;                 /* it can only be closed */
+    bool polled;                 /* it is not told when others add jobs */
+    enum store_failure failure;  /* the session resets it */
     char error[STORE_TEXT_SIZE]; /* of the last failure; never holds a password */
 };
 
@@ -126,7 +145,7 @@ struct store_driver {
     bool (*run)(struct store *store, struct query *query);
 
     /* Whether others may have added jobs since the last call. Does not wait. Ask when `descriptor`
-     * is readable; or from time to time, if that is -1. */
+     * is readable, which may be -1; and from time to time, if the store is polled. */
     bool (*changed)(struct store *store);
     int (*descriptor)(struct store *store);
 };

@@ -29,7 +29,7 @@ void claims_move(struct claims *to, struct claims *from) {
     *from = (struct claims){0};
 }
 
-static struct claim *claims_pop(struct claims *claims) {
+struct claim *claims_pop(struct claims *claims) {
     struct claim *claim = claims->first;
     if (!claim) return NULL;
     claims->first = claim->next;
@@ -95,7 +95,7 @@ static void release_stock(struct handler *handler) {
         if (handler->ready.count < count_free_seats(handler))
             claims_add(&handler->ready, claim);
         else
-            hand_back(handler->tray, claim, VERDICT_RELEASE);
+            hand_back(handler->tray, claim, VERDICT_UNCLAIM);
     }
     handler->pace = FIRST_PACE;
 }
@@ -124,7 +124,7 @@ const struct claim *seat_take(struct seat *seat, bool rest) {
     }
     struct claim *claim;
     while ((claim = claims_pop(&handler->ready)) && (claim->lost || claim->expires <= now)) {
-        hand_back(tray, claim, VERDICT_RELEASE);
+        hand_back(tray, claim, VERDICT_UNCLAIM);
         urgent = true;
     }
     seat->claim = claim;
@@ -226,11 +226,18 @@ struct claim **tray_list(struct tray *tray, size_t *count) {
     return claims;
 }
 
-void tray_extend(struct tray *tray, struct claim **claims, const bool *renewed, size_t count,
+static void interrupt_run(const struct tray *tray, const struct claim *claim) {
+    for (const struct handler *handler = tray->handlers; handler; handler = handler->next)
+        for (struct seat *seat = handler->seats; seat; seat = seat->next)
+            if (seat->claim == claim) seat->interrupt(seat);
+}
+
+void tray_extend(struct tray *tray, struct claim **claims, const enum lease *leases, size_t count,
                  lsched_nanos expires) {
     pthread_mutex_lock(&tray->lock);
     for (size_t i = 0; i < count; i++) {
-        claims[i]->lost = !renewed[i];
+        claims[i]->lost = leases[i] != LEASE_RENEWED;
+        if (leases[i] == LEASE_TAKEN) interrupt_run(tray, claims[i]);
         claims[i]->expires = expires;
     }
     pthread_mutex_unlock(&tray->lock);

@@ -18,6 +18,7 @@ struct claims {
 };
 
 void claims_add(struct claims *claims, struct claim *claim);
+struct claim *claims_pop(struct claims *claims); /* NULL if there is none */
 void claims_move(struct claims *to, struct claims *from);
 void claims_free(struct claims *claims);
 
@@ -76,8 +77,11 @@ void tray_deliver(struct tray *tray);
 /* The jobs that are ready or running, in an array for the caller to free. NULL if out of memory. */
 struct claim **tray_list(struct tray *tray, size_t *count);
 
-/* After renewing those. The ones that could not be are lost, and do not start. */
-void tray_extend(struct tray *tray, struct claim **claims, const bool *renewed, size_t count,
+/* What renewing found. A job that is gone was cancelled or replaced. */
+enum lease { LEASE_GONE, LEASE_RENEWED, LEASE_TAKEN };
+
+/* After renewing those. The others do not start, and a run of one that is taken is interrupted. */
+void tray_extend(struct tray *tray, struct claim **claims, const enum lease *leases, size_t count,
                  lsched_nanos expires);
 
 /* Keeps the jobs that the request has cancelled or replaced from starting. */

@@ -157,7 +157,10 @@ int api_queue(lua_State *L) {
         call_error(call, "timeout must be from 1ms to a day");
     if (lua_gc(L, LUA_GCISRUNNING) == 1) lua_gc(L, LUA_GCSTEP, WEIGHT_KB);
 
-    struct depot *queue = shareable_new(L, &DEPOT_TYPE, sizeof *queue);
+    const char *path = server ? "" : make_absolute(L, where);
+    size_t path_size = strlen(path) + 1;
+    struct depot *queue = shareable_new(L, &DEPOT_TYPE, sizeof *queue + path_size);
+    memcpy(queue->path, path, path_size);
     lua_replace(L, 1);
     shareable_retain(&scheduler->base);
     queue->scheduler = scheduler;
@@ -165,7 +168,7 @@ int api_queue(lua_State *L) {
     queue->process = getpid();
     queue->json = require(call, &JSON);
     struct durable_config config = {require(call, server ? &POSTGRES : &SQLITE),
-                                    server ? server : make_absolute(L, where),
+                                    server ? server : path,
                                     options.create,
                                     options.lease,
                                     options.timeout,

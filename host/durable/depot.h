@@ -26,6 +26,8 @@ struct depot {
     struct team *teams;
     struct asking *batches;
     struct declaration *declarations;
+
+    char path[]; /* from the root; empty for a server */
 };
 
 extern const struct shareable_type DEPOT_TYPE;
@@ -39,7 +41,8 @@ const char *depot_check_name(struct call call, int index, const char *what);
 /* False, with the reason pushed, if there is no calendar module. */
 bool depot_load_calendar(lua_State *L, struct depot *queue);
 
-/* roster.c: closes the queues that nothing uses any more, and lists this one. */
+/* roster.c: closes the queues that nothing uses any more, and lists this one. If another file has
+ * its label, it takes its path for one. */
 void roster_add(lua_State *L, struct depot *queue);
 void roster_notice_opened(struct host *host);
 

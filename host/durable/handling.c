@@ -8,6 +8,7 @@
 #include "runtime/activation.h"
 #include "runtime/feed.h"
 #include "runtime/host.h"
+#include "runtime/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,8 +69,20 @@ static void look_again(struct runner *runner) {
     if (job->pauses > 0) seat_step_out(&runner->seat);
 }
 
+static struct runner *runner_in(struct seat *seat) {
+    return (struct runner *)((char *)seat - offsetof(struct runner, seat));
+}
+
 static void wake(struct seat *seat) {
-    look_again((struct runner *)((char *)seat - offsetof(struct runner, seat)));
+    look_again(runner_in(seat));
+}
+
+/* As if the task were cancelled, but for this run alone: end_run takes it back. */
+static void interrupt(struct seat *seat) {
+    struct job *job = runner_in(seat)->job;
+    uint8_t none = INTERRUPTION_NONE;
+    if (atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_CANCEL))
+        interrupt_deliver(job);
 }
 
 static bool begin_run(struct feed *feed, struct job *job) {
@@ -83,7 +96,8 @@ static bool begin_run(struct feed *feed, struct job *job) {
     }
     feed->item = claim->id;
     job->policy->attempt = (uint32_t)claim->attempt;
-    job->policy->attempts = (uint32_t)(runner->team->attempts + claim->lapses);
+    int64_t attempts = runner->team->attempts + claim->lapses;
+    job->policy->attempts = attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX;
     return true;
 }
 
@@ -116,6 +130,8 @@ static void end_run(struct feed *feed, struct job *job, struct lsched_run *run) 
         feed->error = NULL;
         run->outcome = LSCHED_FAILED;
     }
+    if (job->interruption && job->outcome != OUTCOME_CANCELLED)
+        job->interruption = INTERRUPTION_NONE;
     look_again(runner);
 }
 
@@ -175,16 +191,12 @@ static int push_arguments(lua_State *L) {
     const struct runner *runner = current ? (struct runner *)feed_of(current->job) : NULL;
     if (!runner) return luaL_error(L, "a queue's handler can be called only by its own task");
     const struct claim *claim = runner->seat.claim;
-    struct policy *policy = current->job->policy;
-
-    /* Data that cannot be read now never will be, so there is no retry. */
-    uint32_t attempts = policy->attempts;
-    policy->attempts = 1;
-    if (claim->data && *claim->data)
-        runner->team->queue->json->decode(L, claim->data);
-    else
+    if (!claim->data || !*claim->data) {
         lua_pushnil(L);
-    policy->attempts = attempts;
+    } else if (!runner->team->queue->json->decode(L, claim->data)) {
+        current->job->policy->attempts = 1; /* no retry would read it */
+        return lua_error(L);
+    }
 
     lua_createtable(L, 0, claim->key ? 5 : 4);
     set_integer(L, "id", claim->id);
@@ -298,7 +310,7 @@ int depot_handle(lua_State *L) {
     if (queue->durable && !handler) raise_no_memory(L);
     for (struct runner *runner = team->runners; runner < team->runners + count; runner++) {
         runner->feed = (struct feed){begin_run, end_run, close_feed, .error = NULL};
-        runner->seat = (struct seat){handler, wake, .state = SEAT_ABSENT};
+        runner->seat = (struct seat){handler, wake, interrupt, .state = SEAT_ABSENT};
         runner->team = team;
         shareable_push(L, &queue->scheduler->base);
         lua_pushcclosure(L, api_schedule_fed, 1);

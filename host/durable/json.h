@@ -16,8 +16,8 @@ struct json_module {
      * with it and where. */
     bool (*encode)(lua_State *L, int index);
 
-    /* Pushes the value, or raises. */
-    void (*decode)(lua_State *L, const char *text);
+    /* Pushes the value; or, if false, what is wrong with the text. Raises for want of memory. */
+    bool (*decode)(lua_State *L, const char *text);
 };
 
 #endif

@@ -3,6 +3,7 @@
 #include "durable/depot.h"
 #include "runtime/host.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -80,6 +81,8 @@ void roster_add(lua_State *L, struct depot *queue) {
     }
     for (struct depot **link = &queue->next, *each; (each = *link);) {
         if (!is_unused(each)) {
+            if (strcmp(each->label, queue->label) == 0 && strcmp(each->path, queue->path) != 0)
+                snprintf(queue->label, sizeof queue->label, "%s", queue->path);
             link = &each->next;
             continue;
         }

@@ -9,6 +9,7 @@ for _, kind in ipairs { "sqlite", "postgres" } do
     local scripts = require "spec.durable.scripts"(function() return store end)
 
     local parts = { "storing", "data", "handling", "recurring", "failing", "schema", "command", "manual", kind }
+    if kind == "postgres" then parts[#parts + 1] = "connecting" end
     for _, part in ipairs(parts) do
       describe("(" .. part .. ")", function()
         assert(loadfile(("spec/durable/promises/%s.lua"):format(part), "t", _ENV))(scripts, kind)

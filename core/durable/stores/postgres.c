@@ -1,5 +1,9 @@
 /* The store on a server. Statements go through a pipeline without blocking, so that many take one
- * round trip and a silent server is noticed. */
+ * round trip and a silent server is noticed.
+ *
+ * A pooler may lend the server's end of a connection to another client between transactions. So
+ * behind one nothing outlasts a transaction: no setting, no prepared statement and no LISTEN. */
+#include "postgres_address.h"
 #include "postgres_sql.h"
 
 #include "../../nanos.h"
@@ -14,11 +18,15 @@
 enum { PIPELINE_DEPTH = 1000, DEADLINE_LOOK_MS = 50, DIGITS_SIZE = 24 };
 enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
-#define DEADLOCK_DETECTED "40P01"
+/* A plan that was made while the table was small would scan it once it has grown. */
+#define PLAN_LIFE LSCHED_SECOND
+#define PING_PAUSE (100 * LSCHED_MILLISECOND)
 
 struct server {
     struct store base;
     PGconn *connection;
+    bool pooled, read_only, in_transaction;
+    lsched_nanos replan_at;
     bool prepared[SQL_STATEMENTS];
 };
 
@@ -37,6 +45,24 @@ static bool give_up(struct server *server, const char *message) {
 
 static bool lose_connection(struct server *server) {
     return give_up(server, PQerrorMessage(server->connection));
+}
+
+static enum store_failure classify(const char *sqlstate) {
+    static const struct {
+        const char *prefix;
+        enum store_failure failure;
+    } KINDS[] = {
+        {"40P01", FAILURE_DEADLOCK}, {"25006", FAILURE_STALE}, /* read-only */
+        {"42P01", FAILURE_STALE},                              /* no such table */
+        {"42883", FAILURE_STALE},                              /* no such function */
+        {"22", FAILURE_REJECTED},                              /* a value */
+        {"23", FAILURE_REJECTED},                              /* a constraint */
+        {"P0", FAILURE_REJECTED},                              /* a trigger */
+    };
+    for (size_t i = 0; sqlstate && i < sizeof KINDS / sizeof *KINDS; i++)
+        if (strncmp(sqlstate, KINDS[i].prefix, strlen(KINDS[i].prefix)) == 0)
+            return KINDS[i].failure;
+    return FAILURE_OTHER;
 }
 
 /* ---- Receiving ---- */
@@ -86,8 +112,7 @@ static bool receive(struct server *server, struct query *query, size_t index) {
             if (query) hand_over_rows(result, query, index++);
         } else if (result && status != PGRES_PIPELINE_SYNC && succeeded) {
             const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-            const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-            server->base.deadlocked = code && strcmp(code, DEADLOCK_DETECTED) == 0;
+            server->base.failure = classify(PQresultErrorField(result, PG_DIAG_SQLSTATE));
             succeeded = fail(server, message ? message : PQresultErrorMessage(result));
         }
         PQclear(result);
@@ -127,9 +152,12 @@ static bool send_query(struct server *server, const struct query *query) {
         values[i] = argument->type == DATUM_INTEGER ? digits[i] : argument->text;
         if (argument->type == DATUM_INTEGER) sprintf(digits[i], "%" PRId64, argument->integer);
     }
-    return PQsendQueryPrepared(server->connection, name_of(query->statement, name), count, values,
-                               NULL, NULL, 0) ||
-           lose_connection(server);
+    PGconn *connection = server->connection;
+    int sent = server->pooled ? PQsendQueryParams(connection, SQL[query->statement], count, NULL,
+                                                  values, NULL, NULL, 0)
+                              : PQsendQueryPrepared(connection, name_of(query->statement, name),
+                                                    count, values, NULL, NULL, 0);
+    return sent || lose_connection(server);
 }
 
 static bool send_each(struct server *server, struct query *query, size_t first, size_t end) {
@@ -154,11 +182,11 @@ static bool send_arrays(struct server *server, struct query *query, size_t first
     return send_query(server, &whole);
 }
 
-static bool run(struct store *store, struct query *query) {
-    struct server *server = (struct server *)store;
+static bool execute(struct server *server, struct query *query) {
     enum statement statement = query->statement;
-    if (statement != SQL_ROLLBACK) store->deadlocked = false;
-    if (!server->prepared[statement] && !prepare(server, statement)) return false;
+    if (statement <= SQL_ROLLBACK) server->in_transaction = statement == SQL_BEGIN;
+    if (!server->pooled && !server->prepared[statement] && !prepare(server, statement))
+        return false;
     size_t times = query_times(query);
     for (size_t first = 0; first < times; first += PIPELINE_DEPTH) {
         size_t end = first + PIPELINE_DEPTH < times ? first + PIPELINE_DEPTH : times;
@@ -169,43 +197,42 @@ static bool run(struct store *store, struct query *query) {
     return true;
 }
 
+static bool set_up(struct server *server) {
+    int64_t timeout = server->base.options.timeout / LSCHED_MILLISECOND;
+    return execute(server,
+                   &(struct query){SQL_SET_UP, .arguments = {datum_integer(timeout),
+                                                             datum_integer(server->pooled)}});
+}
+
+static bool begin(struct server *server) {
+    server->base.broken |= !execute(server, &(struct query){.statement = SQL_BEGIN}) ||
+                           (server->pooled && !set_up(server));
+    return !server->base.broken;
+}
+
+static bool replan_if_due(struct server *server) {
+    if (server->pooled || server->in_transaction || nanos_now() < server->replan_at) return true;
+    server->replan_at = nanos_now() + PLAN_LIFE;
+    return execute(server, &(struct query){.statement = SQL_REPLAN});
+}
+
+static bool run(struct store *store, struct query *query) {
+    struct server *server = (struct server *)store;
+    enum statement statement = query->statement;
+    if (statement != SQL_ROLLBACK && !replan_if_due(server)) return false;
+    if (statement == SQL_BEGIN) return begin(server);
+    if (statement == SQL_LISTEN && server->read_only)
+        return give_up(server, "the server is read-only");
+    if (statement == SQL_LISTEN && server->pooled) return true;
+    if (statement == SQL_SET_UP) return server->pooled || set_up(server);
+    if (!server->pooled || server->in_transaction) return execute(server, query);
+
+    bool done = begin(server) && execute(server, query);
+    return !store->broken &&
+           execute(server, &(struct query){.statement = done ? SQL_COMMIT : SQL_ROLLBACK}) && done;
+}
+
 /* ---- The connection ---- */
-
-static const char *setting(const PQconninfoOption *options, const char *keyword) {
-    while (strcmp(options->keyword, keyword) != 0) options++;
-    return options->val ? options->val : "";
-}
-
-/* After a wrong separator, the settings that follow are part of a value, which errors quote. */
-static bool has_stray_password(const PQconninfoOption *options) {
-    for (; options->keyword; options++)
-        if (options->val && *options->dispchar != '*' && strcasestr(options->val, "password="))
-            return true;
-    return false;
-}
-
-/* libpq quotes what it cannot parse, and takes the rest of a password after an @ or a / for the
- * host or the database. So its complaint is not passed on, and such an address is not tried. */
-static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
-    PQconninfoOption *options = PQconninfoParse(where, NULL);
-    bool sound = options && !has_stray_password(options);
-    if (sound) {
-        const char *user = setting(options, "user"), *host = setting(options, "host"),
-                   *port = setting(options, "port"), *database = setting(options, "dbname");
-        sound = !strchr(*host ? host + 1 : host, '@') && !strchr(database, '@') &&
-                !port[strspn(port, "0123456789, ")];
-        snprintf(text, STORE_TEXT_SIZE, "postgresql://%s%s%s%s%s/%s", user, *user ? "@" : "", host,
-                 *port ? ":" : "", port, database);
-        sound &= !strchr(text, ';');
-    }
-    PQconninfoFree(options);
-    if (!sound)
-        snprintf(text, STORE_TEXT_SIZE, "%s",
-                 "the address is not valid: expected postgresql://user:password@host:port/db, "
-                 "with each @, / or % in the password written as %40, %2F or %25; or words "
-                 "such as host=name dbname=db password='two words'");
-    return sound;
-}
 
 static void ignore_notice(void *context, const char *message) {
     (void)context, (void)message;
@@ -216,29 +243,79 @@ static bool holds_any_text(const PGconn *connection) {
     return !encoding || strcmp(encoding, "UTF8") == 0 || strcmp(encoding, "SQL_ASCII") == 0;
 }
 
-static struct store *open_server(const struct store_options *options) {
-    struct server *server = calloc(1, sizeof *server);
-    if (!server) return NULL;
-    server->base.options = *options;
+static void close_server(struct store *store) {
+    if (store) PQfinish(((struct server *)store)->connection);
+    free(store);
+}
+
+/* Whether it takes connections before `limit`, if perhaps not ours. */
+static bool await_server(const struct store_options *options, const char *const *keywords,
+                         const char *const *values, lsched_nanos limit) {
+    while (nanos_now() < nanos_min(limit, *options->deadline)) {
+        PGPing answer = PQpingParams(keywords, values, true);
+        if (answer == PQPING_OK || answer == PQPING_NO_ATTEMPT) return answer == PQPING_OK;
+        nanosleep(&(struct timespec){.tv_nsec = PING_PAUSE}, NULL);
+    }
+    return false;
+}
+
+static PGconn *dial(const struct store_options *options, const char *target) {
+    lsched_nanos limit = nanos_now() + options->timeout;
     char seconds[DIGITS_SIZE];
     sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
-    /* What comes before dbname, the address may override. */
-    const char *keywords[] = {"connect_timeout", "keepalives_idle", "fallback_application_name",
-                              "dbname",          "client_encoding", NULL};
-    const char *values[] = {seconds, "60", "sched", options->where, "UTF8", NULL};
-    PGconn *connection = server->connection = PQconnectdbParams(keywords, values, true);
+    /* What comes before dbname, the address may override. With SQL_ASCII, bytes come as they are
+     * stored; with UTF8, one row that is not would fail its whole statement. */
+    const char *keywords[] = {"connect_timeout",
+                              "keepalives_idle",
+                              "fallback_application_name",
+                              "target_session_attrs",
+                              "dbname",
+                              "client_encoding",
+                              NULL};
+    const char *values[] = {seconds, "60", "sched", target, options->where, "SQL_ASCII", NULL};
+    PGconn *connection = PQconnectdbParams(keywords, values, true);
+    if (PQstatus(connection) == CONNECTION_OK || !options->awaits_server ||
+        !await_server(options, keywords, values, limit))
+        return connection;
+    PQfinish(connection);
+    return PQconnectdbParams(keywords, values, true);
+}
+
+/* A pooler greets its client with a process id of its own making. */
+static void note_connection(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct server *server = context;
+    server->base.polled = server->pooled = columns[0].integer != PQbackendPID(server->connection);
+    server->read_only = columns[1].integer;
+}
+
+static struct store *open_target(const struct store_options *options, const char *target) {
+    struct server *server = malloc(sizeof *server);
+    if (!server) return NULL;
+    PGconn *connection = dial(options, target);
+    *server = (struct server){{.options = *options}, connection, .pooled = true};
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    struct query query = {SQL_CONNECTION, .on_row = note_connection, .context = server};
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||
         !PQenterPipelineMode(connection))
         lose_connection(server);
     else if (!holds_any_text(connection))
         give_up(server, "the database's encoding must be UTF8");
+    else
+        server->base.broken = !execute(server, &query);
     return &server->base;
 }
 
-static void close_server(struct store *store) {
-    PQfinish(((struct server *)store)->connection);
-    free(store);
+/* An address may lead to several servers. One that is read-only will do to count and list. */
+static struct store *open_server(const struct store_options *options) {
+    struct store *first = open_target(options, NULL);
+    if (!first || !((struct server *)first)->read_only) return first;
+    struct store_options at_once = *options;
+    at_once.awaits_server = false;
+    struct store *writable = open_target(&at_once, "read-write");
+    bool found = writable && !writable->broken;
+    close_server(found ? first : writable);
+    return found ? writable : first;
 }
 
 static int descriptor(struct store *store) {
@@ -247,14 +324,16 @@ static int descriptor(struct store *store) {
 
 static bool changed(struct store *store) {
     struct server *server = (struct server *)store;
+    /* The address may lead to a primary by the next use. */
+    store->broken |= server->read_only;
     /* A server that hangs up says why first. */
     struct pollfd socket = {descriptor(store), POLLIN, 0};
     while (!store->broken && poll(&socket, 1, 0) > 0)
         if (!PQconsumeInput(server->connection)) lose_connection(server);
-    bool any = false;
+    bool any = server->pooled;
     for (PGnotify *notice; (notice = PQnotifies(server->connection)); any = true) PQfreemem(notice);
     return any;
 }
 
 __attribute__((visibility("default"))) const struct store_driver lsched_store = {
-    LSCHED_VERSION, describe, open_server, close_server, run, changed, descriptor};
+    LSCHED_VERSION, postgres_describe, open_server, close_server, run, changed, descriptor};

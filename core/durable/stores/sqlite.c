@@ -15,11 +15,11 @@
 /* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
 #define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
 
-enum { STEPS_BETWEEN_LOOKS = 100000 };
+enum { STEPS_BETWEEN_LOOKS = 100000, CHECKPOINT_PAGES = 1000 };
 
 struct file {
     struct store base;
-    sqlite3 *db;
+    sqlite3 *db, *lock_holder; /* the second is opened for the first checkpoint */
     sqlite3_stmt *prepared[SQL_STATEMENTS], *read_version;
     int descriptor; /* SQLite's, once the log is open; or -1 */
     int64_t data_version;
@@ -31,6 +31,9 @@ static bool fail(struct file *file) {
     bool by_system = cause && (code == SQLITE_CANTOPEN || code == SQLITE_IOERR);
     snprintf(file->base.error, sizeof file->base.error, "%s%s%s", sqlite3_errmsg(file->db),
              by_system ? ": " : "", by_system ? strerror(cause) : "");
+    if (code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG) file->base.failure = FAILURE_REJECTED;
+    if (strstr(file->base.error, "no such table") || strstr(file->base.error, "no such index"))
+        file->base.failure = FAILURE_STALE;
     return false;
 }
 
@@ -51,6 +54,25 @@ static int wait_for_lock(void *context, int tries) {
 static void read_clock(sqlite3_context *call, int count, sqlite3_value **arguments) {
     (void)count, (void)arguments;
     sqlite3_result_int64(call, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND);
+}
+
+/* In place of SQLite's automatic checkpoint. Before 3.51.3, a checkpoint that begins while another
+ * connection's commit starts the log afresh takes the new pages for copied, and they are lost (the
+ * "WAL-reset bug"). So the write lock is held throughout, by a second connection: the checkpoint
+ * modes that take that lock go on without it when it is busy. If it is, a later commit tries. */
+static int checkpoint(void *context, sqlite3 *db, const char *name, int pages) {
+    struct file *file = context;
+    if (pages < CHECKPOINT_PAGES) return SQLITE_OK;
+    if (!file->lock_holder &&
+        sqlite3_open_v2(file->base.options.where, &file->lock_holder,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+        sqlite3_close(file->lock_holder);
+        file->lock_holder = NULL;
+    } else if (sqlite3_exec(file->lock_holder, SQL[SQL_BEGIN], NULL, NULL, NULL) == SQLITE_OK) {
+        sqlite3_wal_checkpoint(db, name);
+        sqlite3_exec(file->lock_holder, SQL[SQL_ROLLBACK], NULL, NULL, NULL);
+    }
+    return SQLITE_OK;
 }
 
 /* ---- Keeping the log ----
@@ -103,7 +125,7 @@ static bool set_up(struct file *file) {
         return false;
     }
     static const char SETTINGS[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                                   "PRAGMA journal_size_limit = 67108864;"
+                                   "PRAGMA journal_size_limit = 67108864;" DUE_INDEX
                                    "SELECT 1 FROM sched_schema"; /* opens the log */
     if (sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) != SQLITE_OK) return fail(file);
     file->descriptor = find_descriptor(file);
@@ -154,6 +176,9 @@ static bool run_once(struct file *file, struct query *query, size_t index) {
     while ((status = sqlite3_step(prepared)) == SQLITE_ROW)
         if (query->on_row) hand_over_row(prepared, query, index);
     bool done = status == SQLITE_DONE || fail(file);
+    /* This is how it says that the ids are used up. */
+    if (status == SQLITE_FULL && query->statement == SQL_COPY_DEAD)
+        file->base.failure = FAILURE_REJECTED;
     sqlite3_reset(prepared);
     if (!done) return false;
     query->changed += sqlite3_changes(file->db);
@@ -176,7 +201,7 @@ static bool run(struct store *store, struct query *query) {
     struct file *file = (struct file *)store;
     enum statement statement = query->statement;
     if (statement == SQL_SET_UP) return set_up(file);
-    if (statement == SQL_CREATE_SCHEMA)
+    if (statement == SQL_CREATE_JOBS || statement == SQL_CREATE_VERSION)
         return sqlite3_exec(file->db, SQL[statement], NULL, NULL, NULL) == SQLITE_OK || fail(file);
     /* Some failures end the transaction themselves. */
     if (!SQL[statement] || (statement == SQL_ROLLBACK && sqlite3_get_autocommit(file->db)))
@@ -203,6 +228,7 @@ static struct store *open_file(const struct store_options *options) {
     struct file *file = calloc(1, sizeof *file);
     if (!file) return NULL;
     file->base.options = *options;
+    file->base.polled = true;
     file->descriptor = -1;
     if (open_files == 0) opener = getpid();
     open_files++;
@@ -220,6 +246,7 @@ static struct store *open_file(const struct store_options *options) {
         return &file->base;
     }
     sqlite3_busy_handler(file->db, wait_for_lock, file);
+    sqlite3_wal_hook(file->db, checkpoint, file);
     sqlite3_progress_handler(file->db, STEPS_BETWEEN_LOOKS, is_out_of_time, file);
     return &file->base;
 }
@@ -228,6 +255,7 @@ static void close_file(struct store *store) {
     struct file *file = (struct file *)store;
     for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
     sqlite3_finalize(file->read_version);
+    sqlite3_close(file->lock_holder);
     mark_presence(file, F_UNLCK);
     sqlite3_close(file->db);
     open_files--;

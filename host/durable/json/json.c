@@ -3,6 +3,7 @@
 
 #include "lsched.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <lauxlib.h>
 #include <math.h>
@@ -171,8 +172,6 @@ static bool encode(lua_State *L, int index) {
 static void push_value(lua_State *L, json_t *value, int depth);
 
 static void push_container(lua_State *L, json_t *container, int depth) {
-    if (depth == DATA_MAX_DEPTH)
-        luaL_error(L, "its data is nested deeper than %d levels", DATA_MAX_DEPTH);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     lua_createtable(L, (int)json_array_size(container), (int)json_object_size(container));
     for (size_t i = 0; i < json_array_size(container); i++) {
@@ -205,16 +204,36 @@ static int read_tree(lua_State *L) {
     return 1;
 }
 
-static void decode(lua_State *L, const char *text) {
+static bool is_too_deep(json_t *value, int depth) {
+    bool found = depth == DATA_MAX_DEPTH && (json_is_array(value) || json_is_object(value));
+    for (size_t i = 0; !found && i < json_array_size(value); i++)
+        found = is_too_deep(json_array_get(value, i), depth + 1);
+    for (void *at = json_object_iter(value); !found && at; at = json_object_iter_next(value, at))
+        found = is_too_deep(json_object_iter_value(at), depth + 1);
+    return found;
+}
+
+static bool decode(lua_State *L, const char *text) {
     json_error_t error;
+    errno = 0; /* Jansson reports some failed allocations as bad syntax */
     json_t *root = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!root)
-        luaL_error(L, "its data is not valid JSON: %s, at byte %d", error.text, error.position);
+    if (!root && errno == ENOMEM) luaL_error(L, "not enough memory");
+    if (!root) {
+        lua_pushfstring(L, "its data is not valid JSON: %s, at byte %d", error.text,
+                        error.position);
+        return false;
+    }
+    if (is_too_deep(root, 0)) {
+        json_decref(root);
+        lua_pushfstring(L, "its data is nested deeper than %d levels", DATA_MAX_DEPTH);
+        return false;
+    }
     lua_pushcfunction(L, read_tree);
     lua_pushlightuserdata(L, root);
     int status = lua_pcall(L, 1, 1, 0);
     json_decref(root);
     if (status != LUA_OK) lua_error(L);
+    return true;
 }
 
 __attribute__((visibility("default")))

@@ -1,4 +1,5 @@
-local holds = (...).holds
+local scripts, kind = ...
+local holds = scripts.holds
 
 it("gives up on a job that keeps killing its host, and on none that were claimed with it", holds [==[
   local queue = sched.queue(WHERE)
@@ -54,8 +55,8 @@ it("does not let a host that has lost its lease complete the job", holds [==[
   queue:submit "contested"
   local frozen = sched.submit(function() return host [[
     sched.queue(WHERE, { lease = "100ms" }):handle("contested", function()
-      os.execute "echo $PPID >pid; until [ -e go ]; do sleep 0.01; done"
       sched.shutdown()
+      os.execute "echo $PPID >pid; until [ -e go ]; do sleep 0.01; done"
     end)]] end)
   local pid = pid_in "pid"
   -- Not while it has the database locked; and its threads stop some time after the signal is sent.
@@ -74,6 +75,77 @@ it("does not let a host that has lost its lease complete the job", holds [==[
   finish(queue, "0 0 0")
   same(released, { 2, "0 1 0", true })
 ]==])
+
+for _, on in ipairs { "home", "worker" } do
+  it("interrupts a run whose job another host has taken, and no later run, on " .. on, holds(([[
+    local queue, tally = sched.queue(WHERE, { lease = "300ms" }), sched.shared "tally"
+    queue:batch(function() for _, how in ipairs { "waits", "spins", "ends" } do queue:submit("step", how) end end)
+    queue:handle("step", function(how, job)
+      local _ <close> = setmetatable({}, { __close = function() tally:incr "closed" end })
+      local take = "UPDATE sched_jobs SET fence = fence + 2, lease = lease + 3600000000 WHERE id = " .. job.id
+      if how ~= "ends" then sql(take) end
+      sched.sleep(how == "waits" and "1h" or "1ms")
+      while how == "spins" do end
+      tally:incr "finished"
+    end, { on = %q, timeout = "2h", retry = false })
+    finish(queue, "0 2 0")
+    same({ tally:get "closed", tally:get "finished" }, { 3, 1 })
+  ]]):format(on)))
+end
+
+it("runs jobs whatever their counters hold", holds(([==[
+  local queue, ran = sched.queue(WHERE), {}
+  local values = { attempts = { 2147483647, -2147483648 }, lapses = { 2147483647, -2147483648 },
+    fence = { math.maxinteger, math.mininteger }, slot = { math.maxinteger, math.mininteger }, lease = { 0 } }
+  local rows = {}
+  for column, list in pairs(values) do
+    local takes_anything = %s and column ~= "lease"
+    if takes_anything then table.move({ math.maxinteger, 1.5, "'many'", "x''" }, 1, 4, #list + 1, list) end
+    for _, value in ipairs(list) do
+      for state = 0, 2 do
+        local insert = "INSERT INTO sched_jobs (handler, state, %%s) VALUES ('step', %%d, %%s);"
+        rows[#rows + 1] = insert:format(column, state, value)
+      end
+    end
+  end
+  sql("BEGIN;" .. table.concat(rows) .. "COMMIT")
+  queue:handle("step", function(_, job) ran[job.id] = (ran[job.id] or 0) + 1 end)
+  finish(queue, "0 0 0")
+  for id = 1, #rows do same(ran[id], 1) end
+]==]):format(kind == "sqlite")))
+
+it("goes on when the end of one job cannot be recorded", holds(([[
+  local queue, ran = sched.queue(WHERE), 0
+  queue:every_rate(0, "1h", "fails")
+  queue:batch(function() for _ = 1, 20 do queue:submit "step" end end)
+  sql %q
+  queue:handle("fails", function() error "needs a new id for its dead copy" end, { retry = false })
+  queue:handle("step", function() ran = ran + 1 end)
+  finish(queue, "0 0 1")
+  same({ ran, queue:list("dead")[1].id }, { 20, 1 })
+]]):format(kind == "sqlite" and "UPDATE sqlite_sequence SET seq = 9223372036854775807"
+  or "SELECT setval('sched_jobs_id_seq', 9223372036854775807)")))
+
+it("retries a job whose data did not fit in memory", holds [[
+  sched.configure { workers = 1, memory_limit = 2 << 20 }
+  local queue, tally = sched.queue(WHERE), sched.shared "tally"
+  sched.submit(function()
+    local hog = {}
+    pcall(function() for i = 1, 100 do hog[i] = ("x"):rep(50000 + i) end end)
+    for _ = 1, 3 do hog[#hog] = nil end
+    tally:set("full", true)
+    while not tally:get "failed" do sched.sleep "1ms" end
+    return #hog
+  end, { on = "worker" })
+  eventually(function() return tally:get "full" end)
+  queue:handle("big", function(data) tally:set("size", #data) end,
+    { on = "worker", retry = { attempts = 30, delay = "5ms" } })
+  queue:submit("big", ("y"):rep(600000))
+  eventually(function() return sql "SELECT error FROM sched_jobs":find "memory" end)
+  tally:set("failed", true)
+  finish(queue, "0 0 0")
+  same(tally:get "size", 600000)
+]])
 
 it("runs other tasks on one worker while the database is locked", holds [[
   sched.configure { workers = 1 }

@@ -97,3 +97,20 @@ it("stores a batch that the server chose to end a deadlock", holds [[
   assert(gate:close() and client:close())
   same({ batch:get(), sql "SELECT count(*) FROM sched_jobs WHERE handler = 'new'" }, { 3, "3" })
 ]])
+
+it("reads only the rows that it needs, though the table was analysed when it was empty", holds [==[
+  sched.queue(WHERE)
+  sql "ALTER TABLE sched_jobs SET (autovacuum_enabled = off); VACUUM ANALYZE sched_jobs"
+  local child = sched.submit(function() return host [[
+    local queue = sched.queue(WHERE .. "&application_name=analysed", { lease = "100ms" })
+    queue:handle("step", function(last) if last then sched.shutdown() end end)]] end)
+  sql "INSERT INTO sched_jobs (handler) VALUES ('step')"
+  eventually(function() return sql "SELECT count(*) FROM sched_jobs" == "0" end)
+  sql "INSERT INTO sched_jobs (handler, due) SELECT 'step', 1e18 FROM generate_series(1, 20000)"
+  sched.sleep(1) -- the life of a plan
+  sql "INSERT INTO sched_jobs (handler, data, state, lease) VALUES ('step', 'true', 1, 0)"
+  assert(child:get().ok)
+  eventually(function() return sql "SELECT 1 FROM pg_stat_activity WHERE application_name = 'analysed'" == "" end)
+  local rows = sql [[SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relid = 'sched_jobs'::regclass]]
+  assert(tonumber(rows) < 20000, rows)
+]==])

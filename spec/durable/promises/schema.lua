@@ -24,6 +24,26 @@ it("lives beside an application's tables, and takes none over", holds [[
   same(sql "SELECT id FROM carts", "7")
 ]])
 
+it("is made again after its tables are dropped", holds [[
+  local producer, queue, ran = sched.queue(WHERE), sched.queue(WHERE), 0
+  local guest = sched.queue(WHERE, { create = false })
+  same(counts(producer), "0 0 0")
+  sql "DROP TABLE sched_jobs; DROP TABLE sched_schema"
+  raises("holds no queue", guest.submit, guest, "step")
+  same(counts(producer), "0 0 0")
+  sql "DROP TABLE sched_jobs"
+  producer:submit "step"
+  sql "DROP TABLE sched_schema"
+  same(counts(sched.queue(WHERE)), "1 0 0")
+
+  queue:handle("step", function() ran = ran + 1 end)
+  settles(queue, "0 0 0")
+  sql "DROP TABLE sched_jobs"
+  eventually(function() return pcall(sql, "INSERT INTO sched_jobs (handler) VALUES ('step')") end)
+  finish(queue, "0 0 0")
+  same(ran, 2)
+]])
+
 it("of version 1 can still be used", function()
   local fixture <close> = assert(io.open(("spec/durable/fixtures/%s-1.sql"):format(kind)))
   scripts.passes([[

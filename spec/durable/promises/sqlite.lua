@@ -69,3 +69,46 @@ unless_under("asan", unless_under("tsan", it))("refuses a child that would inher
   end)() == 0)
   same(queue:submit "a", 1)
 ]], { lua = true }))
+
+it("reads only the rows that it needs after ANALYZE #linux", holds [[
+  sched.queue(WHERE)
+  sql [=[WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+    INSERT INTO sched_jobs (handler, due, data) SELECT 'step', 1 << 60, hex(zeroblob(250)) FROM n;
+    ANALYZE; INSERT INTO sched_jobs (handler, state, lease) VALUES ('step', 1, 0)]=]
+  local function bytes_read() return tonumber(read "/proc/self/io":match "rchar: (%d+)") end
+  local queue, before = sched.queue(WHERE), bytes_read()
+  queue:handle("step", function() sched.shutdown() end)
+  sched.run()
+  assert(bytes_read() - before < 2e6, "it read the table")
+]])
+
+it("makes its index again if that is dropped", holds [[
+  local queue = sched.queue(WHERE)
+  queue:submit "a"
+  sql "DROP INDEX sched_jobs_by_due"
+  same(counts(queue), "1 0 0")
+]])
+
+it("copies its log into the file only while it holds the write lock #linux", holds [==[
+  local result = sched.exec({ "strace", "-fy", "-otrace", "-etrace=fcntl,pwrite64", arg[-1], "-", WHERE }, { stdin = [[
+    local queue = sched.queue(...)
+    for _ = 1, 20 do queue:submit("a", ("x"):rep(500000)) end
+    os.execute "kill -KILL $PPID"]] })
+  assert(result.stderr == "", result.stderr)
+  -- The write lock is byte 120 of the log's index.
+  local held, copied, has_log = false, 0, false
+  for line in io.lines "trace" do
+    local lock = line:match "%-shm>.*l_type=(F_%u+).*l_start=120,"
+    if lock then held, has_log = lock == "F_WRLCK", true end
+    if has_log and line:find "pwrite64%(%d+<[^>]*%.db>" then copied = copied + 1; assert(held, line) end
+  end
+  assert(copied > 1000, copied)
+]==])
+
+it("is named by its whole path if a file in another folder has its name", holds [[
+  local first = sched.queue "jobs.db"
+  assert(sh "mkdir other".ok and require "lfs".chdir "other")
+  local second = sched.queue "jobs.db"
+  same(tostring(first), 'queue "jobs.db"')
+  assert(tostring(second):find '/other/jobs.db"$')
+]])
