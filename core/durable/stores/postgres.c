@@ -96,7 +96,7 @@ static struct datum read_column(const PGresult *result, int row, int column) {
 static void hand_over_rows(PGresult *result, struct query *query, size_t index) {
     query->changed += strtoll(PQcmdTuples(result), NULL, 10);
     for (int row = 0; query->on_row && row < PQntuples(result); row++) {
-        struct datum columns[STORE_MAX_VALUES];
+        struct datum columns[STORE_MAX_VALUES] = {0};
         for (int i = PQnfields(result); i-- > 0;) columns[i] = read_column(result, row, i);
         query->on_row(query->context, index, columns);
     }
