@@ -85,7 +85,7 @@ for _, on in ipairs { "home", "worker" } do
       local take = "UPDATE sched_jobs SET fence = fence + 2, lease = lease + 3600000000 WHERE id = " .. job.id
       if how ~= "ends" then sql(take) end
       sched.sleep(how == "waits" and "1h" or "1ms")
-      while how == "spins" do end
+      while how == "spins" and sched.now() do end
       tally:incr "finished"
     end, { on = %q, timeout = "2h", retry = false })
     finish(queue, "0 2 0")
