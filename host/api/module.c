@@ -56,8 +56,7 @@ void api_push_table(lua_State *L) {
     lua_createtable(L, 0, sizeof FUNCTIONS / sizeof *FUNCTIONS + 2);
     for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
         lua_pushvalue(L, -2);
-        lua_pushinteger(L, FUNCTIONS[i].trait);
-        lua_pushcclosure(L, FUNCTIONS[i].call, 2);
+        shareable_bind(L, FUNCTIONS[i].call, FUNCTIONS[i].trait);
         lua_setfield(L, -2, FUNCTIONS[i].name);
     }
     lua_pushlightuserdata(L, NULL);

@@ -136,9 +136,18 @@ void *shareable_check(lua_State *L, int index, const struct shareable_type *type
     return object;
 }
 
-struct shareable *shareable_of_closure(lua_State *L, int index) {
-    if (!lua_iscfunction(L, index) || !lua_getupvalue(L, index, 1)) return NULL;
-    struct shareable *object = shareable_test(L, -1);
-    lua_pop(L, 1);
+void shareable_bind(lua_State *L, lua_CFunction function, enum call_trait trait) {
+    lua_pushinteger(L, trait);
+    lua_pushcclosure(L, function, 2);
+}
+
+/* An application's own closure may hold a handle too, with anything or nothing after it. */
+struct shareable *shareable_of_closure(lua_State *L, int index, enum call_trait *trait) {
+    index = lua_absindex(L, index);
+    if (!lua_iscfunction(L, index) || !lua_getupvalue(L, index, 2)) return NULL;
+    lua_getupvalue(L, index, 1);
+    struct shareable *object = lua_isinteger(L, -2) ? shareable_test(L, -1) : NULL;
+    if (object && trait) *trait = (enum call_trait)lua_tointeger(L, -2);
+    lua_pop(L, 2);
     return object;
 }

@@ -76,7 +76,10 @@ bool shareable_push_known(lua_State *L, const struct shareable *object);
 struct shareable *shareable_test(lua_State *L, int index);
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type);
 
-/* The object in the first upvalue of a C closure that can cross, or NULL. */
-struct shareable *shareable_of_closure(lua_State *L, int index);
+/* Replaces the handle on top with a C closure that can cross. */
+void shareable_bind(lua_State *L, lua_CFunction function, enum call_trait trait);
+
+/* The object of a C closure that can cross, or NULL. `trait` may be NULL. */
+struct shareable *shareable_of_closure(lua_State *L, int index, enum call_trait *trait);
 
 #endif

@@ -97,7 +97,8 @@ static uint32_t add_object(struct packer *packer, int index, uint64_t identity) 
     }
     if (type == LUA_TFUNCTION && !lua_iscfunction(L, index))
         return add_closure(packer, index, identity);
-    if (!shareable_of_closure(L, index)) return packer_add_node(packer, N_OPAQUE, identity, index);
+    if (!shareable_of_closure(L, index, NULL))
+        return packer_add_node(packer, N_OPAQUE, identity, index);
     uint32_t node = packer_add_node(packer, N_NATIVE, identity, index);
     node_at(packer, node)->function = lua_tocfunction(L, index);
     return node;

@@ -214,8 +214,7 @@ static void push_job_function(lua_State *L, struct depot *queue, int handler) {
     if (luaL_loadbuffer(L, SOURCE, sizeof SOURCE - 1, "=queue") != LUA_OK) lua_error(L);
     lua_pushvalue(L, handler);
     shareable_push(L, &queue->scheduler->base);
-    lua_pushinteger(L, CALL_PLAIN);
-    lua_pushcclosure(L, push_arguments, 2);
+    shareable_bind(L, push_arguments, CALL_PLAIN);
     lua_call(L, 2, 1);
 }
 
@@ -313,7 +312,7 @@ int depot_handle(lua_State *L) {
         runner->seat = (struct seat){handler, wake, interrupt, .state = SEAT_ABSENT};
         runner->team = team;
         shareable_push(L, &queue->scheduler->base);
-        lua_pushcclosure(L, api_schedule_fed, 1);
+        shareable_bind(L, api_schedule_fed, CALL_SCHEDULES);
         lua_pushlightuserdata(L, &runner->feed);
         lua_pushvalue(L, HANDLER);
         lua_pushvalue(L, OPTIONS);

@@ -77,7 +77,7 @@ static struct scheduler *first_busy(const struct host *host) {
 bool script_finish(lua_State *L, struct host *host) {
     for (struct scheduler *busy; (busy = first_busy(host));) {
         shareable_push(L, &busy->base);
-        lua_pushcclosure(L, api_run, 1);
+        shareable_bind(L, api_run, CALL_PLAIN);
         /* Only a signal that was already on its way to the script can raise here harmlessly. */
         if (lua_pcall(L, 0, 0, 0) == LUA_OK) continue;
         if (!atomic_exchange(&host->root.script_interrupted, false)) lua_error(L);

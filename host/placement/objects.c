@@ -41,12 +41,7 @@ uint32_t object_of_variable(struct effects *effects, uint64_t identity) {
     return find_or_add(effects, identity, O_VARIABLE, 0);
 }
 
-static enum builtin builtin_of_native(const struct effects *effects, int index) {
-    lua_State *L = effects->L;
-    bool own = shareable_of_closure(L, index) == effects->scheduler;
-    lua_getupvalue(L, index, 2);
-    enum call_trait trait = (enum call_trait)lua_tointeger(L, -1);
-    lua_pop(L, 1);
+static enum builtin builtin_of_trait(enum call_trait trait, bool own) {
     if (trait == CALL_AT_HOME || (trait == CALL_SCHEDULES && !own)) return BUILTIN_AT_HOME;
     return trait == CALL_PLAIN ? BUILTIN_UNKNOWN : BUILTIN_WAITS;
 }
@@ -70,7 +65,9 @@ static struct object classify(const struct effects *effects, int index) {
         if (strcmp(name, "package") == 0) object.builtin = BUILTIN_REACHES_ANYTHING;
         lua_pop(L, 1);
     }
-    if (shareable_of_closure(L, index)) object.builtin = builtin_of_native(effects, index);
+    enum call_trait trait;
+    if ((shareable = shareable_of_closure(L, index, &trait)))
+        object.builtin = builtin_of_trait(trait, shareable == effects->scheduler);
     return object;
 }
 

@@ -230,10 +230,9 @@ void push_error_of_kind(lua_State *L, const char *kind) {
     lua_setfield(L, -2, "kind");
     push_registry_table(L, &ERROR_METATABLE, NULL);
     if (lua_getfield(L, -1, "__tostring") == LUA_TNIL) {
-        /* With these upvalues the function, and so the error, can cross. */
+        /* Bound to a handle, the function, and so the error, can cross. */
         shareable_push(L, &state_of(L)->host->default_scheduler->base);
-        lua_pushinteger(L, CALL_PLAIN);
-        lua_pushcclosure(L, error_to_string, 2);
+        shareable_bind(L, error_to_string, CALL_PLAIN);
         lua_setfield(L, -3, "__tostring");
     }
     lua_pop(L, 1);
