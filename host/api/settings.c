@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Roughly what a scheduler holds once it has a few threads and their states. */
-enum { SCHEDULER_KILOBYTES = 1024 };
+enum { SCHEDULER_BYTES = 1024 * 1024 };
 
 struct settings {
     struct lsched_config core;
@@ -166,8 +166,7 @@ int api_new(lua_State *L) {
     struct state *state = state_of(L);
     if (state->scheduler) call_error(call, "only a job with on = \"home\" can make a scheduler");
     lua_settop(L, 1);
-    /* The collector sees only a few bytes of a scheduler, and would let dropped ones pile up. */
-    if (lua_gc(L, LUA_GCISRUNNING)) lua_gc(L, LUA_GCSTEP, SCHEDULER_KILOBYTES);
+    gc_add_pressure(L, SCHEDULER_BYTES);
     household_drain(L, state);
     scheduler_collect(L, state->host);
     configure(call, scheduler_new(L, state->host));

@@ -38,6 +38,7 @@ struct store {
     pthread_mutex_t lock;
     void *entries; /* a tsearch tree */
     uint64_t versions;
+    struct store *next_unused; /* during a sweep */
     char bytes[];
 };
 
@@ -313,19 +314,44 @@ static const struct shareable_type STORE_TYPE = {
     .metamethods = (const luaL_Reg[]){{"__tostring", to_string}, {NULL, NULL}},
     .destroy = destroy_store};
 
+static void find_unused(const void *node, VISIT visit, void *context) {
+    struct store *store = *(struct store *const *)node, **unused = context;
+    if ((visit != postorder && visit != leaf) || store->base.references > 1 || store->entries)
+        return;
+    store->next_unused = *unused;
+    *unused = store;
+}
+
+/* Nobody can tell that a store is gone if it was empty and nothing held it. */
+static void drop_unused(struct stores *stores) {
+    enum { LEAST_BETWEEN_SWEEPS = 64 };
+    struct store *unused = NULL;
+    twalk_r(stores->by_name, find_unused, &unused);
+    for (struct store *store; (store = unused); stores->count--) {
+        unused = store->next_unused;
+        tdelete(store, &stores->by_name, compare_keys);
+        destroy_store(&store->base);
+    }
+    stores->sweep_at = stores->count + stores->count / 2 + LEAST_BETWEEN_SWEEPS;
+}
+
 /* Under their lock. NULL if out of memory. */
 static struct store *find_or_create(struct stores *stores, const struct key *name) {
     struct store **found = tfind(name, &stores->by_name, compare_keys);
     if (found) return *found;
+    if (stores->count >= stores->sweep_at) drop_unused(stores);
     struct store *store = calloc(1, sizeof *store + name->value.length + 1);
     if (!store) return NULL;
     store->name = (struct key){name->value, memcpy(store->bytes, name->bytes, name->value.length)};
     store->base = (struct shareable){.type = &STORE_TYPE, .references = 1};
     pthread_mutex_init(&store->lock, NULL);
     stores->close = close_stores;
-    if (tsearch(store, &stores->by_name, compare_keys)) return store;
-    destroy_store(&store->base);
-    return NULL;
+    if (!tsearch(store, &stores->by_name, compare_keys)) {
+        destroy_store(&store->base);
+        return NULL;
+    }
+    stores->count++;
+    return store;
 }
 
 int api_shared(lua_State *L) {
@@ -333,10 +359,12 @@ int api_shared(lua_State *L) {
     if (lua_type(L, 1) != LUA_TSTRING) call_error(call, "the store's name must be a string");
     struct key name = check_key(call, 1);
     struct stores *stores = state_of(L)->host->setup.stores;
+    struct shareable **handle = shareable_new_handle(L, &STORE_TYPE);
     pthread_mutex_lock(&stores->lock);
     struct store *store = find_or_create(stores, &name);
+    if (store) shareable_retain(*handle = &store->base);
     pthread_mutex_unlock(&stores->lock);
     if (!store) raise_no_memory(L);
-    shareable_push(L, &store->base);
+    if (!shareable_push_known(L, &store->base)) shareable_remember(L, -1);
     return 1;
 }

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +20,17 @@ void *allocate(lua_State *L, size_t size) {
     return memory;
 }
 
+void gc_add_pressure(lua_State *L, size_t bytes) {
+    enum { KILOBYTE = 1024, LEAST_STEP = 8 * KILOBYTE };
+    static _Thread_local size_t owed;
+    if ((owed += bytes) < LEAST_STEP) return;
+    int kilobytes = owed / KILOBYTE < INT_MAX ? (int)(owed / KILOBYTE) : INT_MAX;
+    owed = 0;
+    if (lua_gc(L, LUA_GCISRUNNING) > 0) lua_gc(L, LUA_GCSTEP, kilobytes);
+}
+
 void *box_new(lua_State *L, size_t size, const struct box_type *type) {
+    gc_add_pressure(L, size + FINALISER_PRESSURE);
     void *box = memset(lua_newuserdatauv(L, size, type->user_values), 0, size);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) == LUA_TNIL) {
         lua_pop(L, 1);
@@ -65,6 +76,14 @@ void set_weak_field(lua_State *L, const void *key, int index) {
     lua_rotate(L, -3, -1);
     lua_rawset(L, -3);
     lua_pop(L, 1);
+}
+
+void sweep_if_due(lua_State *L, int table, lua_Integer (*sweep)(lua_State *L, int table)) {
+    lua_rawgeti(L, table, 1);
+    lua_Integer credit = lua_tointeger(L, -1) - 1;
+    lua_pop(L, 1);
+    lua_pushinteger(L, credit < 0 ? sweep(L, table) / 2 : credit);
+    lua_rawseti(L, table, 1);
 }
 
 void *vector_grow(lua_State *L, void *items, uint32_t *capacity, size_t needed, size_t size) {

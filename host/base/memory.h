@@ -15,6 +15,15 @@ int raise_out_of_memory(lua_State *L);
 /* Zeroed. The caller must store it somewhere that is freed before anything else can raise. */
 void *allocate(lua_State *L, size_t size);
 
+/* Makes the collector work as if Lua had allocated that much more. It can run a finaliser.
+ *
+ * The collector cannot see C memory. It also counts garbage that awaits a finaliser as live, so
+ * without this each cycle would be longer than the last, and the heap would grow for ever. */
+void gc_add_pressure(lua_State *L, size_t bytes);
+
+/* The pressure of a small userdata that has a finaliser. */
+enum { FINALISER_PRESSURE = 128 };
+
 struct box_type {
     lua_CFunction free; /* must be safe to call twice */
     int user_values;
@@ -35,6 +44,10 @@ void push_registry_table(lua_State *L, const void *key, const char *mode);
 /* Pops a value, and stores it under the object at `index` in the registry's table `key`, whose keys
  * are weak. */
 void set_weak_field(lua_State *L, const void *key, int index);
+
+/* For a table whose entries go stale unannounced; call it when adding one. Now and then it calls
+ * `sweep`, which returns how many entries are left. The table's field 1 keeps the count. */
+void sweep_if_due(lua_State *L, int table, lua_Integer (*sweep)(lua_State *L, int table));
 
 /* A growable array. Zeroed, it is empty; free `items` when done. */
 #define VECTOR(type)                                                                               \

@@ -64,6 +64,7 @@ void shareable_stop_lending(lua_State *L) {
 }
 
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type) {
+    gc_add_pressure(L, FINALISER_PRESSURE);
     struct shareable **handle = lua_newuserdatauv(L, sizeof(void *), type->user_values);
     *handle = NULL;
     push_metatable(L, type);

@@ -22,6 +22,7 @@ static int free_copy(lua_State *L) {
 static const struct box_type COPY_BOX = {free_copy, COPY_USER_VALUES};
 
 struct copy *copy_new(lua_State *L, struct parcel *parcel) {
+    if (parcel) gc_add_pressure(L, parcel_size(parcel));
     struct copy *copy = box_new(L, sizeof *copy, &COPY_BOX);
     copy->parcel = parcel_observe(parcel);
     /* As a list it is smaller and quicker, even where only half of the nodes get built. */
@@ -57,14 +58,6 @@ bool copy_any_in_use(lua_State *L) {
     return any;
 }
 
-static void sweep_if_due(lua_State *L, int kept) {
-    lua_rawgeti(L, kept, 1);
-    lua_Integer credit = lua_tointeger(L, -1) - 1;
-    lua_pop(L, 1);
-    lua_pushinteger(L, credit < 0 ? sweep(L, kept) : credit);
-    lua_rawseti(L, kept, 1);
-}
-
 static void enter(lua_State *L, int index) {
     const struct copy *copy = lua_touserdata(L, index);
     lua_pushvalue(L, index);
@@ -76,7 +69,7 @@ void copy_keep(lua_State *L, int index, bool weakly) {
     index = lua_absindex(L, index);
     if (!weakly) {
         push_registry_table(L, &KEPT, NULL);
-        sweep_if_due(L, lua_gettop(L));
+        sweep_if_due(L, lua_gettop(L), sweep);
         enter(L, index);
     }
     push_registry_table(L, &COPIES, "v");

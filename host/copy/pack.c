@@ -41,13 +41,8 @@ uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t id
     return added;
 }
 
-static size_t packed_size(const struct parcel *parcel) {
-    return parcel->nodes.count * sizeof(struct node) + parcel->values.count * sizeof(struct value) +
-           parcel->bytes.count;
-}
-
 bool packer_would_pass_limit(const struct packer *packer, size_t more) {
-    return packed_size(packer->parcel) + more > packer->budget_end;
+    return parcel_size(packer->parcel) + more > packer->budget_end;
 }
 
 /* ---- Meeting a value ---- */
@@ -150,10 +145,6 @@ static void fill_the_rest(struct packer *packer) {
 
 /* ---- Entry points ---- */
 
-static void renew_budget(struct packer *packer) {
-    packer->budget_end = packed_size(packer->parcel) + ((size_t)PACK_LIMIT_MEGABYTES << 20);
-}
-
 struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     source = source ? lua_absindex(L, source) : 0;
@@ -183,9 +174,11 @@ struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
 }
 
 struct value pack_value(struct packer *packer, int index) {
-    renew_budget(packer);
+    size_t before = parcel_size(packer->parcel);
+    packer->budget_end = before + ((size_t)PACK_LIMIT_MEGABYTES << 20);
     struct value value = packer_refer(packer, index);
     fill_the_rest(packer);
+    gc_add_pressure(packer->L, parcel_size(packer->parcel) - before);
     return value;
 }
 
@@ -193,6 +186,7 @@ void pack_change(struct packer *packer, uint32_t origin) {
     lua_State *L = packer->L;
     const struct copy *source = lua_touserdata(L, packer->source);
     const struct value *values = node_values(source->parcel, origin);
+    size_t before = parcel_size(packer->parcel);
     /* Changes have nowhere else to go, so they are not limited. */
     packer->budget_end = SIZE_MAX;
     lua_getiuservalue(L, packer->source, COPY_OBJECTS);
@@ -219,6 +213,7 @@ void pack_change(struct packer *packer, uint32_t origin) {
     vector_push(L, packer->parcel->roots, node_value(node));
     packer_fill(packer, node);
     fill_the_rest(packer);
+    gc_add_pressure(L, parcel_size(packer->parcel) - before);
 }
 
 struct parcel *pack_take(struct packer *packer) {

@@ -30,8 +30,14 @@ void parcel_unobserve(struct parcel *parcel) {
     if (parcel && --parcel->observers == 0) free(parcel);
 }
 
-void parcel_release(struct parcel *parcel) {
-    if (!parcel || --parcel->users > 0) return;
+static _Atomic size_t counted_bytes;
+
+size_t parcel_count(struct parcel *parcel) {
+    return counted_bytes += parcel->counted = parcel_size(parcel);
+}
+
+static void free_contents(struct parcel *parcel) {
+    if (parcel->counted) counted_bytes -= parcel->counted;
     for (uint32_t i = 1; i < parcel->nodes.count; i++) {
         const struct node *node = parcel_node(parcel, i);
         if (node->kind == N_CONSTANT) parcel_release(node->constants);
@@ -46,6 +52,18 @@ void parcel_release(struct parcel *parcel) {
     free(parcel->codes.items);
     parcel_unobserve(parcel->source);
     parcel_unobserve(parcel);
+}
+
+/* A result can hold a task, whose result holds the next, so recursion could overflow the stack. */
+void parcel_release(struct parcel *parcel) {
+    static _Thread_local struct parcel *unused;
+    static _Thread_local bool freeing;
+    if (!parcel || --parcel->users > 0) return;
+    parcel->next_unused = unused;
+    unused = parcel;
+    if (freeing) return;
+    for (freeing = true; (parcel = unused); free_contents(parcel)) unused = parcel->next_unused;
+    freeing = false;
 }
 
 struct value parcel_scalar(lua_State *L, struct parcel *parcel, int index) {

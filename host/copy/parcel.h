@@ -100,6 +100,8 @@ struct parcel {
     struct shareable *owner;     /* holds this parcel, so its node here is not counted */
     struct value enclosure;      /* with changes: a value that may share new tables with them */
     struct value path, cpath;    /* the script's search paths, if it has captures */
+    size_t counted;              /* by parcel_count */
+    struct parcel *next_unused;
 };
 
 /* Returns a parcel with one user. */
@@ -110,6 +112,10 @@ struct parcel *parcel_retain(struct parcel *parcel);
 void parcel_release(struct parcel *parcel);
 struct parcel *parcel_observe(struct parcel *parcel);
 void parcel_unobserve(struct parcel *parcel);
+
+/* Adds a finished parcel to a total of bytes for the process, until its contents go. Returns that
+ * total. */
+size_t parcel_count(struct parcel *parcel);
 
 /* For an observer. False if the contents have gone. */
 bool parcel_try_retain(struct parcel *parcel);
@@ -127,6 +133,11 @@ uint32_t parcel_add_links(lua_State *L, struct parcel *parcel, const uint32_t *n
 typedef void parcel_visit_fn(lua_State *L, uint32_t node, void *context);
 void parcel_walk(lua_State *L, const struct parcel *parcel, const uint32_t *roots, uint32_t count,
                  unsigned through, parcel_visit_fn *visit, void *context);
+
+static inline size_t parcel_size(const struct parcel *parcel) {
+    return sizeof *parcel + parcel->nodes.count * sizeof(struct node) +
+           parcel->values.count * sizeof(struct value) + parcel->bytes.count;
+}
 
 static inline struct node *parcel_node(const struct parcel *parcel, uint32_t node) {
     return &parcel->nodes.items[node];

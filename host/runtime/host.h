@@ -22,6 +22,7 @@ enum standing {
 struct stores {
     pthread_mutex_t lock;
     void *by_name;
+    size_t count, sweep_at;
     /* Set with the first store. Removes what is tied to that host or, given NULL, everything. */
     void (*close)(struct stores *stores, const struct host *host);
 };
@@ -45,12 +46,13 @@ struct host {
     _Atomic(struct alarm *) alarm;
     pthread_mutex_t lock;
     struct state root;
-    struct waiter *waiter;         /* where the root sleeps */
-    lsched *service;               /* timers that must fire while every worker is busy */
-    struct supervisor *supervisor; /* of the programs that sched.exec runs */
-    lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
-    struct stores own_stores;      /* unless its setup came with others */
-    struct roster *roster;         /* under `lock`; see durable/roster.h */
+    struct waiter *waiter;             /* where the root sleeps */
+    lsched *service;                   /* timers that must fire while every worker is busy */
+    struct supervisor *supervisor;     /* of the programs that sched.exec runs */
+    lua_CFunction open_module;         /* makes the `sched` table in a worker's state */
+    struct stores own_stores;          /* unless its setup came with others */
+    struct roster *roster;             /* under `lock`; see durable/roster.h */
+    _Atomic size_t least_result_bytes; /* since the states were last told; see gc_pressure.h */
     _Atomic(struct almanac *) almanac;
     struct wall wall;
 

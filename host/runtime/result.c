@@ -4,6 +4,7 @@
 #include "copy/describe.h"
 #include "copy/pack.h"
 #include "copy/unpack.h"
+#include "runtime/gc_pressure.h"
 #include "runtime/hold.h"
 #include "runtime/host.h"
 #include "runtime/reload_hooks.h"
@@ -75,6 +76,7 @@ static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, i
             struct value value = parcel_scalar(L, *slot, i);
             vector_push(L, (*slot)->roots, value);
         }
+        gc_pressure_note_result(job->scheduler->host, *slot);
         return 0;
     }
     struct packer *packer = pack_begin(L, PACK_VALUES, source);
@@ -86,6 +88,7 @@ static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, i
     /* An error at home is asked for without its handle, by the hooks and by info. */
     if (!source && count == 1) copy_keep(L, packer->copy, false);
     replace_parcel(slot, pack_take(packer));
+    gc_pressure_note_result(job->scheduler->host, *slot);
     return packer->first_immovable;
 }
 

@@ -45,7 +45,7 @@ struct scheduler {
     _Atomic uint64_t watched_waits, warned_waits;
 
     /* Each is made by its worker, and outlives the thread if it still holds something. */
-    struct state *states[LSCHED_MAX_WORKERS];
+    _Atomic(struct state *) states[LSCHED_MAX_WORKERS];
 };
 
 extern const struct shareable_type SCHEDULER_TYPE;

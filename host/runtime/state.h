@@ -59,7 +59,7 @@ struct state {
     struct state *claimed_before;
     struct spinlock thread_lock; /* guards the next two */
     pthread_t thread;
-    bool has_thread;
+    _Atomic bool has_thread;
     _Atomic bool script_interrupted;
     _Atomic int parked;                 /* the script is in sched.run, or has ended */
     _Atomic(lua_State *) script_thread; /* the coroutine that the script is in */

@@ -55,23 +55,24 @@ static int furnish(lua_State *L) {
 }
 
 struct state *worker_open(struct scheduler *scheduler, int number) {
-    struct state **slot = &scheduler->states[number - 1];
-    if (!*slot && (*slot = malloc(sizeof **slot))) {
-        **slot = (struct state){
+    struct state *state = scheduler->states[number - 1];
+    if (!state && (state = malloc(sizeof *state))) {
+        *state = (struct state){
             .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
-        interrupt_claim_thread(*slot);
+        interrupt_claim_thread(state);
+        scheduler->states[number - 1] = state;
     }
-    lua_State *L = *slot ? interpreter_new() : NULL;
+    lua_State *L = state ? interpreter_new() : NULL;
     if (L) {
-        (*slot)->main = L;
-        (*slot)->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
-        (*slot)->memory_limit = SIZE_MAX;
-        lua_getallocf(L, &(*slot)->arena);
-        lua_setallocf(L, allocate_within_limit, *slot);
+        state->main = L;
+        state->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
+        state->memory_limit = SIZE_MAX;
+        lua_getallocf(L, &state->arena);
+        lua_setallocf(L, allocate_within_limit, state);
         lua_pushcfunction(L, furnish);
-        lua_pushlightuserdata(L, *slot);
-        if (lua_pcall(L, 1, 0, 0) == LUA_OK) return *slot;
-        worker_close(*slot);
+        lua_pushlightuserdata(L, state);
+        if (lua_pcall(L, 1, 0, 0) == LUA_OK) return state;
+        worker_close(state);
     }
     log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
                "not enough memory to start worker %d", number);
