@@ -11,15 +11,23 @@
 
 #include <string.h>
 
-/* Replaces the request's function with what the decorate hook makes of it. */
+/* Replaces the request's function and options with what the decorate hook makes of them. It gets
+ * a copy of the options, since the caller may give the same table to other tasks. */
 static void decorate(const struct request *request, struct scheduler *scheduler) {
     lua_State *L = request->call.L;
+    int options = request->function + 1;
+    if (!lua_isnil(L, options) && !lua_istable(L, options)) return; /* which is refused later */
     if (!hooks_push(L, scheduler, HOOK_DECORATE)) return;
     lua_pushvalue(L, request->function);
-    if (lua_istable(L, request->function + 1))
-        lua_pushvalue(L, request->function + 1);
-    else
-        lua_newtable(L);
+    lua_newtable(L);
+    if (lua_istable(L, options)) {
+        if (lua_getmetatable(L, options)) lua_setmetatable(L, -2);
+        for (lua_pushnil(L); lua_next(L, options); lua_rawset(L, -4)) {
+            lua_pushvalue(L, -2);
+            lua_insert(L, -2);
+        }
+    }
+    lua_copy(L, -1, options);
     lua_call(L, 2, 1);
     check_callable(request->call, -1, "what decorate returns");
     lua_replace(L, request->function);
@@ -31,28 +39,30 @@ static void read_draft(const struct request *request, struct draft *draft) {
     struct state *root = &scheduler->host->root;
     struct state *state = draft->home = L == root->main ? root : state_of(L);
     check_callable(request->call, request->function, "the job");
-    int given = lua_gettop(L);
-    if (given > request->function + 1)
+    int options = request->function + 1, given = lua_gettop(L);
+    if (given > options)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
-    if (given == request->function) lua_pushnil(L);
-    options_read(request->call, given > request->function ? given : 0, request->kind,
-                 request->on_calendar, scheduler, &draft->options);
-    draft->options.feed = request->feed;
+    if (given < options) lua_pushnil(L);
     if (!state->L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");
 
-    draft->name = draft->options.name;
+    bool decorated = hooks_have(&scheduler->hooks, HOOK_DECORATE);
     draft->undecorated = request->function;
-    if (!hooks_have(&scheduler->hooks, HOOK_DECORATE)) return;
-    if (!draft->name) {
-        naming_push_default(L, state, request->function);
+    if (decorated) {
+        lua_pushvalue(L, request->function);
+        draft->undecorated = lua_gettop(L);
+        decorate(request, scheduler);
+    }
+    options_read(request->call, decorated || given == options ? options : 0, request->kind,
+                 request->on_calendar, scheduler, &draft->options);
+    draft->options.feed = request->feed;
+    draft->name = draft->options.name;
+    if (decorated && !draft->name) {
+        naming_push_default(L, state, draft->undecorated);
         draft->name = lua_gettop(L);
     }
-    lua_pushvalue(L, request->function);
-    draft->undecorated = lua_gettop(L);
-    decorate(request, scheduler);
 }
 
 static void describe_task(const struct request *request, const struct draft *draft, struct job *job,

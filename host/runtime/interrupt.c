@@ -104,13 +104,13 @@ void interrupt_rearm(struct state *state) {
     if (state->child) kill(state->child, SIGTERM);
 }
 
-void interrupt_track_thread(struct state *state, lua_State *thread) {
+lua_State *interrupt_track_thread(struct state *state, lua_State *thread) {
     struct activation *current = state->current;
-    if (current)
-        current->innermost = thread;
-    else
-        state->script_thread = thread;
+    _Atomic(lua_State *) *tracked = current ? &current->innermost : &state->script_thread;
+    lua_State *before = *tracked;
+    *tracked = thread;
     interrupt_rearm(state);
+    return before;
 }
 
 void interrupt_track_child(struct state *state, int child) {

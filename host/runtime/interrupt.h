@@ -36,7 +36,8 @@ void interrupt_check(lua_State *L, struct state *state);
 
 /* The rest tell the signal handler what is running, on the state's own thread. */
 void interrupt_rearm(struct state *state);
-void interrupt_track_thread(struct state *state, lua_State *thread);
+/* Returns the coroutine that it was before. */
+lua_State *interrupt_track_thread(struct state *state, lua_State *thread);
 void interrupt_track_child(struct state *state, int child);
 
 static inline void interrupt_enter(struct state *state, struct activation *activation) {

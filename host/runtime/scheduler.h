@@ -40,7 +40,7 @@ struct scheduler {
     _Atomic uint64_t uncollected; /* failed tasks whose error nobody has fetched */
 
     /* See watchdog.c. */
-    _Atomic lsched_nanos watch_at;
+    _Atomic lsched_nanos watch_at, warned_of_full_pool_at;
     _Atomic lsched_id watch;
     _Atomic uint64_t watched_waits, warned_waits;
 

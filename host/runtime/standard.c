@@ -80,16 +80,18 @@ static int safe_print(lua_State *L) {
 
 /* ---- Coroutines. Upvalue 1 is the standard function that runs one. ---- */
 
-static void track(lua_State *L, lua_State *running) {
+static lua_State *track(lua_State *L, lua_State *running) {
     struct state *state = state_find(L);
-    if (state) interrupt_track_thread(state, running);
+    return state ? interrupt_track_thread(state, running) : L;
 }
 
+/* Hooks and finalisers run on a coroutine of the host's, so `L` need not be the one to go back to.
+ */
 static int safe_resume(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTHREAD);
-    track(L, lua_tothread(L, 1));
+    lua_State *before = track(L, lua_tothread(L, 1));
     int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
-    track(L, L);
+    track(L, before);
     return results;
 }
 
@@ -108,9 +110,9 @@ static int call_wrapped(lua_State *L) {
     if (lua_toboolean(L, -results)) return results - 1;
 
     if (lua_status(thread) > LUA_YIELD) {
-        track(L, thread);
+        lua_State *before = track(L, thread);
         lua_resetthread(thread);
-        track(L, L);
+        track(L, before);
         lua_xmove(thread, L, 1);
     }
     if (lua_type(L, -1) == LUA_TSTRING) {

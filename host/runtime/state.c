@@ -53,9 +53,9 @@ void state_free(struct state *state) {
         state->names[i] = NULL;
     }
     parcel_unobserve(state->hot);
-    text_release(state->slow_job);
+    text_release(state->recent_runs.slow_job);
     state->hot = NULL;
-    state->slow_job = NULL;
+    state->recent_runs.slow_job = NULL;
     state->spare_activations = NULL;
     state->spare_count = 0;
     state->L = state->main = NULL;

@@ -19,6 +19,15 @@ struct line_stream {
     char *buffer;
 };
 
+/* See watchdog.c. */
+struct recent_runs {
+    lsched_nanos busy_since, last_stop;
+    lsched_id last_id;
+    struct text *slow_job; /* the last one that ran for long, and when it stopped */
+    lsched_id slow_id;
+    lsched_nanos slow_until;
+};
+
 struct state {
     struct host *host;
     struct scheduler *scheduler; /* whose worker this is; NULL for the root */
@@ -50,9 +59,7 @@ struct state {
     struct parcel *hot;     /* observed: the last one that a job ran from */
     lua_State *hot_objects; /* holds its copy's objects, and never runs */
     bool hot_patched;
-    struct text *slow_job; /* the last one that ran for long, and when it stopped */
-    lsched_id slow_id;
-    lsched_nanos slow_until;
+    struct recent_runs recent_runs;
     const struct scheduler *parked_with_loan; /* a run of its was out when the script parked */
 
     /* For interrupts. */

@@ -154,6 +154,7 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 /* ---- Blocking. No Lua error may pass between these two. ---- */
 
 static void enter(struct state *state) {
+    state->memory_limit = SIZE_MAX;
     if (state->current) activation_patch(state->current, false);
     if (state->nesting++ > 0 || state->scheduler) return;
     state->waits++;
@@ -162,7 +163,10 @@ static void enter(struct state *state) {
 
 static void leave(struct state *state) {
     state->epoch++;
-    if (state->current) activation_patch(state->current, true);
+    if (state->current) {
+        activation_patch(state->current, true);
+        state->memory_limit = state->current->job->scheduler->memory_limit;
+    }
     if (--state->nesting > 0 || state->scheduler) return;
     if (!state->owned) interrupt_release_thread(state);
     state->waits++;
@@ -212,11 +216,36 @@ static int do_nothing(lua_State *L) {
     return 0;
 }
 
+/* Jobs' changes come home only as they end. One that is being cancelled may schedule another. */
+static void cancel_every_task(lua_State *L, struct wait *wait) {
+    struct scheduler *scheduler = wait->subject;
+    wait->deadline = nanos_after(lsched_now(scheduler->pool), scheduler->grace);
+    wait->must_poll = true;
+    enter(wait->state);
+    for (; !lsched_is_idle(scheduler->pool) && !is_late(wait); step_home(wait)) {
+        struct job_list jobs = {0};
+        lsched_each(scheduler->pool, job_list_add, &jobs);
+        for (size_t i = 0; i < jobs.count; i++)
+            if (!jobs.entries[i].job->interruption) job_cancel(jobs.entries[i].job, true);
+        job_list_free(&jobs);
+    }
+    household_drain(L, wait->state);
+    leave(wait->state);
+}
+
+/* The stock interpreter answers Ctrl-C by setting a hook, which raises at the next call. */
+static void heed_hook(lua_State *L, struct wait *wait) {
+    lua_pushcfunction(L, do_nothing);
+    if (lua_pcall(L, 0, 0, 0) == LUA_OK) return;
+    if (wait->parked && !wait->state->owned && !wait->clock->virtual_clock)
+        cancel_every_task(L, wait);
+    lua_error(L);
+}
+
 static void block(lua_State *L, struct wait *wait) {
     struct state *state = wait->state;
     bool may_nest = may_run_jobs_inside(L, wait);
     if (state->current) activation_keep_children(state->current);
-    /* The stock interpreter answers Ctrl-C by setting a hook, which raises at the next call. */
     lua_Hook hook = lua_gethook(L);
     enter(state);
     do {
@@ -235,9 +264,7 @@ static void block(lua_State *L, struct wait *wait) {
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
         serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
     leave(state);
-    if (lua_gethook(L) == hook) return;
-    lua_pushcfunction(L, do_nothing);
-    lua_call(L, 0, 0);
+    if (lua_gethook(L) != hook) heed_hook(L, wait);
 }
 
 static int go_on(lua_State *L, int status, lua_KContext context) {

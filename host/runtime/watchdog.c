@@ -5,28 +5,59 @@
 #include "runtime/log.h"
 #include "runtime/scheduler.h"
 
-/* ---- Behind another job ---- */
+#define FULL_POOL_WARNING_INTERVAL (60 * LSCHED_SECOND)
+
+/* ---- Behind other jobs ---- */
 
 void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run) {
-    lsched_nanos now = nanos_coarse();
+    struct recent_runs *recent = &state->recent_runs;
+    if (run->started - recent->last_stop > PLAINLY_LATE) recent->busy_since = run->started;
+    lsched_nanos now = recent->last_stop = nanos_coarse();
+    recent->last_id = job->id;
     if (now - run->started < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
-    text_release(state->slow_job);
-    state->slow_job = text_retain(job->name);
-    state->slow_id = job->id;
-    state->slow_until = now;
+    text_release(recent->slow_job);
+    recent->slow_job = text_retain(job->name);
+    recent->slow_id = job->id;
+    recent->slow_until = now;
 }
 
-void watchdog_check_start(const struct state *state, struct job *job,
-                          const struct lsched_run *run) {
-    if (state->slow_until - run->due < HOLD_UP_LIMIT || state->slow_id == job->id ||
-        job->annex->warned || !job->annex->reason || job->scheduler->virtual_clock)
+static void check_turn(const struct recent_runs *recent, struct job *job,
+                       const struct lsched_run *run) {
+    if (recent->slow_until - run->due < HOLD_UP_LIMIT || recent->slow_id == job->id ||
+        job->annex->warned || !job->annex->reason)
         return;
     job->annex->warned = true;
     log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
-               nanos_to_seconds(run->started - run->due), state->slow_job->bytes,
+               nanos_to_seconds(run->started - run->due), recent->slow_job->bytes,
                job->placement == PLACE_HOME ? "at home" : "on that worker",
                job->annex->reason->bytes);
+}
+
+/* Any idle worker would have taken the job, so if this one was busy all along, so were they. */
+static void check_pool(const struct recent_runs *recent, const struct job *job,
+                       const struct lsched_run *run) {
+    struct scheduler *scheduler = job->scheduler;
+    lsched_nanos warned = scheduler->warned_of_full_pool_at;
+    if (run->started - recent->last_stop > PLAINLY_LATE || recent->last_id == job->id ||
+        run->started - recent->busy_since < HOLD_UP_LIMIT ||
+        (warned && run->started - warned < FULL_POOL_WARNING_INTERVAL) ||
+        !atomic_compare_exchange_strong(&scheduler->warned_of_full_pool_at, &warned, run->started))
+        return;
+    log_format(&scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+               "started %.1f s late because every worker was busy.\nIf jobs block, raise `workers` "
+               "(now %d), or use sched.sleep and sched.exec, which hold no worker.",
+               nanos_to_seconds(run->started - run->due),
+               lsched_get_config(scheduler->pool).workers);
+}
+
+void watchdog_check_start(const struct state *state, struct job *job,
+                          const struct lsched_run *run) {
+    if (run->started - run->due < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
+    if (job->placement == PLACE_ANY)
+        check_pool(&state->recent_runs, job, run);
+    else
+        check_turn(&state->recent_runs, job, run);
 }
 
 /* ---- By the script ---- */

@@ -1,4 +1,4 @@
-/* Warnings for jobs that are held up: behind another job, or by a script that does not wait. */
+/* Warnings for jobs that are held up: behind other jobs, or by a script that does not wait. */
 #ifndef HOST_WATCHDOG_H
 #define HOST_WATCHDOG_H
 
