@@ -110,8 +110,9 @@ enum lsched_outcome {
     LSCHED_COMPLETED,
     LSCHED_FAILED, /* as above, and counted as a failure */
     LSCHED_RETRY,  /* failed, and to be tried again at `resume_at`; later runs keep their times */
-    LSCHED_SUSPENDED, /* the run goes on in another call, at `resume_at` or after lsched_wake */
-    LSCHED_DEFERRED,  /* the run did not begin; the task waits again with the same deadline */
+    LSCHED_SUSPENDED,   /* the run goes on in another call, at `resume_at` or after lsched_wake */
+    LSCHED_DEFERRED,    /* the run did not begin; the task waits again with the same deadline */
+    LSCHED_INTERRUPTED, /* the run ended because it was told to stop, and is counted so */
 };
 
 /* One call of a task's function. Valid until that call returns. */
@@ -273,7 +274,7 @@ bool lsched_wait_idle(lsched *pool, lsched_nanos timeout);
 struct lsched_stats {
     uint64_t pending;   /* tasks waiting for their next run */
     uint64_t active;    /* runs in progress, suspended ones included */
-    uint64_t completed; /* runs that ended, failed ones included */
+    uint64_t completed; /* runs that ended, however they did */
     uint64_t failed;
     uint64_t cancelled; /* tasks */
     uint64_t rejected;
@@ -282,7 +283,9 @@ struct lsched_stats {
     lsched_nanos late_p50, late_p90, late_p99, late_max; /* `started` minus `due`, within 7% */
     uint64_t busy_workers;                               /* those that are not waiting for a task */
 
-    uint64_t reserved[7];
+    uint64_t interrupted; /* runs */
+    uint64_t missed;      /* runs that were dropped, or folded into another */
+    uint64_t reserved[5];
 };
 
 struct lsched_stats lsched_stats(lsched *pool);

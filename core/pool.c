@@ -236,6 +236,8 @@ struct lsched_stats lsched_stats(lsched *pool) {
         stats.active += (uint64_t)queue->active;
         stats.completed += queue->completed;
         stats.failed += queue->failed;
+        stats.interrupted += queue->interrupted;
+        stats.missed += queue->missed;
         stats.cancelled += queue->cancelled;
         histogram_merge(&lateness, &queue->lateness);
         spinlock_release(&queue->lock);

@@ -124,8 +124,9 @@ static void count_run(struct queue *queue, const struct lsched_run *run) {
     if (!run->resumed && run->outcome != LSCHED_DEFERRED)
         histogram_add(&queue->lateness, run->started - run->due);
     queue->active -= run->outcome != LSCHED_SUSPENDED;
-    queue->completed += failed || run->outcome == LSCHED_COMPLETED;
+    queue->completed += run->outcome != LSCHED_SUSPENDED && run->outcome != LSCHED_DEFERRED;
     queue->failed += failed;
+    queue->interrupted += run->outcome == LSCHED_INTERRUPTED;
 }
 
 /* When a task whose run is over, or was deferred, is due again. */
@@ -156,7 +157,7 @@ bool queue_finish(struct queue *queue, struct task *task, const struct lsched_ru
         enqueue(queue, task, TASK_SUSPENDED, task->woken ? run->started : run->resume_at);
         return true;
     }
-    bool over = run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_FAILED;
+    bool over = run->outcome != LSCHED_RETRY && run->outcome != LSCHED_DEFERRED;
     if (task->cancelled || (over && (run->last || !timing_repeats(task->timing)))) return false;
     enqueue(queue, task, TASK_WAITING, rearm(task, run, now));
     return true;

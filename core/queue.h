@@ -27,7 +27,7 @@ struct queue {
 
     /* Signed, because a task may be counted in by one queue and out by another. */
     int64_t pending, active;
-    uint64_t completed, failed, cancelled;
+    uint64_t completed, failed, interrupted, missed, cancelled;
     struct slab_cache slots;
     struct histogram lateness;
 };

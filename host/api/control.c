@@ -45,6 +45,8 @@ int api_stats(lua_State *L) {
     set_count(L, "active", stats.active);
     set_count(L, "completed", stats.completed);
     set_count(L, "failed", stats.failed);
+    set_count(L, "interrupted", stats.interrupted);
+    set_count(L, "missed", stats.missed);
     set_count(L, "cancelled", stats.cancelled);
     set_count(L, "rejected", stats.rejected);
     set_count(L, "workers", (uint64_t)stats.workers);

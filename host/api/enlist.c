@@ -72,7 +72,7 @@ static void furnish(struct job *job, const struct request *request, struct draft
                     bool plans) {
     lua_State *L = request->call.L;
     struct options *options = &draft->options;
-    if (draft->name) job->name = text_new(L, draft->name);
+    if (draft->name) job->name = naming_new(L, draft->name);
     if (options->group) job->annex->group = text_new(L, options->group);
     job->policy = options_new_policy(L, options);
     if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
@@ -93,9 +93,10 @@ static struct text *label_handle(const struct request *request, const struct dra
     struct text *name = NULL;
     if (draft->name)
         lua_pushvalue(L, draft->name);
+    else if (stencil && stencil->call_line == naming_call_line(L))
+        name = stencil_push_name(L, stencil);
     else
-        name = stencil ? stencil_push_name(L, stencil)
-                       : naming_push_default(L, draft->home, request->function);
+        name = naming_push_default(L, &draft->home->names, request->function);
     lua_setiuservalue(L, handle, HANDLE_NAME_OR_KEEPER);
     return name;
 }
@@ -132,7 +133,8 @@ struct job *enlist(const struct request *request, struct draft *draft) {
     *owner = NULL;
     struct job *job = create(request, draft, name, &values);
     *owner = &job->base;
-    if (!stencil || !name || draft->scheduler != home->host->default_scheduler) job_own(job);
+    if (!stencil || name != stencil->name || draft->scheduler != home->host->default_scheduler)
+        job_own(job);
     furnish(job, request, draft, plans);
     household_enter(L, handle, job, stencil);
     *owner = NULL;

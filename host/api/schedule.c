@@ -60,7 +60,7 @@ static void read_draft(const struct request *request, struct draft *draft) {
     draft->options.feed = request->feed;
     draft->name = draft->options.name;
     if (decorated && !draft->name) {
-        naming_push_default(L, state, draft->undecorated);
+        naming_push_default(L, &state->names, draft->undecorated);
         draft->name = lua_gettop(L);
     }
 }

@@ -3,13 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct text *text_copy(const char *bytes, size_t length) {
+    struct text *text = malloc(sizeof *text + length + 1);
+    if (!text) return NULL;
+    *text = (struct text){.references = 1, .length = length};
+    *(char *)mempcpy(text->bytes, bytes, length) = '\0';
+    return text;
+}
+
 struct text *text_new(lua_State *L, int index) {
     size_t length;
     const char *bytes = lua_tolstring(L, index, &length);
-    struct text *text = allocate(L, sizeof *text + length + 1);
-    atomic_init(&text->references, 1);
-    text->length = length;
-    memcpy(text->bytes, bytes, length);
+    struct text *text = text_copy(bytes, length);
+    if (!text) raise_no_memory(L);
     return text;
 }
 

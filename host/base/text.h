@@ -12,6 +12,9 @@ struct text {
     char bytes[]; /* ends in a NUL */
 };
 
+/* NULL if out of memory. */
+struct text *text_copy(const char *bytes, size_t length);
+
 /* Copies the string at `index`. Raises if out of memory. */
 struct text *text_new(lua_State *L, int index);
 

@@ -117,8 +117,9 @@ static const char *clean_error(const struct text *error, char text[ERROR_MAX_BYT
 
 static void end_run(struct feed *feed, struct job *job, struct lsched_run *run) {
     struct runner *runner = (struct runner *)feed;
-    if (run->outcome == LSCHED_COMPLETED) {
-        bool interrupted = job->interruption == INTERRUPTION_CANCEL;
+    (void)job;
+    if (run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_INTERRUPTED) {
+        bool interrupted = run->outcome == LSCHED_INTERRUPTED;
         seat_finish(&runner->seat, interrupted ? VERDICT_RELEASE : VERDICT_DONE, 0, NULL);
     } else {
         char text[ERROR_MAX_BYTES];

@@ -12,10 +12,10 @@ struct activation {
 
     struct job *job;
     bool on_copy, patched;
-    bool in_before_run, raised;
+    bool raised;
     bool suspending; /* its yield is ours, and not a stray coroutine.yield */
-    lsched_nanos began, resume_at;
-    struct text *traceback;
+    lsched_nanos resume_at;
+    struct run_event event;
 
     /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */
     VECTOR(struct job *) children;
@@ -27,8 +27,8 @@ struct activation {
 
 /* Takes over the reference. `traceback` may be NULL. */
 static inline void activation_set_traceback(struct activation *activation, struct text *traceback) {
-    text_release(activation->traceback);
-    activation->traceback = traceback;
+    text_release(activation->event.traceback);
+    activation->event.traceback = traceback;
 }
 
 /* Adds one to the state's spares. */

@@ -10,20 +10,12 @@
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
-#include "runtime/observer.h"
 #include "runtime/result.h"
 #include "runtime/scheduler.h"
 #include "runtime/timeout.h"
 
 #include <math.h>
 #include <string.h>
-
-struct ending {
-    struct job *job;
-    struct activation *activation; /* NULL if the job's code did not run here */
-    struct lsched_run *run;
-    int status;
-};
 
 static bool will_retry(const struct job *job) {
     return job->policy && job->policy->attempt < job->policy->attempts;
@@ -61,55 +53,26 @@ static void push_description(lua_State *L, int error) {
     lua_remove(L, -2);
 }
 
-/* Without the frame of the host's own call. */
-static void push_traceback(lua_State *L, const struct text *traceback) {
-    static const char BOTTOM[] = "\n\t[C]: in ?";
-    size_t length = traceback->length, bottom = sizeof BOTTOM - 1;
-    if (length > bottom && strcmp(traceback->bytes + length - bottom, BOTTOM) == 0)
-        length -= bottom;
-    lua_pushliteral(L, "\n");
-    lua_pushlstring(L, traceback->bytes, length);
-}
-
-static int report_failure(lua_State *L) {
-    const struct ending *ending = lua_touserdata(L, 1);
-    struct job *job = ending->job;
+static int keep_error(lua_State *L) {
+    struct run_event *event = lua_touserdata(L, 1);
+    struct job *job = event->job;
     const int error = 2, message = 3;
+    if (event->outcome == RUN_INTERRUPTED) {
+        interrupt_push_error(L, INTERRUPTION_CANCEL);
+        lua_replace(L, error);
+    }
     push_description(L, error);
-    job_observe_failure(job, lua_tostring(L, message), lua_rawlen(L, message),
-                        failure_is_final(job));
-    if (feed_of(job) && !feed_of(job)->error) feed_of(job)->error = text_new(L, message);
-    if (job->policy && job->policy->attempts > 1)
-        lua_pushfstring(L, "failed (attempt %d of %d): ", (int)job->policy->attempt,
-                        (int)job->policy->attempts);
-    else
-        lua_pushliteral(L, "failed: ");
-    if (feed_of(job)) lua_pushfstring(L, "job %I: ", (lua_Integer)feed_of(job)->item);
-    lua_pushvalue(L, message);
-    if (ending->activation && ending->activation->traceback)
-        push_traceback(L, ending->activation->traceback);
-    lua_concat(L, lua_gettop(L) - message);
-    log_failure(job, ending->activation, lua_tostring(L, -1), lua_rawlen(L, -1));
-    result_keep_error(L, job, error, message, push_copy(L, job), failure_is_final(job));
+    struct text *text = text_new(L, message);
+    text_release(event->error);
+    event->error = text;
+    bool final = event->outcome == RUN_FAILED && failure_is_final(job);
+    result_keep_error(L, job, error, message, push_copy(L, job), final);
     return 0;
 }
 
-/* Pops the error. An interrupt that the user asked for is no failure. */
-static void fail(struct state *state, struct ending *ending) {
-    struct job *job = ending->job;
-    if (job->interruption == INTERRUPTION_CANCEL) {
-        lua_pop(state->L, 1);
-        return;
-    }
-    ending->run->outcome = LSCHED_FAILED;
-    if (state_protect(state, report_failure, ending, 1)) return;
-    lua_pop(state->L, 1);
-    log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
-               "failed, and its error could not be kept");
-}
-
-void completion_fail(struct state *state, struct job *job, struct lsched_run *run) {
-    fail(state, &(struct ending){.job = job, .run = run});
+void completion_fail(struct state *state, struct run_event *event) {
+    event->outcome = event->job->interruption == INTERRUPTION_CANCEL ? RUN_INTERRUPTED : RUN_FAILED;
+    if (!state_protect(state, keep_error, event, 1)) lua_pop(state->L, 1);
 }
 
 /* ---- Checking captures ---- */
@@ -122,12 +85,15 @@ static bool has_watch(const struct activation *activation) {
 
 /* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
 static int claim(lua_State *L) {
-    const struct ending *ending = lua_touserdata(L, 1);
-    struct job *job = ending->job;
-    if (job->stage != STAGE_LENT)
-        colony_found(L, job, ending->activation->state->place);
-    else if (ending->status != LUA_YIELD)
-        job->annex->loan.changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
+    const struct activation *activation = lua_touserdata(L, 1);
+    struct job *job = activation->job;
+    struct loan *loan = &job->annex->loan;
+    if (job->stage != STAGE_LENT) {
+        colony_found(L, job, activation->state->place);
+    } else if (lua_status(activation->thread) != LUA_YIELD) {
+        if (!loan->event) loan->event = allocate(L, sizeof *loan->event);
+        loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
+    }
     return 0;
 }
 
@@ -137,14 +103,13 @@ static int check_cargo(lua_State *L) {
 }
 
 /* False, with the error on the state's stack, if the run changed what it should not have. */
-static bool check_captures(struct ending *ending) {
-    struct activation *activation = ending->activation;
+static bool check_captures(struct activation *activation) {
     struct state *state = activation->state;
-    struct job *job = ending->job;
+    struct job *job = activation->job;
     struct audit own = {.cargo = job->cargo, .original = !activation->on_copy};
     if (activation->on_copy) own.tenure = colony_of(job) ? TENURE_OWNS : TENURE_CLAIMS;
     bool clean = state_protect(state, check_cargo, &own, 0);
-    if (own.claimed && !state_protect(state, claim, ending, 0)) {
+    if (own.claimed && !state_protect(state, claim, activation, 0)) {
         if (!clean) lua_remove(state->L, -2);
         return false;
     }
@@ -159,13 +124,11 @@ static bool check_captures(struct ending *ending) {
 /* ---- Succeeding ---- */
 
 static int keep_results(lua_State *L) {
-    const struct ending *ending = lua_touserdata(L, 1);
-    struct activation *activation = ending->activation;
-    struct job *job = ending->job;
+    struct activation *activation = lua_touserdata(L, 1);
+    struct job *job = activation->job;
     lua_State *thread = activation->thread;
-    bool returned = ending->status == LUA_OK && !activation->raised;
+    bool returned = activation->event.outcome == RUN_SUCCEEDED;
     int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) : 0;
-
     int source = push_copy(L, job), first = lua_gettop(L) + 1;
     luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
     lua_xmove(thread, L, count);
@@ -178,12 +141,11 @@ static int keep_results(lua_State *L) {
 
 /* Raises the reason why a coroutine stopped without returning. */
 static int explain_stop(lua_State *L) {
-    const struct ending *ending = lua_touserdata(L, 1);
-    if (ending->status == LUA_YIELD)
+    lua_State *thread = ((struct activation *)lua_touserdata(L, 1))->thread;
+    if (lua_status(thread) == LUA_YIELD)
         return luaL_error(L, "attempt to yield from outside a coroutine");
-    if (lua_gettop(ending->activation->thread) == 0)
-        return luaL_error(L, "its coroutine was closed");
-    lua_xmove(ending->activation->thread, L, 1);
+    if (lua_gettop(thread) == 0) return luaL_error(L, "its coroutine was closed");
+    lua_xmove(thread, L, 1);
     return lua_error(L);
 }
 
@@ -192,15 +154,15 @@ static int raise_timeout(lua_State *L) {
     return lua_error(L);
 }
 
-bool completion_review(struct activation *activation, struct lsched_run *run, int status) {
+bool completion_review(struct activation *activation, int status) {
     struct state *state = activation->state;
     struct job *job = activation->job;
+    const struct lsched_run *run = activation->event.run;
     lua_State *thread = activation->thread;
-    struct ending ending = {job, activation, run, status};
     bool waiting = status == LUA_YIELD && activation->suspending;
     bool returned = status == LUA_OK && !activation->raised;
 
-    bool sound = !has_watch(activation) || check_captures(&ending);
+    bool sound = !has_watch(activation) || check_captures(activation);
     if (!sound) {
         activation_set_traceback(activation, NULL);
     } else if (waiting) {
@@ -208,26 +170,23 @@ bool completion_review(struct activation *activation, struct lsched_run *run, in
             return true;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
     } else if (!returned) {
-        sound = state_protect(state, explain_stop, &ending, 0);
+        sound = state_protect(state, explain_stop, activation, 0);
     }
 
-    /* Whatever the job made of the interrupt, the flag decides. */
+    /* Whatever the job made of an interrupt, the flag decides. */
     if (job->policy && job->policy->timeout && timeout_stop(job)) {
         if (!sound) lua_pop(state->L, 1);
         sound = state_protect(state, raise_timeout, NULL, 0);
+    } else if (sound && job->interruption == INTERRUPTION_CANCEL) {
+        lua_pushnil(state->L);
+        sound = false;
     }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
     if (status != LUA_OK) lua_resetthread(thread);
-    if (!sound) {
-        fail(state, &ending);
-        ending.status = LUA_ERRRUN;
-    }
+    if (!sound) completion_fail(state, &activation->event);
     if ((has_results || activation->children.count > 0) &&
-        !state_protect(state, keep_results, &ending, 0))
-        fail(state, &ending);
-    if (state->host->setup.logs_successes && sound && run->outcome == LSCHED_COMPLETED)
-        log_success(activation);
-    activation_set_traceback(activation, NULL);
+        !state_protect(state, keep_results, activation, 0))
+        completion_fail(state, &activation->event);
     return false;
 }
 
@@ -250,54 +209,65 @@ static void plan_retry(struct policy *policy, struct lsched_run *run) {
 }
 
 /* The attempts at one occurrence count as one of the job's `times`. */
-static void count_run(struct job *job, struct lsched_run *run) {
-    bool failed = run->outcome == LSCHED_FAILED, final = failed && failure_is_final(job);
+static void count_run(struct run_event *event) {
+    static const enum lsched_outcome OUTCOMES[] = {[RUN_SUCCEEDED] = LSCHED_COMPLETED,
+                                                   [RUN_FAILED] = LSCHED_FAILED,
+                                                   [RUN_INTERRUPTED] = LSCHED_INTERRUPTED};
+    struct job *job = event->job;
+    struct lsched_run *run = event->run;
     uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
-    if (failed && job_try_annex(job)) job->annex->failures++;
+    run->outcome = OUTCOMES[event->outcome];
+    event->attempt = job->policy ? job->policy->attempt : 1;
+    if (event->outcome == RUN_FAILED) {
+        event->attempts = job->policy ? job->policy->attempts : 1;
+        event->will_retry = will_retry(job);
+        event->ends_task = failure_is_final(job);
+        if (job_try_annex(job)) job->annex->failures++;
+    }
     atomic_store_explicit(&job->runs, runs, memory_order_release);
-    if (failed && will_retry(job)) {
+    if (event->will_retry) {
         if (job->annex->times) job->annex->times++;
         plan_retry(job->policy, run);
         return;
     }
-    run->last = final || job->kind == LSCHED_ONCE || runs == job->annex->times ||
+    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->annex->times ||
                 (appointment_of(job) && appointment_is_spent(job));
-    if (run->last)
-        job_decide(job, final ? OUTCOME_FAILED : OUTCOME_DONE);
-    else if (job->policy)
-        job->policy->attempt = 1;
+    if (!run->last && job->policy) job->policy->attempt = 1;
 }
 
-void completion_end_run(struct job *job, struct lsched_run *run, bool body_ran) {
-    if (job->stage == STAGE_LENT && job->annex->loan.changes) {
-        job->annex->loan.outcome = run->outcome;
-        if (completion_send_home(job, run, STAGE_LENT)) {
-            run->outcome = LSCHED_SUSPENDED;
-            return;
-        }
-    }
-    bool failed = run->outcome == LSCHED_FAILED;
-    count_run(job, run);
-    const struct scheduler *scheduler = job->scheduler;
-    if (scheduler->ledger) scheduler->host->setup.observer->run_ended(scheduler->ledger, job, run);
-    struct notice *notice = notice_new(job, failed, body_ran, run->outcome == LSCHED_FAILED);
-    if (run->last) {
-        /* The hooks should find it ended. */
-        if (notice && job_try_annex(job))
-            job->annex->notice = notice;
-        else
-            notice_post(notice);
+void completion_end_run(struct run_event *event) {
+    struct job *job = event->job;
+    struct lsched_run *run = event->run;
+    if (job->stage == STAGE_LENT && job->annex->loan.changes &&
+        completion_send_home(job, run, STAGE_LENT)) {
+        *job->annex->loan.event = *event;
+        event->error = event->traceback = NULL;
+        run->outcome = LSCHED_SUSPENDED;
         return;
     }
-    if (appointment_of(job)) appointment_end_run(job, run);
-    if (feed_of(job)) feed_of(job)->end(feed_of(job), job, run);
-    if (notice) notice_post(notice);
-
+    count_run(event);
+    if (!run->last && appointment_of(job)) appointment_end_run(job, run);
+    if (!run->last && feed_of(job)) {
+        feed_of(job)->error = text_retain(event->outcome == RUN_FAILED ? event->error : NULL);
+        feed_of(job)->end(feed_of(job), job, run);
+    }
+    if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
+    run_event_ended(job->scheduler->listeners, event);
+    if (run->last) return;
     atomic_store_explicit(&job->running_in, NULL, memory_order_release);
     if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
         completion_send_home(job, run, STAGE_UNPLACED);
     else if (run->resumed && job->placement == PLACE_ANY)
         lsched_move(run->pool, run->id, LSCHED_ANY);
+}
+
+void completion_abandon(struct job *job, struct lsched_run *run) {
+    struct run_event event = {
+        job,          run,
+        run->started, RUN_INTERRUPTED,
+        .attempt = 1, .error = text_copy("interrupted", strlen("interrupted"))};
+    run->outcome = LSCHED_INTERRUPTED;
+    run_event_ended(job->scheduler->listeners, &event);
 }
 
 static int write_back_loan(lua_State *L) {
@@ -320,7 +290,8 @@ void completion_end_loan(struct state *state, struct job *job, struct lsched_run
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
     job->cargo.watch = 0;
-    run->outcome = job->annex->loan.outcome;
-    if (!kept) completion_fail(state, job, run);
-    completion_end_run(job, run, true);
+    struct run_event *event = job->annex->loan.event;
+    event->run = run;
+    if (!kept) completion_fail(state, event);
+    completion_end_run(event);
 }

@@ -110,17 +110,14 @@ struct notice {
     struct job *job;
     struct parcel *error;
     struct parcel *captures; /* keeps their originals, which the error may refer to */
-    bool after_run, on_failure;
+    bool failed, after_run, on_failure;
     bool joinable;    /* it is in the tree */
     uint64_t repeats; /* the runs after its own that it stands for */
     lsched_id chore;
     struct notice *next;
 };
 
-struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
-    after_run &= hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
-    on_failure &= hooks_have(&job->scheduler->hooks, HOOK_ON_FAILURE);
-    if (!after_run && !on_failure) return NULL;
+static struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
     struct notice *notice = malloc(sizeof *notice);
     if (!notice) {
         log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
@@ -131,6 +128,7 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
     *notice = (struct notice){.job = job,
                               .error = failed ? parcel_retain(job->annex->last_error) : NULL,
                               .captures = failed ? parcel_retain(job->cargo.parcel) : NULL,
+                              .failed = failed,
                               .after_run = after_run,
                               .on_failure = on_failure};
     shareable_retain(&job->base);
@@ -140,7 +138,7 @@ struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_
 static int by_task_and_kind(const void *left, const void *right) {
     const struct notice *a = left, *b = right;
     if (a->job != b->job) return (uintptr_t)a->job < (uintptr_t)b->job ? -1 : 1;
-    if (!a->error != !b->error) return a->error ? -1 : 1;
+    if (a->failed != b->failed) return a->failed ? -1 : 1;
     return 2 * (a->after_run - b->after_run) + a->on_failure - b->on_failure;
 }
 
@@ -187,7 +185,10 @@ static int call_for_run(lua_State *L) {
     const struct notice *notice = lua_touserdata(L, 1);
     struct job *job = notice->job;
     household_push_handle(L, job);
-    if (notice->error) result_push_error(L, notice->error);
+    if (notice->error)
+        result_push_error(L, notice->error);
+    else if (notice->failed)
+        lua_pushstring(L, lsched_strerror(LSCHED_NO_MEMORY));
     lua_settop(L, 3);
     for (enum hook hook = HOOK_AFTER_RUN; hook <= HOOK_ON_FAILURE; hook++) {
         if (!(hook == HOOK_AFTER_RUN ? notice->after_run : notice->on_failure)) continue;
@@ -241,6 +242,21 @@ void notice_post(struct notice *notice) {
     log_format(&notice->job->scheduler->host->setup, LSCHED_LOG_ERROR, notice->job->name,
                "has run, but there is no memory to tell the hooks");
     free_notice(notice);
+}
+
+void hooks_note_run(struct run_listener *listener, const struct run_event *event) {
+    const struct hooks *hooks = (struct hooks *)listener;
+    bool after_run = hooks_have(hooks, HOOK_AFTER_RUN) && event->body_ran;
+    bool on_failure =
+        hooks_have(hooks, HOOK_ON_FAILURE) && event->outcome == RUN_FAILED && !event->will_retry;
+    if ((!after_run && !on_failure) || !event->run) return;
+    struct job *job = event->job;
+    struct notice *notice = notice_new(job, event->outcome != RUN_SUCCEEDED, after_run, on_failure);
+    /* The hooks should find it ended. */
+    if (notice && event->run->last && job_try_annex(job))
+        job->annex->notice = notice;
+    else
+        notice_post(notice);
 }
 
 /* ---- Termination ---- */

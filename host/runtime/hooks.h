@@ -2,6 +2,7 @@
 #ifndef HOST_HOOKS_H
 #define HOST_HOOKS_H
 
+#include "runtime/run_event.h"
 #include "runtime/state.h"
 
 enum hook {
@@ -21,6 +22,7 @@ enum hook {
 };
 
 struct hooks {
+    struct run_listener listener;
     _Atomic unsigned set;                /* a bit for each */
     int references[HOOK_COUNT];          /* in the root's registry; 0 for none */
     struct parcel *copies[COPIED_HOOKS]; /* under the host's lock */
@@ -57,8 +59,8 @@ bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook);
 /* On the worker's own thread. An error is logged. */
 void hooks_call_for_worker(struct state *state, enum hook hook);
 
-/* What after_run and on_failure should hear of a run, or NULL if neither need. */
-struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure);
+/* A listener's `ended`. After a job's last run, it leaves the notice for job_end to post. */
+void hooks_note_run(struct run_listener *listener, const struct run_event *event);
 
 /* Has it delivered in the root, after any whose hook is still waiting. Past a backlog, a task's
  * like notices are kept as one, with a count and the latest error. Any thread. */

@@ -8,8 +8,6 @@
 #include "runtime/host.h"
 #include "runtime/household.h"
 #include "runtime/interrupt.h"
-#include "runtime/log.h"
-#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 
 #include <stdlib.h>
@@ -62,6 +60,8 @@ static void empty_annex(struct annex *annex) {
     parcel_release(annex->result);
     parcel_release(annex->last_error);
     parcel_release(annex->loan.changes);
+    if (annex->loan.event) run_event_ended(NULL, annex->loan.event);
+    free(annex->loan.event);
 }
 
 void job_destroy(struct shareable *object) {
@@ -148,16 +148,11 @@ enum lsched_status job_set_paused(struct job *job, bool paused) {
     return status;
 }
 
-void job_observe_failure(const struct job *job, const char *error, size_t length, bool final) {
-    const struct scheduler *scheduler = job->scheduler;
-    if (scheduler->ledger)
-        scheduler->host->setup.observer->failed(scheduler->ledger, job, error, length, final);
-}
-
 void job_abort(struct job *job, const char *why) {
     if (!job_decide(job, OUTCOME_FAILED)) return;
-    job_observe_failure(job, why, strlen(why), true);
-    log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name, "failed: %s", why);
+    struct run_event event = {job, .outcome = RUN_FAILED, .ends_task = true, .attempt = 1,
+                              .error = text_copy(why, strlen(why))};
+    run_event_ended(job->scheduler->listeners, &event);
     lsched_cancel(job->scheduler->pool, job->id);
 }
 

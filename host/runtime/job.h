@@ -7,6 +7,7 @@
 
 #include "copy/parcel.h"
 #include "placement/grouping.h"
+#include "runtime/run_event.h"
 #include "runtime/state.h"
 
 enum outcome { OUTCOME_NONE, OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED };
@@ -50,10 +51,10 @@ struct policy {
 
 /* What a job needs once it has been lent. */
 struct loan {
-    uint64_t epoch;         /* its home's, when the copy was taken */
-    lsched_nanos due;       /* of the run that the copy is for */
-    struct parcel *changes; /* that run's, on their way home */
-    enum lsched_outcome outcome;
+    uint64_t epoch;          /* its home's, when the copy was taken */
+    lsched_nanos due;        /* of the run that the copy is for */
+    struct parcel *changes;  /* that run's, on their way home */
+    struct run_event *event; /* and how it ended */
 };
 
 /* The part of a job that a plain one-shot never needs. What every run reads comes first. */
@@ -74,6 +75,7 @@ struct annex {
     _Atomic(struct watcher *) watchers; /* under the host's lock */
     struct notice *notice;              /* of its last run, until it ends */
     bool stop_on_error, warned, result_cannot_move;
+    _Atomic bool lost; /* to another task in sched.any, so its interruption is no news */
 };
 
 struct job {
@@ -176,9 +178,6 @@ bool job_cancel(struct job *job, bool interrupt);
 
 /* As lsched_pause or lsched_resume. Any thread. */
 enum lsched_status job_set_paused(struct job *job, bool paused);
-
-/* Tells the host's observer, if it has one. */
-void job_observe_failure(const struct job *job, const char *error, size_t length, bool final);
 
 /* Fails a job that cannot go on for want of memory or a thread. Any thread. */
 void job_abort(struct job *job, const char *why);

@@ -1,8 +1,6 @@
 #include "runtime/log.h"
 
 #include "base/utf8.h"
-#include "runtime/activation.h"
-#include "runtime/scheduler.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -89,27 +87,6 @@ void log_write(const struct host_setup *setup, enum lsched_log_level level, cons
                const char *message, size_t length) {
     struct log_record record = {.level = level, .task = task, .message = message, .length = length};
     log_submit(setup, &record);
-}
-
-static void log_ending(const struct job *job, const struct activation *activation,
-                       struct log_record record) {
-    record.task = job->name;
-    record.attempt = job->policy ? job->policy->attempt : 1;
-    if (activation) record.duration = lsched_now(job->scheduler->pool) - activation->began;
-    log_submit(&job->scheduler->host->setup, &record);
-}
-
-void log_failure(const struct job *job, const struct activation *activation, const char *message,
-                 size_t length) {
-    struct log_record record = {LSCHED_LOG_ERROR, .failure = true, .message = message,
-                                .length = length};
-    log_ending(job, activation, record);
-}
-
-void log_success(const struct activation *activation) {
-    struct log_record record = {LSCHED_LOG_DEBUG, .message = "succeeded",
-                                .length = strlen("succeeded")};
-    log_ending(activation->job, activation, record);
 }
 
 void log_format(const struct host_setup *setup, enum lsched_log_level level,

@@ -6,9 +6,6 @@
 
 #include "runtime/host.h"
 
-struct activation;
-struct job;
-
 struct log_record {
     enum lsched_log_level level;
     bool failure;            /* of a run */
@@ -27,11 +24,6 @@ void log_write(const struct host_setup *setup, enum lsched_log_level level, cons
 void log_format(const struct host_setup *setup, enum lsched_log_level level,
                 const struct text *task, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-
-/* How a run has ended. `activation` is NULL if the job's code did not run here. */
-void log_failure(const struct job *job, const struct activation *activation, const char *message,
-                 size_t length);
-void log_success(const struct activation *activation);
 
 /* Pushes " key=value" for each field of a table, in order of key. */
 void log_push_fields(lua_State *L, int table);

@@ -9,20 +9,13 @@
 struct ledger;
 
 struct observer {
-    /* NULL if out of memory. Until it is closed, any thread may look at the scheduler and host. */
+    /* NULL if out of memory. It adds its listener to the scheduler's. Until it is closed, any
+     * thread may look at the scheduler and host. */
     struct ledger *(*open)(struct observer *observer, struct scheduler *scheduler);
     void (*close)(struct ledger *ledger);
 
     /* Any thread. A repeating task has been scheduled with a `name`. */
     void (*declared)(const struct job *job);
-
-    /* On the run's own thread. A run ends once it is counted in `job->runs`. */
-    void (*run_began)(struct ledger *ledger, const struct lsched_run *run);
-    void (*run_ended)(struct ledger *ledger, const struct job *job, const struct lsched_run *run);
-
-    /* Any thread. `final` if the failure ends the task. */
-    void (*failed)(struct ledger *ledger, const struct job *job, const char *error, size_t length,
-                   bool final);
 
     /* Any thread. After a reload `heir`, which has not run yet, goes on from where `old` stands. */
     void (*inherit)(const struct job *heir, const struct job *old);

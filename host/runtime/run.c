@@ -10,7 +10,6 @@
 #include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
-#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 #include "runtime/standard.h"
 #include "runtime/timeout.h"
@@ -52,7 +51,7 @@ static int after_body(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int after_before_run(lua_State *L, int status, lua_KContext unused) {
-    state_of(L)->current->in_before_run = false;
+    state_of(L)->current->event.body_ran = true;
     lua_callk(L, 1, LUA_MULTRET, 0, after_body);
     return after_body(L, status, unused);
 }
@@ -60,7 +59,7 @@ static int after_before_run(lua_State *L, int status, lua_KContext unused) {
 /* Called in place of the job's function, which is its argument, if there is a before_run hook. */
 static int call_with_hook(lua_State *L) {
     struct activation *activation = state_of(L)->current;
-    activation->in_before_run = true;
+    activation->event.body_ran = false;
     lua_settop(L, 1);
     household_push_handle(L, activation->job);
     if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
@@ -166,7 +165,7 @@ static struct activation *start(struct state *state, struct job *job) {
     state->spare_count--;
     activation->job = job;
     activation->on_copy = runs_on_copy(job);
-    activation->in_before_run = activation->raised = false;
+    activation->raised = false;
     activation->patched = activation->on_copy
                               ? state->hot_patched
                               : job->annex->heritage && !job->annex->heritage->original;
@@ -198,7 +197,8 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     if (!run->resumed || lua_status(thread) == LUA_YIELD)
         status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
     state->memory_limit = SIZE_MAX;
-    bool suspended = completion_review(activation, run, status);
+    activation->event.run = run;
+    bool suspended = completion_review(activation, status);
 
     interrupt_leave(state, outer);
     activation_patch(activation, false);
@@ -211,9 +211,8 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     }
     struct job *job = activation->job;
     stencil_end_run(&state->stencils, job);
-    bool body_ran = !activation->in_before_run;
+    completion_end_run(&activation->event);
     activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
-    completion_end_run(job, run, body_ran);
 }
 
 void run_job(void *data, struct lsched_run *run) {
@@ -224,6 +223,7 @@ void run_job(void *data, struct lsched_run *run) {
     if (run->place == LSCHED_HOME && scheduler->host->closing) {
         if (job->policy && job->policy->timeout) timeout_stop(job);
         run->last = true;
+        if (run->resumed) completion_abandon(job, run);
         return;
     }
     struct state *state = scheduler_state(scheduler, run->place);
@@ -257,14 +257,16 @@ void run_job(void *data, struct lsched_run *run) {
             return;
         }
         watchdog_check_start(state, job, run);
-        if (scheduler->ledger) scheduler->host->setup.observer->run_began(scheduler->ledger, run);
+        struct run_event event = {job, run, .began = run->started};
+        run_event_began(scheduler->listeners, &event);
         struct activation *activation = start(state, job);
         if (activation) {
-            activation->began = run->started;
+            activation->event = event;
+            activation->event.body_ran = true;
             resume(activation, run);
             return;
         }
-        completion_fail(state, job, run);
-        completion_end_run(job, run, false);
+        completion_fail(state, &event);
+        completion_end_run(&event);
     }
 }

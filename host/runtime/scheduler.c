@@ -5,6 +5,7 @@
 #include "runtime/job.h"
 #include "runtime/log.h"
 #include "runtime/observer.h"
+#include "runtime/run_log.h"
 #include "runtime/watchdog.h"
 #include "runtime/worker.h"
 #include "waiter.h"
@@ -46,6 +47,10 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     scheduler->memory_limit = LUA_MAXINTEGER;
     scheduler->grace = host->default_scheduler ? host->default_scheduler->grace : DEFAULT_GRACE;
     strcpy(scheduler->thread_name, "sched");
+    scheduler->hooks.listener.ended = hooks_note_run;
+    scheduler->log_listener.ended = run_log;
+    scheduler_listen(scheduler, &scheduler->hooks.listener);
+    scheduler_listen(scheduler, &scheduler->log_listener);
     struct lsched_config config = lsched_defaults();
     config.context = scheduler;
     config.on_home_event = on_home_event;

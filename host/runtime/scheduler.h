@@ -18,7 +18,9 @@ struct scheduler {
     struct host *host;
     struct scheduler *next;
     lsched *pool;
-    struct ledger *ledger; /* NULL unless the host has an observer */
+    struct ledger *ledger;          /* NULL unless the host has an observer */
+    struct run_listener *listeners; /* fixed before any task is scheduled */
+    struct run_listener log_listener;
 
     /* Settings. The core keeps the rest. */
     pthread_mutex_t configuring; /* held to change them; taken before any other lock */
@@ -49,6 +51,12 @@ struct scheduler {
 };
 
 extern const struct shareable_type SCHEDULER_TYPE;
+
+/* The last to be added is the first to hear. */
+static inline void scheduler_listen(struct scheduler *scheduler, struct run_listener *listener) {
+    listener->next = scheduler->listeners;
+    scheduler->listeners = listener;
+}
 
 /* Pushes its handle. The root's thread only. */
 struct scheduler *scheduler_new(lua_State *L, struct host *host);

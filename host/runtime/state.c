@@ -48,10 +48,7 @@ void state_free(struct state *state) {
     household_close(&state->household);
     stencils_free(&state->stencils);
     map_free(&state->reported);
-    for (int i = 0; i < NAME_CACHE_SIZE; i++) {
-        text_release(state->names[i]);
-        state->names[i] = NULL;
-    }
+    name_cache_free(&state->names);
     parcel_unobserve(state->hot);
     text_release(state->recent_runs.slow_job);
     state->hot = NULL;

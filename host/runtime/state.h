@@ -7,12 +7,11 @@
 #include "base/text.h"
 #include "lsched.h"
 #include "runtime/household.h"
+#include "runtime/naming.h"
 #include "runtime/stencil.h"
 #include "spinlock.h"
 
 #include <pthread.h>
-
-enum { NAME_CACHE_SIZE = 16 };
 
 struct line_stream {
     FILE *file;
@@ -49,7 +48,7 @@ struct state {
     uint64_t parties;     /* ever begun */
     int planning;         /* parties in progress, during which no job is drained */
     struct map reported;  /* originals whose hidden change has had its error */
-    struct text *names[NAME_CACHE_SIZE];
+    struct name_cache names;
 
     /* As a place where jobs run. */
     _Atomic(struct activation *) current; /* read by this thread's signal handler */

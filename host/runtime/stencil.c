@@ -193,7 +193,7 @@ static struct stencil *cut(lua_State *L, struct state *state, int function) {
     if (upvalues >= MAX_UPVALUES) return NULL;
     bool constant[MAX_UPVALUES];
     constancy_find(L, function, constant);
-    struct text *name = naming_push_default(L, state, function);
+    struct text *name = naming_push_default(L, &state->names, function);
 
     struct stencil **link = link_for(&state->stencils, prototype_of(L, function));
     retire(L, link);
@@ -201,6 +201,7 @@ static struct stencil *cut(lua_State *L, struct state *state, int function) {
     *stencil = (struct stencil){.next = *link,
                                 .code = code,
                                 .name = text_retain(name),
+                                .call_line = naming_call_line(L),
                                 .witness = LUA_NOREF,
                                 .name_value = LUA_NOREF,
                                 .upvalues = upvalues};

@@ -21,7 +21,8 @@ struct stencil {
     struct stencil *next; /* in its bucket */
     const void *prototype;
     struct code *code;
-    struct text *name;       /* of jobs that are given none */
+    struct text *name; /* of jobs that are given none, and scheduled on `call_line` */
+    int call_line;
     int witness, name_value; /* registry references */
     uint32_t jobs;
     uint32_t upvalues, own; /* `own` of them are not KEEP_SHARED */

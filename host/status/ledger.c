@@ -109,7 +109,9 @@ void ledger_declared(const struct job *job) {
     journal_number(job->scheduler->ledger->journal, job->name);
 }
 
-void ledger_run_began(struct ledger *ledger, const struct lsched_run *run) {
+static void note_beginning(struct run_listener *listener, const struct run_event *event) {
+    struct ledger *ledger = (struct ledger *)listener;
+    const struct lsched_run *run = event->run;
     if (!claim(ledger, run->id, run->started)) return;
     struct tally *tally = tally_of(ledger, run);
     if (tally) spread_add(&tally->lateness, run->started - run->due);
@@ -133,43 +135,51 @@ static void remember(struct trace *trace, lsched_nanos began, lsched_nanos durat
     atomic_store_explicit(&trace->recorded, recorded, memory_order_release);
 }
 
-static void count_by_name(struct name_tally *name, lsched_nanos ended, bool failed) {
+static void count_by_name(struct name_tally *name, lsched_nanos ended, enum run_outcome outcome) {
     tally_add(name->runs, 1);
-    if (failed)
-        tally_add(name->failures, 1);
-    else
-        tally_set(name->succeeded, ended);
+    if (outcome == RUN_FAILED) tally_add(name->failures, 1);
+    if (outcome == RUN_SUCCEEDED) tally_set(name->succeeded, ended);
 }
 
-void ledger_run_ended(struct ledger *ledger, const struct job *job, const struct lsched_run *run) {
-    struct trace *trace = ledger_find(ledger, run->id);
-    struct tally *tally = tally_of(ledger, run);
-    if (!trace || !tally) return;
-    bool failed = run->outcome == LSCHED_FAILED || run->outcome == LSCHED_RETRY;
+static void note_error(struct ledger *ledger, struct trace *trace, const struct run_event *event) {
+    size_t length;
+    const char *error = run_event_error(event, &length);
+    bool final = event->ends_task || event->job->outcome == OUTCOME_CANCELLED;
+    journal_add_failure(ledger->journal, event->job->name, error, length, final);
+    if (!final && trace && history_of(trace))
+        set_error(ledger, trace, excerpt_new(error, length, EXCERPT_ERROR),
+                  nanos_read(CLOCK_REALTIME));
+}
+
+static void note_end(struct run_listener *listener, const struct run_event *event) {
+    struct ledger *ledger = (struct ledger *)listener;
+    const struct job *job = event->job;
+    const struct lsched_run *run = event->run;
+    struct trace *trace = run ? ledger_find(ledger, run->id) : NULL;
+    bool ok = event->outcome == RUN_SUCCEEDED;
+    if (!ok && !(event->outcome == RUN_INTERRUPTED && job->annex->lost))
+        note_error(ledger, trace, event);
+    struct tally *tally = trace ? tally_of(ledger, run) : NULL;
+    if (!tally) return;
     lsched_nanos began = tally_get(trace->began), ended = time_of_end(ledger, run);
     lsched_nanos duration = ended > began ? ended - began : 0;
     tally_set(trace->began, NOT_RUNNING);
-    tally_set(trace->failing, failed);
+    tally_set(trace->failing, !ok);
     spread_add(&tally->duration, duration);
-    if (failed) tally_add(tally->failures, 1);
-
+    if (event->outcome == RUN_FAILED) tally_add(tally->failures, 1);
     /* One-shots often have a name each, which would use the labels up. */
     if (job->kind != LSCHED_ONCE) {
         if (!tally_get(trace->recorded))
             trace->name = (uint16_t)journal_number(ledger->journal, job->name);
         if (trace->name != JOURNAL_UNNUMBERED)
-            count_by_name(&tally->names[trace->name], ended, failed);
+            count_by_name(&tally->names[trace->name], ended, event->outcome);
     }
-    if (!run->last) remember(trace, began, duration, failed);
+    if (!run->last) remember(trace, began, duration, !ok);
 }
 
-void ledger_failed(struct ledger *ledger, const struct job *job, const char *error, size_t length,
-                   bool final) {
-    journal_add_failure(ledger->journal, job->name, error, length, final);
-    struct trace *trace = final ? NULL : ledger_find(ledger, job->id);
-    if (trace && history_of(trace))
-        set_error(ledger, trace, excerpt_new(error, length, EXCERPT_ERROR),
-                  nanos_read(CLOCK_REALTIME));
+void ledger_listen(struct ledger *ledger) {
+    ledger->listener = (struct run_listener){note_beginning, note_end, NULL};
+    scheduler_listen(ledger->scheduler, &ledger->listener);
 }
 
 void ledger_inherit(const struct job *heir, const struct job *old) {

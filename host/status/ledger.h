@@ -39,6 +39,7 @@ struct trace {
 enum { FIRST_CHUNK = 64, CHUNKS = TASK_INDEX_BITS };
 
 struct ledger {
+    struct run_listener listener;
     struct scheduler *scheduler;
     struct journal *journal;
     _Atomic(struct trace *) chunks[CHUNKS];
@@ -60,12 +61,11 @@ static inline enum standing ledger_standing(const struct ledger *ledger) {
 struct ledger *ledger_new(struct scheduler *scheduler, struct journal *journal);
 void ledger_free(struct ledger *ledger);
 
+/* Has the scheduler's runs recorded from now on. */
+void ledger_listen(struct ledger *ledger);
+
 /* The observer's calls. */
 void ledger_declared(const struct job *job);
-void ledger_run_began(struct ledger *ledger, const struct lsched_run *run);
-void ledger_run_ended(struct ledger *ledger, const struct job *job, const struct lsched_run *run);
-void ledger_failed(struct ledger *ledger, const struct job *job, const char *error, size_t length,
-                   bool final);
 void ledger_inherit(const struct job *heir, const struct job *old);
 
 /* NULL if the task has not begun a run. */

@@ -43,7 +43,7 @@ static void put_histogram(FILE *out, const char *name, const char *help,
 
 /* Until a run ends, an alert on staleness must count from something that is not 1970. */
 static lsched_nanos last_success(const struct name_tally *name, lsched_nanos declared) {
-    return name->succeeded || name->failures ? name->succeeded : declared;
+    return name->runs ? name->succeeded : declared;
 }
 
 static void put_names(FILE *out, const struct journal *journal, const struct tally *tally) {
@@ -111,6 +111,10 @@ static void put_all(FILE *out, struct monitor *monitor) {
     put_number(out, "runs_total", "counter", "Runs that have ended, failed ones included.",
                spread_count(&tally->duration));
     put_number(out, "failures_total", "counter", "Runs that failed.", tally->failures);
+    put_number(out, "interrupted_total", "counter", "Runs that were interrupted.",
+               stats->interrupted);
+    put_number(out, "missed_total", "counter", "Runs that were dropped, or folded into another.",
+               stats->missed);
     put_number(out, "cancelled_total", "counter", "Tasks that were cancelled.", stats->cancelled);
     put_number(out, "rejected_total", "counter", "Tasks that were refused.", stats->rejected);
     put_number(out, "tasks_pending", "gauge", "Tasks waiting for their next run.", stats->pending);

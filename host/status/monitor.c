@@ -18,6 +18,7 @@ static struct ledger *open_ledger(struct observer *observer, struct scheduler *s
     struct ledger *ledger = ledger_new(scheduler, &monitor->journal);
     if (!ledger) return NULL;
     struct host *host = scheduler->host;
+    ledger_listen(ledger);
     ledger->monitor = monitor;
     ledger->is_default = !host->default_scheduler;
     if (ledger->is_default) roster_each(host, NULL, NULL); /* has its queues count their jobs */
@@ -30,14 +31,20 @@ static struct ledger *open_ledger(struct observer *observer, struct scheduler *s
     return ledger;
 }
 
+static void add_counters(struct lsched_stats *sum, struct lsched_stats stats) {
+    sum->interrupted += stats.interrupted;
+    sum->missed += stats.missed;
+    sum->cancelled += stats.cancelled;
+    sum->rejected += stats.rejected;
+}
+
 static void close_ledger(struct ledger *ledger) {
     struct monitor *monitor = ledger->monitor;
     struct lsched_stats stats = lsched_stats(ledger->scheduler->pool);
     pthread_mutex_lock(&monitor->lock);
     *link_to(monitor, ledger) = ledger->next;
     ledger_sum(ledger, &monitor->closed);
-    monitor->cancelled += stats.cancelled;
-    monitor->rejected += stats.rejected;
+    add_counters(&monitor->closed_stats, stats);
     pthread_mutex_unlock(&monitor->lock);
     ledger_free(ledger);
 }
@@ -48,9 +55,6 @@ struct monitor *monitor_new(const char *script) {
     monitor->observer = (struct observer){.open = open_ledger,
                                           .close = close_ledger,
                                           .declared = ledger_declared,
-                                          .run_began = ledger_run_began,
-                                          .run_ended = ledger_run_ended,
-                                          .failed = ledger_failed,
                                           .inherit = ledger_inherit};
     monitor->script = script;
     monitor->started = nanos_read(CLOCK_REALTIME);
@@ -78,8 +82,7 @@ void monitor_note_reload(struct monitor *monitor, const char *error) {
 static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {
     sum->pending += stats.pending;
     sum->active += stats.active;
-    sum->cancelled += stats.cancelled;
-    sum->rejected += stats.rejected;
+    add_counters(sum, stats);
     sum->workers += stats.workers;
     sum->busy_workers += stats.busy_workers;
     if (stats.late_p50 > sum->late_p50) sum->late_p50 = stats.late_p50;
@@ -88,8 +91,7 @@ static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {
 }
 
 void monitor_sum(struct monitor *monitor, struct totals *totals) {
-    *totals =
-        (struct totals){.stats = {.cancelled = monitor->cancelled, .rejected = monitor->rejected}};
+    *totals = (struct totals){.stats = monitor->closed_stats};
     tally_merge(&totals->tally, &monitor->closed, 0);
     for (struct ledger *each = monitor->ledgers; each; each = each->next) {
         lsched *pool = each->scheduler->pool;

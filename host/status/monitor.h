@@ -17,9 +17,9 @@ struct monitor {
     struct ledger *ledgers; /* the oldest first */
     unsigned opened;
     struct tally closed;
-    uint64_t cancelled, rejected; /* in closed schedulers */
-    char *reload_error;           /* an excerpt; NULL unless the last reload failed */
-    lsched_nanos reloaded;        /* when that was, since the epoch */
+    struct lsched_stats closed_stats; /* only the counters */
+    char *reload_error;               /* an excerpt; NULL unless the last reload failed */
+    lsched_nanos reloaded;            /* when that was, since the epoch */
 };
 
 /* Sums over the schedulers. */
