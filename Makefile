@@ -32,10 +32,11 @@ LIBS = -lev -lm -ldl
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-CORE := $(call objects,$(wildcard core/*.c core/process/*.c))
-CALENDAR := $(call objects,$(wildcard core/calendar/*.c))
+WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock clock_change)
+CORE := $(call objects,$(wildcard core/*.c core/process/*.c core/durable/*.c) $(WALL_CLOCK))
+CALENDAR := $(call objects,$(filter-out $(WALL_CLOCK),$(wildcard core/calendar/*.c)))
 COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c host/status/*.c))
-HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c core/durable/*.c)))
+HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
 ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)) core/platform.c core/spinlock.c)
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
@@ -76,13 +77,13 @@ $(BUILD)/$(SONAME): $(HOST) $(CORE)
 	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic $^ $(LUA_LIBS) $(LIBS) -o $@
 
 # Two objects whose private names are local, so that a program with only C tasks needs no Lua.
-# The host's has its own copy of the few private parts of the core that it uses.
-HOST_BORROWS = platform.o spinlock.o timing.o waiter.o $(patsubst core/%.c,%.o,$(wildcard core/process/*.c))
+# The host's has a private copy of the core, whose inner parts it uses.
 $(BUILD)/obj/lsched.o: $(CORE)
-$(BUILD)/obj/lsched_lua.o: $(HOST) $(filter $(addprefix %/,$(HOST_BORROWS)),$(CORE))
+$(BUILD)/obj/lsched_lua.o: $(HOST) $(CORE)
+$(BUILD)/obj/lsched_lua.o: EXPORTS = --wildcard -G 'lsched_lua_*' -G 'lsched_script_*' -G luaopen_sched
 $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:
 	$(CC) -fPIC $(CFLAGS) -r -nostdlib $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel) $^ -o $@
-	$(OBJCOPY) --localize-hidden $@
+	$(OBJCOPY) --localize-hidden $(EXPORTS) $@
 $(BUILD)/liblsched.a: $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -98,7 +99,7 @@ CALENDAR_PROGRAMS := $(filter $(BUILD)/core/calendar_%,$(TESTS)) $(BUILD)/bench/
 $(CALENDAR_PROGRAMS): $(CALENDAR)
 $(CALENDAR_PROGRAMS): LIBS += $(GLIB_LIBS)
 
-$(FUZZERS): $(BUILD)/%: spec/%.c core/duration.c $(wildcard core/calendar/* spec/fuzz/*.h)
+$(FUZZERS): $(BUILD)/%: spec/%.c core/duration.c $(filter-out $(WALL_CLOCK),$(wildcard core/calendar/* spec/fuzz/*.h))
 	@mkdir -p $(@D)
 	clang $(FLAGS) -Icore $(GLIB_CFLAGS) -O1 -g -fno-sanitize-recover=all \
 		-fsanitize=fuzzer,address,undefined $(filter %.c,$^) $(GLIB_LIBS) -o $@

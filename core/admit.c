@@ -77,7 +77,10 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
                                 uint64_t serial, lsched_id *id) {
     lsched_nanos due = nanos_after(pool_now(pool), spec->delay);
     if (spec->chore) await_draining(pool);
-    if (due < spec->not_before) due = spec->not_before;
+    lsched_nanos not_before = timing && timing->links.trigger
+                                  ? trigger_describe(timing->links.trigger).next_due
+                                  : spec->not_before;
+    if (due < not_before) due = not_before;
     if (!spec->chore && !has_room(pool, serial)) return LSCHED_FULL;
     struct queue *queue;
     enum lsched_status status = enter_place(pool, spec->place, &queue);
@@ -110,30 +113,39 @@ static uint64_t next_serial(lsched *pool) {
     return serial;
 }
 
-enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task, lsched_id *id) {
+enum lsched_status task_schedule(lsched *pool, const struct lsched_task *task,
+                                 struct task_links links, lsched_id *id) {
     if (!task || !task->fn || !is_place(task->place)) return LSCHED_INVALID;
     if (task->missed != LSCHED_MISSED_ALL &&
         (task->missed > LSCHED_MISSED_SKIP || task->kind != LSCHED_FIXED_RATE))
         return LSCHED_INVALID;
     struct timing *timing = NULL;
-    if (task->kind != LSCHED_ONCE) {
-        if (task->kind > LSCHED_FIXED_DELAY || task->period <= 0) return LSCHED_INVALID;
+    if (task->kind != LSCHED_ONCE || links.trigger) {
+        if (!links.trigger && (task->kind > LSCHED_FIXED_DELAY || task->period <= 0))
+            return LSCHED_INVALID;
         if (!(timing = malloc(sizeof *timing))) return LSCHED_NO_MEMORY;
         *timing = (struct timing){.kind = task->kind,
                                   .missed = task->missed,
                                   .period = task->period,
-                                  .jitter = task->jitter};
+                                  .jitter = task->jitter,
+                                  .links = links};
+        if (links.trigger) links.trigger->data = task->data;
     }
     /* A late call takes no serial number, or a stream of them would keep the pool from idling. */
     bool open = is_open_to(pool, task);
     enum lsched_status status =
         open ? admit(pool, task, timing, next_serial(pool), id) : LSCHED_SHUT_DOWN;
+    /* The clock may have been set while the task was not yet there to be told. */
+    if (status == LSCHED_OK) trigger_notify(links.trigger, TRIGGER_CLOCK_SET, 0);
     if (status == LSCHED_OK) return status;
-
     free(timing);
     if (!task->chore && (status == LSCHED_FULL || status == LSCHED_SHUT_DOWN)) pool->rejected++;
     if (open) give_serial_back(pool);
     return status;
+}
+
+enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task, lsched_id *id) {
+    return task_schedule(pool, task, (struct task_links){0}, id);
 }
 
 static lsched_id schedule(lsched *pool, struct lsched_task task) {

@@ -126,7 +126,7 @@ struct lsched_run {
     bool triggered; /* it was begun by lsched_trigger */
 
     /* The function may set these. */
-    bool last; /* end a periodic task after this run */
+    bool last; /* end the task after this run, even one that is deferred */
     enum lsched_outcome outcome;
     lsched_nanos resume_at;
 };
@@ -141,13 +141,14 @@ enum lsched_kind {
     LSCHED_ONCE,
     LSCHED_FIXED_RATE,  /* at delay + k * period */
     LSCHED_FIXED_DELAY, /* a period after each run ends */
+    LSCHED_RECURRING,   /* by a calendar or a queue; only the library makes such tasks */
 };
 
 /* What a fixed-rate task does when it has fallen behind. */
 enum lsched_missed {
     LSCHED_MISSED_ALL,  /* makes up every run */
     LSCHED_MISSED_ONCE, /* makes up one */
-    LSCHED_MISSED_SKIP, /* waits for its next slot */
+    LSCHED_MISSED_SKIP, /* waits for its next slot, once it is a period or a minute late */
 };
 
 /* Every field but `fn` may be left zero. */

@@ -65,6 +65,7 @@ struct lsched {
     _Atomic size_t max_pending;
     _Atomic bool delayed_after_shutdown, periodic_after_shutdown, virtual_clock;
     _Atomic lsched_nanos virtual_now;
+    _Atomic int64_t virtual_origin; /* the wall time when that was 0, in microseconds */
     _Atomic(struct worker *) workers[LSCHED_MAX_WORKERS];
     struct lsched_config fixed; /* as created */
 

@@ -45,6 +45,7 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
     lsched_id id = serial << TASK_INDEX_BITS | task->position;
     atomic_store_explicit(&task->id, id, memory_order_release);
     set_members(queue, queue_members(queue) + 1);
+    if (task_trigger(task)) task_trigger(task)->id = id;
     if (timing) timing_set_slot(timing, due, id);
     enqueue(queue, task, TASK_WAITING,
             timing ? timing->start : timing_jittered(due, spec->jitter, id));
@@ -66,6 +67,12 @@ void queue_retime(struct queue *queue, struct task *task, lsched_nanos now) {
     if (task->state == TASK_WAITING) move_to(queue, task, next_start(task->timing, now));
 }
 
+void queue_count_missed(struct queue *queue, const struct task *task, uint64_t missed) {
+    if (!missed) return;
+    queue->missed += missed;
+    if (task->timing->links.missed) *task->timing->links.missed += missed;
+}
+
 /* False if the run is skipped, and the task waits for a later slot. */
 static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due,
                         lsched_nanos now) {
@@ -75,10 +82,11 @@ static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due
             timing->kind == LSCHED_FIXED_RATE && (timing->paused || timing->start > due);
         timing->triggered = false;
         task->was_triggered = true;
-    } else if (timing->missed == LSCHED_MISSED_SKIP && now - due >= timing->period) {
-        timing_skip(timing, now, task_id(task));
-        queue_retime(queue, task, now);
-        return false;
+    } else if (timing->missed == LSCHED_MISSED_SKIP) {
+        uint64_t missed = timing_skip_late(timing, now, task_id(task));
+        queue_count_missed(queue, task, missed);
+        if (missed) queue_retime(queue, task, now);
+        return !missed;
     }
     return true;
 }
@@ -130,7 +138,7 @@ static void count_run(struct queue *queue, const struct lsched_run *run) {
 }
 
 /* When a task whose run is over, or was deferred, is due again. */
-static lsched_nanos rearm(struct task *task, const struct lsched_run *run, lsched_nanos now) {
+static lsched_nanos rearm(struct queue *queue, struct task *task, const struct lsched_run *run, lsched_nanos now) {
     struct timing *timing = task->timing;
     if (!timing) return run->outcome == LSCHED_RETRY ? run->resume_at : run->due;
     if (run->outcome == LSCHED_RETRY) {
@@ -143,7 +151,7 @@ static lsched_nanos rearm(struct task *task, const struct lsched_run *run, lsche
     } else if (timing->slot_kept) {
         timing_set_slot(timing, timing->slot, run->id);
     } else {
-        timing_advance(timing, timing->began, now, run->id);
+        queue_count_missed(queue, task, timing_advance(timing, now, run->id));
     }
     timing->slot_kept = false;
     return next_start(timing, now);
@@ -158,8 +166,9 @@ bool queue_finish(struct queue *queue, struct task *task, const struct lsched_ru
         return true;
     }
     bool over = run->outcome != LSCHED_RETRY && run->outcome != LSCHED_DEFERRED;
-    if (task->cancelled || (over && (run->last || !timing_repeats(task->timing)))) return false;
-    enqueue(queue, task, TASK_WAITING, rearm(task, run, now));
+    bool last = run->last && run->outcome != LSCHED_RETRY;
+    if (task->cancelled || last || (over && !timing_repeats(task->timing))) return false;
+    enqueue(queue, task, TASK_WAITING, rearm(queue, task, run, now));
     return true;
 }
 

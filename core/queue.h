@@ -60,6 +60,8 @@ bool queue_cancel(struct queue *queue, struct task *task);
 /* After a change to a task's timing: moves it, if it is waiting, to where that now puts it. */
 void queue_retime(struct queue *queue, struct task *task, lsched_nanos now);
 
+void queue_count_missed(struct queue *queue, const struct task *task, uint64_t missed);
+
 /* The waiting task that comes first, chores apart; or NULL. */
 struct task *queue_first_waiting(const struct queue *queue);
 

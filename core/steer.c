@@ -85,8 +85,7 @@ static enum lsched_status apply(struct task *task, enum change change, lsched_na
     if (change == TRIGGER) {
         timing->triggered = true;
     } else if (change == RESCHEDULE || change == RESCHEDULE_AT) {
-        if (change == RESCHEDULE_AT) when = when > now ? when - now : 0;
-        timing_set_slot(timing, nanos_after(now, when), task_id(task));
+        timing_set_slot(timing, when, task_id(task));
         timing->slot_kept = !waiting;
     } else if (timing->paused == (change == PAUSE)) {
         return LSCHED_INVALID;
@@ -110,6 +109,16 @@ static enum lsched_status ensure_timing(const struct locked *locked, enum change
     return LSCHED_OK;
 }
 
+static void retime_and_unlock(lsched *pool, const struct locked *locked, lsched_nanos now) {
+    struct task *task = locked->task;
+    if (task->timing) queue_retime(locked->queue, task, now);
+    if (task->state == TASK_WAITING &&
+        !pool_allows(pool, task, heap_due(&locked->queue->heap, task)))
+        cancel_and_unlock(pool, locked);
+    else
+        publish_and_unlock(pool, locked);
+}
+
 static enum lsched_status retime(lsched *pool, lsched_id id, enum change change,
                                  lsched_nanos when) {
     lsched_nanos now = pool_now(pool);
@@ -117,14 +126,33 @@ static enum lsched_status retime(lsched *pool, lsched_id id, enum change change,
     if (!lock_task(pool, id, NULL, &locked)) return LSCHED_ENDED;
     struct task *task = locked.task;
     enum lsched_status status = ensure_timing(&locked, change);
-    if (status == LSCHED_OK) status = apply(task, change, now, when);
-    if (status == LSCHED_OK) queue_retime(locked.queue, task, now);
-    if (task->state == TASK_WAITING &&
-        !pool_allows(pool, task, heap_due(&locked.queue->heap, task)))
-        cancel_and_unlock(pool, &locked);
-    else
-        publish_and_unlock(pool, &locked);
+    if (status != LSCHED_OK) {
+        unlock_queues(&locked);
+        return status;
+    }
+    bool moves = change == RESCHEDULE || change == RESCHEDULE_AT;
+    if (moves) when = change == RESCHEDULE ? nanos_after(now, when) : when > now ? when : now;
+    struct trigger *trigger = trigger_retain(task_trigger(task));
+    bool decides = trigger && trigger->type->change;
+    if (!moves || !decides) status = apply(task, change, now, when);
+    /* Or it could start for a time that it was paused for, before its trigger has heard. */
+    if (status == LSCHED_OK && decides && change == RESUME && task->state == TASK_WAITING)
+        task->timing->start = LSCHED_NEVER;
+    retime_and_unlock(pool, &locked, now);
+    if (status == LSCHED_OK && (moves || change == RESUME))
+        trigger_notify(trigger, moves ? TRIGGER_RESCHEDULED : TRIGGER_RESUMED, when);
+    trigger_release(trigger);
     return status;
+}
+
+bool trigger_set_due(struct trigger *trigger, lsched_nanos instant) {
+    lsched_nanos now = pool_now(trigger->pool);
+    struct locked locked;
+    if (!lock_task(trigger->pool, trigger->id, NULL, &locked)) return false;
+    bool paused = locked.task->timing->paused;
+    apply(locked.task, RESCHEDULE_AT, now, instant > now ? instant : now);
+    retime_and_unlock(trigger->pool, &locked, now);
+    return !paused;
 }
 
 enum lsched_status lsched_pause(lsched *pool, lsched_id id) {
@@ -162,9 +190,13 @@ enum freeze task_freeze(lsched *pool, lsched_id id, struct turn *turn) {
         struct timing *timing = task->timing;
         timing->held = true;
         queue_retime(locked.queue, task, 0);
-        *turn = (struct turn){timing->slot, timing->start, timing->triggered};
+        *turn = (struct turn){timing->slot, timing->start, .triggered = timing->triggered};
     }
+    struct trigger *trigger = trigger_retain(task_trigger(task));
     publish_and_unlock(pool, &locked);
+    if (found == FREEZE_WAITING && trigger && trigger->type->save)
+        trigger->type->save(trigger, &turn->progress);
+    trigger_release(trigger);
     return found;
 }
 
@@ -173,13 +205,19 @@ void task_thaw(lsched *pool, lsched_id id, const struct turn *turn) {
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return;
     struct timing *timing = locked.task->timing;
+    struct trigger *trigger = turn ? trigger_retain(task_trigger(locked.task)) : NULL;
+    if (trigger) {
+        unlock_queues(&locked);
+        if (trigger->type->restore) trigger->type->restore(trigger, &turn->progress);
+        trigger_release(trigger);
+        if (!lock_task(pool, id, NULL, &locked)) return;
+    } else if (timing && turn) {
+        timing->slot = turn->slot;
+        timing->start = turn->start;
+    }
     if (timing) {
         timing->held = false;
-        if (turn) {
-            timing->slot = turn->slot;
-            timing->start = turn->start;
-            timing->triggered |= turn->triggered;
-        }
+        timing->triggered |= turn && turn->triggered;
         queue_retime(locked.queue, locked.task, now);
     }
     publish_and_unlock(pool, &locked);

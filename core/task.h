@@ -28,6 +28,10 @@ struct task {
     struct timing *timing;
 };
 
+static inline struct trigger *task_trigger(const struct task *task) {
+    return task->timing ? task->timing->links.trigger : NULL;
+}
+
 static inline lsched_id task_id(const struct task *task) {
     return atomic_load_explicit(&task->id, memory_order_relaxed);
 }

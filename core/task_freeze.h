@@ -2,12 +2,13 @@
 #ifndef LSCHED_TASK_FREEZE_H
 #define LSCHED_TASK_FREEZE_H
 
-#include "lsched.h"
+#include "trigger.h"
 
 /* The fields of the same names in timing.h. */
 struct turn {
     lsched_nanos slot, start;
     bool triggered;
+    struct trigger_progress progress; /* if it has a trigger */
 };
 
 enum freeze {

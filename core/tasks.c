@@ -31,8 +31,7 @@ bool lock_task(lsched *pool, lsched_id id, struct queue *other, struct locked *l
     return task && lock_slot(pool, task, id, other, locked);
 }
 
-/* Locks the next task in slot order from `*index` on. False after the last. */
-static bool lock_next(lsched *pool, uint32_t *index, struct locked *locked) {
+bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked) {
     for (struct task *task; (task = slab_at(&pool->slab, (*index)++));)
         if (lock_task(pool, task_id(task), NULL, locked)) return true;
     return false;
@@ -64,7 +63,11 @@ static void end_and_unlock(lsched *pool, const struct locked *locked, struct wor
     struct remains remains = queue_end(locked->queue, &pool->slab, locked->task);
     queue_publish(locked->queue);
     unlock_queues(locked);
-    if (remains.timing) free(remains.timing);
+    if (remains.timing) {
+        struct trigger *trigger = remains.timing->links.trigger;
+        if (trigger && trigger->type->close) trigger->type->close(trigger);
+        free(remains.timing);
+    }
     if (remains.release) remains.release(remains.data);
     if (awaited) {
         pthread_mutex_lock(&pool->lock);
@@ -117,7 +120,7 @@ void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
 
 void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context) {
     struct locked locked;
-    for (uint32_t index = 0; lock_next(pool, &index, &locked); unlock_queues(&locked))
+    for (uint32_t index = 0; lock_next_task(pool, &index, &locked); unlock_queues(&locked))
         if (!locked.task->chore)
             visit(context, locked.task->data, locked.task->state != TASK_WAITING);
 }
@@ -131,7 +134,7 @@ void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
         spinlock_release(&queue->lock);
     }
     struct locked locked;
-    for (uint32_t index = 0; lock_next(pool, &index, &locked);) {
+    for (uint32_t index = 0; lock_next_task(pool, &index, &locked);) {
         struct task *task = locked.task;
         bool waiting = task->state == TASK_WAITING;
         bool doomed = waiting && !pool_allows(pool, task, heap_due(&locked.queue->heap, task));
@@ -145,5 +148,5 @@ void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
 
 void tasks_abandon(lsched *pool) {
     struct locked locked;
-    for (uint32_t index = 0; lock_next(pool, &index, &locked);) end_and_unlock(pool, &locked, NULL);
+    for (uint32_t index = 0; lock_next_task(pool, &index, &locked);) end_and_unlock(pool, &locked, NULL);
 }

@@ -13,6 +13,10 @@ struct locked {
 
 /* Locks the task's queue, and `other` too. False if the task has ended. */
 bool lock_task(lsched *pool, lsched_id id, struct queue *other, struct locked *locked);
+
+/* Locks the next task in slot order from `*index` on. False after the last. */
+bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked);
+
 void unlock_queues(const struct locked *locked);
 void cancel_and_unlock(lsched *pool, const struct locked *locked);
 

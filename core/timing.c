@@ -1,5 +1,6 @@
 #include "timing.h"
 
+#include "missed.h"
 #include "nanos.h"
 
 lsched_nanos timing_jittered(lsched_nanos instant, lsched_nanos jitter, uint64_t salt) {
@@ -15,27 +16,35 @@ void timing_set_slot(struct timing *timing, lsched_nanos slot, uint64_t salt) {
     timing->start = timing_jittered(slot, timing->jitter, salt);
 }
 
-/* The last slot that is not after `instant`, or the current one. */
-static lsched_nanos slot_by(const struct timing *timing, lsched_nanos instant) {
-    if (instant <= timing->slot) return timing->slot;
-    return instant - (instant - timing->slot) % timing->period;
+static struct slots slots_of(const struct timing *timing) {
+    return (struct slots){timing->missed, LSCHED_SECOND, timing->jitter > 0 ? timing->jitter : 0,
+                          .period = timing->period};
 }
 
 void timing_skip(struct timing *timing, lsched_nanos now, uint64_t salt) {
-    if (timing->slot >= now) return;
-    lsched_nanos slot = slot_by(timing, now);
-    timing_set_slot(timing, slot < now ? nanos_after(slot, timing->period) : slot, salt);
+    struct slots slots = slots_of(timing);
+    if (timing->period && timing->slot < now)
+        timing_set_slot(timing, slots_pass(&slots, timing->slot, now - 1, NULL), salt);
 }
 
-void timing_advance(struct timing *timing, lsched_nanos started, lsched_nanos now, uint64_t salt) {
-    if (timing->kind == LSCHED_FIXED_DELAY) {
-        timing_set_slot(timing, nanos_after(now, timing->period), salt);
-        return;
+uint64_t timing_advance(struct timing *timing, lsched_nanos now, uint64_t salt) {
+    uint64_t missed = 0;
+    lsched_nanos slot =
+        nanos_after(timing->kind == LSCHED_FIXED_DELAY ? now : timing->slot, timing->period);
+    if (timing->missed != LSCHED_MISSED_ALL) {
+        struct slots slots = slots_of(timing);
+        slot = missed_catch_up(&slots, slot, timing->began, now, &missed);
     }
-    /* Unless every run is to be made up, this one has stood for all that were due at its start. */
-    if (timing->missed != LSCHED_MISSED_ALL) timing->slot = slot_by(timing, started);
-    timing->slot = nanos_after(timing->slot, timing->period);
-    if (timing->missed == LSCHED_MISSED_ONCE) timing->slot = slot_by(timing, now);
-    timing_set_slot(timing, timing->slot, salt);
-    if (timing->missed == LSCHED_MISSED_SKIP) timing_skip(timing, now, salt);
+    timing_set_slot(timing, slot, salt);
+    return missed;
+}
+
+uint64_t timing_skip_late(struct timing *timing, lsched_nanos now, uint64_t salt) {
+    struct slots slots = slots_of(timing);
+    uint64_t missed = 0;
+    /* A retry is late only by its own time. */
+    lsched_nanos start = timing->start - slots.jitter;
+    if (missed_skips(&slots, start > timing->slot ? start : timing->slot, now))
+        timing_set_slot(timing, missed_catch_up(&slots, timing->slot, now, now, &missed), salt);
+    return missed;
 }

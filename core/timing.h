@@ -3,7 +3,7 @@
 #ifndef LSCHED_TIMING_H
 #define LSCHED_TIMING_H
 
-#include "lsched.h"
+#include "trigger.h"
 
 struct timing {
     enum lsched_kind kind;
@@ -16,6 +16,7 @@ struct timing {
     bool held;      /* no run starts, whatever else is asked; see task_freeze.h */
     bool slot_kept; /* the current run is not the one that `slot` stands for */
     bool triggered; /* a run is owed at once, paused or not */
+    struct task_links links;
 };
 
 /* Adds a random part of `jitter`, which depends only on the instant and `salt`. */
@@ -23,8 +24,11 @@ lsched_nanos timing_jittered(lsched_nanos instant, lsched_nanos jitter, uint64_t
 
 void timing_set_slot(struct timing *timing, lsched_nanos slot, uint64_t salt);
 
-/* After a run of a periodic task that began at `started` and ended at `now`. */
-void timing_advance(struct timing *timing, lsched_nanos started, lsched_nanos now, uint64_t salt);
+/* After a run of a periodic task that has ended `now`. Returns how many runs it has missed. */
+uint64_t timing_advance(struct timing *timing, lsched_nanos now, uint64_t salt);
+
+/* If it is too late for the run that is due, moves on and returns how many runs that misses. */
+uint64_t timing_skip_late(struct timing *timing, lsched_nanos now, uint64_t salt);
 
 /* Moves a periodic task past the slots before `now`. */
 void timing_skip(struct timing *timing, lsched_nanos now, uint64_t salt);

@@ -112,7 +112,7 @@ static bool scan_zone(struct scanner *scanner, struct scanner *name) {
 enum cron_verdict cron_parse(const char *text, size_t length, struct cron *cron,
                              char problem[CRON_PROBLEM_SIZE]) {
     struct scanner scanner = {text, text + length}, zone;
-    *cron = (struct cron){0};
+    memset(cron, 0, sizeof *cron); /* with its padding, since it is hashed */
     *problem = '\0';
     accept(&scanner, BYTE_ORDER_MARK);
     if (scan_zone(&scanner, &zone)) {

@@ -21,4 +21,10 @@ struct calendar_module {
     __typeof__(iso8601_format) *iso8601_format;
 };
 
+/* The module, with the zones that it has read for one user. Both are NULL without the module. */
+struct calendar {
+    const struct calendar_module *module;
+    struct atlas *atlas;
+};
+
 #endif

@@ -165,6 +165,7 @@ static bool transact(struct broker *broker, lsched_nanos now) {
                    (!claims || claiming_claim(broker, &unfit));
     bool committed = written && session_commit(broker->session);
     if (committed) {
+        tray_count_missed(broker->tray, &broker->finished);
         claims_free(&broker->finished);
         claims_move(&broker->finished, &unfit);
         if (renews) conclude_renewal(broker, &renewal, now);

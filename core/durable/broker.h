@@ -4,6 +4,7 @@
 #ifndef LSCHED_DURABLE_BROKER_H
 #define LSCHED_DURABLE_BROKER_H
 
+#include "durable.h"
 #include "tray.h"
 
 struct broker {

@@ -151,7 +151,9 @@ static bool is_fit(struct broker *broker, const struct handler *handler, struct 
         return bury(broker, handler, claim,
                     "its schedule is not valid, or needs a time zone or the calendar module");
     claim->verdict = VERDICT_DONE;
-    return claim->attempt > 1 || !recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
+    claim->is_skipped =
+        claim->attempt <= 1 && recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
+    return !claim->is_skipped;
 }
 
 struct order {
@@ -180,6 +182,7 @@ static bool claim(struct broker *broker, struct handler *handler, struct order *
     epoch_micros now = session_now(broker->session);
     for (size_t i = 0; i < batch.count; i++) {
         struct claim *each = batch.claims[i];
+        each->handler = handler;
         each->claimed_at = now;
         each->expires = expires;
         each->is_last_chance = each->lapses > 0 && each->attempt >= handler->attempts;

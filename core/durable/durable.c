@@ -209,6 +209,10 @@ struct summary durable_summary(struct durable *durable) {
     return summary;
 }
 
-struct handler *durable_handle(struct durable *durable, const char *name, int64_t attempts) {
+bool durable_has_consumer(struct durable *durable, const char *name) {
+    return tray_has_seat(&durable->tray, name);
+}
+
+struct handler *durable_handler(struct durable *durable, const char *name, int64_t attempts) {
     return tray_add_handler(&durable->tray, name, attempts);
 }

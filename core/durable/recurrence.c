@@ -1,13 +1,8 @@
 #include "recurrence.h"
 
-#include "../timing.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* As for tasks in memory. */
-#define STILL_ON_TIME (60 * CIVIL_MICROS)
 
 const char *const RECURRENCE_MISSED[] = {"all", "once", "skip", NULL};
 
@@ -29,12 +24,12 @@ bool recurrence_parse(const char *schedule, struct calendar calendar,
         if (!RECURRENCE_MISSED[++recurrence->missed]) return false;
 
     if (strcmp(kind, "cron") == 0) {
-        const char *expression = recurrence->expression =
-            schedule + used + strspn(schedule + used, " ");
-        return (recurrence->module = calendar.module) &&
-               (recurrence->zone = find_zone(calendar, word)) &&
-               calendar.module->cron_parse(expression, strlen(expression), &recurrence->cron,
-                                           problem);
+        struct cron_schedule *cron = &recurrence->calendar;
+        recurrence->kind = LSCHED_RECURRING;
+        cron->expression = schedule + used + strspn(schedule + used, " ");
+        return (cron->module = calendar.module) && (cron->zone = find_zone(calendar, word)) &&
+               cron->module->cron_parse(cron->expression, strlen(cron->expression), &cron->cron,
+                                        problem) != CRON_INVALID;
     }
     if (strcmp(kind, "every_delay") == 0)
         recurrence->kind = LSCHED_FIXED_DELAY;
@@ -43,29 +38,25 @@ bool recurrence_parse(const char *schedule, struct calendar calendar,
     return (recurrence->period = strtoll(word, NULL, 10)) > 0;
 }
 
+static struct slots slots_of(const struct recurrence *recurrence) {
+    struct slots slots = cron_schedule_slots(&recurrence->calendar, recurrence->missed, 0);
+    slots.period = recurrence->period;
+    return slots;
+}
+
 epoch_micros recurrence_after(const struct recurrence *recurrence, epoch_micros time) {
-    if (!recurrence->module)
-        return time > CIVIL_NEVER - recurrence->period ? CIVIL_NEVER : time + recurrence->period;
-    epoch_seconds after = floor_divide(time, CIVIL_MICROS);
-    if (after < CIVIL_FIRST || after > CIVIL_LAST) return CIVIL_NEVER;
-    epoch_seconds next = recurrence->module->cron_next(&recurrence->cron, recurrence->zone, after);
-    return next == CIVIL_NEVER ? next : next * CIVIL_MICROS;
+    struct slots slots = slots_of(recurrence);
+    return slots_next(&slots, time);
 }
 
 epoch_micros recurrence_next(const struct recurrence *recurrence, epoch_micros slot,
-                             epoch_micros started, epoch_micros now) {
-    if (recurrence->module) {
-        epoch_micros served[] = {slot, started, now}; /* by enum lsched_missed */
-        epoch_micros time = served[recurrence->missed];
-        return recurrence_after(recurrence, time > slot ? time : slot);
-    }
-    /* Its arithmetic suits any unit. */
-    struct timing timing = {recurrence->kind, recurrence->missed, recurrence->period, .slot = slot};
-    timing_advance(&timing, started, now, 0);
-    return timing.slot;
+                             epoch_micros started, epoch_micros now, uint64_t *missed) {
+    struct slots slots = slots_of(recurrence);
+    if (recurrence->kind == LSCHED_FIXED_DELAY) return slots_next(&slots, now);
+    return missed_catch_up(&slots, slots_next(&slots, slot), started, now, missed);
 }
 
 bool recurrence_skips(const struct recurrence *recurrence, epoch_micros slot, epoch_micros now) {
-    if (recurrence->missed != LSCHED_MISSED_SKIP) return false;
-    return slot < now - STILL_ON_TIME || recurrence_after(recurrence, slot) <= now;
+    struct slots slots = slots_of(recurrence);
+    return missed_skips(&slots, slot, now);
 }

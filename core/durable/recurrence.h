@@ -7,23 +7,13 @@
 #ifndef LSCHED_DURABLE_RECURRENCE_H
 #define LSCHED_DURABLE_RECURRENCE_H
 
-#include "../calendar/module.h"
-#include "../lsched.h"
-
-/* Both are NULL without the calendar module. */
-struct calendar {
-    const struct calendar_module *module;
-    struct atlas *atlas;
-};
+#include "../calendar/cron_schedule.h"
 
 struct recurrence {
-    enum lsched_kind kind; /* LSCHED_FIXED_RATE for cron too */
+    enum lsched_kind kind; /* LSCHED_RECURRING for cron */
     enum lsched_missed missed;
     int64_t period;
-    const struct calendar_module *module; /* NULL unless it is cron */
-    const char *expression;               /* within the text that was parsed */
-    struct zone *zone;
-    struct cron cron;
+    struct cron_schedule calendar; /* its expression lies within the text that was parsed */
 };
 
 extern const char *const RECURRENCE_MISSED[]; /* as enum lsched_missed, and then NULL */
@@ -34,9 +24,10 @@ bool recurrence_parse(const char *schedule, struct calendar calendar,
 /* These return CIVIL_NEVER if there is no such time. */
 epoch_micros recurrence_after(const struct recurrence *recurrence, epoch_micros time);
 
-/* What follows the occurrence at `slot`, which began at `started` and has ended `now`. */
+/* What follows the occurrence at `slot`, which began at `started` and has ended `now`. Adds
+ * those that it passes over to `missed`. */
 epoch_micros recurrence_next(const struct recurrence *recurrence, epoch_micros slot,
-                             epoch_micros started, epoch_micros now);
+                             epoch_micros started, epoch_micros now, uint64_t *missed);
 
 /* Whether it is too late for that occurrence, under missed = "skip". */
 bool recurrence_skips(const struct recurrence *recurrence, epoch_micros slot, epoch_micros now);

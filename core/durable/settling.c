@@ -9,7 +9,7 @@
 
 struct settling {
     const struct broker *broker;
-    const struct claim *next;
+    struct claim *next;
     bool (*concerns)(const struct settling *settling, const struct claim *claim);
     epoch_micros now;
 };
@@ -17,16 +17,17 @@ struct settling {
 /* ---- What becomes of a job ---- */
 
 /* CIVIL_NEVER unless the job recurs and has an occurrence left. */
-static epoch_micros next_occurrence(const struct settling *settling, const struct claim *claim) {
+static epoch_micros next_occurrence(const struct settling *settling, const struct claim *claim,
+                                    uint64_t *missed) {
     struct recurrence recurrence;
     if (!claim->schedule ||
         !recurrence_parse(claim->schedule, settling->broker->calendar, &recurrence))
         return CIVIL_NEVER;
-    return recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now);
+    return recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now, missed);
 }
 
 static bool is_over(const struct settling *settling, const struct claim *claim) {
-    return claim->verdict == VERDICT_DONE && next_occurrence(settling, claim) == CIVIL_NEVER;
+    return claim->verdict == VERDICT_DONE && next_occurrence(settling, claim, NULL) == CIVIL_NEVER;
 }
 
 static bool is_unclaimed(const struct settling *settling, const struct claim *claim) {
@@ -45,13 +46,13 @@ static int64_t attempts_made(const struct claim *claim) {
 
 /* The job's own row is needed for the next occurrence. */
 static bool leaves_dead_copy(const struct settling *settling, const struct claim *claim) {
-    return claim->verdict == VERDICT_DEAD && next_occurrence(settling, claim) != CIVIL_NEVER;
+    return claim->verdict == VERDICT_DEAD && next_occurrence(settling, claim, NULL) != CIVIL_NEVER;
 }
 
 /* ---- Arguments ---- */
 
-static const struct claim *bind_next(struct settling *settling, struct datum *arguments) {
-    const struct claim *claim = settling->next;
+static struct claim *bind_next(struct settling *settling, struct datum *arguments) {
+    struct claim *claim = settling->next;
     while (!settling->concerns(settling, claim)) claim = claim->next;
     settling->next = claim->next;
     arguments[0] = datum_integer(claim->id);
@@ -73,8 +74,8 @@ static void bind_dead_copy(void *settling, size_t index, struct datum *arguments
 
 enum { STATE = 2, ATTEMPTS, LAPSES, SLOT, DUE, ERROR, LEASE = SLOT };
 
-static const struct claim *bind_waiting(struct settling *settling, struct datum *arguments) {
-    const struct claim *claim = bind_next(settling, arguments);
+static struct claim *bind_waiting(struct settling *settling, struct datum *arguments) {
+    struct claim *claim = bind_next(settling, arguments);
     arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
     arguments[ATTEMPTS] = datum_integer(attempts_made(claim));
     arguments[LAPSES] = datum_integer(claim->lapses);
@@ -90,13 +91,14 @@ static void bind_unclaim(void *settling, size_t index, struct datum *arguments) 
 static void bind_settle(void *context, size_t index, struct datum *arguments) {
     (void)index;
     struct settling *settling = context;
-    const struct claim *claim = bind_waiting(settling, arguments);
+    struct claim *claim = bind_waiting(settling, arguments);
     arguments[SLOT] = datum_integer(claim->slot);
     arguments[DUE] = datum_text(NULL);
     arguments[ERROR] = datum_text(claim->error);
 
     if (claim->verdict == VERDICT_RELEASE) return;
-    epoch_micros next = next_occurrence(settling, claim);
+    uint64_t missed = 0;
+    epoch_micros next = next_occurrence(settling, claim, &missed);
     if (claim->verdict == VERDICT_RETRY) {
         arguments[DUE] = datum_integer(settling->now + claim->delay / LSCHED_MICROSECOND);
     } else if (next == CIVIL_NEVER) {
@@ -106,6 +108,7 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
         arguments[ATTEMPTS] = arguments[LAPSES] = datum_integer(0);
         arguments[SLOT] = datum_text(NULL);
         arguments[DUE] = datum_integer(next);
+        claim->missed = missed + claim->is_skipped;
         arguments[ERROR] = datum_text("");
     }
 }

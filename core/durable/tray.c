@@ -109,6 +109,16 @@ static void unlock(struct tray *tray, bool urgent) {
 
 /* ---- Seats ---- */
 
+void seat_add(struct seat *seat) {
+    struct handler *handler = seat->handler;
+    trigger_retain(&seat->trigger);
+    pthread_mutex_lock(&handler->tray->lock);
+    seat->next = handler->seats;
+    handler->seats = seat;
+    handler->seats_in[SEAT_ABSENT]++;
+    pthread_mutex_unlock(&handler->tray->lock);
+}
+
 const struct claim *seat_take(struct seat *seat, bool rest) {
     struct handler *handler = seat->handler;
     struct tray *tray = handler->tray;
@@ -116,12 +126,6 @@ const struct claim *seat_take(struct seat *seat, bool rest) {
     pthread_mutex_lock(&tray->lock);
     bool urgent = seat->state == SEAT_ABSENT;
     if (urgent) seat->free_since = now;
-    if (!seat->listed) {
-        seat->listed = true;
-        seat->next = handler->seats;
-        handler->seats = seat;
-        handler->seats_in[SEAT_ABSENT]++;
-    }
     struct claim *claim;
     while ((claim = claims_pop(&handler->ready)) && (claim->lost || claim->expires <= now)) {
         hand_back(tray, claim, VERDICT_UNCLAIM);
@@ -159,7 +163,27 @@ void seat_step_out(struct seat *seat) {
     unlock(tray, was_present);
 }
 
+void seat_wake(struct seat *seat) {
+    if (!trigger_set_due(&seat->trigger, 0)) seat_step_out(seat);
+}
+
+static struct seat *first_open_seat(const struct handler *handler) {
+    struct seat *seat = handler->seats;
+    while (seat && (!seat->trigger.id || seat->closed)) seat = seat->next;
+    return seat;
+}
+
 /* ---- The broker ---- */
+
+void tray_count_missed(struct tray *tray, const struct claims *recorded) {
+    for (const struct claim *claim = recorded->first; claim; claim = claim->next) {
+        if (!claim->missed) continue;
+        pthread_mutex_lock(&tray->lock);
+        struct seat *seat = first_open_seat(claim->handler);
+        if (seat) trigger_count_missed(&seat->trigger, claim->missed);
+        pthread_mutex_unlock(&tray->lock);
+    }
+}
 
 struct survey tray_survey(struct tray *tray, struct claims *finished) {
     lsched_nanos now = nanos_now();
@@ -206,7 +230,7 @@ void tray_deliver(struct tray *tray) {
         }
     }
     pthread_mutex_unlock(&tray->lock);
-    for (; woken; woken = woken->next_woken) woken->wake(woken);
+    for (; woken; woken = woken->next_woken) seat_wake(woken);
 }
 
 struct claim **tray_list(struct tray *tray, size_t *count) {
@@ -229,7 +253,7 @@ struct claim **tray_list(struct tray *tray, size_t *count) {
 static void interrupt_run(const struct tray *tray, const struct claim *claim) {
     for (const struct handler *handler = tray->handlers; handler; handler = handler->next)
         for (struct seat *seat = handler->seats; seat; seat = seat->next)
-            if (seat->claim == claim) seat->interrupt(seat);
+            if (seat->claim == claim) seat->interrupt(seat->trigger.data);
 }
 
 void tray_extend(struct tray *tray, struct claim **claims, const enum lease *leases, size_t count,
@@ -269,21 +293,35 @@ void tray_withdraw(struct tray *tray, const struct request *request) {
 
 struct handler *tray_add_handler(struct tray *tray, const char *name, int64_t attempts) {
     size_t size = strlen(name) + 1;
-    struct handler *handler = malloc(sizeof *handler + size);
-    if (!handler) return NULL;
-    *handler = (struct handler){tray, .attempts = attempts, .pace = FIRST_PACE, .needs_peek = true};
-    memcpy(handler->name, name, size);
     pthread_mutex_lock(&tray->lock);
-    handler->next = tray->handlers;
-    tray->handlers = handler;
+    struct handler *handler = tray->handlers;
+    while (handler && strcmp(handler->name, name) != 0) handler = handler->next;
+    if (!handler && (handler = malloc(sizeof *handler + size))) {
+        *handler = (struct handler){tray, tray->handlers, attempts, .pace = FIRST_PACE,
+                                    .needs_peek = true};
+        memcpy(handler->name, name, size);
+        tray->handlers = handler;
+    }
+    if (handler) handler->attempts = attempts;
     pthread_mutex_unlock(&tray->lock);
     return handler;
+}
+
+bool tray_has_seat(struct tray *tray, const char *name) {
+    bool found = false;
+    pthread_mutex_lock(&tray->lock);
+    for (const struct handler *each = tray->handlers; each && !found; each = each->next)
+        found = (!name || strcmp(each->name, name) == 0) && first_open_seat(each);
+    pthread_mutex_unlock(&tray->lock);
+    return found;
 }
 
 void tray_free(struct tray *tray) {
     for (struct handler *handler = tray->handlers, *next; handler; handler = next) {
         next = handler->next;
         claims_free(&handler->ready);
+        for (struct seat *seat; (seat = handler->seats); trigger_release(&seat->trigger))
+            handler->seats = seat->next;
         free(handler);
     }
     claims_free(&tray->finished);

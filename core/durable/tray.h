@@ -6,8 +6,10 @@
 #ifndef LSCHED_DURABLE_TRAY_H
 #define LSCHED_DURABLE_TRAY_H
 
+#include "../trigger.h"
+#include "claim.h"
 #include "clerk.h"
-#include "durable.h"
+#include "request.h"
 
 enum { MAX_BATCH = 1000 };
 
@@ -22,10 +24,24 @@ struct claim *claims_pop(struct claims *claims); /* NULL if there is none */
 void claims_move(struct claims *to, struct claims *from);
 void claims_free(struct claims *claims);
 
+/* Runs one job of a handler at a time. Jobs are claimed only for seats that have asked for one. */
+struct seat {
+    struct trigger trigger; /* the handler holds a reference */
+    struct handler *handler;
+    void (*interrupt)(void *data); /* see consumer.h */
+
+    /* Under the tray's lock. */
+    enum seat_state { SEAT_ABSENT, SEAT_IDLE, SEAT_COMING, SEAT_BUSY, SEAT_STATES } state;
+    struct claim *claim;
+    lsched_nanos free_since;
+    struct seat *next, *next_idle, *next_woken;
+    _Atomic bool closed;
+};
+
 struct handler {
     struct tray *tray;
     struct handler *next; /* never changes */
-    int64_t attempts;
+    _Atomic int64_t attempts;
 
     /* Under the tray's lock. */
     struct claims ready;
@@ -62,10 +78,31 @@ struct survey {
     size_t lapsed_out, last_chances_out;
 };
 
+/* Or finds the one with that name. */
 struct handler *tray_add_handler(struct tray *tray, const char *name, int64_t attempts);
+bool tray_has_seat(struct tray *tray, const char *name);
 void tray_free(struct tray *tray);
 
+/* Lists a new seat, whose `handler` is set. */
+void seat_add(struct seat *seat);
+
+/* The next job, which lasts until seat_finish; or NULL. With `rest`, the seat is then woken when
+ * there is one. */
+const struct claim *seat_take(struct seat *seat, bool rest);
+
+/* `delay` is for a retry. `error` is copied, and may be NULL. The seat should take again soon. */
+void seat_finish(struct seat *seat, enum verdict verdict, lsched_nanos delay, const char *error);
+
+/* The seat takes nothing for now, or ever again. What was claimed for it is released, unspent. */
+void seat_step_out(struct seat *seat);
+
+/* Has its task run now, to take a job; or steps out, if the task is paused. */
+void seat_wake(struct seat *seat);
+
 /* The rest is for the broker. */
+
+/* Once their ends are recorded: counts what the jobs have missed against their handlers' tasks. */
+void tray_count_missed(struct tray *tray, const struct claims *recorded);
 
 /* Moves what has finished, or has been ready for too long, to `finished`. Sets each handler's
  * `free_seats` and `room`. */

@@ -20,7 +20,6 @@ int api_every_delay(lua_State *L);
 int api_submit(lua_State *L);
 int api_at(lua_State *L);
 int api_cron(lua_State *L);
-int api_schedule_fed(lua_State *L); /* for C only: a struct feed, a function and options */
 
 /* calendar.c */
 int api_time(lua_State *L);
@@ -69,8 +68,5 @@ int api_log(lua_State *L);
 int api_shared(lua_State *L);
 int api_const(lua_State *L);
 int api_per_worker(lua_State *L);
-
-/* handle.c */
-void handle_push_info(lua_State *L, struct job *job);
 
 #endif

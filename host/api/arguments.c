@@ -77,10 +77,6 @@ lsched_nanos optional_timeout(struct call call, int index) {
                                           : check_duration(call, index, "the timeout");
 }
 
-void push_duration(lua_State *L, lsched_nanos duration) {
-    lua_pushnumber(L, duration == LSCHED_NEVER ? HUGE_VAL : nanos_to_seconds(duration));
-}
-
 /* ---- Tables of options ---- */
 
 int check_choice(struct call call, int index, const char *what, const char *const *choices) {

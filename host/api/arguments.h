@@ -3,8 +3,8 @@
 #ifndef HOST_ARGUMENTS_H
 #define HOST_ARGUMENTS_H
 
+#include "base/fields.h"
 #include "base/memory.h"
-#include "lsched.h"
 
 struct call {
     lua_State *L;
@@ -22,7 +22,6 @@ lsched_nanos check_positive_duration(struct call call, int index, const char *wh
 
 /* LSCHED_NEVER if there is none. */
 lsched_nanos optional_timeout(struct call call, int index);
-void push_duration(lua_State *L, lsched_nanos duration);
 
 /* The index of the value in a NULL-terminated list, in any case. */
 int check_choice(struct call call, int index, const char *what, const char *const *choices);

@@ -1,7 +1,8 @@
 #include "api/calendar.h"
 
-#include "nanos.h"
-#include "runtime/host.h"
+#include "calendar/almanac.h"
+#include "calendar/calendar_trigger.h"
+#include "calendar/wall_clock.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,18 +10,18 @@
 
 /* ---- Arguments ---- */
 
-const struct almanac *check_almanac(struct call call) {
-    const struct almanac *almanac = almanac_open(call.L, state_of(call.L)->host);
-    if (!almanac) call_error(call, "%s", lua_tostring(call.L, -1));
-    return almanac;
+struct calendar check_calendar(struct call call) {
+    struct calendar calendar = almanac_open(call.L);
+    if (!calendar.module) call_error(call, "%s", lua_tostring(call.L, -1));
+    return calendar;
 }
 
 struct zone *check_zone(struct call call, int index) {
-    const struct almanac *almanac = check_almanac(call);
+    struct calendar calendar = check_calendar(call);
     size_t length = 0;
     const char *name = index ? lua_tolstring(call.L, index, &length) : NULL;
     bool is_whole = !name || strlen(name) == length;
-    struct zone *zone = is_whole ? almanac->module->atlas_find(almanac->atlas, name) : NULL;
+    struct zone *zone = is_whole ? calendar.module->atlas_find(calendar.atlas, name) : NULL;
     if (zone) return zone;
     if (name)
         call_error(
@@ -35,9 +36,8 @@ struct zone *check_zone(struct call call, int index) {
 
 static void warn(struct call call, int expression, const char *what, const char *why) {
     lua_State *L = call.L;
-    almanac_warn(state_of(L)->host,
-                 lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
-                                 lua_tostring(L, expression), what, why));
+    almanac_warn(L, lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
+                                    lua_tostring(L, expression), what, why));
     lua_pop(L, 1);
 }
 
@@ -45,7 +45,7 @@ struct zone *check_cron(struct call call, int index, int tz, struct cron *cron) 
     if (lua_type(call.L, index) != LUA_TSTRING)
         call_error(call, "the expression must be text such as \"30 2 * * *\", not a %s value",
                    luaL_typename(call.L, index));
-    const struct calendar_module *module = check_almanac(call)->module;
+    const struct calendar_module *module = check_calendar(call).module;
     size_t length;
     const char *text = lua_tolstring(call.L, index, &length);
     char problem[CRON_PROBLEM_SIZE];
@@ -69,7 +69,7 @@ struct zone *check_cron(struct call call, int index, int tz, struct cron *cron) 
 
 void check_fires(struct call call, int index, const struct cron *cron, struct zone *zone,
                  epoch_seconds now) {
-    const struct calendar_module *module = check_almanac(call)->module;
+    const struct calendar_module *module = check_calendar(call).module;
     if (now <= CIVIL_LAST && module->cron_next(cron, zone, now) != CIVIL_NEVER) return;
     if (!cron->has_years || module->cron_next(cron, zone, -2 * CIVIL_DAY) == CIVIL_NEVER)
         call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(call.L, index),
@@ -94,63 +94,41 @@ epoch_micros check_time(struct call call, int index, struct zone *zone) {
     const char *text = lua_tolstring(call.L, index, &length);
     epoch_micros time;
     if (!zone) zone = check_zone(call, 0);
-    const char *problem = check_almanac(call)->module->iso8601_parse(text, length, zone, &time);
+    const char *problem = check_calendar(call).module->iso8601_parse(text, length, zone, &time);
     if (problem) call_error(call, "the time \"%s\" is not valid: %s", text, problem);
     return time;
 }
 
 /* ---- Tasks ---- */
 
-lsched_nanos calendar_enter(struct call call, struct job *job, const struct options *options) {
-    lua_State *L = call.L;
-    struct terms terms = {.repeats = job->kind != LSCHED_ONCE,
-                          .missed = (enum lsched_missed)options->missed,
-                          .jitter = options->jitter};
-    if (terms.repeats || options->tz || lua_type(L, 1) == LUA_TSTRING) {
-        terms.module = check_almanac(call)->module;
-        terms.zone = terms.repeats ? check_cron(call, 1, options->tz, &terms.cron)
-                                   : check_zone(call, options->tz);
-    }
-    if (!terms.repeats) terms.time = check_time(call, 1, terms.zone);
-
-    int error = job->scheduler->virtual_clock ? 0 : wall_watch(job->scheduler->host);
+static struct trigger *new_trigger(struct call call, const struct options *options,
+                                   struct calendar_config *config) {
+    const struct scheduler *scheduler = api_scheduler(call.L);
+    int error = scheduler->virtual_clock ? 0 : almanac_watch_clock(call.L);
     if (error) call_error(call, "cannot watch the wall clock: %s", strerror(error));
-    lsched_nanos due;
-    if (!appointment_make(L, job, &terms, &due) && terms.repeats)
-        check_fires(call, 1, &terms.cron, terms.zone,
-                    floor_divide(wall_read(job->scheduler).time, CIVIL_MICROS));
-    if (terms.repeats) appointment_of(job)->expression = text_new(L, 1);
-    return due;
+    config->missed = (enum lsched_missed)options->missed;
+    config->jitter = options->jitter;
+    return calendar_trigger_new(scheduler->pool, config);
 }
 
-static void push_time(lua_State *L, epoch_micros time) {
-    epoch_seconds whole = floor_divide(time, CIVIL_MICROS);
-    lua_pushnumber(L, (lua_Number)whole + (lua_Number)(time - whole * CIVIL_MICROS) / CIVIL_MICROS);
-}
-
-void calendar_describe(lua_State *L, struct job *job) {
-    const struct appointment *appointment = appointment_of(job);
-    const struct terms *terms = &appointment->terms;
-    lua_pushstring(L, terms->repeats ? "cron" : "at");
-    lua_setfield(L, -2, "kind");
-    lua_pushnil(L);
-    lua_setfield(L, -2, "period");
-    text_push(L, appointment->expression);
-    lua_setfield(L, -2, "expression");
-    lua_pushstring(L, terms->zone ? terms->module->zone_name(terms->zone) : NULL);
-    lua_setfield(L, -2, "tz");
-
-    epoch_micros time;
-    lsched_nanos due;
-    if (job->outcome != OUTCOME_NONE || !appointment_next(job, &time, &due)) return;
-    push_time(L, time);
-    lua_setfield(L, -2, "time");
-    /* During a run the core does not know yet. */
-    if (lua_getfield(L, -1, "due") == LUA_TNIL) {
-        push_duration(L, due);
-        lua_setfield(L, -3, "due");
+struct trigger *calendar_at(struct call call, const struct options *options) {
+    struct calendar_config config = {0};
+    if (options->tz || lua_type(call.L, 1) == LUA_TSTRING) {
+        config.schedule.module = check_calendar(call).module;
+        config.schedule.zone = check_zone(call, options->tz);
     }
-    lua_pop(L, 1);
+    config.time = check_time(call, 1, config.schedule.zone);
+    return new_trigger(call, options, &config);
+}
+
+struct trigger *calendar_cron(struct call call, const struct options *options) {
+    struct calendar_config config = {.schedule.module = check_calendar(call).module};
+    struct cron_schedule *schedule = &config.schedule;
+    schedule->zone = check_cron(call, 1, options->tz, &schedule->cron);
+    schedule->expression = lua_tostring(call.L, 1);
+    epoch_micros now = wall_clock_read(api_scheduler(call.L)->pool).time;
+    check_fires(call, 1, &schedule->cron, schedule->zone, floor_divide(now, CIVIL_MICROS));
+    return new_trigger(call, options, &config);
 }
 
 /* ---- The wall clock ---- */
@@ -158,7 +136,7 @@ void calendar_describe(lua_State *L, struct job *job) {
 int api_time(lua_State *L) {
     struct scheduler *scheduler = api_scheduler(L);
     if (scheduler->virtual_clock)
-        push_time(L, wall_read(scheduler).time);
+        push_time(L, wall_clock_read(scheduler->pool).time);
     else
         push_time(L, floor_divide(nanos_read(CLOCK_REALTIME), LSCHED_MICROSECOND));
     return 1;
@@ -168,6 +146,6 @@ int api_set_time(lua_State *L) {
     struct call call = {L, "sched.set_time"};
     struct scheduler *scheduler = api_scheduler(L);
     if (!scheduler->virtual_clock) call_error(call, "the scheduler needs clock = \"virtual\"");
-    wall_set_virtual(scheduler, check_time(call, 1, NULL));
+    wall_clock_set_virtual(scheduler->pool, check_time(call, 1, NULL));
     return 0;
 }

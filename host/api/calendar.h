@@ -1,12 +1,12 @@
-/* The calendar's side of scheduling a task and of describing one. */
+/* Reading zones, cron expressions and times. */
 #ifndef HOST_API_CALENDAR_H
 #define HOST_API_CALENDAR_H
 
 #include "api/options.h"
-#include "calendar/appointment.h"
+#include "calendar/module.h"
 
 /* Each of these raises if the value at `index` is wrong. */
-const struct almanac *check_almanac(struct call call);
+struct calendar check_calendar(struct call call);
 struct zone *check_zone(struct call call, int index);                    /* 0 for the local zone */
 epoch_micros check_time(struct call call, int index, struct zone *zone); /* NULL for the local */
 
@@ -18,10 +18,7 @@ struct zone *check_cron(struct call call, int index, int tz, struct cron *cron);
 void check_fires(struct call call, int index, const struct cron *cron, struct zone *zone,
                  epoch_seconds now);
 
-/* Puts a new job on the calendar, by the call's first argument. Returns its first deadline. */
-lsched_nanos calendar_enter(struct call call, struct job *job, const struct options *options);
-
-/* Adds to the result of task:info, which is on top. */
-void calendar_describe(lua_State *L, struct job *job);
+/* A request's `new_trigger`, for the time or the expression that is the call's first argument. */
+trigger_factory calendar_at, calendar_cron;
 
 #endif

@@ -28,34 +28,24 @@ int api_state(lua_State *L) {
     return 1;
 }
 
-static void set_count(lua_State *L, const char *name, uint64_t count) {
-    lua_pushinteger(L, (lua_Integer)count);
-    lua_setfield(L, -2, name);
-}
-
-static void set_seconds(lua_State *L, const char *name, lsched_nanos duration) {
-    push_duration(L, duration);
-    lua_setfield(L, -2, name);
-}
-
 int api_stats(lua_State *L) {
     struct lsched_stats stats = lsched_stats(api_scheduler(L)->pool);
     lua_newtable(L);
-    set_count(L, "pending", stats.pending);
-    set_count(L, "active", stats.active);
-    set_count(L, "completed", stats.completed);
-    set_count(L, "failed", stats.failed);
-    set_count(L, "interrupted", stats.interrupted);
-    set_count(L, "missed", stats.missed);
-    set_count(L, "cancelled", stats.cancelled);
-    set_count(L, "rejected", stats.rejected);
-    set_count(L, "workers", (uint64_t)stats.workers);
-    set_count(L, "largest_workers", (uint64_t)stats.largest_workers);
+    set_integer(L, "pending", (int64_t)stats.pending);
+    set_integer(L, "active", (int64_t)stats.active);
+    set_integer(L, "completed", (int64_t)stats.completed);
+    set_integer(L, "failed", (int64_t)stats.failed);
+    set_integer(L, "interrupted", (int64_t)stats.interrupted);
+    set_integer(L, "missed", (int64_t)stats.missed);
+    set_integer(L, "cancelled", (int64_t)stats.cancelled);
+    set_integer(L, "rejected", (int64_t)stats.rejected);
+    set_integer(L, "workers", stats.workers);
+    set_integer(L, "largest_workers", stats.largest_workers);
     lua_newtable(L);
-    set_seconds(L, "p50", stats.late_p50);
-    set_seconds(L, "p90", stats.late_p90);
-    set_seconds(L, "p99", stats.late_p99);
-    set_seconds(L, "max", stats.late_max);
+    set_duration(L, "p50", stats.late_p50);
+    set_duration(L, "p90", stats.late_p90);
+    set_duration(L, "p99", stats.late_p99);
+    set_duration(L, "max", stats.late_max);
     lua_setfield(L, -2, "lateness");
     return 1;
 }

@@ -1,6 +1,5 @@
 #include "api/enlist.h"
 
-#include "api/calendar.h"
 #include "placement/plan.h"
 #include "placement/precedent.h"
 #include "runtime/activation.h"
@@ -34,13 +33,13 @@ static void adopt_child(struct activation *parent, struct job *child) {
 
 /* ---- Any job ---- */
 
-static bool needs_annex(const struct request *request, const struct draft *draft) {
-    return request->kind != LSCHED_ONCE || draft->options.group;
+static bool needs_annex(const struct job_request *request, const struct draft *draft) {
+    return request->kind != LSCHED_ONCE || request->new_trigger || draft->options.group;
 }
 
 /* Whether the job is to be planned at the call. One that follows a precedent need not be, and
  * that is pushed. */
-static bool needs_plan(const struct request *request, struct draft *draft) {
+static bool needs_plan(const struct job_request *request, struct draft *draft) {
     lua_State *L = request->call.L;
     if (draft->options.on != ON_DEFAULT) return draft->options.on == ON_WORKER;
     if (draft->options.group || !plan_captures_only_objects(L, request->function)) return false;
@@ -49,7 +48,7 @@ static bool needs_plan(const struct request *request, struct draft *draft) {
     return !draft->precedent && plan_may_be_libraries_only(L, request->function);
 }
 
-static struct job *create(const struct request *request, const struct draft *draft,
+static struct job *create(const struct job_request *request, const struct draft *draft,
                           struct text *name, const struct stencil_values *values) {
     size_t tail = needs_annex(request, draft) ? TAIL_WITH_ANNEX : values->size;
     struct job *job = job_new(request->call.L, draft->home, draft->scheduler, name, tail);
@@ -68,14 +67,16 @@ static struct job *create(const struct request *request, const struct draft *dra
     return job;
 }
 
-static void furnish(struct job *job, const struct request *request, struct draft *draft,
+static void furnish(struct job *job, const struct job_request *request, struct draft *draft,
                     bool plans) {
     lua_State *L = request->call.L;
     struct options *options = &draft->options;
     if (draft->name) job->name = naming_new(L, draft->name);
     if (options->group) job->annex->group = text_new(L, options->group);
-    job->policy = options_new_policy(L, options);
-    if (request->on_calendar) draft->first = calendar_enter(request->call, job, options);
+    job->policy = options_new_policy(L, options, request->kind);
+    if (request->new_trigger &&
+        !(job->annex->trigger = request->new_trigger(request->call, options)))
+        raise_no_memory(L);
     if (plans) departure_prepare(L, job, request->function, options->on == ON_WORKER);
     if (draft->precedent) departure_follow(job, draft->precedent);
     if (job->home->current) make_room_for_child(L, job->home->current, job);
@@ -83,7 +84,7 @@ static void furnish(struct job *job, const struct request *request, struct draft
 
 /* Gives the handle its function, unless there is a stencil, and its name. Returns a default name.
  */
-static struct text *label_handle(const struct request *request, const struct draft *draft,
+static struct text *label_handle(const struct job_request *request, const struct draft *draft,
                                  int handle, const struct stencil *stencil) {
     lua_State *L = request->call.L;
     if (!stencil) {
@@ -101,14 +102,13 @@ static struct text *label_handle(const struct request *request, const struct dra
     return name;
 }
 
-struct job *enlist(const struct request *request, struct draft *draft) {
+struct job *enlist(const struct job_request *request, struct draft *draft) {
     lua_State *L = request->call.L;
     struct state *home = draft->home;
     household_push_blank(L, &home->household);
     int handle = lua_gettop(L);
 
-    bool may_stamp =
-        !needs_annex(request, draft) && !request->on_calendar && draft->options.on != ON_WORKER;
+    bool may_stamp = !needs_annex(request, draft) && draft->options.on != ON_WORKER;
     struct stencil_values values;
     struct stencil *stencil =
         may_stamp ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
@@ -126,7 +126,7 @@ struct job *enlist(const struct request *request, struct draft *draft) {
     if (!stencil) values.size = 0;
 
     /* If furnishing the job can run Lua code, that may itself schedule. */
-    struct shareable **owner = plans || request->on_calendar ? shareable_new_handle(L, &JOB_TYPE)
+    struct shareable **owner = plans || request->new_trigger ? shareable_new_handle(L, &JOB_TYPE)
                                                              : &home->household.unfinished;
     struct text *name = label_handle(request, draft, handle, stencil);
     if (*owner) shareable_release(*owner);

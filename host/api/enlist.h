@@ -5,13 +5,13 @@
 #include "api/options.h"
 
 /* A call's own arguments. */
-struct request {
+struct job_request {
     struct call call;
     enum lsched_kind kind;
     lsched_nanos delay, period;
     int function; /* a stack index; its options follow it */
     bool on_calendar;
-    struct feed *feed;
+    trigger_factory *new_trigger; /* optional */
 };
 
 /* What follows from them. */
@@ -22,13 +22,14 @@ struct draft {
     int undecorated; /* a stack index: the function as it was given */
     int name;        /* a stack index, unless it is the default for the function */
 
-    /* enlist sets these. */
-    lsched_nanos first; /* for a job on the calendar */
-    struct parcel *precedent;
+    struct parcel *precedent; /* enlist sets this */
 };
 
 /* Pushes the job's handle. The job must then be given to the core with job_release, or to
  * job_release at once. */
-struct job *enlist(const struct request *request, struct draft *draft);
+struct job *enlist(const struct job_request *request, struct draft *draft);
+
+/* The whole of a scheduling call, which must return this. */
+int api_schedule(const struct job_request *request);
 
 #endif

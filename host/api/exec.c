@@ -176,29 +176,19 @@ static _Noreturn void raise_failure(lua_State *L, const struct process_request *
                                  : "");
 }
 
-static void set_flag(lua_State *L, const char *key, bool value) {
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, key);
-}
-
-static void set_output(lua_State *L, const char *key, const struct process_output *output) {
-    lua_pushlstring(L, output->bytes, output->size);
-    lua_setfield(L, -2, key);
-}
-
 static int push_result(lua_State *L, struct wait *wait, bool over) {
     (void)over;
     const struct execution *execution = wait->context;
     const struct process_result *result = process_result(execution->process);
     if (result->failure) raise_failure(L, &execution->request, result->failure, result->error);
     lua_createtable(L, 0, 6);
-    set_flag(L, "ok", !result->signal && result->code == 0 && !result->timed_out);
-    lua_pushinteger(L, result->signal ? result->signal : result->code);
-    lua_setfield(L, -2, result->signal ? "signal" : "code");
-    set_flag(L, "timed_out", result->timed_out);
-    set_flag(L, "truncated", result->out.truncated || result->err.truncated);
-    set_output(L, "stdout", &result->out);
-    set_output(L, "stderr", &result->err);
+    set_boolean(L, "ok", !result->signal && result->code == 0 && !result->timed_out);
+    set_integer(L, result->signal ? "signal" : "code",
+                result->signal ? result->signal : result->code);
+    set_boolean(L, "timed_out", result->timed_out);
+    set_boolean(L, "truncated", result->out.truncated || result->err.truncated);
+    set_bytes(L, "stdout", result->out.bytes, result->out.size);
+    set_bytes(L, "stderr", result->err.bytes, result->err.size);
     return 1;
 }
 

@@ -1,23 +1,13 @@
 /* The methods of a task. */
 #include "api/api.h"
 
-#include "api/calendar.h"
 #include "runtime/activation.h"
-#include "runtime/feed.h"
 #include "runtime/result.h"
+#include "runtime/task_description.h"
 #include "runtime/wait.h"
 
 static struct job *check_job(lua_State *L) {
     return shareable_check(L, 1, &JOB_TYPE);
-}
-
-static const char *state_name(const struct job *job) {
-    bool ended = job->ended;
-    enum outcome outcome = job->outcome;
-    if (outcome == OUTCOME_CANCELLED) return "cancelled";
-    if (ended) return outcome == OUTCOME_DONE ? "done" : "failed";
-    if (job->running_in) return "running";
-    return job->pauses > 0 ? "paused" : "pending";
 }
 
 /* A finaliser may hold a handle that has been given up, but only once its task has ended. */
@@ -62,7 +52,6 @@ static int trigger(lua_State *L) {
 static int reschedule(lua_State *L) {
     struct job *job = check_job(L);
     lsched_nanos delay = check_duration((struct call){L, "task:reschedule"}, 2, "the delay");
-    if (appointment_of(job)) return push_change(L, appointment_move(job, delay));
     return push_change(L, lsched_reschedule(job->scheduler->pool, job->id, delay));
 }
 
@@ -117,51 +106,22 @@ static int wait_to_end(lua_State *L) {
 /* ---- Looking ---- */
 
 static int state(lua_State *L) {
-    lua_pushstring(L, state_name(check_job(L)));
+    lua_pushstring(L, task_state_name(check_job(L)));
     return 1;
 }
 
-void handle_push_info(lua_State *L, struct job *job) {
-    static const char *const KINDS[] = {"after", "every_rate", "every_delay"};
-    static const char *const PLACEMENTS[] = {"home", "any", "pinned"};
-    lua_createtable(L, 0, 10);
-    text_push(L, job->name);
-    lua_setfield(L, -2, "name");
-    lua_pushstring(L, feed_of(job) ? "handler" : KINDS[job->kind]);
-    lua_setfield(L, -2, "kind");
-    lua_pushstring(L, state_name(job));
-    lua_setfield(L, -2, "state");
-    enum placement placement = job->placement; /* GCC 12 reads an atomic subscript plainly */
-    lua_pushstring(L, PLACEMENTS[placement]);
-    lua_setfield(L, -2, "placement");
-    lua_pushinteger(L, (lua_Integer)job->runs);
-    lua_setfield(L, -2, "runs");
-    lua_pushinteger(L, (lua_Integer)job->annex->failures);
-    lua_setfield(L, -2, "failures");
-    lua_pushinteger(L, job->policy ? job->policy->attempt : 1);
-    lua_setfield(L, -2, "attempt");
+static int info(lua_State *L) {
+    struct job *job = check_job(L);
+    struct task_description description = task_describe(job);
+    task_description_push(L, &description);
     result_push_last_error(L, job);
     lua_setfield(L, -2, "last_error");
-    if (job->kind != LSCHED_ONCE && !feed_of(job)) {
-        push_duration(L, job->annex->period);
-        lua_setfield(L, -2, "period");
-    }
-    lsched_nanos due;
-    if (job->outcome == OUTCOME_NONE && lsched_due(job->scheduler->pool, job->id, &due)) {
-        push_duration(L, due);
-        lua_setfield(L, -2, "due");
-    }
-    if (appointment_of(job)) calendar_describe(L, job);
-}
-
-static int info(lua_State *L) {
-    handle_push_info(L, check_job(L));
     return 1;
 }
 
 static int to_string(lua_State *L) {
     const struct job *job = check_job(L);
-    lua_pushfstring(L, "task \"%s\" (%s)", job->name->bytes, state_name(job));
+    lua_pushfstring(L, "task \"%s\" (%s)", job->name->bytes, task_state_name(job));
     return 1;
 }
 

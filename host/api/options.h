@@ -8,7 +8,6 @@ struct options {
     int name, group, retry, tz; /* stack indexes, or 0 */
     int on, stop_on_error, missed;
     bool on_calendar;
-    struct feed *feed;
     lua_Integer times;
     lsched_nanos timeout, jitter;
 
@@ -22,7 +21,12 @@ struct options {
 void options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
                   const struct scheduler *scheduler, struct options *options);
 
-/* NULL if the options need none. */
-struct policy *options_new_policy(lua_State *L, const struct options *options);
+/* NULL if the job needs none. */
+struct policy *options_new_policy(lua_State *L, const struct options *options,
+                                  enum lsched_kind kind);
+
+/* Returns a task's trigger, with one reference; NULL if out of memory. It may raise before it has
+ * made one. */
+typedef struct trigger *trigger_factory(struct call call, const struct options *options);
 
 #endif

@@ -1,7 +1,6 @@
 /* What happens to a task that its scheduler has no room for, or is shut down to. */
 #include "api/api.h"
 
-#include "calendar/appointment.h"
 #include "runtime/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
@@ -17,13 +16,16 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     job->asked_home = true;
     job->cargo.watch = 0;
     if (job->kind != LSCHED_ONCE) job->annex->times = 1;
-    if (appointment_of(job)) appointment_waive(job);
+    if (job->annex->trigger) {
+        trigger_release(job->annex->trigger);
+        job->annex->trigger = NULL;
+    }
     *task = (struct lsched_task){.fn = task->fn,
                                  .data = job,
                                  .release = task->release,
                                  .place = job->home->place,
                                  .chore = true};
-    return lsched_schedule(job->scheduler->pool, task, &job->id);
+    return job_schedule(job, task);
 }
 
 static int wait_for_run(lua_State *L, struct job *job) {

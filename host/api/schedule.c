@@ -1,8 +1,8 @@
 /* The calls that make a task. */
 #include "api/api.h"
 
+#include "api/calendar.h"
 #include "api/enlist.h"
-#include "calendar/appointment.h"
 #include "nanos.h"
 #include "runtime/host.h"
 #include "runtime/naming.h"
@@ -13,7 +13,7 @@
 
 /* Replaces the request's function and options with what the decorate hook makes of them. It gets
  * a copy of the options, since the caller may give the same table to other tasks. */
-static void decorate(const struct request *request, struct scheduler *scheduler) {
+static void decorate(const struct job_request *request, struct scheduler *scheduler) {
     lua_State *L = request->call.L;
     int options = request->function + 1;
     if (!lua_isnil(L, options) && !lua_istable(L, options)) return; /* which is refused later */
@@ -33,7 +33,7 @@ static void decorate(const struct request *request, struct scheduler *scheduler)
     lua_replace(L, request->function);
 }
 
-static void read_draft(const struct request *request, struct draft *draft) {
+static void read_draft(const struct job_request *request, struct draft *draft) {
     lua_State *L = request->call.L;
     struct scheduler *scheduler = draft->scheduler = api_scheduler(L);
     struct state *root = &scheduler->host->root;
@@ -57,7 +57,6 @@ static void read_draft(const struct request *request, struct draft *draft) {
     }
     options_read(request->call, decorated || given == options ? options : 0, request->kind,
                  request->on_calendar, scheduler, &draft->options);
-    draft->options.feed = request->feed;
     draft->name = draft->options.name;
     if (decorated && !draft->name) {
         naming_push_default(L, &state->names, draft->undecorated);
@@ -65,8 +64,8 @@ static void read_draft(const struct request *request, struct draft *draft) {
     }
 }
 
-static void describe_task(const struct request *request, const struct draft *draft, struct job *job,
-                          struct lsched_task *task) {
+static void describe_task(const struct job_request *request, const struct draft *draft,
+                          struct job *job, struct lsched_task *task) {
     static const struct lsched_task JOB = {.fn = run_job, .release = job_release};
     memcpy(task, &JOB, sizeof *task);
     task->data = job;
@@ -75,15 +74,12 @@ static void describe_task(const struct request *request, const struct draft *dra
     task->period = request->period;
     task->place = job->stage > STAGE_HOME ? LSCHED_ANY : draft->home->place;
     if (draft->home->host->rehearsal) task->place = LSCHED_HOME;
-    if (request->on_calendar) {
-        task->not_before = draft->first; /* its appointment applies the other two */
-    } else {
-        task->missed = (enum lsched_missed)draft->options.missed;
-        task->jitter = draft->options.jitter;
-    }
+    if (request->new_trigger) return; /* which applies the rest */
+    task->missed = (enum lsched_missed)draft->options.missed;
+    task->jitter = draft->options.jitter;
 }
 
-static int schedule(const struct request *request) {
+int api_schedule(const struct job_request *request) {
     lua_State *L = request->call.L;
     struct draft draft;
     read_draft(request, &draft);
@@ -98,8 +94,6 @@ static int schedule(const struct request *request) {
 
     struct schedule_args args = {draft.undecorated, draft.options.name != 0, request->delay};
     enum lsched_status status = reload_hooks_schedule(L, job, &task, args);
-    /* The clock may have been set while the task was not yet there to be told. */
-    if (request->on_calendar) appointment_notice_clock(job);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, args, status);
 }
 
@@ -113,26 +107,26 @@ static void check_order(struct call call, const char *first) {
 }
 
 int api_after(lua_State *L) {
-    struct request request = {{L, "sched.after"}, .function = 2};
+    struct job_request request = {{L, "sched.after"}, .function = 2};
     if (lua_type(L, 1) != LUA_TNUMBER) check_order(request.call, "delay");
     request.delay = check_duration(request.call, 1, "the delay");
-    return schedule(&request);
+    return api_schedule(&request);
 }
 
 int api_submit(lua_State *L) {
-    struct request request = {{L, "sched.submit"}, .function = 1};
+    struct job_request request = {{L, "sched.submit"}, .function = 1};
     check_order(request.call, NULL);
-    return schedule(&request);
+    return api_schedule(&request);
 }
 
 static int every(struct call call, enum lsched_kind kind, const char *noun, const char *what) {
     check_order(call, noun);
     int period = lua_isstring(call.L, 2) ? 2 : 1;
-    struct request request = {call, kind, .function = period + 1};
+    struct job_request request = {call, kind, .function = period + 1};
     if (period == 2) request.delay = check_duration(call, 1, "the initial delay");
     request.period = check_positive_duration(call, period, what);
     if (period == 1) request.delay = request.period;
-    return schedule(&request);
+    return api_schedule(&request);
 }
 
 int api_every_rate(lua_State *L) {
@@ -144,27 +138,18 @@ int api_every_delay(lua_State *L) {
 }
 
 int api_at(lua_State *L) {
-    struct request request = {{L, "sched.at"}, .function = 2, .on_calendar = true};
+    struct job_request request = {
+        {L, "sched.at"}, .function = 2, .on_calendar = true, .new_trigger = calendar_at};
     check_order(request.call, "time");
-    return schedule(&request);
+    return api_schedule(&request);
 }
 
 int api_cron(lua_State *L) {
-    struct request request = {{L, "sched.cron"},
-                              LSCHED_FIXED_DELAY,
-                              .period = LSCHED_NEVER,
-                              .function = 2,
-                              .on_calendar = true};
+    struct job_request request = {{L, "sched.cron"},
+                                  LSCHED_RECURRING,
+                                  .function = 2,
+                                  .on_calendar = true,
+                                  .new_trigger = calendar_cron};
     check_order(request.call, "expression");
-    return schedule(&request);
-}
-
-/* Its feed sets each deadline. The period is only how soon it looks again after a pause. */
-int api_schedule_fed(lua_State *L) {
-    struct request request = {{L, "queue:handle"},
-                              LSCHED_FIXED_DELAY,
-                              .period = 100 * LSCHED_MILLISECOND,
-                              .function = 2,
-                              .feed = lua_touserdata(L, 1)};
-    return schedule(&request);
+    return api_schedule(&request);
 }

@@ -2,21 +2,13 @@
 
 #include <stdlib.h>
 
-#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
-#define TOP_BIT (UINT64_C(1) << 63)
-
 struct __attribute__((packed, aligned(4))) map_entry {
     uint64_t key;
     uint32_t index;
 };
 
-static uint64_t scramble(uint64_t key) {
-    key *= GOLDEN;
-    return (key ^ key >> 32) * GOLDEN;
-}
-
 static struct map_entry *probe(const struct map *map, uint64_t key) {
-    uint32_t mask = map->capacity - 1, at = (uint32_t)(scramble(key) >> 32) & mask;
+    uint32_t mask = map->capacity - 1, at = (uint32_t)(hash_scramble(key) >> 32) & mask;
     while (map->entries[at].key && map->entries[at].key != key) at = (at + 1) & mask;
     return &map->entries[at];
 }
@@ -54,14 +46,4 @@ bool map_add(lua_State *L, struct map *map, uint64_t key) {
 void map_free(struct map *map) {
     free(map->entries);
     *map = (struct map){0};
-}
-
-uint64_t key_of_pair(uint64_t a, uint64_t b) {
-    return scramble(scramble(a) ^ b) | TOP_BIT;
-}
-
-uint64_t key_of_bytes(const char *bytes, size_t length) {
-    uint64_t key = length;
-    for (size_t i = 0; i < length; i++) key = scramble(key) ^ (unsigned char)bytes[i];
-    return scramble(key) | TOP_BIT;
 }

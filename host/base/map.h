@@ -4,6 +4,7 @@
 #define HOST_MAP_H
 
 #include "base/memory.h"
+#include "hash.h"
 
 struct map {
     struct map_entry *entries;
@@ -28,9 +29,5 @@ static inline uint64_t key_of_pointer(const void *pointer) {
 static inline uint64_t key_of_indexes(uint32_t a, uint32_t b) {
     return ((uint64_t)a + 1) << 32 | b;
 }
-
-/* Hashed keys have their top bit set, so they never equal an address. */
-uint64_t key_of_pair(uint64_t a, uint64_t b);
-uint64_t key_of_bytes(const char *bytes, size_t length);
 
 #endif

@@ -1,47 +1,86 @@
 #include "calendar/almanac.h"
 
-#include "base/map.h"
 #include "base/plugin.h"
+#include "calendar/clock_change.h"
 #include "runtime/log.h"
+#include "runtime/scheduler.h"
+#include "trigger.h"
 
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 
-static const struct plugin CALENDAR = {CALENDAR_MODULE_NAME, CALENDAR_MODULE_SYMBOL, "calendar",
-                                       "GLib", "libglib2.0-dev"};
+enum { WARNINGS = 256 };
 
-static void free_almanac(struct almanac *almanac) {
-    almanac->module->atlas_free(almanac->atlas);
-    free(almanac);
+struct almanac {
+    struct extension base; /* its lock guards the next two */
+    struct calendar calendar;
+    struct clock_watch *watch;
+    _Atomic uint64_t warned[WARNINGS]; /* hashes of warnings that have been logged */
+};
+
+static void stop(struct extension *extension) {
+    clock_watch_stop(((struct almanac *)extension)->watch);
 }
 
-const struct almanac *almanac_open(lua_State *L, struct host *host) {
-    struct almanac *earlier = host->almanac;
-    if (earlier) return earlier;
-    const struct calendar_module *module = plugin_load(L, &CALENDAR);
-    if (!module) return NULL;
-    struct almanac *almanac = allocate(L, sizeof *almanac);
-    *almanac = (struct almanac){module, .atlas = module->atlas_new()};
-    if (atomic_compare_exchange_strong(&host->almanac, &earlier, almanac)) return almanac;
-    free_almanac(almanac);
-    return earlier;
+static void close_almanac(struct extension *extension) {
+    struct calendar calendar = ((struct almanac *)extension)->calendar;
+    if (calendar.module) calendar.module->atlas_free(calendar.atlas);
+}
+
+static struct almanac *almanac_of(lua_State *L) {
+    static const struct extension_type TYPE = {sizeof(struct almanac), stop, close_almanac};
+    struct almanac *almanac = host_extension(state_of(L)->host, &TYPE);
+    if (!almanac) raise_no_memory(L);
+    return almanac;
+}
+
+/* `module` is NULL only to look. */
+static struct calendar adopt(struct almanac *almanac, const struct calendar_module *module) {
+    pthread_mutex_lock(&almanac->base.lock);
+    if (module && !almanac->calendar.module)
+        almanac->calendar = (struct calendar){module, module->atlas_new()};
+    struct calendar calendar = almanac->calendar;
+    pthread_mutex_unlock(&almanac->base.lock);
+    return calendar;
+}
+
+struct calendar almanac_open(lua_State *L) {
+    static const struct plugin PLUGIN = {CALENDAR_MODULE_NAME, CALENDAR_MODULE_SYMBOL, "calendar",
+                                         "GLib", "libglib2.0-dev"};
+    struct almanac *almanac = almanac_of(L);
+    struct calendar calendar = adopt(almanac, NULL);
+    return calendar.module ? calendar : adopt(almanac, plugin_load(L, &PLUGIN));
 }
 
 /* The table has a fixed size, so that a script which makes up expressions cannot grow it. */
-void almanac_warn(struct host *host, const char *warning) {
+void almanac_warn(lua_State *L, const char *warning) {
     enum { PROBES = 8 };
-    struct almanac *almanac = host->almanac;
-    uint64_t hash = key_of_bytes(warning, strlen(warning));
+    struct almanac *almanac = almanac_of(L);
+    uint64_t hash = hash_bytes(warning, strlen(warning));
     for (uint64_t i = 0; i <= PROBES; i++) {
-        _Atomic uint64_t *slot = &almanac->warned[(hash + i) % ALMANAC_WARNINGS];
+        _Atomic uint64_t *slot = &almanac->warned[(hash + i) % WARNINGS];
         uint64_t held = *slot;
         if (held && held != hash && i < PROBES) continue;
         if (atomic_exchange(slot, hash) != hash)
-            log_write(&host->setup, LSCHED_LOG_WARNING, NULL, warning, strlen(warning));
+            log_format(&almanac->base.host->setup, LSCHED_LOG_WARNING, NULL, "%s", warning);
         return;
     }
 }
 
-void almanac_close(struct host *host) {
-    if (host->almanac) free_almanac(host->almanac);
+static void follow_clock(struct scheduler *scheduler, void *unused) {
+    (void)unused;
+    if (!scheduler->virtual_clock) triggers_notice_clock(scheduler->pool);
+}
+
+static void on_clock_change(void *host) {
+    host_each_scheduler(host, follow_clock, NULL);
+}
+
+int almanac_watch_clock(lua_State *L) {
+    struct almanac *almanac = almanac_of(L);
+    pthread_mutex_lock(&almanac->base.lock);
+    if (!almanac->watch) almanac->watch = clock_watch_start(on_clock_change, almanac->base.host);
+    int error = almanac->watch ? 0 : errno;
+    pthread_mutex_unlock(&almanac->base.lock);
+    return error;
 }

@@ -1,4 +1,5 @@
-/* The calendar module, loaded on first use, with the zones that it has read for this host. */
+/* What a host keeps for calendar jobs: the calendar module, which is loaded on first use, the zones
+ * that it has read, and a watch on the wall clock. From any state of the host. */
 #ifndef HOST_ALMANAC_H
 #define HOST_ALMANAC_H
 
@@ -6,22 +7,14 @@
 
 #include <lua.h>
 
-struct host;
+/* Its module is NULL, with the reason pushed, if that cannot be loaded. */
+struct calendar almanac_open(lua_State *L);
 
-enum { ALMANAC_WARNINGS = 256 };
+/* Logs the warning, unless it remembers having done so. */
+void almanac_warn(lua_State *L, const char *warning);
 
-struct almanac {
-    const struct calendar_module *module;
-    struct atlas *atlas;
-    _Atomic uint64_t warned[ALMANAC_WARNINGS]; /* hashes of warnings that have been logged */
-};
-
-/* From any state of the host. NULL, with the reason pushed, if the module cannot be loaded. */
-const struct almanac *almanac_open(lua_State *L, struct host *host);
-
-/* Once the almanac is open. Logs the warning, unless it remembers having done so. */
-void almanac_warn(struct host *host, const char *warning);
-
-void almanac_close(struct host *host);
+/* Makes sure that calendar jobs are planned again whenever the real clock is set. Returns 0, or an
+ * error number. */
+int almanac_watch_clock(lua_State *L);
 
 #endif

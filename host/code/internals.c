@@ -96,8 +96,8 @@ uint64_t table_fingerprint(lua_State *L, int index) {
     uint64_t print = 0;
     for (size_t i = 0; i < (size_t)1 << table->log_of_size; i++) {
         if ((table->nodes[i].value_type & BASIC_TYPE) == LUA_TNIL) continue;
-        print = key_of_pair(print ^ bits_of(table->nodes[i].key, table->nodes[i].key_type),
-                            bits_of(table->nodes[i].value, table->nodes[i].value_type));
+        print = hash_pair(print ^ bits_of(table->nodes[i].key, table->nodes[i].key_type),
+                          bits_of(table->nodes[i].value, table->nodes[i].value_type));
     }
     return print | 1;
 }

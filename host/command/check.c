@@ -1,37 +1,101 @@
 #include "command/check.h"
 
-#include "api/api.h"
-#include "calendar/appointment.h"
+#include "api/calendar.h"
 #include "command/layout.h"
-#include "command/next.h"
-#include "durable/rehearsal.h"
+#include "durable/request.h"
 #include "runtime/departure.h"
+#include "runtime/task_description.h"
 
 static const unsigned char REPORT[] = {
 #include "lua/sched/report.inc"
 };
 
-static void push_row(lua_State *L, struct job *job) {
-    handle_push_info(L, job);
-    lua_pushnumber(L, (lua_Number)lsched_now(job->scheduler->pool) / LSCHED_SECOND);
-    lua_setfield(L, -2, "now");
-    lua_pushinteger(L, (lua_Integer)(job->id >> 1));
-    lua_setfield(L, -2, "order");
-    if (job->annex->times) {
-        lua_pushinteger(L, (lua_Integer)job->annex->times);
-        lua_setfield(L, -2, "times");
+static const char STORED = 0; /* a row for each queue and key */
+
+/* A calendar job's first starts, and its zone. */
+static void push_starts(lua_State *L, const struct task_description *task, int count) {
+    if (!task->has_time) {
+        lua_pushliteral(L, "never");
+        return;
     }
-    if (appointment_of(job)) {
-        next_push_starts(L, job);
-        lua_setfield(L, -2, "starts");
+    struct call call = {L, "sched check"};
+    const struct calendar_module *module = check_calendar(call).module;
+    struct zone *zone = task->calendar->zone ? task->calendar->zone : check_zone(call, 0);
+    luaL_Buffer line;
+    luaL_buffinit(L, &line);
+    for (epoch_micros time = task->time; count-- > 0 && time != CIVIL_NEVER;
+         time = cron_schedule_after(task->calendar, time)) {
+        char text[ISO8601_SIZE];
+        module->iso8601_format(floor_divide(time, CIVIL_MICROS), zone, text);
+        luaL_addstring(&line, text);
+        luaL_addchar(&line, ' ');
     }
+    luaL_addstring(&line, module->zone_name(zone));
+    luaL_pushresult(&line);
+}
+
+/* As lua/sched/report.lua takes it. Pops the reason. */
+static void push_row(lua_State *L, const struct task_description *task, int64_t order,
+                     lsched_nanos now, int starts) {
+    task_description_push(L, task);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, "reason");
+    set_integer(L, "order", order);
+    set_duration(L, "now", now);
+    if (!task->calendar) return;
+    push_starts(L, task, starts);
+    lua_setfield(L, -2, "starts");
+}
+
+static void push_job_row(lua_State *L, struct job *job) {
     if (job->asked_home)
         lua_pushstring(L, job->scheduler->virtual_clock ? "the clock is virtual" : "on = \"home\"");
     else if (job->stage == STAGE_AWAY)
         lua_pushliteral(L, "on = \"worker\"");
     else
         text_push(L, job->annex->reason);
-    lua_setfield(L, -2, "reason");
+    struct task_description task = task_describe(job);
+    uint64_t times = job->annex->times;
+    push_row(L, &task, (int64_t)(job->id >> 1), lsched_now(job->scheduler->pool),
+             times == 1 ? 1 : 2);
+    if (times) set_integer(L, "times", (int64_t)times);
+}
+
+static void push_stored_row(lua_State *L, const char *queue, const struct write *write) {
+    struct call call = {L, "sched check"};
+    bool is_cron = write->timing == DUE_BY_SCHEDULE;
+    struct recurrence recurrence;
+    if (!recurrence_parse(write->schedule, is_cron ? check_calendar(call) : (struct calendar){0},
+                          &recurrence))
+        call_error(call, "the schedule cannot be stored");
+    struct task_description task = {write->key, strlen(write->key), task_kind_name(recurrence.kind),
+                                    .placement = "stored"};
+    if (is_cron) {
+        task.calendar = &recurrence.calendar;
+        task.time = recurrence_after(&recurrence, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND);
+        task.has_time = task.time != CIVIL_NEVER;
+    } else {
+        task.period = nanos_from_seconds((double)recurrence.period / CIVIL_MICROS);
+        task.due = nanos_from_seconds((double)write->due / CIVIL_MICROS);
+        task.has_due = true;
+    }
+    lua_pushfstring(L, "it is a job for \"%s\" in \"%s\"", write->handler, queue);
+    push_row(L, &task, INT64_MAX, 0, 1);
+}
+
+static void note_request(lua_State *L, const char *queue, const struct request *request) {
+    push_registry_table(L, &STORED, NULL);
+    for (size_t i = 0; i < request->count; i++) {
+        const struct write *write = &request->writes[i];
+        if (!write->key || write->statement == SQL_REVIVE_KEY) continue;
+        lua_pushfstring(L, "%s\n%s", queue, write->key);
+        if (write->statement == SQL_DECLARE)
+            push_stored_row(L, queue, write);
+        else
+            lua_pushnil(L);
+        lua_rawset(L, -3);
+    }
+    lua_pop(L, 1);
 }
 
 /* Called at the first wait, before the script's <close> variables can cancel anything. */
@@ -43,17 +107,20 @@ static void report(lua_State *L, struct state *root, bool live) {
     lua_Integer rows = 0;
     FOR_EACH_JOB(job, &root->household) {
         if (job->outcome != OUTCOME_NONE) continue;
-        push_row(L, job);
+        push_job_row(L, job);
         lua_rawseti(L, -2, ++rows);
     }
-    rehearsal_add_rows(L);
+    push_registry_table(L, &STORED, NULL);
+    for (lua_pushnil(L); lua_next(L, -2);) lua_rawseti(L, -4, ++rows);
+    lua_pop(L, 1);
     lua_call(L, 1, 1);
     fwrite(lua_tostring(L, -1), 1, lua_rawlen(L, -1), stdout);
     lua_pop(L, 1);
 }
 
 int check_script(lua_State *L, struct host *host, const struct invocation *invocation) {
-    host->rehearsal = report;
+    static const struct rehearsal REHEARSAL = {report, note_request};
+    host->rehearsal = &REHEARSAL;
     load_and_call(L, host, invocation);
     if (!host->rehearsed) report(L, &host->root, false);
     lua_pushboolean(L, true);

@@ -1,7 +1,7 @@
 #include "command/next.h"
 
 #include "api/calendar.h"
-#include "nanos.h"
+#include "calendar/almanac.h"
 #include "runtime/host.h"
 
 /* A number is epoch seconds, even if it could be a date without its dashes. */
@@ -14,7 +14,7 @@ static epoch_seconds read_after(struct call call, const char *text, struct zone 
 static int print_times(lua_State *L) {
     const struct next_request *request = lua_touserdata(L, 1);
     struct call call = {L, "sched next"};
-    const struct calendar_module *module = check_almanac(call)->module;
+    const struct calendar_module *module = check_calendar(call).module;
     enum { EXPRESSION = 2, ZONE };
     lua_pushstring(L, request->expression);
     lua_pushstring(L, request->zone);
@@ -42,7 +42,7 @@ static int print_times(lua_State *L) {
 int next_print(lua_State *L, struct invocation *invocation) {
     struct host *host = state_of(L)->host;
     host->setup.take_record = NULL; /* a warning is a plain line here, not an entry in a log */
-    if (!almanac_open(L, host)) return lua_error(L);
+    if (!almanac_open(L).module) return lua_error(L);
     lua_pushcfunction(L, print_times);
     lua_pushlightuserdata(L, &invocation->next);
     invocation->misused = lua_pcall(L, 1, 0, 0) != LUA_OK;
@@ -50,31 +50,4 @@ int next_print(lua_State *L, struct invocation *invocation) {
     if (fflush(stdout) != 0 || ferror(stdout)) return luaL_error(L, "cannot write the times");
     lua_pushboolean(L, !invocation->misused);
     return 1;
-}
-
-void next_push_starts(lua_State *L, struct job *job) {
-    enum { STARTS_SHOWN = 2 };
-    int count = job->annex->times == 1 ? 1 : STARTS_SHOWN;
-    struct call call = {L, "sched check"};
-    const struct terms *terms = &appointment_of(job)->terms;
-    const struct calendar_module *module = check_almanac(call)->module;
-    struct zone *zone = terms->zone ? terms->zone : check_zone(call, 0);
-    epoch_micros first;
-    lsched_nanos due;
-    if (!appointment_next(job, &first, &due)) {
-        lua_pushliteral(L, "never");
-        return;
-    }
-    luaL_Buffer line;
-    luaL_buffinit(L, &line);
-    epoch_seconds instant = floor_divide(first, CIVIL_MICROS);
-    for (int i = 0; i < count && instant != CIVIL_NEVER; i++) {
-        char text[ISO8601_SIZE];
-        module->iso8601_format(instant, zone, text);
-        luaL_addstring(&line, text);
-        luaL_addchar(&line, ' ');
-        instant = terms->repeats ? module->cron_next(&terms->cron, zone, instant) : CIVIL_NEVER;
-    }
-    luaL_addstring(&line, module->zone_name(zone));
-    luaL_pushresult(&line);
 }

@@ -3,12 +3,10 @@
 #define COMMAND_NEXT_H
 
 #include "command/usage.h"
-#include "runtime/job.h"
+
+#include <lua.h>
 
 /* `sched next`. Pushes whether it succeeded, and sets the invocation's `misused`. */
 int next_print(lua_State *L, struct invocation *invocation);
-
-/* Pushes a calendar job's first starts, and its zone, as one line. */
-void next_push_starts(lua_State *L, struct job *job);
 
 #endif

@@ -202,7 +202,7 @@ static void add_new_modules(lua_State *L, int loaded, int seen) {
 /* A module that is collected leaves `seen`, so a new one at its address cannot pass for it. */
 static lua_Integer fingerprint_modules(lua_State *L, int loaded, int seen) {
     uint64_t modules = table_fingerprint(L, loaded);
-    return modules ? (lua_Integer)key_of_pair(modules, table_fingerprint(L, seen)) : 0;
+    return modules ? (lua_Integer)hash_pair(modules, table_fingerprint(L, seen)) : 0;
 }
 
 void catalog_refresh(lua_State *L) {

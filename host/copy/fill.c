@@ -73,9 +73,9 @@ static uint32_t find_variable(struct packer *packer, int closure, const struct c
     lua_State *L = packer->L;
     lua_getupvalue(L, closure, n);
     bool is_env = is_environment(L, -1, code, (uint32_t)n - 1);
-    uint64_t identity =
-        is_env ? key_of_pair(key_of_pointer(code) + (uint64_t)n, identity_of_env(L, -1))
-               : identity_of_cell(L, closure, n);
+    uint64_t identity = is_env
+                            ? hash_pair(key_of_pointer(code) + (uint64_t)n, identity_of_env(L, -1))
+                            : identity_of_cell(L, closure, n);
     lua_pop(L, 1);
     uint32_t node = map_get(packer->nodes, identity);
     if (node) return node;
@@ -91,7 +91,7 @@ static void fill_closure(struct packer *packer, int closure, uint32_t cached) {
     if (packer->purpose != PACK_CAPTURES) return;
     if (!packer->needs.items[cached])
         packer->needs.items[cached] =
-            packer_add_node(packer, N_NEEDS, key_of_pair(cached, 1), closure);
+            packer_add_node(packer, N_NEEDS, hash_pair(cached, 1), closure);
     append(packer, node_value(packer->needs.items[cached]));
 }
 

@@ -16,16 +16,16 @@ static inline uint64_t identity_of_cell(lua_State *L, int closure, int upvalue) 
 
 /* A table in its role as _ENV, which is apart from the same table as a value. */
 static inline uint64_t identity_of_env(lua_State *L, int index) {
-    return key_of_pair(identity_of_object(L, index), 0);
+    return hash_pair(identity_of_object(L, index), 0);
 }
 
 /* All globals of one name are judged together, because environments inherit from each other. */
 static inline uint64_t identity_of_name(struct slice name) {
-    return key_of_bytes(name.bytes, name.length);
+    return hash_bytes(name.bytes, name.length);
 }
 
 static inline uint64_t identity_of_global(uint64_t env, struct slice name) {
-    return key_of_pair(env, identity_of_name(name));
+    return hash_pair(env, identity_of_name(name));
 }
 
 /* Whether the value at `index`, which is that upvalue (from 0) of the code, serves as its table of

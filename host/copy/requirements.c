@@ -4,7 +4,7 @@ static const char REQUIRES = 0; /* a code's dump -> the set of modules that it r
 
 static void push_requires_key(lua_State *L, int closure) {
     struct slice dump = code_of(L, closure)->bytecode.dump;
-    lua_pushinteger(L, (lua_Integer)key_of_bytes(dump.bytes, dump.length));
+    lua_pushinteger(L, (lua_Integer)hash_bytes(dump.bytes, dump.length));
 }
 
 bool requirements_add(lua_State *L, int closure, struct slice module) {

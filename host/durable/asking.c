@@ -1,6 +1,5 @@
 #include "durable/asking.h"
 
-#include "durable/rehearsal.h"
 #include "nanos.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
@@ -22,20 +21,20 @@ void asking_open_batch(lua_State *L, struct asking *asking) {
     asking->thread = L;
     asking->owner = owner_in(state);
     asking->nesting = state->nesting;
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     asking->next = queue->batches;
     queue->batches = asking;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
 }
 
 void asking_close_batch(struct asking *asking) {
     struct depot *queue = asking->queue;
     if (!asking->owner) return;
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     struct asking **link = &queue->batches;
     while (*link != asking) link = &(*link)->next;
     *link = asking->next;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     asking->owner = NULL;
 }
 
@@ -48,10 +47,10 @@ static bool collects(const struct asking *batch, const struct state *state) {
 
 struct asking *asking_find_batch(lua_State *L, struct depot *queue) {
     const struct state *state = state_of(L);
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     struct asking *batch = queue->batches;
     while (batch && !collects(batch, state)) batch = batch->next;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     return batch;
 }
 
@@ -83,9 +82,9 @@ static int conclude(lua_State *L, const struct asking *asking) {
     struct depot *queue = asking->queue;
     const char *error = asking->request->error;
     if (!*error) return asking->answer(L, asking->request);
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     queue->refused |= asking->is_opening;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     call_error((struct call){L, asking->call}, "cannot use \"%s\": %s", queue->label, error);
 }
 
@@ -138,7 +137,7 @@ int asking_run(lua_State *L, struct asking *asking) {
     static const struct errand REQUEST = {start, stop};
     const struct state *state = state_of(L);
     if (state->host->rehearsal) {
-        rehearsal_note((struct call){L, asking->call}, asking->queue, asking->request);
+        state->host->rehearsal->request(L, asking->queue->label, asking->request);
         return conclude(L, asking);
     }
     /* A script that has not waited yet is still loading, and its jobs must not start. */

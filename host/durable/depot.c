@@ -2,11 +2,11 @@
 #include "durable/depot.h"
 
 #include "base/plugin.h"
-#include "base/utf8.h"
 #include "calendar/almanac.h"
 #include "durable/asking.h"
 #include "runtime/host.h"
 #include "runtime/log.h"
+#include "utf8.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@
 #define SHORTEST_LEASE (100 * LSCHED_MILLISECOND)
 
 /* What the collector is told that a queue weighs, so that dropped ones do not pile up. */
-enum { WEIGHT_KB = 1024 };
+enum { QUEUE_BYTES = 1024 * 1024 };
 
 static const struct plugin JSON = {"sched_json", JSON_MODULE_SYMBOL, "JSON", "Jansson",
                                    "libjansson-dev"},
@@ -36,8 +36,7 @@ struct depot *depot_check(struct call call) {
     if (!object || object->type != &DEPOT_TYPE) call_error(call, "call it with a colon, not a dot");
     struct depot *queue = (struct depot *)object;
     const struct host *host = state_of(call.L)->host;
-    if (queue->host != host || (!queue->durable && !host->rehearsal))
-        call_error(call, "the queue is closed");
+    if (queue->host != host || !queue->durable) call_error(call, "the queue is closed");
     if (queue->process != getpid()) call_error(call, "open the queue after forking, not before");
     return queue;
 }
@@ -56,10 +55,9 @@ const char *depot_check_name(struct call call, int index, const char *what) {
 }
 
 bool depot_load_calendar(lua_State *L, struct depot *queue) {
-    const struct almanac *almanac = almanac_open(L, queue->host);
-    if (almanac && queue->durable)
-        durable_set_calendar(queue->durable, (struct calendar){almanac->module, almanac->atlas});
-    return almanac;
+    struct calendar calendar = almanac_open(L);
+    if (calendar.module) durable_set_calendar(queue->durable, calendar);
+    return calendar.module;
 }
 
 /* ---- Where it is. No message here repeats an address, which may hold a password. ---- */
@@ -155,7 +153,7 @@ int api_queue(lua_State *L) {
     if (options.lease < SHORTEST_LEASE) call_error(call, "lease must be at least 100ms");
     if (options.timeout < LSCHED_MILLISECOND || options.timeout > LONGEST_TIMEOUT)
         call_error(call, "timeout must be from 1ms to a day");
-    if (lua_gc(L, LUA_GCISRUNNING) == 1) lua_gc(L, LUA_GCSTEP, WEIGHT_KB);
+    gc_add_pressure(L, QUEUE_BYTES);
 
     const char *path = server ? "" : make_absolute(L, where);
     size_t path_size = strlen(path) + 1;
@@ -178,8 +176,7 @@ int api_queue(lua_State *L) {
         call_error(call, "%s", queue->label);
 
     roster_add(L, queue);
-    if (!queue->host->rehearsal) queue->durable = durable_open(&config);
-    if (!queue->host->rehearsal && !queue->durable)
+    if (!(queue->durable = durable_open(&config)))
         call_error(call, "there is no thread, descriptor or memory for \"%s\"", queue->label);
     struct asking *asking = asking_begin(call, queue, REQUEST_WRITE, push_queue);
     asking->is_opening = true;

@@ -16,14 +16,14 @@ struct depot {
     struct host *host;
     struct scheduler *scheduler;
     const struct json_module *json;
-    _Atomic(struct durable *) durable; /* NULL once closed, and under `sched check` */
+    _Atomic(struct durable *) durable; /* NULL once closed */
     pid_t process;                     /* that has its threads */
     char label[STORE_TEXT_SIZE];
 
-    /* Under the host's lock. */
+    /* Under `lock`, which is the roster's. */
+    pthread_mutex_t *lock;
     struct depot *next;
     bool refused; /* it could not be opened */
-    struct team *teams;
     struct asking *batches;
     struct declaration *declarations;
 
@@ -64,7 +64,5 @@ int depot_list(lua_State *L);
 
 /* handling.c */
 int depot_handle(lua_State *L);
-bool teams_are_in_use(const struct team *teams);
-void teams_free(struct team *teams); /* once the queue's threads have ended */
 
 #endif

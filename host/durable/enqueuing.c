@@ -108,11 +108,11 @@ static void check_only_declaration(struct call call, struct depot *queue, int na
     lua_pushfstring(L, "%s\n%s", write->schedule, write->data ? write->data : "");
     ours->name = text_new(L, name);
     ours->terms = text_new(L, -1);
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     struct declaration **link = find_declaration(queue, write->handler);
     bool clashes = *link && strcmp((*link)->terms->bytes, ours->terms->bytes) != 0;
     if (!*link) *link = ours, *spare = NULL;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     if (clashes)
         call_error(call,
                    "\"%s\" already has a different recurring job. To keep both, give each a key; "
@@ -121,10 +121,10 @@ static void check_only_declaration(struct call call, struct depot *queue, int na
 }
 
 static void forget_declaration(struct depot *queue, const char *name) {
-    pthread_mutex_lock(&queue->host->lock);
+    pthread_mutex_lock(queue->lock);
     struct declaration **link = find_declaration(queue, name), *found = *link;
     if (found) *link = found->next, found->next = NULL;
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     declarations_free(found);
 }
 
@@ -237,7 +237,7 @@ int depot_cron(lua_State *L) {
     struct job_options options = {.missed = LSCHED_MISSED_ONCE};
     struct write write = read_job(call, queue, 3, CRON_OPTIONS, &options);
     if (!depot_load_calendar(L, queue)) call_error(call, "%s", lua_tostring(L, -1));
-    const struct calendar_module *calendar = check_almanac(call)->module;
+    const struct calendar_module *calendar = check_calendar(call).module;
     struct cron cron;
     struct zone *zone = check_cron(call, 2, options.tz, &cron);
     check_fires(call, 2, &cron, zone, time(NULL));

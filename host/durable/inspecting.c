@@ -1,6 +1,6 @@
 /* The methods that read a queue. */
+#include "base/fields.h"
 #include "durable/asking.h"
-#include "durable/fields.h"
 
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000000 };
 
@@ -29,7 +29,7 @@ static int push_jobs(lua_State *L, const struct request *request) {
         set_text(L, "key", job->key);
         set_text(L, "schedule", job->schedule);
         set_text(L, "error", job->error);
-        set_seconds(L, "due", job->due);
+        set_time(L, "due", job->due);
         lua_rawseti(L, -2, ++count);
     }
     return 1;

@@ -9,20 +9,17 @@
 #include <unistd.h>
 
 struct roster {
-    struct depot *queues;
-    bool watched;
+    struct extension base;
+    struct depot *queues; /* under its lock */
+    _Atomic bool watched;
 };
 
-/* ---- Under the host's lock ---- */
-
-/* NULL if out of memory. */
-static struct roster *roster_of(struct host *host) {
-    if (!host->roster) host->roster = calloc(1, sizeof *host->roster);
-    return host->roster;
-}
+/* ---- Under the lock ---- */
 
 static bool is_unused(const struct depot *queue) {
-    return queue->refused || (queue->base.references == 1 && !teams_are_in_use(queue->teams));
+    struct durable *durable = queue->durable;
+    return queue->refused ||
+           (queue->base.references == 1 && !(durable && durable_has_consumer(durable, NULL)));
 }
 
 static bool is_open(const struct depot *queue) {
@@ -38,11 +35,33 @@ static bool is_shown(const struct depot *queue) {
 
 /* ---- Without it ---- */
 
+static void close_all(struct depot *queues) {
+    for (struct depot *queue = queues, *next; queue; queue = next) {
+        next = queue->next;
+        struct durable *durable = atomic_exchange(&queue->durable, NULL);
+        if (durable && queue->process == getpid()) durable_close(durable);
+        shareable_release(&queue->base);
+    }
+}
+
+/* Records how the last runs ended. */
+static void stop(struct extension *extension) {
+    struct roster *roster = (struct roster *)extension;
+    pthread_mutex_lock(&extension->lock);
+    struct depot *queues = roster->queues;
+    roster->queues = NULL;
+    pthread_mutex_unlock(&extension->lock);
+    close_all(queues);
+}
+
+static const struct extension_type ROSTER = {sizeof(struct roster), .stop = stop};
+
 void roster_each(struct host *host, roster_visit_fn *visit, void *context) {
-    pthread_mutex_lock(&host->lock);
-    struct roster *roster = roster_of(host);
-    if (roster) roster->watched = true;
-    for (const struct depot *queue = roster ? roster->queues : NULL; queue; queue = queue->next) {
+    struct roster *roster = host_extension(host, &ROSTER);
+    if (!roster) return;
+    pthread_mutex_lock(&roster->base.lock);
+    roster->watched = true;
+    for (const struct depot *queue = roster->queues; queue; queue = queue->next) {
         if (!is_shown(queue)) continue;
         struct summary summary = durable_summary(queue->durable);
         struct queue_status status = {
@@ -50,35 +69,22 @@ void roster_each(struct host *host, roster_visit_fn *visit, void *context) {
             summary.counts.running, summary.counts.dead, *summary.error ? summary.error : NULL};
         if (visit) visit(context, &status);
     }
-    pthread_mutex_unlock(&host->lock);
+    pthread_mutex_unlock(&roster->base.lock);
 }
 
 void roster_notice_opened(struct host *host) {
-    pthread_mutex_lock(&host->lock);
-    bool watched = host->roster->watched;
-    pthread_mutex_unlock(&host->lock);
-    if (watched) roster_each(host, NULL, NULL);
-}
-
-static void close_all(struct depot *queues) {
-    for (struct depot *queue = queues, *next; queue; queue = next) {
-        next = queue->next;
-        struct durable *durable = atomic_exchange(&queue->durable, NULL);
-        if (durable && queue->process == getpid()) durable_close(durable);
-        teams_free(queue->teams);
-        shareable_release(&queue->base);
-    }
+    const struct roster *roster = host_extension(host, &ROSTER);
+    if (roster->watched) roster_each(host, NULL, NULL);
 }
 
 void roster_add(lua_State *L, struct depot *queue) {
+    struct roster *roster = host_extension(queue->host, &ROSTER);
+    if (!roster) raise_no_memory(L);
     struct depot *unused = NULL;
-    pthread_mutex_lock(&queue->host->lock);
-    struct roster *roster = roster_of(queue->host);
-    if (roster) {
-        shareable_retain(&queue->base);
-        queue->next = roster->queues;
-        roster->queues = queue;
-    }
+    pthread_mutex_lock(queue->lock = &roster->base.lock);
+    shareable_retain(&queue->base);
+    queue->next = roster->queues;
+    roster->queues = queue;
     for (struct depot **link = &queue->next, *each; (each = *link);) {
         if (!is_unused(each)) {
             if (strcmp(each->label, queue->label) == 0 && strcmp(each->path, queue->path) != 0)
@@ -90,15 +96,6 @@ void roster_add(lua_State *L, struct depot *queue) {
         each->next = unused;
         unused = each;
     }
-    pthread_mutex_unlock(&queue->host->lock);
+    pthread_mutex_unlock(queue->lock);
     close_all(unused);
-    if (!roster) raise_no_memory(L);
-}
-
-void roster_close(struct host *host) {
-    pthread_mutex_lock(&host->lock);
-    struct depot *queues = host->roster ? host->roster->queues : NULL;
-    if (host->roster) host->roster->queues = NULL;
-    pthread_mutex_unlock(&host->lock);
-    close_all(queues);
 }

@@ -15,12 +15,9 @@ struct queue_status {
     const char *error; /* why the database cannot be used just now, or NULL */
 };
 
-/* Calls `visit`, which may be NULL, under the host's lock. From the first call on, the host's
+/* Calls `visit`, which may be NULL, under a lock. From the first call on, the host's
  * queues count their jobs in the background: every second, or less often if counting is slow. */
 typedef void roster_visit_fn(void *context, const struct queue_status *status);
 void roster_each(struct host *host, roster_visit_fn *visit, void *context);
-
-/* Once no job can run: records how the last runs ended, and stops the queues. */
-void roster_close(struct host *host);
 
 #endif

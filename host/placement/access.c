@@ -123,8 +123,7 @@ static const struct slice ITEMS = KEY("<items>"), EVERYTHING = KEY("<everything>
                           INHERITED = KEY("<inherited>");
 
 static uint32_t slot_of(struct effects *effects, uint32_t table, struct slice key) {
-    uint32_t *slot =
-        map_slot(effects->L, &effects->slots, key_of_pair(table, identity_of_name(key)));
+    uint32_t *slot = map_slot(effects->L, &effects->slots, hash_pair(table, identity_of_name(key)));
     return *slot ? *slot : (*slot = add_point(effects));
 }
 

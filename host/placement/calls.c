@@ -283,6 +283,6 @@ void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) 
         return;
     }
     if (object.kind == O_TABLE) call_table(effects, site_index, callee);
-    if (map_add(effects->L, &effects->bound_sites, key_of_pair(site_index, builtin)))
+    if (map_add(effects->L, &effects->bound_sites, hash_pair(site_index, builtin)))
         call_builtin(effects, &site, builtin);
 }

@@ -103,7 +103,7 @@ uint32_t object_of(struct effects *effects, int index) {
     if (object.kind == O_OPAQUE || object.kind == O_BUILTIN) object_escape(effects, added, NO_UNIT);
     if (object.kind == O_TABLE && lua_getmetatable(L, index)) {
         uint64_t metatable = identity_of_object(L, -1);
-        uint32_t verdict = find_or_add(effects, key_of_pair(metatable, 1), O_VARIABLE, 0);
+        uint32_t verdict = find_or_add(effects, hash_pair(metatable, 1), O_VARIABLE, 0);
         if (!object_at(effects, verdict)->active) {
             bool escapes = has_metamethods(L, lua_gettop(L));
             object_at(effects, verdict)->active = true;

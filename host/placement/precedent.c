@@ -6,7 +6,7 @@ static const char PRECEDENTS = 0; /* prototype -> originals, which hold a closur
 
 static uint64_t mix_registry_field(lua_State *L, uint64_t print, const char *field) {
     lua_getfield(L, LUA_REGISTRYINDEX, field);
-    print = key_of_pair(print, key_of_pointer(lua_topointer(L, -1)));
+    print = hash_pair(print, key_of_pointer(lua_topointer(L, -1)));
     lua_pop(L, 1);
     return print;
 }
@@ -21,7 +21,7 @@ static uint64_t fingerprint(lua_State *L, const struct parcel *parcel,
         if (kind == N_MODULE) return 0;
         if (kind != N_LIBRARY) continue;
         uint64_t table = lua_rawgeti(L, -1, node) == LUA_TTABLE ? table_fingerprint(L, -1) : 1;
-        print = table ? key_of_pair(print, table) : 0;
+        print = table ? hash_pair(print, table) : 0;
         lua_pop(L, 1);
     }
     return print;

@@ -25,7 +25,7 @@ static void inspect(lua_State *L, uint32_t node, void *context) {
     if (!audit->original) {
         unpack_restore(L, inspection->copy, node);
     } else {
-        uint64_t key = key_of_pair(key_of_pointer(audit->cargo.parcel), node);
+        uint64_t key = hash_pair(key_of_pointer(audit->cargo.parcel), node);
         if (!map_add(L, &state_of(L)->reported, key)) return;
     }
     if (!inspection->fault) inspection->fault = node;

@@ -1,12 +1,10 @@
 #include "runtime/completion.h"
 
-#include "calendar/appointment.h"
 #include "copy/unpack.h"
 #include "nanos.h"
 #include "runtime/audit.h"
 #include "runtime/colony.h"
 #include "runtime/departure.h"
-#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
@@ -230,9 +228,18 @@ static void count_run(struct run_event *event) {
         plan_retry(job->policy, run);
         return;
     }
-    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->annex->times ||
-                (appointment_of(job) && appointment_is_spent(job));
+    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->annex->times;
     if (!run->last && job->policy) job->policy->attempt = 1;
+}
+
+static void end_turn(const struct run_event *event) {
+    struct job *job = event->job;
+    size_t length = 0;
+    const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
+    trigger_end(job->annex->trigger, event->run, error, length);
+    /* A trigger can interrupt one run, and leave the task to go on. */
+    if (job->interruption && job->outcome != OUTCOME_CANCELLED)
+        job->interruption = INTERRUPTION_NONE;
 }
 
 void completion_end_run(struct run_event *event) {
@@ -246,11 +253,7 @@ void completion_end_run(struct run_event *event) {
         return;
     }
     count_run(event);
-    if (!run->last && appointment_of(job)) appointment_end_run(job, run);
-    if (!run->last && feed_of(job)) {
-        feed_of(job)->error = text_retain(event->outcome == RUN_FAILED ? event->error : NULL);
-        feed_of(job)->end(feed_of(job), job, run);
-    }
+    if (job->annex->trigger) end_turn(event);
     if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
     run_event_ended(job->scheduler->listeners, event);
     if (run->last) return;

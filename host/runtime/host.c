@@ -1,9 +1,7 @@
 #include "runtime/host.h"
 #include "runtime/household.h"
 
-#include "calendar/almanac.h"
 #include "code/internals.h"
-#include "durable/roster.h"
 #include "nanos.h"
 #include "process/process.h"
 #include "runtime/alarm.h"
@@ -23,6 +21,24 @@
 #define FINAL_KILL_AFTER LSCHED_SECOND
 
 static const char HOST = 0;
+
+static struct extension *find_extension(struct host *host, const struct extension_type *type) {
+    struct extension *extension = host->extensions;
+    while (extension && extension->type != type) extension = extension->next;
+    return extension;
+}
+
+void *host_extension(struct host *host, const struct extension_type *type) {
+    struct extension *extension = find_extension(host, type);
+    if (extension) return extension;
+    pthread_mutex_lock(&host->lock);
+    if (!(extension = find_extension(host, type)) && (extension = calloc(1, type->size))) {
+        *extension = (struct extension){type, host, host->extensions, PTHREAD_MUTEX_INITIALIZER};
+        host->extensions = extension;
+    }
+    pthread_mutex_unlock(&host->lock);
+    return extension;
+}
 
 void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, void *),
                          void *context) {
@@ -105,7 +121,6 @@ void stores_close(struct stores *stores, const struct host *host) {
 }
 
 static void free_host(struct host *host) {
-    wall_stop_watching(host);
     lsched_destroy(host->service);
     for (struct scheduler *each = host->schedulers; each; each = each->next) {
         scheduler_close_states(each);
@@ -114,11 +129,15 @@ static void free_host(struct host *host) {
     supervisor_free(host->supervisor);
     household_drain(NULL, &host->root);
     stores_close(host->setup.stores, host->setup.stores == &host->own_stores ? NULL : host);
-    roster_close(host);
+    for (struct extension *each = host->extensions; each; each = each->next)
+        if (each->type->stop) each->type->stop(each);
     while (host->schedulers) scheduler_destroy(host->schedulers);
-    free(host->roster);
+    for (struct extension *each; (each = host->extensions); free(each)) {
+        host->extensions = each->next;
+        if (each->type->close) each->type->close(each);
+        pthread_mutex_destroy(&each->lock);
+    }
     alarm_free(host);
-    almanac_close(host);
     state_free(&host->root);
     waiter_free(host->waiter);
     pthread_mutex_destroy(&host->lock);

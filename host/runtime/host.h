@@ -5,7 +5,6 @@
 #ifndef HOST_HOST_H
 #define HOST_HOST_H
 
-#include "calendar/wall.h"
 #include "lsched_lua.h"
 #include "runtime/state.h"
 
@@ -30,6 +29,31 @@ struct stores {
 /* As its `close`, under its lock. */
 void stores_close(struct stores *stores, const struct host *host);
 
+/* What a feature keeps for one host begins with this. It is made on first use. */
+struct extension {
+    const struct extension_type *type;
+    struct host *host;
+    struct extension *next;
+    pthread_mutex_t lock; /* for the feature's own use */
+};
+
+struct extension_type {
+    size_t size;
+    /* Both are optional. Once no job can run, every extension is stopped; and once the schedulers
+     * are gone, closed. */
+    void (*stop)(struct extension *extension);
+    void (*close)(struct extension *extension);
+};
+
+struct request;
+
+/* Takes the place of running the script's jobs, and of using its queues. */
+struct rehearsal {
+    /* At the script's first wait, which then ends the script. `live` is false for sched.run. */
+    void (*wait)(lua_State *L, struct state *root, bool live);
+    void (*request)(lua_State *L, const char *queue, const struct request *request);
+};
+
 struct host_setup {
     void (*take_record)(const struct log_record *record); /* optional: in place of `config.log` */
     bool logs_successes;
@@ -46,24 +70,20 @@ struct host {
     _Atomic(struct alarm *) alarm;
     pthread_mutex_t lock;
     struct state root;
-    struct waiter *waiter;             /* where the root sleeps */
-    lsched *service;                   /* timers that must fire while every worker is busy */
-    struct supervisor *supervisor;     /* of the programs that sched.exec runs */
-    lua_CFunction open_module;         /* makes the `sched` table in a worker's state */
-    struct stores own_stores;          /* unless its setup came with others */
-    struct roster *roster;             /* under `lock`; see durable/roster.h */
+    struct waiter *waiter;         /* where the root sleeps */
+    lsched *service;               /* timers that must fire while every worker is busy */
+    struct supervisor *supervisor; /* of the programs that sched.exec runs */
+    lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
+    struct stores own_stores;      /* unless its setup came with others */
+    _Atomic(struct extension *) extensions;
     _Atomic size_t least_result_bytes; /* since the states were last told; see gc_pressure.h */
-    _Atomic(struct almanac *) almanac;
-    struct wall wall;
 
     /* Changed only by the root's thread, under `lock`. */
     struct scheduler *schedulers, *default_scheduler;
 
     uint64_t uncollected; /* failures in schedulers that have been destroyed */
 
-    /* If set, no job starts: the script's first wait calls this and then ends the script. `live`
-     * is false for sched.run. */
-    void (*rehearsal)(lua_State *L, struct state *root, bool live);
+    const struct rehearsal *rehearsal; /* NULL unless it is for `sched check` */
     bool rehearsed;
 
     _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the command may reload */
@@ -76,6 +96,9 @@ bool host_config_is_valid(const struct lsched_lua_config *config);
 
 /* Makes the state the root of a new host. */
 struct host *host_open(lua_State *L, const struct host_setup *setup);
+
+/* Any thread. Zeroed at first; NULL if out of memory. */
+void *host_extension(struct host *host, const struct extension_type *type);
 
 /* Any thread: whether some run is in progress. */
 bool host_is_running_jobs(struct host *host);

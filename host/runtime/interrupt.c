@@ -174,6 +174,13 @@ void interrupt_deliver(struct job *job) {
     signal_state(state);
 }
 
+void interrupt_run(void *data) {
+    struct job *job = data;
+    uint8_t none = INTERRUPTION_NONE;
+    if (atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_CANCEL))
+        interrupt_deliver(job);
+}
+
 void interrupt_script(struct state *root) {
     root->script_interrupted = true;
     signal_state(root);

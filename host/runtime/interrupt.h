@@ -22,6 +22,9 @@ void interrupt_release_thread(struct state *state);
 /* Any thread, after setting `job->interruption`. Breaks off the job's run, if it has one. */
 void interrupt_deliver(struct job *job);
 
+/* Any thread. Interrupts the run in progress, and leaves the job to go on. */
+void interrupt_run(void *job);
+
 /* Pushes the error that an interrupted run raises. */
 void interrupt_push_error(lua_State *L, enum interruption why);
 

@@ -1,10 +1,8 @@
 #include "runtime/job.h"
 
 #include "base/arena.h"
-#include "calendar/appointment.h"
 #include "copy/copy.h"
 #include "runtime/colony.h"
-#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/household.h"
 #include "runtime/interrupt.h"
@@ -54,6 +52,7 @@ struct annex *job_annex(lua_State *L, struct job *job) {
 }
 
 static void empty_annex(struct annex *annex) {
+    trigger_release(annex->trigger);
     text_release(annex->reason);
     text_release(annex->group);
     free(annex->heritage); /* left only if scheduling it raised */
@@ -68,16 +67,18 @@ void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
     if (!job->borrows) text_release(job->name);
     parcel_release(job->cargo.parcel); /* left only if scheduling it raised */
-    if (job->policy) {
-        appointment_free(appointment_of(job));
-        free(job->policy);
-    }
+    free(job->policy);
     if (job_has_annex(job)) {
         empty_annex(job->annex);
         if (job->annex != job_annex_in_tail(job)) free(job->annex);
     }
     if (!job->borrows) shareable_release(&job->scheduler->base);
     arena_free(job, sizeof *job + job->tail_size);
+}
+
+enum lsched_status job_schedule(struct job *job, const struct lsched_task *task) {
+    struct task_links links = {job->annex->trigger, &job->annex->missed};
+    return task_schedule(job->scheduler->pool, task, links, &job->id);
 }
 
 /* ---- Watchers ---- */
@@ -144,7 +145,6 @@ enum lsched_status job_set_paused(struct job *job, bool paused) {
     enum lsched_status status =
         (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
     if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
-    if (status == LSCHED_OK && !paused && appointment_of(job)) appointment_resume(job);
     return status;
 }
 
@@ -166,7 +166,6 @@ void job_end(struct job *job) {
 void job_release(void *data) {
     struct job *job = data;
     if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
-    if (feed_of(job)) feed_of(job)->close(feed_of(job), job);
     if (job->annex->heritage && job->annex->heritage->colony)
         colony_leave(job->annex->heritage->colony, NULL);
     if (!colony_release_member(job)) job_end(job);

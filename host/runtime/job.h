@@ -9,6 +9,7 @@
 #include "placement/grouping.h"
 #include "runtime/run_event.h"
 #include "runtime/state.h"
+#include "trigger.h"
 
 enum outcome { OUTCOME_NONE, OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED };
 
@@ -44,9 +45,7 @@ struct policy {
     _Atomic uint32_t attempt; /* the current or next one, from 1 */
     lsched_id timer;          /* these two are under the host's lock */
     bool fired;
-    _Atomic bool stopping_errand;    /* it is interrupted, and waits for a program to end */
-    struct appointment *appointment; /* if it follows the wall clock */
-    struct feed *feed;               /* if it is a durable handler */
+    _Atomic bool stopping_errand; /* it is interrupted, and waits for a program to end */
 };
 
 /* What a job needs once it has been lent. */
@@ -64,12 +63,13 @@ struct annex {
     _Atomic(struct colony *) colony;
     struct activation *activation; /* while a run is suspended */
     struct heritage *heritage;
+    struct trigger *trigger; /* NULL if it has a delay and a period */
     struct loan loan;
 
     lsched_nanos period;
     uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
     struct text *reason, *group;
-    _Atomic uint64_t failures;
+    _Atomic uint64_t failures, missed;
     struct parcel *result;              /* set before the outcome */
     struct parcel *last_error;          /* under the host's lock */
     _Atomic(struct watcher *) watchers; /* under the host's lock */
@@ -155,6 +155,9 @@ static inline __attribute__((always_inline)) void job_prefetch(const struct job 
  * the second raises. */
 struct annex *job_try_annex(struct job *job);
 struct annex *job_annex(lua_State *L, struct job *job);
+
+/* Gives the job to the core. */
+enum lsched_status job_schedule(struct job *job, const struct lsched_task *task);
 
 /* The core's release function. Any thread. */
 void job_release(void *data);

@@ -1,6 +1,6 @@
 #include "runtime/log.h"
 
-#include "base/utf8.h"
+#include "utf8.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -16,7 +16,7 @@ struct schedule_args {
 
 /* These are called in any state of the host, and do not raise. */
 struct reload_hooks {
-    /* In place of lsched_schedule. */
+    /* In place of job_schedule. */
     enum lsched_status (*schedule)(struct reload_hooks *hooks, lua_State *L, struct job *job,
                                    const struct lsched_task *task, struct schedule_args args);
 
@@ -39,8 +39,8 @@ static inline enum lsched_status reload_hooks_schedule(lua_State *L, struct job 
                                                        struct schedule_args args) {
     struct host *host = job->home->host;
     struct reload_hooks *hooks = host->reload_hooks;
-    enum lsched_status status = hooks ? hooks->schedule(hooks, L, job, task, args)
-                                      : lsched_schedule(job->scheduler->pool, task, &job->id);
+    enum lsched_status status =
+        hooks ? hooks->schedule(hooks, L, job, task, args) : job_schedule(job, task);
     if (args.named && status == LSCHED_OK && host->standing != STANDING_ON_TRIAL)
         reload_hooks_observe(job);
     return status;

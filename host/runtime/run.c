@@ -1,13 +1,11 @@
 #include "runtime/run.h"
 #include "runtime/household.h"
 
-#include "calendar/appointment.h"
 #include "copy/unpack.h"
 #include "runtime/activation.h"
 #include "runtime/colony.h"
 #include "runtime/completion.h"
 #include "runtime/departure.h"
-#include "runtime/feed.h"
 #include "runtime/host.h"
 #include "runtime/interrupt.h"
 #include "runtime/scheduler.h"
@@ -215,6 +213,17 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
 }
 
+static bool take_turn(struct job *job, struct lsched_run *run) {
+    struct trigger *trigger = job->annex->trigger;
+    enum trigger_verdict verdict = trigger_begin(trigger, run);
+    if (verdict == TRIGGER_SPENT) job_decide(job, OUTCOME_DONE);
+    if (verdict == TRIGGER_RUN && trigger->item.attempt) {
+        job->policy->attempt = trigger->item.attempt;
+        job->policy->attempts = trigger->item.attempts;
+    }
+    return verdict == TRIGGER_RUN;
+}
+
 void run_job(void *data, struct lsched_run *run) {
     struct job *job = data;
     struct scheduler *scheduler = job->scheduler;
@@ -242,12 +251,7 @@ void run_job(void *data, struct lsched_run *run) {
         /* It was paused or rescheduled after it was copied. */
         run->outcome = LSCHED_DEFERRED;
         completion_send_home(job, run, STAGE_UNPLACED);
-    } else if (appointment_of(job) && !appointment_begin_run(job, run)) {
-        run->outcome = LSCHED_DEFERRED;
-    } else if (feed_of(job) && !feed_of(job)->begin(feed_of(job), job)) {
-        /* A trigger is owed a run, so one that was deferred would come straight back. */
-        if (!run->triggered) run->outcome = LSCHED_DEFERRED;
-    } else {
+    } else if (!job->annex->trigger || take_turn(job, run)) {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
         job->running_in = state;
         if (job->outcome != OUTCOME_NONE) {

@@ -1,6 +1,6 @@
 #include "runtime/run_log.h"
 
-#include "runtime/feed.h"
+#include "runtime/job.h"
 #include "runtime/log.h"
 #include "runtime/naming.h"
 #include "runtime/scheduler.h"
@@ -24,7 +24,9 @@ static void put_failure(FILE *out, const struct run_event *event) {
     if (event->attempts > 1)
         fprintf(out, " (attempt %" PRIu32 " of %" PRIu32 ")", event->attempt, event->attempts);
     fputs(": ", out);
-    if (feed_of(job)) fprintf(out, "job %" PRId64 ": ", feed_of(job)->item);
+    const struct trigger *trigger = job->annex->trigger;
+    if (event->run && trigger && trigger->item.attempt)
+        fprintf(out, "job %" PRId64 ": ", trigger->item.id);
     size_t length;
     const char *error = run_event_error(event, &length);
     fwrite(error, 1, length, out);

@@ -33,7 +33,6 @@ struct scheduler {
     struct hooks hooks;
 
     _Atomic lsched_id grace_timer;
-    _Atomic int64_t virtual_origin; /* see calendar/wall.h */
 
     bool termination_noticed;
     _Atomic bool termination_announced; /* on_terminated has returned */

@@ -46,7 +46,7 @@ static void check_may_wait(lua_State *L, const struct state *state) {
 static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
     struct host *host = state->host;
     if (!host->rehearsal) return;
-    if (!host->rehearsed) host->rehearsal(L, state, live);
+    if (!host->rehearsed) host->rehearsal->wait(L, state, live);
     host->rehearsed = true;
     state->script_interrupted = true;
     interrupt_check(L, state);

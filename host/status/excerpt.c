@@ -1,6 +1,6 @@
 #include "status/excerpt.h"
 
-#include "base/utf8.h"
+#include "utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "status/ledger.h"
 
-#include "calendar/wall.h"
+#include "calendar/wall_clock.h"
 #include "status/excerpt.h"
 
 #include <math.h>
@@ -99,6 +99,7 @@ static inline struct trace *claim(struct ledger *ledger, lsched_id id, lsched_na
     tally_set(trace->began, began);
     if (is_of(trace, id)) return trace;
     if (trace->has_error) set_error(ledger, trace, NULL, 0);
+    trace->missed = 0;
     tally_set(trace->recorded, 0);
     tally_set(trace->failing, false);
     atomic_store_explicit(&trace->id, id, memory_order_release);
@@ -135,8 +136,10 @@ static void remember(struct trace *trace, lsched_nanos began, lsched_nanos durat
     atomic_store_explicit(&trace->recorded, recorded, memory_order_release);
 }
 
-static void count_by_name(struct name_tally *name, lsched_nanos ended, enum run_outcome outcome) {
+static void count_by_name(struct name_tally *name, lsched_nanos ended, enum run_outcome outcome,
+                          uint64_t missed) {
     tally_add(name->runs, 1);
+    if (missed) tally_add(name->missed, missed);
     if (outcome == RUN_FAILED) tally_add(name->failures, 1);
     if (outcome == RUN_SUCCEEDED) tally_set(name->succeeded, ended);
 }
@@ -171,8 +174,11 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     if (job->kind != LSCHED_ONCE) {
         if (!tally_get(trace->recorded))
             trace->name = (uint16_t)journal_number(ledger->journal, job->name);
+        uint64_t missed = job->annex->missed;
         if (trace->name != JOURNAL_UNNUMBERED)
-            count_by_name(&tally->names[trace->name], ended, event->outcome);
+            count_by_name(&tally->names[trace->name], ended, event->outcome,
+                          missed - trace->missed);
+        trace->missed = missed;
     }
     if (!run->last) remember(trace, began, duration, !ok);
 }
@@ -194,6 +200,7 @@ void ledger_inherit(const struct job *heir, const struct job *old) {
     for (unsigned i = 0; i < past.run_count; i++) tally_set(history->runs[i], past.runs[i]);
     if (heir->kind != LSCHED_ONCE)
         trace->name = (uint16_t)journal_number(ledger->journal, heir->name);
+    trace->missed = old->annex->missed;
     trace->recorded = past.run_count;
     trace->failing = signbit(past.runs[past.run_count - 1].seconds);
     set_error(ledger, trace, past.error, past.failed_at);
@@ -223,7 +230,7 @@ struct recollection ledger_recall(struct ledger *ledger, lsched_id id) {
 void ledger_sum(struct ledger *ledger, struct tally *sum) {
     struct scheduler *scheduler = ledger->scheduler;
     lsched_nanos origin =
-        scheduler->virtual_clock ? 0 : wall_read(scheduler).origin * LSCHED_MICROSECOND;
+        scheduler->virtual_clock ? 0 : wall_clock_read(scheduler->pool).origin * LSCHED_MICROSECOND;
     for (int i = 0; i <= LSCHED_MAX_WORKERS; i++) {
         const struct tally *tally = ledger->tallies[i];
         if (tally) tally_merge(sum, tally, origin);

@@ -28,6 +28,7 @@ struct trace {
     _Atomic lsched_id id;
     _Atomic lsched_nanos began; /* the run in progress, or NOT_RUNNING */
     _Atomic(struct history *) history;
+    uint64_t missed;           /* its job's, when a run last ended */
     _Atomic uint32_t recorded; /* runs in the history; once that is full, RECENT_RUNS more than the
                                   place of the oldest */
     uint16_t name;             /* its number in the journal, once a run is recorded */

@@ -52,6 +52,7 @@ static void put_names(FILE *out, const struct journal *journal, const struct tal
     } FAMILIES[] = {
         {"task_runs_total", "counter", "Runs of the repeating tasks with this name."},
         {"task_failures_total", "counter", "Failed runs of the repeating tasks with this name."},
+        {"task_missed_total", "counter", "Runs that the tasks with this name dropped or folded."},
         {"task_last_success_timestamp_seconds", "gauge",
          "When a repeating task with this name last succeeded, or 0. Until a run ends, when it was "
          "declared."},
@@ -61,7 +62,7 @@ static void put_names(FILE *out, const struct journal *journal, const struct tal
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
             const struct name_tally *name = &tally->names[i];
-            uint64_t values[] = {name->runs, name->failures,
+            uint64_t values[] = {name->runs, name->failures, name->missed,
                                  last_success(name, journal->declared[i]) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
             put_label(out, "task", journal->names[i]);

@@ -1,8 +1,7 @@
 #include "status/report.h"
 
-#include "calendar/appointment.h"
 #include "durable/roster.h"
-#include "runtime/feed.h"
+#include "runtime/task_description.h"
 #include "status/excerpt.h"
 
 #include <math.h>
@@ -36,18 +35,12 @@ static json_t *describe_error(const char *message, lsched_nanos time) {
 
 /* ---- A task ---- */
 
-static json_t *describe_schedule(const struct job *job) {
-    static const char *const KINDS[] = {"after", "every_rate", "every_delay"};
-    const struct appointment *appointment = appointment_of(job);
-    if (feed_of(job)) return json_pack("{ss}", "kind", "handler");
-    if (!appointment)
-        return json_pack("{ss so*}", "kind", KINDS[job->kind], "period",
-                         job->kind == LSCHED_ONCE ? NULL : seconds(job->annex->period));
-    const struct terms *terms = &appointment->terms;
-    const struct text *expression = appointment->expression;
-    const char *zone = terms->zone ? terms->module->zone_name(terms->zone) : NULL;
-    return json_pack("{ss so* so*}", "kind", terms->repeats ? "cron" : "at", "expression",
-                     expression ? excerpt(expression->bytes, expression->length) : NULL, "tz",
+static json_t *describe_schedule(const struct task_description *task) {
+    const char *expression = task->calendar ? task->calendar->expression : NULL;
+    const char *zone = task_description_zone(task);
+    return json_pack("{ss so* so* so*}", "kind", task->kind, "period",
+                     task->period ? seconds(task->period) : NULL, "expression",
+                     expression ? excerpt(expression, strlen(expression)) : NULL, "tz",
                      zone ? excerpt(zone, strlen(zone)) : NULL);
 }
 
@@ -57,15 +50,9 @@ static const char *state_of_task(const struct portrait *task) {
     return task->sighting.paused ? "paused" : "pending";
 }
 
-static lsched_nanos next_start(const struct portrait *task) {
-    struct job *job = task->job;
-    if (task->sighting.state == TASK_WAITING) return task->sighting.due;
-    if (task->sighting.paused || job->outcome != OUTCOME_NONE) return LSCHED_NEVER;
-    epoch_micros time;
-    lsched_nanos due;
-    bool known = appointment_of(job) ? appointment_next(job, &time, &due)
-                                     : lsched_due(job->scheduler->pool, job->id, &due);
-    return known ? due : LSCHED_NEVER;
+static lsched_nanos next_start(const struct sighting *seen, const struct task_description *task) {
+    if (seen->state == TASK_WAITING) return seen->due;
+    return task->has_due && !seen->paused ? task->due : LSCHED_NEVER;
 }
 
 /* `origin` is when the scheduler's clock read 0, in seconds since the epoch. */
@@ -82,13 +69,12 @@ static json_t *describe_runs(const struct recollection *past, double origin) {
 }
 
 static json_t *describe_task(const struct entry *entry, const struct portrait *task) {
-    static const char *const PLACEMENTS[] = {"home", "any", "pinned"};
     const struct job *job = task->job;
-    enum placement placement = job->placement;
+    struct task_description about = task_describe(task->job);
     char id[LISTING_ID_SIZE];
     listing_format_id(entry, id);
 
-    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(task);
+    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->sighting, &about);
     double origin = nanos_to_seconds(nanos_read(CLOCK_REALTIME) - now);
     bool running = task->began != NOT_RUNNING;
     const struct state *state = running ? job->running_in : NULL;
@@ -96,11 +82,11 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
 
     // clang-format off
     json_t *description = json_pack(
-        "{ss so so ss ss sb sb sb so so so so sI sI si so so}",
+        "{ss so so ss ss sb sb sb so so so so sI sI sI si so so}",
         "id", id,
-        "name", excerpt(job->name->bytes, job->name->length),
-        "schedule", describe_schedule(job),
-        "placement", PLACEMENTS[placement],
+        "name", excerpt(about.name, about.name_length),
+        "schedule", describe_schedule(&about),
+        "placement", about.placement,
         "state", state_of_task(task),
         "paused", task->sighting.paused,
         "cancelled", job->outcome == OUTCOME_CANCELLED,
@@ -109,9 +95,10 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
         "worker", state && state->place != LSCHED_HOME ? json_integer(state->place) : json_null(),
         "next", due == LSCHED_NEVER ? json_null() : json_real(origin + nanos_to_seconds(due)),
         "next_in", due == LSCHED_NEVER ? json_null() : seconds(due - now),
-        "runs", (json_int_t)job->runs,
-        "failures", (json_int_t)job->annex->failures,
-        "attempt", job->policy ? (int)job->policy->attempt : 1,
+        "runs", (json_int_t)about.runs,
+        "failures", (json_int_t)about.failures,
+        "missed", (json_int_t)about.missed,
+        "attempt", (int)about.attempt,
         "last_error", describe_error(past.error, past.failed_at),
         "recent", describe_runs(&past, origin));
     // clang-format on

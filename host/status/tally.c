@@ -24,6 +24,7 @@ static void merge_spread(struct spread *into, const struct spread *from) {
 static void merge_name(struct name_tally *into, const struct name_tally *from, lsched_nanos shift) {
     tally_add(into->runs, tally_get(from->runs));
     tally_add(into->failures, tally_get(from->failures));
+    tally_add(into->missed, tally_get(from->missed));
     lsched_nanos succeeded = tally_get(from->succeeded);
     if (succeeded && nanos_after(shift, succeeded) > tally_get(into->succeeded))
         tally_set(into->succeeded, nanos_after(shift, succeeded));

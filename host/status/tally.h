@@ -24,7 +24,7 @@ struct tally {
 
     /* For the repeating tasks of each name that has a number in the journal. */
     struct name_tally {
-        _Atomic uint64_t runs, failures;
+        _Atomic uint64_t runs, failures, missed;
         _Atomic lsched_nanos succeeded; /* when a run last did, or 0 */
     } names[TALLY_NAMES];
 };

@@ -102,8 +102,11 @@ describe("the hook", function()
       gate.await()
       stopped:cancel(true)
       pool.run()
-      assert.same({ good = { "done" }, bad = { "failed", problem }, stopped = { "cancelled" } },
-        seen)
+      assert.same({
+        good = { "done" },
+        bad = { "failed", problem },
+        stopped = { "cancelled", { kind = "cancelled", message = "interrupted" } },
+      }, seen)
     end))
 
     it("gets the very value that the job raised", apart(function()

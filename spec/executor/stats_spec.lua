@@ -3,7 +3,7 @@ local support = require "spec.executor.support".set_up(_ENV)
 describe("stats", function()
   it("begin at zero", function()
     assert.same({
-      pending = 0, active = 0, completed = 0, failed = 0, cancelled = 0, rejected = 0,
+      pending = 0, active = 0, completed = 0, failed = 0, interrupted = 0, missed = 0, cancelled = 0, rejected = 0,
       workers = 0, largest_workers = 0, lateness = { p50 = 0, p90 = 0, p99 = 0, max = 0 },
     }, support.real().stats())
   end)

@@ -59,7 +59,7 @@ static void on_fetch(struct reload_hooks *hooks, struct state *state, const stru
 /* ---- Scheduling ---- */
 
 static enum lsched_status schedule_plainly(struct job *job, const struct lsched_task *task) {
-    return lsched_schedule(job->scheduler->pool, task, &job->id);
+    return job_schedule(job, task);
 }
 
 /* The tasks that a job makes from one function are different work, however alike they look. */
@@ -91,7 +91,7 @@ static enum lsched_status on_schedule(struct reload_hooks *hooks, lua_State *L, 
         return schedule_plainly(job, task);
     }
     struct task_key key = {task_identity(L, &generation->identities, job, args),
-                           task_schedule(job, args.delay)};
+                           task_schedule_key(job, args.delay)};
     if (!key.identity || !declared_tasks_reserve(L, &generation->declared)) return LSCHED_NO_MEMORY;
     enum lsched_status status =
         generation->on_trial ? transfer_schedule_frozen(job, *task) : schedule_plainly(job, task);

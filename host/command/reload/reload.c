@@ -4,7 +4,6 @@
 #include "command/reload/task_match.h"
 #include "command/signals.h"
 #include "nanos.h"
-#include "runtime/feed.h"
 #include "runtime/interrupt.h"
 
 #include <stdlib.h>
@@ -136,9 +135,11 @@ static void list_transfers(const struct version *old, struct transfer *transfers
         struct job *job = old->jobs.entries[i].job;
         if (declared_tasks_find(old->declared, job, &number)) continue;
         if (job->annex->identity) {
-            struct task_key key = {job->annex->identity, task_schedule(job, 0)};
+            struct task_key key = {job->annex->identity, task_schedule_key(job, 0)};
             transfers[count++] = transfer_of(key, job);
-            if (job->born_in_job && !feed_of(job)) transfers[count - 1].state = TRANSFER_DEFERRED;
+            bool is_handler =
+                job->kind == LSCHED_RECURRING && !trigger_describe(job->annex->trigger).calendar;
+            if (job->born_in_job && !is_handler) transfers[count - 1].state = TRANSFER_DEFERRED;
         } else if (job->kind == LSCHED_ONCE ? !job->running_in : job->born_in_job) {
             note_left(summary, job);
         }
@@ -267,7 +268,7 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
 /* ---- Afterwards ---- */
 
 static void start_late(struct job *job) {
-    struct task_key key = {job->annex->identity, task_schedule(job, 0)};
+    struct task_key key = {job->annex->identity, task_schedule_key(job, 0)};
     struct transfer *transfer = task_match(&reload.index, reload.transfers, LIKE_KEY, key, job);
     if (!transfer) transfer = task_match(&reload.index, reload.transfers, LIKE_NAME, key, job);
     if (transfer) {
@@ -290,9 +291,8 @@ enum lsched_status reload_schedule_late(struct job *job, const struct lsched_tas
     bool may_match = standing == STANDING_CURRENT && reload.count > 0;
     /* The script has been replaced, and has not noticed yet. */
     bool stale = standing == STANDING_RETIRED && !job->born_in_job;
-    enum lsched_status status = may_match || stale
-                                    ? transfer_schedule_frozen(job, *task)
-                                    : lsched_schedule(job->scheduler->pool, task, &job->id);
+    enum lsched_status status =
+        may_match || stale ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
     if (status == LSCHED_OK && may_match) start_late(job);
     if (status == LSCHED_OK && stale) job_cancel(job, false);
     pthread_mutex_unlock(&reload.lock);

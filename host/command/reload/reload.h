@@ -10,7 +10,7 @@
 bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks,
                    struct host *new_host, const struct declared_tasks *new_tasks);
 
-/* As lsched_schedule, for a repeating task that has an identity and comes after loading. */
+/* As job_schedule, for a repeating task that has an identity and comes after loading. */
 enum lsched_status reload_schedule_late(struct job *job, const struct lsched_task *task);
 
 /* Completes the transfers whose old runs have ended. Returns when to call it again. */

@@ -1,6 +1,5 @@
 #include "command/reload/task_key.h"
 
-#include "calendar/appointment.h"
 #include "code/code.h"
 #include "code/internals.h"
 
@@ -9,11 +8,11 @@ static uint64_t hash_code(const struct bytecode *bytecode) {
     uint64_t hash = 0;
     for (uint32_t i = 0; i < bytecode->prototypes.count; i++) {
         const struct prototype *each = &bytecode->prototypes.items[i];
-        hash = key_of_pair(hash, key_of_bytes(each->code, each->size));
+        hash = hash_pair(hash, hash_bytes(each->code, each->size));
     }
     for (uint32_t i = 0; i < bytecode->upvalues.count; i++) {
         struct slice name = bytecode->upvalues.items[i].name;
-        hash = key_of_pair(hash, key_of_bytes(name.bytes, name.length));
+        hash = hash_pair(hash, hash_bytes(name.bytes, name.length));
     }
     return hash;
 }
@@ -32,7 +31,7 @@ static int identify_code(lua_State *L) {
     if (!lua_isfunction(L, 2) && luaL_getmetafield(L, 2, "__call") != LUA_TNIL) lua_replace(L, 2);
     bool has_code = is_lua_function(L, 2);
     uint64_t hash = has_code ? hash_code(&code_of(L, 2)->bytecode)
-                             : key_of_pair((uintptr_t)lua_tocfunction(L, 2), 0);
+                             : hash_pair((uintptr_t)lua_tocfunction(L, 2), 0);
     uint64_t identity = hash & ~UINT64_C(1);
     if (cache && has_code) {
         const void *prototype = prototype_of(L, 2);
@@ -49,7 +48,7 @@ static int identify_code(lua_State *L) {
 
 uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
                        struct schedule_args args) {
-    if (args.named) return key_of_bytes(job->name->bytes, job->name->length) | 1;
+    if (args.named) return hash_bytes(job->name->bytes, job->name->length) | 1;
     if (cache && is_lua_function(L, args.function)) {
         const void *prototype = prototype_of(L, args.function);
         size_t slot = slot_of(prototype);
@@ -73,16 +72,16 @@ static uint32_t with_traits(uint64_t hash, uint32_t traits) {
 }
 
 /* A periodic task's initial delay is no part of it: that is often computed, and is long past. */
-uint32_t task_schedule(const struct job *job, lsched_nanos delay) {
-    const struct appointment *appointment = appointment_of(job);
+uint32_t task_schedule_key(const struct job *job, lsched_nanos delay) {
+    struct trigger_description trigger = trigger_describe(job->annex->trigger);
     bool once = job->kind == LSCHED_ONCE;
-    if (once && !appointment)
-        return with_traits(delay > 0 ? key_of_pair((uint64_t)delay, 0) : 0, SCHEDULE_AT_ONCE);
-    uint64_t hash = appointment ? appointment_hash(appointment)
-                                : key_of_pair((uint64_t)job->annex->period, job->kind);
+    if (once && !trigger.calendar)
+        return with_traits(delay > 0 ? hash_pair((uint64_t)delay, 0) : 0, SCHEDULE_AT_ONCE);
+    uint64_t hash = trigger.calendar ? trigger.schedule_hash
+                                     : hash_pair((uint64_t)job->annex->period, job->kind);
     uint32_t traits = once                ? TRAIT_FINITE | TRAIT_ONCE
                       : job->annex->times ? TRAIT_FINITE
-                      : appointment       ? TRAIT_CRON
+                      : trigger.calendar  ? TRAIT_CRON
                                           : 0;
-    return with_traits(key_of_pair(hash, job->annex->times), traits);
+    return with_traits(hash_pair(hash, job->annex->times), traits);
 }

@@ -40,6 +40,6 @@ uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct 
 void identity_cache_close(lua_State *L, struct identity_cache *cache);
 
 /* `delay` matters only to a one-shot. */
-uint32_t task_schedule(const struct job *job, lsched_nanos delay);
+uint32_t task_schedule_key(const struct job *job, lsched_nanos delay);
 
 #endif

@@ -10,9 +10,9 @@ static uint32_t schedule_of(struct task_key key) {
 /* 0 if that likeness is not for such a task. */
 static uint64_t hash_of(enum likeness likeness, struct task_key key) {
     bool named = task_key_is_named(key);
-    if (likeness == LIKE_KEY) return key_of_pair(key.identity, schedule_of(key));
+    if (likeness == LIKE_KEY) return hash_pair(key.identity, schedule_of(key));
     if (likeness == LIKE_NAME) return named ? key.identity : 0;
-    return !named && key.schedule & TRAIT_CRON ? key_of_pair(0, key.schedule) : 0;
+    return !named && key.schedule & TRAIT_CRON ? hash_pair(0, key.schedule) : 0;
 }
 
 bool task_index_reserve(struct task_index *index, uint32_t count) {

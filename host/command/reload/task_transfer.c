@@ -1,12 +1,10 @@
 #include "command/reload/task_transfer.h"
 
-#include "runtime/feed.h"
-
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task) {
     lsched *pool = job->scheduler->pool;
     lsched_place place = task.place;
     task.place = LSCHED_HELD;
-    enum lsched_status status = lsched_schedule(pool, &task, &job->id);
+    enum lsched_status status = job_schedule(job, &task);
     if (status != LSCHED_OK) return status;
     struct turn unused;
     bool frozen = task_freeze(pool, job->id, &unused) != FREEZE_RUNNING;
@@ -30,16 +28,17 @@ void transfer_freeze(struct transfer *transfer) {
     progress->paused = old->pauses > 0;
     progress->runs = old->runs;
     progress->failures = old->annex->failures;
+    progress->missed = old->annex->missed;
     progress->times = old->annex->times;
     progress->attempt = old->policy ? old->policy->attempt : 1;
-    if (appointment_of(old)) progress->bookmark = appointment_bookmark(old);
 }
 
 static void take_counts(struct job *job, const struct progress *progress) {
     job->runs = progress->runs;
-    struct annex *annex = progress->failures || progress->times ? job_try_annex(job) : NULL;
+    struct annex *annex = progress->failures || job_has_annex(job) ? job_try_annex(job) : NULL;
     if (annex) {
         annex->failures = progress->failures;
+        annex->missed = progress->missed;
         annex->times = progress->times;
     }
     struct policy *policy = job->policy;
@@ -48,17 +47,10 @@ static void take_counts(struct job *job, const struct progress *progress) {
             progress->attempt < policy->attempts ? progress->attempt : policy->attempts;
 }
 
-static void take_turn(struct job *job, const struct progress *progress) {
-    if (appointment_of(job)) appointment_take_up(job, &progress->bookmark);
-    task_thaw(job->scheduler->pool, job->id, &progress->turn);
-    if (appointment_of(job)) appointment_notice_clock(job);
-}
-
-/* A feed sets its job's deadlines itself. New code takes only a time on the calendar. */
+/* New code takes only a time on the calendar. */
 static bool keeps_turn(const struct transfer *transfer) {
     const struct progress *progress = &transfer->progress;
-    if (transfer->state != TRANSFER_STOPPED || transfer->retimed || feed_of(transfer->successor))
-        return false;
+    if (transfer->state != TRANSFER_STOPPED || transfer->retimed) return false;
     return !transfer->new_code || (!progress->paused && progress->attempt == 1);
 }
 
@@ -70,12 +62,12 @@ static void start_successor(const struct transfer *transfer) {
     if (transfer->paused || (transfer->progress.paused && same)) job_set_paused(job, true);
     if (keeps_turn(transfer)) {
         if (same) take_counts(job, &transfer->progress);
-        take_turn(job, &transfer->progress);
+        task_thaw(job->scheduler->pool, job->id, &transfer->progress.turn);
     } else if (ended && !transfer->revived && job_decide(job, OUTCOME_DONE)) {
         lsched_cancel(job->scheduler->pool, job->id);
     } else {
         /* The old task's last run may have been for a time that has come since the declaration. */
-        if (ended && same && appointment_of(job)) appointment_resume(job);
+        if (ended && same) trigger_notify(job->annex->trigger, TRIGGER_RESUMED, 0);
         transfer_thaw(job);
     }
 }

@@ -5,7 +5,6 @@
 #ifndef COMMAND_TASK_TRANSFER_H
 #define COMMAND_TASK_TRANSFER_H
 
-#include "calendar/appointment.h"
 #include "command/reload/task_key.h"
 #include "task_freeze.h"
 
@@ -18,8 +17,7 @@ enum transfer_state {
 
 struct progress {
     struct turn turn;
-    struct bookmark bookmark; /* if it is on the calendar */
-    uint64_t runs, failures, times;
+    uint64_t runs, failures, missed, times;
     uint32_t attempt;
     bool paused;
 };
@@ -39,7 +37,7 @@ struct transfer {
     struct progress progress;
 };
 
-/* As lsched_schedule, but the job starts no run before transfer_thaw or transfer_complete. */
+/* As job_schedule, but the job starts no run before transfer_thaw or transfer_complete. */
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task);
 void transfer_thaw(struct job *job);
 
