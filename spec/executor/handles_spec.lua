@@ -132,7 +132,7 @@ describe("a task's handle", function()
       pool.advance(4)
       assert.same({
         name = "tick", kind = "every_delay", period = 2, state = "pending", due = 5,
-        runs = 2, failures = 0, attempt = 1, placement = "home",
+        runs = 2, failures = 0, missed = 0, attempt = 1, placement = "home",
       }, task:info())
     end)
 
@@ -140,7 +140,7 @@ describe("a task's handle", function()
       local task = support.real().submit(nothing, { name = "once" })
       task:wait(GUARD)
       assert.same({
-        name = "once", kind = "after", state = "done", runs = 1, failures = 0, attempt = 1,
+        name = "once", kind = "after", state = "done", runs = 1, failures = 0, missed = 0, attempt = 1,
         placement = "any",
       }, task:info())
     end)
