@@ -33,11 +33,11 @@ LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock clock_change)
-CORE := $(call objects,$(wildcard core/*.c core/process/*.c core/durable/*.c) $(WALL_CLOCK))
+CORE := $(call objects,$(filter-out core/calendar/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
 CALENDAR := $(call objects,$(filter-out $(WALL_CLOCK),$(wildcard core/calendar/*.c)))
-COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c host/status/*.c))
-HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c)))
-ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base code copy placement)) core/platform.c core/spinlock.c)
+COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c))
+HOST := $(filter-out $(COMMAND),$(call objects,$(wildcard host/*/*.c host/api/queue/*.c)))
+ANALYSIS := $(call objects,$(wildcard $(patsubst %,host/%/*.c,base bytecode copy analysis)) core/base/platform.c core/base/spinlock.c)
 
 TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/core/*_test.c))
 EMBED_TESTS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/embed/*_test.c))
@@ -53,11 +53,11 @@ programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
 $(BUILD)/obj/core/%.o: core/%.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(FLAGS) -I. $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -Icore -Ihost -I$(BUILD)/obj $(LUA_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(FLAGS) -I. -Icore -Ihost -I$(BUILD)/obj $(LUA_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.inc: %.lua
 	@mkdir -p $(@D)
@@ -99,9 +99,9 @@ CALENDAR_PROGRAMS := $(filter $(BUILD)/core/calendar_%,$(TESTS)) $(BUILD)/bench/
 $(CALENDAR_PROGRAMS): $(CALENDAR)
 $(CALENDAR_PROGRAMS): LIBS += $(GLIB_LIBS)
 
-$(FUZZERS): $(BUILD)/%: spec/%.c core/duration.c $(filter-out $(WALL_CLOCK),$(wildcard core/calendar/* spec/fuzz/*.h))
+$(FUZZERS): $(BUILD)/%: spec/%.c core/base/duration.c $(filter-out $(WALL_CLOCK),$(wildcard core/calendar/* spec/fuzz/*.h))
 	@mkdir -p $(@D)
-	clang $(FLAGS) -Icore $(GLIB_CFLAGS) -O1 -g -fno-sanitize-recover=all \
+	clang $(FLAGS) -I. -Icore $(GLIB_CFLAGS) -O1 -g -fno-sanitize-recover=all \
 		-fsanitize=fuzzer,address,undefined $(filter %.c,$^) $(GLIB_LIBS) -o $@
 
 $(BUILD)/obj/spec/support/%.o: FLAGS += -fvisibility=default
@@ -118,7 +118,7 @@ $(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -lcmocka -o $@
 
-include $(wildcard */*/rules.mk)
+include $(wildcard */*/rules.mk */*/*/rules.mk)
 
 # A second make, so that even under -j nothing is compiled before the packages are there.
 demo test stress bench shapes fuzz:

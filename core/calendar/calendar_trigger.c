@@ -1,9 +1,9 @@
-#include "calendar_trigger.h"
+#include "core/calendar/calendar_trigger.h"
 
-#include "../hash.h"
-#include "../nanos.h"
-#include "../timing.h"
-#include "wall_clock.h"
+#include "core/base/hash.h"
+#include "core/base/nanos.h"
+#include "core/calendar/wall_clock.h"
+#include "core/pool/timing.h"
 
 #include <pthread.h>
 #include <stdlib.h>

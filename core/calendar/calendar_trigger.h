@@ -2,11 +2,11 @@
  *
  * It sets the task's deadline when a run ends, when the clock is set, and if the task falls due
  * while the wall clock says otherwise. */
-#ifndef LSCHED_CALENDAR_TRIGGER_H
-#define LSCHED_CALENDAR_TRIGGER_H
+#ifndef CORE_CALENDAR_CALENDAR_TRIGGER_H
+#define CORE_CALENDAR_CALENDAR_TRIGGER_H
 
-#include "../trigger.h"
-#include "cron_schedule.h"
+#include "core/calendar/cron_schedule.h"
+#include "core/pool/trigger.h"
 
 struct calendar_config {
     struct cron_schedule schedule; /* its expression is copied; its zone must outlast the trigger */

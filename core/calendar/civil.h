@@ -1,6 +1,6 @@
 /* The Gregorian calendar, without zones. Days and seconds count from 1970-01-01. */
-#ifndef LSCHED_CIVIL_H
-#define LSCHED_CIVIL_H
+#ifndef CORE_CALENDAR_CIVIL_H
+#define CORE_CALENDAR_CIVIL_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-#include "clock_change.h"
+#include "core/calendar/clock_change.h"
 
-#include "../platform.h"
-#include "wall_clock.h"
+#include "core/base/platform.h"
+#include "core/calendar/wall_clock.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Notices when the wall clock is set or the machine wakes. Linux says when; elsewhere this looks
  * once a second. */
-#ifndef LSCHED_CLOCK_CHANGE_H
-#define LSCHED_CLOCK_CHANGE_H
+#ifndef CORE_CALENDAR_CLOCK_CHANGE_H
+#define CORE_CALENDAR_CLOCK_CHANGE_H
 
 struct clock_watch;
 

@@ -1,5 +1,5 @@
 /* Reading a cron expression. */
-#include "cron_dialects.h"
+#include "core/calendar/cron_dialects.h"
 
 #define EVERY_HOUR ((UINT32_C(1) << 24) - 1)
 

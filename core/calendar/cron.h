@@ -1,8 +1,8 @@
 /* A cron expression: what it matches, and when it next fires. */
-#ifndef LSCHED_CRON_H
-#define LSCHED_CRON_H
+#ifndef CORE_CALENDAR_CRON_H
+#define CORE_CALENDAR_CRON_H
 
-#include "zone.h"
+#include "core/calendar/zone.h"
 
 enum { CRON_WEEKS = 5, CRON_FIRST_YEAR = 1970, CRON_LAST_YEAR = 2199, CRON_PROBLEM_SIZE = 512 };
 enum { CRON_YEAR_WORDS = (CRON_LAST_YEAR - CRON_FIRST_YEAR) / 64 + 1 };

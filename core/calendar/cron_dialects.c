@@ -1,4 +1,4 @@
-#include "cron_dialects.h"
+#include "core/calendar/cron_dialects.h"
 
 /* ---- What is refused ---- */
 

@@ -1,9 +1,9 @@
 /* What to tell someone whose expression was written for another scheduler. Each of these appends
  * to `problem`. `words` has one for each field, and `text` is the whole expression. */
-#ifndef LSCHED_CRON_DIALECTS_H
-#define LSCHED_CRON_DIALECTS_H
+#ifndef CORE_CALENDAR_CRON_DIALECTS_H
+#define CORE_CALENDAR_CRON_DIALECTS_H
 
-#include "cron_field.h"
+#include "core/calendar/cron_field.h"
 
 /* For @every, @reboot, and AWS's cron(...) and rate(...). False if the text is none of them. */
 bool cron_dialects_explain_form(struct scanner text, char *problem);

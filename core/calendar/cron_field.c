@@ -1,4 +1,4 @@
-#include "cron_field.h"
+#include "core/calendar/cron_field.h"
 
 #include <stdarg.h>
 #include <stdio.h>

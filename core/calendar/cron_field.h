@@ -1,9 +1,9 @@
 /* One field of a cron expression. */
-#ifndef LSCHED_CRON_FIELD_H
-#define LSCHED_CRON_FIELD_H
+#ifndef CORE_CALENDAR_CRON_FIELD_H
+#define CORE_CALENDAR_CRON_FIELD_H
 
-#include "../scanner.h"
-#include "cron.h"
+#include "core/base/scanner.h"
+#include "core/calendar/cron.h"
 
 enum cron_field {
     SECOND,

@@ -1,9 +1,9 @@
 /* A cron expression in its zone, as times on the wall clock. */
-#ifndef LSCHED_CRON_SCHEDULE_H
-#define LSCHED_CRON_SCHEDULE_H
+#ifndef CORE_CALENDAR_CRON_SCHEDULE_H
+#define CORE_CALENDAR_CRON_SCHEDULE_H
 
-#include "../missed.h"
-#include "module.h"
+#include "core/calendar/module.h"
+#include "core/pool/missed.h"
 
 struct cron_schedule {
     const struct calendar_module *module; /* these two are NULL for one time that needed no zone */

@@ -1,5 +1,5 @@
 /* GLib reads only the strict form, so what people write is first put into that. */
-#include "iso8601.h"
+#include "core/calendar/iso8601.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Times as text. */
-#ifndef LSCHED_ISO8601_H
-#define LSCHED_ISO8601_H
+#ifndef CORE_CALENDAR_ISO8601_H
+#define CORE_CALENDAR_ISO8601_H
 
-#include "zone.h"
+#include "core/calendar/zone.h"
 
 enum { ISO8601_SIZE = 48 };
 

@@ -1,6 +1,6 @@
-#include "module.h"
+#include "core/calendar/module.h"
 
-#include "../lsched.h"
+#include "core/lsched.h"
 
 __attribute__((visibility("default"))) const struct calendar_module lsched_calendar = {
     .version = LSCHED_VERSION,

@@ -1,10 +1,10 @@
 /* The calendar needs GLib, so it is a shared object of its own. This table is all that it exports.
  * The headers beside this one describe the functions. */
-#ifndef LSCHED_CALENDAR_MODULE_H
-#define LSCHED_CALENDAR_MODULE_H
+#ifndef CORE_CALENDAR_MODULE_H
+#define CORE_CALENDAR_MODULE_H
 
-#include "cron.h"
-#include "iso8601.h"
+#include "core/calendar/cron.h"
+#include "core/calendar/iso8601.h"
 
 #define CALENDAR_MODULE_NAME "sched_calendar"
 #define CALENDAR_MODULE_SYMBOL "lsched_calendar"

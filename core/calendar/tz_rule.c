@@ -1,6 +1,6 @@
-#include "tz_rule.h"
+#include "core/calendar/tz_rule.h"
 
-#include "../scanner.h"
+#include "core/base/scanner.h"
 
 #include <sys/param.h>
 

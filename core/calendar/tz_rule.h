@@ -1,9 +1,9 @@
 /* A POSIX TZ rule such as "CET-1CEST,M3.5.0,M10.5.0/3", read as the GNU C library reads it.
  * GLib misreads some of these, and libc can only apply the one in the process's environment. */
-#ifndef LSCHED_TZ_RULE_H
-#define LSCHED_TZ_RULE_H
+#ifndef CORE_CALENDAR_TZ_RULE_H
+#define CORE_CALENDAR_TZ_RULE_H
 
-#include "zone.h"
+#include "core/calendar/zone.h"
 
 /* Further out than any instant that is asked about, and safe to add to. */
 #define FAR_AWAY (INT64_C(1) << 40)

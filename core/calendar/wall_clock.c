@@ -1,6 +1,6 @@
-#include "wall_clock.h"
+#include "core/calendar/wall_clock.h"
 
-#include "../pool.h"
+#include "core/pool/pool.h"
 
 /* How far the origin may be from the truth, which is how late it can make a start. */
 #define TOLERANCE (20 * LSCHED_MICROSECOND)

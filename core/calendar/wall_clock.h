@@ -1,10 +1,10 @@
 /* The wall clock, seen as a pool's own clock plus an origin. The origin changes only when the wall
  * clock is set or the machine wakes, so equal times give exactly equal deadlines. Any thread. */
-#ifndef LSCHED_WALL_CLOCK_H
-#define LSCHED_WALL_CLOCK_H
+#ifndef CORE_CALENDAR_WALL_CLOCK_H
+#define CORE_CALENDAR_WALL_CLOCK_H
 
-#include "../lsched.h"
-#include "civil.h"
+#include "core/calendar/civil.h"
+#include "core/lsched.h"
 
 struct moment {
     epoch_micros origin; /* the wall time at which the pool's clock read 0 */

@@ -1,7 +1,7 @@
 /* The locks are pthread's, since a thread sanitizer cannot see GLib's. */
-#include "zone.h"
+#include "core/calendar/zone.h"
 
-#include "rules.h"
+#include "core/calendar/zone_rules.h"
 
 #include <pthread.h>
 

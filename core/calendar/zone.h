@@ -1,8 +1,8 @@
 /* Time zones. Any thread may call these. */
-#ifndef LSCHED_ZONE_H
-#define LSCHED_ZONE_H
+#ifndef CORE_CALENDAR_ZONE_H
+#define CORE_CALENDAR_ZONE_H
 
-#include "civil.h"
+#include "core/calendar/civil.h"
 
 #include <stddef.h>
 

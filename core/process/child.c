@@ -1,7 +1,7 @@
-#include "child.h"
+#include "core/process/child.h"
 
-#include "../nanos.h"
-#include "../platform.h"
+#include "core/base/nanos.h"
+#include "core/base/platform.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
 /* One launched program, watched in a libev loop until it and, if it was stopped, its group are
  * gone. Only the loop's thread may call these. */
-#ifndef LSCHED_CHILD_H
-#define LSCHED_CHILD_H
+#ifndef CORE_PROCESS_CHILD_H
+#define CORE_PROCESS_CHILD_H
 
-#include "launch.h"
-#include "stream.h"
+#include "core/process/launch.h"
+#include "core/process/stream.h"
 
 #include <ev.h>
 

@@ -1,4 +1,4 @@
-#include "launch.h"
+#include "core/process/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

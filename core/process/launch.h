@@ -1,8 +1,8 @@
 /* Starts a program with pipes to it, default signals, and no other descriptor. */
-#ifndef LSCHED_LAUNCH_H
-#define LSCHED_LAUNCH_H
+#ifndef CORE_PROCESS_LAUNCH_H
+#define CORE_PROCESS_LAUNCH_H
 
-#include "program.h"
+#include "core/process/program.h"
 
 #include <sys/types.h>
 

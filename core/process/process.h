@@ -1,10 +1,10 @@
 /* Runs programs, each in a process group of its own. One thread, started on first need, feeds and
  * drains them, times them and reaps them. It installs no signal handler and waits for no other
  * child. Any thread may call these functions. */
-#ifndef LSCHED_PROCESS_H
-#define LSCHED_PROCESS_H
+#ifndef CORE_PROCESS_PROCESS_H
+#define CORE_PROCESS_PROCESS_H
 
-#include "../lsched.h"
+#include "core/lsched.h"
 
 struct supervisor;
 struct process;

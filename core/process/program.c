@@ -1,4 +1,4 @@
-#include "program.h"
+#include "core/process/program.h"
 
 #include <errno.h>
 #include <stdio.h>

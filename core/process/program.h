@@ -1,8 +1,8 @@
 /* What to run, in what environment and where. */
-#ifndef LSCHED_PROGRAM_H
-#define LSCHED_PROGRAM_H
+#ifndef CORE_PROCESS_PROGRAM_H
+#define CORE_PROCESS_PROGRAM_H
 
-#include "process.h"
+#include "core/process/process.h"
 
 #include <limits.h>
 

@@ -1,4 +1,4 @@
-#include "stream.h"
+#include "core/process/stream.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* Moves bytes between memory and a child's pipes, which must not block. */
-#ifndef LSCHED_STREAM_H
-#define LSCHED_STREAM_H
+#ifndef CORE_PROCESS_STREAM_H
+#define CORE_PROCESS_STREAM_H
 
-#include "process.h"
+#include "core/process/process.h"
 
 struct feed {
     char *bytes;

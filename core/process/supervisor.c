@@ -1,9 +1,9 @@
 /* A caller launches its own program, so that launches run in parallel, and posts it to the
  * supervisor's thread. Those that found descriptors or processes short wait there, in order. */
-#include "child.h"
+#include "core/process/child.h"
 
-#include "../nanos.h"
-#include "../platform.h"
+#include "core/base/nanos.h"
+#include "core/base/platform.h"
 
 #include <errno.h>
 #include <pthread.h>

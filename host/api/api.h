@@ -1,11 +1,11 @@
 /* The functions of the `sched` module. Each has its scheduler's handle as upvalue 1. */
-#ifndef HOST_API_H
-#define HOST_API_H
+#ifndef HOST_API_API_H
+#define HOST_API_API_H
 
-#include "api/arguments.h"
-#include "runtime/job.h"
-#include "runtime/reload_hooks.h"
-#include "runtime/scheduler.h"
+#include "host/api/arguments.h"
+#include "host/job/job.h"
+#include "host/job/reload_hooks.h"
+#include "host/job/scheduler.h"
 
 /* Raises once the state is closing. */
 struct scheduler *api_scheduler(lua_State *L);

@@ -1,6 +1,6 @@
-#include "api/arguments.h"
+#include "host/api/arguments.h"
 
-#include "nanos.h"
+#include "core/base/nanos.h"
 
 #include <math.h>
 #include <string.h>

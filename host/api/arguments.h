@@ -1,10 +1,10 @@
 /* Reading what the user passed. Each of these raises an error that names the call and the
  * argument, as in: sched.after: the delay "5 parsecs" is not a duration: ... */
-#ifndef HOST_ARGUMENTS_H
-#define HOST_ARGUMENTS_H
+#ifndef HOST_API_ARGUMENTS_H
+#define HOST_API_ARGUMENTS_H
 
-#include "base/fields.h"
-#include "base/memory.h"
+#include "host/base/fields.h"
+#include "host/base/memory.h"
 
 struct call {
     lua_State *L;

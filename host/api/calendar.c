@@ -1,8 +1,8 @@
-#include "api/calendar.h"
+#include "host/api/calendar.h"
 
-#include "calendar/almanac.h"
-#include "calendar/calendar_trigger.h"
-#include "calendar/wall_clock.h"
+#include "core/calendar/calendar_trigger.h"
+#include "core/calendar/wall_clock.h"
+#include "host/api/calendar_module.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef HOST_API_CALENDAR_H
 #define HOST_API_CALENDAR_H
 
-#include "api/options.h"
-#include "calendar/module.h"
+#include "core/calendar/module.h"
+#include "host/api/options.h"
 
 /* Each of these raises if the value at `index` is wrong. */
 struct calendar check_calendar(struct call call);

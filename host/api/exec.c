@@ -1,11 +1,11 @@
 /* sched.exec: runs a program and waits for it. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "nanos.h"
-#include "process/process.h"
-#include "runtime/host.h"
-#include "runtime/interrupt.h"
-#include "runtime/wait.h"
+#include "core/base/nanos.h"
+#include "core/process/process.h"
+#include "host/job/host.h"
+#include "host/job/wait.h"
+#include "host/vm/interrupt.h"
 
 #include <errno.h>
 #include <string.h>

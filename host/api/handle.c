@@ -1,10 +1,10 @@
 /* The methods of a task. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "runtime/activation.h"
-#include "runtime/result.h"
-#include "runtime/task_description.h"
-#include "runtime/wait.h"
+#include "host/job/activation.h"
+#include "host/job/result.h"
+#include "host/job/task_description.h"
+#include "host/job/wait.h"
 
 static struct job *check_job(lua_State *L) {
     return shareable_check(L, 1, &JOB_TYPE);

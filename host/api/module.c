@@ -1,9 +1,9 @@
-#include "api/module.h"
+#include "host/api/module.h"
 
-#include "api/api.h"
-#include "copy/library.h"
-#include "runtime/interrupt.h"
-#include "runtime/standard.h"
+#include "host/api/api.h"
+#include "host/copy/library.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/stdlib_overrides.h"
 
 static const char MODULE = 0;
 

@@ -1,4 +1,4 @@
-#include "api/options.h"
+#include "host/api/options.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The options of a task. */
-#ifndef HOST_OPTIONS_H
-#define HOST_OPTIONS_H
+#ifndef HOST_API_OPTIONS_H
+#define HOST_API_OPTIONS_H
 
-#include "api/api.h"
+#include "host/api/api.h"
 
 struct options {
     int name, group, retry, tz; /* stack indexes, or 0 */

@@ -1,7 +1,7 @@
 /* What happens to a task that its scheduler has no room for, or is shut down to. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "runtime/wait.h"
+#include "host/job/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
     (void)wait, (void)over;

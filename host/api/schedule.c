@@ -1,13 +1,13 @@
 /* The calls that make a task. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "api/calendar.h"
-#include "api/enlist.h"
-#include "nanos.h"
-#include "runtime/host.h"
-#include "runtime/naming.h"
-#include "runtime/reload_hooks.h"
-#include "runtime/run.h"
+#include "core/base/nanos.h"
+#include "host/api/calendar.h"
+#include "host/api/job_create.h"
+#include "host/job/host.h"
+#include "host/job/job_name.h"
+#include "host/job/reload_hooks.h"
+#include "host/job/run.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* A scheduler's settings, and making another scheduler. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "placement/plan.h"
-#include "runtime/host.h"
-#include "runtime/household.h"
+#include "host/analysis/plan.h"
+#include "host/job/host.h"
+#include "host/job/job_table.h"
 
 #include <string.h>
 

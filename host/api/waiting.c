@@ -1,10 +1,10 @@
 /* The calls that wait for time to pass or for a whole scheduler. */
-#include "api/api.h"
+#include "host/api/api.h"
 
-#include "runtime/alarm.h"
-#include "runtime/departure.h"
-#include "runtime/host.h"
-#include "runtime/wait.h"
+#include "host/dispatch/dispatch.h"
+#include "host/job/host.h"
+#include "host/job/poll_fd.h"
+#include "host/job/wait.h"
 
 static bool is_terminated(struct wait *wait) {
     return scheduler_status(wait->subject) == LSCHED_TERMINATED;

@@ -1,9 +1,9 @@
 /* A page holds blocks of one size, and a bit for each that is free. It is full, or current (being
  * filled), or open (worth filling), or empty and spare. */
-#include "base/arena.h"
+#include "host/base/arena.h"
 
-#include "platform.h"
-#include "spinlock.h"
+#include "core/base/platform.h"
+#include "core/base/spinlock.h"
 
 #include <lua.h>
 #include <stdint.h>

@@ -4,8 +4,8 @@
  * so after a few cycles each visit misses the cache; from an arena the visits stay sequential. With
  * 100,000 tasks coming and going, that alone is a factor of four.
  */
-#ifndef HOST_ARENA_H
-#define HOST_ARENA_H
+#ifndef HOST_BASE_ARENA_H
+#define HOST_BASE_ARENA_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,9 +1,9 @@
 /* Each `set_` function sets a field of the table on top of the stack. */
-#ifndef HOST_FIELDS_H
-#define HOST_FIELDS_H
+#ifndef HOST_BASE_FIELDS_H
+#define HOST_BASE_FIELDS_H
 
-#include "calendar/civil.h"
-#include "nanos.h"
+#include "core/base/nanos.h"
+#include "core/calendar/civil.h"
 
 #include <lua.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* luaL_newstate cannot be given an allocator, so its handlers are matched here. */
-#include "base/interpreter.h"
+#include "host/base/interpreter.h"
 
-#include "base/arena.h"
+#include "host/base/arena.h"
 
 #include <stdbool.h>
 #include <stdio.h>

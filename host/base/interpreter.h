@@ -1,6 +1,6 @@
 /* The Lua states that the host makes for itself. */
-#ifndef HOST_INTERPRETER_H
-#define HOST_INTERPRETER_H
+#ifndef HOST_BASE_INTERPRETER_H
+#define HOST_BASE_INTERPRETER_H
 
 #include <lua.h>
 

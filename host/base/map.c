@@ -1,4 +1,4 @@
-#include "base/map.h"
+#include "host/base/map.h"
 
 #include <stdlib.h>
 

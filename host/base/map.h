@@ -1,10 +1,10 @@
 /* A hash table from addresses and other 64-bit keys to indexes, with no allocation per entry.
  * Neither a key nor a stored index may be 0. Zeroed, it is empty. */
-#ifndef HOST_MAP_H
-#define HOST_MAP_H
+#ifndef HOST_BASE_MAP_H
+#define HOST_BASE_MAP_H
 
-#include "base/memory.h"
-#include "hash.h"
+#include "core/base/hash.h"
+#include "host/base/memory.h"
 
 struct map {
     struct map_entry *entries;

@@ -1,4 +1,4 @@
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* C memory for code that a Lua error may leave at any point. Running out raises. */
-#ifndef HOST_MEMORY_H
-#define HOST_MEMORY_H
+#ifndef HOST_BASE_MEMORY_H
+#define HOST_BASE_MEMORY_H
 
 #include <lauxlib.h>
 #include <lua.h>

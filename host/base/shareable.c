@@ -1,4 +1,4 @@
-#include "base/shareable.h"
+#include "host/base/shareable.h"
 
 static const char HANDLES = 0; /* object -> handle, weak */
 

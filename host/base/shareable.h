@@ -3,10 +3,10 @@
  *
  * A C closure crosses too if its first upvalue is such a handle. Its second is then a
  * `call_trait`, and any others cross as ordinary values. */
-#ifndef HOST_SHAREABLE_H
-#define HOST_SHAREABLE_H
+#ifndef HOST_BASE_SHAREABLE_H
+#define HOST_BASE_SHAREABLE_H
 
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 #include <stdatomic.h>
 

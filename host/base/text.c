@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "host/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* An immutable, counted string that any thread may hold. */
-#ifndef HOST_TEXT_H
-#define HOST_TEXT_H
+#ifndef HOST_BASE_TEXT_H
+#define HOST_BASE_TEXT_H
 
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 #include <stdatomic.h>
 

@@ -1,10 +1,10 @@
-#include "command/check.h"
+#include "host/command/check.h"
 
-#include "api/calendar.h"
-#include "command/layout.h"
-#include "durable/request.h"
-#include "runtime/departure.h"
-#include "runtime/task_description.h"
+#include "core/queue/request.h"
+#include "host/api/calendar.h"
+#include "host/command/layout.h"
+#include "host/dispatch/dispatch.h"
+#include "host/job/task_description.h"
 
 static const unsigned char REPORT[] = {
 #include "lua/sched/report.inc"

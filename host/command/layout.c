@@ -1,6 +1,6 @@
-#include "command/layout.h"
+#include "host/command/layout.h"
 
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 #include <locale.h>
 #include <wchar.h>

@@ -1,6 +1,6 @@
 /* The Lua code that words the command's reports, and what it shares: lua/sched/layout.lua. */
-#ifndef COMMAND_LAYOUT_H
-#define COMMAND_LAYOUT_H
+#ifndef HOST_COMMAND_LAYOUT_H
+#define HOST_COMMAND_LAYOUT_H
 
 #include <lauxlib.h>
 

@@ -1,9 +1,9 @@
-#include "command/load.h"
+#include "host/command/load.h"
 
-#include "base/interpreter.h"
-#include "command/logger.h"
-#include "runtime/interrupt.h"
-#include "runtime/scheduler.h"
+#include "host/base/interpreter.h"
+#include "host/command/log/logger.h"
+#include "host/job/scheduler.h"
+#include "host/vm/interrupt.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
 /* The script that the command line names. */
-#ifndef COMMAND_LOAD_H
-#define COMMAND_LOAD_H
+#ifndef HOST_COMMAND_LOAD_H
+#define HOST_COMMAND_LOAD_H
 
-#include "command/usage.h"
-#include "embed/script.h"
+#include "host/command/arguments.h"
+#include "host/embed/script.h"
 
 /* Calls `body` in a new state, with `context` as a light userdata, and closes the state. Returns
  * the boolean that `body` does; or false, after telling `failed` or else the log, if it raises. */

@@ -1,15 +1,15 @@
 /* The `sched` command. */
-#include "command/check.h"
-#include "command/init.h"
-#include "command/load.h"
-#include "command/logger.h"
-#include "command/next.h"
-#include "command/notify.h"
-#include "command/queue.h"
-#include "command/reload/supervisor.h"
-#include "command/usage.h"
-#include "status/client.h"
-#include "status/status.h"
+#include "host/command/arguments.h"
+#include "host/command/check.h"
+#include "host/command/load.h"
+#include "host/command/log/logger.h"
+#include "host/command/next.h"
+#include "host/command/pid1.h"
+#include "host/command/queue.h"
+#include "host/command/reload/supervisor.h"
+#include "host/command/status/client.h"
+#include "host/command/status/status.h"
+#include "host/command/systemd.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
-#include "command/next.h"
+#include "host/command/next.h"
 
-#include "api/calendar.h"
-#include "calendar/almanac.h"
-#include "runtime/host.h"
+#include "host/api/calendar.h"
+#include "host/api/calendar_module.h"
+#include "host/job/host.h"
 
 /* A number is epoch seconds, even if it could be a date without its dashes. */
 static epoch_seconds read_after(struct call call, const char *text, struct zone *zone) {

@@ -1,8 +1,8 @@
 /* Fire times as the command shows them. */
-#ifndef COMMAND_NEXT_H
-#define COMMAND_NEXT_H
+#ifndef HOST_COMMAND_NEXT_H
+#define HOST_COMMAND_NEXT_H
 
-#include "command/usage.h"
+#include "host/command/arguments.h"
 
 #include <lua.h>
 

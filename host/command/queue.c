@@ -1,7 +1,7 @@
-#include "command/queue.h"
+#include "host/command/queue.h"
 
-#include "command/layout.h"
-#include "command/load.h"
+#include "host/command/layout.h"
+#include "host/command/load.h"
 
 static const unsigned char SOURCE[] = {
 #include "lua/sched/queue_command.inc"

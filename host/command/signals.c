@@ -1,6 +1,6 @@
-#include "command/signals.h"
+#include "host/command/signals.h"
 
-#include "nanos.h"
+#include "core/base/nanos.h"
 
 #include <errno.h>
 #include <semaphore.h>

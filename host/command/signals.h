@@ -1,8 +1,8 @@
 /* Turns SIGINT, SIGTERM and SIGHUP into requests, for one thread to wait for. */
-#ifndef COMMAND_SIGNALS_H
-#define COMMAND_SIGNALS_H
+#ifndef HOST_COMMAND_SIGNALS_H
+#define HOST_COMMAND_SIGNALS_H
 
-#include "lsched.h"
+#include "core/lsched.h"
 
 struct requests {
     unsigned stops;

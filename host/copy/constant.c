@@ -1,7 +1,7 @@
-#include "copy/constant.h"
+#include "host/copy/constant.h"
 
-#include "copy/identity.h"
-#include "copy/pack.h"
+#include "host/copy/identity.h"
+#include "host/copy/pack.h"
 
 static const char CONSTANTS = 0; /* table -> its copy, or true; weak keys */
 

@@ -1,9 +1,9 @@
 /* Tables that the script has promised not to change. Plain data is packed once, into a parcel of
  * its own that others refer to, so each state builds it once. */
-#ifndef HOST_CONSTANT_H
-#define HOST_CONSTANT_H
+#ifndef HOST_COPY_CONSTANT_H
+#define HOST_COPY_CONSTANT_H
 
-#include "copy/copy.h"
+#include "host/copy/copy.h"
 
 struct constant {
     bool promised;

@@ -1,6 +1,6 @@
-#include "copy/contents.h"
+#include "host/copy/contents.h"
 
-#include "copy/catalog.h"
+#include "host/copy/library_catalog.h"
 
 struct visitor {
     lua_State *L;

@@ -1,8 +1,8 @@
 /* Everything that a Lua object refers to, as far as the API shows. */
-#ifndef HOST_CONTENTS_H
-#define HOST_CONTENTS_H
+#ifndef HOST_COPY_CONTENTS_H
+#define HOST_COPY_CONTENTS_H
 
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 /* Called with a value on top of the stack, which it must leave there. */
 typedef void contents_visit_fn(lua_State *L, void *context);

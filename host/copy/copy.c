@@ -1,6 +1,6 @@
-#include "copy/copy.h"
+#include "host/copy/copy.h"
 
-#include "copy/identity.h"
+#include "host/copy/identity.h"
 
 #include <stdlib.h>
 #include <string.h>

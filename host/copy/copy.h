@@ -2,10 +2,10 @@
  * packed it, those are the originals; elsewhere they are built on demand, each once.
  *
  * A copy is a userdata. Functions take its stack index, and raise on failure. */
-#ifndef HOST_COPY_H
-#define HOST_COPY_H
+#ifndef HOST_COPY_COPY_H
+#define HOST_COPY_COPY_H
 
-#include "copy/parcel.h"
+#include "host/copy/snapshot.h"
 
 enum copy_user_value {
     COPY_OBJECTS = 1, /* node -> object; for an N_CELL, a closure that has that upvalue */

@@ -1,6 +1,6 @@
-#include "copy/describe.h"
+#include "host/copy/describe.h"
 
-#include "copy/pack.h"
+#include "host/copy/pack.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Words for the nodes of a parcel, for messages. Each function pushes one string. */
-#ifndef HOST_DESCRIBE_H
-#define HOST_DESCRIBE_H
+#ifndef HOST_COPY_DESCRIBE_H
+#define HOST_COPY_DESCRIBE_H
 
-#include "copy/parcel.h"
+#include "host/copy/snapshot.h"
 
 /* As in: 'pool.db' (through 'save') */
 void describe_variable(lua_State *L, const struct parcel *parcel, uint32_t node);

@@ -1,6 +1,6 @@
-#include "copy/identity.h"
+#include "host/copy/identity.h"
 
-#include "copy/library.h"
+#include "host/copy/library.h"
 
 static const char ENVIRONMENTS = 0;
 

@@ -1,9 +1,9 @@
 /* What makes two things in one Lua state the same thing, as a map key; and how code finds its
  * globals. The copier and the analysis must agree on both. */
-#ifndef HOST_IDENTITY_H
-#define HOST_IDENTITY_H
+#ifndef HOST_COPY_IDENTITY_H
+#define HOST_COPY_IDENTITY_H
 
-#include "code/code.h"
+#include "host/bytecode/code.h"
 
 static inline uint64_t identity_of_object(lua_State *L, int index) {
     return key_of_pointer(lua_topointer(L, index));

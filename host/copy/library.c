@@ -1,7 +1,7 @@
-#include "copy/library.h"
+#include "host/copy/library.h"
 
-#include "code/internals.h"
-#include "copy/catalog.h"
+#include "host/bytecode/lua_internals.h"
+#include "host/copy/library_catalog.h"
 
 #include <lualib.h>
 #include <string.h>

@@ -4,10 +4,10 @@
  * key, "^n" for an upvalue or "@" for a metatable. A value has a name only if the same steps lead
  * to its like in a private state where the library was loaded afresh. That state also shows what
  * the script has changed in a library. */
-#ifndef HOST_LIBRARY_H
-#define HOST_LIBRARY_H
+#ifndef HOST_COPY_LIBRARY_H
+#define HOST_COPY_LIBRARY_H
 
-#include "base/memory.h"
+#include "host/base/memory.h"
 
 /* Takes note of the modules loaded since the last call. */
 void library_refresh(lua_State *L);

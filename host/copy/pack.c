@@ -1,11 +1,11 @@
 /* An object gets its node when it is first met, and the node is filled in its turn. So each
  * node's values lie together, and the nodes are the work list. */
-#include "copy/packer.h"
+#include "host/copy/packer.h"
 
-#include "copy/catalog.h"
-#include "copy/constant.h"
-#include "copy/identity.h"
-#include "copy/library.h"
+#include "host/copy/constant.h"
+#include "host/copy/identity.h"
+#include "host/copy/library.h"
+#include "host/copy/library_catalog.h"
 
 #include <stdlib.h>
 

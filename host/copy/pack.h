@@ -1,8 +1,8 @@
 /* Writes Lua values into a parcel. Depth costs no C stack. Raises on failure. */
-#ifndef HOST_PACK_H
-#define HOST_PACK_H
+#ifndef HOST_COPY_PACK_H
+#define HOST_COPY_PACK_H
 
-#include "copy/copy.h"
+#include "host/copy/copy.h"
 
 /* The most that one call of pack_value copies. An entry of a table takes 32 bytes. */
 #define PACK_LIMIT_MEGABYTES 256

@@ -1,9 +1,9 @@
 /* What the two halves of pack.h share: pack.c gives each thing its node, and fill.c writes the
  * node's values. */
-#ifndef HOST_PACKER_H
-#define HOST_PACKER_H
+#ifndef HOST_COPY_PACKER_H
+#define HOST_COPY_PACKER_H
 
-#include "copy/pack.h"
+#include "host/copy/pack.h"
 
 static inline struct node *node_at(const struct packer *packer, uint32_t node) {
     return parcel_node(packer->parcel, node);

@@ -1,11 +1,11 @@
 /* An object is made empty when it is first needed and filled in its turn, so cycles cost nothing.
  */
-#include "copy/unpack.h"
+#include "host/copy/unpack.h"
 
-#include "copy/constant.h"
-#include "copy/describe.h"
-#include "copy/identity.h"
-#include "copy/library.h"
+#include "host/copy/constant.h"
+#include "host/copy/describe.h"
+#include "host/copy/identity.h"
+#include "host/copy/library.h"
 
 struct unpacker {
     lua_State *L;

@@ -1,9 +1,9 @@
 /* Builds Lua values from a parcel. Depth costs no C stack. Raises on failure, after which the same
  * copy may be tried again. `copy` is a stack index. */
-#ifndef HOST_UNPACK_H
-#define HOST_UNPACK_H
+#ifndef HOST_COPY_UNPACK_H
+#define HOST_COPY_UNPACK_H
 
-#include "copy/copy.h"
+#include "host/copy/copy.h"
 
 /* Pushes a value of the copy's parcel, building what it reaches that is not built yet. */
 void unpack_value(lua_State *L, int copy, struct value value);

@@ -1,8 +1,8 @@
 /* A scheduler in a Lua state that the application owns. */
-#include "api/module.h"
-#include "runtime/alarm.h"
-#include "runtime/host.h"
-#include "runtime/wait.h"
+#include "host/api/module.h"
+#include "host/job/host.h"
+#include "host/job/poll_fd.h"
+#include "host/job/wait.h"
 
 static enum lsched_status protect(lua_State *L, lua_CFunction function, void *argument) {
     if (!lua_checkstack(L, 2)) return LSCHED_NO_MEMORY;

@@ -1,9 +1,9 @@
 /* A script that runs on a thread of its own. */
-#include "base/interpreter.h"
-#include "embed/script.h"
-#include "nanos.h"
-#include "runtime/interrupt.h"
-#include "runtime/log.h"
+#include "core/base/nanos.h"
+#include "host/base/interpreter.h"
+#include "host/embed/script.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/log.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "embed/script.h"
+#include "host/embed/script.h"
 
-#include "api/api.h"
-#include "api/module.h"
-#include "runtime/interrupt.h"
-#include "runtime/standard.h"
+#include "host/api/api.h"
+#include "host/api/module.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/stdlib_overrides.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Running a script to its end in a state that the host owns: the command's, or a background one. */
-#ifndef HOST_SCRIPT_H
-#define HOST_SCRIPT_H
+#ifndef HOST_EMBED_SCRIPT_H
+#define HOST_EMBED_SCRIPT_H
 
-#include "runtime/host.h"
+#include "host/job/host.h"
 
 /* Opens the libraries and `sched` in a new state. Modules beside `path`, which may be NULL, can
  * then be required. */

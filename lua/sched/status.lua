@@ -1,5 +1,5 @@
 -- Puts a host's answer into words, for `sched status`, `pause`, `resume`, `trigger` and `cancel`.
--- docs/operating.md describes the fields of the status, and host/status/orders.h the other answers.
+-- docs/operating.md describes the fields of the status, and control_commands.h the other answers.
 
 ---@type sched.Layout
 local layout = ...

@@ -1,6 +1,6 @@
 /* The calendar's search as a contestant. apscheduler_peer.py does the same work. */
-#include "calendar/cron.h"
-#include "nanos.h"
+#include "core/base/nanos.h"
+#include "core/calendar/cron.h"
 
 #include <stdio.h>
 #include <string.h>

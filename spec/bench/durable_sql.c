@@ -1,6 +1,6 @@
 /* Bare SQL as a contestant: claims 250 jobs, and then deletes them, with a synchronous commit for
  * each step. It has no handlers, states, attempts or fencing, and does not read the JSON. */
-#include "nanos.h"
+#include "core/base/nanos.h"
 
 #include <libpq-fe.h>
 #include <sqlite3.h>

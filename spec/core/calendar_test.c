@@ -1,6 +1,6 @@
 /* The cron dialect, dates and times as text, on examples. */
-#include "calendar/cron.h"
-#include "calendar/iso8601.h"
+#include "core/calendar/cron.h"
+#include "core/calendar/iso8601.h"
 #include "testing.h"
 
 #include <string.h>

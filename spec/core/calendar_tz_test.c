@@ -1,5 +1,5 @@
 /* The local zone agrees with libc's, whatever form TZ has. */
-#include "calendar/zone.h"
+#include "core/calendar/zone.h"
 #include "testing.h"
 
 #include <stdio.h>

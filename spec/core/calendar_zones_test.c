@@ -1,6 +1,6 @@
 /* In every installed zone, around its clock changes, the search agrees with a cron that wakes each
  * minute and asks libc for the time. SEED in the environment chooses other cases. */
-#include "calendar/cron.h"
+#include "core/calendar/cron.h"
 #include "testing.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 /* The heap keeps its invariant through any pushes and removals. */
 #include "testing.h"
 
-#include "heap.h"
+#include "core/pool/heap.h"
 
 enum { TASKS = 300 };
 

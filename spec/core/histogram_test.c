@@ -1,7 +1,7 @@
 /* Quantiles are within the 7% that lsched_stats promises. */
 #include "testing.h"
 
-#include "histogram.h"
+#include "core/base/histogram.h"
 
 static void assert_close(lsched_nanos estimate, lsched_nanos truth) {
     if ((double)llabs(estimate - truth) > 0.07 * (double)truth)

@@ -1,8 +1,8 @@
 /* An arena's blocks keep their contents through any allocations, changes of size and frees. */
 #include "../core/testing.h"
 
-#include "base/arena.h"
-#include "base/interpreter.h"
+#include "host/base/arena.h"
+#include "host/base/interpreter.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -5,7 +5,7 @@ FAULT_WRAPS = malloc calloc realloc aligned_alloc eventfd pipe2 pthread_create
 
 $(BUILD)/obj/spec/faults/arena.o: host/base/arena.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -Icore -Ihost $(LUA_CFLAGS) -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(FLAGS) -I. $(LUA_CFLAGS) -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/faults/host_test: $(filter-out %/arena.o,$(HOST)) $(BUILD)/obj/spec/faults/arena.o
 $(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate lua_newstate lua_setwarnf luaL_openlibs

@@ -1,5 +1,5 @@
 /* Any text is refused with a reason, or its fire times rise and none is passed over. */
-#include "calendar/cron.h"
+#include "core/calendar/cron.h"
 #include "zones.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

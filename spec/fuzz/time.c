@@ -1,5 +1,5 @@
 /* Any text is refused with a reason, or is a time that reads back as it is printed. */
-#include "calendar/iso8601.h"
+#include "core/calendar/iso8601.h"
 #include "zones.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Any text is refused, or is a rule whose spans fit together. */
-#include "calendar/tz_rule.h"
+#include "core/calendar/tz_rule.h"
 #include "zones.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,7 +2,7 @@
 #ifndef SPEC_FUZZ_ZONES_H
 #define SPEC_FUZZ_ZONES_H
 
-#include "calendar/zone.h"
+#include "core/calendar/zone.h"
 #include "fuzzing.h"
 
 /* Stirs the whole input, so that the seeds can be plain text. */

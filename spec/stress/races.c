@@ -3,7 +3,7 @@
  * The run is many short rounds, because a lost wake-up shows only when nothing follows it. Every
  * other round has a new pool, and shuts it down in mid-race. The rest share one, to show growth. */
 #include "../core/testing.h"
-#include "nanos.h"
+#include "core/base/nanos.h"
 #include "resident.h"
 
 #include <pthread.h>

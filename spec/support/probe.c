@@ -1,9 +1,9 @@
 /* Shows specs the bytecode reader, the copier and the decision, each alone. */
-#include "code/code.h"
-#include "copy/describe.h"
-#include "copy/pack.h"
-#include "copy/unpack.h"
-#include "placement/plan.h"
+#include "host/analysis/plan.h"
+#include "host/bytecode/code.h"
+#include "host/copy/describe.h"
+#include "host/copy/pack.h"
+#include "host/copy/unpack.h"
 
 static void set_integer(lua_State *L, const char *key, lua_Integer value) {
     lua_pushinteger(L, value);

@@ -1,6 +1,6 @@
-#include "command/reload/declared_tasks.h"
+#include "host/command/reload/declared_tasks.h"
 
-#include "task.h"
+#include "core/pool/task.h"
 
 #include <stdlib.h>
 

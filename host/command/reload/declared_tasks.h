@@ -1,10 +1,10 @@
 /* The tasks that a script declared while it loaded, remembered even after they have ended, so that
  * the next version of the script can be compared with it. They are numbered in order, from 0.
  * Zeroed, it is empty. */
-#ifndef COMMAND_DECLARED_TASKS_H
-#define COMMAND_DECLARED_TASKS_H
+#ifndef HOST_RELOAD_DECLARED_TASKS_H
+#define HOST_RELOAD_DECLARED_TASKS_H
 
-#include "command/reload/task_key.h"
+#include "host/command/reload/task_key.h"
 
 /* Tasks with one identity, scheduled one straight after another, as by a loop. */
 struct series {

@@ -1,10 +1,10 @@
-#include "command/reload/generation.h"
+#include "host/command/reload/generation.h"
 
-#include "command/load.h"
-#include "command/reload/reload.h"
-#include "command/reload/task_transfer.h"
-#include "nanos.h"
-#include "runtime/interrupt.h"
+#include "core/base/nanos.h"
+#include "host/command/load.h"
+#include "host/command/reload/reload.h"
+#include "host/command/reload/task_transfer.h"
+#include "host/vm/interrupt.h"
 
 static const char GUARD = 0;
 

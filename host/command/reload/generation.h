@@ -2,11 +2,11 @@
  *
  * The script is *loading* until it ends or first waits. The tasks that it schedules meanwhile are
  * its declared tasks. If it is on trial, beside the script that it may replace, they are frozen. */
-#ifndef COMMAND_GENERATION_H
-#define COMMAND_GENERATION_H
+#ifndef HOST_RELOAD_GENERATION_H
+#define HOST_RELOAD_GENERATION_H
 
-#include "command/reload/declared_tasks.h"
-#include "command/usage.h"
+#include "host/command/arguments.h"
+#include "host/command/reload/declared_tasks.h"
 
 /* A script that takes longer than this to load cannot replace another, nor be replaced. */
 #define LOAD_LIMIT (30 * LSCHED_SECOND)

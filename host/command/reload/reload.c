@@ -1,10 +1,10 @@
-#include "command/reload/reload.h"
+#include "host/command/reload/reload.h"
 
-#include "command/logger.h"
-#include "command/reload/task_match.h"
-#include "command/signals.h"
-#include "nanos.h"
-#include "runtime/interrupt.h"
+#include "core/base/nanos.h"
+#include "host/command/log/logger.h"
+#include "host/command/reload/task_match.h"
+#include "host/command/signals.h"
+#include "host/vm/interrupt.h"
 
 #include <stdlib.h>
 

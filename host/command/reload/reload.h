@@ -1,9 +1,9 @@
 /* Passing the tasks of a script to its next version. The transfers that a reload cannot complete
  * at once are kept for the whole process, under a lock of their own. Any thread; no Lua call. */
-#ifndef COMMAND_RELOAD_H
-#define COMMAND_RELOAD_H
+#ifndef HOST_RELOAD_RELOAD_H
+#define HOST_RELOAD_RELOAD_H
 
-#include "command/reload/declared_tasks.h"
+#include "host/command/reload/declared_tasks.h"
 
 /* Retires the old host, which is NULL if it has closed, lets the new one's frozen tasks start, and
  * logs the outcome. False, with nothing changed, if there is not enough memory. */

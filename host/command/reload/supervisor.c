@@ -1,14 +1,14 @@
-#include "command/reload/supervisor.h"
+#include "host/command/reload/supervisor.h"
 
-#include "command/load.h"
-#include "command/logger.h"
-#include "command/notify.h"
-#include "command/reload/generation.h"
-#include "command/reload/reload.h"
-#include "command/signals.h"
-#include "nanos.h"
-#include "runtime/scheduler.h"
-#include "status/status.h"
+#include "core/base/nanos.h"
+#include "host/command/load.h"
+#include "host/command/log/logger.h"
+#include "host/command/reload/generation.h"
+#include "host/command/reload/reload.h"
+#include "host/command/signals.h"
+#include "host/command/status/status.h"
+#include "host/command/systemd.h"
+#include "host/job/scheduler.h"
 
 #include <malloc.h>
 #include <stdlib.h>

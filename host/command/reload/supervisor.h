@@ -5,10 +5,10 @@
  * The first SIGINT or SIGTERM starts nothing new and lets runs finish within the grace period. The
  * second, or the end of that period, interrupts them. What still runs a little later is reported,
  * and the process exits without it. */
-#ifndef COMMAND_SUPERVISOR_H
-#define COMMAND_SUPERVISOR_H
+#ifndef HOST_RELOAD_SUPERVISOR_H
+#define HOST_RELOAD_SUPERVISOR_H
 
-#include "command/usage.h"
+#include "host/command/arguments.h"
 
 /* False if a script raised an error, a failure went uncollected or runs had to be interrupted. */
 bool supervisor_run(const struct invocation *invocation);

@@ -1,7 +1,7 @@
-#include "command/reload/task_key.h"
+#include "host/command/reload/task_key.h"
 
-#include "code/code.h"
-#include "code/internals.h"
+#include "host/bytecode/code.h"
+#include "host/bytecode/lua_internals.h"
 
 /* Leaves out the line numbers. */
 static uint64_t hash_code(const struct bytecode *bytecode) {

@@ -1,8 +1,8 @@
 /* What a task is known by in another version of the script. */
-#ifndef COMMAND_TASK_KEY_H
-#define COMMAND_TASK_KEY_H
+#ifndef HOST_RELOAD_TASK_KEY_H
+#define HOST_RELOAD_TASK_KEY_H
 
-#include "runtime/reload_hooks.h"
+#include "host/job/reload_hooks.h"
 
 struct task_key {
     uint64_t identity; /* a hash of its name or else its code; never 0, and odd if it has a name */

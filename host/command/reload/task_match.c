@@ -1,4 +1,4 @@
-#include "command/reload/task_match.h"
+#include "host/command/reload/task_match.h"
 
 #include <stdlib.h>
 #include <string.h>

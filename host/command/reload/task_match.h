@@ -1,9 +1,9 @@
 /* Finding which task of a new script is which of the old one. Tasks that are alike pair in the
  * order that they were declared. */
-#ifndef COMMAND_TASK_MATCH_H
-#define COMMAND_TASK_MATCH_H
+#ifndef HOST_RELOAD_TASK_MATCH_H
+#define HOST_RELOAD_TASK_MATCH_H
 
-#include "command/reload/task_transfer.h"
+#include "host/command/reload/task_transfer.h"
 
 /* From the surest to the least sure. */
 enum likeness {

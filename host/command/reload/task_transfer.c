@@ -1,4 +1,4 @@
-#include "command/reload/task_transfer.h"
+#include "host/command/reload/task_transfer.h"
 
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task) {
     lsched *pool = job->scheduler->pool;

@@ -2,11 +2,11 @@
  *
  * The successor is frozen until the old task is between runs. Then the old task ends, and the
  * successor goes on from where it stood; so no run is dropped or doubled, and none overlaps. */
-#ifndef COMMAND_TASK_TRANSFER_H
-#define COMMAND_TASK_TRANSFER_H
+#ifndef HOST_RELOAD_TASK_TRANSFER_H
+#define HOST_RELOAD_TASK_TRANSFER_H
 
-#include "command/reload/task_key.h"
-#include "task_freeze.h"
+#include "core/pool/task_freeze.h"
+#include "host/command/reload/task_key.h"
 
 enum transfer_state {
     TRANSFER_ENDED,    /* the old task had no run left, or there was none */

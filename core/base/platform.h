@@ -1,0 +1,42 @@
+/* What Linux does better, each with a POSIX way beside it. Define LSCHED_POSIX to use those. */
+#ifndef CORE_BASE_PLATFORM_H
+#define CORE_BASE_PLATFORM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#if defined(__linux__) && !defined(LSCHED_POSIX)
+#define PLATFORM_LINUX
+#define PLATFORM_COARSE_CLOCK CLOCK_MONOTONIC_COARSE
+#else
+#define PLATFORM_COARSE_CLOCK CLOCK_MONOTONIC
+#endif
+
+/* A descriptor that is readable from a ring until it is silenced. Nothing here blocks, and a child
+ * process inherits nothing. */
+struct doorbell {
+    int read_end, write_end;
+};
+
+bool doorbell_open(struct doorbell *doorbell);
+void doorbell_ring(const struct doorbell *doorbell);
+void doorbell_silence(const struct doorbell *doorbell);
+void doorbell_close(const struct doorbell *doorbell);
+
+/* Sets by how many nanoseconds the kernel may put this thread's timers off, and returns what it
+ * was. */
+unsigned long platform_swap_timer_slack(unsigned long slack);
+
+/* A close-on-exec descriptor that is readable once that child has exited, or else -1. */
+int platform_open_process(int pid);
+
+/* Whether this thread's stack has that many bytes left, or at least half of a smaller one. */
+bool platform_stack_has_room(size_t bytes);
+
+/* Memory that is about to be written. One call is cheaper than a fault for each page. */
+void platform_prefault(void *start, size_t size);
+
+/* At most 15 bytes. */
+void platform_name_thread(const char *name);
+
+#endif

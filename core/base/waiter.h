@@ -1,0 +1,27 @@
+/* Puts one thread to sleep until a deadline, to the microsecond, or until another rings. */
+#ifndef CORE_BASE_WAITER_H
+#define CORE_BASE_WAITER_H
+
+#include "core/lsched.h"
+
+struct waiter;
+
+/* NULL if out of memory or descriptors. */
+struct waiter *waiter_new(void);
+void waiter_free(struct waiter *waiter);
+
+/* One thread at a time. Returns at `deadline` on the monotonic clock, never before it unless
+ * rung or a signal is handled. A ring that came while the thread was awake ends its next sleep at
+ * once. */
+void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise);
+
+/* After a fork, parent and child would each swallow rings meant for the other, so the child must
+ * renew an inherited waiter before it sleeps. That fails if out of descriptors. The first accepts
+ * NULL. */
+bool waiter_is_inherited(const struct waiter *waiter);
+bool waiter_renew(struct waiter *waiter);
+
+/* Any thread. */
+void waiter_ring(struct waiter *waiter);
+
+#endif

@@ -1,0 +1,25 @@
+/* A zone's rules as a list of changes, which GLib reads, and a POSIX rule for the time after them.
+ */
+#ifndef CORE_CALENDAR_ZONE_RULES_H
+#define CORE_CALENDAR_ZONE_RULES_H
+
+#include "core/calendar/tz_rule.h"
+
+#include <glib.h>
+
+struct rules {
+    GTimeZone *zone; /* NULL if there is only the rule */
+    struct tz_rule rule;
+    epoch_seconds rule_from; /* FAR_AWAY if there is no rule */
+    char *name;
+};
+
+/* `name` is as for atlas_find. False if there is no such zone. */
+bool rules_open(struct rules *rules, const char *name);
+void rules_close(struct rules *rules);
+
+/* For an instant before `rule_from`. Slow: GLib does not tell when an offset changes, so this
+ * searches. */
+struct span rules_span(const struct rules *rules, epoch_seconds instant);
+
+#endif

@@ -1,0 +1,339 @@
+/* The store on a server. Statements go through a pipeline without blocking, so that many take one
+ * round trip and a silent server is noticed.
+ *
+ * A pooler may lend the server's end of a connection to another client between transactions. So
+ * behind one nothing outlasts a transaction: no setting, no prepared statement and no LISTEN. */
+#include "core/db/drivers/postgres_address.h"
+#include "core/db/drivers/postgres_sql.h"
+
+#include "core/base/nanos.h"
+
+#include <inttypes.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIPELINE_DEPTH = 1000, DEADLINE_LOOK_MS = 50, DIGITS_SIZE = 24 };
+enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
+
+/* A plan that was made while the table was small would scan it once it has grown. */
+#define PLAN_LIFE LSCHED_SECOND
+#define PING_PAUSE (100 * LSCHED_MILLISECOND)
+
+struct server {
+    struct store base;
+    PGconn *connection;
+    bool pooled, read_only, in_transaction;
+    lsched_nanos replan_at;
+    bool prepared[SQL_STATEMENTS];
+};
+
+/* ---- Failing ---- */
+
+static bool fail(struct server *server, const char *message) {
+    snprintf(server->base.error, sizeof server->base.error, "%.*s", (int)strcspn(message, "\n"),
+             message);
+    return false;
+}
+
+static bool give_up(struct server *server, const char *message) {
+    server->base.broken = true;
+    return fail(server, message);
+}
+
+static bool lose_connection(struct server *server) {
+    return give_up(server, PQerrorMessage(server->connection));
+}
+
+static enum store_failure classify(const char *sqlstate) {
+    static const struct {
+        const char *prefix;
+        enum store_failure failure;
+    } KINDS[] = {
+        {"40P01", FAILURE_DEADLOCK}, {"25006", FAILURE_STALE}, /* read-only */
+        {"42P01", FAILURE_STALE},                              /* no such table */
+        {"42883", FAILURE_STALE},                              /* no such function */
+        {"22", FAILURE_REJECTED},                              /* a value */
+        {"23", FAILURE_REJECTED},                              /* a constraint */
+        {"P0", FAILURE_REJECTED},                              /* a trigger */
+    };
+    for (size_t i = 0; sqlstate && i < sizeof KINDS / sizeof *KINDS; i++)
+        if (strncmp(sqlstate, KINDS[i].prefix, strlen(KINDS[i].prefix)) == 0)
+            return KINDS[i].failure;
+    return FAILURE_OTHER;
+}
+
+/* ---- Receiving ---- */
+
+static bool await_result(struct server *server) {
+    PGconn *connection = server->connection;
+    const struct store_options *options = &server->base.options;
+    lsched_nanos waited = 0; /* counted, since this process may be the one that stands still */
+    while (PQisBusy(connection)) {
+        if (waited - options->timeout >= options->patience || nanos_now() >= *options->deadline)
+            return give_up(server, "the server does not answer");
+        int unsent = PQflush(connection);
+        if (unsent < 0) return lose_connection(server);
+        if (!PQisBusy(connection)) break;
+        struct pollfd socket = {PQsocket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+        bool silent = poll(&socket, 1, DEADLINE_LOOK_MS) == 0;
+        waited = silent ? waited + DEADLINE_LOOK_MS * LSCHED_MILLISECOND : 0;
+        if (!PQconsumeInput(connection)) return lose_connection(server);
+    }
+    return true;
+}
+
+static struct datum read_column(const PGresult *result, int row, int column) {
+    if (PQgetisnull(result, row, column)) return datum_text(NULL);
+    const char *text = PQgetvalue(result, row, column);
+    Oid type = PQftype(result, column);
+    bool is_integer = type == OID_INT8 || type == OID_INT4 || type == OID_INT2;
+    return is_integer ? datum_integer(strtoll(text, NULL, 10)) : datum_text(text);
+}
+
+static void hand_over_rows(PGresult *result, struct query *query, size_t index) {
+    query->changed += strtoll(PQcmdTuples(result), NULL, 10);
+    for (int row = 0; query->on_row && row < PQntuples(result); row++) {
+        struct datum columns[STORE_MAX_VALUES] = {0};
+        for (int i = PQnfields(result); i-- > 0;) columns[i] = read_column(result, row, i);
+        query->on_row(query->context, index, columns);
+    }
+}
+
+/* Ends the pipeline and reads its results, the first of which is for `index`. */
+static bool receive(struct server *server, struct query *query, size_t index) {
+    if (!PQpipelineSync(server->connection)) return lose_connection(server);
+    for (bool succeeded = true; await_result(server);) {
+        PGresult *result = PQgetResult(server->connection);
+        ExecStatusType status = PQresultStatus(result);
+        if (status == PGRES_TUPLES_OK || status == PGRES_COMMAND_OK) {
+            if (query) hand_over_rows(result, query, index++);
+        } else if (result && status != PGRES_PIPELINE_SYNC && succeeded) {
+            const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+            server->base.failure = classify(PQresultErrorField(result, PG_DIAG_SQLSTATE));
+            succeeded = fail(server, message ? message : PQresultErrorMessage(result));
+        }
+        PQclear(result);
+        if (status == PGRES_PIPELINE_SYNC) return succeeded;
+        if (PQstatus(server->connection) == CONNECTION_BAD) return lose_connection(server);
+    }
+    return false;
+}
+
+/* ---- Sending ---- */
+
+static int count_parameters(const char *sql) {
+    int count = 0;
+    for (; (sql = strchr(sql, '$')); sql++)
+        if (sql[1] - '0' > count && sql[1] <= '9') count = sql[1] - '0';
+    return count;
+}
+
+static const char *name_of(enum statement statement, char name[DIGITS_SIZE]) {
+    snprintf(name, DIGITS_SIZE, "sched_%d", statement);
+    return name;
+}
+
+static bool prepare(struct server *server, enum statement statement) {
+    char name[DIGITS_SIZE];
+    if (!PQsendPrepare(server->connection, name_of(statement, name), SQL[statement], 0, NULL))
+        return lose_connection(server);
+    return server->prepared[statement] = receive(server, NULL, 0);
+}
+
+static bool send_query(struct server *server, const struct query *query) {
+    char digits[STORE_MAX_VALUES][DIGITS_SIZE], name[DIGITS_SIZE];
+    const char *values[STORE_MAX_VALUES];
+    int count = count_parameters(SQL[query->statement]);
+    for (int i = 0; i < count; i++) {
+        const struct datum *argument = &query->arguments[i];
+        values[i] = argument->type == DATUM_INTEGER ? digits[i] : argument->text;
+        if (argument->type == DATUM_INTEGER) sprintf(digits[i], "%" PRId64, argument->integer);
+    }
+    PGconn *connection = server->connection;
+    int sent = server->pooled ? PQsendQueryParams(connection, SQL[query->statement], count, NULL,
+                                                  values, NULL, NULL, 0)
+                              : PQsendQueryPrepared(connection, name_of(query->statement, name),
+                                                    count, values, NULL, NULL, 0);
+    return sent || lose_connection(server);
+}
+
+static bool send_each(struct server *server, struct query *query, size_t first, size_t end) {
+    for (size_t i = first; i < end; i++) {
+        query_bind(query, i);
+        if (!send_query(server, query)) return false;
+    }
+    return true;
+}
+
+/* For a statement that takes an array of each of its two integers. */
+static bool send_arrays(struct server *server, struct query *query, size_t first, size_t end) {
+    char arrays[2][PIPELINE_DEPTH * DIGITS_SIZE], *ends[2] = {arrays[0], arrays[1]};
+    for (size_t i = first; i < end; i++) {
+        query_bind(query, i);
+        for (int n = 0; n < 2; n++)
+            ends[n] += sprintf(ends[n], "%c%" PRId64 "%s", i == first ? '{' : ',',
+                               query->arguments[n].integer, i + 1 == end ? "}" : "");
+    }
+    struct query whole = {query->statement,
+                          .arguments = {datum_text(arrays[0]), datum_text(arrays[1])}};
+    return send_query(server, &whole);
+}
+
+static bool execute(struct server *server, struct query *query) {
+    enum statement statement = query->statement;
+    if (statement <= SQL_ROLLBACK) server->in_transaction = statement == SQL_BEGIN;
+    if (!server->pooled && !server->prepared[statement] && !prepare(server, statement))
+        return false;
+    size_t times = query_times(query);
+    for (size_t first = 0; first < times; first += PIPELINE_DEPTH) {
+        size_t end = first + PIPELINE_DEPTH < times ? first + PIPELINE_DEPTH : times;
+        if (!(statement == SQL_FINISH ? send_arrays : send_each)(server, query, first, end) ||
+            !receive(server, query, first))
+            return false;
+    }
+    return true;
+}
+
+static bool set_up(struct server *server) {
+    int64_t timeout = server->base.options.timeout / LSCHED_MILLISECOND;
+    return execute(server,
+                   &(struct query){SQL_SET_UP, .arguments = {datum_integer(timeout),
+                                                             datum_integer(server->pooled)}});
+}
+
+static bool begin(struct server *server) {
+    server->base.broken |= !execute(server, &(struct query){.statement = SQL_BEGIN}) ||
+                           (server->pooled && !set_up(server));
+    return !server->base.broken;
+}
+
+static bool replan_if_due(struct server *server) {
+    if (server->pooled || server->in_transaction || nanos_now() < server->replan_at) return true;
+    server->replan_at = nanos_now() + PLAN_LIFE;
+    return execute(server, &(struct query){.statement = SQL_REPLAN});
+}
+
+static bool run(struct store *store, struct query *query) {
+    struct server *server = (struct server *)store;
+    enum statement statement = query->statement;
+    if (statement != SQL_ROLLBACK && !replan_if_due(server)) return false;
+    if (statement == SQL_BEGIN) return begin(server);
+    if (statement == SQL_LISTEN && server->read_only)
+        return give_up(server, "the server is read-only");
+    if (statement == SQL_LISTEN && server->pooled) return true;
+    if (statement == SQL_SET_UP) return server->pooled || set_up(server);
+    if (!server->pooled || server->in_transaction) return execute(server, query);
+
+    bool done = begin(server) && execute(server, query);
+    return !store->broken &&
+           execute(server, &(struct query){.statement = done ? SQL_COMMIT : SQL_ROLLBACK}) && done;
+}
+
+/* ---- The connection ---- */
+
+static void ignore_notice(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
+static bool holds_any_text(const PGconn *connection) {
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    return !encoding || strcmp(encoding, "UTF8") == 0 || strcmp(encoding, "SQL_ASCII") == 0;
+}
+
+static void close_server(struct store *store) {
+    if (store) PQfinish(((struct server *)store)->connection);
+    free(store);
+}
+
+/* Whether it takes connections before `limit`, if perhaps not ours. */
+static bool await_server(const struct store_options *options, const char *const *keywords,
+                         const char *const *values, lsched_nanos limit) {
+    while (nanos_now() < nanos_min(limit, *options->deadline)) {
+        PGPing answer = PQpingParams(keywords, values, true);
+        if (answer == PQPING_OK || answer == PQPING_NO_ATTEMPT) return answer == PQPING_OK;
+        nanosleep(&(struct timespec){.tv_nsec = PING_PAUSE}, NULL);
+    }
+    return false;
+}
+
+static PGconn *dial(const struct store_options *options, const char *target) {
+    lsched_nanos limit = nanos_now() + options->timeout;
+    char seconds[DIGITS_SIZE];
+    sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
+    /* What comes before dbname, the address may override. With SQL_ASCII, bytes come as they are
+     * stored; with UTF8, one row that is not would fail its whole statement. */
+    const char *keywords[] = {"connect_timeout",
+                              "keepalives_idle",
+                              "fallback_application_name",
+                              "target_session_attrs",
+                              "dbname",
+                              "client_encoding",
+                              NULL};
+    const char *values[] = {seconds, "60", "sched", target, options->where, "SQL_ASCII", NULL};
+    PGconn *connection = PQconnectdbParams(keywords, values, true);
+    if (PQstatus(connection) == CONNECTION_OK || !options->awaits_server ||
+        !await_server(options, keywords, values, limit))
+        return connection;
+    PQfinish(connection);
+    return PQconnectdbParams(keywords, values, true);
+}
+
+/* A pooler greets its client with a process id of its own making. */
+static void note_connection(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct server *server = context;
+    server->base.polled = server->pooled = columns[0].integer != PQbackendPID(server->connection);
+    server->read_only = columns[1].integer;
+}
+
+static struct store *open_target(const struct store_options *options, const char *target) {
+    struct server *server = malloc(sizeof *server);
+    if (!server) return NULL;
+    PGconn *connection = dial(options, target);
+    *server = (struct server){{.options = *options}, connection, .pooled = true};
+    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    struct query query = {SQL_CONNECTION, .on_row = note_connection, .context = server};
+    if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||
+        !PQenterPipelineMode(connection))
+        lose_connection(server);
+    else if (!holds_any_text(connection))
+        give_up(server, "the database's encoding must be UTF8");
+    else
+        server->base.broken = !execute(server, &query);
+    return &server->base;
+}
+
+/* An address may lead to several servers. One that is read-only will do to count and list. */
+static struct store *open_server(const struct store_options *options) {
+    struct store *first = open_target(options, NULL);
+    if (!first || !((struct server *)first)->read_only) return first;
+    struct store_options at_once = *options;
+    at_once.awaits_server = false;
+    struct store *writable = open_target(&at_once, "read-write");
+    bool found = writable && !writable->broken;
+    close_server(found ? first : writable);
+    return found ? writable : first;
+}
+
+static int descriptor(struct store *store) {
+    return PQsocket(((struct server *)store)->connection);
+}
+
+static bool changed(struct store *store) {
+    struct server *server = (struct server *)store;
+    /* The address may lead to a primary by the next use. */
+    store->broken |= server->read_only;
+    /* A server that hangs up says why first. */
+    struct pollfd socket = {descriptor(store), POLLIN, 0};
+    while (!store->broken && poll(&socket, 1, 0) > 0)
+        if (!PQconsumeInput(server->connection)) lose_connection(server);
+    bool any = server->pooled;
+    for (PGnotify *notice; (notice = PQnotifies(server->connection)); any = true) PQfreemem(notice);
+    return any;
+}
+
+__attribute__((visibility("default"))) const struct store_driver lsched_store = {
+    LSCHED_VERSION, postgres_describe, open_server, close_server, run, changed, descriptor};

@@ -1,0 +1,10 @@
+/* What may be shown of a server's address. */
+#ifndef CORE_DRIVERS_POSTGRES_ADDRESS_H
+#define CORE_DRIVERS_POSTGRES_ADDRESS_H
+
+#include "core/db/driver.h"
+
+/* As a driver's `describe`. Addresses that can lead to different queues get different names. */
+bool postgres_describe(const char *where, char text[STORE_TEXT_SIZE]);
+
+#endif

@@ -1,0 +1,27 @@
+/* A look at every task that is quick enough for millions, and holds no lock for long. */
+#ifndef CORE_POOL_TASK_SCAN_H
+#define CORE_POOL_TASK_SCAN_H
+
+#include "core/pool/task.h"
+
+enum { CENSUS_BATCH = 64 };
+
+struct sighting {
+    lsched_id id;
+    void *data;
+    lsched_nanos due; /* if it waits; LSCHED_NEVER while it is paused */
+    enum task_state state;
+    bool paused;
+};
+
+/* The tasks cannot end during the call, which must be brief and must not call the scheduler. */
+typedef void census_fn(void *context, const struct sighting *seen, unsigned count);
+
+/* Shows `visit` up to CENSUS_BATCH more tasks. Stepping a cursor from 0 until this is false shows
+ * each task once, chores apart; one that begins or ends meanwhile may be left out. */
+bool census_step(lsched *pool, uint32_t *cursor, census_fn *visit, void *context);
+
+/* Shows `visit` that one task, unless it has ended. */
+void census_one(lsched *pool, lsched_id id, census_fn *visit, void *context);
+
+#endif

@@ -1,0 +1,318 @@
+#include "core/pool/workers.h"
+
+#include "core/base/waiter.h"
+#include "core/pool/worker_step.h"
+
+#include <stdlib.h>
+
+/* How long the one thread of a pool of size zero stays for more work. */
+#define LINGER (10 * LSCHED_MILLISECOND)
+
+/* Cancelling wakes nobody, so a worker that a task keeps past its time looks again this often. */
+#define STANDBY LSCHED_SECOND
+
+static void *thread_main(void *argument);
+
+/* ---- Starting threads. The pool's lock is held. ---- */
+
+static struct worker *create_worker(lsched *pool, int number) {
+    struct worker *worker = aligned_alloc(CACHE_LINE, sizeof *worker);
+    struct waiter *waiter = waiter_new();
+    if (!worker || !waiter) {
+        waiter_free(waiter);
+        free(worker);
+        return NULL;
+    }
+    *worker = (struct worker){.pool = pool, .number = number, .waiter = waiter};
+    queue_init(&worker->pinned, (uint16_t)(QUEUE_FIRST_WORKER + 2 * (number - 1)));
+    queue_init(&worker->loose, (uint16_t)(worker->pinned.index + 1));
+    atomic_store(&pool->workers[number - 1], worker);
+    if (number > pool->worker_slots) pool->worker_slots = number;
+    return worker;
+}
+
+/* A new thread counts as resting and about to wake. */
+static struct worker *start_worker(lsched *pool, int number, bool loaded) {
+    if (pool->phase >= PHASE_DRAINED) return NULL;
+    struct worker *worker = pool_worker(pool, number);
+    if (!worker) worker = create_worker(pool, number);
+    pthread_t thread;
+    pool->start_failed = !worker || pthread_create(&thread, NULL, thread_main, worker) != 0;
+    if (pool->start_failed) return NULL;
+
+    worker->predecessor = worker->thread;
+    worker->has_predecessor = worker->has_thread;
+    worker->thread = thread;
+    worker->has_thread = worker->alive = worker->resting = worker->starting = true;
+    worker->loaded = loaded;
+    worker->wake_at = WATCHED_ALWAYS;
+    if (number <= pool->limit) pool->stand_in = 0;
+    pool->threads++;
+    if (++pool->alive > pool->largest) pool->largest = pool->alive;
+    return worker;
+}
+
+/* 0 if the pool is full. */
+static int vacancy(lsched *pool) {
+    for (int number = 1; number <= pool->limit; number++) {
+        struct worker *worker = pool_worker(pool, number);
+        if (!worker || !worker->alive) return number;
+    }
+    return 0;
+}
+
+/* ---- Leadership. The pool's lock is held. ---- */
+
+struct queue *crew_first_free_queue(lsched *pool) {
+    struct queue *first = &pool->queues[QUEUE_SHARED];
+    lsched_nanos earliest = first->earliest;
+    for (int number = pool->worker_slots; number > 0; number--) {
+        struct worker *worker = pool_worker(pool, number);
+        lsched_nanos due = worker ? worker->loose.earliest : LSCHED_NEVER;
+        if (due < earliest) {
+            earliest = due;
+            first = &worker->loose;
+        }
+    }
+    return first;
+}
+
+/* Best is a worker with no pinned task; then one past its hooks; then one that needs no waking. */
+static struct worker *best_leader(lsched *pool, lsched_nanos due, const struct worker *self) {
+    struct worker *best = NULL;
+    int best_merit = -1;
+    for (int number = 1; number <= pool->worker_slots; number++) {
+        struct worker *worker = pool_worker(pool, number);
+        if (!worker || !worker->resting || worker_is_surplus(worker)) continue;
+        int merit = 8 * !worker->loaded + 4 * !worker->starting + 2 * (worker->wake_at <= due) +
+                    (worker == self);
+        if (merit > best_merit) {
+            best = worker;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+/* If only surplus workers are left, the first of them has to serve. */
+static void appoint_stand_in(lsched *pool) {
+    for (int number = 1; number <= pool->worker_slots; number++) {
+        const struct worker *worker = pool_worker(pool, number);
+        if (!worker || !worker->alive) continue;
+        pool->stand_in = number > pool->limit ? number : 0;
+        return;
+    }
+}
+
+static void appoint_leader(lsched *pool, struct worker *self) {
+    /* Whoever adds a task publishes it and then reads `watched`; this is the mirror image, so
+     * one of the two sees the other. */
+    pool->watched = LSCHED_NEVER;
+    lsched_nanos due = crew_first_free_queue(pool)->earliest;
+
+    struct worker *leader = best_leader(pool, due, self);
+    int number = leader && !leader->loaded ? 0 : vacancy(pool);
+    if (number && due == LSCHED_NEVER) {
+        pool->leader = NULL;
+        pool->has_spare = !pool->start_failed;
+        return;
+    }
+    if (number && !(leader = start_worker(pool, number, false))) {
+        appoint_stand_in(pool);
+        leader = best_leader(pool, due, self);
+    }
+
+    if (leader && leader->wake_at > due) {
+        leader->wake_at = leader == self ? due : WATCHED_ALWAYS;
+        if (leader != self) waiter_ring(leader->waiter);
+    }
+    pool->leader = leader;
+    pool->has_spare = leader && !leader->loaded;
+    pool->watched = leader ? leader->wake_at : WATCHED_ALWAYS;
+}
+
+/* Leaves the post empty: with nothing else to watch, nobody need be woken to fill it. */
+static void stop_resting(struct worker *worker) {
+    lsched *pool = worker->pool;
+    worker->resting = worker->starting = false;
+    worker->next_survey = 0;
+    if (pool->leader && pool->leader != worker) return;
+
+    const struct worker *next = best_leader(pool, LSCHED_NEVER, NULL);
+    pool->leader = NULL;
+    pool->has_spare = (next && !next->loaded) || (!pool->start_failed && vacancy(pool));
+    pool->watched = next || vacancy(pool) ? LSCHED_NEVER : WATCHED_ALWAYS;
+}
+
+/* ---- Retiring. The pool's lock is held. ---- */
+
+static lsched_nanos retirement_time(const struct worker *worker) {
+    lsched *pool = worker->pool;
+    if (pool->phase >= PHASE_DRAINED) return 0;
+    if (worker->holds || queue_members(&worker->pinned)) return LSCHED_NEVER;
+    if (worker_is_surplus(worker)) return 0;
+    return nanos_after(worker->idle_since, pool->config.workers ? pool->config.keep_alive : LINGER);
+}
+
+static bool has_free_tasks(lsched *pool) {
+    for (unsigned index = 0; index < pool_queue_count(pool); index++) {
+        const struct queue *queue = pool_queue(pool, index);
+        if (queue && queue_is_free(index) && queue_members(queue)) return true;
+    }
+    return false;
+}
+
+/* False if a free task needs it: as the leader, or as the last, since another might not start. */
+static bool retire(struct worker *worker) {
+    lsched *pool = worker->pool;
+    spinlock_acquire(&pool->queues[QUEUE_SHARED].lock);
+    bool leads = pool->leader == worker && crew_first_free_queue(pool)->earliest != LSCHED_NEVER;
+    bool needed =
+        pool->phase < PHASE_DRAINED && (leads || (pool->alive == 1 && has_free_tasks(pool)));
+    if (!needed) pool->alive--;
+    spinlock_release(&pool->queues[QUEUE_SHARED].lock);
+    if (needed) return false;
+    worker->alive = worker->resting = false;
+    if (pool->stand_in == worker->number) pool->stand_in = 0;
+    appoint_leader(pool, NULL);
+    return true;
+}
+
+/* False if the worker has retired instead. */
+static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) {
+    lsched *pool = worker->pool;
+    pthread_mutex_lock(&pool->lock);
+    worker->resting = true;
+    worker->loaded = queue_members(&worker->pinned) > 0;
+    worker->wake_at = nanos_min(deadline, worker->pinned.earliest);
+    appoint_leader(pool, worker);
+
+    lsched_nanos retire_at = may_retire ? retirement_time(worker) : LSCHED_NEVER;
+    bool overdue = retire_at != LSCHED_NEVER && retire_at <= nanos_now();
+    bool stays = !overdue || !retire(worker);
+    if (stays) {
+        lsched_nanos wake_at =
+            nanos_min(worker->wake_at, overdue ? nanos_now() + STANDBY : retire_at);
+        bool precise = pool->config.precise;
+        pthread_mutex_unlock(&pool->lock);
+        waiter_sleep(worker->waiter, wake_at, precise);
+        pthread_mutex_lock(&pool->lock);
+        stop_resting(worker);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return stays;
+}
+
+/* ---- A thread's life ---- */
+
+static void work(struct worker *worker) {
+    worker->idle_since = LSCHED_NEVER;
+    do {
+        while (worker_step(worker)) worker->idle_since = LSCHED_NEVER;
+        if (worker->idle_since == LSCHED_NEVER) worker->idle_since = nanos_now();
+        /* A full barrier, or two threads that end the last two tasks could each miss the other. */
+        atomic_fetch_add(&worker->released, 0);
+        pool_notice_idle(worker->pool);
+    } while (rest(worker, LSCHED_NEVER, true));
+}
+
+static void *thread_main(void *argument) {
+    struct worker *worker = argument;
+    lsched *pool = worker->pool;
+    const struct lsched_config *hooks = &pool->fixed;
+
+    pthread_mutex_lock(&pool->lock);
+    pthread_t predecessor = worker->predecessor;
+    bool has_predecessor = worker->has_predecessor;
+    pthread_mutex_unlock(&pool->lock);
+    if (has_predecessor) pthread_join(predecessor, NULL);
+    if (hooks->on_worker_start) hooks->on_worker_start(hooks->context, worker->number);
+
+    pthread_mutex_lock(&pool->lock);
+    stop_resting(worker);
+    pthread_mutex_unlock(&pool->lock);
+    work(worker);
+
+    if (hooks->on_worker_stop) hooks->on_worker_stop(hooks->context, worker->number);
+    pthread_mutex_lock(&pool->lock);
+    pool->threads--;
+    pthread_mutex_unlock(&pool->lock);
+    pool_notice_idle(pool);
+    return NULL;
+}
+
+/* ---- Entry points ---- */
+
+static enum lsched_status why_not_started(lsched *pool) {
+    return pool->phase >= PHASE_DRAINED ? LSCHED_SHUT_DOWN : LSCHED_NO_THREAD;
+}
+
+enum lsched_status crew_ensure(lsched *pool) {
+    pthread_mutex_lock(&pool->lock);
+    bool exists = pool->alive > 0 || start_worker(pool, 1, false);
+    pthread_mutex_unlock(&pool->lock);
+    return exists ? LSCHED_OK : why_not_started(pool);
+}
+
+enum lsched_status crew_hold(lsched *pool, int number) {
+    pthread_mutex_lock(&pool->lock);
+    struct worker *worker = pool_worker(pool, number);
+    if (!worker || !worker->alive) worker = start_worker(pool, number, true);
+    if (worker) worker->holds++;
+    pthread_mutex_unlock(&pool->lock);
+    return worker ? LSCHED_OK : why_not_started(pool);
+}
+
+void crew_unhold(lsched *pool, int number) {
+    struct worker *worker = pool_worker(pool, number);
+    pthread_mutex_lock(&pool->lock);
+    worker->holds--;
+    /* Its standing as leader and its time to retire both depend on what it holds. */
+    if (worker->resting && (!worker->loaded || !queue_members(&worker->pinned)))
+        waiter_ring(worker->waiter);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+int lsched_prestart(lsched *pool) {
+    int started = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (int number;
+         !pool->virtual_clock && (number = vacancy(pool)) && start_worker(pool, number, false);)
+        started++;
+    pthread_mutex_unlock(&pool->lock);
+    return started;
+}
+
+/* Without the lock, which a thread that is gone may have held. */
+bool lsched_lost_to_fork(lsched *pool) {
+    for (int number = pool->worker_slots; number > 0; number--) {
+        const struct worker *worker = pool_worker(pool, number);
+        if (worker && waiter_is_inherited(worker->waiter)) return true;
+    }
+    return false;
+}
+
+void crew_appoint_leader(lsched *pool) {
+    pthread_mutex_lock(&pool->lock);
+    appoint_leader(pool, NULL);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void crew_rouse(lsched *pool) {
+    for (int number = pool->worker_slots; number > 0; number--) {
+        struct worker *worker = pool_worker(pool, number);
+        if (worker) waiter_ring(worker->waiter);
+    }
+}
+
+void crew_rest(struct worker *worker, lsched_nanos deadline) {
+    rest(worker, deadline, false);
+}
+
+void crew_dismiss(lsched *pool) {
+    crew_rouse(pool);
+    for (int number = pool->worker_slots; number > 0; number--) {
+        struct worker *worker = pool_worker(pool, number);
+        if (worker && worker->has_thread) pthread_join(worker->thread, NULL);
+    }
+}

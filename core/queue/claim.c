@@ -1,0 +1,231 @@
+/* Choosing what to claim.
+ *
+ * When a host dies, every job that it held lapses, and only one of them may be to blame. So a lapse
+ * does not count against a job's retries. Lapsed jobs are claimed only for seats that are free, and
+ * the attempt that could be a job's last is made with no other lapsed job running here. Only if
+ * that lapses too is the job dead. */
+#include "core/queue/poller.h"
+
+#include "core/base/nanos.h"
+#include "core/queue/packed_strings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Jobs that are due and cannot be claimed are in somebody else's transaction. */
+#define CONTENDED_PAUSE (5 * LSCHED_MILLISECOND)
+
+/* ---- Looking ahead ---- */
+
+static bool needs_peek(const struct handler *handler) {
+    return handler->needs_peek && handler->room > 0;
+}
+
+struct peek {
+    struct session *session;
+    struct handler *to_bind, *to_read;
+};
+
+static struct handler *next_to_peek(struct handler **cursor) {
+    while (!needs_peek(*cursor)) *cursor = (*cursor)->next;
+    struct handler *handler = *cursor;
+    *cursor = handler->next;
+    return handler;
+}
+
+static void bind_peek(void *context, size_t index, struct datum *arguments) {
+    (void)index;
+    arguments[0] = datum_text(next_to_peek(&((struct peek *)context)->to_bind)->name);
+}
+
+/* The next sweep looks again, so nothing further off matters. */
+static lsched_nanos instant_of(struct datum due, epoch_micros now) {
+    if (due.type == DATUM_NULL || due.integer > now + CIVIL_HOUR * CIVIL_MICROS)
+        return LSCHED_NEVER;
+    return due.integer <= now ? 0 : nanos_now() + (due.integer - now) * LSCHED_MICROSECOND;
+}
+
+static void read_peek(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct peek *peek = context;
+    struct handler *handler = next_to_peek(&peek->to_read);
+    session_set_clock(peek->session, columns[0].integer);
+    handler->pending.due = instant_of(columns[1], columns[0].integer);
+    handler->lapsed.due = instant_of(columns[2], columns[0].integer);
+    handler->needs_peek = false;
+}
+
+bool claiming_peek(struct broker *broker) {
+    struct handler *first = broker->tray->handlers;
+    struct peek peek = {broker->session, first, first};
+    struct query query = {SQL_PEEK, .bind = bind_peek, .on_row = read_peek, .context = &peek};
+    for (const struct handler *each = first; each; each = each->next)
+        query.times += needs_peek(each);
+    return session_run(broker->session, &query);
+}
+
+static lsched_nanos first_chance(struct outlook outlook) {
+    return outlook.due > outlook.not_before ? outlook.due : outlook.not_before;
+}
+
+static lsched_nanos first_lapsed_chance(const struct broker *broker,
+                                        const struct handler *handler) {
+    return broker->survey.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
+}
+
+lsched_nanos claiming_next(const struct broker *broker) {
+    lsched_nanos next = LSCHED_NEVER, now = nanos_now();
+    for (const struct handler *each = broker->tray->handlers; each; each = each->next) {
+        if (each->room == 0) continue;
+        if (each->needs_peek) return 0;
+        lsched_nanos lapsed = first_lapsed_chance(broker, each);
+        if (lapsed > now)
+            next = nanos_min(next, nanos_min(lapsed, first_chance(each->pending)));
+        else if (each->free_seats > 0)
+            return 0;
+    }
+    return next;
+}
+
+/* ---- Claiming ---- */
+
+struct batch {
+    struct claim *claims[MAX_BATCH];
+    size_t count;
+    bool incomplete;
+};
+
+/* Another program may have stored anything. */
+static int64_t within(struct datum column, int64_t least, int64_t most) {
+    return column.integer < least ? least : column.integer > most ? most : column.integer;
+}
+
+static void keep_claim(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED, LEASE };
+    struct batch *batch = context;
+    struct claim *claim =
+        malloc(sizeof *claim + packing_size(columns[DATA].text) + packing_size(columns[KEY].text) +
+               packing_size(columns[SCHEDULE].text));
+    batch->incomplete |= !claim;
+    if (!claim) return;
+    *claim = (struct claim){
+        .id = columns[ID].integer,
+        .fence = columns[FENCE].integer,
+        .attempt = columns[ATTEMPTS].integer,
+        .lapses = within(columns[LAPSES], 0, INT32_MAX),
+        .slot = within(columns[SLOT], CIVIL_FIRST * CIVIL_MICROS, CIVIL_LAST * CIVIL_MICROS),
+        .first_lease = columns[LEASE].integer,
+        .has_just_lapsed = columns[JUST_LAPSED].integer};
+    char *space = claim->strings;
+    claim->data = packing_copy(&space, columns[DATA].text);
+    claim->key = packing_copy(&space, columns[KEY].text);
+    claim->schedule = packing_copy(&space, columns[SCHEDULE].text);
+    batch->claims[batch->count++] = claim;
+}
+
+static int in_due_order(const void *left, const void *right) {
+    const struct claim *a = *(struct claim *const *)left, *b = *(struct claim *const *)right;
+    if (a->slot != b->slot) return a->slot < b->slot ? -1 : 1;
+    return a->id < b->id ? -1 : 1;
+}
+
+static bool bury(struct broker *broker, const struct handler *handler, struct claim *claim,
+                 const char *why) {
+    broker_log(broker, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
+               why);
+    claim->verdict = VERDICT_DEAD;
+    claim->is_buried = true;
+    claim->error = strdup(why);
+    return false;
+}
+
+/* If not, it is given its verdict. */
+static bool is_fit(struct broker *broker, const struct handler *handler, struct claim *claim) {
+    struct recurrence recurrence;
+    if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
+        return bury(broker, handler, claim, STORE_HOST_KEPT_DYING);
+    if (!claim->schedule) return true;
+    if (!recurrence_parse(claim->schedule, broker->calendar, &recurrence))
+        return bury(broker, handler, claim,
+                    "its schedule is not valid, or needs a time zone or the calendar module");
+    claim->verdict = VERDICT_DONE;
+    claim->is_skipped =
+        claim->attempt <= 1 && recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
+    return !claim->is_skipped;
+}
+
+struct order {
+    enum statement statement;
+    size_t limit;
+    int64_t most_attempts;
+    size_t claimed;
+};
+
+static bool claim(struct broker *broker, struct handler *handler, struct order *order,
+                  struct claims *unfit) {
+    struct batch batch;
+    batch.count = batch.incomplete = false;
+    if (order->limit > MAX_BATCH) order->limit = MAX_BATCH;
+    lsched_nanos lease = broker->config->lease, expires = nanos_after(nanos_now(), lease);
+    struct query query = {order->statement,
+                          {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
+                           datum_integer((int64_t)order->limit),
+                           datum_integer(order->most_attempts)},
+                          .on_row = keep_claim,
+                          .context = &batch};
+    bool claimed =
+        session_begin(broker->session) && session_run(broker->session, &query) &&
+        (!batch.incomplete || session_fail(broker->session, lsched_strerror(LSCHED_NO_MEMORY)));
+    qsort((void *)batch.claims, batch.count, sizeof *batch.claims, in_due_order);
+    epoch_micros now = session_now(broker->session);
+    for (size_t i = 0; i < batch.count; i++) {
+        struct claim *each = batch.claims[i];
+        each->handler = handler;
+        each->claimed_at = now;
+        each->expires = expires;
+        each->is_last_chance = each->lapses > 0 && each->attempt >= handler->attempts;
+        bool fit = !claimed || is_fit(broker, handler, each);
+        claims_add(fit ? &handler->claimed : unfit, each);
+        broker->survey.lapsed_out += fit && each->lapses > 0;
+        broker->survey.last_chances_out += fit && each->is_last_chance;
+    }
+    order->claimed = batch.count;
+    handler->needs_peek |= batch.count < order->limit;
+    return claimed;
+}
+
+static bool claim_lapsed(struct broker *broker, struct handler *handler, struct claims *unfit) {
+    struct order order = {SQL_CLAIM_LAPSED, handler->free_seats, handler->attempts - 2, 0};
+    if (!claim(broker, handler, &order, unfit)) return false;
+    if (order.claimed > 0) return true;
+    if (broker->survey.lapsed_out > 0) {
+        handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
+        return true;
+    }
+    order = (struct order){SQL_CLAIM_LAPSED, 1, INT64_MAX, 0};
+    if (!claim(broker, handler, &order, unfit)) return false;
+    if (order.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
+    return true;
+}
+
+static bool claim_pending(struct broker *broker, struct handler *handler, struct claims *unfit) {
+    struct order order = {SQL_CLAIM, .limit = handler->room};
+    if (!claim(broker, handler, &order, unfit)) return false;
+    if (order.claimed == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
+    return true;
+}
+
+bool claiming_claim(struct broker *broker, struct claims *unfit) {
+    lsched_nanos now = nanos_now();
+    bool claimed = true;
+    for (struct handler *each = broker->tray->handlers; each && claimed; each = each->next) {
+        if (each->room == 0) continue;
+        if (first_lapsed_chance(broker, each) <= now)
+            claimed = each->free_seats == 0 || claim_lapsed(broker, each, unfit);
+        else if (first_chance(each->pending) <= now)
+            claimed = claim_pending(broker, each, unfit);
+    }
+    return claimed;
+}

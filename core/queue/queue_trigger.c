@@ -1,0 +1,140 @@
+#include "core/queue/queue_trigger.h"
+
+#include "core/base/utf8.h"
+#include "core/queue/prefetch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How long a pool's end may wait for its last runs to be recorded. */
+#define RECORDING_GRACE (2 * LSCHED_SECOND)
+
+enum { ERROR_MAX_BYTES = 4000 };
+
+struct consumer {
+    struct seat seat;
+    struct durable *durable;
+    lsched_place place; /* of its last turn, or LSCHED_HELD if it has had none */
+};
+
+/* ---- Runs ---- */
+
+static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_run *run) {
+    struct consumer *self = (struct consumer *)trigger;
+    self->place = run->place == LSCHED_HOME ? LSCHED_HOME : LSCHED_ANY;
+    const struct claim *claim = seat_take(&self->seat, false);
+    if (!claim) {
+        /* Before it can be woken, or this would undo that. */
+        trigger_set_due(trigger, LSCHED_NEVER);
+        if (!(claim = seat_take(&self->seat, true))) return TRIGGER_WAIT;
+    }
+    int64_t attempts = self->seat.handler->attempts + claim->lapses;
+    trigger->item = (struct trigger_item){claim->id, (uint32_t)claim->attempt,
+                                          attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX};
+    return TRIGGER_RUN;
+}
+
+/* PostgreSQL takes only well-formed text. */
+static const char *clean_error(const char *error, size_t length, char text[ERROR_MAX_BYTES]) {
+    size_t at = 0;
+    while (at < length && at + sizeof "four" < ERROR_MAX_BYTES) {
+        size_t size = error[at] ? utf8_character_size(error + at, length - at) : 0;
+        memcpy(text + at, size ? error + at : "?", size ? size : 1);
+        at += size ? size : 1;
+    }
+    text[at] = '\0';
+    return text;
+}
+
+static void end(struct trigger *trigger, struct lsched_run *run, const char *error, size_t length) {
+    struct seat *seat = (struct seat *)trigger;
+    if (run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_INTERRUPTED) {
+        seat_finish(seat, run->outcome == LSCHED_COMPLETED ? VERDICT_DONE : VERDICT_RELEASE, 0,
+                    NULL);
+    } else {
+        char text[ERROR_MAX_BYTES];
+        bool retries = run->outcome == LSCHED_RETRY;
+        seat_finish(seat, retries ? VERDICT_RETRY : VERDICT_DEAD,
+                    retries ? run->resume_at - lsched_now(run->pool) : 0,
+                    clean_error(error, length, text));
+        run->outcome = LSCHED_FAILED;
+    }
+    seat_wake(seat);
+}
+
+/* ---- Ending. A chore keeps the pool from ending until its runs are recorded. ---- */
+
+struct recording {
+    struct request *request;
+    lsched *pool;
+    lsched_id chore;
+};
+
+static void do_nothing(void *data, struct lsched_run *run) {
+    (void)data, (void)run;
+}
+
+static void on_recorded(void *context) {
+    const struct recording *recording = context;
+    lsched_reschedule(recording->pool, recording->chore, 0);
+}
+
+static void free_recording(void *data) {
+    request_release(((struct recording *)data)->request);
+    free(data);
+}
+
+static void await_recording(const struct consumer *self) {
+    lsched *pool = self->seat.trigger.pool;
+    struct recording *recording = malloc(sizeof *recording);
+    if (!recording) return;
+    *recording = (struct recording){request_new(REQUEST_WRITE), pool, 0};
+    struct lsched_task chore = {do_nothing,           recording,
+                                free_recording,       .delay = RECORDING_GRACE,
+                                .place = LSCHED_HELD, .chore = true};
+    if (!recording->request || lsched_schedule(pool, &chore, &recording->chore) != LSCHED_OK) {
+        free_recording(recording);
+        return;
+    }
+    lsched_id id = recording->chore;
+    request_notify(recording->request, on_recorded, recording);
+    durable_submit(self->durable, recording->request);
+    if (lsched_move(pool, id, self->place) != LSCHED_OK) lsched_cancel(pool, id);
+}
+
+static void close_consumer(struct trigger *trigger) {
+    struct consumer *self = (struct consumer *)trigger;
+    if (self->seat.claim) seat_finish(&self->seat, VERDICT_RELEASE, 0, NULL);
+    seat_step_out(&self->seat);
+    if (self->place != LSCHED_HELD && !lsched_get_config(trigger->pool).virtual_clock)
+        await_recording(self);
+    self->seat.closed = true;
+}
+
+/* ---- Life ---- */
+
+static void describe(struct trigger *trigger, struct trigger_description *description) {
+    (void)trigger;
+    description->kind = "handler";
+}
+
+static void destroy(struct trigger *trigger) {
+    free(trigger);
+}
+
+static const struct trigger_type TYPE = {begin, end, describe, destroy, .close = close_consumer};
+
+struct trigger *consumer_new(lsched *pool, struct durable *durable,
+                             const struct consumer_config *config) {
+    struct handler *handler = durable_handler(durable, config->handler, config->attempts);
+    struct consumer *self = handler ? malloc(sizeof *self) : NULL;
+    if (!self) return NULL;
+    *self = (struct consumer){
+        {{&TYPE, 1, .pool = pool}, handler, .interrupt = config->interrupt}, durable, LSCHED_HELD};
+    seat_add(&self->seat);
+    return &self->seat.trigger;
+}
+
+const struct claim *consumer_claim(const struct trigger *trigger) {
+    return trigger && trigger->type == &TYPE ? ((const struct seat *)trigger)->claim : NULL;
+}

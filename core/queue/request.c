@@ -1,0 +1,211 @@
+#include "core/queue/request.h"
+
+#include "core/base/nanos.h"
+#include "core/queue/packed_strings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct request *request_new(enum request_kind kind) {
+    struct request *request = malloc(sizeof *request);
+    if (request)
+        *request = (struct request){kind, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .ended = PTHREAD_COND_INITIALIZER, .references = 1};
+    return request;
+}
+
+bool request_add(struct request *request, struct write write) {
+    if (request->count == request->capacity) {
+        size_t capacity = request->capacity * 2 + 1;
+        struct write *writes = realloc(request->writes, capacity * sizeof *writes);
+        if (!writes) return false;
+        request->writes = writes;
+        request->capacity = capacity;
+    }
+    char *space = write.strings =
+        malloc(packing_size(write.handler) + packing_size(write.data) + packing_size(write.key) +
+               packing_size(write.schedule) + 1);
+    if (!space) return false;
+    write.handler = packing_copy(&space, write.handler);
+    write.data = packing_copy(&space, write.data);
+    write.key = packing_copy(&space, write.key);
+    write.schedule = packing_copy(&space, write.schedule);
+    request->writes[request->count++] = write;
+    return true;
+}
+
+void request_truncate(struct request *request, size_t count) {
+    while (request->count > count) free(request->writes[--request->count].strings);
+}
+
+/* ---- Between its maker and the queue ---- */
+
+static void let_go(struct request *request) {
+    if (--request->references > 0) return;
+    request_truncate(request, 0);
+    free(request->writes);
+    for (struct listed *job = request->listed, *next; job; job = next) {
+        next = job->next;
+        free(job);
+    }
+    pthread_cond_destroy(&request->ended);
+    pthread_mutex_destroy(&request->lock);
+    free(request);
+}
+
+bool request_await(struct request *request, lsched_nanos deadline) {
+    struct timespec until = nanos_to_timespec(deadline);
+    pthread_mutex_lock(&request->lock);
+    while (!request->done && nanos_now() < deadline)
+        pthread_cond_clockwait(&request->ended, &request->lock, CLOCK_MONOTONIC, &until);
+    pthread_mutex_unlock(&request->lock);
+    return request->done;
+}
+
+void request_notify(struct request *request, void (*on_done)(void *context), void *context) {
+    pthread_mutex_lock(&request->lock);
+    request->on_done = on_done;
+    request->context = context;
+    if (on_done && request->done) on_done(context);
+    pthread_mutex_unlock(&request->lock);
+}
+
+void request_release(struct request *request) {
+    if (!request) return;
+    request_notify(request, NULL, NULL);
+    let_go(request);
+}
+
+void request_finish(struct request *request, const char *error) {
+    if (error) snprintf(request->error, sizeof request->error, "%s", error);
+    pthread_mutex_lock(&request->lock);
+    request->done = true;
+    if (request->on_done) request->on_done(request->context);
+    pthread_mutex_unlock(&request->lock);
+    pthread_cond_signal(&request->ended);
+    let_go(request);
+}
+
+/* ---- Writing ---- */
+
+static void bind_job(void *writes, size_t index, struct datum *arguments) {
+    const struct write *write = (struct write *)writes + index;
+    arguments[0] = datum_text(write->handler);
+    arguments[1] = datum_text(write->data);
+    arguments[2] = datum_text(write->key);
+    arguments[3] = datum_text(write->schedule);
+    arguments[4] = datum_integer(write->due);
+    arguments[5] = datum_integer(write->timing == DUE_AFTER);
+}
+
+static void keep_id(void *writes, size_t index, const struct datum *columns) {
+    ((struct write *)writes)[index].result = columns[0].integer;
+}
+
+static bool put(struct session *session, enum statement statement, struct write *writes,
+                size_t count) {
+    return session_run(session, &(struct query){statement, .bind = bind_job, .times = count,
+                                                .on_row = keep_id, .context = writes});
+}
+
+/* A declaration that differs from the stored one finds its row locked, and replaces it. */
+static bool declare(struct session *session, struct write *write, struct calendar calendar) {
+    if (write->timing == DUE_BY_SCHEDULE) {
+        struct recurrence recurrence;
+        if (!recurrence_parse(write->schedule, calendar, &recurrence))
+            return session_fail(session, "the schedule cannot be stored");
+        if (!session_read_clock(session)) return false;
+        write->due = recurrence_after(&recurrence, session_now(session));
+    }
+    write->result = 0; /* this may be a second try */
+    if (!put(session, SQL_DECLARE, write, 1) || !(write->result || put(session, SQL_PUT, write, 1)))
+        return false;
+    /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
+    struct query drop = {SQL_DROP_IF_DUE,
+                         .arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
+    return write->due != CIVIL_NEVER || session_run(session, &drop);
+}
+
+static bool mend(struct session *session, struct write *write) {
+    struct query query = {write->statement, .arguments = {write->key ? datum_text(write->key)
+                                                                     : datum_integer(write->id)}};
+    if (!session_run(session, &query)) return false;
+    write->result = query.changed;
+    return write->statement < SQL_REVIVE_ID || session_do(session, SQL_ANNOUNCE);
+}
+
+bool request_write(struct request *request, struct session *session, struct calendar calendar,
+                   bool alone) {
+    if (request->count == 0) return true;
+    bool is_one_statement = request->count == 1 && request->writes->statement == SQL_PUT;
+    if (!(alone && is_one_statement) && !session_begin(session)) return false;
+    const struct write *end = request->writes + request->count;
+    for (struct write *write = request->writes, *next; write < end; write = next) {
+        bool written;
+        next = write + 1;
+        if (write->statement == SQL_PUT) {
+            while (next < end && next->statement == SQL_PUT) next++;
+            written = put(session, SQL_PUT, write, (size_t)(next - write));
+        } else {
+            written = write->statement == SQL_DECLARE ? declare(session, write, calendar)
+                                                      : mend(session, write);
+        }
+        if (!written) return false;
+    }
+    return true;
+}
+
+/* ---- Reading ---- */
+
+static void keep_counts(void *counts, size_t index, const struct datum *columns) {
+    (void)index;
+    *(struct counts *)counts =
+        (struct counts){columns[0].integer, columns[1].integer, columns[2].integer};
+}
+
+struct listing {
+    struct listed **end;
+    int64_t room;
+    bool incomplete;
+};
+
+static void keep_listed(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    enum { ID, ATTEMPTS, DUE, HANDLER, DATA, KEY, SCHEDULE, ERROR };
+    struct listing *listing = context;
+    size_t size = sizeof(struct listed);
+    for (int i = HANDLER; i <= ERROR; i++) size += packing_size(columns[i].text);
+    struct listed *job = malloc(size);
+    listing->incomplete |= !job;
+    if (!job) return;
+    *job = (struct listed){.id = columns[ID].integer,
+                           .attempts = columns[ATTEMPTS].integer,
+                           .due = columns[DUE].integer};
+    char *space = job->strings;
+    job->handler = packing_copy(&space, columns[HANDLER].text);
+    job->data = packing_copy(&space, columns[DATA].text);
+    job->key = packing_copy(&space, columns[KEY].text);
+    job->schedule = packing_copy(&space, columns[SCHEDULE].text);
+    job->error = packing_copy(&space, columns[ERROR].text);
+    *listing->end = job;
+    listing->end = &job->next;
+    listing->room--;
+}
+
+static bool list(struct session *session, enum job_state state, struct listing *listing) {
+    struct query query = {SQL_LIST,
+                          {datum_integer(state), datum_integer(listing->room)},
+                          .on_row = keep_listed,
+                          .context = listing};
+    return session_run(session, &query) &&
+           (!listing->incomplete || session_fail(session, lsched_strerror(LSCHED_NO_MEMORY)));
+}
+
+bool request_read(struct request *request, struct session *session) {
+    if (request->kind == REQUEST_COUNT)
+        return session_run(session, &(struct query){SQL_COUNT, .on_row = keep_counts,
+                                                    .context = &request->counts});
+    struct listing listing = {&request->listed, request->limit, false};
+    return (request->state != JOB_PENDING || list(session, JOB_LAPSED, &listing)) &&
+           list(session, request->state, &listing);
+}

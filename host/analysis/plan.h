@@ -1,0 +1,37 @@
+/* Packs a set of jobs' functions, analyses them and decides where each runs. */
+#ifndef HOST_ANALYSIS_PLAN_H
+#define HOST_ANALYSIS_PLAN_H
+
+#include "host/analysis/grouping.h"
+#include "host/copy/copy.h"
+
+struct plan_request {
+    struct candidate *candidates;
+    uint32_t count;
+    int functions; /* stack index of a list of the candidates' values */
+    int source;    /* stack index of the copy that the jobs' parent ran on, or 0 */
+    const struct shareable *scheduler;
+    bool live;
+    bool libraries_only; /* give up on a job that captures anything else */
+    bool sets_up_worker; /* it may change the libraries, since each worker does the same */
+    bool give_up_early;  /* only the first immovable value matters, since it is refused */
+};
+
+/* Fills in the verdicts and pushes the originals, a copy that owns the parcel. Returns NULL, with
+ * nothing pushed, if it gave up. Loads the modules that the jobs will require. */
+struct copy *plan_make(lua_State *L, const struct plan_request *request);
+
+/* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`.
+ */
+bool plan_captures_only_objects(lua_State *L, int function);
+bool plan_may_be_libraries_only(lua_State *L, int function);
+
+/* For a function that every worker gets its own copy of. Pushes the originals, whose parcel's one
+ * root is the function; or, returning NULL, why it cannot be copied so. */
+struct copy *plan_for_every_worker(lua_State *L, int function);
+
+/* Pushes a candidate's ground in words, as in: it captures 'db', which is a file */
+void plan_push_reason(lua_State *L, const struct parcel *parcel, const struct candidate *candidate,
+                      bool live);
+
+#endif

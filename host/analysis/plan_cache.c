@@ -1,0 +1,68 @@
+#include "host/analysis/plan_cache.h"
+
+#include "host/bytecode/lua_internals.h"
+
+static const char PRECEDENTS = 0; /* prototype -> originals, which hold a closure of it; weak */
+
+static uint64_t mix_registry_field(lua_State *L, uint64_t print, const char *field) {
+    lua_getfield(L, LUA_REGISTRYINDEX, field);
+    print = hash_pair(print, key_of_pointer(lua_topointer(L, -1)));
+    lua_pop(L, 1);
+    return print;
+}
+
+/* Of the libraries among the objects on top, and of io's choice of files. 0 if it cannot be had. */
+static uint64_t fingerprint(lua_State *L, const struct parcel *parcel,
+                            const struct shareable *scheduler) {
+    uint64_t print = mix_registry_field(L, key_of_pointer(scheduler), "_IO_input");
+    print = mix_registry_field(L, print, "_IO_output");
+    for (uint32_t node = 1; print && node < parcel->nodes.count; node++) {
+        enum node_kind kind = parcel_node(parcel, node)->kind;
+        if (kind == N_MODULE) return 0;
+        if (kind != N_LIBRARY) continue;
+        uint64_t table = lua_rawgeti(L, -1, node) == LUA_TTABLE ? table_fingerprint(L, -1) : 1;
+        print = table ? hash_pair(print, table) : 0;
+        lua_pop(L, 1);
+    }
+    return print;
+}
+
+void precedent_set(lua_State *L, int function, const struct shareable *scheduler) {
+    if (lua_iscfunction(L, function)) return;
+    struct copy *originals = lua_touserdata(L, -1);
+    lua_getiuservalue(L, -1, COPY_OBJECTS);
+    originals->fingerprint = fingerprint(L, originals->parcel, scheduler);
+    push_registry_table(L, &PRECEDENTS, "v");
+    lua_pushvalue(L, -3);
+    lua_rawsetp(L, -2, prototype_of(L, function));
+    lua_pop(L, 2);
+}
+
+/* The originals' objects are on top. */
+static bool captures_the_same(lua_State *L, int function, int originals) {
+    const struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
+    lua_rawgeti(L, -1, PRECEDENT_ROOT);
+    int first = lua_gettop(L);
+    for (int n = 1; lua_getupvalue(L, function, n); n++, lua_settop(L, first))
+        if (!lua_getupvalue(L, first, n) || !lua_rawequal(L, -1, -2)) return false;
+    for (uint32_t node = 1; node < parcel->nodes.count; node++) {
+        enum node_kind kind = parcel_node(parcel, node)->kind;
+        if ((kind == N_CELL || kind == N_GLOBAL) && copy_differs(L, originals, node)) return false;
+    }
+    return true;
+}
+
+struct parcel *precedent_find(lua_State *L, int function, const struct shareable *scheduler) {
+    if (lua_iscfunction(L, function)) return NULL;
+    int top = lua_gettop(L), slot = top + 1;
+    push_registry_table(L, &PRECEDENTS, "v");
+    lua_rawgetp(L, slot, prototype_of(L, function));
+    lua_replace(L, slot);
+    const struct copy *originals = lua_touserdata(L, slot);
+    bool holds = originals && originals->fingerprint &&
+                 lua_getiuservalue(L, slot, COPY_OBJECTS) == LUA_TTABLE &&
+                 originals->fingerprint == fingerprint(L, originals->parcel, scheduler) &&
+                 captures_the_same(L, function, slot);
+    lua_settop(L, holds ? slot : top);
+    return holds ? originals->parcel : NULL;
+}

@@ -1,0 +1,222 @@
+/* sched.queue */
+#include "host/api/queue/lua_queue.h"
+
+#include "core/base/utf8.h"
+#include "host/api/calendar_module.h"
+#include "host/api/plugin.h"
+#include "host/api/queue/request_wait.h"
+#include "host/job/host.h"
+#include "host/vm/log.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define DEFAULT_LEASE (30 * LSCHED_SECOND)
+#define DEFAULT_TIMEOUT (5 * LSCHED_SECOND)
+#define LONGEST_TIMEOUT (86400 * LSCHED_SECOND)
+#define SHORTEST_LEASE (100 * LSCHED_MILLISECOND)
+
+/* What the collector is told that a queue weighs, so that dropped ones do not pile up. */
+enum { QUEUE_BYTES = 1024 * 1024 };
+
+static const struct plugin JSON = {"sched_json", JSON_MODULE_SYMBOL, "JSON", "Jansson",
+                                   "libjansson-dev"},
+                           SQLITE = {"sched_sqlite", STORE_SYMBOL, "SQLite", "SQLite",
+                                     "libsqlite3-dev"},
+                           POSTGRES = {"sched_postgres", STORE_SYMBOL, "PostgreSQL", "libpq",
+                                       "libpq-dev"};
+
+/* ---- What the methods share ---- */
+
+struct depot *depot_check(struct call call) {
+    struct shareable *object = shareable_test(call.L, 1);
+    if (!object || object->type != &DEPOT_TYPE) call_error(call, "call it with a colon, not a dot");
+    struct depot *queue = (struct depot *)object;
+    const struct host *host = state_of(call.L)->host;
+    if (queue->host != host || !queue->durable) call_error(call, "the queue is closed");
+    if (queue->process != getpid()) call_error(call, "open the queue after forking, not before");
+    return queue;
+}
+
+const char *depot_check_name(struct call call, int index, const char *what) {
+    if (lua_type(call.L, index) != LUA_TSTRING)
+        call_error(call, "%s must be a string, not %s", what, luaL_typename(call.L, index));
+    size_t length;
+    const char *name = lua_tolstring(call.L, index, &length);
+    if (length == 0 || length > NAME_MAX_BYTES)
+        call_error(call, "%s must be 1 to %d bytes long", what, NAME_MAX_BYTES);
+    for (size_t at = 0, size; at < length; at += size)
+        if (!name[at] || !(size = utf8_character_size(name + at, length - at)))
+            call_error(call, "%s must be UTF-8 text without a NUL byte", what);
+    return name;
+}
+
+bool depot_load_calendar(lua_State *L, struct depot *queue) {
+    struct calendar calendar = almanac_open(L);
+    if (calendar.module) durable_set_calendar(queue->durable, calendar);
+    return calendar.module;
+}
+
+/* ---- Where it is. No message here repeats an address, which may hold a password. ---- */
+
+static const char *push_trimmed(struct call call, int index) {
+    static const char SPACE[] = " \t\r\n";
+    if (lua_type(call.L, index) != LUA_TSTRING)
+        call_error(call, "expected a file's path or a postgresql:// address, not %s",
+                   luaL_typename(call.L, index));
+    const char *text = lua_tostring(call.L, index);
+    if (strlen(text) != lua_rawlen(call.L, index)) call_error(call, "the path has a NUL byte");
+    text += strspn(text, SPACE);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(SPACE, text[length - 1])) length--;
+    if (length == 0) call_error(call, "the path is empty");
+    return lua_pushlstring(call.L, text, length);
+}
+
+/* As in "host=db dbname=app". */
+static bool is_list_of_settings(const char *where) {
+    const char *rest = where + strspn(where, "abcdefghijklmnopqrstuvwxyz_");
+    return rest > where && rest[strspn(rest, " ")] == '=';
+}
+
+/* Such as file:jobs.db, user:secret@db/app or Host=db. As a path it would make a file where nobody
+ * looks, or show a password. ./ before it says that a path is meant. */
+static bool is_like_an_address(const char *where) {
+    char first = where[strcspn(where, ":=/")];
+    return first == ':' || first == '=' || strstr(where, "://") || strcasestr(where, "password=");
+}
+
+/* NULL if it is a path. */
+static const char *find_server(struct call call, const char *where) {
+    static const char *const SCHEMES[] = {"postgresql://", "postgres://"};
+    for (size_t i = 0; i < sizeof SCHEMES / sizeof *SCHEMES; i++)
+        if (strncasecmp(where, SCHEMES[i], strlen(SCHEMES[i])) == 0)
+            return lua_pushfstring(call.L, "postgresql://%s", where + strlen(SCHEMES[i]));
+    if (is_list_of_settings(where)) return where;
+    if (strcmp(where, ":memory:") == 0) call_error(call, "a queue in memory would not be durable");
+    if (is_like_an_address(where))
+        call_error(call, "an address must begin with postgresql://; for SQLite, give just a path, "
+                         "with ./ before a name that has : or = in it");
+    return NULL;
+}
+
+/* The second connection is opened later, perhaps from another folder. */
+static const char *make_absolute(lua_State *L, const char *path) {
+    char folder[PATH_MAX];
+    if (*path == '/' || !getcwd(folder, sizeof folder)) return path;
+    return lua_pushfstring(L, "%s/%s", folder, path);
+}
+
+/* ---- Opening ---- */
+
+struct queue_options {
+    lsched_nanos lease, timeout;
+    bool create;
+};
+
+static const struct field FIELDS[] = {
+    {"lease", FIELD_DURATION, .offset = offsetof(struct queue_options, lease)},
+    {"timeout", FIELD_DURATION, .offset = offsetof(struct queue_options, timeout)},
+    {"create", FIELD_BOOLEAN, .offset = offsetof(struct queue_options, create)},
+    {0},
+};
+
+static const void *require(struct call call, const struct plugin *plugin) {
+    const void *table = plugin_load(call.L, plugin);
+    if (!table) call_error(call, "%s", lua_tostring(call.L, -1));
+    return table;
+}
+
+static void log_message(void *context, bool is_warning, const char *message) {
+    const struct depot *queue = context;
+    log_format(&queue->host->setup, is_warning ? LSCHED_LOG_WARNING : LSCHED_LOG_INFO, NULL,
+               "queue \"%s\" %s", queue->label, message);
+}
+
+static int push_queue(lua_State *L, const struct request *request) {
+    (void)request;
+    roster_notice_opened(state_of(L)->host);
+    lua_pushvalue(L, 1);
+    return 1;
+}
+
+int api_queue(lua_State *L) {
+    struct call call = {L, "sched.queue"};
+    struct scheduler *scheduler = api_scheduler(L);
+    struct queue_options options = {DEFAULT_LEASE, DEFAULT_TIMEOUT, true};
+    lua_settop(L, 2);
+    const char *where = push_trimmed(call, 1), *server = find_server(call, where);
+    read_fields(call, 2, "option", FIELDS, &options);
+    if (options.lease < SHORTEST_LEASE) call_error(call, "lease must be at least 100ms");
+    if (options.timeout < LSCHED_MILLISECOND || options.timeout > LONGEST_TIMEOUT)
+        call_error(call, "timeout must be from 1ms to a day");
+    gc_add_pressure(L, QUEUE_BYTES);
+
+    const char *path = server ? "" : make_absolute(L, where);
+    size_t path_size = strlen(path) + 1;
+    struct depot *queue = shareable_new(L, &DEPOT_TYPE, sizeof *queue + path_size);
+    memcpy(queue->path, path, path_size);
+    lua_replace(L, 1);
+    shareable_retain(&scheduler->base);
+    queue->scheduler = scheduler;
+    queue->host = scheduler->host;
+    queue->process = getpid();
+    queue->json = require(call, &JSON);
+    struct durable_config config = {require(call, server ? &POSTGRES : &SQLITE),
+                                    server ? server : path,
+                                    options.create,
+                                    options.lease,
+                                    options.timeout,
+                                    log_message,
+                                    queue};
+    if (!config.driver->describe(server ? server : where, queue->label))
+        call_error(call, "%s", queue->label);
+
+    roster_add(L, queue);
+    if (!(queue->durable = durable_open(&config)))
+        call_error(call, "there is no thread, descriptor or memory for \"%s\"", queue->label);
+    struct asking *asking = asking_begin(call, queue, REQUEST_WRITE, push_queue);
+    asking->is_opening = true;
+    return asking_run(L, asking);
+}
+
+static int to_string(lua_State *L) {
+    const struct depot *queue = shareable_check(L, 1, &DEPOT_TYPE);
+    lua_pushfstring(L, "queue \"%s\"", queue->label);
+    return 1;
+}
+
+/* The roster has closed it, unless it never got that far. */
+static void destroy(struct shareable *object) {
+    struct depot *queue = (struct depot *)object;
+    if (queue->scheduler) shareable_release(&queue->scheduler->base);
+    declarations_free(queue->declarations);
+    free(queue);
+}
+
+static const luaL_Reg METHODS[] = {
+    {"handle", depot_handle},
+    {"submit", depot_submit},
+    {"after", depot_after},
+    {"at", depot_at},
+    {"every_rate", depot_every_rate},
+    {"every_delay", depot_every_delay},
+    {"cron", depot_cron},
+    {"batch", depot_batch},
+    {"cancel", depot_cancel},
+    {"retry", depot_retry},
+    {"stats", depot_stats},
+    {"list", depot_list},
+    {NULL, NULL},
+};
+
+static const luaL_Reg METAMETHODS[] = {{"__tostring", to_string}, {NULL, NULL}};
+
+const struct shareable_type DEPOT_TYPE = {.name = "queue",
+                                          .methods = METHODS,
+                                          .metamethods = METAMETHODS,
+                                          .waits = true,
+                                          .destroy = destroy};

@@ -1,0 +1,143 @@
+#include "host/bytecode/lua_internals.h"
+
+#include "host/base/map.h"
+
+struct closure_layout {
+    void *next;
+    unsigned char type, color, upvalue_count;
+    const void *gray_list, *prototype, *upvalues[];
+};
+
+struct prototype_layout {
+    void *next;
+    unsigned char type, color, parameters, is_vararg, registers;
+    int upvalue_count, constant_count, code_size, line_count, nested_count, local_count,
+        absolute_line_count, first_line, last_line;
+    void *constants, *code;
+    const struct prototype_layout *const *nested;
+};
+
+union value_layout {
+    const void *pointer;
+    lua_Integer integer;
+    lua_Number number;
+};
+
+struct table_layout {
+    void *next;
+    unsigned char type, color, flags, log_of_size;
+    unsigned list_limit;
+    void *list;
+    const struct {
+        union value_layout value;
+        unsigned char value_type, key_type;
+        int next;
+        union value_layout key;
+    } * nodes;
+};
+
+struct variable_layout {
+    void *next;
+    unsigned char type, color;
+    const struct slot_layout {
+        union value_layout value;
+        unsigned char type;
+    } * slot;
+};
+
+enum { BASIC_TYPE = 0x0f, INTEGER_TYPE = LUA_TNUMBER, FLOAT_TYPE = LUA_TNUMBER | 0x10 };
+
+const void *prototype_of(lua_State *L, int index) {
+    return ((const struct closure_layout *)lua_topointer(L, index))->prototype;
+}
+
+const void *const *variables_of(lua_State *L, int index) {
+    return ((const struct closure_layout *)lua_topointer(L, index))->upvalues;
+}
+
+bool variable_read_integer(const void *variable, lua_Integer *integer) {
+    const struct slot_layout *slot = ((const struct variable_layout *)variable)->slot;
+    if (slot->type == INTEGER_TYPE) *integer = slot->value.integer;
+    return slot->type == INTEGER_TYPE;
+}
+
+bool variable_read_float(const void *variable, lua_Number *number) {
+    const struct slot_layout *slot = ((const struct variable_layout *)variable)->slot;
+    if (slot->type == FLOAT_TYPE) *number = slot->value.number;
+    return slot->type == FLOAT_TYPE;
+}
+
+static bool search(const struct prototype_layout *outer, const void *inner,
+                   struct prototype_path *path, int depth) {
+    for (int i = 0; depth < PROTOTYPE_MAX_DEPTH && i < outer->nested_count; i++) {
+        path->steps[depth] = (uint32_t)i;
+        path->length = depth + 1;
+        if (outer->nested[i] == inner || search(outer->nested[i], inner, path, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+bool prototype_locate(const void *outer, const void *inner, struct prototype_path *path) {
+    return search(outer, inner, path, 0);
+}
+
+/* Lua leaves the bytes unset that a type does not use. */
+static uint64_t bits_of(union value_layout value, unsigned type) {
+    if ((type & BASIC_TYPE) == LUA_TBOOLEAN) return type;
+    return type + ((type & BASIC_TYPE) == LUA_TNUMBER ? (uint64_t)value.integer
+                                                      : (uintptr_t)value.pointer) *
+                      0x9e3779b97f4a7c15U;
+}
+
+uint64_t table_fingerprint(lua_State *L, int index) {
+    const struct table_layout *table = lua_topointer(L, index);
+    if (table->list_limit > 0) return 0;
+    uint64_t print = 0;
+    for (size_t i = 0; i < (size_t)1 << table->log_of_size; i++) {
+        if ((table->nodes[i].value_type & BASIC_TYPE) == LUA_TNIL) continue;
+        print = hash_pair(print ^ bits_of(table->nodes[i].key, table->nodes[i].key_type),
+                          bits_of(table->nodes[i].value, table->nodes[i].value_type));
+    }
+    return print | 1;
+}
+
+/* ---- Checking the layouts ---- */
+
+static bool tables_are_as_expected(lua_State *L) {
+    lua_createtable(L, 0, 2);
+    lua_pushliteral(L, "key");
+    const void *key = lua_topointer(L, -1);
+    lua_pushinteger(L, 7);
+    lua_rawset(L, -3);
+    const struct table_layout *table = lua_topointer(L, -1);
+    bool as_expected = false;
+    for (int i = 0; i < 2 && table->log_of_size == 1 && !table->list_limit && !table->list; i++)
+        as_expected |= (table->nodes[i].value_type & BASIC_TYPE) == LUA_TNUMBER &&
+                       table->nodes[i].value.integer == 7 && table->nodes[i].key.pointer == key;
+    lua_pop(L, 1);
+    return as_expected;
+}
+
+static bool functions_are_as_expected(lua_State *L) {
+    if (luaL_loadstring(L, "local x = 7\nlocal function make() return function() return x end\nend "
+                           "return make(), make(), make") != LUA_OK)
+        lua_error(L);
+    lua_call(L, 0, 3);
+    const struct closure_layout *closure = lua_topointer(L, -3);
+    bool as_expected = closure->upvalues[0] == lua_upvalueid(L, -3, 1) &&
+                       prototype_of(L, -3) == prototype_of(L, -2) &&
+                       prototype_of(L, -3) != prototype_of(L, -1);
+    const struct prototype_layout *make = prototype_of(L, -1);
+    as_expected = as_expected && make->first_line == 2 && make->last_line == 3 &&
+                  make->nested_count == 1 && make->nested[0] == prototype_of(L, -3);
+    lua_Integer x = 0;
+    as_expected = as_expected && variable_read_integer(closure->upvalues[0], &x) && x == 7;
+    lua_pop(L, 3);
+    return as_expected;
+}
+
+void internals_check(lua_State *L) {
+    if (!functions_are_as_expected(L) || !tables_are_as_expected(L))
+        luaL_error(L, "sched does not support this build of " LUA_RELEASE);
+}

@@ -1,0 +1,40 @@
+/* The only looks behind Lua's API. It cannot tell whether two closures share a prototype without
+ * dumping both, whether one was written inside the other, or quickly whether a table has changed.
+ */
+#ifndef HOST_BYTECODE_LUA_INTERNALS_H
+#define HOST_BYTECODE_LUA_INTERNALS_H
+
+#include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Equal for Lua closures of one prototype. It may be reused once they are all collected. */
+const void *prototype_of(lua_State *L, int index);
+
+/* What lua_upvalueid gives for each upvalue of the Lua closure at `index`. */
+const void *const *variables_of(lua_State *L, int index);
+
+/* If such a variable holds that kind of number, copies it. A few times quicker than the API. */
+bool variable_read_integer(const void *variable, lua_Integer *integer);
+bool variable_read_float(const void *variable, lua_Number *number);
+
+enum { PROTOTYPE_MAX_DEPTH = 16 };
+
+/* At each level, which of the nested functions to enter. */
+struct prototype_path {
+    int length;
+    uint32_t steps[PROTOTYPE_MAX_DEPTH];
+};
+
+/* False unless `inner` is nested in `outer`. */
+bool prototype_locate(const void *outer, const void *inner, struct prototype_path *path);
+
+/* The same for as long as the table at `index` holds the same values, though it may change for
+ * other reasons. It knows objects by their addresses, so keep them alive. 0 if it has a list part.
+ */
+uint64_t table_fingerprint(lua_State *L, int index);
+
+/* Raises unless this Lua lays its objects out as we expect. */
+void internals_check(lua_State *L);
+
+#endif

@@ -1,0 +1,213 @@
+#include "host/command/log/log_format.h"
+
+#include "core/base/nanos.h"
+#include "host/command/status/excerpt.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MAX_DEPTH = 8, MAX_VALUES = 1000 };
+
+/* ---- The time: RFC 3339, in the local zone ---- */
+
+enum { TIME_SIZE = 64 };
+
+static void format_time(char text[TIME_SIZE]) {
+    struct timespec now = nanos_to_timespec(nanos_read(CLOCK_REALTIME));
+    struct tm local = {0};
+    localtime_r(&now.tv_sec, &local);
+    size_t length = strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%S", &local);
+    int minutes = (int)labs(local.tm_gmtoff / 60), milli = (int)(now.tv_nsec / LSCHED_MILLISECOND);
+    if (minutes == 0)
+        snprintf(text + length, TIME_SIZE - length, ".%03dZ", milli);
+    else
+        snprintf(text + length, TIME_SIZE - length, ".%03d%c%02d:%02d", milli,
+                 local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+}
+
+/* ---- Text ---- */
+
+static void put_duration(FILE *line, lsched_nanos duration) {
+    double seconds = nanos_to_seconds(duration);
+    if (duration < LSCHED_MILLISECOND)
+        fprintf(line, "%.0fus", seconds * 1e6);
+    else if (duration < LSCHED_SECOND)
+        fprintf(line, "%.1fms", seconds * 1e3);
+    else
+        fprintf(line, "%.2fs", seconds);
+}
+
+static void put_text(FILE *line, const struct log_record *record, bool colour) {
+    static const char *const COLOURS[] = {"\33[2m", "\33[32m", "\33[1;33m", "\33[1;31m"};
+    const char *faint = colour ? "\33[2m" : "", *plain = colour ? "\33[0m" : "";
+    char time[TIME_SIZE];
+    format_time(time);
+    fprintf(line, "%s%s%s %s%s:%s ", faint, time, plain, colour ? COLOURS[record->level] : "",
+            log_level_name(record->level), plain);
+    log_put_subject(line, record);
+
+    const char *newline = memchr(record->message, '\n', record->length);
+    size_t first = newline ? (size_t)(newline - record->message) : record->length;
+    log_put_escaped(line, record->message, first, "");
+    /* A failure's message has its attempt already. */
+    bool retried = record->attempt > 1 && !record->failure;
+    if (retried) fprintf(line, " %s(attempt %u)%s", faint, (unsigned)record->attempt, plain);
+    if (record->duration) {
+        fprintf(line, " %s(after ", faint);
+        put_duration(line, record->duration);
+        fprintf(line, ")%s", plain);
+    }
+    log_put_escaped(line, record->message + first, record->length - first, "\n    ");
+}
+
+static void put_complaint(FILE *line, const struct log_record *record) {
+    fputs("sched: ", line);
+    log_put_escaped(line, record->message, record->length, "\n");
+}
+
+/* ---- The fields of sched.log, as JSON ---- */
+
+static json_t *json_of_text(const char *bytes, size_t length) {
+    char *clean = excerpt_new(bytes, length, length);
+    json_t *string = json_string_nocheck(clean);
+    free(clean);
+    return string;
+}
+
+struct conversion {
+    json_t *fields; /* each value joins this before it is filled, so that an error leaks nothing */
+    const void *open[MAX_DEPTH]; /* the tables that are being converted */
+    int depth, values;
+};
+
+static int free_conversion(lua_State *L) {
+    struct conversion *conversion = lua_touserdata(L, 1);
+    json_decref(conversion->fields);
+    conversion->fields = NULL;
+    return 0;
+}
+
+static const struct box_type CONVERSION_BOX = {free_conversion, 0};
+
+static bool is_list(lua_State *L, int table) {
+    lua_Integer count = 0;
+    for (lua_pushnil(L); count <= MAX_VALUES && lua_next(L, table); lua_pop(L, 1))
+        if (!lua_isinteger(L, -2) || lua_tointeger(L, -2) != ++count) return false;
+    return count > 0;
+}
+
+static bool can_open(const struct conversion *conversion, const void *table) {
+    for (int i = 0; i < conversion->depth; i++)
+        if (conversion->open[i] == table) return false;
+    return conversion->depth < MAX_DEPTH;
+}
+
+/* A table's is still empty. What JSON has no form for is given as tostring gives it. */
+static json_t *json_of_value(lua_State *L, const struct conversion *conversion, int index) {
+    int type = lua_type(L, index);
+    if (type == LUA_TBOOLEAN) return json_boolean(lua_toboolean(L, index));
+    if (lua_isinteger(L, index)) return json_integer(lua_tointeger(L, index));
+    if (type == LUA_TNUMBER && isfinite(lua_tonumber(L, index)))
+        return json_real(lua_tonumber(L, index));
+    if (type == LUA_TLIGHTUSERDATA && !lua_touserdata(L, index)) return json_null();
+    if (type == LUA_TTABLE && luaL_getmetafield(L, index, "__tostring") == LUA_TNIL &&
+        can_open(conversion, lua_topointer(L, index)))
+        return is_list(L, index) ? json_array() : json_object();
+    size_t length;
+    const char *text = luaL_tolstring(L, index, &length);
+    return json_of_text(text, length);
+}
+
+static void add(lua_State *L, json_t *container, const char *name, size_t length, json_t *value) {
+    json_t *key = json_is_object(container) ? json_of_text(name, length) : NULL;
+    int failed = key ? json_object_setn_new_nocheck(container, json_string_value(key),
+                                                    json_string_length(key), value)
+                     : json_array_append_new(container, value);
+    json_decref(key);
+    if (failed) raise_no_memory(L);
+}
+
+static void fill(lua_State *L, struct conversion *conversion, json_t *container, int table) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    conversion->open[conversion->depth++] = lua_topointer(L, table);
+    int key = lua_gettop(L) + 1;
+    for (lua_pushnil(L); lua_next(L, table); lua_settop(L, key)) {
+        if (++conversion->values > MAX_VALUES) {
+            add(L, container, "...", strlen("..."), json_string("..."));
+            break;
+        }
+        size_t length;
+        const char *name = luaL_tolstring(L, key, &length);
+        json_t *value = json_of_value(L, conversion, key + 1);
+        add(L, container, name, length, value);
+        if (json_is_object(value) || json_is_array(value)) fill(L, conversion, value, key + 1);
+    }
+    conversion->depth--;
+}
+
+/* They last until the calling C function returns. NULL if there are none. */
+static json_t *convert_fields(lua_State *L) {
+    if (!L || !lua_istable(L, -1)) return NULL;
+    int table = lua_gettop(L);
+    struct conversion *conversion = box_scoped(L, sizeof *conversion, &CONVERSION_BOX);
+    if (!(conversion->fields = json_object())) raise_no_memory(L);
+    fill(L, conversion, conversion->fields, table);
+    return conversion->fields;
+}
+
+/* ---- JSON ---- */
+
+/* A field cannot pass for one of the entry's own members. */
+static void add_fields(json_t *object, json_t *fields) {
+    static const char *const OWN[] = {"time",    "level",   "task",     "attempt",
+                                      "message", "dropped", "duration", "failures"};
+    for (size_t i = 0; i < sizeof OWN / sizeof *OWN; i++) {
+        char name[sizeof "fields.duration"];
+        snprintf(name, sizeof name, "fields.%s", OWN[i]);
+        if (json_object_set(fields, name, json_object_get(fields, OWN[i])) == 0)
+            json_object_del(fields, OWN[i]);
+    }
+    json_object_update(object, fields);
+}
+
+static bool put_json(FILE *line, const struct log_entry *entry, json_t *fields) {
+    const struct log_record *record = &entry->record;
+    char time[TIME_SIZE];
+    format_time(time);
+    json_t *object = json_pack(
+        "{ss ss so* so* so* so}", "time", time, "level", log_level_name(record->level), "task",
+        record->task ? json_of_text(record->task->bytes, record->task->length) : NULL, "attempt",
+        record->attempt ? json_integer(record->attempt) : NULL, "duration",
+        record->duration ? json_real(nanos_to_seconds(record->duration)) : NULL, "message",
+        json_of_text(record->message, record->length));
+    if (entry->count_name)
+        json_object_set_new(object, entry->count_name, json_integer((json_int_t)entry->count));
+    if (fields) add_fields(object, fields);
+    /* In ASCII, since a terminal acts on some characters that JSON need not escape. */
+    int failed =
+        json_dumpf(object, line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
+    json_decref(object);
+    return !failed;
+}
+
+char *entry_render(const struct log_entry *entry, enum entry_style style, size_t *size) {
+    json_t *fields = style == STYLE_JSON ? convert_fields(entry->record.L) : NULL;
+    struct log_record flat = style == STYLE_JSON ? entry->record : log_flatten(&entry->record);
+    char *bytes = NULL;
+    FILE *line = open_memstream(&bytes, size);
+    if (!line) return NULL;
+    bool whole = true;
+    if (style == STYLE_JSON)
+        whole = put_json(line, entry, fields);
+    else if (entry->is_complaint)
+        put_complaint(line, &flat);
+    else
+        put_text(line, &flat, style == STYLE_COLOUR);
+    putc('\n', line);
+    if (fclose(line) == 0 && whole) return bytes;
+    free(bytes);
+    return NULL;
+}

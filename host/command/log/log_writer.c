@@ -1,0 +1,176 @@
+#include "host/command/log/log_writer.h"
+
+#include "core/base/nanos.h"
+#include "core/base/platform.h"
+#include "core/base/thread.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BACKLOG_LIMIT = 16 << 20 };
+#define PATIENCE_A_SECOND (10 * LSCHED_MILLISECOND)
+#define STALLED_AFTER (3 * LSCHED_SECOND)
+
+struct buffer {
+    char *bytes;
+    size_t size, capacity;
+};
+
+static struct {
+    lsched_nanos (*when_idle)(void);
+    pthread_mutex_t lock;
+    pthread_cond_t work, progress;
+    struct buffer waiting;
+    _Atomic uint64_t taken, written; /* bytes; changed under the lock */
+    lsched_nanos patience, patience_renewed;
+    pid_t process; /* a forked child has no thread, and may find the lock taken for good */
+    pthread_t thread;
+    bool started, nudged, closed;
+} outlet = {.lock = PTHREAD_MUTEX_INITIALIZER,
+            .work = PTHREAD_COND_INITIALIZER,
+            .progress = PTHREAD_COND_INITIALIZER};
+
+/* ---- The thread ---- */
+
+/* A pipe keeps a write of up to PIPE_BUF apart from those of others. */
+static size_t first_lines(const char *bytes, size_t size) {
+    if (size <= PIPE_BUF) return size;
+    const char *last = memrchr(bytes, '\n', PIPE_BUF);
+    return last ? (size_t)(last + 1 - bytes) : PIPE_BUF;
+}
+
+/* Returns how much is dealt with. If stderr is closed or broken, that is all of it. */
+static size_t write_some(const char *bytes, size_t size) {
+    ssize_t written = write(STDERR_FILENO, bytes, first_lines(bytes, size));
+    if (written >= 0) return (size_t)written;
+    if (errno != EAGAIN && errno != EINTR) return size;
+    poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
+    return 0;
+}
+
+/* These two are called with the lock, and let go of it meanwhile. */
+static void write_waiting(void) {
+    struct buffer batch = outlet.waiting;
+    outlet.waiting = (struct buffer){0};
+    for (size_t done = 0; done < batch.size;) {
+        pthread_mutex_unlock(&outlet.lock);
+        size_t size = write_some(batch.bytes + done, batch.size - done);
+        pthread_mutex_lock(&outlet.lock);
+        done += size;
+        outlet.written += size;
+        pthread_cond_broadcast(&outlet.progress);
+    }
+    free(batch.bytes);
+}
+
+static void idle(void) {
+    outlet.nudged = false;
+    pthread_mutex_unlock(&outlet.lock);
+    lsched_nanos until = outlet.when_idle();
+    pthread_mutex_lock(&outlet.lock);
+    if (!outlet.waiting.size && !outlet.nudged && !outlet.closed)
+        thread_await(&outlet.work, &outlet.lock, until);
+}
+
+static void *keep_writing(void *unused) {
+    platform_name_thread("sched-log");
+    pthread_mutex_lock(&outlet.lock);
+    while (!outlet.closed) outlet.waiting.size ? write_waiting() : idle();
+    pthread_mutex_unlock(&outlet.lock);
+    return unused;
+}
+
+/* ---- Everybody else ---- */
+
+void outlet_open(lsched_nanos (*when_idle)(void)) {
+    outlet.when_idle = when_idle;
+    outlet.process = getpid();
+}
+
+bool outlet_is_inherited(void) {
+    return getpid() != outlet.process;
+}
+
+static void wake_thread(void) {
+    if (!outlet.started && !outlet.closed)
+        outlet.started = thread_start_deaf(&outlet.thread, keep_writing, NULL);
+    pthread_cond_signal(&outlet.work);
+}
+
+static bool append(struct buffer *buffer, const char *bytes, size_t size) {
+    if (buffer->size + size > buffer->capacity) {
+        size_t capacity = buffer->size * 2 + size;
+        char *grown = realloc(buffer->bytes, capacity);
+        if (!grown) return false;
+        buffer->bytes = grown;
+        buffer->capacity = capacity;
+    }
+    memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
+    return true;
+}
+
+static bool write_now(const char *lines, size_t size) {
+    flockfile(stderr);
+    for (size_t done = 0; done < size;) done += write_some(lines + done, size - done);
+    funlockfile(stderr);
+    return true;
+}
+
+bool outlet_put(const char *lines, size_t size) {
+    if (outlet_is_inherited()) return write_now(lines, size);
+    pthread_mutex_lock(&outlet.lock);
+    wake_thread();
+    bool has_thread = outlet.started, taken = has_thread && append(&outlet.waiting, lines, size);
+    if (taken) outlet.taken += size;
+    pthread_mutex_unlock(&outlet.lock);
+    return has_thread ? taken : write_now(lines, size);
+}
+
+bool outlet_is_full(void) {
+    uint64_t written = outlet.written;
+    return outlet.taken - written >= BACKLOG_LIMIT;
+}
+
+void outlet_keep_order(void) {
+    if (outlet_is_inherited()) return;
+    lsched_nanos began = nanos_now();
+    pthread_mutex_lock(&outlet.lock);
+    if (began - outlet.patience_renewed >= LSCHED_SECOND) {
+        outlet.patience = PATIENCE_A_SECOND;
+        outlet.patience_renewed = began;
+    }
+    lsched_nanos until = began + outlet.patience;
+    outlet.patience = 0;
+    for (uint64_t goal = outlet.taken; outlet.written < goal && nanos_now() < until;)
+        thread_await(&outlet.progress, &outlet.lock, until);
+    lsched_nanos left = until - nanos_now();
+    if (left > outlet.patience) outlet.patience = left;
+    pthread_mutex_unlock(&outlet.lock);
+}
+
+void outlet_nudge(void) {
+    pthread_mutex_lock(&outlet.lock);
+    outlet.nudged = true;
+    wake_thread();
+    pthread_mutex_unlock(&outlet.lock);
+}
+
+void outlet_close(lsched_nanos limit) {
+    lsched_nanos deadline = nanos_after(nanos_now(), limit);
+    pthread_mutex_lock(&outlet.lock);
+    for (uint64_t goal = outlet.taken; outlet.written < goal;) {
+        lsched_nanos until = nanos_min(deadline, nanos_now() + STALLED_AFTER);
+        if (!thread_await(&outlet.progress, &outlet.lock, until)) break;
+    }
+    bool joinable = outlet.started && !outlet.closed && outlet.written == outlet.taken;
+    outlet.closed = true;
+    pthread_cond_signal(&outlet.work);
+    pthread_mutex_unlock(&outlet.lock);
+    if (joinable) pthread_join(outlet.thread, NULL);
+}

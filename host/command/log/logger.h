@@ -1,0 +1,23 @@
+/* The command's log on stderr. Any thread may log, and none waits for the reader. */
+#ifndef HOST_LOG_LOGGER_H
+#define HOST_LOG_LOGGER_H
+
+#include "host/command/arguments.h"
+#include "host/vm/log.h"
+
+/* Call before any file is opened. What has been logged is written out at exit. */
+void logger_open(const struct invocation *invocation);
+
+/* For host_setup. */
+void logger_take(const struct log_record *record);
+
+#define logger_note(level, ...) log_format(&LOGGER_SETUP, level, NULL, __VA_ARGS__)
+extern const struct host_setup LOGGER_SETUP;
+
+/* Says why the command fails. */
+void logger_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* For an exit that skips the handlers: writes out what it can within `limit`. */
+void logger_close(lsched_nanos limit);
+
+#endif

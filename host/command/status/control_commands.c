@@ -1,0 +1,111 @@
+#include "host/command/status/control_commands.h"
+
+#include "host/command/status/report.h"
+
+#include <string.h>
+
+enum { CANDIDATES_SHOWN = 10 };
+
+enum verb { PAUSE, RESUME, TRIGGER, CANCEL, VERBS };
+
+struct order {
+    enum verb verb;
+    const char *name, *id;
+    int all, interrupt;
+};
+
+static json_t *refuse(const char *why) {
+    return json_pack("{ss}", "error", why);
+}
+
+static enum lsched_status apply(const struct order *order, struct job *job) {
+    if (order->verb == TRIGGER) return lsched_trigger(job->scheduler->pool, job->id);
+    if (order->verb != CANCEL) return job_set_paused(job, order->verb == PAUSE);
+    bool interrupts = order->interrupt && job->interruption == INTERRUPTION_NONE;
+    return job_cancel(job, order->interrupt) || interrupts ? LSCHED_OK : LSCHED_INVALID;
+}
+
+static json_t *steer(const struct order *order, const struct entry *entries, size_t count) {
+    json_int_t matched = 0, changed = 0, already = 0, running = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct portrait task = listing_look_up(&entries[i]);
+        if (!task.job) continue;
+        enum lsched_status status = apply(order, task.job);
+        shareable_release(&task.job->base);
+        if (status == LSCHED_NO_MEMORY) return NULL;
+        matched++;
+        changed += status == LSCHED_OK;
+        already += status == LSCHED_INVALID;
+        running += task.began != NOT_RUNNING;
+    }
+    return json_pack("{sI sI sI sI}", "matched", matched, "changed", changed, "already", already,
+                     "running", running);
+}
+
+/* After a reload the old script may be finishing a run under the same name, which should not make
+ * that name ambiguous. NULL unless exactly one of the tasks is the current script's. */
+static const struct entry *sole_current(const struct listing *listing) {
+    const struct entry *found = NULL;
+    for (size_t i = 0; i < listing->count; i++) {
+        if (ledger_standing(listing->page[i].ledger) != STANDING_CURRENT) continue;
+        if (found) return NULL;
+        found = &listing->page[i];
+    }
+    return listing->count == listing->matches ? found : NULL;
+}
+
+static json_t *steer_by_name(struct monitor *monitor, const struct order *order) {
+    struct query query = {.name = order->name,
+                          .limit = order->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
+    struct listing listing;
+    json_t *reply;
+    if (!listing_take(&listing, monitor, &query))
+        reply = NULL;
+    else if (order->all || listing.matches <= 1)
+        reply = steer(order, listing.page, listing.count);
+    else if (sole_current(&listing))
+        reply = steer(order, sole_current(&listing), 1);
+    else
+        reply = json_pack("{sI so}", "matched", (json_int_t)listing.matches, "tasks",
+                          report_tasks(listing.page, listing.count));
+    listing_free(&listing);
+    return reply;
+}
+
+static json_t *obey_status(struct monitor *monitor, json_t *request) {
+    int offset = 0, limit = LISTING_PAGE;
+    const char *search = NULL;
+    if (json_unpack(request, "{s?i s?i s?s}", "offset", &offset, "limit", &limit, "search",
+                    &search) != 0 ||
+        offset < 0 || limit < 0 || limit > LISTING_LARGEST_PAGE)
+        return refuse("the offset, limit or search is not valid");
+    return report_status(monitor, (size_t)offset, (size_t)limit, search);
+}
+
+static json_t *obey(struct monitor *monitor, json_t *request) {
+    static const char *const WORDS[VERBS] = {"pause", "resume", "trigger", "cancel"};
+    const char *word;
+    struct order order = {0};
+    if (json_unpack(request, "{ss s?s s?s s?b s?b}", "verb", &word, "name", &order.name, "id",
+                    &order.id, "all", &order.all, "interrupt", &order.interrupt) != 0)
+        return refuse("the request is not one that this host understands");
+    if (strcmp(word, "status") == 0) return obey_status(monitor, request);
+
+    while (order.verb < VERBS && strcmp(word, WORDS[order.verb]) != 0) order.verb++;
+    if (order.verb == VERBS) return refuse("this host does not know that verb");
+    if (order.name) return steer_by_name(monitor, &order);
+    if (!order.id) return refuse("the request names no task");
+    struct entry entry;
+    return steer(&order, &entry, listing_parse_id(monitor, order.id, &entry) ? 1 : 0);
+}
+
+char *orders_obey(struct monitor *monitor, const char *request, size_t length) {
+    json_t *parsed = json_loadb(request, length, 0, NULL);
+    pthread_mutex_lock(&monitor->lock);
+    json_t *reply = obey(monitor, parsed);
+    pthread_mutex_unlock(&monitor->lock);
+    char *text = reply ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
+    json_decref(reply);
+    json_decref(parsed);
+    return text;
+}

@@ -1,0 +1,13 @@
+/* Users' bytes as text that JSON and a metric's label can carry. */
+#ifndef HOST_STATUS_EXCERPT_H
+#define HOST_STATUS_EXCERPT_H
+
+#include <stddef.h>
+
+enum { EXCERPT_NAME = 200, EXCERPT_ERROR = 2000 };
+
+/* A string to free, or NULL if out of memory. NUL and invalid UTF-8 become U+FFFD, and an ellipsis
+ * stands for what is past `limit` bytes. */
+char *excerpt_new(const char *bytes, size_t length, size_t limit);
+
+#endif

@@ -1,0 +1,43 @@
+/* A small HTTP server. libmicrohttpd brings in GnuTLS, which would slow every start of the command,
+ * so this is a shared object of its own, and this table is all that it exports. */
+#ifndef HOST_HTTP_MODULE_H
+#define HOST_HTTP_MODULE_H
+
+#include <stddef.h>
+
+#define HTTP_MODULE_NAME "sched_http"
+#define HTTP_MODULE_SYMBOL "lsched_http"
+
+struct http_request {
+    const char *method, *path;
+    const char *host; /* NULL if there is no such header */
+    /* The decoded value of an argument in the query, or NULL. */
+    const char *(*argument)(const struct http_request *request, const char *name);
+    void *connection;
+};
+
+enum { HTTP_MOST_HEADERS = 8 };
+
+struct http_response {
+    unsigned status;
+    struct {
+        const char *name, *value; /* they must outlast the call that sets them */
+    } headers[HTTP_MOST_HEADERS];
+    char *body; /* the server frees it; NULL closes the connection */
+    size_t length;
+};
+
+struct http_handler {
+    /* Called on the server's one thread. */
+    void (*answer)(struct http_handler *handler, const struct http_request *request,
+                   struct http_response *response);
+};
+
+struct http_module {
+    const char *version; /* must be the LSCHED_VERSION of whoever loads it */
+    /* Takes over `listener`. NULL if the server cannot start. */
+    void *(*start)(int listener, struct http_handler *handler);
+    void (*stop)(void *server);
+};
+
+#endif

@@ -1,0 +1,234 @@
+#include "host/command/status/report.h"
+
+#include "host/api/queue/open_queues.h"
+#include "host/command/status/excerpt.h"
+#include "host/job/task_description.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_QUEUES = 100 };
+
+static json_t *excerpt(const char *bytes, size_t length) {
+    char *text = excerpt_new(bytes, length, EXCERPT_NAME);
+    json_t *string = text ? json_string(text) : NULL;
+    free(text);
+    return string;
+}
+
+static json_t *seconds(lsched_nanos nanos) {
+    return nanos == LSCHED_NEVER ? json_null() : json_real(nanos_to_seconds(nanos));
+}
+
+/* Takes `value`. Out of memory the array becomes NULL, and so fails whatever it is put in. */
+static void append(json_t **array, json_t *value) {
+    if (json_array_append_new(*array, value) == 0) return;
+    json_decref(*array);
+    *array = NULL;
+}
+
+static json_t *describe_error(const char *message, lsched_nanos time) {
+    return message ? json_pack("{ss so}", "message", message, "time", seconds(time)) : json_null();
+}
+
+/* ---- A task ---- */
+
+static json_t *describe_schedule(const struct task_description *task) {
+    const char *expression = task->calendar ? task->calendar->expression : NULL;
+    const char *zone = task_description_zone(task);
+    return json_pack("{ss so* so* so*}", "kind", task->kind, "period",
+                     task->period ? seconds(task->period) : NULL, "expression",
+                     expression ? excerpt(expression, strlen(expression)) : NULL, "tz",
+                     zone ? excerpt(zone, strlen(zone)) : NULL);
+}
+
+static const char *state_of_task(const struct portrait *task) {
+    if (task->began != NOT_RUNNING)
+        return task->sighting.state == TASK_SUSPENDED ? "waiting" : "running";
+    return task->sighting.paused ? "paused" : "pending";
+}
+
+static lsched_nanos next_start(const struct sighting *seen, const struct task_description *task) {
+    if (seen->state == TASK_WAITING) return seen->due;
+    return task->has_due && !seen->paused ? task->due : LSCHED_NEVER;
+}
+
+/* `origin` is when the scheduler's clock read 0, in seconds since the epoch. */
+static json_t *describe_runs(const struct recollection *past, double origin) {
+    json_t *runs = json_array();
+    for (unsigned i = 0; i < past->run_count; i++) {
+        struct past_run run = past->runs[i];
+        append(&runs,
+               json_pack("{sI sf sb}", "time", (json_int_t)llround(origin + run.started + 0.5),
+                         "seconds", round(fabsf(run.seconds) * 1e6) / 1e6, "ok",
+                         !signbit(run.seconds)));
+    }
+    return runs;
+}
+
+static json_t *describe_task(const struct entry *entry, const struct portrait *task) {
+    const struct job *job = task->job;
+    struct task_description about = task_describe(task->job);
+    char id[LISTING_ID_SIZE];
+    listing_format_id(entry, id);
+
+    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->sighting, &about);
+    double origin = nanos_to_seconds(nanos_read(CLOCK_REALTIME) - now);
+    bool running = task->began != NOT_RUNNING;
+    const struct state *state = running ? job->running_in : NULL;
+    struct recollection past = ledger_recall(entry->ledger, entry->id);
+
+    // clang-format off
+    json_t *description = json_pack(
+        "{ss so so ss ss sb sb sb so so so so sI sI sI si so so}",
+        "id", id,
+        "name", excerpt(about.name, about.name_length),
+        "schedule", describe_schedule(&about),
+        "placement", about.placement,
+        "state", state_of_task(task),
+        "paused", task->sighting.paused,
+        "cancelled", job->outcome == OUTCOME_CANCELLED,
+        "failing", task->failing,
+        "running_for", running ? seconds(now - task->began) : json_null(),
+        "worker", state && state->place != LSCHED_HOME ? json_integer(state->place) : json_null(),
+        "next", due == LSCHED_NEVER ? json_null() : json_real(origin + nanos_to_seconds(due)),
+        "next_in", due == LSCHED_NEVER ? json_null() : seconds(due - now),
+        "runs", (json_int_t)about.runs,
+        "failures", (json_int_t)about.failures,
+        "missed", (json_int_t)about.missed,
+        "attempt", (int)about.attempt,
+        "last_error", describe_error(past.error, past.failed_at),
+        "recent", describe_runs(&past, origin));
+    // clang-format on
+    free(past.error);
+    return description;
+}
+
+json_t *report_tasks(const struct entry *entries, size_t count) {
+    json_t *tasks = json_array();
+    for (size_t i = 0; tasks && i < count; i++) {
+        struct portrait task = listing_look_up(&entries[i]);
+        if (!task.job) continue;
+        append(&tasks, describe_task(&entries[i], &task));
+        shareable_release(&task.job->base);
+    }
+    return tasks;
+}
+
+/* ---- Durable queues ---- */
+
+static json_t *count_if_known(const struct queue_status *status, int64_t count) {
+    return status->counted ? json_integer(count) : json_null();
+}
+
+/* A script may open one database twice, and a metric's labels must not repeat. */
+static void add_queue(void *context, const struct queue_status *status) {
+    json_t **queues = context, *name = excerpt(status->label, strlen(status->label));
+    bool unwanted = json_array_size(*queues) == MOST_QUEUES;
+    for (size_t i = 0; i < json_array_size(*queues); i++)
+        unwanted |= json_equal(name, json_object_get(json_array_get(*queues, i), "name"));
+    if (unwanted) {
+        json_decref(name);
+        return;
+    }
+    const char *error = status->error;
+    append(queues, json_pack("{so so so so so}", "name", name, "pending",
+                             count_if_known(status, status->pending), "running",
+                             count_if_known(status, status->running), "dead",
+                             count_if_known(status, status->dead), "error",
+                             error ? excerpt(error, strlen(error)) : json_null()));
+}
+
+json_t *report_queues(const struct monitor *monitor) {
+    json_t *queues = json_array();
+    for (const struct ledger *each = monitor->ledgers; each; each = each->next)
+        if (each->is_default && ledger_standing(each) == STANDING_CURRENT)
+            roster_each(each->scheduler->host, add_queue, &queues);
+    return queues;
+}
+
+/* ---- The host ---- */
+
+static json_t *describe_workers(const struct totals *totals, const struct listing *listing) {
+    return json_pack("{si si sI so}", "limit", totals->worker_limit, "started",
+                     totals->stats.workers, "busy", (json_int_t)totals->stats.busy_workers, "runs",
+                     report_tasks(listing->seated, listing->seated_count));
+}
+
+static json_t *describe_lateness(const struct totals *totals) {
+    json_t *buckets = json_array();
+    for (int i = 0; i < TALLY_BUCKETS; i++)
+        append(&buckets, json_pack("{so sI}", "up_to", seconds(TALLY_BOUNDS[i]), "runs",
+                                   (json_int_t)totals->tally.lateness.buckets[i]));
+    const struct lsched_stats *stats = &totals->stats;
+    return json_pack("{so so so so}", "p50", seconds(stats->late_p50), "p99",
+                     seconds(stats->late_p99), "max", seconds(stats->late_max), "buckets", buckets);
+}
+
+static json_t *describe_failures(struct journal *journal, const struct search *search) {
+    json_t *failures = json_array();
+    pthread_mutex_lock(&journal->lock);
+    for (unsigned i = 0; i < journal->failure_count; i++) {
+        const struct failure *failure = &journal->failures[i];
+        if (search && !search_finds(search, failure->name)) continue;
+        append(&failures, json_pack("{ss ss so sI sb}", "name", failure->name, "message",
+                                    failure->error, "time", seconds(failure->time), "count",
+                                    (json_int_t)failure->count, "ended", failure->final));
+    }
+    pthread_mutex_unlock(&journal->lock);
+    return failures;
+}
+
+static json_t *describe_counts(const struct totals *totals, const struct listing *listing) {
+    // clang-format off
+    return json_pack("{sI sI sI sI sI sI sI}",
+        "tasks", (json_int_t)listing->tasks,
+        "running", (json_int_t)listing->running,
+        "failing", (json_int_t)listing->failing,
+        "paused", (json_int_t)listing->paused,
+        "overdue", (json_int_t)listing->overdue,
+        "runs", (json_int_t)spread_count(&totals->tally.duration),
+        "failures", (json_int_t)totals->tally.failures);
+    // clang-format on
+}
+
+static json_t *describe_host(struct monitor *monitor, const struct query *query) {
+    struct listing listing;
+    struct totals totals;
+    json_t *status = NULL;
+    if (listing_take(&listing, monitor, query)) {
+        monitor_sum(monitor, &totals);
+        // clang-format off
+        status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
+            "version", LSCHED_VERSION,
+            "pid", (int)getpid(),
+            "script", excerpt(monitor->script, strlen(monitor->script)),
+            "url", monitor->url,
+            "state", monitor_state(monitor),
+            "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
+            "started", seconds(monitor->started),
+            "time", seconds(nanos_read(CLOCK_REALTIME)),
+            "counts", describe_counts(&totals, &listing),
+            "workers", describe_workers(&totals, &listing),
+            "lateness", describe_lateness(&totals),
+            "failures", describe_failures(&monitor->journal, query->search),
+            "queues", report_queues(monitor),
+            "offset", (json_int_t)query->offset,
+            "limit", (json_int_t)query->limit,
+            "total", (json_int_t)listing.matches,
+            "tasks", report_tasks(listing.page, listing.count));
+        // clang-format on
+    }
+    listing_free(&listing);
+    return status;
+}
+
+json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search) {
+    struct search *prepared = NULL;
+    if (search && *search && !(prepared = search_new(search))) return NULL;
+    json_t *status = describe_host(monitor, &(struct query){offset, limit, prepared, NULL});
+    free(prepared);
+    return status;
+}

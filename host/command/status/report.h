@@ -1,0 +1,18 @@
+/* The status as one JSON document, which the page and `sched status` both draw. docs/operating.md
+ * describes its fields. */
+#ifndef HOST_STATUS_REPORT_H
+#define HOST_STATUS_REPORT_H
+
+#include "host/command/status/task_list.h"
+
+#include <jansson.h>
+
+/* Enough digits for microseconds since the epoch, and too few to show a double's rounding. */
+#define REPORT_PRECISION JSON_REAL_PRECISION(15)
+
+/* These need the monitor's lock, and return NULL if out of memory. `search` may be NULL. */
+json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search);
+json_t *report_tasks(const struct entry *entries, size_t count);
+json_t *report_queues(const struct monitor *monitor);
+
+#endif

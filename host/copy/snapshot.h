@@ -1,0 +1,170 @@
+/* Lua values written down in C memory, belonging to no state: a graph with a node for each object
+ * and each variable. pack.c writes it, unpack.c reads it, and placement reasons about it. Once it
+ * leaves the thread that packed it, it does not change. */
+#ifndef HOST_COPY_SNAPSHOT_H
+#define HOST_COPY_SNAPSHOT_H
+
+#include "host/base/shareable.h"
+#include "host/bytecode/code.h"
+
+enum value_tag { V_NIL, V_BOOLEAN, V_INTEGER, V_FLOAT, V_POINTER, V_STRING, V_NODE };
+
+struct value {
+    enum value_tag tag;
+    uint32_t length; /* of a string; in a table's first value, the table's length */
+    union {
+        lua_Integer integer;
+        lua_Number number;
+        void *pointer;
+        size_t offset; /* into the parcel's bytes, where a NUL follows the string */
+        uint32_t node;
+    };
+};
+
+/* Each kind with its values. A link is a node that this one depends on. */
+enum node_kind {
+    N_TABLE,     /* metatable, then key, value, ... */
+    N_CLOSURE,   /* an N_CELL or N_SCOPE for each upvalue, then a link to its N_NEEDS */
+    N_CELL,      /* an upvalue: its value */
+    N_SCOPE,     /* what one function sees of _ENV: the N_ENV, then links to N_GLOBALs */
+    N_ENV,       /* a table of globals, which crosses holding only those that are named */
+    N_GLOBAL,    /* the N_ENV, name, value */
+    N_NEEDS,     /* links to the string library and to the N_MODULEs that the code requires */
+    N_MODULE,    /* name, value */
+    N_LIBRARY,   /* name, then key, value, ... for changed fields; a nil key marks a link */
+    N_NATIVE,    /* one of our own C closures: its upvalues */
+    N_SHAREABLE, /* none */
+    N_CONSTANT,  /* a node of a sched.const parcel: its index there */
+    N_STRING,    /* a long string, so that it is copied once: itself */
+    N_OPAQUE,    /* cannot cross: what it is, then links to what it holds */
+};
+
+enum { MARK_REACH_SHIFT = 5 };
+
+/* Set by pack.c (the first) and by placement. */
+enum mark {
+    MARK_IMMOVABLE = 1 << 0,
+    MARK_CHANGING = 1 << 1, /* some job is seen to change it */
+    MARK_SUSPECT = 1 << 2,  /* some job might, unseen */
+    MARK_WAITS = 1 << 3,    /* it can wait, or leave a task behind */
+    MARK_OWNED = 1 << 4,    /* was suspect, but only one group holds it */
+    MARK_REACHES_IMMOVABLE = MARK_IMMOVABLE << MARK_REACH_SHIFT,
+    MARK_REACHES_CHANGING = MARK_CHANGING << MARK_REACH_SHIFT,
+    MARK_REACHES_SUSPECT = MARK_SUSPECT << MARK_REACH_SHIFT,
+    MARK_REACHES_WAITS = MARK_WAITS << MARK_REACH_SHIFT,
+    MARK_REACHES_OWNED = MARK_OWNED << MARK_REACH_SHIFT,
+    MARK_SHARED = 1 << 10, /* suspect, and held by more than one job or group */
+};
+
+/* Why a node is immovable. */
+enum obstacle {
+    OBSTACLE_KIND,
+    OBSTACLE_WEAK,
+    OBSTACLE_FINALISED,
+    OBSTACLE_TOO_LARGE,
+    OBSTACLE_ENVIRONMENT,
+    OBSTACLE_REDIRECTED,
+    OBSTACLE_STATE_AT_HOME,
+    OBSTACLE_UNKNOWN_REACH,
+    OBSTACLE_CALL,
+    OBSTACLE_RESULT,
+};
+
+struct node {
+    uint8_t kind;
+    union {
+        uint8_t upvalue;  /* N_CELL: its number in `parent` */
+        uint8_t obstacle; /* other kinds */
+    };
+    uint16_t marks;
+    uint32_t first, count; /* its values */
+    uint32_t parent, via;  /* the first node found to hold it, and where in that one's values */
+    uint32_t origin;       /* the node of `source` that it is a copy of, if any */
+    union {
+        uint64_t identity; /* in the state that packed it; see identity.h */
+        struct code *code;
+        lua_CFunction function;
+        struct shareable *shareable;
+        struct parcel *constants;
+    };
+};
+
+struct parcel {
+    /* The contents go with the last user. An observer keeps only the address from being reused. */
+    _Atomic uint32_t users, observers;
+    struct parcel *source;     /* observed */
+    VECTOR(struct node) nodes; /* node 0 is unused, so that 0 means none */
+    VECTOR(struct value) values, roots;
+    VECTOR(char) bytes;
+    VECTOR(struct code *) codes; /* one reference each */
+    struct shareable *owner;     /* holds this parcel, so its node here is not counted */
+    struct value enclosure;      /* with changes: a value that may share new tables with them */
+    struct value path, cpath;    /* the script's search paths, if it has captures */
+    size_t counted;              /* by parcel_count */
+    struct parcel *next_unused;
+};
+
+/* Returns a parcel with one user. */
+struct parcel *parcel_new(lua_State *L);
+
+/* These accept NULL. */
+struct parcel *parcel_retain(struct parcel *parcel);
+void parcel_release(struct parcel *parcel);
+struct parcel *parcel_observe(struct parcel *parcel);
+void parcel_unobserve(struct parcel *parcel);
+
+/* Adds a finished parcel to a total of bytes for the process, until its contents go. Returns that
+ * total. */
+size_t parcel_count(struct parcel *parcel);
+
+/* For an observer. False if the contents have gone. */
+bool parcel_try_retain(struct parcel *parcel);
+
+/* Writes down a value that is not an object. */
+struct value parcel_scalar(lua_State *L, struct parcel *parcel, int index);
+void parcel_push_scalar(lua_State *L, const struct parcel *parcel, struct value value);
+
+/* Adds a node that only holds links. */
+uint32_t parcel_add_links(lua_State *L, struct parcel *parcel, const uint32_t *nodes,
+                          uint32_t count);
+
+/* Visits, once each, the nodes that have a mark in `through` and are reached from `roots` by way
+ * of such nodes. */
+typedef void parcel_visit_fn(lua_State *L, uint32_t node, void *context);
+void parcel_walk(lua_State *L, const struct parcel *parcel, const uint32_t *roots, uint32_t count,
+                 unsigned through, parcel_visit_fn *visit, void *context);
+
+static inline size_t parcel_size(const struct parcel *parcel) {
+    return sizeof *parcel + parcel->nodes.count * sizeof(struct node) +
+           parcel->values.count * sizeof(struct value) + parcel->bytes.count;
+}
+
+static inline struct node *parcel_node(const struct parcel *parcel, uint32_t node) {
+    return &parcel->nodes.items[node];
+}
+
+static inline struct value *node_values(const struct parcel *parcel, uint32_t node) {
+    return parcel->values.items + parcel->nodes.items[node].first;
+}
+
+static inline const char *parcel_string(const struct parcel *parcel, struct value value) {
+    return parcel->bytes.items + value.offset;
+}
+
+static inline struct value node_value(uint32_t node) {
+    return (struct value){.tag = V_NODE, .node = node};
+}
+
+/* Declares `child` as each node that `node` holds, in turn. The parcel must not grow meanwhile. */
+#define FOR_EACH_CHILD(child, parcel, node)                                                        \
+    for (uint32_t child, at_ = 0; ((child) = next_child(parcel, node, &at_));)
+
+static inline uint32_t next_child(const struct parcel *parcel, uint32_t node, uint32_t *at) {
+    for (uint32_t count = parcel_node(parcel, node)->count; *at < count;) {
+        const struct value *value = &node_values(parcel, node)[(*at)++];
+        if (value->tag == V_NODE) return value->node;
+    }
+    return 0;
+}
+
+#endif

@@ -1,0 +1,86 @@
+#include "host/job/activation.h"
+
+#include "host/copy/copy.h"
+#include "host/dispatch/pinned_group.h"
+
+#include <stdlib.h>
+
+enum { MAX_SPARES = 16 };
+
+static void forget_children(struct activation *activation) {
+    while (activation->children.count > 0)
+        shareable_release(&activation->children.items[--activation->children.count]->base);
+}
+
+void activation_keep_children(struct activation *activation) {
+    activation->children_stay |= activation->children.count > 0;
+    forget_children(activation);
+}
+
+static int free_activation(lua_State *L) {
+    struct activation *activation = lua_touserdata(L, 1);
+    forget_children(activation);
+    free(activation->children.items);
+    activation_set_traceback(activation, NULL);
+    activation->children.items = NULL;
+    return 0;
+}
+
+static const struct box_type ACTIVATION_BOX = {free_activation, 1};
+
+void activation_create(lua_State *L, struct state *state) {
+    struct activation *activation = box_new(L, sizeof *activation, &ACTIVATION_BOX);
+    activation->state = state;
+    activation->innermost = activation->thread = lua_newthread(L);
+    lua_setiuservalue(L, -2, 1);
+    activation->reference = luaL_ref(L, LUA_REGISTRYINDEX);
+    activation_recycle(activation, true);
+}
+
+void activation_recycle(struct activation *activation, bool reusable) {
+    struct state *state = activation->state;
+    forget_children(activation);
+    if (!reusable || state->spare_count >= MAX_SPARES) {
+        luaL_unref(state->L, LUA_REGISTRYINDEX, activation->reference);
+        return;
+    }
+    lua_settop(activation->thread, 0);
+    activation->children_stay = false;
+    activation->interrupted_at = 0;
+    activation->next_spare = state->spare_activations;
+    state->spare_activations = activation;
+    state->spare_count++;
+}
+
+void activation_push_thread(lua_State *L, const struct activation *activation) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, activation->reference);
+    lua_getiuservalue(L, -1, 1);
+    lua_remove(L, -2);
+}
+
+struct heritage activation_heritage(const struct activation *activation) {
+    struct job *job = activation->job;
+    if (!activation->on_copy && job->annex->heritage) return *job->annex->heritage;
+    return (struct heritage){job->cargo, !activation->on_copy, colony_of(job)};
+}
+
+static int swap_patches(lua_State *L, bool applying) {
+    const struct activation *activation = lua_touserdata(L, 1);
+    if (copy_find(L, activation_heritage(activation).cargo.parcel, false))
+        copy_swap_patches(L, 2, applying);
+    return 0;
+}
+
+static int apply_patches(lua_State *L) {
+    return swap_patches(L, true);
+}
+
+static int remove_patches(lua_State *L) {
+    return swap_patches(L, false);
+}
+
+void activation_patch(struct activation *activation, bool applying) {
+    if (activation->patched)
+        state_attempt(activation->state, applying ? apply_patches : remove_patches, activation,
+                      "give a job the script's library settings");
+}

@@ -1,0 +1,48 @@
+/* A run in progress, with its coroutine. Finished ones are kept for the next run. */
+#ifndef HOST_JOB_ACTIVATION_H
+#define HOST_JOB_ACTIVATION_H
+
+#include "host/job/job.h"
+
+struct activation {
+    struct state *state;
+    lua_State *thread;
+    int reference; /* in the registry, of the userdata that this is */
+    struct activation *next_spare;
+
+    struct job *job;
+    bool on_copy, patched;
+    bool raised;
+    bool suspending; /* its yield is ours, and not a stray coroutine.yield */
+    lsched_nanos resume_at;
+    struct run_event event;
+
+    /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */
+    VECTOR(struct job *) children;
+    bool children_stay;
+
+    _Atomic(lua_State *) innermost; /* the coroutine to interrupt; read by the signal handler */
+    lsched_nanos interrupted_at;
+};
+
+/* Takes over the reference. `traceback` may be NULL. */
+static inline void activation_set_traceback(struct activation *activation, struct text *traceback) {
+    text_release(activation->event.traceback);
+    activation->event.traceback = traceback;
+}
+
+/* Adds one to the state's spares. */
+void activation_create(lua_State *L, struct state *state);
+
+/* These cannot raise. A coroutine that did not return normally is not `reusable`. */
+void activation_recycle(struct activation *activation, bool reusable);
+void activation_push_thread(lua_State *L, const struct activation *activation);
+void activation_keep_children(struct activation *activation);
+
+/* The context that the run is in, and that its children share. Holds no reference. */
+struct heritage activation_heritage(const struct activation *activation);
+
+/* Swaps in or out the script's changes to libraries. Cannot raise. */
+void activation_patch(struct activation *activation, bool applying);
+
+#endif

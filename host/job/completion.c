@@ -1,0 +1,300 @@
+#include "host/job/completion.h"
+
+#include "core/base/nanos.h"
+#include "host/copy/unpack.h"
+#include "host/dispatch/capture_check.h"
+#include "host/dispatch/dispatch.h"
+#include "host/dispatch/pinned_group.h"
+#include "host/job/host.h"
+#include "host/job/result.h"
+#include "host/job/scheduler.h"
+#include "host/job/timeout.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/log.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool will_retry(const struct job *job) {
+    return job->policy && job->policy->attempt < job->policy->attempts;
+}
+
+/* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
+static bool failure_is_final(const struct job *job) {
+    return (job->kind == LSCHED_ONCE || job->annex->stop_on_error) && !will_retry(job);
+}
+
+/* Pushes the copy that the job ran on. 0 if it ran at home. */
+static int push_copy(lua_State *L, const struct job *job) {
+    if (job->stage == STAGE_HOME) return 0;
+    if (!copy_find(L, job->cargo.parcel, false)) copy_new(L, job->cargo.parcel);
+    return lua_gettop(L);
+}
+
+/* ---- Failing ---- */
+
+static int describe_error(lua_State *L) {
+    if (!lua_istable(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL) {
+        luaL_tolstring(L, 1, NULL);
+    } else {
+        log_push_fields(L, 1);
+        lua_pushfstring(L, "{%s }", lua_tostring(L, -1));
+    }
+    return 1;
+}
+
+static void push_description(lua_State *L, int error) {
+    lua_pushcfunction(L, describe_error);
+    lua_pushvalue(L, error);
+    if (lua_pcall(L, 1, 1, 0) == LUA_OK) return;
+    lua_pushfstring(L, "(an error value that is a %s)", luaL_typename(L, error));
+    lua_remove(L, -2);
+}
+
+static int keep_error(lua_State *L) {
+    struct run_event *event = lua_touserdata(L, 1);
+    struct job *job = event->job;
+    const int error = 2, message = 3;
+    if (event->outcome == RUN_INTERRUPTED) {
+        interrupt_push_error(L, INTERRUPTION_CANCEL);
+        lua_replace(L, error);
+    }
+    push_description(L, error);
+    struct text *text = text_new(L, message);
+    text_release(event->error);
+    event->error = text;
+    bool final = event->outcome == RUN_FAILED && failure_is_final(job);
+    result_keep_error(L, job, error, message, push_copy(L, job), final);
+    return 0;
+}
+
+void completion_fail(struct state *state, struct run_event *event) {
+    event->outcome = event->job->interruption == INTERRUPTION_CANCEL ? RUN_INTERRUPTED : RUN_FAILED;
+    if (!state_protect(state, keep_error, event, 1)) lua_pop(state->L, 1);
+}
+
+/* ---- Checking captures ---- */
+
+static bool has_watch(const struct activation *activation) {
+    const struct job *job = activation->job;
+    return job->cargo.watch ||
+           (!activation->on_copy && job->annex->heritage && job->annex->heritage->cargo.watch);
+}
+
+/* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
+static int claim(lua_State *L) {
+    const struct activation *activation = lua_touserdata(L, 1);
+    struct job *job = activation->job;
+    struct loan *loan = &job->annex->loan;
+    if (job->stage != STAGE_LENT) {
+        colony_found(L, job, activation->state->place);
+    } else if (lua_status(activation->thread) != LUA_YIELD) {
+        if (!loan->event) loan->event = allocate(L, sizeof *loan->event);
+        loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
+    }
+    return 0;
+}
+
+static int check_cargo(lua_State *L) {
+    audit_run(L, lua_touserdata(L, 1));
+    return 0;
+}
+
+/* False, with the error on the state's stack, if the run changed what it should not have. */
+static bool check_captures(struct activation *activation) {
+    struct state *state = activation->state;
+    struct job *job = activation->job;
+    struct audit own = {.cargo = job->cargo, .original = !activation->on_copy};
+    if (activation->on_copy) own.tenure = colony_of(job) ? TENURE_OWNS : TENURE_CLAIMS;
+    bool clean = state_protect(state, check_cargo, &own, 0);
+    if (own.claimed && !state_protect(state, claim, activation, 0)) {
+        if (!clean) lua_remove(state->L, -2);
+        return false;
+    }
+    if (!clean || activation->on_copy || !job->annex->heritage) return clean;
+
+    const struct heritage *heritage = job->annex->heritage;
+    struct audit inherited = {heritage->cargo, heritage->original,
+                              heritage->colony ? TENURE_OWNS : TENURE_NONE, false};
+    return state_protect(state, check_cargo, &inherited, 0);
+}
+
+/* ---- Succeeding ---- */
+
+static int keep_results(lua_State *L) {
+    struct activation *activation = lua_touserdata(L, 1);
+    struct job *job = activation->job;
+    lua_State *thread = activation->thread;
+    bool returned = activation->event.outcome == RUN_SUCCEEDED;
+    int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) : 0;
+    int source = push_copy(L, job), first = lua_gettop(L) + 1;
+    luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
+    lua_xmove(thread, L, count);
+    if (count > 0) result_keep(L, job, first, source);
+    if (source && activation->children.count > 0) departure_children(L, activation, first, source);
+    if (source && count > 0 && colony_of(job) && job->annex->result->nodes.count > 1)
+        colony_enclose_results(L, job, first);
+    return 0;
+}
+
+/* Raises the reason why a coroutine stopped without returning. */
+static int explain_stop(lua_State *L) {
+    lua_State *thread = ((struct activation *)lua_touserdata(L, 1))->thread;
+    if (lua_status(thread) == LUA_YIELD)
+        return luaL_error(L, "attempt to yield from outside a coroutine");
+    if (lua_gettop(thread) == 0) return luaL_error(L, "its coroutine was closed");
+    lua_xmove(thread, L, 1);
+    return lua_error(L);
+}
+
+static int raise_timeout(lua_State *L) {
+    interrupt_push_error(L, INTERRUPTION_TIMEOUT);
+    return lua_error(L);
+}
+
+bool completion_review(struct activation *activation, int status) {
+    struct state *state = activation->state;
+    struct job *job = activation->job;
+    const struct lsched_run *run = activation->event.run;
+    lua_State *thread = activation->thread;
+    bool waiting = status == LUA_YIELD && activation->suspending;
+    bool returned = status == LUA_OK && !activation->raised;
+
+    bool sound = !has_watch(activation) || check_captures(activation);
+    if (!sound) {
+        activation_set_traceback(activation, NULL);
+    } else if (waiting) {
+        if (job_try_annex(job) && lsched_move(run->pool, run->id, state->place) == LSCHED_OK)
+            return true;
+        sound = state_protect(state, raise_out_of_memory, NULL, 0);
+    } else if (!returned) {
+        sound = state_protect(state, explain_stop, activation, 0);
+    }
+
+    /* Whatever the job made of an interrupt, the flag decides. */
+    if (job->policy && job->policy->timeout && timeout_stop(job)) {
+        if (!sound) lua_pop(state->L, 1);
+        sound = state_protect(state, raise_timeout, NULL, 0);
+    } else if (sound && job->interruption == INTERRUPTION_CANCEL) {
+        lua_pushnil(state->L);
+        sound = false;
+    }
+    bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
+    if (status != LUA_OK) lua_resetthread(thread);
+    if (!sound) completion_fail(state, &activation->event);
+    if ((has_results || activation->children.count > 0) &&
+        !state_protect(state, keep_results, activation, 0))
+        completion_fail(state, &activation->event);
+    return false;
+}
+
+/* ---- Ending ---- */
+
+bool completion_send_home(struct job *job, struct lsched_run *run, enum stage stage) {
+    enum lsched_status status = lsched_move(run->pool, run->id, job->home->place);
+    if (status == LSCHED_OK)
+        job->stage = (uint8_t)stage;
+    else
+        job_abort(job, lsched_strerror(status));
+    return status == LSCHED_OK;
+}
+
+static void plan_retry(struct policy *policy, struct lsched_run *run) {
+    double growth = fmin(pow(policy->retry_factor, policy->attempt++ - 1), (double)LSCHED_NEVER);
+    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(policy->retry_delay) * growth);
+    run->outcome = LSCHED_RETRY;
+    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, policy->max_retry_delay));
+}
+
+/* The attempts at one occurrence count as one of the job's `times`. */
+static void count_run(struct run_event *event) {
+    static const enum lsched_outcome OUTCOMES[] = {[RUN_SUCCEEDED] = LSCHED_COMPLETED,
+                                                   [RUN_FAILED] = LSCHED_FAILED,
+                                                   [RUN_INTERRUPTED] = LSCHED_INTERRUPTED};
+    struct job *job = event->job;
+    struct lsched_run *run = event->run;
+    uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
+    run->outcome = OUTCOMES[event->outcome];
+    event->attempt = job->policy ? job->policy->attempt : 1;
+    if (event->outcome == RUN_FAILED) {
+        event->attempts = job->policy ? job->policy->attempts : 1;
+        event->will_retry = will_retry(job);
+        event->ends_task = failure_is_final(job);
+        if (job_try_annex(job)) job->annex->failures++;
+    }
+    atomic_store_explicit(&job->runs, runs, memory_order_release);
+    if (event->will_retry) {
+        if (job->annex->times) job->annex->times++;
+        plan_retry(job->policy, run);
+        return;
+    }
+    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->annex->times;
+    if (!run->last && job->policy) job->policy->attempt = 1;
+}
+
+static void end_turn(const struct run_event *event) {
+    struct job *job = event->job;
+    size_t length = 0;
+    const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
+    trigger_end(job->annex->trigger, event->run, error, length);
+    /* A trigger can interrupt one run, and leave the task to go on. */
+    if (job->interruption && job->outcome != OUTCOME_CANCELLED)
+        job->interruption = INTERRUPTION_NONE;
+}
+
+void completion_end_run(struct run_event *event) {
+    struct job *job = event->job;
+    struct lsched_run *run = event->run;
+    if (job->stage == STAGE_LENT && job->annex->loan.changes &&
+        completion_send_home(job, run, STAGE_LENT)) {
+        *job->annex->loan.event = *event;
+        event->error = event->traceback = NULL;
+        run->outcome = LSCHED_SUSPENDED;
+        return;
+    }
+    count_run(event);
+    if (job->annex->trigger) end_turn(event);
+    if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
+    run_event_ended(job->scheduler->listeners, event);
+    if (run->last) return;
+    atomic_store_explicit(&job->running_in, NULL, memory_order_release);
+    if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
+        completion_send_home(job, run, STAGE_UNPLACED);
+    else if (run->resumed && job->placement == PLACE_ANY)
+        lsched_move(run->pool, run->id, LSCHED_ANY);
+}
+
+void completion_abandon(struct job *job, struct lsched_run *run) {
+    struct run_event event = {
+        job,          run,
+        run->started, RUN_INTERRUPTED,
+        .attempt = 1, .error = text_copy("interrupted", strlen("interrupted"))};
+    run->outcome = LSCHED_INTERRUPTED;
+    run_event_ended(job->scheduler->listeners, &event);
+}
+
+static int write_back_loan(lua_State *L) {
+    const struct job *job = lua_touserdata(L, 1);
+    struct parcel *changes = job->annex->loan.changes;
+    if (job->annex->loan.epoch != job->home->epoch && changes->roots.count > 0) {
+        uint32_t origin = parcel_node(changes, changes->roots.items[0].node)->origin;
+        audit_push_complaint(L, job->cargo.parcel, origin, "the script, which has run since,");
+        return lua_error(L);
+    }
+    unpack_changes(L, changes);
+    return 0;
+}
+
+void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run) {
+    bool kept = state_protect(state, write_back_loan, job, 0);
+    parcel_release(job->annex->loan.changes);
+    job->annex->loan.changes = NULL;
+    /* Now that it is known to write, it stays. Its cargo still serves to unpack its result. */
+    job->stage = STAGE_HOME;
+    job->placement = PLACE_HOME;
+    job->cargo.watch = 0;
+    struct run_event *event = job->annex->loan.event;
+    event->run = run;
+    if (!kept) completion_fail(state, event);
+    completion_end_run(event);
+}

@@ -1,0 +1,11 @@
+/* A process that was forked from the one that opened the host. It has none of the threads. */
+#ifndef HOST_JOB_FORK_H
+#define HOST_JOB_FORK_H
+
+#include "host/job/host.h"
+
+/* In the root, before a wait. Makes an inherited host this process's own, or raises if it had
+ * a thread by the time of the fork, as one that owns the script's state always has. */
+void fork_notice(lua_State *L, struct host *host);
+
+#endif

@@ -1,0 +1,211 @@
+/* A Lua task: the record that its handles, its home and the core's task all share.
+ *
+ * Fields that are not atomic belong to whoever has the core's task: the thread running it, or
+ * its home while it waits there. */
+#ifndef HOST_JOB_JOB_H
+#define HOST_JOB_JOB_H
+
+#include "core/pool/trigger.h"
+#include "host/analysis/grouping.h"
+#include "host/copy/snapshot.h"
+#include "host/job/run_event.h"
+#include "host/job/state.h"
+
+enum outcome { OUTCOME_NONE, OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED };
+
+enum stage {
+    STAGE_UNPLACED, /* waits at home, to be placed when it falls due or the script parks */
+    STAGE_HOME,
+    STAGE_LENT,  /* on a worker for one run, while its home is live */
+    STAGE_EARLY, /* left at the call, since it captures only libraries */
+    STAGE_AWAY,
+};
+
+enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT };
+
+/* A job's place in a parcel. */
+struct cargo {
+    struct parcel *parcel; /* used; NULL if there is none */
+    uint32_t root, watch;
+};
+
+/* What a child takes over from the run that scheduled it, for when it runs in that same state. */
+struct heritage {
+    struct cargo cargo;
+    bool original; /* the parent ran on the parcel's originals */
+    struct colony *colony;
+};
+
+/* Options that most jobs do without. */
+struct policy {
+    lsched_nanos timeout; /* 0 for none */
+    uint32_t attempts;
+    lsched_nanos retry_delay, max_retry_delay;
+    double retry_factor;
+    _Atomic uint32_t attempt; /* the current or next one, from 1 */
+    lsched_id timer;          /* these two are under the host's lock */
+    bool fired;
+    _Atomic bool stopping_errand; /* it is interrupted, and waits for a program to end */
+};
+
+/* What a job needs once it has been lent. */
+struct loan {
+    uint64_t epoch;          /* its home's, when the copy was taken */
+    lsched_nanos due;        /* of the run that the copy is for */
+    struct parcel *changes;  /* that run's, on their way home */
+    struct run_event *event; /* and how it ended */
+};
+
+/* The part of a job that a plain one-shot never needs. What every run reads comes first. */
+struct annex {
+    uint64_t times;      /* 0 for no limit */
+    const void *warm[2]; /* what its first run touched first; only ever prefetched */
+    _Atomic(struct colony *) colony;
+    struct activation *activation; /* while a run is suspended */
+    struct heritage *heritage;
+    struct trigger *trigger; /* NULL if it has a delay and a period */
+    struct loan loan;
+
+    lsched_nanos period;
+    uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
+    struct text *reason, *group;
+    _Atomic uint64_t failures, missed;
+    struct parcel *result;              /* set before the outcome */
+    struct parcel *last_error;          /* under the host's lock */
+    _Atomic(struct watcher *) watchers; /* under the host's lock */
+    struct notice *notice;              /* of its last run, until it ends */
+    bool stop_on_error, warned, result_cannot_move;
+    _Atomic bool lost; /* to another task in sched.any, so its interruption is no news */
+};
+
+struct job {
+    struct shareable base; /* one reference is its home's; see household.h */
+    struct scheduler *scheduler;
+    _Atomic uint8_t outcome, stage, placement, interruption;
+    uint8_t kind; /* an lsched_kind */
+    bool wants_handle;
+    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
+    _Atomic bool collected;
+    struct cargo cargo;
+    _Atomic(struct state *) running_in;
+    _Atomic uint64_t runs;
+    struct policy *policy;
+    _Atomic(struct annex *) annex; /* always readable, but written only after job_annex */
+    struct stencil *stencil;       /* if its function is kept as that and the values in `tail` */
+
+    struct state *home;
+    lsched_id id;
+    struct text *name;
+    _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
+    uint8_t tail_size;
+    bool born_in_job;
+
+    /* The home's alone. */
+    bool asked_home : 1, crossed : 1;
+    bool anchored : 1;             /* its handle is, and not just weakly */
+    bool remembered : 1;           /* shareable_push may find its handle */
+    bool borrows : 1;              /* its name and scheduler are not counted; see job_own */
+    bool departing : 1, alone : 1; /* see party.c */
+    uint32_t slot;
+
+    /* Its stencil's values; or, after one word, an annex that it began with. Once it has ended,
+     * that first word links it into its household's list. */
+    struct job *tail[];
+};
+
+enum { TAIL_WITH_ANNEX = sizeof(struct job *) + sizeof(struct annex) };
+
+static inline struct annex *job_annex_in_tail(struct job *job) {
+    return (struct annex *)&job->tail[1];
+}
+
+/* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
+struct watcher {
+    struct watcher *next, *previous;
+    struct job *job;
+    struct state *state;
+    struct job *sleeper; /* the suspended job to wake; if NULL, the state's thread */
+};
+
+extern const struct shareable_type JOB_TYPE;
+void job_destroy(struct shareable *object);
+
+/* Returns a job with one reference, which the caller must hand on before anything else can raise.
+ * It borrows its scheduler, and its name, which may be NULL. */
+struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
+                    struct text *name, size_t tail_size);
+
+/* Makes it count those two. It need not while it has a stencil's name and the default scheduler. */
+void job_own(struct job *job);
+
+/* Every job reads this one until it has an annex of its own. */
+extern const struct annex NO_ANNEX;
+
+static inline bool job_has_annex(const struct job *job) {
+    return job->annex != &NO_ANNEX;
+}
+
+static inline __attribute__((always_inline)) void job_prefetch(const struct job *job) {
+    __builtin_prefetch(&job->base, 1);
+    __builtin_prefetch(&job->runs, 1);
+    __builtin_prefetch(&job->slot, 1);
+}
+
+/* Any thread: the job's own annex, made if need be. For want of memory the first returns NULL, and
+ * the second raises. */
+struct annex *job_try_annex(struct job *job);
+struct annex *job_annex(lua_State *L, struct job *job);
+
+/* Gives the job to the core. */
+enum lsched_status job_schedule(struct job *job, const struct lsched_task *task);
+
+/* The core's release function. Any thread. */
+void job_release(void *data);
+
+/* The last step of job_release, which a colony puts off until its changes are home. */
+void job_end(struct job *job);
+
+/* Somebody has taken note of the job's failure. */
+void job_collect(struct job *job);
+
+/* Gives the job its first and only outcome. False if it had one. Any thread. */
+bool job_decide(struct job *job, enum outcome outcome);
+
+/* Whether `get` has its answer. A cancelled job has one while its run may still go on. */
+static inline bool job_has_outcome(const struct job *job) {
+    return job->ended || job->outcome == OUTCOME_CANCELLED;
+}
+
+/* True if this call cancelled it. Any thread. */
+bool job_cancel(struct job *job, bool interrupt);
+
+/* As lsched_pause or lsched_resume. Any thread. */
+enum lsched_status job_set_paused(struct job *job, bool paused);
+
+/* Fails a job that cannot go on for want of memory or a thread. Any thread. */
+void job_abort(struct job *job, const char *why);
+
+/* The job must have an annex. */
+void job_watch(struct watcher *watcher);
+void job_unwatch(struct watcher *watcher);
+
+/* Gives the job a cargo, taking over a use of its parcel. */
+void job_load(struct job *job, struct cargo cargo);
+
+/* In the home's thread. `L` may be NULL. */
+void cargo_drop(lua_State *L, struct cargo *cargo);
+
+/* Jobs collected from the core, each with a reference. Short if memory ran out. */
+struct job_list {
+    struct job_entry {
+        struct job *job;
+        bool running;
+    } * entries;
+    size_t count, capacity;
+    bool incomplete;
+};
+
+lsched_visit_fn job_list_add;
+void job_list_free(struct job_list *list);
+
+#endif

@@ -1,0 +1,130 @@
+#include "host/job/late_warnings.h"
+
+#include "core/base/nanos.h"
+#include "host/job/host.h"
+#include "host/job/scheduler.h"
+#include "host/vm/log.h"
+
+#define FULL_POOL_WARNING_INTERVAL (60 * LSCHED_SECOND)
+
+/* ---- Behind other jobs ---- */
+
+void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run) {
+    struct recent_runs *recent = &state->recent_runs;
+    if (run->started - recent->last_stop > PLAINLY_LATE) recent->busy_since = run->started;
+    lsched_nanos now = recent->last_stop = nanos_coarse();
+    recent->last_id = job->id;
+    if (now - run->started < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
+    text_release(recent->slow_job);
+    recent->slow_job = text_retain(job->name);
+    recent->slow_id = job->id;
+    recent->slow_until = now;
+}
+
+static void check_turn(const struct recent_runs *recent, struct job *job,
+                       const struct lsched_run *run) {
+    if (recent->slow_until - run->due < HOLD_UP_LIMIT || recent->slow_id == job->id ||
+        job->annex->warned || !job->annex->reason)
+        return;
+    job->annex->warned = true;
+    log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+               "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
+               nanos_to_seconds(run->started - run->due), recent->slow_job->bytes,
+               job->placement == PLACE_HOME ? "at home" : "on that worker",
+               job->annex->reason->bytes);
+}
+
+/* Any idle worker would have taken the job, so if this one was busy all along, so were they. */
+static void check_pool(const struct recent_runs *recent, const struct job *job,
+                       const struct lsched_run *run) {
+    struct scheduler *scheduler = job->scheduler;
+    lsched_nanos warned = scheduler->warned_of_full_pool_at;
+    if (run->started - recent->last_stop > PLAINLY_LATE || recent->last_id == job->id ||
+        run->started - recent->busy_since < HOLD_UP_LIMIT ||
+        (warned && run->started - warned < FULL_POOL_WARNING_INTERVAL) ||
+        !atomic_compare_exchange_strong(&scheduler->warned_of_full_pool_at, &warned, run->started))
+        return;
+    log_format(&scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+               "started %.1f s late because every worker was busy.\nIf jobs block, raise `workers` "
+               "(now %d), or use sched.sleep and sched.exec, which hold no worker.",
+               nanos_to_seconds(run->started - run->due),
+               lsched_get_config(scheduler->pool).workers);
+}
+
+void watchdog_check_start(const struct state *state, struct job *job,
+                          const struct lsched_run *run) {
+    if (run->started - run->due < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
+    if (job->placement == PLACE_ANY)
+        check_pool(&state->recent_runs, job, run);
+    else
+        check_turn(&state->recent_runs, job, run);
+}
+
+/* ---- By the script ---- */
+
+struct search {
+    const struct state *root;
+    struct text *name;
+    lsched_id id;
+};
+
+static void find_oldest_at_home(void *context, void *data, bool running) {
+    struct search *search = context;
+    const struct job *job = data;
+    if (running || job->home != search->root || job->stage > STAGE_HOME) return;
+    if (search->name && search->id < job->id) return;
+    text_release(search->name);
+    search->name = text_retain(job->name);
+    search->id = job->id;
+}
+
+static void warn_of_busy_script(struct scheduler *scheduler) {
+    struct search search = {.root = &scheduler->host->root};
+    lsched_each(scheduler->pool, find_oldest_at_home, &search);
+    if (search.name)
+        log_format(
+            &scheduler->host->setup, LSCHED_LOG_WARNING, search.name,
+            "cannot start while the script is busy, because it captures the script's "
+            "variables.\nCall sched.run, sched.sleep or sched.poll, or use on = \"worker\".");
+    text_release(search.name);
+}
+
+static void look(void *data, struct lsched_run *run) {
+    (void)run;
+    struct scheduler *scheduler = data;
+    bool overdue = lsched_home_due(scheduler->pool) <= nanos_now() - HOLD_UP_LIMIT;
+    if (overdue && !scheduler->host->root.parked &&
+        scheduler->host->root.waits == scheduler->watched_waits) {
+        /* Once for each stretch: the timer is armed again only after the next wait. */
+        scheduler->warned_waits = scheduler->watched_waits + 1;
+        warn_of_busy_script(scheduler);
+    }
+    scheduler->watch_at = LSCHED_NEVER;
+    watchdog_arm(scheduler);
+}
+
+void watchdog_arm(struct scheduler *scheduler) {
+    struct host *host = scheduler->host;
+    uint64_t waits = host->root.waits;
+    lsched_nanos due = lsched_home_due(scheduler->pool), armed = scheduler->watch_at;
+    if (waits % 2 == 1 || due >= armed - 2 * HOLD_UP_LIMIT) return;
+    if (scheduler->virtual_clock || host->closing || scheduler->warned_waits == waits + 1) return;
+
+    lsched_nanos now = nanos_now(), at = nanos_after(due > now ? due : now, HOLD_UP_LIMIT);
+    if (at >= armed - HOLD_UP_LIMIT ||
+        !atomic_compare_exchange_strong(&scheduler->watch_at, &armed, at))
+        return;
+    scheduler->watched_waits = waits;
+    struct lsched_task timer = {
+        .fn = look, .data = scheduler, .release = shareable_release_data, .delay = at - now};
+    lsched_id id = 0;
+    shareable_retain(&scheduler->base);
+    if (lsched_schedule(host->service, &timer, &id) != LSCHED_OK)
+        shareable_release(&scheduler->base);
+    lsched_cancel(host->service, atomic_exchange(&scheduler->watch, id));
+}
+
+void watchdog_disarm(struct scheduler *scheduler) {
+    lsched_cancel(scheduler->host->service, atomic_exchange(&scheduler->watch, 0));
+    scheduler->watch_at = LSCHED_NEVER;
+}

@@ -1,0 +1,18 @@
+/* Warnings for jobs that are held up: behind other jobs, or by a script that does not wait. */
+#ifndef HOST_JOB_LATE_WARNINGS_H
+#define HOST_JOB_LATE_WARNINGS_H
+
+#include "host/job/job.h"
+
+#define HOLD_UP_LIMIT LSCHED_SECOND
+
+/* Any thread, with or without the host's lock: home may have an earlier deadline, or the script
+ * has stopped waiting. */
+void watchdog_arm(struct scheduler *scheduler);
+void watchdog_disarm(struct scheduler *scheduler);
+
+/* After a job has had the state's thread, and before another has it. */
+void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run);
+void watchdog_check_start(const struct state *state, struct job *job, const struct lsched_run *run);
+
+#endif

@@ -1,0 +1,24 @@
+/* How the command's status reports follow schedulers and runs, without the runtime knowing them.
+ * None of these is called under a lock, and none makes a Lua call. */
+#ifndef HOST_JOB_OBSERVER_H
+#define HOST_JOB_OBSERVER_H
+
+#include "host/job/job.h"
+
+/* What an observer keeps for one scheduler. */
+struct ledger;
+
+struct observer {
+    /* NULL if out of memory. It adds its listener to the scheduler's. Until it is closed, any
+     * thread may look at the scheduler and host. */
+    struct ledger *(*open)(struct observer *observer, struct scheduler *scheduler);
+    void (*close)(struct ledger *ledger);
+
+    /* Any thread. A repeating task has been scheduled with a `name`. */
+    void (*declared)(const struct job *job);
+
+    /* Any thread. After a reload `heir`, which has not run yet, goes on from where `old` stands. */
+    void (*inherit)(const struct job *heir, const struct job *old);
+};
+
+#endif

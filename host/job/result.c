@@ -1,0 +1,243 @@
+#include "host/job/result.h"
+
+#include "host/copy/describe.h"
+#include "host/copy/library_catalog.h"
+#include "host/copy/pack.h"
+#include "host/copy/snapshot_hold.h"
+#include "host/copy/unpack.h"
+#include "host/job/gc_pressure.h"
+#include "host/job/host.h"
+#include "host/job/reload_hooks.h"
+#include "host/job/scheduler.h"
+
+static const char ERROR_METATABLE = 0;
+
+/* ---- Results as a Lua list, in a handle's user value ---- */
+
+bool result_is_cached(lua_State *L, int index) {
+    if (!lua_istable(L, index)) return false;
+    bool callable = lua_getmetatable(L, index);
+    if (callable) lua_pop(L, 1);
+    return !callable;
+}
+
+void result_push_list(lua_State *L, int first, int count) {
+    lua_createtable(L, count + 1, 0);
+    lua_pushinteger(L, count);
+    lua_rawseti(L, -2, 1);
+    for (int i = 0; i < count; i++) {
+        lua_pushvalue(L, first + i);
+        lua_rawseti(L, -2, i + 2);
+    }
+}
+
+static void cache(lua_State *L, int handle, int first, int count) {
+    result_push_list(L, first, count);
+    lua_setiuservalue(L, handle, 1);
+}
+
+/* Negative, with nothing pushed, if the handle has no results. */
+static int push_cached(lua_State *L, int handle) {
+    lua_getiuservalue(L, handle, 1);
+    if (!result_is_cached(L, -1)) {
+        lua_pop(L, 1);
+        return -1;
+    }
+    int list = lua_gettop(L);
+    lua_rawgeti(L, list, 1);
+    int count = (int)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
+    for (int i = 0; i < count; i++) lua_rawgeti(L, list, i + 2);
+    lua_remove(L, list);
+    return count;
+}
+
+/* ---- Packing ---- */
+
+static void replace_parcel(struct parcel **slot, struct parcel *parcel) {
+    parcel_release(*slot);
+    *slot = parcel;
+}
+
+/* Objects do, and so do strings that are too long for a scalar. */
+static bool needs_packer(lua_State *L, int first, int count) {
+    for (int i = first; i < first + count; i++)
+        if (is_object(lua_type(L, i)) || lua_rawlen(L, i) > UINT16_MAX) return true;
+    return false;
+}
+
+/* Returns the first node that cannot move, or 0. May leave more on the stack. */
+static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, int first, int count,
+                          int source) {
+    if (!needs_packer(L, first, count)) {
+        replace_parcel(slot, parcel_new(L));
+        for (int i = first; i < first + count; i++) {
+            struct value value = parcel_scalar(L, *slot, i);
+            vector_push(L, (*slot)->roots, value);
+        }
+        gc_pressure_note_result(job->scheduler->host, *slot);
+        return 0;
+    }
+    struct packer *packer = pack_begin(L, PACK_VALUES, source);
+    packer->parcel->owner = &job->base;
+    for (int i = first; i < first + count; i++) {
+        struct value value = pack_value(packer, i);
+        vector_push(L, packer->parcel->roots, value);
+    }
+    /* An error at home is asked for without its handle, by the hooks and by info. */
+    if (!source && count == 1) copy_keep(L, packer->copy, false);
+    replace_parcel(slot, pack_take(packer));
+    gc_pressure_note_result(job->scheduler->host, *slot);
+    return packer->first_immovable;
+}
+
+void result_refuse(lua_State *L, struct job *job) {
+    pack_into(L, &job_annex(L, job)->result, job, lua_gettop(L), 1, 0);
+    job->annex->result_cannot_move = true;
+    lua_pop(L, 1);
+}
+
+static void pack_results(lua_State *L, struct job *job, int first, int count, int source) {
+    int top = lua_gettop(L);
+    uint32_t immovable = pack_into(L, &job_annex(L, job)->result, job, first, count, source);
+    if (immovable) {
+        describe_variable(L, job->annex->result, immovable);
+        describe_obstacle(L, job->annex->result, immovable);
+        lua_pushfstring(L,
+                        "the result of task \"%s\" cannot leave the Lua state that made it: %s %s",
+                        job->name->bytes, lua_tostring(L, -2), lua_tostring(L, -1));
+        result_refuse(L, job);
+    }
+    box_unwind(L, top);
+}
+
+/* False if nothing holds the job's handle any more. */
+static bool cache_at_home(lua_State *L, const struct job *job, int first, int count) {
+    if (!household_push_known(L, job)) return false;
+    cache(L, lua_gettop(L), first, count);
+    lua_pop(L, 1);
+    return true;
+}
+
+void result_keep(lua_State *L, struct job *job, int first, int source) {
+    int count = lua_gettop(L) - first + 1;
+    luaL_checkstack(L, LUA_MINSTACK, "too many results");
+    bool cached = !source && cache_at_home(L, job, first, count);
+    /* The hook may be called after the handle, and what it holds, has been collected. */
+    bool hooked = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
+    if (source || job->crossed || hooked || (!cached && job->base.references > 1))
+        pack_results(L, job, first, count, source);
+}
+
+void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
+                       bool final) {
+    int top = lua_gettop(L);
+    if (final && !source) cache_at_home(L, job, error, 1);
+    job_annex(L, job)->result_cannot_move = false;
+    if (pack_into(L, &job->annex->result, job, error, 1, source))
+        pack_into(L, &job->annex->result, job, message, 1, 0);
+    box_unwind(L, top);
+
+    pthread_mutex_lock(&job->scheduler->host->lock);
+    struct parcel *previous = job->annex->last_error;
+    job->annex->last_error = parcel_retain(job->annex->result);
+    pthread_mutex_unlock(&job->scheduler->host->lock);
+    parcel_release(previous);
+    if (!final) replace_parcel(&job->annex->result, NULL);
+}
+
+/* ---- Fetching ---- */
+
+int result_push(lua_State *L, struct job *job, int handle) {
+    struct reload_hooks *hooks = job->scheduler->host->reload_hooks;
+    if (hooks) hooks->fetch(hooks, state_of(L), job);
+    int count = push_cached(L, handle);
+    if (count >= 0) return count;
+    if (!job->annex->result) return 0;
+    count = unpack_roots(L, job->annex->result);
+    if (job->annex->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
+    /* Asking twice gives the same tables. */
+    if (job->annex->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
+    return count;
+}
+
+int result_raise(lua_State *L, struct job *job, int handle) {
+    if (job->outcome == OUTCOME_CANCELLED) {
+        lua_pushfstring(L, "task \"%s\" was cancelled", job->name->bytes);
+        push_error_of_kind(L, "cancelled");
+        return lua_error(L);
+    }
+    job_collect(job);
+    if (result_push(L, job, handle) == 0)
+        lua_pushfstring(L, "task \"%s\" failed for want of memory or a thread", job->name->bytes);
+    return lua_error(L);
+}
+
+void result_push_error(lua_State *L, struct parcel *error) {
+    if (!copy_find(L, error, true)) {
+        unpack_roots(L, error);
+        return;
+    }
+    unpack_value(L, -1, error->roots.items[0]);
+    lua_remove(L, -2);
+}
+
+void result_push_last_error(lua_State *L, struct job *job) {
+    struct parcel *error = parcel_hold(L, &job->annex->last_error, &job->scheduler->host->lock);
+    if (error)
+        result_push_error(L, error);
+    else
+        lua_pushnil(L);
+    lua_remove(L, -2);
+}
+
+static int bring_home(lua_State *L) {
+    struct job *job = lua_touserdata(L, 1);
+    if (!household_push_known(L, job)) return 0;
+    shareable_remember(L, 2); /* its colony may bring the result again */
+    if (!job->annex->result_cannot_move) result_push(L, job, 2);
+    return 0;
+}
+
+void result_bring_home(struct state *state, struct job *job) {
+    if (job->annex->result && job->annex->result->source && job->outcome != OUTCOME_CANCELLED)
+        state_attempt(state, bring_home, job, "bring a task's result home");
+}
+
+void result_on_crossing(lua_State *L, int handle) {
+    struct job *job = (struct job *)shareable_test(L, handle);
+    if (job->home != state_find(L)) return;
+    job->remembered = true;
+    if (job->crossed) return;
+    job->crossed = true;
+    if (job->annex->result) return;
+    int first = lua_gettop(L) + 1, count = push_cached(L, handle);
+    if (count < 0) return;
+    pack_results(L, job, first, count, 0);
+    lua_settop(L, first - 1);
+}
+
+/* ---- Our own errors ---- */
+
+static int error_to_string(lua_State *L) {
+    lua_getfield(L, 1, "message");
+    return 1;
+}
+
+void push_error_of_kind(lua_State *L, const char *kind) {
+    lua_createtable(L, 0, 2);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, "message");
+    lua_pushstring(L, kind);
+    lua_setfield(L, -2, "kind");
+    push_registry_table(L, &ERROR_METATABLE, NULL);
+    if (lua_getfield(L, -1, "__tostring") == LUA_TNIL) {
+        /* Bound to a handle, the function, and so the error, can cross. */
+        shareable_push(L, &state_of(L)->host->default_scheduler->base);
+        shareable_bind(L, error_to_string, CALL_PLAIN);
+        lua_setfield(L, -3, "__tostring");
+    }
+    lua_pop(L, 1);
+    lua_setmetatable(L, -2);
+}

@@ -1,0 +1,44 @@
+/* A job's return values and errors: kept as they are in its home, and packed for other states. */
+#ifndef HOST_JOB_RESULT_H
+#define HOST_JOB_RESULT_H
+
+#include "host/job/job.h"
+
+/* Keeps the values from `first` to the top as the job's results. `source` is the stack index of
+ * the copy that it ran on, or 0 if it ran at home. */
+void result_keep(lua_State *L, struct job *job, int first, int source);
+
+/* Keeps the value at `error` as the job's last error; or the string at `message` if it cannot
+ * move. With `final`, it is the result too. */
+void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
+                       bool final);
+
+/* Makes result_push raise the message on top, which it pops, in any state but the home. */
+void result_refuse(lua_State *L, struct job *job);
+
+/* Pushes the results of the ended job whose handle is at `handle`, and returns how many. */
+int result_push(lua_State *L, struct job *job, int handle);
+
+/* Raises the error of a job that failed or was cancelled, which collects it. */
+int result_raise(lua_State *L, struct job *job, int handle);
+
+/* Pushes what a job's `last_error` holds or held: the value itself, where it was raised at home. */
+void result_push_error(lua_State *L, struct parcel *error);
+void result_push_last_error(lua_State *L, struct job *job);
+
+/* Builds a result that refers to captures while the home still has their originals. */
+void result_bring_home(struct state *state, struct job *job);
+
+/* A handle is leaving its home, so others may want the results that were kept there. */
+void result_on_crossing(lua_State *L, int handle);
+
+/* Pushes the values as a handle's user value holds them. */
+void result_push_list(lua_State *L, int first, int count);
+
+/* Whether a handle's user value is its results, and not a callable table. */
+bool result_is_cached(lua_State *L, int index);
+
+/* Pushes { kind = ..., message = ... }, which prints as its message. Pops the message. */
+void push_error_of_kind(lua_State *L, const char *kind);
+
+#endif

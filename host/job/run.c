@@ -1,0 +1,276 @@
+#include "host/job/run.h"
+#include "host/job/job_table.h"
+
+#include "host/copy/unpack.h"
+#include "host/dispatch/dispatch.h"
+#include "host/dispatch/pinned_group.h"
+#include "host/job/activation.h"
+#include "host/job/completion.h"
+#include "host/job/host.h"
+#include "host/job/late_warnings.h"
+#include "host/job/scheduler.h"
+#include "host/job/timeout.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/stdlib_overrides.h"
+
+/* ---- The bottom of the job's coroutine, which holds the handler, function and task ---- */
+
+static int keep_traceback(lua_State *L) {
+    struct activation *activation = state_of(L)->current;
+    luaL_traceback(L, L, NULL, 1);
+    activation_set_traceback(activation, text_new(L, -1));
+    lua_settop(L, 1);
+    return 1;
+}
+
+/* Returns the job's results, or its error. */
+static int after_call(lua_State *L, int status, lua_KContext unused) {
+    (void)unused;
+    if (status != LUA_OK && status != LUA_YIELD) state_of(L)->current->raised = true;
+    return lua_gettop(L) - 1;
+}
+
+static int call_job(lua_State *L) {
+    return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
+}
+
+/* In place of call_job, with the witness of the job's stencil for its function, and the job on top.
+ */
+static int call_stamped_job(lua_State *L) {
+    const struct job *job = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    stencil_stamp(L, &job->running_in->stencils, job, lua_iscfunction(L, 2) ? 3 : 2);
+    return call_job(L);
+}
+
+static int after_body(lua_State *L, int status, lua_KContext unused) {
+    (void)status, (void)unused;
+    return lua_gettop(L);
+}
+
+static int after_before_run(lua_State *L, int status, lua_KContext unused) {
+    state_of(L)->current->event.body_ran = true;
+    lua_callk(L, 1, LUA_MULTRET, 0, after_body);
+    return after_body(L, status, unused);
+}
+
+/* Called in place of the job's function, which is its argument, if there is a before_run hook. */
+static int call_with_hook(lua_State *L) {
+    struct activation *activation = state_of(L)->current;
+    activation->event.body_ran = false;
+    lua_settop(L, 1);
+    household_push_handle(L, activation->job);
+    if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
+        lua_pushvalue(L, 2);
+        lua_callk(L, 1, 0, 0, after_before_run);
+    }
+    return after_before_run(L, LUA_OK, 0);
+}
+
+/* ---- Starting ---- */
+
+static bool runs_on_copy(const struct job *job) {
+    return atomic_load_explicit(&job->stage, memory_order_relaxed) != STAGE_HOME;
+}
+
+static bool is_unsettled(struct job *job) {
+    return atomic_load_explicit(&job->placement, memory_order_relaxed) == PLACE_PINNED &&
+           !colony_of(job);
+}
+
+static bool push_original(lua_State *L, const struct job *job) {
+    if (job->stencil) {
+        stencil_push_witness(L, job->stencil);
+        return !job->wants_handle || household_push_known(L, job);
+    }
+    household_push_known(L, job);
+    lua_getiuservalue(L, -1, 1);
+    lua_insert(L, -2);
+    return true;
+}
+
+static bool push_copied(lua_State *L, const struct state *state, struct job *job) {
+    if (state->hot != job->cargo.parcel || is_unsettled(job)) return false;
+    bool built = lua_rawgeti(state->hot_objects, 1, job->cargo.root) != LUA_TNIL;
+    lua_xmove(state->hot_objects, L, 1);
+    return built && (!job->wants_handle || shareable_push_known(L, &job->base));
+}
+
+/* Sets the coroutine's stack up, if that takes no allocation. */
+static bool push_call(lua_State *L, const struct state *state, struct job *job) {
+    lua_pushcfunction(L, job->stencil ? call_stamped_job : call_job);
+    lua_pushcfunction(L, keep_traceback);
+    if (hooks_have(&job->scheduler->hooks, HOOK_BEFORE_RUN)) lua_pushcfunction(L, call_with_hook);
+    bool pushed = runs_on_copy(job) ? push_copied(L, state, job) : push_original(L, job);
+    if (!pushed) lua_settop(L, 0);
+    if (pushed && job->stencil) lua_pushlightuserdata(L, job);
+    return pushed;
+}
+
+static void make_hot(lua_State *L, struct state *state, int index) {
+    const struct copy *copy = lua_touserdata(L, index);
+    lua_settop(state->hot_objects, 0);
+    stencils_forget(&state->stencils);
+    lua_getiuservalue(L, index, COPY_OBJECTS);
+    lua_xmove(L, state->hot_objects, 1);
+    state->hot = parcel_observe(copy->parcel);
+    state->hot_patched = copy->patches > 0;
+}
+
+/* Builds what push_call lacked, and calls it for the first spare activation. */
+static int prepare(lua_State *L) {
+    struct job *job = lua_touserdata(L, 1);
+    struct state *state = job->running_in;
+    if (!state->spare_activations) activation_create(L, state);
+    if (runs_on_copy(job)) {
+        if (is_unsettled(job)) colony_found(L, job, state->place);
+        parcel_unobserve(state->hot);
+        state->hot = NULL;
+        copy_open(L, job->cargo.parcel);
+        unpack_value(L, 2, node_value(job->cargo.root));
+        make_hot(L, state, 2);
+        if (job->wants_handle) shareable_push(L, &job->base);
+    } else {
+        household_push_handle(L, job);
+    }
+    push_call(state->spare_activations->thread, state, job);
+    return 0;
+}
+
+static int start_timer(lua_State *L) {
+    enum lsched_status status = timeout_start(lua_touserdata(L, 1));
+    if (status == LSCHED_OK) return 0;
+    return luaL_error(L, "cannot start its timeout: %s", lsched_strerror(status));
+}
+
+/* NULL if it fails, with the error on the state's stack. */
+static struct activation *start(struct state *state, struct job *job) {
+    struct activation *activation = state->spare_activations;
+    if (!activation || !push_call(activation->thread, state, job)) {
+        if (!state_protect(state, prepare, job, 0)) return NULL;
+        activation = state->spare_activations;
+    }
+    if (job->policy && job->policy->timeout && !state_protect(state, start_timer, job, 0)) {
+        lua_settop(activation->thread, 0);
+        return NULL;
+    }
+    if (job->kind != LSCHED_ONCE && !job->annex->warm[0]) {
+        job->annex->warm[0] = lua_topointer(activation->thread, 3);
+        job->annex->warm[1] = lua_topointer(activation->thread, 4);
+        if (!job->annex->warm[1]) job->annex->warm[1] = lua_upvalueid(activation->thread, 3, 1);
+    }
+    state->spare_activations = activation->next_spare;
+    state->spare_count--;
+    activation->job = job;
+    activation->on_copy = runs_on_copy(job);
+    activation->raised = false;
+    activation->patched = activation->on_copy
+                              ? state->hot_patched
+                              : job->annex->heritage && !job->annex->heritage->original;
+    return activation;
+}
+
+/* ---- Running ---- */
+
+static void suspend(struct activation *activation, struct lsched_run *run) {
+    activation->job->annex->activation = activation;
+    activation_keep_children(activation);
+    run->outcome = LSCHED_SUSPENDED;
+    run->resume_at = activation->resume_at;
+}
+
+static void resume(struct activation *activation, struct lsched_run *run) {
+    struct state *state = activation->state;
+    lua_State *thread = activation->thread;
+    struct activation *outer = atomic_load_explicit(&state->current, memory_order_relaxed);
+    if (run->resumed) activation->job->annex->activation = NULL;
+    activation->suspending = false;
+    activation_patch(activation, true);
+    interrupt_enter(state, activation);
+
+    int results = 0, status = LUA_ERRRUN;
+    state->memory_limit =
+        atomic_load_explicit(&activation->job->scheduler->memory_limit, memory_order_relaxed);
+    /* A script can get hold of this coroutine, and end it while it is suspended. */
+    if (!run->resumed || lua_status(thread) == LUA_YIELD)
+        status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
+    state->memory_limit = SIZE_MAX;
+    activation->event.run = run;
+    bool suspended = completion_review(activation, status);
+
+    interrupt_leave(state, outer);
+    activation_patch(activation, false);
+    state->epoch++;
+    standard_flush_streams(state);
+    watchdog_note_run(state, activation->job, run);
+    if (suspended) {
+        suspend(activation, run);
+        return;
+    }
+    struct job *job = activation->job;
+    stencil_end_run(&state->stencils, job);
+    completion_end_run(&activation->event);
+    activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
+}
+
+static bool take_turn(struct job *job, struct lsched_run *run) {
+    struct trigger *trigger = job->annex->trigger;
+    enum trigger_verdict verdict = trigger_begin(trigger, run);
+    if (verdict == TRIGGER_SPENT) job_decide(job, OUTCOME_DONE);
+    if (verdict == TRIGGER_RUN && trigger->item.attempt) {
+        job->policy->attempt = trigger->item.attempt;
+        job->policy->attempts = trigger->item.attempts;
+    }
+    return verdict == TRIGGER_RUN;
+}
+
+void run_job(void *data, struct lsched_run *run) {
+    struct job *job = data;
+    struct scheduler *scheduler = job->scheduler;
+    __builtin_prefetch(job->annex->warm[0]);
+    __builtin_prefetch(job->annex->warm[1]);
+    if (run->place == LSCHED_HOME && scheduler->host->closing) {
+        if (job->policy && job->policy->timeout) timeout_stop(job);
+        run->last = true;
+        if (run->resumed) completion_abandon(job, run);
+        return;
+    }
+    struct state *state = scheduler_state(scheduler, run->place);
+    if (!state) {
+        job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
+    } else if (state->gathering) {
+        departure_gather(state, job, run);
+    } else if (run->resumed) {
+        if (job->annex->activation)
+            resume(job->annex->activation, run);
+        else
+            completion_end_loan(state, job, run);
+    } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
+        departure_lend(state, job, run);
+    } else if (job->stage == STAGE_LENT && job->annex->loan.due != run->due) {
+        /* It was paused or rescheduled after it was copied. */
+        run->outcome = LSCHED_DEFERRED;
+        completion_send_home(job, run, STAGE_UNPLACED);
+    } else if (!job->annex->trigger || take_turn(job, run)) {
+        /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
+        job->running_in = state;
+        if (job->outcome != OUTCOME_NONE) {
+            job->running_in = NULL;
+            run->outcome = LSCHED_DEFERRED;
+            lsched_cancel(run->pool, run->id);
+            return;
+        }
+        watchdog_check_start(state, job, run);
+        struct run_event event = {job, run, .began = run->started};
+        run_event_began(scheduler->listeners, &event);
+        struct activation *activation = start(state, job);
+        if (activation) {
+            activation->event = event;
+            activation->event.body_ran = true;
+            resume(activation, run);
+            return;
+        }
+        completion_fail(state, &event);
+        completion_end_run(&event);
+    }
+}

@@ -1,0 +1,10 @@
+/* The log's line for a run that has ended. */
+#ifndef HOST_JOB_RUN_LOG_H
+#define HOST_JOB_RUN_LOG_H
+
+#include "host/job/run_event.h"
+
+/* A listener's `ended`. */
+void run_log(struct run_listener *listener, const struct run_event *event);
+
+#endif

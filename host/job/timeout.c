@@ -1,0 +1,86 @@
+#include "host/job/timeout.h"
+
+#include "host/job/host.h"
+#include "host/job/scheduler.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/log.h"
+
+/* Longer than <close> handlers may take. */
+#define STUCK_AFTER (3 * LSCHED_SECOND)
+
+/* ---- One run ---- */
+
+static lsched *timers_of(const struct job *job) {
+    return job->scheduler->virtual_clock ? job->scheduler->pool : job->scheduler->host->service;
+}
+
+static void expire(void *data, struct lsched_run *run) {
+    struct job *job = data;
+    uint8_t none = INTERRUPTION_NONE;
+    pthread_mutex_lock(&job->scheduler->host->lock);
+    bool current = job->policy->timer == run->id;
+    if (current) atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_TIMEOUT);
+    bool first = current && !job->policy->fired;
+    job->policy->fired |= current;
+    pthread_mutex_unlock(&job->scheduler->host->lock);
+    if (!current) return;
+    if (first) {
+        interrupt_deliver(job);
+        return;
+    }
+    if (job->policy->stopping_errand) return;
+    log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+               "has not stopped since its timeout; it is probably inside a C call");
+    run->last = true;
+}
+
+enum lsched_status timeout_start(struct job *job) {
+    struct lsched_task timer = {.fn = expire,
+                                .data = job,
+                                .release = shareable_release_data,
+                                .kind = LSCHED_FIXED_RATE,
+                                .delay = job->policy->timeout,
+                                .period = STUCK_AFTER,
+                                .chore = true};
+    shareable_retain(&job->base);
+    pthread_mutex_lock(&job->scheduler->host->lock);
+    job->policy->fired = false;
+    enum lsched_status status = lsched_schedule(timers_of(job), &timer, &job->policy->timer);
+    pthread_mutex_unlock(&job->scheduler->host->lock);
+    if (status != LSCHED_OK) shareable_release(&job->base);
+    return status;
+}
+
+bool timeout_stop(struct job *job) {
+    uint8_t timed_out = INTERRUPTION_TIMEOUT;
+    pthread_mutex_lock(&job->scheduler->host->lock);
+    lsched_id timer = job->policy->timer;
+    job->policy->timer = 0;
+    bool expired =
+        atomic_compare_exchange_strong(&job->interruption, &timed_out, INTERRUPTION_NONE);
+    pthread_mutex_unlock(&job->scheduler->host->lock);
+    lsched_cancel(timers_of(job), timer);
+    return expired;
+}
+
+/* ---- The grace period ---- */
+
+static void give_up(void *data, struct lsched_run *run) {
+    (void)run;
+    struct scheduler *scheduler = data;
+    if (scheduler->host->closing || !scheduler_report_stuck(scheduler)) return;
+    scheduler->abandoned = true;
+    state_ring(&scheduler->host->root);
+}
+
+void timeout_start_grace(struct scheduler *scheduler) {
+    struct lsched_task timer = {.fn = give_up,
+                                .data = scheduler,
+                                .release = shareable_release_data,
+                                .delay = scheduler->grace};
+    shareable_retain(&scheduler->base);
+    lsched_id id = 0;
+    if (lsched_schedule(scheduler->host->service, &timer, &id) != LSCHED_OK)
+        shareable_release(&scheduler->base);
+    scheduler->grace_timer = id;
+}

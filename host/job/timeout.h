@@ -1,0 +1,18 @@
+/* Timers that interrupt, or give up on, runs that last too long. They run on the host's service
+ * thread, so they fire while every worker is busy. */
+#ifndef HOST_JOB_TIMEOUT_H
+#define HOST_JOB_TIMEOUT_H
+
+#include "host/job/job.h"
+
+/* By the thread that runs the job. */
+enum lsched_status timeout_start(struct job *job);
+
+/* True if the run was interrupted by it. The next run starts clean. */
+bool timeout_stop(struct job *job);
+
+/* After an immediate shutdown: if runs outlast the grace period, they are reported and the
+ * scheduler is abandoned, which ends the waits for it. Any thread. */
+void timeout_start_grace(struct scheduler *scheduler);
+
+#endif

@@ -1,0 +1,316 @@
+#include "host/job/wait.h"
+#include "host/job/job_table.h"
+
+#include "core/base/nanos.h"
+#include "core/base/platform.h"
+#include "core/base/waiter.h"
+#include "host/job/fork.h"
+#include "host/job/host.h"
+#include "host/job/late_warnings.h"
+#include "host/job/poll_fd.h"
+#include "host/job/reload_hooks.h"
+#include "host/job/scheduler.h"
+#include "host/vm/interrupt.h"
+
+#define POLL_INTERVAL (5 * LSCHED_MILLISECOND)
+
+/* Waits that cannot yield nest on the C stack. Lua allows each job its own 200 levels of C calls,
+ * which through string.gsub take over 400 KB. */
+enum { MAX_NESTING = 48, STACK_FOR_A_JOB = 768 * 1024 };
+
+static int end_wait(lua_State *L) {
+    struct wait *wait = lua_touserdata(L, 1);
+    if (wait->parked) wait->state->parked--;
+    wait->parked = false;
+    while (wait->count > 0) {
+        struct watcher *watcher = &wait->watchers[--wait->count];
+        job_unwatch(watcher);
+        if (wait->cancels) job_cancel(watcher->job, true);
+        shareable_release(&watcher->job->base);
+    }
+    return 0;
+}
+
+static const struct box_type WAIT_BOX = {end_wait, 0};
+
+static bool can_suspend(lua_State *L, const struct activation *current) {
+    return current && current->thread == L && lua_isyieldable(L);
+}
+
+static void check_may_wait(lua_State *L, const struct state *state) {
+    if (state->planning) luaL_error(L, "cannot wait while jobs are being placed");
+    if (state->updating) luaL_error(L, "the function given to store:update must not wait");
+    if (state->scheduler && !state->current) luaL_error(L, "a worker can wait only inside a job");
+}
+
+static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
+    struct host *host = state->host;
+    if (!host->rehearsal) return;
+    if (!host->rehearsed) host->rehearsal->wait(L, state, live);
+    host->rehearsed = true;
+    state->script_interrupted = true;
+    interrupt_check(L, state);
+    luaL_error(L, "sched check does not wait");
+}
+
+static void tell_reload_hooks(struct state *state, const struct wait *wait) {
+    struct reload_hooks *hooks = state->host->reload_hooks;
+    if (hooks) hooks->wait(hooks, state, wait);
+}
+
+struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                        uint32_t jobs) {
+    struct state *state = state_of(L);
+    const struct activation *current = state->current;
+    check_may_wait(L, state);
+    if (!state->scheduler && !current) fork_notice(L, state->host);
+    struct wait *wait = box_scoped(L, sizeof *wait + jobs * sizeof *wait->watchers, &WAIT_BOX);
+    wait->state = state;
+    wait->subject = scheduler;
+    wait->clock = current ? current->job->scheduler : scheduler;
+    wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
+    wait->sleeper = can_suspend(L, current) ? current->job : NULL;
+    return wait;
+}
+
+void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
+    job_annex(L, job);
+    struct watcher *watcher = &wait->watchers[wait->count++];
+    *watcher = (struct watcher){.job = job, .state = wait->state, .sleeper = wait->sleeper};
+    shareable_retain(&job->base);
+    job_watch(watcher);
+}
+
+void wait_park(struct wait *wait) {
+    wait->parked = true;
+    wait->state->parked++;
+    tell_reload_hooks(wait->state, wait);
+}
+
+bool wait_has_ended(struct wait *wait) {
+    return wait->watchers[0].job->ended;
+}
+
+int wait_push_over(lua_State *L, struct wait *wait, bool over) {
+    (void)wait;
+    lua_pushboolean(L, over);
+    return 1;
+}
+
+static lsched_nanos next_look(const struct wait *wait) {
+    /* A <close> handler that waits has only so long. */
+    if (!wait->must_poll && !interrupt_pending(wait->state)) return wait->deadline;
+    return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
+}
+
+/* ---- The script's thread ---- */
+
+/* Any wait serves every scheduler. A virtual one has work only if it is due already. */
+static struct scheduler *first_at_home(const struct host *host, lsched_nanos *due) {
+    struct scheduler *first = NULL;
+    *due = LSCHED_NEVER;
+    for (struct scheduler *each = host->schedulers; each; each = each->next) {
+        lsched_nanos next = lsched_home_due(each->pool);
+        if (each->virtual_clock) next = next <= lsched_now(each->pool) ? 0 : LSCHED_NEVER;
+        if (next >= *due) continue;
+        first = each;
+        *due = next;
+    }
+    return first;
+}
+
+static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos *next_due) {
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        if (hooks_notice_termination(each)) return true;
+    struct scheduler *first = first_at_home(host, next_due);
+    return first && *next_due <= limit &&
+           lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
+}
+
+static void step_home(struct wait *wait) {
+    struct host *host = wait->state->host;
+    lsched *pool = wait->clock->pool;
+    lsched_nanos until = next_look(wait), due;
+    if (wait->clock->virtual_clock && !wait->errand) {
+        lsched_nanos next = nanos_min(lsched_home_due(pool), until);
+        if (next != LSCHED_NEVER) {
+            lsched_advance(pool, next - lsched_now(pool));
+            return;
+        }
+    }
+    if (!serve_home(host, until, &due))
+        waiter_sleep(host->waiter, nanos_min(due, until), wait->clock->precise);
+}
+
+/* Placing a job takes a turn of its own, so each has two. */
+static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_at) {
+    size_t turns = 1;
+    for (struct scheduler *each = host->schedulers; each; each = each->next)
+        turns += 2 * lsched_home_count(each->pool);
+    for (lsched_nanos due; turns-- > 0 && serve_home(host, limit, &due);)
+        if (stop_at != LSCHED_NEVER && nanos_now() >= stop_at) break;
+}
+
+/* ---- Blocking. No Lua error may pass between these two. ---- */
+
+static void enter(struct state *state) {
+    state->memory_limit = SIZE_MAX;
+    if (state->current) activation_patch(state->current, false);
+    if (state->nesting++ > 0 || state->scheduler) return;
+    state->waits++;
+    if (!state->owned) interrupt_claim_thread(state);
+}
+
+static void leave(struct state *state) {
+    state->epoch++;
+    if (state->current) {
+        activation_patch(state->current, true);
+        state->memory_limit = state->current->job->scheduler->memory_limit;
+    }
+    if (--state->nesting > 0 || state->scheduler) return;
+    if (!state->owned) interrupt_release_thread(state);
+    state->waits++;
+    alarm_reset(state->host);
+    for (struct scheduler *each = state->host->schedulers; each; each = each->next)
+        watchdog_arm(each);
+}
+
+static bool is_over(struct wait *wait) {
+    return wait->is_over && wait->is_over(wait);
+}
+
+static bool is_late(const struct wait *wait) {
+    return wait->deadline != LSCHED_NEVER && lsched_now(wait->clock->pool) >= wait->deadline;
+}
+
+/* Such a job neither suspends nor serves others, since either could move the clock. */
+static bool holds_virtual_clock(const struct wait *wait) {
+    return wait->errand && wait->clock->virtual_clock && wait->state->current;
+}
+
+static void heed_interrupt(lua_State *L, struct wait *wait, bool over) {
+    struct state *state = wait->state;
+    if (wait->errand && interrupt_pending(state)) {
+        struct policy *policy = state->current ? state->current->job->policy : NULL;
+        if (policy) policy->stopping_errand = !over;
+        if (!over) wait->errand->stop(wait);
+    }
+    if (over || !wait->errand) interrupt_check(L, state);
+}
+
+/* If not, it can still wait for what needs no other job: real time, or an errand. */
+static bool may_run_jobs_inside(lua_State *L, const struct wait *wait) {
+    int nesting = wait->state->nesting;
+    bool virtual_clock = wait->clock->virtual_clock;
+    if (nesting == 0) return true;
+    if ((nesting < MAX_NESTING || virtual_clock) && platform_stack_has_room(STACK_FOR_A_JOB))
+        return true;
+    if (!wait->errand && (wait->is_over || virtual_clock))
+        luaL_error(L, "more than %d jobs are waiting where they cannot yield, as in a coroutine",
+                   nesting);
+    return false;
+}
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+/* Jobs' changes come home only as they end. One that is being cancelled may schedule another. */
+static void cancel_every_task(lua_State *L, struct wait *wait) {
+    struct scheduler *scheduler = wait->subject;
+    wait->deadline = nanos_after(lsched_now(scheduler->pool), scheduler->grace);
+    wait->must_poll = true;
+    enter(wait->state);
+    for (; !lsched_is_idle(scheduler->pool) && !is_late(wait); step_home(wait)) {
+        struct job_list jobs = {0};
+        lsched_each(scheduler->pool, job_list_add, &jobs);
+        for (size_t i = 0; i < jobs.count; i++)
+            if (!jobs.entries[i].job->interruption) job_cancel(jobs.entries[i].job, true);
+        job_list_free(&jobs);
+    }
+    household_drain(L, wait->state);
+    leave(wait->state);
+}
+
+/* The stock interpreter answers Ctrl-C by setting a hook, which raises at the next call. */
+static void heed_hook(lua_State *L, struct wait *wait) {
+    lua_pushcfunction(L, do_nothing);
+    if (lua_pcall(L, 0, 0, 0) == LUA_OK) return;
+    if (wait->parked && !wait->state->owned && !wait->clock->virtual_clock)
+        cancel_every_task(L, wait);
+    lua_error(L);
+}
+
+static void block(lua_State *L, struct wait *wait) {
+    struct state *state = wait->state;
+    bool may_nest = may_run_jobs_inside(L, wait);
+    if (state->current) activation_keep_children(state->current);
+    lua_Hook hook = lua_gethook(L);
+    enter(state);
+    do {
+        if (holds_virtual_clock(wait))
+            waiter_sleep(state->host->waiter, LSCHED_NEVER, false);
+        else if (!may_nest)
+            nanosleep(&(struct timespec){.tv_nsec = LSCHED_MILLISECOND}, NULL);
+        else if (state->scheduler)
+            lsched_help(state->scheduler->pool, state->place, next_look(wait));
+        else
+            step_home(wait);
+        household_drain(L, state);
+    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state) &&
+             lua_gethook(L) == hook);
+    /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
+    if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
+        serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
+    leave(state);
+    if (lua_gethook(L) != hook) heed_hook(L, wait);
+}
+
+static int go_on(lua_State *L, int status, lua_KContext context) {
+    (void)status;
+    struct wait *wait = (struct wait *)context; // NOLINT(performance-no-int-to-ptr)
+    struct state *state = wait->state;
+    if (wait->sleeper && !can_suspend(L, state->current))
+        return luaL_error(L, "cannot resume a job that is waiting");
+    for (;; wait->began = true) {
+        bool over = is_over(wait);
+        /* What follows sched.run is meant for the end of the process, not for a reload. */
+        if (over && wait->parked && state->host->standing == STANDING_RETIRED)
+            state->script_interrupted = true;
+        heed_interrupt(L, wait, over);
+        if (over || (wait->began && is_late(wait))) {
+            household_drain(L, state);
+            return wait->finish ? wait->finish(L, wait, over) : 0;
+        }
+        if (wait->sleeper) {
+            wait->began = true;
+            state->current->suspending = true;
+            state->current->resume_at = next_look(wait);
+            return lua_yieldk(L, 0, context, go_on);
+        }
+        block(L, wait);
+    }
+}
+
+int wait_run(lua_State *L, struct wait *wait) {
+    end_if_rehearsing(L, wait->state, !wait->parked);
+    tell_reload_hooks(wait->state, wait);
+    if (holds_virtual_clock(wait)) wait->sleeper = NULL;
+    if (wait->errand) {
+        interrupt_check(L, wait->state);
+        wait->errand->start(L, wait);
+    }
+    return go_on(L, LUA_OK, (lua_KContext)wait);
+}
+
+void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
+    check_may_wait(L, root);
+    end_if_rehearsing(L, root, true);
+    tell_reload_hooks(root, NULL);
+    lsched_nanos now = nanos_now();
+    enter(root);
+    serve_due(root->host, now, nanos_after(now, budget));
+    household_drain(L, root);
+    leave(root);
+}

@@ -1,0 +1,59 @@
+/* Every call that blocks. A job gives up its worker by suspending its coroutine. Where it cannot
+ * yield, and in the script itself, the thread runs other due jobs meanwhile. */
+#ifndef HOST_JOB_WAIT_H
+#define HOST_JOB_WAIT_H
+
+#include "host/job/job.h"
+
+struct wait;
+
+/* Work outside the scheduler, which a wait starts and sees to its end. An interrupt is raised only
+ * once the work is over, and no virtual time passes meanwhile. */
+struct errand {
+    void (*start)(lua_State *L, struct wait *wait);
+    void (*stop)(struct wait *wait); /* after an interrupt, perhaps many times */
+};
+
+struct wait {
+    /* The caller sets these. Without `is_over`, only time ends the wait. */
+    bool (*is_over)(struct wait *wait);
+    int (*finish)(lua_State *L, struct wait *wait, bool over); /* pushes the call's results */
+    const struct errand *errand;
+    void *context;
+    struct scheduler *subject;
+    bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
+    bool must_poll;   /* nothing wakes a job when it is over */
+    bool caller_runs; /* it is for a rejected job, which is run once and at once */
+
+    struct state *state;
+    struct scheduler *clock; /* in a job, its own scheduler */
+    struct job *sleeper;     /* the job that suspends for it, if one can */
+    lsched_nanos deadline;
+    bool began, parked;
+    uint32_t count, settled;
+    struct watcher watchers[];
+};
+
+/* Pushes a wait that is closed with the calling C function, with room to watch that many jobs. */
+struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                        uint32_t jobs);
+
+void wait_watch(lua_State *L, struct wait *wait, struct job *job);
+
+/* The script does nothing more until this wait is over. Call before its jobs are placed. */
+void wait_park(struct wait *wait);
+
+/* An `is_over` for a wait that watches one job. */
+bool wait_has_ended(struct wait *wait);
+
+/* A `finish` that returns whether the wait was over, or timed out. */
+int wait_push_over(lua_State *L, struct wait *wait, bool over);
+
+/* Must be the calling C function's return expression. Serves others at least once, unless the
+ * wait is over already. */
+int wait_run(lua_State *L, struct wait *wait);
+
+/* In the script: runs what is due at home, each task once at most, for up to `budget`. */
+void wait_poll(lua_State *L, struct state *root, lsched_nanos budget);
+
+#endif

@@ -1,0 +1,110 @@
+#include "host/job/worker.h"
+#include "host/job/job_table.h"
+
+#include "core/base/platform.h"
+#include "host/base/arena.h"
+#include "host/base/interpreter.h"
+#include "host/copy/copy.h"
+#include "host/job/host.h"
+#include "host/job/job.h"
+#include "host/job/scheduler.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/log.h"
+#include "host/vm/stdlib_overrides.h"
+
+#include <stdlib.h>
+
+static void name_thread(struct scheduler *scheduler, int number) {
+    char suffix[8], name[2 * THREAD_NAME_SIZE];
+    int room = THREAD_NAME_SIZE - 1 - snprintf(suffix, sizeof suffix, "-%d", number);
+    pthread_mutex_lock(&scheduler->host->lock);
+    snprintf(name, sizeof name, "%.*s%s", room, scheduler->thread_name, suffix);
+    pthread_mutex_unlock(&scheduler->host->lock);
+    platform_name_thread(name);
+}
+
+static void call_hook(struct scheduler *scheduler, int number, enum hook hook) {
+    struct state *state =
+        hooks_have(&scheduler->hooks, hook) ? scheduler_state(scheduler, number) : NULL;
+    if (state) hooks_call_for_worker(state, hook);
+}
+
+void worker_start(struct scheduler *scheduler, int number) {
+    name_thread(scheduler, number);
+    if (scheduler->states[number - 1]) interrupt_claim_thread(scheduler->states[number - 1]);
+    call_hook(scheduler, number, HOOK_ON_WORKER_START);
+}
+
+static void *allocate_within_limit(void *context, void *block, size_t old_size, size_t size) {
+    struct state *state = context;
+    if (!block) old_size = 0; /* it is the object's type */
+    size_t memory = state->memory - old_size + size;
+    if (size > old_size && memory > state->memory_limit) return NULL;
+    block = arena_reallocate(state->arena, block, old_size, size);
+    if (block || size == 0) state->memory = memory;
+    return block;
+}
+
+static int furnish(lua_State *L) {
+    struct state *state = lua_touserdata(L, 1);
+    standard_open(L, state->host->setup.config.omitted_libraries);
+    state_attach(L, state);
+    standard_make_safe(L, state);
+    luaL_requiref(L, "sched", state->host->open_module, true);
+    return 0;
+}
+
+struct state *worker_open(struct scheduler *scheduler, int number) {
+    struct state *state = scheduler->states[number - 1];
+    if (!state && (state = malloc(sizeof *state))) {
+        *state = (struct state){
+            .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
+        interrupt_claim_thread(state);
+        scheduler->states[number - 1] = state;
+    }
+    lua_State *L = state ? interpreter_new() : NULL;
+    if (L) {
+        state->main = L;
+        state->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
+        state->memory_limit = SIZE_MAX;
+        lua_getallocf(L, &state->arena);
+        lua_setallocf(L, allocate_within_limit, state);
+        lua_pushcfunction(L, furnish);
+        lua_pushlightuserdata(L, state);
+        if (lua_pcall(L, 1, 0, 0) == LUA_OK) return state;
+        worker_close(state);
+    }
+    log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
+               "not enough memory to start worker %d", number);
+    return NULL;
+}
+
+void worker_close(struct state *state) {
+    if (!state->main) return;
+    household_drain(NULL, state);
+    state->L = NULL; /* so that finalisers cannot schedule */
+    lua_close(state->main);
+    standard_close_streams(state);
+    state_free(state);
+}
+
+static int find_if_needed(lua_State *L) {
+    bool *needed = lua_touserdata(L, 1);
+    struct state *state = state_of(L);
+    household_drain(L, state);
+    *needed = state->household.live > 0 || copy_any_in_use(L);
+    return 0;
+}
+
+void worker_stop(struct scheduler *scheduler, int number) {
+    call_hook(scheduler, number, HOOK_ON_WORKER_STOP);
+    struct state *state = scheduler->states[number - 1];
+    if (!state) return;
+    interrupt_release_thread(state);
+    if (!state->L) return;
+    bool needed = true;
+    state_attempt(state, find_if_needed, &needed, "stop a worker");
+    if (!needed ||
+        (lsched_state(scheduler->pool) != LSCHED_RUNNING && lsched_is_idle(scheduler->pool)))
+        worker_close(state);
+}

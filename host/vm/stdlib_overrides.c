@@ -1,0 +1,232 @@
+#include "host/vm/stdlib_overrides.h"
+
+#include "host/copy/library.h"
+#include "host/job/host.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/stdlib_process.h"
+
+#include <lualib.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+
+enum { LONGEST_WHOLE_LINE = 64 * 1024 };
+
+/* Pushes a library's table and one of its fields; or nothing, if either is missing. */
+static bool push_standard(lua_State *L, const char *module, const char *key) {
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_istable(L, -1) && lua_getfield(L, -1, module) == LUA_TTABLE &&
+        lua_getfield(L, -1, key)) {
+        lua_remove(L, top + 1);
+        return true;
+    }
+    lua_settop(L, top);
+    return false;
+}
+
+/* ---- Output ---- */
+
+static ssize_t pass_on(void *target, const char *bytes, size_t size) {
+    size_t written = fwrite(bytes, 1, size, target);
+    return fflush(target) == 0 ? (ssize_t)written : 0;
+}
+
+static void replace_stream(lua_State *L, const char *key, FILE *target,
+                           struct line_stream *stream) {
+    stream->buffer = malloc(LONGEST_WHOLE_LINE);
+    stream->file = fopencookie(target, "w", (cookie_io_functions_t){.write = pass_on});
+    if (!stream->file || !stream->buffer) raise_no_memory(L);
+    setvbuf(stream->file, stream->buffer, _IOLBF, LONGEST_WHOLE_LINE);
+    if (!push_standard(L, LUA_IOLIBNAME, key)) return;
+    ((luaL_Stream *)lua_touserdata(L, -1))->f = stream->file;
+    library_adopt(L, -2, lua_pushfstring(L, "io:%s", key));
+    lua_pop(L, 3);
+}
+
+void standard_flush_streams(struct state *state) {
+    if (!state->scheduler) return;
+    if (__fpending(state->out.file)) fflush(state->out.file);
+    if (__fpending(state->err.file)) fflush(state->err.file);
+}
+
+static void close_stream(struct line_stream *stream) {
+    if (stream->file) fclose(stream->file);
+    free(stream->buffer);
+    *stream = (struct line_stream){0};
+}
+
+void standard_close_streams(struct state *state) {
+    close_stream(&state->out);
+    close_stream(&state->err);
+}
+
+static int safe_print(lua_State *L) {
+    int count = lua_gettop(L);
+    luaL_Buffer line;
+    luaL_buffinit(L, &line);
+    for (int i = 1; i <= count; i++) {
+        if (i > 1) luaL_addchar(&line, '\t');
+        luaL_tolstring(L, i, NULL);
+        luaL_addvalue(&line);
+    }
+    luaL_addchar(&line, '\n');
+    const struct state *state = state_find(L);
+    flockfile(stdout);
+    if (state && state->out.file) fflush(state->out.file);
+    pass_on(stdout, luaL_buffaddr(&line), luaL_bufflen(&line));
+    funlockfile(stdout);
+    return 0;
+}
+
+/* ---- Coroutines. Upvalue 1 is the standard function that runs one. ---- */
+
+static lua_State *track(lua_State *L, lua_State *running) {
+    struct state *state = state_find(L);
+    return state ? interrupt_track_thread(state, running) : L;
+}
+
+/* Hooks and finalisers run on a coroutine of the host's, so `L` need not be the one to go back to.
+ */
+static int safe_resume(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTHREAD);
+    lua_State *before = track(L, lua_tothread(L, 1));
+    int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
+    track(L, before);
+    return results;
+}
+
+/* Only one that has yielded or failed has handlers to run, and for some others this raises. */
+static int safe_close(lua_State *L) {
+    bool has_handlers = lua_isthread(L, 1) && lua_status(lua_tothread(L, 1)) != LUA_OK;
+    return has_handlers ? safe_resume(L) : lua_tocfunction(L, lua_upvalueindex(1))(L);
+}
+
+/* Upvalue 2 is the coroutine. */
+static int call_wrapped(lua_State *L) {
+    lua_State *thread = lua_tothread(L, lua_upvalueindex(2));
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_insert(L, 1);
+    int results = safe_resume(L);
+    if (lua_toboolean(L, -results)) return results - 1;
+
+    if (lua_status(thread) > LUA_YIELD) {
+        lua_State *before = track(L, thread);
+        lua_resetthread(thread);
+        track(L, before);
+        lua_xmove(thread, L, 1);
+    }
+    if (lua_type(L, -1) == LUA_TSTRING) {
+        luaL_where(L, 1);
+        lua_insert(L, -2);
+        lua_concat(L, 2);
+    }
+    return lua_error(L);
+}
+
+static int safe_wrap(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_State *thread = lua_newthread(L);
+    lua_pushvalue(L, 1);
+    lua_xmove(L, thread, 1);
+    lua_pushcclosure(L, call_wrapped, 2);
+    return 1;
+}
+
+/* ---- Replacing ---- */
+
+static void replace(lua_State *L, const char *module, const char *key, lua_CFunction function,
+                    int upvalue) {
+    if (!push_standard(L, module, key)) return;
+    if (upvalue) lua_pushvalue(L, upvalue);
+    lua_pushcclosure(L, function, upvalue != 0);
+    library_adopt(L, -2, lua_pushfstring(L, "%s:%s", module, key));
+    lua_pop(L, 1);
+    lua_setfield(L, -3, key);
+    lua_pop(L, 2);
+}
+
+/* The new function has the one that it replaces as upvalue 1. */
+static void wrap(lua_State *L, const char *module, const char *key, lua_CFunction function) {
+    if (!push_standard(L, module, key)) return;
+    replace(L, module, key, function, lua_gettop(L));
+    lua_pop(L, 2);
+}
+
+/* In someone else's state, it may be the application's or the script's own. */
+static bool is_standard(lua_State *L, const char *module, const char *key) {
+    if (!push_standard(L, module, key)) return false;
+    bool standard = lua_iscfunction(L, -1) && library_holds(L, -1);
+    lua_pop(L, 2);
+    return standard;
+}
+
+static void register_functions(lua_State *L, const luaL_Reg *functions, bool everywhere) {
+    for (; functions && functions->name; functions++) {
+        lua_pushcfunction(L, functions->func);
+        if (everywhere) {
+            library_adopt(L, -2, lua_pushfstring(L, LUA_GNAME ":%s", functions->name));
+            lua_pop(L, 1);
+        }
+        lua_setglobal(L, functions->name);
+    }
+}
+
+static void replace_in_own_state(lua_State *L) {
+    replace(L, LUA_OSLIBNAME, "execute", shell_execute, 0);
+    replace(L, LUA_IOLIBNAME, "popen", shell_popen, 0);
+    wrap(L, LUA_IOLIBNAME, "open", shell_note_file);
+    wrap(L, LUA_IOLIBNAME, "output", shell_note_file);
+    wrap(L, LUA_IOLIBNAME, "tmpfile", shell_note_file);
+    wrap(L, LUA_COLIBNAME, "close", safe_close);
+    if (!push_standard(L, LUA_COLIBNAME, "resume")) return;
+    replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
+    replace(L, LUA_COLIBNAME, "wrap", safe_wrap, lua_gettop(L));
+    lua_pop(L, 2);
+}
+
+void standard_make_safe(lua_State *L, struct state *state) {
+    const struct host_setup *setup = &state->host->setup;
+    if (state->owned || is_standard(L, LUA_GNAME, "print"))
+        replace(L, LUA_GNAME, "print", safe_print, 0);
+    if (state->owned && setup->embedded)
+        replace(L, LUA_OSLIBNAME, "exit", shell_refuse_exit, 0);
+    else if (state->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
+        replace(L, LUA_OSLIBNAME, "exit", shell_exit, 0);
+    if (state->owned) replace_in_own_state(L);
+    if (state->scheduler) {
+        replace_stream(L, "stdout", stdout, &state->out);
+        replace_stream(L, "stderr", stderr, &state->err);
+    }
+    register_functions(L, setup->config.functions, true);
+    if (!state->scheduler) register_functions(L, setup->config.home_functions, false);
+}
+
+void standard_open(lua_State *L, unsigned omitted) {
+    static const struct {
+        luaL_Reg library;
+        unsigned bit;
+    } LIBRARIES[] = {
+        {{LUA_GNAME, luaopen_base}, 0},
+        {{LUA_LOADLIBNAME, luaopen_package}, LSCHED_LUA_PACKAGE},
+        {{LUA_COLIBNAME, luaopen_coroutine}, LSCHED_LUA_COROUTINE},
+        {{LUA_TABLIBNAME, luaopen_table}, LSCHED_LUA_TABLE},
+        {{LUA_IOLIBNAME, luaopen_io}, LSCHED_LUA_IO},
+        {{LUA_OSLIBNAME, luaopen_os}, LSCHED_LUA_OS},
+        {{LUA_STRLIBNAME, luaopen_string}, LSCHED_LUA_STRING},
+        {{LUA_MATHLIBNAME, luaopen_math}, LSCHED_LUA_MATH},
+        {{LUA_UTF8LIBNAME, luaopen_utf8}, LSCHED_LUA_UTF8},
+        {{LUA_DBLIBNAME, luaopen_debug}, LSCHED_LUA_DEBUG},
+    };
+    for (size_t i = 0; i < sizeof LIBRARIES / sizeof *LIBRARIES; i++) {
+        if (omitted & LIBRARIES[i].bit) continue;
+        luaL_requiref(L, LIBRARIES[i].library.name, LIBRARIES[i].library.func, true);
+        lua_pop(L, 1);
+    }
+    if (omitted & LSCHED_LUA_IO) {
+        lua_pushnil(L);
+        lua_setglobal(L, "dofile");
+        lua_pushnil(L);
+        lua_setglobal(L, "loadfile");
+    }
+}
