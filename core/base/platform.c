@@ -15,9 +15,9 @@
 #define MADV_POPULATE_WRITE 23 /* since Linux 5.14 and glibc 2.35; an older kernel refuses it */
 #endif
 
-bool doorbell_open(struct doorbell *doorbell) {
-    doorbell->read_end = doorbell->write_end = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return doorbell->read_end >= 0;
+bool wakeup_fd_open(struct wakeup_fd *wakeup_fd) {
+    wakeup_fd->read_end = wakeup_fd->write_end = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return wakeup_fd->read_end >= 0;
 }
 
 unsigned long platform_swap_timer_slack(unsigned long slack) {
@@ -39,10 +39,10 @@ void platform_prefault(void *start, size_t size) {
     madvise((char *)start - skipped, size + skipped, MADV_POPULATE_WRITE);
 }
 #else
-bool doorbell_open(struct doorbell *doorbell) {
+bool wakeup_fd_open(struct wakeup_fd *wakeup_fd) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) return false;
-    *doorbell = (struct doorbell){ends[0], ends[1]};
+    *wakeup_fd = (struct wakeup_fd){ends[0], ends[1]};
     return true;
 }
 
@@ -78,16 +78,16 @@ bool platform_stack_has_room(size_t bytes) {
 }
 
 /* Eight bytes suit an eventfd and a pipe alike. A write fails only if it is ringing already. */
-void doorbell_ring(const struct doorbell *doorbell) {
-    (void)!write(doorbell->write_end, &(uint64_t){1}, sizeof(uint64_t));
+void wakeup_fd_signal(const struct wakeup_fd *wakeup_fd) {
+    (void)!write(wakeup_fd->write_end, &(uint64_t){1}, sizeof(uint64_t));
 }
 
-void doorbell_silence(const struct doorbell *doorbell) {
+void wakeup_fd_clear(const struct wakeup_fd *wakeup_fd) {
     uint64_t rings[16];
-    while (read(doorbell->read_end, rings, sizeof rings) == sizeof rings) continue;
+    while (read(wakeup_fd->read_end, rings, sizeof rings) == sizeof rings) continue;
 }
 
-void doorbell_close(const struct doorbell *doorbell) {
-    close(doorbell->read_end);
-    if (doorbell->write_end != doorbell->read_end) close(doorbell->write_end);
+void wakeup_fd_close(const struct wakeup_fd *wakeup_fd) {
+    close(wakeup_fd->read_end);
+    if (wakeup_fd->write_end != wakeup_fd->read_end) close(wakeup_fd->write_end);
 }

@@ -14,14 +14,14 @@
 
 /* A descriptor that is readable from a ring until it is silenced. Nothing here blocks, and a child
  * process inherits nothing. */
-struct doorbell {
+struct wakeup_fd {
     int read_end, write_end;
 };
 
-bool doorbell_open(struct doorbell *doorbell);
-void doorbell_ring(const struct doorbell *doorbell);
-void doorbell_silence(const struct doorbell *doorbell);
-void doorbell_close(const struct doorbell *doorbell);
+bool wakeup_fd_open(struct wakeup_fd *wakeup_fd);
+void wakeup_fd_signal(const struct wakeup_fd *wakeup_fd);
+void wakeup_fd_clear(const struct wakeup_fd *wakeup_fd);
+void wakeup_fd_close(const struct wakeup_fd *wakeup_fd);
 
 /* Sets by how many nanoseconds the kernel may put this thread's timers off, and returns what it
  * was. */

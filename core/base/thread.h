@@ -8,7 +8,8 @@
 #include <signal.h>
 
 /* Starts a thread with every signal blocked. False if it cannot. */
-static inline bool thread_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument) {
+static inline bool thread_start_unsignalled(pthread_t *thread, void *(*run)(void *),
+                                            void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

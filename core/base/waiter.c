@@ -22,32 +22,32 @@ enum { EARLY_SHARE = 40, PRECISE_EARLY_SHARE = 95 };
 /* Ample, even where malloc gives each of libev's arrays a page of its own. */
 enum { LOOP_BYTES = 96 * 1024 };
 
-enum bell { QUIET, ASLEEP, RUNG };
+enum wakeup { QUIET, ASLEEP, RUNG };
 
 struct waiter {
-    _Atomic enum bell bell;
+    _Atomic enum wakeup wakeup;
     lsched_nanos lead;
     struct ev_loop *loop;
     ev_timer timer;
     /* In place of ev_async, which aborts the process when it cannot get a descriptor. */
-    struct doorbell doorbell;
+    struct wakeup_fd wakeup_fd;
     ev_io listener;
-    pid_t process; /* that opened the doorbell */
+    pid_t process; /* that opened the wakeup descriptor */
 };
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)timer, (void)events;
 }
 
-static void on_doorbell(struct ev_loop *loop, ev_io *listener, int events) {
+static void on_wakeup_fd(struct ev_loop *loop, ev_io *listener, int events) {
     (void)loop, (void)events;
-    doorbell_silence(listener->data);
+    wakeup_fd_clear(listener->data);
 }
 
-static void listen_to_doorbell(struct waiter *waiter) {
+static void listen_to_wakeup_fd(struct waiter *waiter) {
     waiter->process = getpid();
-    ev_io_init(&waiter->listener, on_doorbell, waiter->doorbell.read_end, EV_READ);
-    waiter->listener.data = &waiter->doorbell;
+    ev_io_init(&waiter->listener, on_wakeup_fd, waiter->wakeup_fd.read_end, EV_READ);
+    waiter->listener.data = &waiter->wakeup_fd;
     ev_io_start(waiter->loop, &waiter->listener);
 }
 
@@ -61,7 +61,7 @@ static bool has_room_for_loop(void) {
 }
 
 static void warm_up(struct waiter *waiter) {
-    doorbell_ring(&waiter->doorbell);
+    wakeup_fd_signal(&waiter->wakeup_fd);
     ev_timer_init(&waiter->timer, on_timer, -1, 0);
     ev_timer_start(waiter->loop, &waiter->timer);
     ev_run(waiter->loop, EVRUN_NOWAIT);
@@ -70,16 +70,16 @@ static void warm_up(struct waiter *waiter) {
 struct waiter *waiter_new(void) {
     struct waiter *waiter = calloc(1, sizeof *waiter);
     if (!waiter) return NULL;
-    bool opened = doorbell_open(&waiter->doorbell);
+    bool opened = wakeup_fd_open(&waiter->wakeup_fd);
     /* select, because the epoll backend rounds every wait up to a millisecond. */
     if (opened && has_room_for_loop())
         waiter->loop = ev_loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     if (!waiter->loop) {
-        if (opened) doorbell_close(&waiter->doorbell);
+        if (opened) wakeup_fd_close(&waiter->wakeup_fd);
         free(waiter);
         return NULL;
     }
-    listen_to_doorbell(waiter);
+    listen_to_wakeup_fd(waiter);
     warm_up(waiter);
     return waiter;
 }
@@ -89,58 +89,58 @@ bool waiter_is_inherited(const struct waiter *waiter) {
 }
 
 bool waiter_renew(struct waiter *waiter) {
-    struct doorbell own;
-    if (!doorbell_open(&own)) return false;
+    struct wakeup_fd own;
+    if (!wakeup_fd_open(&own)) return false;
     ev_io_stop(waiter->loop, &waiter->listener);
-    doorbell_close(&waiter->doorbell);
-    waiter->doorbell = own;
-    listen_to_doorbell(waiter);
+    wakeup_fd_close(&waiter->wakeup_fd);
+    waiter->wakeup_fd = own;
+    listen_to_wakeup_fd(waiter);
     return true;
 }
 
 void waiter_free(struct waiter *waiter) {
     if (!waiter) return;
     ev_loop_destroy(waiter->loop);
-    doorbell_close(&waiter->doorbell);
+    wakeup_fd_close(&waiter->wakeup_fd);
     free(waiter);
 }
 
-void waiter_ring(struct waiter *waiter) {
-    if (atomic_exchange(&waiter->bell, RUNG) == ASLEEP) doorbell_ring(&waiter->doorbell);
+void waiter_wake(struct waiter *waiter) {
+    if (atomic_exchange(&waiter->wakeup, RUNG) == ASLEEP) wakeup_fd_signal(&waiter->wakeup_fd);
 }
 
 static bool is_rung(struct waiter *waiter) {
-    return atomic_load_explicit(&waiter->bell, memory_order_relaxed) == RUNG;
+    return atomic_load_explicit(&waiter->wakeup, memory_order_relaxed) == RUNG;
 }
 
 /* libev has no event for a signal that it does not handle, but leaves select's errno. */
 static void run_loop(struct waiter *waiter) {
     errno = 0;
     ev_run(waiter->loop, EVRUN_ONCE);
-    if (errno == EINTR) waiter->bell = RUNG;
+    if (errno == EINTR) waiter->wakeup = RUNG;
 }
 
-static void run_loop_until(struct waiter *waiter, lsched_nanos alarm) {
-    if (alarm == LSCHED_NEVER) {
+static void run_loop_until(struct waiter *waiter, lsched_nanos wake_at) {
+    if (wake_at == LSCHED_NEVER) {
         run_loop(waiter);
         return;
     }
     /* Only for this wait, because child processes inherit the slack. */
     unsigned long slack = platform_swap_timer_slack(1);
     ev_now_update(waiter->loop);
-    ev_timer_set(&waiter->timer, nanos_to_seconds(alarm - nanos_now()), 0);
+    ev_timer_set(&waiter->timer, nanos_to_seconds(wake_at - nanos_now()), 0);
     ev_timer_start(waiter->loop, &waiter->timer);
     run_loop(waiter);
     ev_timer_stop(waiter->loop, &waiter->timer);
     platform_swap_timer_slack(slack);
 }
 
-static void block_until(struct waiter *waiter, lsched_nanos alarm) {
-    enum bell expected = QUIET;
-    if (!atomic_compare_exchange_strong(&waiter->bell, &expected, ASLEEP)) return;
-    run_loop_until(waiter, alarm);
+static void block_until(struct waiter *waiter, lsched_nanos wake_at) {
+    enum wakeup expected = QUIET;
+    if (!atomic_compare_exchange_strong(&waiter->wakeup, &expected, ASLEEP)) return;
+    run_loop_until(waiter, wake_at);
     expected = ASLEEP;
-    atomic_compare_exchange_strong(&waiter->bell, &expected, QUIET);
+    atomic_compare_exchange_strong(&waiter->wakeup, &expected, QUIET);
 }
 
 /* Steps up and down in the ratio that settles where the wanted share of wake-ups is early. */
@@ -163,5 +163,5 @@ void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise) {
             if (!is_rung(waiter)) learn_lead(waiter, nanos_now() < deadline, precise);
         }
     }
-    atomic_exchange(&waiter->bell, QUIET);
+    atomic_exchange(&waiter->wakeup, QUIET);
 }

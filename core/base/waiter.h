@@ -22,6 +22,6 @@ bool waiter_is_inherited(const struct waiter *waiter);
 bool waiter_renew(struct waiter *waiter);
 
 /* Any thread. */
-void waiter_ring(struct waiter *waiter);
+void waiter_wake(struct waiter *waiter);
 
 #endif

@@ -12,7 +12,7 @@
 
 struct steps {
     int timer;
-    struct doorbell doorbell;
+    struct wakeup_fd wakeup_fd;
 };
 
 struct clock_watch {
@@ -57,20 +57,20 @@ static void steps_close(const struct steps *steps) {
 enum { LOOK_EVERY_MILLISECONDS = 1000 };
 
 static bool steps_open(struct steps *steps) {
-    return doorbell_open(&steps->doorbell);
+    return wakeup_fd_open(&steps->wakeup_fd);
 }
 
 static bool steps_await(const struct steps *steps) {
-    struct pollfd bell = {.fd = steps->doorbell.read_end, .events = POLLIN};
-    return poll(&bell, 1, LOOK_EVERY_MILLISECONDS) >= 0 || errno == EINTR;
+    struct pollfd wakeup = {.fd = steps->wakeup_fd.read_end, .events = POLLIN};
+    return poll(&wakeup, 1, LOOK_EVERY_MILLISECONDS) >= 0 || errno == EINTR;
 }
 
 static void steps_interrupt(const struct steps *steps) {
-    doorbell_ring(&steps->doorbell);
+    wakeup_fd_signal(&steps->wakeup_fd);
 }
 
 static void steps_close(const struct steps *steps) {
-    doorbell_close(&steps->doorbell);
+    wakeup_fd_close(&steps->wakeup_fd);
 }
 #endif
 

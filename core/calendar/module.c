@@ -4,9 +4,9 @@
 
 __attribute__((visibility("default"))) const struct calendar_module lsched_calendar = {
     .version = LSCHED_VERSION,
-    .atlas_new = atlas_new,
-    .atlas_free = atlas_free,
-    .atlas_find = atlas_find,
+    .zone_cache_new = zone_cache_new,
+    .zone_cache_free = zone_cache_free,
+    .zone_cache_find = zone_cache_find,
     .zone_name = zone_name,
     .cron_parse = cron_parse,
     .cron_next = cron_next,

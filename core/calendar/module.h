@@ -11,9 +11,9 @@
 
 struct calendar_module {
     const char *version; /* must be the LSCHED_VERSION of whoever loads it */
-    __typeof__(atlas_new) *atlas_new;
-    __typeof__(atlas_free) *atlas_free;
-    __typeof__(atlas_find) *atlas_find;
+    __typeof__(zone_cache_new) *zone_cache_new;
+    __typeof__(zone_cache_free) *zone_cache_free;
+    __typeof__(zone_cache_find) *zone_cache_find;
     __typeof__(zone_name) *zone_name;
     __typeof__(cron_parse) *cron_parse;
     __typeof__(cron_next) *cron_next;
@@ -24,7 +24,7 @@ struct calendar_module {
 /* The module, with the zones that it has read for one user. Both are NULL without the module. */
 struct calendar {
     const struct calendar_module *module;
-    struct atlas *atlas;
+    struct zone_cache *zone_cache;
 };
 
 #endif

@@ -14,7 +14,7 @@ struct zone {
     GArray *spans; /* those found so far, in order */
 };
 
-struct atlas {
+struct zone_cache {
     pthread_mutex_t lock;
     GHashTable *by_name;
     struct zone *local;
@@ -24,7 +24,7 @@ struct atlas {
 
 static struct zone *zone_open(const char *name) {
     struct rules rules;
-    if (!rules_open(&rules, name)) return NULL;
+    if (!zone_rules_open(&rules, name)) return NULL;
     struct zone *zone = g_new(struct zone, 1);
     zone->rules = rules;
     zone->spans = g_array_new(false, false, sizeof(struct span));
@@ -34,37 +34,37 @@ static struct zone *zone_open(const char *name) {
 
 static void zone_close(void *data) {
     struct zone *zone = data;
-    rules_close(&zone->rules);
+    zone_rules_close(&zone->rules);
     g_array_unref(zone->spans);
     pthread_mutex_destroy(&zone->lock);
     g_free(zone);
 }
 
-struct atlas *atlas_new(void) {
-    struct atlas *atlas = g_new0(struct atlas, 1);
-    pthread_mutex_init(&atlas->lock, NULL);
-    atlas->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, zone_close);
-    return atlas;
+struct zone_cache *zone_cache_new(void) {
+    struct zone_cache *zone_cache = g_new0(struct zone_cache, 1);
+    pthread_mutex_init(&zone_cache->lock, NULL);
+    zone_cache->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, zone_close);
+    return zone_cache;
 }
 
-void atlas_free(struct atlas *atlas) {
-    if (atlas->local) zone_close(atlas->local);
-    g_hash_table_unref(atlas->by_name);
-    pthread_mutex_destroy(&atlas->lock);
-    g_free(atlas);
+void zone_cache_free(struct zone_cache *zone_cache) {
+    if (zone_cache->local) zone_close(zone_cache->local);
+    g_hash_table_unref(zone_cache->by_name);
+    pthread_mutex_destroy(&zone_cache->lock);
+    g_free(zone_cache);
 }
 
-struct zone *atlas_find(struct atlas *atlas, const char *name) {
+struct zone *zone_cache_find(struct zone_cache *zone_cache, const char *name) {
     char *key = name ? g_ascii_strdown(name, -1) : NULL;
-    pthread_mutex_lock(&atlas->lock);
-    struct zone *zone = name ? g_hash_table_lookup(atlas->by_name, key) : atlas->local;
+    pthread_mutex_lock(&zone_cache->lock);
+    struct zone *zone = name ? g_hash_table_lookup(zone_cache->by_name, key) : zone_cache->local;
     if (!zone && (zone = zone_open(name))) {
         if (name)
-            g_hash_table_insert(atlas->by_name, g_steal_pointer(&key), zone);
+            g_hash_table_insert(zone_cache->by_name, g_steal_pointer(&key), zone);
         else
-            atlas->local = zone;
+            zone_cache->local = zone;
     }
-    pthread_mutex_unlock(&atlas->lock);
+    pthread_mutex_unlock(&zone_cache->lock);
     g_free(key);
     return zone;
 }
@@ -87,7 +87,7 @@ static struct span remembered_span(struct zone *zone, epoch_seconds instant) {
             low = middle + 1;
     }
     bool found = low < zone->spans->len && known[low].start <= instant;
-    struct span span = found ? known[low] : rules_span(&zone->rules, instant);
+    struct span span = found ? known[low] : zone_rules_span(&zone->rules, instant);
     if (!found) g_array_insert_val(zone->spans, low, span);
     pthread_mutex_unlock(&zone->lock);
     return span;

@@ -7,15 +7,15 @@
 #include <stddef.h>
 
 /* The zones that have been asked for, each read once. They last until it is freed. */
-struct atlas;
+struct zone_cache;
 struct zone;
 
-struct atlas *atlas_new(void);
-void atlas_free(struct atlas *atlas);
+struct zone_cache *zone_cache_new(void);
+void zone_cache_free(struct zone_cache *zone_cache);
 
 /* `name` is an IANA name, "UTC", an offset such as "+05:30" or a POSIX rule with its dates, in any
  * letter case; or NULL for the local zone. Returns NULL if there is no such zone. */
-struct zone *atlas_find(struct atlas *atlas, const char *name);
+struct zone *zone_cache_find(struct zone_cache *zone_cache, const char *name);
 
 const char *zone_name(const struct zone *zone);
 

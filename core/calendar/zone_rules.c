@@ -131,14 +131,14 @@ static bool open_given(struct rules *rules, const char *given) {
     return *name != '/' && !strchr(name, '.') && open_named(rules);
 }
 
-bool rules_open(struct rules *rules, const char *name) {
+bool zone_rules_open(struct rules *rules, const char *name) {
     *rules = (struct rules){.rule_from = FAR_AWAY};
     bool opened = name ? open_given(rules, name) : open_local(rules);
-    if (!opened) rules_close(rules);
+    if (!opened) zone_rules_close(rules);
     return opened;
 }
 
-void rules_close(struct rules *rules) {
+void zone_rules_close(struct rules *rules) {
     if (rules->zone) g_time_zone_unref(rules->zone);
     g_free(rules->name);
 }
@@ -158,7 +158,7 @@ static epoch_seconds start_of(GTimeZone *zone, int interval, epoch_seconds low,
     return low;
 }
 
-struct span rules_span(const struct rules *rules, epoch_seconds instant) {
+struct span zone_rules_span(const struct rules *rules, epoch_seconds instant) {
     GTimeZone *zone = rules->zone;
     int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, instant);
     return (struct span){start_of(zone, interval, -FAR_AWAY, instant),

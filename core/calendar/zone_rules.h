@@ -14,12 +14,12 @@ struct rules {
     char *name;
 };
 
-/* `name` is as for atlas_find. False if there is no such zone. */
-bool rules_open(struct rules *rules, const char *name);
-void rules_close(struct rules *rules);
+/* `name` is as for zone_cache_find. False if there is no such zone. */
+bool zone_rules_open(struct rules *rules, const char *name);
+void zone_rules_close(struct rules *rules);
 
 /* For an instant before `rule_from`. Slow: GLib does not tell when an offset changes, so this
  * searches. */
-struct span rules_span(const struct rules *rules, epoch_seconds instant);
+struct span zone_rules_span(const struct rules *rules, epoch_seconds instant);
 
 #endif

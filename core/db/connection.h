@@ -5,35 +5,35 @@
 #include "core/calendar/civil.h"
 #include "core/db/driver.h"
 
-struct session {
-    const struct store_driver *driver;
-    struct store_options options;
-    struct store *store;  /* NULL while there is no connection */
+struct connection {
+    const struct db_driver *driver;
+    struct db_options options;
+    struct db *db;        /* NULL while there is no connection */
     uint64_t connections; /* how many there have been */
     bool in_transaction;
     epoch_micros origin; /* the database's time at our monotonic zero, as last seen */
-    enum store_failure failure;
-    char error[STORE_TEXT_SIZE];
+    enum db_failure failure;
+    char error[DB_TEXT_SIZE];
 };
 
 /* Each of these is false after a failure, which `error` describes. Any transaction is then over. */
-bool session_connect(struct session *session);
-bool session_run(struct session *session, struct query *query);
-bool session_do(struct session *session, enum statement statement);
-bool session_fail(struct session *session, const char *error);
+bool connection_connect(struct connection *connection);
+bool connection_run(struct connection *connection, struct query *query);
+bool connection_do(struct connection *connection, enum statement statement);
+bool connection_fail(struct connection *connection, const char *error);
 
-/* session_begin does nothing within a transaction, and session_commit nothing outside one. */
-bool session_begin(struct session *session);
-bool session_commit(struct session *session);
+/* connection_begin does nothing within a transaction, and connection_commit nothing outside one. */
+bool connection_begin(struct connection *connection);
+bool connection_commit(struct connection *connection);
 
 /* The database's clock, as it runs on from the last reading. */
-bool session_read_clock(struct session *session);
-void session_set_clock(struct session *session, epoch_micros now);
-epoch_micros session_now(const struct session *session);
+bool connection_read_clock(struct connection *connection);
+void connection_set_clock(struct connection *connection, epoch_micros now);
+epoch_micros connection_now(const struct connection *connection);
 
 /* As the driver's. It also finds out if the connection has been lost. */
-bool session_changed(struct session *session);
+bool connection_changed(struct connection *connection);
 
-void session_close(struct session *session);
+void connection_close(struct connection *connection);
 
 #endif

@@ -1,5 +1,5 @@
 /* A database, as the queue sees it: a connection that runs a fixed set of statements.
- * One thread at a time uses a store. */
+ * One thread at a time uses a database. */
 #ifndef CORE_DB_DRIVER_H
 #define CORE_DB_DRIVER_H
 
@@ -7,15 +7,15 @@
 
 #include <stdatomic.h>
 
-#define STORE_SYMBOL "lsched_store"
+#define DB_SYMBOL "lsched_store"
 
-enum { STORE_SCHEMA_VERSION = 1, STORE_TEXT_SIZE = 512, STORE_MAX_VALUES = 10 };
+enum { DB_SCHEMA_VERSION = 1, DB_TEXT_SIZE = 512, DB_MAX_VALUES = 10 };
 
 /* As stored. A job is lapsed in place of pending once a lease on it has run out. */
 enum job_state { JOB_PENDING, JOB_RUNNING, JOB_LAPSED, JOB_DEAD };
 
 /* The error of a job that is dead of its lapses. */
-#define STORE_HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
+#define DB_HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
 
 /* The parts of the schema that a database has. The index shows that the table of jobs is ours. */
 enum { HAS_VERSION = 1, HAS_JOBS = 2, HAS_INDEX = 4 };
@@ -83,10 +83,10 @@ static inline struct datum datum_text(const char *text) {
 
 struct query {
     enum statement statement;
-    struct datum arguments[STORE_MAX_VALUES];
+    struct datum arguments[DB_MAX_VALUES];
 
-    /* Optional: makes the statement run `times` times, in as few round trips as the store can. It
-     * is called once for each index, in order, to set the arguments. Needs a transaction. */
+    /* Optional: makes the statement run `times` times, in as few round trips as the database can.
+     * It is called once for each index, in order, to set the arguments. Needs a transaction. */
     void (*bind)(void *context, size_t index, struct datum *arguments);
     size_t times;
 
@@ -105,7 +105,7 @@ static inline void query_bind(struct query *query, size_t index) {
     if (query->bind) query->bind(query->context, index, query->arguments);
 }
 
-struct store_options {
+struct db_options {
     const char *where;
     bool create;           /* a file that is missing */
     bool awaits_server;    /* one that is not up yet */
@@ -115,7 +115,7 @@ struct store_options {
     const _Atomic lsched_nanos *deadline;
 };
 
-enum store_failure {
+enum db_failure {
     FAILURE_OTHER,
     FAILURE_DEADLOCK, /* the same may succeed next time */
     FAILURE_STALE,    /* a table is gone, or the server is read-only; a new connection may do */
@@ -123,31 +123,31 @@ enum store_failure {
 };
 
 /* A driver's own structure begins with this. */
-struct store {
-    struct store_options options;
-    bool broken;                 /* it can only be closed */
-    bool polled;                 /* it is not told when others add jobs */
-    enum store_failure failure;  /* the session resets it */
-    char error[STORE_TEXT_SIZE]; /* of the last failure; never holds a password */
+struct db {
+    struct db_options options;
+    bool broken;              /* it can only be closed */
+    bool polled;              /* it is not told when others add jobs */
+    enum db_failure failure;  /* the connection resets it */
+    char error[DB_TEXT_SIZE]; /* of the last failure; never holds a password */
 };
 
-struct store_driver {
+struct db_driver {
     const char *version; /* must be the LSCHED_VERSION of whoever loads it */
 
     /* Writes a name that is safe to show; or, if false, what is wrong with `where`. */
-    bool (*describe)(const char *where, char text[STORE_TEXT_SIZE]);
+    bool (*describe)(const char *where, char text[DB_TEXT_SIZE]);
 
-    /* NULL if out of memory. After any other failure the store is broken. */
-    struct store *(*open)(const struct store_options *options);
-    void (*close)(struct store *store);
+    /* NULL if out of memory. After any other failure the database is broken. */
+    struct db *(*open)(const struct db_options *options);
+    void (*close)(struct db *db);
 
     /* A write is on disk when this returns, or when its transaction's SQL_COMMIT does. */
-    bool (*run)(struct store *store, struct query *query);
+    bool (*run)(struct db *db, struct query *query);
 
     /* Whether others may have added jobs since the last call. Does not wait. Ask when `descriptor`
-     * is readable, which may be -1; and from time to time, if the store is polled. */
-    bool (*changed)(struct store *store);
-    int (*descriptor)(struct store *store);
+     * is readable, which may be -1; and from time to time, if the database is polled. */
+    bool (*changed)(struct db *db);
+    int (*descriptor)(struct db *db);
 };
 
 #endif

@@ -12,23 +12,23 @@ static bool is_place(lsched_place place) {
 
 /* Finds the queue for a place and, if that is a worker, keeps it alive. After a success, call
  * leave_place once the task is there. */
-static enum lsched_status enter_place(lsched *pool, lsched_place place, struct queue **queue) {
+static enum lsched_status enter_place(lsched *pool, lsched_place place, struct run_queue **queue) {
     if (place == LSCHED_HELD || place == LSCHED_HOME || pool->virtual_clock) {
         *queue = &pool->queues[place == LSCHED_HELD ? QUEUE_HELD : QUEUE_HOME];
         return LSCHED_OK;
     }
-    enum lsched_status status = place == LSCHED_ANY ? LSCHED_OK : crew_hold(pool, place);
+    enum lsched_status status = place == LSCHED_ANY ? LSCHED_OK : workers_hold(pool, place);
     if (status != LSCHED_OK) return status;
     *queue = place == LSCHED_ANY ? &pool->queues[QUEUE_SHARED] : &pool_worker(pool, place)->pinned;
     return LSCHED_OK;
 }
 
-static void leave_place(lsched *pool, lsched_place place, const struct queue *queue) {
-    if (queue_is_pinned(queue->index)) crew_unhold(pool, place);
+static void leave_place(lsched *pool, lsched_place place, const struct run_queue *queue) {
+    if (queue_is_pinned(queue->index)) workers_unhold(pool, place);
 }
 
 /* Under the queue's lock, which keeps the last worker from leaving. */
-static bool lacks_worker(lsched *pool, const struct queue *queue) {
+static bool lacks_worker(lsched *pool, const struct run_queue *queue) {
     return pool->alive == 0 && queue == &pool->queues[QUEUE_SHARED];
 }
 
@@ -51,7 +51,7 @@ static void await_draining(lsched *pool) {
 static uint64_t count_vacated(lsched *pool) {
     uint64_t vacated = pool->unused;
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
-        const struct queue *queue = pool_queue(pool, index);
+        const struct run_queue *queue = pool_queue(pool, index);
         if (queue) vacated += queue->vacated;
     }
     return vacated;
@@ -82,22 +82,23 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
                                   : spec->not_before;
     if (due < not_before) due = not_before;
     if (!spec->chore && !has_room(pool, serial)) return LSCHED_FULL;
-    struct queue *queue;
+    struct run_queue *queue;
     enum lsched_status status = enter_place(pool, spec->place, &queue);
     if (status != LSCHED_OK) return status;
 
     spinlock_acquire(&queue->lock);
     while (lacks_worker(pool, queue)) {
         spinlock_release(&queue->lock);
-        status = crew_ensure(pool);
+        status = workers_ensure(pool);
         if (status != LSCHED_OK) return status;
         spinlock_acquire(&queue->lock);
     }
     /* Asked again under the lock, so that a shutdown's sweep cannot miss the task. */
     bool open = is_open_to(pool, spec);
-    struct task *task = open ? queue_admit(queue, &pool->slab, spec, timing, serial, due) : NULL;
+    struct task *task =
+        open ? run_queue_admit(queue, &pool->slab, spec, timing, serial, due) : NULL;
     if (task && id) *id = task_id(task);
-    bool earlier = queue_publish(queue);
+    bool earlier = run_queue_publish(queue);
     spinlock_release(&queue->lock);
 
     if (earlier) announce(pool, queue);
@@ -174,22 +175,23 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
 
 /* ---- Moving ---- */
 
-static enum lsched_status transfer(lsched *pool, lsched_id id, struct queue *to, bool any_state) {
+static enum lsched_status transfer(lsched *pool, lsched_id id, struct run_queue *to,
+                                   bool any_state) {
     struct locked locked;
     for (;;) {
         if (!lock_task(pool, id, to, &locked)) return LSCHED_ENDED;
         if (!lacks_worker(pool, to)) break;
         unlock_queues(&locked);
-        enum lsched_status started = crew_ensure(pool);
+        enum lsched_status started = workers_ensure(pool);
         if (started != LSCHED_OK) return started;
     }
     enum lsched_status status = LSCHED_OK;
     if (!any_state && locked.task->state != TASK_WAITING)
         status = LSCHED_INVALID;
-    else if (locked.queue != to && !queue_transfer(locked.queue, to, locked.task))
+    else if (locked.queue != to && !run_queue_transfer(locked.queue, to, locked.task))
         status = LSCHED_NO_MEMORY;
-    queue_publish(locked.queue);
-    bool earlier = queue_publish(to);
+    run_queue_publish(locked.queue);
+    bool earlier = run_queue_publish(to);
     unlock_queues(&locked);
     if (earlier) announce(pool, to);
     announce_if_empty(pool, locked.queue);
@@ -197,7 +199,7 @@ static enum lsched_status transfer(lsched *pool, lsched_id id, struct queue *to,
 }
 
 static enum lsched_status move(lsched *pool, lsched_id id, lsched_place place, bool any_state) {
-    struct queue *to;
+    struct run_queue *to;
     enum lsched_status status = is_place(place) ? enter_place(pool, place, &to) : LSCHED_INVALID;
     if (status != LSCHED_OK) return status;
     status = transfer(pool, id, to, any_state);

@@ -71,8 +71,8 @@ enum lsched_status lsched_configure(lsched *pool, const struct lsched_config *co
     pthread_mutex_lock(&pool->lock);
     adopt(pool, config);
     pthread_mutex_unlock(&pool->lock);
-    crew_rouse(pool);
-    crew_appoint_leader(pool);
+    workers_wake_all(pool);
+    workers_appoint_leader(pool);
     if (pool->phase == PHASE_SHUTDOWN) tasks_sweep(pool, NULL, NULL);
     return LSCHED_OK;
 }
@@ -91,7 +91,7 @@ enum lsched_status lsched_create(const struct lsched_config *config, lsched **cr
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .settled = PTHREAD_COND_INITIALIZER};
     for (unsigned index = 0; index < QUEUE_FIRST_WORKER; index++)
-        queue_init(&pool->queues[index], (uint16_t)index);
+        run_queue_init(&pool->queues[index], (uint16_t)index);
     slab_init(&pool->slab);
     adopt(pool, &settings);
     *created = pool;
@@ -108,11 +108,11 @@ void lsched_destroy(lsched *pool) {
     if (!pool) return;
     lsched_shutdown_now(pool, NULL, NULL);
     enter_phase(pool, PHASE_DRAINED);
-    crew_dismiss(pool);
+    workers_join(pool);
     tasks_abandon(pool);
 
     for (unsigned index = 0; index < pool_queue_count(pool); index++)
-        if (pool_queue(pool, index)) queue_free(pool_queue(pool, index));
+        if (pool_queue(pool, index)) run_queue_free(pool_queue(pool, index));
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
         if (worker) waiter_free(worker->waiter);
@@ -178,7 +178,7 @@ void pool_notice_idle(lsched *pool) {
     bool ending = pool->phase != PHASE_OPEN && lsched_is_idle(pool);
     if (ending && pool->phase < PHASE_DRAINED) {
         pool->phase = PHASE_DRAINED;
-        crew_rouse(pool);
+        workers_wake_all(pool);
     }
     if (ending && pool->threads == 0) pool->phase = PHASE_TERMINATED;
     pthread_cond_broadcast(&pool->settled);
@@ -222,16 +222,16 @@ bool lsched_wait(lsched *pool, lsched_id id, lsched_nanos timeout) {
 struct lsched_stats lsched_stats(lsched *pool) {
     struct lsched_stats stats = {.rejected = pool->rejected};
     struct histogram lateness = {0};
-    struct queue *queues[QUEUE_FIRST_WORKER + 2 * LSCHED_MAX_WORKERS];
+    struct run_queue *queues[QUEUE_FIRST_WORKER + 2 * LSCHED_MAX_WORKERS];
     unsigned count = 0;
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
-        struct queue *queue = pool_queue(pool, index);
+        struct run_queue *queue = pool_queue(pool, index);
         if (!queue) continue;
         spinlock_acquire(&queue->lock);
         queues[count++] = queue;
     }
     while (count > 0) {
-        struct queue *queue = queues[--count];
+        struct run_queue *queue = queues[--count];
         stats.pending += (uint64_t)queue->pending;
         stats.active += (uint64_t)queue->active;
         stats.completed += queue->completed;
@@ -252,7 +252,7 @@ struct lsched_stats lsched_stats(lsched *pool) {
     stats.largest_workers = pool->largest;
     for (int number = pool->worker_slots; number > 0; number--) {
         const struct worker *worker = pool_worker(pool, number);
-        stats.busy_workers += worker && worker->alive && !worker->resting;
+        stats.busy_workers += worker && worker->alive && !worker->sleeping;
     }
     pthread_mutex_unlock(&pool->lock);
     return stats;

@@ -17,33 +17,34 @@ enum phase {
     PHASE_TERMINATED,
 };
 
-/* Two queues for each worker follow these: its pinned one, then its loose one. */
+/* Two queues for each worker follow these: its pinned one, then its local one. */
 enum { QUEUE_SHARED, QUEUE_HOME, QUEUE_HELD, QUEUE_FIRST_WORKER };
 
 struct worker {
-    struct queue pinned; /* only this worker takes from it */
-    struct queue loose;  /* free tasks kept here to spare the shared lock; anyone takes from it */
+    struct run_queue pinned; /* only this worker takes from it */
+    struct run_queue
+        local; /* free tasks kept here to spare the shared lock; anyone takes from it */
     lsched *pool;
     int number;
     struct waiter *waiter;
     _Atomic uint64_t released;
 
     /* The worker's own thread only. */
-    lsched_nanos next_survey; /* when to look at the other workers' loose queues again */
+    lsched_nanos next_survey; /* when to look at the other workers' local queues again */
     lsched_nanos last_seen;   /* their earliest deadline, at the last look */
     lsched_nanos idle_since;  /* LSCHED_NEVER while it finds work */
 
     /* Under the pool's lock. */
     pthread_t thread, predecessor;
     bool has_thread, has_predecessor, alive;
-    bool starting;        /* may be in a hook, or waiting for its predecessor's */
-    bool resting, loaded; /* loaded: had pinned tasks when it began to rest */
+    bool starting;         /* may be in a hook, or waiting for its predecessor's */
+    bool sleeping, loaded; /* loaded: had pinned tasks when it began to rest */
     lsched_nanos wake_at;
     int holds; /* tasks on their way to `pinned` */
 };
 
 struct lsched {
-    struct queue queues[QUEUE_FIRST_WORKER];
+    struct run_queue queues[QUEUE_FIRST_WORKER];
 
     _Alignas(CACHE_LINE) _Atomic uint64_t accepted;
     _Atomic uint64_t released;      /* by threads that are not workers */
@@ -53,9 +54,9 @@ struct lsched {
 
     /* When the leader will next look at the free tasks. LSCHED_NEVER if someone could lead and
      * nobody does; WATCHED_ALWAYS if there is nobody to wake. Whoever leaves a free task that
-     * is due earlier must call crew_appoint_leader. */
+     * is due earlier must call workers_appoint_leader. */
     _Alignas(CACHE_LINE) _Atomic lsched_nanos watched;
-    _Atomic bool has_spare; /* a worker with no pinned task rests, or could be started */
+    _Atomic bool has_spare; /* a worker with no pinned task sleeps, or could be started */
 
     /* Written under the pool's lock, and read without it. */
     _Alignas(CACHE_LINE) _Atomic enum phase phase;
@@ -107,14 +108,14 @@ static inline struct worker *queue_owner(lsched *pool, unsigned index) {
 }
 
 /* For a queue that is known to exist, such as one that a task names. */
-static inline struct queue *pool_known_queue(lsched *pool, unsigned index) {
+static inline struct run_queue *pool_known_queue(lsched *pool, unsigned index) {
     if (index < QUEUE_FIRST_WORKER) return &pool->queues[index];
     struct worker *owner = queue_owner(pool, index);
-    return queue_is_pinned(index) ? &owner->pinned : &owner->loose;
+    return queue_is_pinned(index) ? &owner->pinned : &owner->local;
 }
 
 /* NULL if the queue belongs to a worker that never existed. */
-static inline struct queue *pool_queue(lsched *pool, unsigned index) {
+static inline struct run_queue *pool_queue(lsched *pool, unsigned index) {
     if (index >= QUEUE_FIRST_WORKER && !queue_owner(pool, index)) return NULL;
     return pool_known_queue(pool, index);
 }

@@ -4,33 +4,34 @@
 
 enum { LOOK_AHEAD = 16 };
 
-void queue_init(struct queue *queue, uint16_t index) {
-    *queue = (struct queue){.earliest = LSCHED_NEVER, .index = index};
+void run_queue_init(struct run_queue *queue, uint16_t index) {
+    *queue = (struct run_queue){.earliest = LSCHED_NEVER, .index = index};
 }
 
-void queue_free(struct queue *queue) {
+void run_queue_free(struct run_queue *queue) {
     heap_free(&queue->heap);
 }
 
-static void set_members(struct queue *queue, uint32_t members) {
+static void set_members(struct run_queue *queue, uint32_t members) {
     atomic_store_explicit(&queue->members, members, memory_order_relaxed);
 }
 
-static void count_vacated(struct queue *queue) {
+static void count_vacated(struct run_queue *queue) {
     uint64_t vacated = atomic_load_explicit(&queue->vacated, memory_order_relaxed);
     atomic_store_explicit(&queue->vacated, vacated + 1, memory_order_release);
 }
 
-static void enqueue(struct queue *queue, struct task *task, enum task_state state,
+static void enqueue(struct run_queue *queue, struct task *task, enum task_state state,
                     lsched_nanos due) {
     task->state = (uint8_t)state;
     heap_push(&queue->heap, task, due);
     if (state == TASK_WAITING) queue->pending += !task->chore;
 }
 
-struct task *queue_admit(struct queue *queue, struct slab *slab, const struct lsched_task *spec,
-                         struct timing *timing, uint64_t serial, lsched_nanos due) {
-    if (!heap_reserve(&queue->heap, queue_members(queue) + 1)) return NULL;
+struct task *run_queue_admit(struct run_queue *queue, struct slab *slab,
+                             const struct lsched_task *spec, struct timing *timing, uint64_t serial,
+                             lsched_nanos due) {
+    if (!heap_reserve(&queue->heap, run_queue_members(queue) + 1)) return NULL;
     struct task *task = slab_take(slab, &queue->slots);
     if (!task) return NULL;
 
@@ -44,7 +45,7 @@ struct task *queue_admit(struct queue *queue, struct slab *slab, const struct ls
     atomic_store_explicit(&task->queue, queue->index, memory_order_release);
     lsched_id id = serial << TASK_INDEX_BITS | task->position;
     atomic_store_explicit(&task->id, id, memory_order_release);
-    set_members(queue, queue_members(queue) + 1);
+    set_members(queue, run_queue_members(queue) + 1);
     if (task_trigger(task)) task_trigger(task)->id = id;
     if (timing) timing_set_slot(timing, due, id);
     enqueue(queue, task, TASK_WAITING,
@@ -58,23 +59,23 @@ static lsched_nanos next_start(const struct timing *timing, lsched_nanos now) {
     return timing->paused ? LSCHED_NEVER : timing->start;
 }
 
-static void move_to(struct queue *queue, struct task *task, lsched_nanos due) {
+static void move_to(struct run_queue *queue, struct task *task, lsched_nanos due) {
     heap_remove(&queue->heap, task);
     heap_push(&queue->heap, task, due);
 }
 
-void queue_retime(struct queue *queue, struct task *task, lsched_nanos now) {
+void run_queue_retime(struct run_queue *queue, struct task *task, lsched_nanos now) {
     if (task->state == TASK_WAITING) move_to(queue, task, next_start(task->timing, now));
 }
 
-void queue_count_missed(struct queue *queue, const struct task *task, uint64_t missed) {
+void run_queue_count_missed(struct run_queue *queue, const struct task *task, uint64_t missed) {
     if (!missed) return;
     queue->missed += missed;
     if (task->timing->links.missed) *task->timing->links.missed += missed;
 }
 
 /* False if the run is skipped, and the task waits for a later slot. */
-static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due,
+static bool begin_timed(struct run_queue *queue, struct task *task, lsched_nanos due,
                         lsched_nanos now) {
     struct timing *timing = task->timing;
     if (timing->triggered) {
@@ -84,8 +85,8 @@ static bool begin_timed(struct queue *queue, struct task *task, lsched_nanos due
         task->was_triggered = true;
     } else if (timing->missed == LSCHED_MISSED_SKIP) {
         uint64_t missed = timing_skip_late(timing, now, task_id(task));
-        queue_count_missed(queue, task, missed);
-        if (missed) queue_retime(queue, task, now);
+        run_queue_count_missed(queue, task, missed);
+        if (missed) run_queue_retime(queue, task, now);
         return !missed;
     }
     return true;
@@ -105,9 +106,9 @@ static inline __attribute__((always_inline)) void prefetch_run(const struct task
     __builtin_prefetch((void *)(data + CACHE_LINE + CACHE_LINE));
 }
 
-struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run) {
+struct task *run_queue_begin(struct run_queue *queue, lsched_nanos now, struct lsched_run *run) {
     heap_sort_backlog(&queue->heap, now);
-    const struct entry *first = heap_first(&queue->heap);
+    const struct heap_entry *first = heap_first(&queue->heap);
     if (!first || first->due > now || first->due == LSCHED_NEVER) return NULL;
     lsched_nanos due = first->due;
     struct task *task = first->task;
@@ -127,7 +128,7 @@ struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_ru
     return task;
 }
 
-static void count_run(struct queue *queue, const struct lsched_run *run) {
+static void count_run(struct run_queue *queue, const struct lsched_run *run) {
     bool failed = run->outcome == LSCHED_FAILED || run->outcome == LSCHED_RETRY;
     if (!run->resumed && run->outcome != LSCHED_DEFERRED)
         histogram_add(&queue->lateness, run->started - run->due);
@@ -138,7 +139,7 @@ static void count_run(struct queue *queue, const struct lsched_run *run) {
 }
 
 /* When a task whose run is over, or was deferred, is due again. */
-static lsched_nanos rearm(struct queue *queue, struct task *task, const struct lsched_run *run,
+static lsched_nanos rearm(struct run_queue *queue, struct task *task, const struct lsched_run *run,
                           lsched_nanos now) {
     struct timing *timing = task->timing;
     if (!timing) return run->outcome == LSCHED_RETRY ? run->resume_at : run->due;
@@ -152,14 +153,14 @@ static lsched_nanos rearm(struct queue *queue, struct task *task, const struct l
     } else if (timing->slot_kept) {
         timing_set_slot(timing, timing->slot, run->id);
     } else {
-        queue_count_missed(queue, task, timing_advance(timing, now, run->id));
+        run_queue_count_missed(queue, task, timing_advance(timing, now, run->id));
     }
     timing->slot_kept = false;
     return next_start(timing, now);
 }
 
-bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
-                  lsched_nanos now) {
+bool run_queue_finish(struct run_queue *queue, struct task *task, const struct lsched_run *run,
+                      lsched_nanos now) {
     if (!task->chore) count_run(queue, run);
     if (task->timing && !run->resumed) task->timing->began = run->started;
     if (run->outcome == LSCHED_SUSPENDED) {
@@ -173,22 +174,22 @@ bool queue_finish(struct queue *queue, struct task *task, const struct lsched_ru
     return true;
 }
 
-static bool is_plainly_waiting(const struct entry *entry) {
+static bool is_plainly_waiting(const struct heap_entry *entry) {
     return entry->task && entry->task->state == TASK_WAITING && !entry->task->chore;
 }
 
-struct task *queue_first_waiting(const struct queue *queue) {
-    const struct entry *first = heap_first(&queue->heap);
+struct task *run_queue_first_waiting(const struct run_queue *queue) {
+    const struct heap_entry *first = heap_first(&queue->heap);
     if (!first || is_plainly_waiting(first)) return first ? first->task : NULL;
     first = NULL;
     for (uint32_t i = 0; i < heap_span(&queue->heap); i++) {
-        const struct entry *entry = heap_at(&queue->heap, i);
+        const struct heap_entry *entry = heap_at(&queue->heap, i);
         if (is_plainly_waiting(entry) && (!first || entry->due < first->due)) first = entry;
     }
     return first ? first->task : NULL;
 }
 
-size_t queue_list(struct queue *queue, void **data, size_t capacity) {
+size_t run_queue_list(struct run_queue *queue, void **data, size_t capacity) {
     const struct heap *heap = &queue->heap;
     heap_sort(&queue->heap);
     size_t count = 0;
@@ -200,53 +201,53 @@ size_t queue_list(struct queue *queue, void **data, size_t capacity) {
     return count;
 }
 
-bool queue_cancel(struct queue *queue, struct task *task) {
+bool run_queue_cancel(struct run_queue *queue, struct task *task) {
     task->cancelled = true;
     queue->cancelled += !task->chore;
     return task->state == TASK_WAITING;
 }
 
-void queue_wake(struct queue *queue, struct task *task, lsched_nanos now) {
+void run_queue_wake(struct run_queue *queue, struct task *task, lsched_nanos now) {
     if (task->state == TASK_RUNNING) task->woken = true;
     if (task->state == TASK_SUSPENDED && heap_due(&queue->heap, task) > now)
         move_to(queue, task, now);
 }
 
-bool queue_transfer(struct queue *from, struct queue *to, struct task *task) {
-    if (!heap_reserve(&to->heap, queue_members(to) + 1)) return false;
+bool run_queue_transfer(struct run_queue *from, struct run_queue *to, struct task *task) {
+    if (!heap_reserve(&to->heap, run_queue_members(to) + 1)) return false;
     if (task->state != TASK_RUNNING) {
         lsched_nanos due = heap_due(&from->heap, task);
         heap_remove(&from->heap, task);
         heap_push(&to->heap, task, due);
     }
-    set_members(from, queue_members(from) - 1);
-    set_members(to, queue_members(to) + 1);
+    set_members(from, run_queue_members(from) - 1);
+    set_members(to, run_queue_members(to) + 1);
     atomic_store_explicit(&task->queue, to->index, memory_order_release);
     return true;
 }
 
-void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, lsched_nanos now,
-                          lsched_nanos horizon) {
+void run_queue_transfer_batch(struct run_queue *from, struct run_queue *to, uint32_t limit,
+                              lsched_nanos now, lsched_nanos horizon) {
     const struct heap *heap = &from->heap;
     heap_sort_backlog(&from->heap, now);
     for (uint32_t n = 1; horizon > now && n <= limit && n <= heap->count; n++)
         task_prefetch(heap->entries[heap->count - n].task);
     for (uint32_t n = 0; n < limit && heap_earliest(heap) <= now; n++) {
         struct task *task = heap_first(heap)->task;
-        if (!queue_transfer(from, to, task)) return;
+        if (!run_queue_transfer(from, to, task)) return;
         prefetch_run(task);
     }
     for (uint32_t n = 0; n < limit && heap->count && heap->entries[heap->count - 1].due <= horizon;
          n++)
-        if (!queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;
+        if (!run_queue_transfer(from, to, heap->entries[heap->count - 1].task)) return;
 }
 
-struct remains queue_end(struct queue *queue, struct slab *slab, struct task *task) {
-    struct remains remains = {task->release, task->data, task->timing};
+struct ended_task run_queue_end(struct run_queue *queue, struct slab *slab, struct task *task) {
+    struct ended_task ended_task = {task->release, task->data, task->timing};
     if (task->state != TASK_RUNNING) heap_remove(&queue->heap, task);
     if (task->state == TASK_WAITING) queue->pending -= !task->chore;
-    set_members(queue, queue_members(queue) - 1);
+    set_members(queue, run_queue_members(queue) - 1);
     if (!task->chore) count_vacated(queue);
     slab_give(slab, &queue->slots, task);
-    return remains;
+    return ended_task;
 }

@@ -15,7 +15,7 @@
 
 enum { CACHE_LINE = 64 };
 
-struct queue {
+struct run_queue {
     /* Read without the lock, so they have a cache line to themselves. */
     _Alignas(CACHE_LINE) _Atomic lsched_nanos earliest;
     uint16_t index;
@@ -33,55 +33,56 @@ struct queue {
 };
 
 /* What is left to do for an ended task once the lock is released. */
-struct remains {
+struct ended_task {
     lsched_release_fn *release;
     void *data;
     struct timing *timing;
 };
 
-void queue_init(struct queue *queue, uint16_t index);
-void queue_free(struct queue *queue);
+void run_queue_init(struct run_queue *queue, uint16_t index);
+void run_queue_free(struct run_queue *queue);
 
 /* NULL if out of memory. The task owns `timing` once admitted. */
-struct task *queue_admit(struct queue *queue, struct slab *slab, const struct lsched_task *spec,
-                         struct timing *timing, uint64_t serial, lsched_nanos due);
+struct task *run_queue_admit(struct run_queue *queue, struct slab *slab,
+                             const struct lsched_task *spec, struct timing *timing, uint64_t serial,
+                             lsched_nanos due);
 
 /* Takes the first task if it is due by `now`, and describes its run. */
-struct task *queue_begin(struct queue *queue, lsched_nanos now, struct lsched_run *run);
+struct task *run_queue_begin(struct run_queue *queue, lsched_nanos now, struct lsched_run *run);
 
 /* Records a run. True if the task waits again; if not, the caller must
  * end it. `now` may be the start of the run unless timing_needs_end. */
-bool queue_finish(struct queue *queue, struct task *task, const struct lsched_run *run,
-                  lsched_nanos now);
+bool run_queue_finish(struct run_queue *queue, struct task *task, const struct lsched_run *run,
+                      lsched_nanos now);
 
 /* True if the task was waiting, in which case the caller must end it. */
-bool queue_cancel(struct queue *queue, struct task *task);
+bool run_queue_cancel(struct run_queue *queue, struct task *task);
 
 /* After a change to a task's timing: moves it, if it is waiting, to where that now puts it. */
-void queue_retime(struct queue *queue, struct task *task, lsched_nanos now);
+void run_queue_retime(struct run_queue *queue, struct task *task, lsched_nanos now);
 
-void queue_count_missed(struct queue *queue, const struct task *task, uint64_t missed);
+void run_queue_count_missed(struct run_queue *queue, const struct task *task, uint64_t missed);
 
 /* The waiting task that comes first, chores apart; or NULL. */
-struct task *queue_first_waiting(const struct queue *queue);
+struct task *run_queue_first_waiting(const struct run_queue *queue);
 
 /* Lists the data of waiting tasks, chores apart, in deadline order. Returns how many. */
-size_t queue_list(struct queue *queue, void **data, size_t capacity);
+size_t run_queue_list(struct run_queue *queue, void **data, size_t capacity);
 
-void queue_wake(struct queue *queue, struct task *task, lsched_nanos now);
+void run_queue_wake(struct run_queue *queue, struct task *task, lsched_nanos now);
 
 /* Needs both locks. False if out of memory. */
-bool queue_transfer(struct queue *from, struct queue *to, struct task *task);
+bool run_queue_transfer(struct run_queue *from, struct run_queue *to, struct task *task);
 
 /* Needs both locks. Transfers up to `limit` tasks that are due by `now`, earliest first, and as
  * many of those that are cheapest to take and are due by `horizon`. */
-void queue_transfer_batch(struct queue *from, struct queue *to, uint32_t limit, lsched_nanos now,
-                          lsched_nanos horizon);
+void run_queue_transfer_batch(struct run_queue *from, struct run_queue *to, uint32_t limit,
+                              lsched_nanos now, lsched_nanos horizon);
 
-struct remains queue_end(struct queue *queue, struct slab *slab, struct task *task);
+struct ended_task run_queue_end(struct run_queue *queue, struct slab *slab, struct task *task);
 
 /* Makes the heap's earliest deadline visible to other threads; true if it became earlier. */
-static inline bool queue_publish(struct queue *queue) {
+static inline bool run_queue_publish(struct run_queue *queue) {
     lsched_nanos now = heap_earliest(&queue->heap);
     lsched_nanos before = atomic_load_explicit(&queue->earliest, memory_order_relaxed);
     if (now < before)
@@ -91,7 +92,7 @@ static inline bool queue_publish(struct queue *queue) {
     return now < before;
 }
 
-static inline uint32_t queue_members(const struct queue *queue) {
+static inline uint32_t run_queue_members(const struct run_queue *queue) {
     return atomic_load_explicit(&queue->members, memory_order_relaxed);
 }
 

@@ -4,36 +4,36 @@
 
 enum { FIRST_CAPACITY = 16, LOOK_AHEAD = 8 };
 
-static void close_gaps(struct lane *lane) {
-    uint32_t span = lane->span;
-    lane->span = lane->count = 0;
+static void close_gaps(struct sorted_ring *ring) {
+    uint32_t span = ring->span;
+    ring->span = ring->count = 0;
     for (uint32_t i = 0; i < span; i++) {
-        struct entry entry = *lane_at(lane, lane->first + i);
-        if (entry.task) lane_append(lane, entry);
+        struct heap_entry entry = *sorted_ring_at(ring, ring->first + i);
+        if (entry.task) sorted_ring_append(ring, entry);
     }
 }
 
-bool lane_reserve(struct lane *lane, uint32_t more) {
-    if (lane->span + more <= lane->capacity) return true;
-    if (lane->count < lane->span / 2) close_gaps(lane);
-    struct lane grown = *lane;
+bool sorted_ring_reserve(struct sorted_ring *ring, uint32_t more) {
+    if (ring->span + more <= ring->capacity) return true;
+    if (ring->count < ring->span / 2) close_gaps(ring);
+    struct sorted_ring grown = *ring;
     if (!grown.capacity) grown.capacity = FIRST_CAPACITY;
-    while (grown.capacity < lane->span + more) grown.capacity *= 2;
-    if (grown.capacity == lane->capacity) return true;
+    while (grown.capacity < ring->span + more) grown.capacity *= 2;
+    if (grown.capacity == ring->capacity) return true;
     if (!(grown.entries = malloc(grown.capacity * sizeof *grown.entries))) return false;
-    for (uint32_t i = 0; i < lane->span; i++)
-        *lane_at(&grown, lane->first + i) = *lane_at(lane, lane->first + i);
-    free(lane->entries);
-    *lane = grown;
+    for (uint32_t i = 0; i < ring->span; i++)
+        *sorted_ring_at(&grown, ring->first + i) = *sorted_ring_at(ring, ring->first + i);
+    free(ring->entries);
+    *ring = grown;
     return true;
 }
 
-void lane_remove(struct lane *lane, const struct task *task) {
-    lane_at(lane, task->position)->task = NULL;
-    lane->count--;
-    for (; lane->span > 0 && !lane_at(lane, lane->first)->task; lane->span--) lane->first++;
-    while (lane->span > 0 && !lane_last(lane)->task) lane->span--;
-    if (lane->span <= LOOK_AHEAD) return;
-    const struct task *coming = lane_at(lane, lane->first + LOOK_AHEAD)->task;
+void sorted_ring_remove(struct sorted_ring *ring, const struct task *task) {
+    sorted_ring_at(ring, task->position)->task = NULL;
+    ring->count--;
+    for (; ring->span > 0 && !sorted_ring_at(ring, ring->first)->task; ring->span--) ring->first++;
+    while (ring->span > 0 && !sorted_ring_last(ring)->task) ring->span--;
+    if (ring->span <= LOOK_AHEAD) return;
+    const struct task *coming = sorted_ring_at(ring, ring->first + LOOK_AHEAD)->task;
     if (coming) task_prefetch(coming);
 }

@@ -5,41 +5,41 @@
 
 #include "core/pool/heap_entry.h"
 
-/* Set in the `position` of a task in a lane. The other bits count appends, and may wrap. */
-#define LANE_BIT (UINT32_C(1) << 31)
+/* Set in the `position` of a task in a ring. The other bits count appends, and may wrap. */
+#define RING_BIT (UINT32_C(1) << 31)
 
-struct lane {
-    struct entry *entries;
+struct sorted_ring {
+    struct heap_entry *entries;
     uint32_t capacity; /* a power of two, or 0 */
     uint32_t first, span;
     uint32_t count;    /* `span` less the gaps */
-    uint32_t refusals; /* for the lane's owner */
+    uint32_t refusals; /* for the ring's owner */
 };
 
-static inline bool lane_holds(const struct task *task) {
-    return task->position & LANE_BIT;
+static inline bool sorted_ring_holds(const struct task *task) {
+    return task->position & RING_BIT;
 }
 
-static inline struct entry *lane_at(const struct lane *lane, uint32_t position) {
-    return &lane->entries[position & (lane->capacity - 1)];
+static inline struct heap_entry *sorted_ring_at(const struct sorted_ring *ring, uint32_t position) {
+    return &ring->entries[position & (ring->capacity - 1)];
 }
 
-/* The lane must not be empty. */
-static inline const struct entry *lane_last(const struct lane *lane) {
-    return lane_at(lane, lane->first + lane->span - 1);
+/* The ring must not be empty. */
+static inline const struct heap_entry *sorted_ring_last(const struct sorted_ring *ring) {
+    return sorted_ring_at(ring, ring->first + ring->span - 1);
 }
 
-/* Makes room for `more` entries. False if out of memory; the lane then holds what it did. */
-bool lane_reserve(struct lane *lane, uint32_t more);
+/* Makes room for `more` entries. False if out of memory; the ring then holds what it did. */
+bool sorted_ring_reserve(struct sorted_ring *ring, uint32_t more);
 
 /* There must be room, and the entry must not precede the last. */
-static inline void lane_append(struct lane *lane, struct entry entry) {
-    uint32_t position = lane->first + lane->span++;
-    *lane_at(lane, position) = entry;
-    entry.task->position = position | LANE_BIT;
-    lane->count++;
+static inline void sorted_ring_append(struct sorted_ring *ring, struct heap_entry entry) {
+    uint32_t position = ring->first + ring->span++;
+    *sorted_ring_at(ring, position) = entry;
+    entry.task->position = position | RING_BIT;
+    ring->count++;
 }
 
-void lane_remove(struct lane *lane, const struct task *task);
+void sorted_ring_remove(struct sorted_ring *ring, const struct task *task);
 
 #endif

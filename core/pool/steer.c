@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 static void publish_and_unlock(lsched *pool, const struct locked *locked) {
-    bool earlier = queue_publish(locked->queue);
+    bool earlier = run_queue_publish(locked->queue);
     unlock_queues(locked);
     if (earlier) announce(pool, locked->queue);
 }
@@ -26,10 +26,10 @@ bool lsched_cancel_first(lsched *pool) {
         lsched_id first = 0;
         lsched_nanos earliest = 0;
         for (unsigned index = 0; index < pool_queue_count(pool); index++) {
-            struct queue *queue = pool_queue(pool, index);
+            struct run_queue *queue = pool_queue(pool, index);
             if (!queue) continue;
             spinlock_acquire(&queue->lock);
-            const struct task *task = queue_first_waiting(queue);
+            const struct task *task = run_queue_first_waiting(queue);
             if (task && (!first || heap_due(&queue->heap, task) < earliest)) {
                 first = task_id(task);
                 earliest = heap_due(&queue->heap, task);
@@ -51,7 +51,7 @@ void lsched_wake(lsched *pool, lsched_id id) {
     lsched_nanos now = pool_now(pool);
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return;
-    queue_wake(locked.queue, locked.task, now);
+    run_queue_wake(locked.queue, locked.task, now);
     publish_and_unlock(pool, &locked);
 }
 
@@ -111,7 +111,7 @@ static enum lsched_status ensure_timing(const struct locked *locked, enum change
 
 static void retime_and_unlock(lsched *pool, const struct locked *locked, lsched_nanos now) {
     struct task *task = locked->task;
-    if (task->timing) queue_retime(locked->queue, task, now);
+    if (task->timing) run_queue_retime(locked->queue, task, now);
     if (task->state == TASK_WAITING &&
         !pool_allows(pool, task, heap_due(&locked->queue->heap, task)))
         cancel_and_unlock(pool, locked);
@@ -189,7 +189,7 @@ enum freeze task_freeze(lsched *pool, lsched_id id, struct turn *turn) {
     } else {
         struct timing *timing = task->timing;
         timing->held = true;
-        queue_retime(locked.queue, task, 0);
+        run_queue_retime(locked.queue, task, 0);
         *turn = (struct turn){timing->slot, timing->start, .triggered = timing->triggered};
     }
     struct trigger *trigger = trigger_retain(task_trigger(task));
@@ -218,7 +218,7 @@ void task_thaw(lsched *pool, lsched_id id, const struct turn *turn) {
     if (timing) {
         timing->held = false;
         timing->triggered |= turn && turn->triggered;
-        queue_retime(locked.queue, locked.task, now);
+        run_queue_retime(locked.queue, locked.task, now);
     }
     publish_and_unlock(pool, &locked);
 }

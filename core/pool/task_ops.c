@@ -12,7 +12,7 @@ void unlock_queues(const struct locked *locked) {
     if (locked->other && locked->other != locked->queue) spinlock_release(&locked->other->lock);
 }
 
-static inline bool lock_slot(lsched *pool, struct task *task, lsched_id id, struct queue *other,
+static inline bool lock_slot(lsched *pool, struct task *task, lsched_id id, struct run_queue *other,
                              struct locked *locked) {
     while (atomic_load_explicit(&task->id, memory_order_acquire) == id) {
         unsigned index = atomic_load_explicit(&task->queue, memory_order_acquire);
@@ -26,7 +26,7 @@ static inline bool lock_slot(lsched *pool, struct task *task, lsched_id id, stru
     return false;
 }
 
-bool lock_task(lsched *pool, lsched_id id, struct queue *other, struct locked *locked) {
+bool lock_task(lsched *pool, lsched_id id, struct run_queue *other, struct locked *locked) {
     struct task *task = id ? slab_at(&pool->slab, task_index(id)) : NULL;
     return task && lock_slot(pool, task, id, other, locked);
 }
@@ -39,18 +39,18 @@ bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked) {
 
 /* ---- After a change ---- */
 
-void announce(lsched *pool, struct queue *queue) {
+void announce(lsched *pool, struct run_queue *queue) {
     if (queue_is_free(queue->index)) {
-        if (queue->earliest < pool->watched) crew_appoint_leader(pool);
+        if (queue->earliest < pool->watched) workers_appoint_leader(pool);
     } else if (queue_is_pinned(queue->index)) {
-        waiter_ring(queue_owner(pool, queue->index)->waiter);
+        waiter_wake(queue_owner(pool, queue->index)->waiter);
     } else if (queue->index == QUEUE_HOME && pool->fixed.on_home_event) {
         pool->fixed.on_home_event(pool->fixed.context);
     }
 }
 
-void announce_if_empty(lsched *pool, struct queue *queue) {
-    if (queue_is_pinned(queue->index) && !queue_members(queue)) announce(pool, queue);
+void announce_if_empty(lsched *pool, struct run_queue *queue) {
+    if (queue_is_pinned(queue->index) && !run_queue_members(queue)) announce(pool, queue);
 }
 
 void count_release(lsched *pool) {
@@ -60,15 +60,15 @@ void count_release(lsched *pool) {
 
 static void end_and_unlock(lsched *pool, const struct locked *locked, struct worker *worker) {
     bool awaited = locked->task->awaited;
-    struct remains remains = queue_end(locked->queue, &pool->slab, locked->task);
-    queue_publish(locked->queue);
+    struct ended_task ended_task = run_queue_end(locked->queue, &pool->slab, locked->task);
+    run_queue_publish(locked->queue);
     unlock_queues(locked);
-    if (remains.timing) {
-        struct trigger *trigger = remains.timing->links.trigger;
+    if (ended_task.timing) {
+        struct trigger *trigger = ended_task.timing->links.trigger;
         if (trigger && trigger->type->close) trigger->type->close(trigger);
-        free(remains.timing);
+        free(ended_task.timing);
     }
-    if (remains.release) remains.release(remains.data);
+    if (ended_task.release) ended_task.release(ended_task.data);
     if (awaited) {
         pthread_mutex_lock(&pool->lock);
         pthread_cond_broadcast(&pool->settled);
@@ -80,13 +80,13 @@ static void end_and_unlock(lsched *pool, const struct locked *locked, struct wor
         count_release(pool);
         return;
     }
-    /* A worker looks for the end of all work when it rests. */
+    /* A worker looks for the end of all work when it sleeps. */
     uint64_t released = atomic_load_explicit(&worker->released, memory_order_relaxed);
     atomic_store_explicit(&worker->released, released + 1, memory_order_release);
 }
 
 void cancel_and_unlock(lsched *pool, const struct locked *locked) {
-    if (queue_cancel(locked->queue, locked->task))
+    if (run_queue_cancel(locked->queue, locked->task))
         end_and_unlock(pool, locked, NULL);
     else
         unlock_queues(locked);
@@ -94,24 +94,24 @@ void cancel_and_unlock(lsched *pool, const struct locked *locked) {
 
 /* ---- Finishing a run ---- */
 
-void tasks_finish(lsched *pool, struct task *task, const struct lsched_run *run,
-                  struct worker *worker) {
+void task_finish(lsched *pool, struct task *task, const struct lsched_run *run,
+                 struct worker *worker) {
     struct locked locked;
     if (!lock_slot(pool, task, run->id, NULL, &locked)) return;
-    struct queue *queue = locked.queue;
+    struct run_queue *queue = locked.queue;
     bool needs_end = task->timing && (timing_needs_end(task->timing) || task->timing->triggered);
     lsched_nanos now = needs_end ? pool_now(pool) : run->started;
 
-    if (!queue_finish(queue, task, run, now)) {
+    if (!run_queue_finish(queue, task, run, now)) {
         end_and_unlock(pool, &locked, worker);
     } else if (pool->phase != PHASE_OPEN && task->state == TASK_WAITING &&
                !pool_allows(pool, task, heap_due(&queue->heap, task))) {
-        queue_cancel(queue, task);
+        run_queue_cancel(queue, task);
         end_and_unlock(pool, &locked, worker);
     } else {
-        bool earlier = queue_publish(queue);
+        bool earlier = run_queue_publish(queue);
         unlock_queues(&locked);
-        bool own = worker && (queue == &worker->pinned || queue == &worker->loose);
+        bool own = worker && (queue == &worker->pinned || queue == &worker->local);
         if (earlier && !own) announce(pool, queue);
     }
 }
@@ -128,7 +128,7 @@ void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context) {
 void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
     /* Waits out whoever saw the old phase under a lock. */
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
-        struct queue *queue = pool_queue(pool, index);
+        struct run_queue *queue = pool_queue(pool, index);
         if (!queue) continue;
         spinlock_acquire(&queue->lock);
         spinlock_release(&queue->lock);

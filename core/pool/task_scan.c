@@ -2,20 +2,20 @@
 
 #include "core/pool/task_ops.h"
 
-static struct sighting sight(const struct queue *queue, const struct task *task) {
-    return (struct sighting){.id = task_id(task),
-                             .data = task->data,
-                             .due = task->state == TASK_WAITING ? heap_due(&queue->heap, task)
-                                                                : LSCHED_NEVER,
-                             .state = task->state,
-                             .paused = task->timing && task->timing->paused};
+static struct task_view sight(const struct run_queue *queue, const struct task *task) {
+    return (struct task_view){.id = task_id(task),
+                              .data = task->data,
+                              .due = task->state == TASK_WAITING ? heap_due(&queue->heap, task)
+                                                                 : LSCHED_NEVER,
+                              .state = task->state,
+                              .paused = task->timing && task->timing->paused};
 }
 
 /* Visits those of `tasks` that are in the locked queue, and returns how many others it left there.
  * A slot takes its queue before its id, so the id is read first. */
-static unsigned visit_members(const struct queue *queue, struct task **tasks, unsigned count,
-                              census_fn *visit, void *context) {
-    const struct task *members[CENSUS_BATCH];
+static unsigned visit_members(const struct run_queue *queue, struct task **tasks, unsigned count,
+                              task_scan_fn *visit, void *context) {
+    const struct task *members[TASK_SCAN_BATCH];
     unsigned found = 0, left = 0;
     for (unsigned i = 0; i < count; i++) {
         if (!atomic_load_explicit(&tasks[i]->id, memory_order_acquire)) continue;
@@ -25,16 +25,16 @@ static unsigned visit_members(const struct queue *queue, struct task **tasks, un
             members[found++] = tasks[i];
     }
     /* A loop with nothing else in it lets the processor fetch many deadlines at a time. */
-    struct sighting seen[CENSUS_BATCH];
+    struct task_view seen[TASK_SCAN_BATCH];
     for (unsigned i = 0; i < found; i++) seen[i] = sight(queue, members[i]);
     if (found) visit(context, seen, found);
     return left;
 }
 
-bool census_step(lsched *pool, uint32_t *cursor, census_fn *visit, void *context) {
-    struct task *tasks[CENSUS_BATCH], *task = NULL;
+bool task_scan_step(lsched *pool, uint32_t *cursor, task_scan_fn *visit, void *context) {
+    struct task *tasks[TASK_SCAN_BATCH], *task = NULL;
     unsigned count = 0;
-    for (int i = 0; i < CENSUS_BATCH && (task = slab_at(&pool->slab, (*cursor)++)); i++)
+    for (int i = 0; i < TASK_SCAN_BATCH && (task = slab_at(&pool->slab, (*cursor)++)); i++)
         if (task_id(task)) tasks[count++] = task;
     while (count > 0) {
         struct locked locked;
@@ -48,7 +48,7 @@ bool census_step(lsched *pool, uint32_t *cursor, census_fn *visit, void *context
     return task != NULL;
 }
 
-void census_one(lsched *pool, lsched_id id, census_fn *visit, void *context) {
+void task_scan_one(lsched *pool, lsched_id id, task_scan_fn *visit, void *context) {
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return;
     visit_members(locked.queue, &locked.task, 1, visit, context);

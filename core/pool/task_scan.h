@@ -4,9 +4,9 @@
 
 #include "core/pool/task.h"
 
-enum { CENSUS_BATCH = 64 };
+enum { TASK_SCAN_BATCH = 64 };
 
-struct sighting {
+struct task_view {
     lsched_id id;
     void *data;
     lsched_nanos due; /* if it waits; LSCHED_NEVER while it is paused */
@@ -15,13 +15,13 @@ struct sighting {
 };
 
 /* The tasks cannot end during the call, which must be brief and must not call the scheduler. */
-typedef void census_fn(void *context, const struct sighting *seen, unsigned count);
+typedef void task_scan_fn(void *context, const struct task_view *seen, unsigned count);
 
-/* Shows `visit` up to CENSUS_BATCH more tasks. Stepping a cursor from 0 until this is false shows
- * each task once, chores apart; one that begins or ends meanwhile may be left out. */
-bool census_step(lsched *pool, uint32_t *cursor, census_fn *visit, void *context);
+/* Shows `visit` up to TASK_SCAN_BATCH more tasks. Stepping a cursor from 0 until this is false
+ * shows each task once, chores apart; one that begins or ends meanwhile may be left out. */
+bool task_scan_step(lsched *pool, uint32_t *cursor, task_scan_fn *visit, void *context);
 
 /* Shows `visit` that one task, unless it has ended. */
-void census_one(lsched *pool, lsched_id id, census_fn *visit, void *context);
+void task_scan_one(lsched *pool, lsched_id id, task_scan_fn *visit, void *context);
 
 #endif

@@ -22,7 +22,7 @@ void trigger_end(struct trigger *trigger, struct lsched_run *run, const char *er
 void trigger_count_missed(struct trigger *trigger, uint64_t runs) {
     struct locked locked;
     if (!runs || !lock_task(trigger->pool, trigger->id, NULL, &locked)) return;
-    queue_count_missed(locked.queue, locked.task, runs);
+    run_queue_count_missed(locked.queue, locked.task, runs);
     unlock_queues(&locked);
 }
 

@@ -4,7 +4,7 @@
 #include "core/pool/task_ops.h"
 #include "core/pool/workers.h"
 
-/* A worker with due tasks of its own looks this often at the others' loose queues. It takes from
+/* A worker with due tasks of its own looks this often at the others' local queues. It takes from
  * one that has not moved since, or is far behind; any keener, and saturated workers would trade
  * tasks all the time. */
 #define SURVEY_INTERVAL LSCHED_MILLISECOND
@@ -20,54 +20,55 @@ static void hand_over(struct worker *worker, bool surveyed) {
     lsched_nanos watched = pool->watched;
     if (watched == WATCHED_ALWAYS) return;
     lsched_nanos due = surveyed
-                           ? crew_first_free_queue(pool)->earliest
-                           : nanos_min(pool->queues[QUEUE_SHARED].earliest, worker->loose.earliest);
-    if (due < watched) crew_appoint_leader(pool);
+                           ? workers_first_free_queue(pool)->earliest
+                           : nanos_min(pool->queues[QUEUE_SHARED].earliest, worker->local.earliest);
+    if (due < watched) workers_appoint_leader(pool);
 }
 
 static bool takes_free_tasks(const struct worker *worker) {
     return !worker_is_surplus(worker) &&
-           !(queue_members(&worker->pinned) && worker->pool->has_spare);
+           !(run_queue_members(&worker->pinned) && worker->pool->has_spare);
 }
 
-static struct queue *first_own_queue(struct worker *worker) {
-    struct queue *first = &worker->pinned, *shared = &worker->pool->queues[QUEUE_SHARED];
-    if (worker->loose.earliest < first->earliest) first = &worker->loose;
+static struct run_queue *first_own_queue(struct worker *worker) {
+    struct run_queue *first = &worker->pinned, *shared = &worker->pool->queues[QUEUE_SHARED];
+    if (worker->local.earliest < first->earliest) first = &worker->local;
     return shared->earliest < first->earliest ? shared : first;
 }
 
 /* The queue to take from in place of `own`, which may have nothing due. */
-static struct queue *survey(struct worker *worker, struct queue *own, lsched_nanos now) {
-    struct queue *other = crew_first_free_queue(worker->pool);
+static struct run_queue *survey(struct worker *worker, struct run_queue *own, lsched_nanos now) {
+    struct run_queue *other = workers_first_free_queue(worker->pool);
     lsched_nanos theirs = other->earliest, ours = own->earliest, before = worker->last_seen;
     worker->last_seen = theirs;
     if (ours > now) return other;
     return theirs < ours && (theirs == before || theirs < ours - FAR_BEHIND) ? other : own;
 }
 
-/* Moves tasks to the worker's loose queue, where they stay. Workers then rarely share a lock, and
+/* Moves tasks to the worker's local queue, where they stay. Workers then rarely share a lock, and
  * tasks that are neighbours in memory do not share a cache line between two of them. One that has
  * just woken takes a single task, which is then not kept waiting. Returns where to take from. */
-static struct queue *take_over(struct worker *worker, struct queue *from, lsched_nanos now) {
-    struct queue *to = &worker->loose;
+static struct run_queue *take_over(struct worker *worker, struct run_queue *from,
+                                   lsched_nanos now) {
+    struct run_queue *to = &worker->local;
     bool busy = worker->idle_since == LSCHED_NEVER, fresh = from->index == QUEUE_SHARED;
     spinlock_acquire(&(from->index < to->index ? from : to)->lock);
     spinlock_acquire(&(from->index < to->index ? to : from)->lock);
-    queue_transfer_batch(from, to, busy ? BATCH : 1, now, busy && fresh ? now + HORIZON : 0);
-    queue_publish(to);
-    queue_publish(from);
+    run_queue_transfer_batch(from, to, busy ? BATCH : 1, now, busy && fresh ? now + HORIZON : 0);
+    run_queue_publish(to);
+    run_queue_publish(from);
     spinlock_release(&from->lock);
     spinlock_release(&to->lock);
     return to->earliest <= now ? to : from;
 }
 
 /* `worker` is NULL on a thread that serves one queue and has no part in leading. */
-static bool run_first(lsched *pool, struct queue *queue, lsched_nanos now, lsched_place place,
+static bool run_first(lsched *pool, struct run_queue *queue, lsched_nanos now, lsched_place place,
                       struct worker *worker, bool surveyed) {
     struct lsched_run run;
     spinlock_acquire(&queue->lock);
-    struct task *task = queue_begin(queue, now, &run);
-    queue_publish(queue);
+    struct task *task = run_queue_begin(queue, now, &run);
+    run_queue_publish(queue);
     spinlock_release(&queue->lock);
     if (!task) return false;
 
@@ -75,14 +76,14 @@ static bool run_first(lsched *pool, struct queue *queue, lsched_nanos now, lsche
     run.pool = pool;
     run.place = place;
     task->fn(task->data, &run);
-    tasks_finish(pool, task, &run, worker);
+    task_finish(pool, task, &run, worker);
     return true;
 }
 
 bool worker_step(struct worker *worker) {
     if (worker->pool->phase >= PHASE_DRAINED) return false;
     bool takes_free = takes_free_tasks(worker);
-    struct queue *queue = takes_free ? first_own_queue(worker) : &worker->pinned;
+    struct run_queue *queue = takes_free ? first_own_queue(worker) : &worker->pinned;
     lsched_nanos due = queue->earliest, now = nanos_coarse();
     if (due > now - PLAINLY_LATE) now = nanos_now();
 
@@ -90,7 +91,7 @@ bool worker_step(struct worker *worker) {
     if (surveyed) worker->next_survey = now + SURVEY_INTERVAL;
     if (surveyed && takes_free) queue = survey(worker, queue, now);
     if (queue->earliest > now) return false;
-    if (queue != &worker->pinned && queue != &worker->loose) queue = take_over(worker, queue, now);
+    if (queue != &worker->pinned && queue != &worker->local) queue = take_over(worker, queue, now);
     /* If another worker was quicker, the survey is still owed. */
     if (!run_first(worker->pool, queue, now, worker->number, worker, surveyed))
         worker->next_survey = 0;
@@ -98,7 +99,7 @@ bool worker_step(struct worker *worker) {
 }
 
 bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit) {
-    struct queue *queue =
+    struct run_queue *queue =
         place == LSCHED_HOME ? &pool->queues[QUEUE_HOME] : &pool_worker(pool, place)->pinned;
     lsched_nanos earliest = queue->earliest;
     if (earliest > limit || earliest == LSCHED_NEVER) return false;
@@ -109,12 +110,12 @@ bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit) {
 
 void lsched_help(lsched *pool, int worker, lsched_nanos deadline) {
     struct worker *helper = pool_worker(pool, worker);
-    if (!worker_step(helper)) crew_rest(helper, deadline);
+    if (!worker_step(helper)) workers_sleep(helper, deadline);
     hand_over(helper, true);
 }
 
 void lsched_nudge(lsched *pool, int worker) {
-    waiter_ring(pool_worker(pool, worker)->waiter);
+    waiter_wake(pool_worker(pool, worker)->waiter);
 }
 
 lsched_nanos lsched_home_due(lsched *pool) {
@@ -122,13 +123,13 @@ lsched_nanos lsched_home_due(lsched *pool) {
 }
 
 size_t lsched_home_count(lsched *pool) {
-    return queue_members(&pool->queues[QUEUE_HOME]);
+    return run_queue_members(&pool->queues[QUEUE_HOME]);
 }
 
 size_t lsched_list_home(lsched *pool, void **data, size_t capacity) {
-    struct queue *home = &pool->queues[QUEUE_HOME];
+    struct run_queue *home = &pool->queues[QUEUE_HOME];
     spinlock_acquire(&home->lock);
-    size_t count = queue_list(home, data, capacity);
+    size_t count = run_queue_list(home, data, capacity);
     spinlock_release(&home->lock);
     return count;
 }

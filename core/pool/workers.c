@@ -24,14 +24,14 @@ static struct worker *create_worker(lsched *pool, int number) {
         return NULL;
     }
     *worker = (struct worker){.pool = pool, .number = number, .waiter = waiter};
-    queue_init(&worker->pinned, (uint16_t)(QUEUE_FIRST_WORKER + 2 * (number - 1)));
-    queue_init(&worker->loose, (uint16_t)(worker->pinned.index + 1));
+    run_queue_init(&worker->pinned, (uint16_t)(QUEUE_FIRST_WORKER + 2 * (number - 1)));
+    run_queue_init(&worker->local, (uint16_t)(worker->pinned.index + 1));
     atomic_store(&pool->workers[number - 1], worker);
     if (number > pool->worker_slots) pool->worker_slots = number;
     return worker;
 }
 
-/* A new thread counts as resting and about to wake. */
+/* A new thread counts as sleeping and about to wake. */
 static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     if (pool->phase >= PHASE_DRAINED) return NULL;
     struct worker *worker = pool_worker(pool, number);
@@ -43,7 +43,7 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     worker->predecessor = worker->thread;
     worker->has_predecessor = worker->has_thread;
     worker->thread = thread;
-    worker->has_thread = worker->alive = worker->resting = worker->starting = true;
+    worker->has_thread = worker->alive = worker->sleeping = worker->starting = true;
     worker->loaded = loaded;
     worker->wake_at = WATCHED_ALWAYS;
     if (number <= pool->limit) pool->stand_in = 0;
@@ -63,15 +63,15 @@ static int vacancy(lsched *pool) {
 
 /* ---- Leadership. The pool's lock is held. ---- */
 
-struct queue *crew_first_free_queue(lsched *pool) {
-    struct queue *first = &pool->queues[QUEUE_SHARED];
+struct run_queue *workers_first_free_queue(lsched *pool) {
+    struct run_queue *first = &pool->queues[QUEUE_SHARED];
     lsched_nanos earliest = first->earliest;
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
-        lsched_nanos due = worker ? worker->loose.earliest : LSCHED_NEVER;
+        lsched_nanos due = worker ? worker->local.earliest : LSCHED_NEVER;
         if (due < earliest) {
             earliest = due;
-            first = &worker->loose;
+            first = &worker->local;
         }
     }
     return first;
@@ -83,7 +83,7 @@ static struct worker *best_leader(lsched *pool, lsched_nanos due, const struct w
     int best_merit = -1;
     for (int number = 1; number <= pool->worker_slots; number++) {
         struct worker *worker = pool_worker(pool, number);
-        if (!worker || !worker->resting || worker_is_surplus(worker)) continue;
+        if (!worker || !worker->sleeping || worker_is_surplus(worker)) continue;
         int merit = 8 * !worker->loaded + 4 * !worker->starting + 2 * (worker->wake_at <= due) +
                     (worker == self);
         if (merit > best_merit) {
@@ -108,7 +108,7 @@ static void appoint_leader(lsched *pool, struct worker *self) {
     /* Whoever adds a task publishes it and then reads `watched`; this is the mirror image, so
      * one of the two sees the other. */
     pool->watched = LSCHED_NEVER;
-    lsched_nanos due = crew_first_free_queue(pool)->earliest;
+    lsched_nanos due = workers_first_free_queue(pool)->earliest;
 
     struct worker *leader = best_leader(pool, due, self);
     int number = leader && !leader->loaded ? 0 : vacancy(pool);
@@ -124,7 +124,7 @@ static void appoint_leader(lsched *pool, struct worker *self) {
 
     if (leader && leader->wake_at > due) {
         leader->wake_at = leader == self ? due : WATCHED_ALWAYS;
-        if (leader != self) waiter_ring(leader->waiter);
+        if (leader != self) waiter_wake(leader->waiter);
     }
     pool->leader = leader;
     pool->has_spare = leader && !leader->loaded;
@@ -132,9 +132,9 @@ static void appoint_leader(lsched *pool, struct worker *self) {
 }
 
 /* Leaves the post empty: with nothing else to watch, nobody need be woken to fill it. */
-static void stop_resting(struct worker *worker) {
+static void stop_sleeping(struct worker *worker) {
     lsched *pool = worker->pool;
-    worker->resting = worker->starting = false;
+    worker->sleeping = worker->starting = false;
     worker->next_survey = 0;
     if (pool->leader && pool->leader != worker) return;
 
@@ -149,15 +149,15 @@ static void stop_resting(struct worker *worker) {
 static lsched_nanos retirement_time(const struct worker *worker) {
     lsched *pool = worker->pool;
     if (pool->phase >= PHASE_DRAINED) return 0;
-    if (worker->holds || queue_members(&worker->pinned)) return LSCHED_NEVER;
+    if (worker->holds || run_queue_members(&worker->pinned)) return LSCHED_NEVER;
     if (worker_is_surplus(worker)) return 0;
     return nanos_after(worker->idle_since, pool->config.workers ? pool->config.keep_alive : LINGER);
 }
 
 static bool has_free_tasks(lsched *pool) {
     for (unsigned index = 0; index < pool_queue_count(pool); index++) {
-        const struct queue *queue = pool_queue(pool, index);
-        if (queue && queue_is_free(index) && queue_members(queue)) return true;
+        const struct run_queue *queue = pool_queue(pool, index);
+        if (queue && queue_is_free(index) && run_queue_members(queue)) return true;
     }
     return false;
 }
@@ -166,13 +166,13 @@ static bool has_free_tasks(lsched *pool) {
 static bool retire(struct worker *worker) {
     lsched *pool = worker->pool;
     spinlock_acquire(&pool->queues[QUEUE_SHARED].lock);
-    bool leads = pool->leader == worker && crew_first_free_queue(pool)->earliest != LSCHED_NEVER;
+    bool leads = pool->leader == worker && workers_first_free_queue(pool)->earliest != LSCHED_NEVER;
     bool needed =
         pool->phase < PHASE_DRAINED && (leads || (pool->alive == 1 && has_free_tasks(pool)));
     if (!needed) pool->alive--;
     spinlock_release(&pool->queues[QUEUE_SHARED].lock);
     if (needed) return false;
-    worker->alive = worker->resting = false;
+    worker->alive = worker->sleeping = false;
     if (pool->stand_in == worker->number) pool->stand_in = 0;
     appoint_leader(pool, NULL);
     return true;
@@ -182,8 +182,8 @@ static bool retire(struct worker *worker) {
 static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) {
     lsched *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
-    worker->resting = true;
-    worker->loaded = queue_members(&worker->pinned) > 0;
+    worker->sleeping = true;
+    worker->loaded = run_queue_members(&worker->pinned) > 0;
     worker->wake_at = nanos_min(deadline, worker->pinned.earliest);
     appoint_leader(pool, worker);
 
@@ -197,7 +197,7 @@ static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) 
         pthread_mutex_unlock(&pool->lock);
         waiter_sleep(worker->waiter, wake_at, precise);
         pthread_mutex_lock(&pool->lock);
-        stop_resting(worker);
+        stop_sleeping(worker);
     }
     pthread_mutex_unlock(&pool->lock);
     return stays;
@@ -229,7 +229,7 @@ static void *thread_main(void *argument) {
     if (hooks->on_worker_start) hooks->on_worker_start(hooks->context, worker->number);
 
     pthread_mutex_lock(&pool->lock);
-    stop_resting(worker);
+    stop_sleeping(worker);
     pthread_mutex_unlock(&pool->lock);
     work(worker);
 
@@ -247,14 +247,14 @@ static enum lsched_status why_not_started(lsched *pool) {
     return pool->phase >= PHASE_DRAINED ? LSCHED_SHUT_DOWN : LSCHED_NO_THREAD;
 }
 
-enum lsched_status crew_ensure(lsched *pool) {
+enum lsched_status workers_ensure(lsched *pool) {
     pthread_mutex_lock(&pool->lock);
     bool exists = pool->alive > 0 || start_worker(pool, 1, false);
     pthread_mutex_unlock(&pool->lock);
     return exists ? LSCHED_OK : why_not_started(pool);
 }
 
-enum lsched_status crew_hold(lsched *pool, int number) {
+enum lsched_status workers_hold(lsched *pool, int number) {
     pthread_mutex_lock(&pool->lock);
     struct worker *worker = pool_worker(pool, number);
     if (!worker || !worker->alive) worker = start_worker(pool, number, true);
@@ -263,13 +263,13 @@ enum lsched_status crew_hold(lsched *pool, int number) {
     return worker ? LSCHED_OK : why_not_started(pool);
 }
 
-void crew_unhold(lsched *pool, int number) {
+void workers_unhold(lsched *pool, int number) {
     struct worker *worker = pool_worker(pool, number);
     pthread_mutex_lock(&pool->lock);
     worker->holds--;
     /* Its standing as leader and its time to retire both depend on what it holds. */
-    if (worker->resting && (!worker->loaded || !queue_members(&worker->pinned)))
-        waiter_ring(worker->waiter);
+    if (worker->sleeping && (!worker->loaded || !run_queue_members(&worker->pinned)))
+        waiter_wake(worker->waiter);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -292,25 +292,25 @@ bool lsched_lost_to_fork(lsched *pool) {
     return false;
 }
 
-void crew_appoint_leader(lsched *pool) {
+void workers_appoint_leader(lsched *pool) {
     pthread_mutex_lock(&pool->lock);
     appoint_leader(pool, NULL);
     pthread_mutex_unlock(&pool->lock);
 }
 
-void crew_rouse(lsched *pool) {
+void workers_wake_all(lsched *pool) {
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
-        if (worker) waiter_ring(worker->waiter);
+        if (worker) waiter_wake(worker->waiter);
     }
 }
 
-void crew_rest(struct worker *worker, lsched_nanos deadline) {
+void workers_sleep(struct worker *worker, lsched_nanos deadline) {
     rest(worker, deadline, false);
 }
 
-void crew_dismiss(lsched *pool) {
-    crew_rouse(pool);
+void workers_join(lsched *pool) {
+    workers_wake_all(pool);
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
         if (worker && worker->has_thread) pthread_join(worker->thread, NULL);

@@ -1,6 +1,6 @@
 /* Which worker threads exist, which rest, and which of those leads.
  *
- * Every resting worker sleeps until its own first pinned task. One of them, the leader, also
+ * Every sleeping worker sleeps until its own first pinned task. One of them, the leader, also
  * wakes for the first free task; it hands that duty on before it runs anything. Workers with no
  * pinned task lead first, so that a free task rarely holds up a pinned one.
  *
@@ -12,25 +12,25 @@
 
 /* Starts a worker if there is none. The last one stays while a free queue has a task, so whoever
  * finds `alive` above zero under the shared queue's lock may leave a task there. */
-enum lsched_status crew_ensure(lsched *pool);
+enum lsched_status workers_ensure(lsched *pool);
 
-/* Starts that worker if need be and keeps it from retiring until crew_unhold. */
-enum lsched_status crew_hold(lsched *pool, int number);
-void crew_unhold(lsched *pool, int number);
+/* Starts that worker if need be and keeps it from retiring until workers_unhold. */
+enum lsched_status workers_hold(lsched *pool, int number);
+void workers_unhold(lsched *pool, int number);
 
 /* Wakes or starts a worker if none would be awake in time for the first free task. */
-void crew_appoint_leader(lsched *pool);
+void workers_appoint_leader(lsched *pool);
 
 /* Wakes every worker to look at the phase and the configuration again. */
-void crew_rouse(lsched *pool);
+void workers_wake_all(lsched *pool);
 
 /* Sleeps until there may be work, or until `deadline`. */
-void crew_rest(struct worker *worker, lsched_nanos deadline);
+void workers_sleep(struct worker *worker, lsched_nanos deadline);
 
 /* The free queue with the earliest deadline. */
-struct queue *crew_first_free_queue(lsched *pool);
+struct run_queue *workers_first_free_queue(lsched *pool);
 
 /* Joins the workers of a drained pool. */
-void crew_dismiss(lsched *pool);
+void workers_join(lsched *pool);
 
 #endif

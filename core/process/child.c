@@ -67,7 +67,7 @@ bool child_spare_descriptor(struct child *child) {
 void child_abandon(struct child *child) {
     for (int i = 0; i < STREAM_COUNT; i++) close_watched(child, &child->pipes[i]);
     close_watched(child, &child->pidfd);
-    ev_timer_stop(child->loop, &child->alarm);
+    ev_timer_stop(child->loop, &child->signal_timer);
     ev_timer_stop(child->loop, &child->look);
     child->on_gone(child);
 }
@@ -129,7 +129,7 @@ static void signal_group(const struct child *child, int number) {
 
 static void set_deadline(struct child *child, lsched_nanos deadline) {
     child->deadline = deadline;
-    set_timer(child, &child->alarm, deadline);
+    set_timer(child, &child->signal_timer, deadline);
 }
 
 void child_stop(struct child *child) {
@@ -149,9 +149,9 @@ void child_hurry(struct child *child, lsched_nanos kill_after) {
 
 /* ---- Events ---- */
 
-static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events) {
+static void on_signal_timer(struct ev_loop *loop, ev_timer *signal_timer, int events) {
     (void)loop, (void)events;
-    struct child *child = alarm->data;
+    struct child *child = signal_timer->data;
     if (!review(child)) return;
     if (child->phase == CHILD_RUNNING) {
         child->result.timed_out = true;
@@ -179,7 +179,7 @@ static void on_pidfd(struct ev_loop *loop, ev_io *pidfd, int events) {
 static void on_input(struct ev_loop *loop, ev_io *pipe, int events) {
     (void)loop, (void)events;
     struct child *child = pipe->data;
-    if (!stream_feed(&child->feed, pipe->fd)) close_watched(child, pipe);
+    if (!stream_write_input(&child->input, pipe->fd)) close_watched(child, pipe);
 }
 
 static void on_output(struct ev_loop *loop, ev_io *pipe, int events) {
@@ -198,9 +198,9 @@ void child_watch(struct child *child, struct ev_loop *loop, const struct launch 
     child->out = (struct capture){.output = &child->result.out, .limit = child->max_output};
     child->err = (struct capture){.output = &child->result.err, .limit = child->max_output};
     ev_init(&child->pidfd, on_pidfd);
-    ev_init(&child->alarm, on_alarm);
+    ev_init(&child->signal_timer, on_signal_timer);
     ev_init(&child->look, on_look);
-    child->pidfd.data = child->alarm.data = child->look.data = child;
+    child->pidfd.data = child->signal_timer.data = child->look.data = child;
     for (int i = 0; i < STREAM_COUNT; i++) {
         ev_io *pipe = &child->pipes[i];
         bool is_input = i == STDIN_FILENO;

@@ -11,8 +11,8 @@
 enum child_phase { CHILD_RUNNING, CHILD_TERMINATED, CHILD_KILLED };
 
 struct child {
-    /* The owner sets these, and frees the bytes in `feed` and `result`. */
-    struct feed feed;
+    /* The owner sets these, and frees the bytes in `input` and `result`. */
+    struct input input;
     size_t max_output;
     lsched_nanos deadline, kill_after;
     void (*on_exit)(struct child *child); /* `result` is complete, and is not touched again */
@@ -25,8 +25,8 @@ struct child {
     bool reaped;
     ev_io pipes[STREAM_COUNT], pidfd; /* each is open exactly while it is active */
     struct capture out, err;
-    ev_timer alarm; /* at `deadline`, for the next signal */
-    ev_timer look;  /* polls for what no descriptor reports */
+    ev_timer signal_timer; /* at `deadline`, for the next signal */
+    ev_timer look;         /* polls for what no descriptor reports */
     lsched_nanos look_interval;
 };
 

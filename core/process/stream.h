@@ -4,7 +4,7 @@
 
 #include "core/process/process.h"
 
-struct feed {
+struct input {
     char *bytes;
     size_t size, sent;
 };
@@ -15,7 +15,7 @@ struct capture {
 };
 
 /* Writes what fits. False once all is sent or the reader has gone. Raises no SIGPIPE. */
-bool stream_feed(struct feed *feed, int pipe);
+bool stream_write_input(struct input *input, int pipe);
 
 /* Reads once, and keeps what is within the limit. False at the end of the stream. */
 bool stream_capture(struct capture *capture, int pipe);

@@ -53,7 +53,7 @@ struct supervisor {
     pthread_cond_t all_finished;
     struct ev_loop *loop; /* NULL until the thread starts */
     pthread_t thread;
-    struct doorbell doorbell; /* in place of ev_async, which aborts if it gets no descriptor */
+    struct wakeup_fd wakeup_fd; /* in place of ev_async, which aborts if it gets no descriptor */
 
     /* The thread's. */
     ev_io ringing;
@@ -63,7 +63,7 @@ struct supervisor {
 
 static void free_process(struct process *process) {
     program_free(&process->program);
-    free(process->child.feed.bytes);
+    free(process->child.input.bytes);
     free(process->child.result.out.bytes);
     free(process->child.result.err.bytes);
     free(process);
@@ -75,7 +75,7 @@ static void drop(struct process *process) {
 
 static void try_to_launch(struct process *process, int ceiling) {
     process->supervisor->holders++;
-    process->launch = launch_program(&process->program, process->child.feed.size > 0, ceiling);
+    process->launch = launch_program(&process->program, process->child.input.size > 0, ceiling);
     process->child.deadline = nanos_after(nanos_now(), process->timeout);
     if (!process->launch.pid) process->supervisor->holders--;
 }
@@ -178,10 +178,10 @@ static void read_mail(struct process *process) {
     drop(process);
 }
 
-static void on_doorbell(struct ev_loop *loop, ev_io *ringing, int events) {
+static void on_wakeup_fd(struct ev_loop *loop, ev_io *ringing, int events) {
     (void)ringing, (void)events;
     struct supervisor *supervisor = ev_userdata(loop);
-    doorbell_silence(&supervisor->doorbell);
+    wakeup_fd_clear(&supervisor->wakeup_fd);
     for (struct process *process; (process = take_mail(supervisor));) read_mail(process);
 
     bool stopping = supervisor->stop_wanted;
@@ -214,14 +214,14 @@ static void *supervise(void *argument) {
 /* ---- Under the lock ---- */
 
 static int start_thread(struct supervisor *supervisor) {
-    if (!doorbell_open(&supervisor->doorbell)) return errno;
+    if (!wakeup_fd_open(&supervisor->wakeup_fd)) return errno;
     /* poll, because libev reopens its epoll descriptor when a closed pipe lives on in a child that
      * is starting, and aborts if it cannot. */
     struct ev_loop *loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     int error = ENOMEM;
     if (loop) {
         ev_set_userdata(loop, supervisor);
-        ev_io_init(&supervisor->ringing, on_doorbell, supervisor->doorbell.read_end, EV_READ);
+        ev_io_init(&supervisor->ringing, on_wakeup_fd, supervisor->wakeup_fd.read_end, EV_READ);
         ev_io_start(loop, &supervisor->ringing);
         supervisor->loop = loop;
         supervisor->started_in = getpid();
@@ -230,12 +230,12 @@ static int start_thread(struct supervisor *supervisor) {
         supervisor->loop = NULL;
         ev_loop_destroy(loop);
     }
-    doorbell_close(&supervisor->doorbell);
+    wakeup_fd_close(&supervisor->wakeup_fd);
     return error;
 }
 
 static void ring(const struct supervisor *supervisor) {
-    if (supervisor->loop) doorbell_ring(&supervisor->doorbell);
+    if (supervisor->loop) wakeup_fd_signal(&supervisor->wakeup_fd);
 }
 
 /* ---- On any thread ---- */
@@ -257,7 +257,7 @@ static struct process *new_process(struct supervisor *supervisor,
     struct process *process = malloc(sizeof *process);
     if (!process) return NULL;
     *process = (struct process){
-        .child = {.feed.size = request->input_size,
+        .child = {.input.size = request->input_size,
                   .max_output = request->max_output,
                   .kill_after = request->kill_after,
                   .on_exit = announce,
@@ -268,10 +268,10 @@ static struct process *new_process(struct supervisor *supervisor,
         .on_done = request->on_done,
         .context = request->context,
     };
-    struct feed *feed = &process->child.feed;
-    if (feed->size && (feed->bytes = malloc(feed->size)))
-        memcpy(feed->bytes, request->input, feed->size);
-    if (program_init(&process->program, request) && (feed->bytes || !feed->size)) return process;
+    struct input *input = &process->child.input;
+    if (input->size && (input->bytes = malloc(input->size)))
+        memcpy(input->bytes, request->input, input->size);
+    if (program_init(&process->program, request) && (input->bytes || !input->size)) return process;
     free_process(process);
     return NULL;
 }
@@ -366,7 +366,7 @@ void supervisor_free(struct supervisor *supervisor) {
         ring(supervisor);
         pthread_join(supervisor->thread, NULL);
         ev_loop_destroy(supervisor->loop);
-        doorbell_close(&supervisor->doorbell);
+        wakeup_fd_close(&supervisor->wakeup_fd);
     }
     pthread_cond_destroy(&supervisor->all_finished);
     pthread_mutex_destroy(&supervisor->lock);

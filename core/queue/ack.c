@@ -7,100 +7,99 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct settling {
-    const struct broker *broker;
+struct ack {
+    const struct poller *poller;
     struct claim *next;
-    bool (*concerns)(const struct settling *settling, const struct claim *claim);
+    bool (*concerns)(const struct ack *ack, const struct claim *claim);
     epoch_micros now;
 };
 
 /* ---- What becomes of a job ---- */
 
 /* CIVIL_NEVER unless the job recurs and has an occurrence left. */
-static epoch_micros next_occurrence(const struct settling *settling, const struct claim *claim,
+static epoch_micros next_occurrence(const struct ack *ack, const struct claim *claim,
                                     uint64_t *missed) {
     struct recurrence recurrence;
-    if (!claim->schedule ||
-        !recurrence_parse(claim->schedule, settling->broker->calendar, &recurrence))
+    if (!claim->schedule || !recurrence_parse(claim->schedule, ack->poller->calendar, &recurrence))
         return CIVIL_NEVER;
-    return recurrence_next(&recurrence, claim->slot, claim->claimed_at, settling->now, missed);
+    return recurrence_next(&recurrence, claim->slot, claim->claimed_at, ack->now, missed);
 }
 
-static bool is_over(const struct settling *settling, const struct claim *claim) {
-    return claim->verdict == VERDICT_DONE && next_occurrence(settling, claim, NULL) == CIVIL_NEVER;
+static bool is_over(const struct ack *ack, const struct claim *claim) {
+    return claim->verdict == VERDICT_DONE && next_occurrence(ack, claim, NULL) == CIVIL_NEVER;
 }
 
-static bool is_unclaimed(const struct settling *settling, const struct claim *claim) {
-    (void)settling;
+static bool is_unclaimed(const struct ack *ack, const struct claim *claim) {
+    (void)ack;
     return claim->verdict == VERDICT_UNCLAIM;
 }
 
-static bool goes_on(const struct settling *settling, const struct claim *claim) {
-    return !is_over(settling, claim) && !is_unclaimed(settling, claim);
+static bool goes_on(const struct ack *ack, const struct claim *claim) {
+    return !is_over(ack, claim) && !is_unclaimed(ack, claim);
 }
 
 static int64_t attempts_made(const struct claim *claim) {
-    return claim->attempt - (claim->is_buried || claim->verdict == VERDICT_RELEASE ||
+    return claim->attempt - (claim->is_dead_lettered || claim->verdict == VERDICT_RELEASE ||
                              claim->verdict == VERDICT_UNCLAIM);
 }
 
 /* The job's own row is needed for the next occurrence. */
-static bool leaves_dead_copy(const struct settling *settling, const struct claim *claim) {
-    return claim->verdict == VERDICT_DEAD && next_occurrence(settling, claim, NULL) != CIVIL_NEVER;
+static bool leaves_dead_copy(const struct ack *ack, const struct claim *claim) {
+    return claim->verdict == VERDICT_DEAD && next_occurrence(ack, claim, NULL) != CIVIL_NEVER;
 }
 
 /* ---- Arguments ---- */
 
-static struct claim *bind_next(struct settling *settling, struct datum *arguments) {
-    struct claim *claim = settling->next;
-    while (!settling->concerns(settling, claim)) claim = claim->next;
-    settling->next = claim->next;
+static struct claim *bind_next(struct ack *ack, struct datum *arguments) {
+    struct claim *claim = ack->next;
+    while (!ack->concerns(ack, claim)) claim = claim->next;
+    ack->next = claim->next;
     arguments[0] = datum_integer(claim->id);
     arguments[1] = datum_integer(claim->fence);
     return claim;
 }
 
-static void bind_finish(void *settling, size_t index, struct datum *arguments) {
+static void bind_finish(void *ack, size_t index, struct datum *arguments) {
     (void)index;
-    bind_next(settling, arguments);
+    bind_next(ack, arguments);
 }
 
-static void bind_dead_copy(void *settling, size_t index, struct datum *arguments) {
+static void bind_dead_copy(void *ack, size_t index, struct datum *arguments) {
     (void)index;
-    const struct claim *claim = bind_next(settling, arguments);
+    const struct claim *claim = bind_next(ack, arguments);
     arguments[2] = datum_integer(attempts_made(claim));
     arguments[3] = datum_text(claim->error);
 }
 
 enum { STATE = 2, ATTEMPTS, LAPSES, SLOT, DUE, ERROR, LEASE = SLOT };
 
-static struct claim *bind_waiting(struct settling *settling, struct datum *arguments) {
-    struct claim *claim = bind_next(settling, arguments);
+static struct claim *bind_waiting(struct ack *ack, struct datum *arguments) {
+    struct claim *claim = bind_next(ack, arguments);
     arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
     arguments[ATTEMPTS] = datum_integer(attempts_made(claim));
     arguments[LAPSES] = datum_integer(claim->lapses);
     return claim;
 }
 
-static void bind_unclaim(void *settling, size_t index, struct datum *arguments) {
+static void bind_unclaim(void *ack, size_t index, struct datum *arguments) {
     (void)index;
-    const struct claim *claim = bind_waiting(settling, arguments);
+    const struct claim *claim = bind_waiting(ack, arguments);
     arguments[LEASE] = claim->in_doubt ? datum_integer(claim->first_lease) : datum_text(NULL);
 }
 
 static void bind_settle(void *context, size_t index, struct datum *arguments) {
     (void)index;
-    struct settling *settling = context;
-    struct claim *claim = bind_waiting(settling, arguments);
+    struct ack *ack = context;
+    struct claim *claim = bind_waiting(ack, arguments);
     arguments[SLOT] = datum_integer(claim->slot);
     arguments[DUE] = datum_text(NULL);
     arguments[ERROR] = datum_text(claim->error);
 
     if (claim->verdict == VERDICT_RELEASE) return;
     uint64_t missed = 0;
-    epoch_micros next = next_occurrence(settling, claim, &missed);
+    epoch_micros next = next_occurrence(ack, claim, &missed);
     if (claim->verdict == VERDICT_RETRY) {
-        arguments[DUE] = datum_integer(settling->now + claim->delay / LSCHED_MICROSECOND);
+        arguments[DUE] = datum_integer(ack->now + claim->delay / LSCHED_MICROSECOND);
     } else if (next == CIVIL_NEVER) {
         arguments[STATE] = datum_integer(JOB_DEAD);
     } else {
@@ -115,20 +114,20 @@ static void bind_settle(void *context, size_t index, struct datum *arguments) {
 
 /* ---- Recording ---- */
 
-static bool run(struct broker *broker, const struct claims *claims, struct query *query,
-                bool (*concerns)(const struct settling *, const struct claim *)) {
-    struct settling settling = {broker, claims->first, concerns, session_now(broker->session)};
+static bool run(struct poller *poller, const struct claims *claims, struct query *query,
+                bool (*concerns)(const struct ack *, const struct claim *)) {
+    struct ack ack = {poller, claims->first, concerns, connection_now(poller->connection)};
     for (const struct claim *claim = claims->first; claim; claim = claim->next)
-        query->times += concerns(&settling, claim);
-    query->context = &settling;
-    bool ran = session_run(broker->session, query);
+        query->times += concerns(&ack, claim);
+    query->context = &ack;
+    bool ran = connection_run(poller->connection, query);
     query->context = NULL;
     return ran;
 }
 
-bool settling_record(struct broker *broker, const struct claims *claims) {
+bool ack_record(struct poller *poller, const struct claims *claims) {
     if (!claims->first) return true;
-    struct session *session = broker->session;
+    struct connection *connection = poller->connection;
     bool any_may_go_on = false, any_lapsed = false;
     size_t overdue = 0;
     lsched_nanos now = nanos_now();
@@ -141,19 +140,19 @@ bool settling_record(struct broker *broker, const struct claims *claims) {
                  copy = {SQL_COPY_DEAD, .bind = bind_dead_copy},
                  unclaim = {SQL_UNCLAIM, .bind = bind_unclaim},
                  settle = {SQL_SETTLE, .bind = bind_settle};
-    if (!session_begin(session) || (any_may_go_on && !session_read_clock(session)) ||
-        !run(broker, claims, &finish, is_over))
+    if (!connection_begin(connection) || (any_may_go_on && !connection_read_clock(connection)) ||
+        !run(poller, claims, &finish, is_over))
         return false;
     if (any_may_go_on &&
-        !(run(broker, claims, &copy, leaves_dead_copy) && run(broker, claims, &settle, goes_on) &&
-          run(broker, claims, &unclaim, is_unclaimed) && session_do(session, SQL_ANNOUNCE)))
+        !(run(poller, claims, &copy, leaves_dead_copy) && run(poller, claims, &settle, goes_on) &&
+          run(poller, claims, &unclaim, is_unclaimed) && connection_do(connection, SQL_ANNOUNCE)))
         return false;
 
     size_t refused = claims->count - (size_t)(finish.changed + settle.changed + unclaim.changed);
     if (overdue && refused)
-        broker_log(broker, true, "lost its lease on %zu of its jobs to another host",
+        poller_log(poller, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
-    for (struct handler *handler = broker->tray->handlers; handler; handler = handler->next) {
+    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next) {
         handler->needs_peek |= any_may_go_on;
         if (any_lapsed) handler->lapsed.not_before = 0;
     }
@@ -162,32 +161,32 @@ bool settling_record(struct broker *broker, const struct claims *claims) {
 
 /* ---- A row that the database rejects ---- */
 
-static bool commit(struct broker *broker, const struct claims *claims) {
-    return settling_record(broker, claims) && session_commit(broker->session);
+static bool commit(struct poller *poller, const struct claims *claims) {
+    return ack_record(poller, claims) && connection_commit(poller->connection);
 }
 
 /* The job is left dead where it is; or, if that is rejected too, to its lease. */
-static bool record_one(struct broker *broker, const struct claims *one) {
-    const struct session *session = broker->session;
-    if (commit(broker, one)) return true;
-    if (session->failure != FAILURE_REJECTED) return false;
+static bool record_one(struct poller *poller, const struct claims *one) {
+    const struct connection *connection = poller->connection;
+    if (commit(poller, one)) return true;
+    if (connection->failure != FAILURE_REJECTED) return false;
     struct claim *claim = one->first;
-    broker_log(broker, true, "gives up on job %" PRId64 ", whose end cannot be recorded: %s",
-               claim->id, session->error);
+    poller_log(poller, true, "gives up on job %" PRId64 ", whose end cannot be recorded: %s",
+               claim->id, connection->error);
     if (claim->in_doubt) return true;
     claim->verdict = VERDICT_DEAD;
     claim->schedule = NULL;
     free(claim->error);
-    claim->error = strdup(session->error);
-    return commit(broker, one) || session->failure == FAILURE_REJECTED;
+    claim->error = strdup(connection->error);
+    return commit(poller, one) || connection->failure == FAILURE_REJECTED;
 }
 
-bool settling_record_singly(struct broker *broker) {
-    while (broker->finished.first) {
+bool ack_record_singly(struct poller *poller) {
+    while (poller->finished.first) {
         struct claims one = {0};
-        claims_add(&one, claims_pop(&broker->finished));
-        if (!record_one(broker, &one)) {
-            claims_move(&broker->finished, &one);
+        claims_add(&one, claims_pop(&poller->finished));
+        if (!record_one(poller, &one)) {
+            claims_move(&poller->finished, &one);
             return false;
         }
         claims_free(&one);

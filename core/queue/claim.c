@@ -1,8 +1,8 @@
 /* Choosing what to claim.
  *
  * When a host dies, every job that it held lapses, and only one of them may be to blame. So a lapse
- * does not count against a job's retries. Lapsed jobs are claimed only for seats that are free, and
- * the attempt that could be a job's last is made with no other lapsed job running here. Only if
+ * does not count against a job's retries. Lapsed jobs are claimed only for consumers that are free,
+ * and the attempt that could be a job's last is made with no other lapsed job running here. Only if
  * that lapses too is the job dead. */
 #include "core/queue/poller.h"
 
@@ -23,7 +23,7 @@ static bool needs_peek(const struct handler *handler) {
 }
 
 struct peek {
-    struct session *session;
+    struct connection *connection;
     struct handler *to_bind, *to_read;
 };
 
@@ -50,39 +50,39 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
     (void)index;
     struct peek *peek = context;
     struct handler *handler = next_to_peek(&peek->to_read);
-    session_set_clock(peek->session, columns[0].integer);
+    connection_set_clock(peek->connection, columns[0].integer);
     handler->pending.due = instant_of(columns[1], columns[0].integer);
     handler->lapsed.due = instant_of(columns[2], columns[0].integer);
     handler->needs_peek = false;
 }
 
-bool claiming_peek(struct broker *broker) {
-    struct handler *first = broker->tray->handlers;
-    struct peek peek = {broker->session, first, first};
+bool claims_peek(struct poller *poller) {
+    struct handler *first = poller->prefetch->handlers;
+    struct peek peek = {poller->connection, first, first};
     struct query query = {SQL_PEEK, .bind = bind_peek, .on_row = read_peek, .context = &peek};
     for (const struct handler *each = first; each; each = each->next)
         query.times += needs_peek(each);
-    return session_run(broker->session, &query);
+    return connection_run(poller->connection, &query);
 }
 
-static lsched_nanos first_chance(struct outlook outlook) {
-    return outlook.due > outlook.not_before ? outlook.due : outlook.not_before;
+static lsched_nanos first_chance(struct next_due next_due) {
+    return next_due.due > next_due.not_before ? next_due.due : next_due.not_before;
 }
 
-static lsched_nanos first_lapsed_chance(const struct broker *broker,
+static lsched_nanos first_lapsed_chance(const struct poller *poller,
                                         const struct handler *handler) {
-    return broker->survey.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
+    return poller->demand.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
 }
 
-lsched_nanos claiming_next(const struct broker *broker) {
+lsched_nanos claims_next(const struct poller *poller) {
     lsched_nanos next = LSCHED_NEVER, now = nanos_now();
-    for (const struct handler *each = broker->tray->handlers; each; each = each->next) {
+    for (const struct handler *each = poller->prefetch->handlers; each; each = each->next) {
         if (each->room == 0) continue;
         if (each->needs_peek) return 0;
-        lsched_nanos lapsed = first_lapsed_chance(broker, each);
+        lsched_nanos lapsed = first_lapsed_chance(poller, each);
         if (lapsed > now)
             next = nanos_min(next, nanos_min(lapsed, first_chance(each->pending)));
-        else if (each->free_seats > 0)
+        else if (each->free_consumers > 0)
             return 0;
     }
     return next;
@@ -90,7 +90,7 @@ lsched_nanos claiming_next(const struct broker *broker) {
 
 /* ---- Claiming ---- */
 
-struct batch {
+struct claimed_rows {
     struct claim *claims[MAX_BATCH];
     size_t count;
     bool incomplete;
@@ -104,11 +104,11 @@ static int64_t within(struct datum column, int64_t least, int64_t most) {
 static void keep_claim(void *context, size_t index, const struct datum *columns) {
     (void)index;
     enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED, LEASE };
-    struct batch *batch = context;
+    struct claimed_rows *claimed_rows = context;
     struct claim *claim =
-        malloc(sizeof *claim + packing_size(columns[DATA].text) + packing_size(columns[KEY].text) +
-               packing_size(columns[SCHEDULE].text));
-    batch->incomplete |= !claim;
+        malloc(sizeof *claim + packed_string_size(columns[DATA].text) +
+               packed_string_size(columns[KEY].text) + packed_string_size(columns[SCHEDULE].text));
+    claimed_rows->incomplete |= !claim;
     if (!claim) return;
     *claim = (struct claim){
         .id = columns[ID].integer,
@@ -119,10 +119,10 @@ static void keep_claim(void *context, size_t index, const struct datum *columns)
         .first_lease = columns[LEASE].integer,
         .has_just_lapsed = columns[JUST_LAPSED].integer};
     char *space = claim->strings;
-    claim->data = packing_copy(&space, columns[DATA].text);
-    claim->key = packing_copy(&space, columns[KEY].text);
-    claim->schedule = packing_copy(&space, columns[SCHEDULE].text);
-    batch->claims[batch->count++] = claim;
+    claim->data = packed_string_copy(&space, columns[DATA].text);
+    claim->key = packed_string_copy(&space, columns[KEY].text);
+    claim->schedule = packed_string_copy(&space, columns[SCHEDULE].text);
+    claimed_rows->claims[claimed_rows->count++] = claim;
 }
 
 static int in_due_order(const void *left, const void *right) {
@@ -131,101 +131,105 @@ static int in_due_order(const void *left, const void *right) {
     return a->id < b->id ? -1 : 1;
 }
 
-static bool bury(struct broker *broker, const struct handler *handler, struct claim *claim,
-                 const char *why) {
-    broker_log(broker, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
+static bool dead_letter(struct poller *poller, const struct handler *handler, struct claim *claim,
+                        const char *why) {
+    poller_log(poller, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
                why);
     claim->verdict = VERDICT_DEAD;
-    claim->is_buried = true;
+    claim->is_dead_lettered = true;
     claim->error = strdup(why);
     return false;
 }
 
 /* If not, it is given its verdict. */
-static bool is_fit(struct broker *broker, const struct handler *handler, struct claim *claim) {
+static bool is_fit(struct poller *poller, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
     if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return bury(broker, handler, claim, STORE_HOST_KEPT_DYING);
+        return dead_letter(poller, handler, claim, DB_HOST_KEPT_DYING);
     if (!claim->schedule) return true;
-    if (!recurrence_parse(claim->schedule, broker->calendar, &recurrence))
-        return bury(broker, handler, claim,
-                    "its schedule is not valid, or needs a time zone or the calendar module");
+    if (!recurrence_parse(claim->schedule, poller->calendar, &recurrence))
+        return dead_letter(
+            poller, handler, claim,
+            "its schedule is not valid, or needs a time zone or the calendar module");
     claim->verdict = VERDICT_DONE;
     claim->is_skipped =
         claim->attempt <= 1 && recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
     return !claim->is_skipped;
 }
 
-struct order {
+struct claim_query {
     enum statement statement;
     size_t limit;
     int64_t most_attempts;
     size_t claimed;
 };
 
-static bool claim(struct broker *broker, struct handler *handler, struct order *order,
+static bool claim(struct poller *poller, struct handler *handler, struct claim_query *claim_query,
                   struct claims *unfit) {
-    struct batch batch;
-    batch.count = batch.incomplete = false;
-    if (order->limit > MAX_BATCH) order->limit = MAX_BATCH;
-    lsched_nanos lease = broker->config->lease, expires = nanos_after(nanos_now(), lease);
-    struct query query = {order->statement,
+    struct claimed_rows claimed_rows;
+    claimed_rows.count = claimed_rows.incomplete = false;
+    if (claim_query->limit > MAX_BATCH) claim_query->limit = MAX_BATCH;
+    lsched_nanos lease = poller->config->lease, expires = nanos_after(nanos_now(), lease);
+    struct query query = {claim_query->statement,
                           {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
-                           datum_integer((int64_t)order->limit),
-                           datum_integer(order->most_attempts)},
+                           datum_integer((int64_t)claim_query->limit),
+                           datum_integer(claim_query->most_attempts)},
                           .on_row = keep_claim,
-                          .context = &batch};
-    bool claimed =
-        session_begin(broker->session) && session_run(broker->session, &query) &&
-        (!batch.incomplete || session_fail(broker->session, lsched_strerror(LSCHED_NO_MEMORY)));
-    qsort((void *)batch.claims, batch.count, sizeof *batch.claims, in_due_order);
-    epoch_micros now = session_now(broker->session);
-    for (size_t i = 0; i < batch.count; i++) {
-        struct claim *each = batch.claims[i];
+                          .context = &claimed_rows};
+    bool claimed = connection_begin(poller->connection) &&
+                   connection_run(poller->connection, &query) &&
+                   (!claimed_rows.incomplete ||
+                    connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY)));
+    qsort((void *)claimed_rows.claims, claimed_rows.count, sizeof *claimed_rows.claims,
+          in_due_order);
+    epoch_micros now = connection_now(poller->connection);
+    for (size_t i = 0; i < claimed_rows.count; i++) {
+        struct claim *each = claimed_rows.claims[i];
         each->handler = handler;
         each->claimed_at = now;
         each->expires = expires;
         each->is_last_chance = each->lapses > 0 && each->attempt >= handler->attempts;
-        bool fit = !claimed || is_fit(broker, handler, each);
+        bool fit = !claimed || is_fit(poller, handler, each);
         claims_add(fit ? &handler->claimed : unfit, each);
-        broker->survey.lapsed_out += fit && each->lapses > 0;
-        broker->survey.last_chances_out += fit && each->is_last_chance;
+        poller->demand.lapsed_out += fit && each->lapses > 0;
+        poller->demand.last_chances_out += fit && each->is_last_chance;
     }
-    order->claimed = batch.count;
-    handler->needs_peek |= batch.count < order->limit;
+    claim_query->claimed = claimed_rows.count;
+    handler->needs_peek |= claimed_rows.count < claim_query->limit;
     return claimed;
 }
 
-static bool claim_lapsed(struct broker *broker, struct handler *handler, struct claims *unfit) {
-    struct order order = {SQL_CLAIM_LAPSED, handler->free_seats, handler->attempts - 2, 0};
-    if (!claim(broker, handler, &order, unfit)) return false;
-    if (order.claimed > 0) return true;
-    if (broker->survey.lapsed_out > 0) {
+static bool claim_lapsed(struct poller *poller, struct handler *handler, struct claims *unfit) {
+    struct claim_query claim_query = {SQL_CLAIM_LAPSED, handler->free_consumers,
+                                      handler->attempts - 2, 0};
+    if (!claim(poller, handler, &claim_query, unfit)) return false;
+    if (claim_query.claimed > 0) return true;
+    if (poller->demand.lapsed_out > 0) {
         handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
         return true;
     }
-    order = (struct order){SQL_CLAIM_LAPSED, 1, INT64_MAX, 0};
-    if (!claim(broker, handler, &order, unfit)) return false;
-    if (order.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
+    claim_query = (struct claim_query){SQL_CLAIM_LAPSED, 1, INT64_MAX, 0};
+    if (!claim(poller, handler, &claim_query, unfit)) return false;
+    if (claim_query.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
     return true;
 }
 
-static bool claim_pending(struct broker *broker, struct handler *handler, struct claims *unfit) {
-    struct order order = {SQL_CLAIM, .limit = handler->room};
-    if (!claim(broker, handler, &order, unfit)) return false;
-    if (order.claimed == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
+static bool claim_pending(struct poller *poller, struct handler *handler, struct claims *unfit) {
+    struct claim_query claim_query = {SQL_CLAIM, .limit = handler->room};
+    if (!claim(poller, handler, &claim_query, unfit)) return false;
+    if (claim_query.claimed == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
     return true;
 }
 
-bool claiming_claim(struct broker *broker, struct claims *unfit) {
+bool claims_claim(struct poller *poller, struct claims *unfit) {
     lsched_nanos now = nanos_now();
     bool claimed = true;
-    for (struct handler *each = broker->tray->handlers; each && claimed; each = each->next) {
+    for (struct handler *each = poller->prefetch->handlers; each && claimed; each = each->next) {
         if (each->room == 0) continue;
-        if (first_lapsed_chance(broker, each) <= now)
-            claimed = each->free_seats == 0 || claim_lapsed(broker, each, unfit);
+        if (first_lapsed_chance(poller, each) <= now)
+            claimed = each->free_consumers == 0 || claim_lapsed(poller, each, unfit);
         else if (first_chance(each->pending) <= now)
-            claimed = claim_pending(broker, each, unfit);
+            claimed = claim_pending(poller, each, unfit);
     }
     return claimed;
 }

@@ -21,9 +21,9 @@ struct claim {
     uint64_t missed; /* occurrences that recording its end passes over */
     bool is_skipped; /* it is one of them */
     epoch_micros claimed_at, first_lease;
-    lsched_nanos expires; /* here; never later than in the database */
-    bool in_doubt;        /* its commit failed, or the answer to that was lost */
-    bool is_buried;       /* it is dead without this attempt having been made */
+    lsched_nanos expires;  /* here; never later than in the database */
+    bool in_doubt;         /* its commit failed, or the answer to that was lost */
+    bool is_dead_lettered; /* it is dead without this attempt having been made */
     bool lost, has_just_lapsed, is_last_chance;
     enum verdict verdict;
     lsched_nanos delay;

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-static inline size_t packing_size(const char *text) {
+static inline size_t packed_string_size(const char *text) {
     return text ? strlen(text) + 1 : 0;
 }
 
 /* Returns the copy, and moves `space` past it. */
-static inline const char *packing_copy(char **space, const char *text) {
+static inline const char *packed_string_copy(char **space, const char *text) {
     if (!text) return NULL;
     char *copy = *space;
     *space = stpcpy(copy, text) + 1;

@@ -1,55 +1,56 @@
-/* Keeps the tray and the database in step. Each turn is at most one transaction, which records what
- * has finished, renews the leases, frees those of other hosts that have run out, and claims. If it
- * fails, nothing is forgotten, and it is tried again later. Only the writer's thread calls. */
+/* Keeps the prefetch buffer and the database in step. Each turn is at most one transaction, which
+ * records what has finished, renews the leases, frees those of other hosts that have run out, and
+ * claims. If it fails, nothing is forgotten, and it is tried again later. Only the writer's thread
+ * calls. */
 #ifndef CORE_QUEUE_POLLER_H
 #define CORE_QUEUE_POLLER_H
 
 #include "core/queue/prefetch.h"
 #include "core/queue/queue.h"
 
-struct broker {
-    const struct durable_config *config;
-    struct tray *tray;
-    struct session *session;
+struct poller {
+    const struct queue_config *config;
+    struct prefetch *prefetch;
+    struct connection *connection;
     struct calendar calendar;
 
-    struct survey survey;
+    struct demand demand;
     struct claims finished; /* and not yet recorded */
     lsched_nanos record_at, renew_at, sweep_at, reap_from;
     lsched_nanos backoff, retry_at; /* the first is 0 unless the last turn failed */
-    uint64_t listening;             /* on which of the session's connections */
+    uint64_t listening;             /* on which of the connection's connections */
 
     bool has_news;   /* since the handlers of the stored jobs were last looked at */
-    void *strangers; /* a tsearch tree of the unknown ones that have been reported */
-    size_t stranger_count;
+    void *unhandled; /* a tsearch tree of the unknown ones that have been reported */
+    size_t unhandled_count;
 };
 
 /* False if there was nothing to do. With `flush`, every run that has finished is recorded, if the
  * database allows. */
-bool broker_turn(struct broker *broker, bool flush);
+bool poller_turn(struct poller *poller, bool flush);
 
-/* When the next turn is due, unless a seat rings first. */
-lsched_nanos broker_next(const struct broker *broker);
+/* When the next turn is due, unless a consumer wakes first. */
+lsched_nanos poller_next(const struct poller *poller);
 
 /* Jobs may have been added or moved. */
-void broker_notice_change(struct broker *broker);
+void poller_notice_change(struct poller *poller);
 
-void broker_free(struct broker *broker);
+void poller_free(struct poller *poller);
 
-__attribute__((format(printf, 3, 4))) void broker_log(const struct broker *broker, bool is_warning,
+__attribute__((format(printf, 3, 4))) void poller_log(const struct poller *poller, bool is_warning,
                                                       const char *format, ...);
 
 /* ---- The steps of a turn. Each begins the transaction if it needs one. ---- */
 
-/* claiming.c: leaves the new claims with their handlers, or in `unfit` if they are not to run. */
-bool claiming_peek(struct broker *broker);
-bool claiming_claim(struct broker *broker, struct claims *unfit);
-lsched_nanos claiming_next(const struct broker *broker);
+/* claim.c: leaves the new claims with their handlers, or in `unfit` if they are not to run. */
+bool claims_peek(struct poller *poller);
+bool claims_claim(struct poller *poller, struct claims *unfit);
+lsched_nanos claims_next(const struct poller *poller);
 
-/* settling.c */
-bool settling_record(struct broker *broker, const struct claims *claims);
+/* ack.c */
+bool ack_record(struct poller *poller, const struct claims *claims);
 
 /* After the database has rejected what has finished: commits each by itself. */
-bool settling_record_singly(struct broker *broker);
+bool ack_record_singly(struct poller *poller);
 
 #endif

@@ -7,7 +7,7 @@
 
 /* How much work is claimed ahead, and how long it may wait before others get their chance. */
 #define HORIZON (20 * LSCHED_MILLISECOND)
-#define SHELF_LIFE (250 * LSCHED_MILLISECOND)
+#define LONGEST_PREFETCH (250 * LSCHED_MILLISECOND)
 
 /* A handler is taken to be this slow until its runs show otherwise. */
 #define FIRST_PACE (5 * HORIZON)
@@ -46,225 +46,228 @@ void claims_free(struct claims *claims) {
 
 /* ---- Under the lock ---- */
 
-static size_t count_free_seats(const struct handler *handler) {
-    return handler->seats_in[SEAT_IDLE] + handler->seats_in[SEAT_COMING];
+static size_t count_free_consumers(const struct handler *handler) {
+    return handler->consumers_in[CONSUMER_IDLE] + handler->consumers_in[CONSUMER_COMING];
 }
 
-static size_t count_seats(const struct handler *handler) {
-    return count_free_seats(handler) + handler->seats_in[SEAT_BUSY];
+static size_t count_consumers(const struct handler *handler) {
+    return count_free_consumers(handler) + handler->consumers_in[CONSUMER_BUSY];
 }
 
 /* Two batches, so that one is run while the next is claimed. */
-static size_t full_stock(const struct handler *handler) {
-    size_t stock = count_seats(handler) * (size_t)(HORIZON / handler->pace);
-    return stock < (size_t)2 * MAX_BATCH ? stock : (size_t)2 * MAX_BATCH;
+static size_t full_backlog(const struct handler *handler) {
+    size_t backlog = count_consumers(handler) * (size_t)(HORIZON / handler->pace);
+    return backlog < (size_t)2 * MAX_BATCH ? backlog : (size_t)2 * MAX_BATCH;
 }
 
 static bool is_running_low(const struct handler *handler) {
-    return handler->ready.count <= count_seats(handler) ||
-           handler->ready.count <= full_stock(handler) / 2;
+    return handler->ready.count <= count_consumers(handler) ||
+           handler->ready.count <= full_backlog(handler) / 2;
 }
 
-static void set_state(struct seat *seat, enum seat_state state) {
-    struct handler *handler = seat->handler;
-    if (seat->state == SEAT_IDLE) {
-        struct seat **link = &handler->idle;
-        while (*link != seat) link = &(*link)->next_idle;
-        *link = seat->next_idle;
+static void set_state(struct consumer *consumer, enum consumer_state state) {
+    struct handler *handler = consumer->handler;
+    if (consumer->state == CONSUMER_IDLE) {
+        struct consumer **link = &handler->idle;
+        while (*link != consumer) link = &(*link)->next_idle;
+        *link = consumer->next_idle;
     }
-    if (state == SEAT_IDLE) {
-        seat->next_idle = handler->idle;
-        handler->idle = seat;
+    if (state == CONSUMER_IDLE) {
+        consumer->next_idle = handler->idle;
+        handler->idle = consumer;
     }
-    handler->seats_in[seat->state]--;
-    handler->seats_in[seat->state = state]++;
+    handler->consumers_in[consumer->state]--;
+    handler->consumers_in[consumer->state = state]++;
 }
 
-static void hand_back(struct tray *tray, struct claim *claim, enum verdict verdict) {
+static void hand_back(struct prefetch *prefetch, struct claim *claim, enum verdict verdict) {
     claim->verdict = verdict;
-    tray->lapsed_out -= claim->lapses > 0;
-    tray->last_chances_out -= claim->is_last_chance;
-    claims_add(&tray->finished, claim);
+    prefetch->lapsed_out -= claim->lapses > 0;
+    prefetch->last_chances_out -= claim->is_last_chance;
+    claims_add(&prefetch->finished, claim);
 }
 
-/* Keeps one job for each free seat, which may only be waiting for a worker. */
-static void release_stock(struct handler *handler) {
+/* Keeps one job for each free consumer, which may only be waiting for a worker. */
+static void release_backlog(struct handler *handler) {
     struct claims ready = handler->ready;
     handler->ready = (struct claims){0};
     for (struct claim *claim; (claim = claims_pop(&ready));) {
-        if (handler->ready.count < count_free_seats(handler))
+        if (handler->ready.count < count_free_consumers(handler))
             claims_add(&handler->ready, claim);
         else
-            hand_back(handler->tray, claim, VERDICT_UNCLAIM);
+            hand_back(handler->prefetch, claim, VERDICT_UNCLAIM);
     }
     handler->pace = FIRST_PACE;
 }
 
-static void unlock(struct tray *tray, bool urgent) {
-    bool ring = urgent && !tray->urgent;
-    tray->urgent |= urgent;
-    if (ring) clerk_ring(tray->broker);
-    pthread_mutex_unlock(&tray->lock);
+static void unlock(struct prefetch *prefetch, bool urgent) {
+    bool ring = urgent && !prefetch->urgent;
+    prefetch->urgent |= urgent;
+    if (ring) db_thread_wake(prefetch->poller);
+    pthread_mutex_unlock(&prefetch->lock);
 }
 
-/* ---- Seats ---- */
+/* ---- Consumers ---- */
 
-void seat_add(struct seat *seat) {
-    struct handler *handler = seat->handler;
-    trigger_retain(&seat->trigger);
-    pthread_mutex_lock(&handler->tray->lock);
-    seat->next = handler->seats;
-    handler->seats = seat;
-    handler->seats_in[SEAT_ABSENT]++;
-    pthread_mutex_unlock(&handler->tray->lock);
+void consumer_add(struct consumer *consumer) {
+    struct handler *handler = consumer->handler;
+    trigger_retain(&consumer->trigger);
+    pthread_mutex_lock(&handler->prefetch->lock);
+    consumer->next = handler->consumers;
+    handler->consumers = consumer;
+    handler->consumers_in[CONSUMER_ABSENT]++;
+    pthread_mutex_unlock(&handler->prefetch->lock);
 }
 
-const struct claim *seat_take(struct seat *seat, bool rest) {
-    struct handler *handler = seat->handler;
-    struct tray *tray = handler->tray;
+const struct claim *consumer_take(struct consumer *consumer, bool rest) {
+    struct handler *handler = consumer->handler;
+    struct prefetch *prefetch = handler->prefetch;
     lsched_nanos now = nanos_coarse();
-    pthread_mutex_lock(&tray->lock);
-    bool urgent = seat->state == SEAT_ABSENT;
-    if (urgent) seat->free_since = now;
+    pthread_mutex_lock(&prefetch->lock);
+    bool urgent = consumer->state == CONSUMER_ABSENT;
+    if (urgent) consumer->free_since = now;
     struct claim *claim;
     while ((claim = claims_pop(&handler->ready)) && (claim->lost || claim->expires <= now)) {
-        hand_back(tray, claim, VERDICT_UNCLAIM);
+        hand_back(prefetch, claim, VERDICT_UNCLAIM);
         urgent = true;
     }
-    seat->claim = claim;
-    set_state(seat, claim ? SEAT_BUSY : rest ? SEAT_IDLE : SEAT_COMING);
-    unlock(tray, urgent);
+    consumer->claim = claim;
+    set_state(consumer, claim ? CONSUMER_BUSY : rest ? CONSUMER_IDLE : CONSUMER_COMING);
+    unlock(prefetch, urgent);
     return claim;
 }
 
-void seat_finish(struct seat *seat, enum verdict verdict, lsched_nanos delay, const char *error) {
-    struct handler *handler = seat->handler;
-    struct claim *claim = seat->claim;
+void consumer_finish(struct consumer *consumer, enum verdict verdict, lsched_nanos delay,
+                     const char *error) {
+    struct handler *handler = consumer->handler;
+    struct claim *claim = consumer->claim;
     claim->delay = delay;
     claim->error = error ? strdup(error) : NULL;
     lsched_nanos now = nanos_now();
-    pthread_mutex_lock(&handler->tray->lock);
-    handler->pace += (nanos_min(now - seat->free_since, FIRST_PACE) - handler->pace) / PACE_WEIGHT;
-    seat->free_since = now;
-    seat->claim = NULL;
-    set_state(seat, SEAT_COMING);
-    hand_back(handler->tray, claim, verdict);
-    unlock(handler->tray, is_running_low(handler));
+    pthread_mutex_lock(&handler->prefetch->lock);
+    handler->pace +=
+        (nanos_min(now - consumer->free_since, FIRST_PACE) - handler->pace) / PACE_WEIGHT;
+    consumer->free_since = now;
+    consumer->claim = NULL;
+    set_state(consumer, CONSUMER_COMING);
+    hand_back(handler->prefetch, claim, verdict);
+    unlock(handler->prefetch, is_running_low(handler));
 }
 
-void seat_step_out(struct seat *seat) {
-    struct tray *tray = seat->handler->tray;
-    pthread_mutex_lock(&tray->lock);
-    bool was_present = seat->state != SEAT_ABSENT && seat->state != SEAT_BUSY;
+void consumer_leave(struct consumer *consumer) {
+    struct prefetch *prefetch = consumer->handler->prefetch;
+    pthread_mutex_lock(&prefetch->lock);
+    bool was_present = consumer->state != CONSUMER_ABSENT && consumer->state != CONSUMER_BUSY;
     if (was_present) {
-        set_state(seat, SEAT_ABSENT);
-        release_stock(seat->handler);
+        set_state(consumer, CONSUMER_ABSENT);
+        release_backlog(consumer->handler);
     }
-    unlock(tray, was_present);
+    unlock(prefetch, was_present);
 }
 
-void seat_wake(struct seat *seat) {
-    if (!trigger_set_due(&seat->trigger, 0)) seat_step_out(seat);
+void consumer_wake(struct consumer *consumer) {
+    if (!trigger_set_due(&consumer->trigger, 0)) consumer_leave(consumer);
 }
 
-static struct seat *first_open_seat(const struct handler *handler) {
-    struct seat *seat = handler->seats;
-    while (seat && (!seat->trigger.id || seat->closed)) seat = seat->next;
-    return seat;
+static struct consumer *first_open_consumer(const struct handler *handler) {
+    struct consumer *consumer = handler->consumers;
+    while (consumer && (!consumer->trigger.id || consumer->closed)) consumer = consumer->next;
+    return consumer;
 }
 
-/* ---- The broker ---- */
+/* ---- The poller ---- */
 
-void tray_count_missed(struct tray *tray, const struct claims *recorded) {
+void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recorded) {
     for (const struct claim *claim = recorded->first; claim; claim = claim->next) {
         if (!claim->missed) continue;
-        pthread_mutex_lock(&tray->lock);
-        struct seat *seat = first_open_seat(claim->handler);
-        if (seat) trigger_count_missed(&seat->trigger, claim->missed);
-        pthread_mutex_unlock(&tray->lock);
+        pthread_mutex_lock(&prefetch->lock);
+        struct consumer *consumer = first_open_consumer(claim->handler);
+        if (consumer) trigger_count_missed(&consumer->trigger, claim->missed);
+        pthread_mutex_unlock(&prefetch->lock);
     }
 }
 
-struct survey tray_survey(struct tray *tray, struct claims *finished) {
+struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished) {
     lsched_nanos now = nanos_now();
-    pthread_mutex_lock(&tray->lock);
-    struct survey survey = {.urgent = tray->urgent};
-    for (struct handler *handler = tray->handlers; handler; handler = handler->next) {
-        size_t free_seats = count_free_seats(handler);
-        if (handler->ready.count > free_seats && now - handler->ready_since > SHELF_LIFE)
-            release_stock(handler);
-        size_t ready = handler->ready.count, wanted = full_stock(handler);
-        if (wanted < free_seats) wanted = free_seats;
-        handler->free_seats = free_seats > ready ? free_seats - ready : 0;
+    pthread_mutex_lock(&prefetch->lock);
+    struct demand demand = {.urgent = prefetch->urgent};
+    for (struct handler *handler = prefetch->handlers; handler; handler = handler->next) {
+        size_t free_consumers = count_free_consumers(handler);
+        if (handler->ready.count > free_consumers && now - handler->ready_since > LONGEST_PREFETCH)
+            release_backlog(handler);
+        size_t ready = handler->ready.count, wanted = full_backlog(handler);
+        if (wanted < free_consumers) wanted = free_consumers;
+        handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
         handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
-        survey.attended |= count_seats(handler) > 0;
-        survey.holding |= ready + handler->seats_in[SEAT_BUSY] > 0;
-        survey.stocked |= ready > free_seats;
+        demand.attended |= count_consumers(handler) > 0;
+        demand.holding |= ready + handler->consumers_in[CONSUMER_BUSY] > 0;
+        demand.has_backlog |= ready > free_consumers;
     }
-    survey.lapsed_out = tray->lapsed_out;
-    survey.last_chances_out = tray->last_chances_out;
-    claims_move(finished, &tray->finished);
-    tray->urgent = false;
-    pthread_mutex_unlock(&tray->lock);
-    return survey;
+    demand.lapsed_out = prefetch->lapsed_out;
+    demand.last_chances_out = prefetch->last_chances_out;
+    claims_move(finished, &prefetch->finished);
+    prefetch->urgent = false;
+    pthread_mutex_unlock(&prefetch->lock);
+    return demand;
 }
 
-void tray_deliver(struct tray *tray) {
-    struct seat *woken = NULL;
+void prefetch_deliver(struct prefetch *prefetch) {
+    struct consumer *woken = NULL;
     lsched_nanos now = nanos_now();
-    pthread_mutex_lock(&tray->lock);
-    for (struct handler *handler = tray->handlers; handler; handler = handler->next) {
+    pthread_mutex_lock(&prefetch->lock);
+    for (struct handler *handler = prefetch->handlers; handler; handler = handler->next) {
         for (const struct claim *claim = handler->claimed.first; claim; claim = claim->next) {
-            tray->lapsed_out += claim->lapses > 0;
-            tray->last_chances_out += claim->is_last_chance;
+            prefetch->lapsed_out += claim->lapses > 0;
+            prefetch->last_chances_out += claim->is_last_chance;
         }
         if (handler->claimed.first) handler->ready_since = now;
         claims_move(&handler->ready, &handler->claimed);
-        if (count_seats(handler) == 0) release_stock(handler);
-        while (handler->idle && handler->seats_in[SEAT_COMING] < handler->ready.count) {
-            struct seat *seat = handler->idle;
-            set_state(seat, SEAT_COMING);
-            seat->free_since = now;
-            seat->next_woken = woken;
-            woken = seat;
+        if (count_consumers(handler) == 0) release_backlog(handler);
+        while (handler->idle && handler->consumers_in[CONSUMER_COMING] < handler->ready.count) {
+            struct consumer *consumer = handler->idle;
+            set_state(consumer, CONSUMER_COMING);
+            consumer->free_since = now;
+            consumer->next_woken = woken;
+            woken = consumer;
         }
     }
-    pthread_mutex_unlock(&tray->lock);
-    for (; woken; woken = woken->next_woken) seat_wake(woken);
+    pthread_mutex_unlock(&prefetch->lock);
+    for (; woken; woken = woken->next_woken) consumer_wake(woken);
 }
 
-struct claim **tray_list(struct tray *tray, size_t *count) {
+struct claim **prefetch_list(struct prefetch *prefetch, size_t *count) {
     size_t most = 1;
-    pthread_mutex_lock(&tray->lock);
-    for (const struct handler *handler = tray->handlers; handler; handler = handler->next)
-        most += handler->ready.count + handler->seats_in[SEAT_BUSY];
+    pthread_mutex_lock(&prefetch->lock);
+    for (const struct handler *handler = prefetch->handlers; handler; handler = handler->next)
+        most += handler->ready.count + handler->consumers_in[CONSUMER_BUSY];
     struct claim **claims = malloc(most * sizeof *claims);
     *count = 0;
-    for (struct handler *handler = tray->handlers; claims && handler; handler = handler->next) {
+    for (struct handler *handler = prefetch->handlers; claims && handler; handler = handler->next) {
         for (struct claim *claim = handler->ready.first; claim; claim = claim->next)
             if (!claim->lost) claims[(*count)++] = claim;
-        for (const struct seat *seat = handler->seats; seat; seat = seat->next)
-            if (seat->claim && !seat->claim->lost) claims[(*count)++] = seat->claim;
+        for (const struct consumer *consumer = handler->consumers; consumer;
+             consumer = consumer->next)
+            if (consumer->claim && !consumer->claim->lost) claims[(*count)++] = consumer->claim;
     }
-    pthread_mutex_unlock(&tray->lock);
+    pthread_mutex_unlock(&prefetch->lock);
     return claims;
 }
 
-static void interrupt_run(const struct tray *tray, const struct claim *claim) {
-    for (const struct handler *handler = tray->handlers; handler; handler = handler->next)
-        for (struct seat *seat = handler->seats; seat; seat = seat->next)
-            if (seat->claim == claim) seat->interrupt(seat->trigger.data);
+static void interrupt_run(const struct prefetch *prefetch, const struct claim *claim) {
+    for (const struct handler *handler = prefetch->handlers; handler; handler = handler->next)
+        for (struct consumer *consumer = handler->consumers; consumer; consumer = consumer->next)
+            if (consumer->claim == claim) consumer->interrupt(consumer->trigger.data);
 }
 
-void tray_extend(struct tray *tray, struct claim **claims, const enum lease *leases, size_t count,
-                 lsched_nanos expires) {
-    pthread_mutex_lock(&tray->lock);
+void prefetch_extend(struct prefetch *prefetch, struct claim **claims, const enum lease *leases,
+                     size_t count, lsched_nanos expires) {
+    pthread_mutex_lock(&prefetch->lock);
     for (size_t i = 0; i < count; i++) {
         claims[i]->lost = leases[i] != LEASE_RENEWED;
-        if (leases[i] == LEASE_TAKEN) interrupt_run(tray, claims[i]);
+        if (leases[i] == LEASE_TAKEN) interrupt_run(prefetch, claims[i]);
         claims[i]->expires = expires;
     }
-    pthread_mutex_unlock(&tray->lock);
+    pthread_mutex_unlock(&prefetch->lock);
 }
 
 static bool removes(const struct write *write, const struct claim *claim) {
@@ -275,55 +278,57 @@ static bool removes(const struct write *write, const struct claim *claim) {
 }
 
 /* A claim that is marked in vain is released, and claimed again. */
-void tray_withdraw(struct tray *tray, const struct request *request) {
+void prefetch_withdraw(struct prefetch *prefetch, const struct request *request) {
     size_t matched = 0;
     for (size_t i = 0; i < request->count && matched <= MAX_WRITES_TO_MATCH; i++) {
         const struct write *write = &request->writes[i];
         if (!write->key && write->statement != SQL_CANCEL_ID) continue;
         bool all = ++matched > MAX_WRITES_TO_MATCH;
-        pthread_mutex_lock(&tray->lock);
-        for (struct handler *handler = tray->handlers; handler; handler = handler->next)
+        pthread_mutex_lock(&prefetch->lock);
+        for (struct handler *handler = prefetch->handlers; handler; handler = handler->next)
             for (struct claim *claim = handler->ready.first; claim; claim = claim->next)
                 claim->lost |= all || removes(write, claim);
-        pthread_mutex_unlock(&tray->lock);
+        pthread_mutex_unlock(&prefetch->lock);
     }
 }
 
 /* ---- Handlers ---- */
 
-struct handler *tray_add_handler(struct tray *tray, const char *name, int64_t attempts) {
+struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
+                                     int64_t attempts) {
     size_t size = strlen(name) + 1;
-    pthread_mutex_lock(&tray->lock);
-    struct handler *handler = tray->handlers;
+    pthread_mutex_lock(&prefetch->lock);
+    struct handler *handler = prefetch->handlers;
     while (handler && strcmp(handler->name, name) != 0) handler = handler->next;
     if (!handler && (handler = malloc(sizeof *handler + size))) {
-        *handler = (struct handler){tray, tray->handlers, attempts, .pace = FIRST_PACE,
+        *handler = (struct handler){prefetch, prefetch->handlers, attempts, .pace = FIRST_PACE,
                                     .needs_peek = true};
         memcpy(handler->name, name, size);
-        tray->handlers = handler;
+        prefetch->handlers = handler;
     }
     if (handler) handler->attempts = attempts;
-    pthread_mutex_unlock(&tray->lock);
+    pthread_mutex_unlock(&prefetch->lock);
     return handler;
 }
 
-bool tray_has_seat(struct tray *tray, const char *name) {
+bool prefetch_has_consumer(struct prefetch *prefetch, const char *name) {
     bool found = false;
-    pthread_mutex_lock(&tray->lock);
-    for (const struct handler *each = tray->handlers; each && !found; each = each->next)
-        found = (!name || strcmp(each->name, name) == 0) && first_open_seat(each);
-    pthread_mutex_unlock(&tray->lock);
+    pthread_mutex_lock(&prefetch->lock);
+    for (const struct handler *each = prefetch->handlers; each && !found; each = each->next)
+        found = (!name || strcmp(each->name, name) == 0) && first_open_consumer(each);
+    pthread_mutex_unlock(&prefetch->lock);
     return found;
 }
 
-void tray_free(struct tray *tray) {
-    for (struct handler *handler = tray->handlers, *next; handler; handler = next) {
+void prefetch_free(struct prefetch *prefetch) {
+    for (struct handler *handler = prefetch->handlers, *next; handler; handler = next) {
         next = handler->next;
         claims_free(&handler->ready);
-        for (struct seat *seat; (seat = handler->seats); trigger_release(&seat->trigger))
-            handler->seats = seat->next;
+        for (struct consumer *consumer; (consumer = handler->consumers);
+             trigger_release(&consumer->trigger))
+            handler->consumers = consumer->next;
         free(handler);
     }
-    claims_free(&tray->finished);
-    pthread_mutex_destroy(&tray->lock);
+    claims_free(&prefetch->finished);
+    pthread_mutex_destroy(&prefetch->lock);
 }

@@ -18,11 +18,11 @@
 #define SUMMARY_INTERVAL LSCHED_SECOND
 enum { SUMMARY_SHARE = 20 };
 
-struct durable {
-    struct durable_config config;
-    struct clerk writer, reader;
-    struct tray tray;
-    struct broker broker; /* the writer's */
+struct queue {
+    struct queue_config config;
+    struct db_thread writer, reader;
+    struct prefetch prefetch;
+    struct poller poller; /* the writer's */
 
     pthread_mutex_t lock; /* guards the rest, and the start of the reader */
     struct calendar calendar;
@@ -32,187 +32,188 @@ struct durable {
     char where[];
 };
 
-static void note_health(struct durable *durable, const char *error) {
-    pthread_mutex_lock(&durable->lock);
-    *stpncpy(durable->summary.error, error ? error : "", STORE_TEXT_SIZE - 1) = '\0';
-    pthread_mutex_unlock(&durable->lock);
+static void note_health(struct queue *queue, const char *error) {
+    pthread_mutex_lock(&queue->lock);
+    *stpncpy(queue->summary.error, error ? error : "", DB_TEXT_SIZE - 1) = '\0';
+    pthread_mutex_unlock(&queue->lock);
 }
 
 /* ---- The reader ---- */
 
-static const char *serve_read(struct durable *durable, struct request *request) {
-    struct session *session = &durable->reader.session;
-    bool read = session_connect(session) && request_read(request, session);
-    if (!read && session->failure == FAILURE_STALE)
-        read = session_connect(session) && request_read(request, session);
-    if (!read) return session->error;
-    pthread_mutex_lock(&durable->lock);
-    durable->summary.counted |= request->kind == REQUEST_COUNT;
-    if (request->kind == REQUEST_COUNT) durable->summary.counts = request->counts;
-    pthread_mutex_unlock(&durable->lock);
+static const char *serve_read(struct queue *queue, struct request *request) {
+    struct connection *connection = &queue->reader.connection;
+    bool read = connection_connect(connection) && request_read(request, connection);
+    if (!read && connection->failure == FAILURE_STALE)
+        read = connection_connect(connection) && request_read(request, connection);
+    if (!read) return connection->error;
+    pthread_mutex_lock(&queue->lock);
+    queue->summary.counted |= request->kind == REQUEST_COUNT;
+    if (request->kind == REQUEST_COUNT) queue->summary.counts = request->counts;
+    pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
 /* Returns when the next is due. */
-static lsched_nanos take_summary(struct durable *durable) {
+static lsched_nanos take_summary(struct queue *queue) {
     lsched_nanos began = nanos_now();
-    const char *error = serve_read(durable, &(struct request){.kind = REQUEST_COUNT});
+    const char *error = serve_read(queue, &(struct request){.kind = REQUEST_COUNT});
     /* A writer with handlers uses the database all the time, and knows better. */
-    if (!durable->tray.handlers) note_health(durable, error);
+    if (!queue->prefetch.handlers) note_health(queue, error);
     lsched_nanos now = nanos_now();
     return now + SUMMARY_INTERVAL + (error ? 0 : SUMMARY_SHARE * (now - began));
 }
 
 static void run_reader(void *argument) {
-    struct durable *durable = argument;
-    struct clerk *clerk = &durable->reader;
+    struct queue *queue = argument;
+    struct db_thread *db_thread = &queue->reader;
     platform_name_thread("sched-count");
-    for (lsched_nanos summary_at = 0; !clerk_is_stopping(clerk);) {
-        session_changed(&clerk->session);
-        for (struct request *request = clerk_collect(clerk), *next; request; request = next) {
+    for (lsched_nanos summary_at = 0; !db_thread_is_stopping(db_thread);) {
+        connection_changed(&db_thread->connection);
+        for (struct request *request = db_thread_collect(db_thread), *next; request;
+             request = next) {
             next = request->next;
-            request_finish(request, serve_read(durable, request));
+            request_finish(request, serve_read(queue, request));
         }
-        if (durable->keeps_summary && nanos_now() >= summary_at) summary_at = take_summary(durable);
-        clerk_sleep(clerk, durable->keeps_summary ? summary_at : LSCHED_NEVER);
+        if (queue->keeps_summary && nanos_now() >= summary_at) summary_at = take_summary(queue);
+        db_thread_sleep(db_thread, queue->keeps_summary ? summary_at : LSCHED_NEVER);
     }
 }
 
-static bool start_reader(struct durable *durable) {
-    pthread_mutex_lock(&durable->lock);
-    bool started = durable->reader.started || clerk_start(&durable->reader, run_reader, durable);
-    pthread_mutex_unlock(&durable->lock);
+static bool start_reader(struct queue *queue) {
+    pthread_mutex_lock(&queue->lock);
+    bool started = queue->reader.started || db_thread_start(&queue->reader, run_reader, queue);
+    pthread_mutex_unlock(&queue->lock);
     return started;
 }
 
 /* ---- The writer ---- */
 
 /* All that have come in meanwhile share one commit. */
-static bool store_requests(struct durable *durable, struct request *requests) {
-    struct session *session = &durable->writer.session;
-    bool stored = session_connect(session);
+static bool store_requests(struct queue *queue, struct request *requests) {
+    struct connection *connection = &queue->writer.connection;
+    bool stored = connection_connect(connection);
     for (struct request *each = requests; each && stored; each = each->next)
-        stored = request_write(each, session, durable->broker.calendar, !requests->next);
-    return stored && session_commit(session);
+        stored = request_write(each, connection, queue->poller.calendar, !requests->next);
+    return stored && connection_commit(connection);
 }
 
 /* Two hosts that write the same jobs in different orders deadlock, and the server undoes one. That
  * is part of waiting for a lock. */
-static void serve_requests(struct durable *durable, struct request *requests) {
-    const struct session *session = &durable->writer.session;
-    lsched_nanos limit = nanos_now() + durable->config.timeout;
-    bool stored = store_requests(durable, requests);
-    if (!stored && session->failure == FAILURE_STALE) stored = store_requests(durable, requests);
-    while (!stored && session->failure == FAILURE_DEADLOCK && nanos_now() < limit)
-        stored = store_requests(durable, requests);
-    const char *error = stored ? NULL : session->error;
-    note_health(durable, error);
+static void serve_requests(struct queue *queue, struct request *requests) {
+    const struct connection *connection = &queue->writer.connection;
+    lsched_nanos limit = nanos_now() + queue->config.timeout;
+    bool stored = store_requests(queue, requests);
+    if (!stored && connection->failure == FAILURE_STALE) stored = store_requests(queue, requests);
+    while (!stored && connection->failure == FAILURE_DEADLOCK && nanos_now() < limit)
+        stored = store_requests(queue, requests);
+    const char *error = stored ? NULL : connection->error;
+    note_health(queue, error);
 
     for (struct request *request = requests, *next; request; request = next) {
         next = request->next;
         if (!error && request->count > 0) {
-            tray_withdraw(&durable->tray, request);
-            broker_notice_change(&durable->broker);
+            prefetch_withdraw(&queue->prefetch, request);
+            poller_notice_change(&queue->poller);
         }
         if (error || request->kind == REQUEST_WRITE)
             request_finish(request, error);
-        else if (start_reader(durable))
-            clerk_post(&durable->reader, request);
+        else if (start_reader(queue))
+            db_thread_post(&queue->reader, request);
         else
             request_finish(request, "cannot start a thread");
     }
 }
 
 static void run_writer(void *argument) {
-    struct durable *durable = argument;
-    struct clerk *clerk = &durable->writer;
-    struct session *session = &clerk->session;
-    struct broker *broker = &durable->broker;
+    struct queue *queue = argument;
+    struct db_thread *db_thread = &queue->writer;
+    struct connection *connection = &db_thread->connection;
+    struct poller *poller = &queue->poller;
     platform_name_thread("sched-queue");
     for (;;) {
-        bool stopping = clerk_is_stopping(clerk);
-        struct request *requests = clerk_collect(clerk);
-        pthread_mutex_lock(&durable->lock);
-        broker->calendar = durable->calendar;
-        pthread_mutex_unlock(&durable->lock);
+        bool stopping = db_thread_is_stopping(db_thread);
+        struct request *requests = db_thread_collect(db_thread);
+        pthread_mutex_lock(&queue->lock);
+        poller->calendar = queue->calendar;
+        pthread_mutex_unlock(&queue->lock);
 
-        bool has_socket = session->store && session->driver->descriptor(session->store) >= 0;
-        if ((has_socket || broker->survey.attended) && session_changed(session))
-            broker_notice_change(broker);
-        if (broker_turn(broker, requests || stopping))
-            note_health(durable, broker->backoff ? session->error : NULL);
-        if (requests) serve_requests(durable, requests);
-        if (stopping && (!broker->finished.first || nanos_now() >= clerk->deadline)) return;
+        bool has_socket = connection->db && connection->driver->descriptor(connection->db) >= 0;
+        if ((has_socket || poller->demand.attended) && connection_changed(connection))
+            poller_notice_change(poller);
+        if (poller_turn(poller, requests || stopping))
+            note_health(queue, poller->backoff ? connection->error : NULL);
+        if (requests) serve_requests(queue, requests);
+        if (stopping && (!poller->finished.first || nanos_now() >= db_thread->deadline)) return;
 
-        bool polls = session->store && session->store->polled;
+        bool polls = connection->db && connection->db->polled;
         /* An announcement may have come in with the results, and would wake nobody. */
-        if (!polls && session_changed(session)) broker_notice_change(broker);
-        lsched_nanos next = broker_next(broker);
-        if (polls && broker->survey.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
-        clerk_sleep(clerk, nanos_min(next, clerk->deadline));
+        if (!polls && connection_changed(connection)) poller_notice_change(poller);
+        lsched_nanos next = poller_next(poller);
+        if (polls && poller->demand.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
+        db_thread_sleep(db_thread, nanos_min(next, db_thread->deadline));
     }
 }
 
 /* ---- Calls ---- */
 
-static void free_durable(struct durable *durable) {
-    broker_free(&durable->broker);
-    tray_free(&durable->tray);
-    pthread_mutex_destroy(&durable->lock);
-    free(durable);
+static void free_queue(struct queue *queue) {
+    poller_free(&queue->poller);
+    prefetch_free(&queue->prefetch);
+    pthread_mutex_destroy(&queue->lock);
+    free(queue);
 }
 
-struct durable *durable_open(const struct durable_config *config) {
+struct queue *queue_open(const struct queue_config *config) {
     size_t size = strlen(config->where) + 1;
-    struct durable *durable = malloc(sizeof *durable + size);
-    if (!durable) return NULL;
-    struct store_options writing = {durable->where, config->create, .awaits_server = true,
-                                    .timeout = config->timeout, .patience = WRITER_PATIENCE},
-                         reading = {durable->where, config->create, .timeout = config->timeout,
-                                    .patience = READER_PATIENCE};
-    *durable = (struct durable){
+    struct queue *queue = malloc(sizeof *queue + size);
+    if (!queue) return NULL;
+    struct db_options writing = {queue->where, config->create, .awaits_server = true,
+                                 .timeout = config->timeout, .patience = WRITER_PATIENCE},
+                      reading = {queue->where, config->create, .timeout = config->timeout,
+                                 .patience = READER_PATIENCE};
+    *queue = (struct queue){
         .config = *config,
-        .writer.session = {config->driver, .options = writing},
-        .reader.session = {config->driver, .options = reading},
-        .tray = {.lock = PTHREAD_MUTEX_INITIALIZER, .broker = &durable->writer},
-        .broker = {&durable->config, &durable->tray, .session = &durable->writer.session},
+        .writer.connection = {config->driver, .options = writing},
+        .reader.connection = {config->driver, .options = reading},
+        .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .poller = &queue->writer},
+        .poller = {&queue->config, &queue->prefetch, .connection = &queue->writer.connection},
         .lock = PTHREAD_MUTEX_INITIALIZER};
-    durable->config.where = memcpy(durable->where, config->where, size);
-    if (clerk_start(&durable->writer, run_writer, durable)) return durable;
-    free_durable(durable);
+    queue->config.where = memcpy(queue->where, config->where, size);
+    if (db_thread_start(&queue->writer, run_writer, queue)) return queue;
+    free_queue(queue);
     return NULL;
 }
 
-void durable_close(struct durable *durable) {
-    clerk_stop(&durable->writer, CLOSING_GRACE);
-    clerk_stop(&durable->reader, 0);
-    free_durable(durable);
+void queue_close(struct queue *queue) {
+    db_thread_stop(&queue->writer, CLOSING_GRACE);
+    db_thread_stop(&queue->reader, 0);
+    free_queue(queue);
 }
 
-void durable_submit(struct durable *durable, struct request *request) {
+void queue_submit(struct queue *queue, struct request *request) {
     request->references++;
-    clerk_post(&durable->writer, request);
+    db_thread_post(&queue->writer, request);
 }
 
-void durable_set_calendar(struct durable *durable, struct calendar calendar) {
-    pthread_mutex_lock(&durable->lock);
-    durable->calendar = calendar;
-    pthread_mutex_unlock(&durable->lock);
+void queue_set_calendar(struct queue *queue, struct calendar calendar) {
+    pthread_mutex_lock(&queue->lock);
+    queue->calendar = calendar;
+    pthread_mutex_unlock(&queue->lock);
 }
 
-struct summary durable_summary(struct durable *durable) {
-    if (!atomic_exchange(&durable->keeps_summary, true) && start_reader(durable))
-        clerk_ring(&durable->reader);
-    pthread_mutex_lock(&durable->lock);
-    struct summary summary = durable->summary;
-    pthread_mutex_unlock(&durable->lock);
+struct summary queue_summary(struct queue *queue) {
+    if (!atomic_exchange(&queue->keeps_summary, true) && start_reader(queue))
+        db_thread_wake(&queue->reader);
+    pthread_mutex_lock(&queue->lock);
+    struct summary summary = queue->summary;
+    pthread_mutex_unlock(&queue->lock);
     return summary;
 }
 
-bool durable_has_consumer(struct durable *durable, const char *name) {
-    return tray_has_seat(&durable->tray, name);
+bool queue_has_consumer(struct queue *queue, const char *name) {
+    return prefetch_has_consumer(&queue->prefetch, name);
 }
 
-struct handler *durable_handler(struct durable *durable, const char *name, int64_t attempts) {
-    return tray_add_handler(&durable->tray, name, attempts);
+struct handler *queue_handler(struct queue *queue, const char *name, int64_t attempts) {
+    return prefetch_add_handler(&queue->prefetch, name, attempts);
 }

@@ -8,11 +8,11 @@
 
 #include "core/queue/request.h"
 
-struct durable;
+struct queue;
 struct handler;
 
-struct durable_config {
-    const struct store_driver *driver;
+struct queue_config {
+    const struct db_driver *driver;
     const char *where;
     bool create; /* the queue, if it is missing */
     lsched_nanos lease, timeout;
@@ -21,32 +21,32 @@ struct durable_config {
 };
 
 /* Connects with the first request. NULL if out of memory, descriptors or threads. */
-struct durable *durable_open(const struct durable_config *config);
+struct queue *queue_open(const struct queue_config *config);
 
 /* Every consumer's task must have ended. Gives the database a little time to record how their runs
  * ended. */
-void durable_close(struct durable *durable);
+void queue_close(struct queue *queue);
 
 /* It is served after every run that has finished by now has been recorded. */
-void durable_submit(struct durable *durable, struct request *request);
+void queue_submit(struct queue *queue, struct request *request);
 
 /* Needed for cron schedules. The calendar must outlive the queue. */
-void durable_set_calendar(struct durable *durable, struct calendar calendar);
+void queue_set_calendar(struct queue *queue, struct calendar calendar);
 
 struct summary {
     bool counted;
     struct counts counts;
-    char error[STORE_TEXT_SIZE]; /* empty unless the last use of the database failed */
+    char error[DB_TEXT_SIZE]; /* empty unless the last use of the database failed */
 };
 
 /* What was last found. From the first call on, the queue keeps it fresh. */
-struct summary durable_summary(struct durable *durable);
+struct summary queue_summary(struct queue *queue);
 
 /* Whether a consumer's task is waiting for jobs with that handler's name; or, given NULL, any. */
-bool durable_has_consumer(struct durable *durable, const char *name);
+bool queue_has_consumer(struct queue *queue, const char *name);
 
-/* For consumer.c. A job that keeps losing its host is dead after `attempts`. NULL if out of
+/* For queue_trigger.c. A job that keeps losing its host is dead after `attempts`. NULL if out of
  * memory. */
-struct handler *durable_handler(struct durable *durable, const char *name, int64_t attempts);
+struct handler *queue_handler(struct queue *queue, const char *name, int64_t attempts);
 
 #endif

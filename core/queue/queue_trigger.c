@@ -11,24 +11,24 @@
 
 enum { ERROR_MAX_BYTES = 4000 };
 
-struct consumer {
-    struct seat seat;
-    struct durable *durable;
+struct queue_trigger {
+    struct consumer consumer;
+    struct queue *queue;
     lsched_place place; /* of its last turn, or LSCHED_HELD if it has had none */
 };
 
 /* ---- Runs ---- */
 
 static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_run *run) {
-    struct consumer *self = (struct consumer *)trigger;
+    struct queue_trigger *self = (struct queue_trigger *)trigger;
     self->place = run->place == LSCHED_HOME ? LSCHED_HOME : LSCHED_ANY;
-    const struct claim *claim = seat_take(&self->seat, false);
+    const struct claim *claim = consumer_take(&self->consumer, false);
     if (!claim) {
         /* Before it can be woken, or this would undo that. */
         trigger_set_due(trigger, LSCHED_NEVER);
-        if (!(claim = seat_take(&self->seat, true))) return TRIGGER_WAIT;
+        if (!(claim = consumer_take(&self->consumer, true))) return TRIGGER_WAIT;
     }
-    int64_t attempts = self->seat.handler->attempts + claim->lapses;
+    int64_t attempts = self->consumer.handler->attempts + claim->lapses;
     trigger->item = (struct trigger_item){claim->id, (uint32_t)claim->attempt,
                                           attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX};
     return TRIGGER_RUN;
@@ -47,19 +47,19 @@ static const char *clean_error(const char *error, size_t length, char text[ERROR
 }
 
 static void end(struct trigger *trigger, struct lsched_run *run, const char *error, size_t length) {
-    struct seat *seat = (struct seat *)trigger;
+    struct consumer *consumer = (struct consumer *)trigger;
     if (run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_INTERRUPTED) {
-        seat_finish(seat, run->outcome == LSCHED_COMPLETED ? VERDICT_DONE : VERDICT_RELEASE, 0,
-                    NULL);
+        consumer_finish(consumer, run->outcome == LSCHED_COMPLETED ? VERDICT_DONE : VERDICT_RELEASE,
+                        0, NULL);
     } else {
         char text[ERROR_MAX_BYTES];
         bool retries = run->outcome == LSCHED_RETRY;
-        seat_finish(seat, retries ? VERDICT_RETRY : VERDICT_DEAD,
-                    retries ? run->resume_at - lsched_now(run->pool) : 0,
-                    clean_error(error, length, text));
+        consumer_finish(consumer, retries ? VERDICT_RETRY : VERDICT_DEAD,
+                        retries ? run->resume_at - lsched_now(run->pool) : 0,
+                        clean_error(error, length, text));
         run->outcome = LSCHED_FAILED;
     }
-    seat_wake(seat);
+    consumer_wake(consumer);
 }
 
 /* ---- Ending. A chore keeps the pool from ending until its runs are recorded. ---- */
@@ -84,8 +84,8 @@ static void free_recording(void *data) {
     free(data);
 }
 
-static void await_recording(const struct consumer *self) {
-    lsched *pool = self->seat.trigger.pool;
+static void await_recording(const struct queue_trigger *self) {
+    lsched *pool = self->consumer.trigger.pool;
     struct recording *recording = malloc(sizeof *recording);
     if (!recording) return;
     *recording = (struct recording){request_new(REQUEST_WRITE), pool, 0};
@@ -98,17 +98,17 @@ static void await_recording(const struct consumer *self) {
     }
     lsched_id id = recording->chore;
     request_notify(recording->request, on_recorded, recording);
-    durable_submit(self->durable, recording->request);
+    queue_submit(self->queue, recording->request);
     if (lsched_move(pool, id, self->place) != LSCHED_OK) lsched_cancel(pool, id);
 }
 
-static void close_consumer(struct trigger *trigger) {
-    struct consumer *self = (struct consumer *)trigger;
-    if (self->seat.claim) seat_finish(&self->seat, VERDICT_RELEASE, 0, NULL);
-    seat_step_out(&self->seat);
+static void close_trigger(struct trigger *trigger) {
+    struct queue_trigger *self = (struct queue_trigger *)trigger;
+    if (self->consumer.claim) consumer_finish(&self->consumer, VERDICT_RELEASE, 0, NULL);
+    consumer_leave(&self->consumer);
     if (self->place != LSCHED_HELD && !lsched_get_config(trigger->pool).virtual_clock)
         await_recording(self);
-    self->seat.closed = true;
+    self->consumer.closed = true;
 }
 
 /* ---- Life ---- */
@@ -122,19 +122,19 @@ static void destroy(struct trigger *trigger) {
     free(trigger);
 }
 
-static const struct trigger_type TYPE = {begin, end, describe, destroy, .close = close_consumer};
+static const struct trigger_type TYPE = {begin, end, describe, destroy, .close = close_trigger};
 
-struct trigger *consumer_new(lsched *pool, struct durable *durable,
-                             const struct consumer_config *config) {
-    struct handler *handler = durable_handler(durable, config->handler, config->attempts);
-    struct consumer *self = handler ? malloc(sizeof *self) : NULL;
+struct trigger *queue_trigger_new(lsched *pool, struct queue *queue,
+                                  const struct queue_trigger_config *config) {
+    struct handler *handler = queue_handler(queue, config->handler, config->attempts);
+    struct queue_trigger *self = handler ? malloc(sizeof *self) : NULL;
     if (!self) return NULL;
-    *self = (struct consumer){
-        {{&TYPE, 1, .pool = pool}, handler, .interrupt = config->interrupt}, durable, LSCHED_HELD};
-    seat_add(&self->seat);
-    return &self->seat.trigger;
+    *self = (struct queue_trigger){
+        {{&TYPE, 1, .pool = pool}, handler, .interrupt = config->interrupt}, queue, LSCHED_HELD};
+    consumer_add(&self->consumer);
+    return &self->consumer.trigger;
 }
 
-const struct claim *consumer_claim(const struct trigger *trigger) {
-    return trigger && trigger->type == &TYPE ? ((const struct seat *)trigger)->claim : NULL;
+const struct claim *queue_trigger_claim(const struct trigger *trigger) {
+    return trigger && trigger->type == &TYPE ? ((const struct consumer *)trigger)->claim : NULL;
 }

@@ -6,7 +6,7 @@
 #include "core/queue/claim.h"
 #include "core/queue/queue.h"
 
-struct consumer_config {
+struct queue_trigger_config {
     const char *handler;
     int64_t attempts;
     /* Another host has taken the job of the run in progress. `data` is the task's. It is called
@@ -15,10 +15,10 @@ struct consumer_config {
 };
 
 /* With one reference. NULL if out of memory. Its task must end before the queue is closed. */
-struct trigger *consumer_new(lsched *pool, struct durable *durable,
-                             const struct consumer_config *config);
+struct trigger *queue_trigger_new(lsched *pool, struct queue *queue,
+                                  const struct queue_trigger_config *config);
 
 /* The job of the run in progress, on that run's thread. NULL for any other trigger, or for none. */
-const struct claim *consumer_claim(const struct trigger *trigger);
+const struct claim *queue_trigger_claim(const struct trigger *trigger);
 
 #endif

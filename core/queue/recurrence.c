@@ -8,9 +8,9 @@ const char *const RECURRENCE_MISSED[] = {"all", "once", "skip", NULL};
 
 /* A local zone that is given by a file or a rule has a name that finds nothing. */
 static struct zone *find_zone(struct calendar calendar, const char *name) {
-    struct zone *zone = calendar.module->atlas_find(calendar.atlas, name);
+    struct zone *zone = calendar.module->zone_cache_find(calendar.zone_cache, name);
     if (zone) return zone;
-    zone = calendar.module->atlas_find(calendar.atlas, NULL);
+    zone = calendar.module->zone_cache_find(calendar.zone_cache, NULL);
     return zone && strcmp(calendar.module->zone_name(zone), name) == 0 ? zone : NULL;
 }
 

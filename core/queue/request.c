@@ -23,13 +23,13 @@ bool request_add(struct request *request, struct write write) {
         request->capacity = capacity;
     }
     char *space = write.strings =
-        malloc(packing_size(write.handler) + packing_size(write.data) + packing_size(write.key) +
-               packing_size(write.schedule) + 1);
+        malloc(packed_string_size(write.handler) + packed_string_size(write.data) +
+               packed_string_size(write.key) + packed_string_size(write.schedule) + 1);
     if (!space) return false;
-    write.handler = packing_copy(&space, write.handler);
-    write.data = packing_copy(&space, write.data);
-    write.key = packing_copy(&space, write.key);
-    write.schedule = packing_copy(&space, write.schedule);
+    write.handler = packed_string_copy(&space, write.handler);
+    write.data = packed_string_copy(&space, write.data);
+    write.key = packed_string_copy(&space, write.key);
+    write.schedule = packed_string_copy(&space, write.schedule);
     request->writes[request->count++] = write;
     return true;
 }
@@ -102,53 +102,54 @@ static void keep_id(void *writes, size_t index, const struct datum *columns) {
     ((struct write *)writes)[index].result = columns[0].integer;
 }
 
-static bool put(struct session *session, enum statement statement, struct write *writes,
+static bool put(struct connection *connection, enum statement statement, struct write *writes,
                 size_t count) {
-    return session_run(session, &(struct query){statement, .bind = bind_job, .times = count,
-                                                .on_row = keep_id, .context = writes});
+    return connection_run(connection, &(struct query){statement, .bind = bind_job, .times = count,
+                                                      .on_row = keep_id, .context = writes});
 }
 
 /* A declaration that differs from the stored one finds its row locked, and replaces it. */
-static bool declare(struct session *session, struct write *write, struct calendar calendar) {
+static bool declare(struct connection *connection, struct write *write, struct calendar calendar) {
     if (write->timing == DUE_BY_SCHEDULE) {
         struct recurrence recurrence;
         if (!recurrence_parse(write->schedule, calendar, &recurrence))
-            return session_fail(session, "the schedule cannot be stored");
-        if (!session_read_clock(session)) return false;
-        write->due = recurrence_after(&recurrence, session_now(session));
+            return connection_fail(connection, "the schedule cannot be stored");
+        if (!connection_read_clock(connection)) return false;
+        write->due = recurrence_after(&recurrence, connection_now(connection));
     }
     write->result = 0; /* this may be a second try */
-    if (!put(session, SQL_DECLARE, write, 1) || !(write->result || put(session, SQL_PUT, write, 1)))
+    if (!put(connection, SQL_DECLARE, write, 1) ||
+        !(write->result || put(connection, SQL_PUT, write, 1)))
         return false;
     /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
     struct query drop = {SQL_DROP_IF_DUE,
                          .arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
-    return write->due != CIVIL_NEVER || session_run(session, &drop);
+    return write->due != CIVIL_NEVER || connection_run(connection, &drop);
 }
 
-static bool mend(struct session *session, struct write *write) {
+static bool mend(struct connection *connection, struct write *write) {
     struct query query = {write->statement, .arguments = {write->key ? datum_text(write->key)
                                                                      : datum_integer(write->id)}};
-    if (!session_run(session, &query)) return false;
+    if (!connection_run(connection, &query)) return false;
     write->result = query.changed;
-    return write->statement < SQL_REVIVE_ID || session_do(session, SQL_ANNOUNCE);
+    return write->statement < SQL_REVIVE_ID || connection_do(connection, SQL_ANNOUNCE);
 }
 
-bool request_write(struct request *request, struct session *session, struct calendar calendar,
+bool request_write(struct request *request, struct connection *connection, struct calendar calendar,
                    bool alone) {
     if (request->count == 0) return true;
     bool is_one_statement = request->count == 1 && request->writes->statement == SQL_PUT;
-    if (!(alone && is_one_statement) && !session_begin(session)) return false;
+    if (!(alone && is_one_statement) && !connection_begin(connection)) return false;
     const struct write *end = request->writes + request->count;
     for (struct write *write = request->writes, *next; write < end; write = next) {
         bool written;
         next = write + 1;
         if (write->statement == SQL_PUT) {
             while (next < end && next->statement == SQL_PUT) next++;
-            written = put(session, SQL_PUT, write, (size_t)(next - write));
+            written = put(connection, SQL_PUT, write, (size_t)(next - write));
         } else {
-            written = write->statement == SQL_DECLARE ? declare(session, write, calendar)
-                                                      : mend(session, write);
+            written = write->statement == SQL_DECLARE ? declare(connection, write, calendar)
+                                                      : mend(connection, write);
         }
         if (!written) return false;
     }
@@ -174,7 +175,7 @@ static void keep_listed(void *context, size_t index, const struct datum *columns
     enum { ID, ATTEMPTS, DUE, HANDLER, DATA, KEY, SCHEDULE, ERROR };
     struct listing *listing = context;
     size_t size = sizeof(struct listed);
-    for (int i = HANDLER; i <= ERROR; i++) size += packing_size(columns[i].text);
+    for (int i = HANDLER; i <= ERROR; i++) size += packed_string_size(columns[i].text);
     struct listed *job = malloc(size);
     listing->incomplete |= !job;
     if (!job) return;
@@ -182,30 +183,30 @@ static void keep_listed(void *context, size_t index, const struct datum *columns
                            .attempts = columns[ATTEMPTS].integer,
                            .due = columns[DUE].integer};
     char *space = job->strings;
-    job->handler = packing_copy(&space, columns[HANDLER].text);
-    job->data = packing_copy(&space, columns[DATA].text);
-    job->key = packing_copy(&space, columns[KEY].text);
-    job->schedule = packing_copy(&space, columns[SCHEDULE].text);
-    job->error = packing_copy(&space, columns[ERROR].text);
+    job->handler = packed_string_copy(&space, columns[HANDLER].text);
+    job->data = packed_string_copy(&space, columns[DATA].text);
+    job->key = packed_string_copy(&space, columns[KEY].text);
+    job->schedule = packed_string_copy(&space, columns[SCHEDULE].text);
+    job->error = packed_string_copy(&space, columns[ERROR].text);
     *listing->end = job;
     listing->end = &job->next;
     listing->room--;
 }
 
-static bool list(struct session *session, enum job_state state, struct listing *listing) {
+static bool list(struct connection *connection, enum job_state state, struct listing *listing) {
     struct query query = {SQL_LIST,
                           {datum_integer(state), datum_integer(listing->room)},
                           .on_row = keep_listed,
                           .context = listing};
-    return session_run(session, &query) &&
-           (!listing->incomplete || session_fail(session, lsched_strerror(LSCHED_NO_MEMORY)));
+    return connection_run(connection, &query) &&
+           (!listing->incomplete || connection_fail(connection, lsched_strerror(LSCHED_NO_MEMORY)));
 }
 
-bool request_read(struct request *request, struct session *session) {
+bool request_read(struct request *request, struct connection *connection) {
     if (request->kind == REQUEST_COUNT)
-        return session_run(session, &(struct query){SQL_COUNT, .on_row = keep_counts,
-                                                    .context = &request->counts});
+        return connection_run(connection, &(struct query){SQL_COUNT, .on_row = keep_counts,
+                                                          .context = &request->counts});
     struct listing listing = {&request->listed, request->limit, false};
-    return (request->state != JOB_PENDING || list(session, JOB_LAPSED, &listing)) &&
-           list(session, request->state, &listing);
+    return (request->state != JOB_PENDING || list(connection, JOB_LAPSED, &listing)) &&
+           list(connection, request->state, &listing);
 }

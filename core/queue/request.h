@@ -44,7 +44,7 @@ struct request {
     int64_t limit;
 
     _Atomic bool done;
-    char error[STORE_TEXT_SIZE]; /* empty unless it failed */
+    char error[DB_TEXT_SIZE]; /* empty unless it failed */
     struct counts counts;
     struct listed *listed;
 
@@ -75,9 +75,9 @@ void request_release(struct request *request);
 /* ---- For the queue ---- */
 
 /* Leaves a transaction open, unless the request is `alone` in it and needs none. */
-bool request_write(struct request *request, struct session *session, struct calendar calendar,
+bool request_write(struct request *request, struct connection *connection, struct calendar calendar,
                    bool alone);
-bool request_read(struct request *request, struct session *session);
+bool request_read(struct request *request, struct connection *connection);
 
 /* Gives up the queue's reference. `error` is NULL for a success. */
 void request_finish(struct request *request, const char *error);

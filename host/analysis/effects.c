@@ -67,10 +67,10 @@ static void add_unit(struct effects *effects, const struct code *code, int closu
     lua_State *L = effects->L;
     const struct flow *flow = &code->flow;
     uint32_t base = effects->points.count, first_site = effects->sites.count;
-    uint32_t witness = object_of(effects, closure);
+    uint32_t sample = object_of(effects, closure);
     uint32_t unit = vector_push(
         L, effects->units,
-        (struct unit){.code = code, .base = base, .closure = witness, .trusted = code->installed});
+        (struct unit){.code = code, .base = base, .closure = sample, .trusted = code->installed});
     for (uint32_t i = 0; i < flow->points; i++) add_point(effects);
     add_fact(effects, base + FLOW_UNKNOWN, THE_UNKNOWN);
 
@@ -210,14 +210,14 @@ static void mark_node(struct node *node, uint16_t marks, uint8_t obstacle) {
     node->marks |= marks;
 }
 
-static uint64_t identity_of_node(const struct effects *effects, const struct parcel *parcel,
+static uint64_t identity_of_node(const struct effects *effects, const struct snapshot *snapshot,
                                  uint32_t index, int objects) {
-    const struct node *node = parcel_node(parcel, index);
+    const struct node *node = snapshot_node(snapshot, index);
     switch (node->kind) {
     case N_CONSTANT: return key_of_pointer(node->constants);
     case N_GLOBAL: {
-        struct value name = node_values(parcel, index)[1];
-        return identity_of_name((struct slice){parcel_string(parcel, name), name.length});
+        struct value name = node_values(snapshot, index)[1];
+        return identity_of_name((struct slice){snapshot_string(snapshot, name), name.length});
     }
     case N_NATIVE: {
         lua_rawgeti(effects->L, objects, index);
@@ -229,9 +229,9 @@ static uint64_t identity_of_node(const struct effects *effects, const struct par
     }
 }
 
-void effects_mark(const struct effects *effects, struct parcel *parcel, int objects) {
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        struct node *node = parcel_node(parcel, index);
+void effects_mark(const struct effects *effects, struct snapshot *snapshot, int objects) {
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        struct node *node = snapshot_node(snapshot, index);
         if (node->kind == N_CLOSURE) {
             uint32_t unit = map_get(&effects->by_code, key_of_pointer(node->code));
             if (unit)
@@ -240,7 +240,7 @@ void effects_mark(const struct effects *effects, struct parcel *parcel, int obje
             continue;
         }
         uint32_t found =
-            map_get(&effects->by_identity, identity_of_node(effects, parcel, index, objects));
+            map_get(&effects->by_identity, identity_of_node(effects, snapshot, index, objects));
         if (!found) continue;
         const struct object *object = object_at(effects, found);
         mark_node(node, object->marks, object->obstacle);

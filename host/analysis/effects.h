@@ -23,14 +23,14 @@ void effects_add_escaped(struct effects *effects, int index);
 
 void effects_solve(struct effects *effects);
 
-/* Marks the nodes of a parcel packed from the same jobs, whose originals are at `objects`. */
-void effects_mark(const struct effects *effects, struct parcel *parcel, int objects);
+/* Marks the nodes of a snapshot packed from the same jobs, whose originals are at `objects`. */
+void effects_mark(const struct effects *effects, struct snapshot *snapshot, int objects);
 
 struct effects_summary {
     bool reaches_anything; /* some job calls load, or the like */
     bool reads_setting;    /* some job reads a library's field that the script may yet set */
     bool changes_result;   /* some job writes into what another task returned */
-    bool new_requirement;  /* the parcel was packed before it was known */
+    bool new_requirement;  /* the snapshot was packed before it was known */
     int missing_modules;   /* stack index of the set of required modules that are not loaded */
 };
 

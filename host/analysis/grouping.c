@@ -13,7 +13,7 @@ enum {
 
 struct grouping {
     lua_State *L;
-    struct parcel *parcel;
+    struct snapshot *snapshot;
     struct candidate *candidates;
     uint32_t count, nodes;
     bool live;
@@ -43,7 +43,7 @@ static int free_grouping(lua_State *L) {
 static const struct box_type GROUPING_BOX = {free_grouping, 0};
 
 static uint16_t *marks_of(const struct grouping *grouping, uint32_t node) {
-    return &parcel_node(grouping->parcel, node)->marks;
+    return &snapshot_node(grouping->snapshot, node)->marks;
 }
 
 static uint32_t *new_indexes(const struct grouping *grouping, size_t count) {
@@ -55,11 +55,11 @@ static uint32_t *new_indexes(const struct grouping *grouping, size_t count) {
 static void find_holders(struct grouping *grouping) {
     uint32_t *first = grouping->first_holder = new_indexes(grouping, (size_t)grouping->nodes + 1);
     for (uint32_t node = 1; node < grouping->nodes; node++)
-        FOR_EACH_CHILD(child, grouping->parcel, node) first[child]++;
+        FOR_EACH_CHILD(child, grouping->snapshot, node) first[child]++;
     for (uint32_t node = 1; node <= grouping->nodes; node++) first[node] += first[node - 1];
     grouping->holders = new_indexes(grouping, first[grouping->nodes]);
     for (uint32_t node = 1; node < grouping->nodes; node++)
-        FOR_EACH_CHILD(child, grouping->parcel, node) grouping->holders[--first[child]] = node;
+        FOR_EACH_CHILD(child, grouping->snapshot, node) grouping->holders[--first[child]] = node;
 }
 
 /* Breadth first, so that each node blames the nearest marked one. `cause` may be NULL. */
@@ -124,7 +124,7 @@ static void form_groups(struct grouping *grouping) {
         if (candidate->label) unite(grouping, first_with_label[candidate->label] - 1, i);
         for (claim_changing(grouping, candidate->root, i); grouping->work.count > 0;) {
             uint32_t node = grouping->work.items[--grouping->work.count];
-            FOR_EACH_CHILD(child, grouping->parcel, node) claim_changing(grouping, child, i);
+            FOR_EACH_CHILD(child, grouping->snapshot, node) claim_changing(grouping, child, i);
         }
     }
 }
@@ -134,17 +134,17 @@ static void judge_alone(const struct grouping *grouping, struct candidate *candi
     bool changes = marks & MARK_REACHES_CHANGING;
     candidate->alone = true;
     candidate->cause = changes ? grouping->change_of[candidate->root] : 0;
-    candidate->ground = changes ? GROUND_CHANGING : candidate->label ? GROUND_GROUP : GROUND_NONE;
-    candidate->placement = candidate->ground == GROUND_NONE ? PLACE_ANY : PLACE_PINNED;
+    candidate->reason = changes ? REASON_CHANGING : candidate->label ? REASON_GROUP : REASON_NONE;
+    candidate->placement = candidate->reason == REASON_NONE ? PLACE_ANY : PLACE_PINNED;
     if (candidate->probe) return;
     if (marks & MARK_REACHES_IMMOVABLE) {
-        candidate->ground = GROUND_IMMOVABLE;
+        candidate->reason = REASON_IMMOVABLE;
         candidate->cause = grouping->obstacle_of[candidate->root];
     } else if (candidate->stays) {
-        candidate->ground = GROUND_ASKED;
-    } else if (grouping->live && candidate->ground == GROUND_NONE && marks & MARK_REACHES_WAITS) {
-        candidate->ground = GROUND_WAITS;
-    } else if (!grouping->live || candidate->ground == GROUND_NONE) {
+        candidate->reason = REASON_ASKED;
+    } else if (grouping->live && candidate->reason == REASON_NONE && marks & MARK_REACHES_WAITS) {
+        candidate->reason = REASON_WAITS;
+    } else if (!grouping->live || candidate->reason == REASON_NONE) {
         return;
     }
     candidate->placement = PLACE_HOME;
@@ -153,7 +153,7 @@ static void judge_alone(const struct grouping *grouping, struct candidate *candi
 static void keep_home(struct candidate *candidate) {
     if (candidate->placement == PLACE_HOME) return;
     candidate->placement = PLACE_HOME;
-    if (candidate->cause) candidate->ground = GROUND_NEIGHBOUR;
+    if (candidate->cause) candidate->reason = REASON_NEIGHBOUR;
 }
 
 /* All the jobs that stay home end up in one group, since they share a state. */
@@ -193,7 +193,7 @@ static void find_sharing(struct grouping *grouping) {
         claim_suspect(grouping, grouping->candidates[i].root, grouping->candidates[i].group + 1);
         while (grouping->work.count > 0) {
             uint32_t node = grouping->work.items[--grouping->work.count];
-            FOR_EACH_CHILD(child, grouping->parcel, node)
+            FOR_EACH_CHILD(child, grouping->snapshot, node)
             claim_suspect(grouping, child, grouping->holder_of[node]);
         }
     }
@@ -201,7 +201,7 @@ static void find_sharing(struct grouping *grouping) {
         uint16_t *marks = marks_of(grouping, node);
         uint32_t holder = grouping->holder_of[node];
         if (!(*marks & MARK_SUSPECT) || !holder) continue;
-        if (holder == MANY || parcel_node(grouping->parcel, node)->origin)
+        if (holder == MANY || snapshot_node(grouping->snapshot, node)->origin)
             *marks |= MARK_SHARED;
         else if (grouping->candidates[holder - 1].placement != PLACE_ANY)
             *marks = (*marks & ~MARK_SUSPECT) | MARK_OWNED;
@@ -216,7 +216,7 @@ static bool checks_cost_too_much(const struct grouping *grouping) {
                     grouping->candidates[i].followers;
     for (uint32_t node = 1; node < grouping->nodes; node++)
         if (*marks_of(grouping, node) & MARK_SHARED)
-            values += parcel_node(grouping->parcel, node)->count;
+            values += snapshot_node(grouping->snapshot, node)->count;
     return runs * values > CHECK_BUDGET;
 }
 
@@ -224,7 +224,7 @@ static void treat_shared_as_changing(struct grouping *grouping) {
     for (uint32_t node = 1; node < grouping->nodes; node++) {
         uint16_t *marks = marks_of(grouping, node);
         if (*marks & MARK_OWNED) *marks ^= MARK_OWNED | MARK_SUSPECT;
-        if (*marks & MARK_SHARED && !parcel_node(grouping->parcel, node)->origin)
+        if (*marks & MARK_SHARED && !snapshot_node(grouping->snapshot, node)->origin)
             *marks ^= MARK_SHARED | MARK_SUSPECT | MARK_CHANGING;
     }
 }
@@ -263,11 +263,11 @@ static void set_watches(struct grouping *grouping) {
             while ((member = next_member[member]));
             while (grouping->work.count > 0) {
                 uint32_t node = grouping->work.items[--grouping->work.count];
-                FOR_EACH_CHILD(child, grouping->parcel, node)
+                FOR_EACH_CHILD(child, grouping->snapshot, node)
                 add_to_frontier(grouping, child, group);
             }
-            watch = parcel_add_links(grouping->L, grouping->parcel, grouping->frontier.items,
-                                     grouping->frontier.count);
+            watch = snapshot_add_links(grouping->L, grouping->snapshot, grouping->frontier.items,
+                                       grouping->frontier.count);
             if (grouping->frontier.count) *marks_of(grouping, watch) = MARK_REACHES_SUSPECT;
         }
         if (!(*marks_of(grouping, watch) & MARK_REACHES_SUSPECT)) continue;
@@ -290,15 +290,15 @@ static bool classify(struct grouping *grouping) {
     return true;
 }
 
-void grouping_decide(lua_State *L, struct parcel *parcel, struct candidate *candidates,
+void grouping_decide(lua_State *L, struct snapshot *snapshot, struct candidate *candidates,
                      uint32_t count, bool live) {
     struct grouping *grouping = box_scoped(L, sizeof *grouping, &GROUPING_BOX);
     int box = lua_gettop(L);
     *grouping = (struct grouping){.L = L,
-                                  .parcel = parcel,
+                                  .snapshot = snapshot,
                                   .candidates = candidates,
                                   .count = count,
-                                  .nodes = parcel->nodes.count,
+                                  .nodes = snapshot->nodes.count,
                                   .live = live};
     grouping->obstacle_of = new_indexes(grouping, grouping->nodes);
     grouping->change_of = new_indexes(grouping, grouping->nodes);

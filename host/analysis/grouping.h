@@ -1,4 +1,4 @@
-/* Decides where jobs run, from the marks on their parcel alone. Linear in its size.
+/* Decides where jobs run, from the marks on their snapshot alone. Linear in its size.
  *
  * Jobs that reach the same changing node form a group. A group stays home if any member must, and
  * otherwise goes to one worker. A job in no group may run anywhere. */
@@ -10,14 +10,14 @@
 enum placement { PLACE_HOME, PLACE_ANY, PLACE_PINNED };
 
 /* Why a job is not free to run anywhere. */
-enum ground {
-    GROUND_NONE,
-    GROUND_IMMOVABLE, /* it holds `cause`, which is immovable */
-    GROUND_CHANGING,  /* it holds `cause`, which changes */
-    GROUND_NEIGHBOUR, /* it shares `cause` with a job that stays home */
-    GROUND_WAITS,     /* it can outlast the moment of its copy while the script is live */
-    GROUND_GROUP,     /* it has a `group` name */
-    GROUND_ASKED,     /* the caller said that it stays */
+enum placement_reason {
+    REASON_NONE,
+    REASON_IMMOVABLE, /* it holds `cause`, which is immovable */
+    REASON_CHANGING,  /* it holds `cause`, which changes */
+    REASON_NEIGHBOUR, /* it shares `cause` with a job that stays home */
+    REASON_WAITS,     /* it can outlast the moment of its copy while the script is live */
+    REASON_GROUP,     /* it has a `group` name */
+    REASON_ASKED,     /* the caller said that it stays */
 };
 
 struct candidate {
@@ -31,15 +31,15 @@ struct candidate {
     /* The verdict. */
     bool alone; /* the only member of its group */
     enum placement placement;
-    enum ground ground;
+    enum placement_reason reason;
     uint32_t cause;
     uint32_t group; /* a candidate's index, the same throughout a group */
     uint32_t watch; /* every node to check after a run is reached from here; may be 0 */
 };
 
 /* With `live`, the script may still change what the jobs capture, so no group leaves. Adds the
- * other marks to the parcel, and nodes for the groups' `watch`. */
-void grouping_decide(lua_State *L, struct parcel *parcel, struct candidate *candidates,
+ * other marks to the snapshot, and nodes for the groups' `watch`. */
+void grouping_decide(lua_State *L, struct snapshot *snapshot, struct candidate *candidates,
                      uint32_t count, bool live);
 
 #endif

@@ -93,7 +93,7 @@ uint32_t object_of(struct effects *effects, int index) {
     uint32_t found = map_get(&effects->by_identity, identity);
     if (found) return found;
 
-    const struct parcel *constants = type == LUA_TTABLE ? constant_find(L, index).parcel : NULL;
+    const struct snapshot *constants = type == LUA_TTABLE ? constant_find(L, index).snapshot : NULL;
     if (constants) return find_or_add(effects, key_of_pointer(constants), O_CONSTANT, 0);
     uint32_t added = remember(effects, identity, classify(effects, index), index);
     struct object object = *object_at(effects, added);

@@ -49,14 +49,14 @@ bool plan_may_be_libraries_only(lua_State *L, int function) {
     return may;
 }
 
-static bool holds_only_libraries(const struct parcel *parcel, uint32_t root) {
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        const struct node *node = parcel_node(parcel, index);
+static bool holds_only_libraries(const struct snapshot *snapshot, uint32_t root) {
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        const struct node *node = snapshot_node(snapshot, index);
         if (node->marks & (MARK_IMMOVABLE | MARK_CHANGING)) return false;
         if (node->kind == N_TABLE || node->kind == N_CONSTANT) return false;
         if (node->kind == N_CLOSURE && index != root) return false;
         for (uint32_t i = 1; node->kind == N_LIBRARY && i < node->count; i += 2)
-            if (node_values(parcel, index)[i].tag != V_NIL) return false;
+            if (node_values(snapshot, index)[i].tag != V_NIL) return false;
     }
     return true;
 }
@@ -69,26 +69,26 @@ static void tie_to_home(struct node *node) {
     node->marks |= MARK_IMMOVABLE;
 }
 
-static bool holds_script_value(const struct parcel *parcel, uint32_t global) {
-    struct value value = node_values(parcel, global)[2];
-    return value.tag != V_NODE || parcel_node(parcel, value.node)->kind != N_LIBRARY;
+static bool holds_script_value(const struct snapshot *snapshot, uint32_t global) {
+    struct value value = node_values(snapshot, global)[2];
+    return value.tag != V_NODE || snapshot_node(snapshot, value.node)->kind != N_LIBRARY;
 }
 
 /* A job of unknown reach may change any global and any module that is not a library. */
 static void assume_the_worst(struct packer *packer) {
     lua_State *L = packer->L;
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    uint32_t loaded = pack_value(packer, -1).node, count = packer->parcel->nodes.count;
+    uint32_t loaded = pack_value(packer, -1).node, count = packer->snapshot->nodes.count;
     uint32_t *work = lua_newuserdatauv(L, count * (sizeof *work + sizeof(bool)), 0), pending = 0;
     bool *seen = memset(work + count, false, count);
     for (seen[work[pending++] = loaded] = true; pending > 0;) {
         uint32_t index = work[--pending];
-        struct node *node = parcel_node(packer->parcel, index);
+        struct node *node = snapshot_node(packer->snapshot, index);
         if (node->kind == N_TABLE || node->kind == N_CELL) {
             node->marks |= MARK_CHANGING;
             tie_to_home(node);
         }
-        FOR_EACH_CHILD(child, packer->parcel, index)
+        FOR_EACH_CHILD(child, packer->snapshot, index)
         if (!seen[child]) seen[work[pending++] = child] = true;
     }
     lua_pop(L, 2);
@@ -96,9 +96,9 @@ static void assume_the_worst(struct packer *packer) {
 
 /* Where a table of globals is also held whole, a global and its field are one variable. */
 static void join_globals_to_their_table(struct packer *packer) {
-    const struct parcel *parcel = packer->parcel;
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        struct node *global = parcel_node(parcel, index);
+    const struct snapshot *snapshot = packer->snapshot;
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        struct node *global = snapshot_node(snapshot, index);
         if (global->kind != N_GLOBAL) continue;
         lua_rawgeti(packer->L, packer->objects, index);
         uint32_t whole = map_get(packer->nodes, identity_of_object(packer->L, -1));
@@ -110,27 +110,27 @@ static void join_globals_to_their_table(struct packer *packer) {
             lua_pop(packer->L, 1);
         }
         if (!whole) continue;
-        struct node *table = parcel_node(parcel, whole);
+        struct node *table = snapshot_node(snapshot, whole);
         if (!(table->marks & MARK_IMMOVABLE)) table->obstacle = OBSTACLE_ENVIRONMENT;
         table->marks |= MARK_IMMOVABLE;
-        if (table->marks & (MARK_CHANGING | MARK_SUSPECT) && holds_script_value(parcel, index))
+        if (table->marks & (MARK_CHANGING | MARK_SUSPECT) && holds_script_value(snapshot, index))
             global->marks |= MARK_CHANGING;
         if (global->marks & MARK_CHANGING) tie_to_home(global);
     }
 }
 
 /* A child that changes what its parent was lent must stay, where the parent's checks see it. */
-static void keep_inherited_changes(const struct parcel *parcel) {
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        struct node *node = parcel_node(parcel, index);
+static void keep_inherited_changes(const struct snapshot *snapshot) {
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        struct node *node = snapshot_node(snapshot, index);
         if (node->origin && node->marks & MARK_CHANGING) tie_to_home(node);
     }
 }
 
 /* A job that changes another's result does so at home, and the result may hold any of these. */
-static void keep_possible_results(const struct parcel *parcel) {
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        struct node *node = parcel_node(parcel, index);
+static void keep_possible_results(const struct snapshot *snapshot) {
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        struct node *node = snapshot_node(snapshot, index);
         if (node->kind != N_TABLE || !(node->marks & MARK_SUSPECT)) continue;
         node->marks |= MARK_CHANGING;
         tie_to_home(node);
@@ -165,17 +165,17 @@ static void list_locals(lua_State *L, lua_State *thread, int locals) {
  * cannot tell that two variables are one, so the same name and value will do. */
 static void tie_coroutine_locals(const struct packer *packer) {
     lua_State *L = packer->L;
-    const struct parcel *parcel = packer->parcel;
+    const struct snapshot *snapshot = packer->snapshot;
     int top = lua_gettop(L), locals = top + 1;
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        if (parcel_node(parcel, index)->kind != N_OPAQUE) continue;
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        if (snapshot_node(snapshot, index)->kind != N_OPAQUE) continue;
         if (lua_gettop(L) == top) lua_newtable(L);
         lua_rawgeti(L, packer->objects, index);
         if (lua_isthread(L, -1)) list_locals(L, lua_tothread(L, -1), locals);
         lua_pop(L, 1);
     }
-    for (uint32_t index = 1; lua_gettop(L) > top && index < parcel->nodes.count; index++) {
-        struct node *cell = parcel_node(parcel, index);
+    for (uint32_t index = 1; lua_gettop(L) > top && index < snapshot->nodes.count; index++) {
+        struct node *cell = snapshot_node(snapshot, index);
         if (cell->kind != N_CELL) continue;
         lua_rawgeti(L, packer->objects, index);
         const char *name = lua_getupvalue(L, -1, cell->upvalue);
@@ -190,11 +190,11 @@ static void tie_coroutine_locals(const struct packer *packer) {
 
 /* Library code may use whatever the script has put into a library. */
 static void add_patches(struct effects *effects, const struct packer *packer) {
-    const struct parcel *parcel = packer->parcel;
-    for (uint32_t index = 1; index < parcel->nodes.count; index++) {
-        if (parcel_node(parcel, index)->kind != N_LIBRARY) continue;
-        FOR_EACH_CHILD(child, parcel, index) {
-            if (parcel_node(parcel, child)->kind == N_LIBRARY) continue;
+    const struct snapshot *snapshot = packer->snapshot;
+    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
+        if (snapshot_node(snapshot, index)->kind != N_LIBRARY) continue;
+        FOR_EACH_CHILD(child, snapshot, index) {
+            if (snapshot_node(snapshot, child)->kind == N_LIBRARY) continue;
             lua_rawgeti(packer->L, packer->objects, child);
             effects_add_escaped(effects, -1);
             lua_pop(packer->L, 1);
@@ -218,7 +218,7 @@ static int attempt(lua_State *L) {
         candidate->root = pack_value(packer, -1).node;
         if (request->give_up_early && packer->first_immovable) {
             candidate->placement = PLACE_HOME;
-            candidate->ground = GROUND_IMMOVABLE;
+            candidate->reason = REASON_IMMOVABLE;
             candidate->cause = packer->first_immovable;
             lua_pushvalue(L, packer->copy);
             lua_pushinteger(L, request->libraries_only ? GAVE_UP : DECIDED);
@@ -239,21 +239,21 @@ static int attempt(lua_State *L) {
         return 2;
     }
     if (summary.reaches_anything && !request->libraries_only) assume_the_worst(packer);
-    effects_mark(effects, packer->parcel, packer->objects);
-    for (uint32_t index = 1; request->sets_up_worker && index < packer->parcel->nodes.count;
+    effects_mark(effects, packer->snapshot, packer->objects);
+    for (uint32_t index = 1; request->sets_up_worker && index < packer->snapshot->nodes.count;
          index++)
-        if (parcel_node(packer->parcel, index)->kind == N_LIBRARY)
-            parcel_node(packer->parcel, index)->marks = 0;
+        if (snapshot_node(packer->snapshot, index)->kind == N_LIBRARY)
+            snapshot_node(packer->snapshot, index)->marks = 0;
     join_globals_to_their_table(packer);
     tie_coroutine_locals(packer);
-    if (summary.changes_result) keep_possible_results(packer->parcel);
-    if (source) keep_inherited_changes(packer->parcel);
+    if (summary.changes_result) keep_possible_results(packer->snapshot);
+    if (source) keep_inherited_changes(packer->snapshot);
 
-    bool give_up =
-        request->libraries_only &&
-        (summary.reads_setting || !holds_only_libraries(packer->parcel, request->candidates->root));
+    bool give_up = request->libraries_only &&
+                   (summary.reads_setting ||
+                    !holds_only_libraries(packer->snapshot, request->candidates->root));
     if (!give_up)
-        grouping_decide(L, packer->parcel, request->candidates, request->count, request->live);
+        grouping_decide(L, packer->snapshot, request->candidates, request->count, request->live);
     map_free(packer->nodes);
     lua_pushvalue(L, packer->copy);
     lua_pushinteger(L, give_up ? GAVE_UP : DECIDED);
@@ -310,40 +310,40 @@ struct copy *plan_for_every_worker(lua_State *L, int function) {
                                                                  .give_up_early = true});
     lua_remove(L, -2);
     if (verdict.placement == PLACE_ANY) {
-        vector_push(L, originals->parcel->roots, node_value(verdict.root));
+        vector_push(L, originals->snapshot->roots, node_value(verdict.root));
         return originals;
     }
-    plan_push_reason(L, originals->parcel, &verdict, false);
+    plan_push_reason(L, originals->snapshot, &verdict, false);
     lua_remove(L, -2);
     return NULL;
 }
 
 /* ---- Reasons ---- */
 
-void plan_push_reason(lua_State *L, const struct parcel *parcel, const struct candidate *candidate,
-                      bool live) {
+void plan_push_reason(lua_State *L, const struct snapshot *snapshot,
+                      const struct candidate *candidate, bool live) {
     int result = lua_gettop(L) + 1;
-    if (candidate->cause) describe_variable(L, parcel, candidate->cause);
+    if (candidate->cause) describe_variable(L, snapshot, candidate->cause);
     const char *variable = candidate->cause ? lua_tostring(L, -1) : NULL;
-    switch (candidate->ground) {
-    case GROUND_NONE: lua_pushliteral(L, "it only reads what it captures"); break;
-    case GROUND_IMMOVABLE:
-        describe_obstacle(L, parcel, candidate->cause);
-        if (has_name(parcel, candidate->cause))
+    switch (candidate->reason) {
+    case REASON_NONE: lua_pushliteral(L, "it only reads what it captures"); break;
+    case REASON_IMMOVABLE:
+        describe_obstacle(L, snapshot, candidate->cause);
+        if (has_name(snapshot, candidate->cause))
             lua_pushfstring(L, "it captures %s, which %s", variable, lua_tostring(L, -1));
         else
             lua_pushfstring(L, "it %s", lua_tostring(L, -1));
         break;
-    case GROUND_CHANGING:
+    case REASON_CHANGING:
         lua_pushfstring(L, "it captures %s, which %s", variable,
                         live ? "changes while the script is live" : "changes");
         break;
-    case GROUND_NEIGHBOUR:
+    case REASON_NEIGHBOUR:
         lua_pushfstring(L, "it shares %s with a job that runs at home", variable);
         break;
-    case GROUND_WAITS: lua_pushliteral(L, "it can wait or schedule, and the script is live"); break;
-    case GROUND_GROUP: lua_pushliteral(L, "it is in a named group"); break;
-    case GROUND_ASKED: lua_pushliteral(L, "it was told to stay"); break;
+    case REASON_WAITS: lua_pushliteral(L, "it can wait or schedule, and the script is live"); break;
+    case REASON_GROUP: lua_pushliteral(L, "it is in a named group"); break;
+    case REASON_ASKED: lua_pushliteral(L, "it was told to stay"); break;
     }
     lua_rotate(L, result, 1);
     lua_settop(L, result);

@@ -17,7 +17,7 @@ struct plan_request {
     bool give_up_early;  /* only the first immovable value matters, since it is refused */
 };
 
-/* Fills in the verdicts and pushes the originals, a copy that owns the parcel. Returns NULL, with
+/* Fills in the verdicts and pushes the originals, a copy that owns the snapshot. Returns NULL, with
  * nothing pushed, if it gave up. Loads the modules that the jobs will require. */
 struct copy *plan_make(lua_State *L, const struct plan_request *request);
 
@@ -26,12 +26,12 @@ struct copy *plan_make(lua_State *L, const struct plan_request *request);
 bool plan_captures_only_objects(lua_State *L, int function);
 bool plan_may_be_libraries_only(lua_State *L, int function);
 
-/* For a function that every worker gets its own copy of. Pushes the originals, whose parcel's one
+/* For a function that every worker gets its own copy of. Pushes the originals, whose snapshot's one
  * root is the function; or, returning NULL, why it cannot be copied so. */
 struct copy *plan_for_every_worker(lua_State *L, int function);
 
 /* Pushes a candidate's ground in words, as in: it captures 'db', which is a file */
-void plan_push_reason(lua_State *L, const struct parcel *parcel, const struct candidate *candidate,
-                      bool live);
+void plan_push_reason(lua_State *L, const struct snapshot *snapshot,
+                      const struct candidate *candidate, bool live);
 
 #endif

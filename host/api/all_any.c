@@ -80,7 +80,7 @@ static int finish_any(lua_State *L, struct wait *wait, bool over) {
     /* A loser's failure is part of the answer, however late it comes. */
     for (uint32_t i = 0; i < wait->count; i++) {
         struct job *job = wait->watchers[i].job;
-        job->annex->lost = over;
+        job->extra->lost = over;
         job_cancel(job, true);
         if (job->outcome == OUTCOME_FAILED) job_collect(job);
     }

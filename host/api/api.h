@@ -44,7 +44,7 @@ int api_await_termination(lua_State *L);
 /* exec.c */
 int api_exec(lua_State *L);
 
-/* durable/depot.c */
+/* lua_queue.c */
 int api_queue(lua_State *L);
 
 /* settings.c */
@@ -61,10 +61,10 @@ int api_prestart(lua_State *L);
 int api_shutdown(lua_State *L);
 int api_shutdown_now(lua_State *L);
 
-/* logging.c */
+/* log.c */
 int api_log(lua_State *L);
 
-/* store.c and sharing.c */
+/* store.c and per_worker.c */
 int api_shared(lua_State *L);
 int api_const(lua_State *L);
 int api_per_worker(lua_State *L);

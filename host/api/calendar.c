@@ -11,7 +11,7 @@
 /* ---- Arguments ---- */
 
 struct calendar check_calendar(struct call call) {
-    struct calendar calendar = almanac_open(call.L);
+    struct calendar calendar = calendar_load(call.L);
     if (!calendar.module) call_error(call, "%s", lua_tostring(call.L, -1));
     return calendar;
 }
@@ -21,7 +21,8 @@ struct zone *check_zone(struct call call, int index) {
     size_t length = 0;
     const char *name = index ? lua_tolstring(call.L, index, &length) : NULL;
     bool is_whole = !name || strlen(name) == length;
-    struct zone *zone = is_whole ? calendar.module->atlas_find(calendar.atlas, name) : NULL;
+    struct zone *zone =
+        is_whole ? calendar.module->zone_cache_find(calendar.zone_cache, name) : NULL;
     if (zone) return zone;
     if (name)
         call_error(
@@ -36,8 +37,8 @@ struct zone *check_zone(struct call call, int index) {
 
 static void warn(struct call call, int expression, const char *what, const char *why) {
     lua_State *L = call.L;
-    almanac_warn(L, lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
-                                    lua_tostring(L, expression), what, why));
+    calendar_warn_once(L, lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
+                                          lua_tostring(L, expression), what, why));
     lua_pop(L, 1);
 }
 
@@ -104,7 +105,7 @@ epoch_micros check_time(struct call call, int index, struct zone *zone) {
 static struct trigger *new_trigger(struct call call, const struct options *options,
                                    struct calendar_config *config) {
     const struct scheduler *scheduler = api_scheduler(call.L);
-    int error = scheduler->virtual_clock ? 0 : almanac_watch_clock(call.L);
+    int error = scheduler->virtual_clock ? 0 : calendar_watch_clock(call.L);
     if (error) call_error(call, "cannot watch the wall clock: %s", strerror(error));
     config->missed = (enum lsched_missed)options->missed;
     config->jitter = options->jitter;

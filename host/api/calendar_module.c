@@ -11,7 +11,7 @@
 
 enum { WARNINGS = 256 };
 
-struct almanac {
+struct host_calendar {
     struct extension base; /* its lock guards the next two */
     struct calendar calendar;
     struct clock_watch *watch;
@@ -19,50 +19,52 @@ struct almanac {
 };
 
 static void stop(struct extension *extension) {
-    clock_watch_stop(((struct almanac *)extension)->watch);
+    clock_watch_stop(((struct host_calendar *)extension)->watch);
 }
 
-static void close_almanac(struct extension *extension) {
-    struct calendar calendar = ((struct almanac *)extension)->calendar;
-    if (calendar.module) calendar.module->atlas_free(calendar.atlas);
+static void close_host_calendar(struct extension *extension) {
+    struct calendar calendar = ((struct host_calendar *)extension)->calendar;
+    if (calendar.module) calendar.module->zone_cache_free(calendar.zone_cache);
 }
 
-static struct almanac *almanac_of(lua_State *L) {
-    static const struct extension_type TYPE = {sizeof(struct almanac), stop, close_almanac};
-    struct almanac *almanac = host_extension(state_of(L)->host, &TYPE);
-    if (!almanac) raise_no_memory(L);
-    return almanac;
+static struct host_calendar *host_calendar_of(lua_State *L) {
+    static const struct extension_type TYPE = {sizeof(struct host_calendar), stop,
+                                               close_host_calendar};
+    struct host_calendar *host_calendar = host_extension(state_of(L)->host, &TYPE);
+    if (!host_calendar) raise_no_memory(L);
+    return host_calendar;
 }
 
 /* `module` is NULL only to look. */
-static struct calendar adopt(struct almanac *almanac, const struct calendar_module *module) {
-    pthread_mutex_lock(&almanac->base.lock);
-    if (module && !almanac->calendar.module)
-        almanac->calendar = (struct calendar){module, module->atlas_new()};
-    struct calendar calendar = almanac->calendar;
-    pthread_mutex_unlock(&almanac->base.lock);
+static struct calendar adopt(struct host_calendar *host_calendar,
+                             const struct calendar_module *module) {
+    pthread_mutex_lock(&host_calendar->base.lock);
+    if (module && !host_calendar->calendar.module)
+        host_calendar->calendar = (struct calendar){module, module->zone_cache_new()};
+    struct calendar calendar = host_calendar->calendar;
+    pthread_mutex_unlock(&host_calendar->base.lock);
     return calendar;
 }
 
-struct calendar almanac_open(lua_State *L) {
+struct calendar calendar_load(lua_State *L) {
     static const struct plugin PLUGIN = {CALENDAR_MODULE_NAME, CALENDAR_MODULE_SYMBOL, "calendar",
                                          "GLib", "libglib2.0-dev"};
-    struct almanac *almanac = almanac_of(L);
-    struct calendar calendar = adopt(almanac, NULL);
-    return calendar.module ? calendar : adopt(almanac, plugin_load(L, &PLUGIN));
+    struct host_calendar *host_calendar = host_calendar_of(L);
+    struct calendar calendar = adopt(host_calendar, NULL);
+    return calendar.module ? calendar : adopt(host_calendar, plugin_load(L, &PLUGIN));
 }
 
 /* The table has a fixed size, so that a script which makes up expressions cannot grow it. */
-void almanac_warn(lua_State *L, const char *warning) {
+void calendar_warn_once(lua_State *L, const char *warning) {
     enum { PROBES = 8 };
-    struct almanac *almanac = almanac_of(L);
+    struct host_calendar *host_calendar = host_calendar_of(L);
     uint64_t hash = hash_bytes(warning, strlen(warning));
     for (uint64_t i = 0; i <= PROBES; i++) {
-        _Atomic uint64_t *slot = &almanac->warned[(hash + i) % WARNINGS];
+        _Atomic uint64_t *slot = &host_calendar->warned[(hash + i) % WARNINGS];
         uint64_t held = *slot;
         if (held && held != hash && i < PROBES) continue;
         if (atomic_exchange(slot, hash) != hash)
-            log_format(&almanac->base.host->setup, LSCHED_LOG_WARNING, NULL, "%s", warning);
+            log_printf(&host_calendar->base.host->setup, LSCHED_LOG_WARNING, NULL, "%s", warning);
         return;
     }
 }
@@ -76,11 +78,12 @@ static void on_clock_change(void *host) {
     host_each_scheduler(host, follow_clock, NULL);
 }
 
-int almanac_watch_clock(lua_State *L) {
-    struct almanac *almanac = almanac_of(L);
-    pthread_mutex_lock(&almanac->base.lock);
-    if (!almanac->watch) almanac->watch = clock_watch_start(on_clock_change, almanac->base.host);
-    int error = almanac->watch ? 0 : errno;
-    pthread_mutex_unlock(&almanac->base.lock);
+int calendar_watch_clock(lua_State *L) {
+    struct host_calendar *host_calendar = host_calendar_of(L);
+    pthread_mutex_lock(&host_calendar->base.lock);
+    if (!host_calendar->watch)
+        host_calendar->watch = clock_watch_start(on_clock_change, host_calendar->base.host);
+    int error = host_calendar->watch ? 0 : errno;
+    pthread_mutex_unlock(&host_calendar->base.lock);
     return error;
 }

@@ -8,13 +8,13 @@
 #include <lua.h>
 
 /* Its module is NULL, with the reason pushed, if that cannot be loaded. */
-struct calendar almanac_open(lua_State *L);
+struct calendar calendar_load(lua_State *L);
 
 /* Logs the warning, unless it remembers having done so. */
-void almanac_warn(lua_State *L, const char *warning);
+void calendar_warn_once(lua_State *L, const char *warning);
 
 /* Makes sure that calendar jobs are planned again whenever the real clock is set. Returns 0, or an
  * error number. */
-int almanac_watch_clock(lua_State *L);
+int calendar_watch_clock(lua_State *L);
 
 #endif

@@ -199,7 +199,7 @@ static void wake(void *context) {
     if (execution->sleeper)
         lsched_wake(execution->pool, execution->sleeper);
     else
-        state_ring(execution->state);
+        state_wake(execution->state);
 }
 
 static void start(lua_State *L, struct wait *wait) {
@@ -234,7 +234,7 @@ static int end_execution(lua_State *L) {
 }
 
 static const struct box_type EXECUTION_BOX = {end_execution, 0};
-static const struct errand PROGRAM = {start, stop};
+static const struct async_op PROGRAM = {start, stop};
 
 int api_exec(lua_State *L) {
     struct process_request request = check_request((struct call){L, NAME});
@@ -244,7 +244,7 @@ int api_exec(lua_State *L) {
     struct wait *wait = wait_begin(L, api_scheduler(L), LSCHED_NEVER, 0);
     wait->is_over = has_exited;
     wait->finish = push_result;
-    wait->errand = &PROGRAM;
+    wait->async_op = &PROGRAM;
     wait->context = execution;
     return wait_run(L, wait);
 }

@@ -14,17 +14,18 @@ static void make_room_for_child(lua_State *L, struct activation *parent, struct 
     child->born_in_job = true;
     if (child->stage == STAGE_EARLY) return;
     vector_reserve(L, parent->children, 1);
-    if (activation_heritage(parent).cargo.parcel) {
-        struct annex *annex = job_annex(L, child);
-        annex->heritage = allocate(L, sizeof *annex->heritage);
+    if (activation_parent_captures(parent).captures.snapshot) {
+        struct job_extra *extra = job_extra(L, child);
+        extra->parent_captures = allocate(L, sizeof *extra->parent_captures);
     }
 }
 
 static void adopt_child(struct activation *parent, struct job *child) {
-    if (child->annex->heritage) {
-        *child->annex->heritage = activation_heritage(parent);
-        parcel_retain(child->annex->heritage->cargo.parcel);
-        if (child->annex->heritage->colony) colony_join(child->annex->heritage->colony);
+    if (child->extra->parent_captures) {
+        *child->extra->parent_captures = activation_parent_captures(parent);
+        snapshot_retain(child->extra->parent_captures->captures.snapshot);
+        if (child->extra->parent_captures->pinned_group)
+            pinned_group_join(child->extra->parent_captures->pinned_group);
     }
     if (!parent->on_copy || parent->children_stay || child->stage > STAGE_HOME) return;
     shareable_retain(&child->base);
@@ -33,110 +34,112 @@ static void adopt_child(struct activation *parent, struct job *child) {
 
 /* ---- Any job ---- */
 
-static bool needs_annex(const struct job_request *request, const struct draft *draft) {
-    return request->kind != LSCHED_ONCE || request->new_trigger || draft->options.group;
+static bool needs_extra(const struct job_request *request, const struct job_spec *spec) {
+    return request->kind != LSCHED_ONCE || request->new_trigger || spec->options.group;
 }
 
-/* Whether the job is to be planned at the call. One that follows a precedent need not be, and
+/* Whether the job is to be planned at the call. One that follows a cached plan need not be, and
  * that is pushed. */
-static bool needs_plan(const struct job_request *request, struct draft *draft) {
+static bool needs_plan(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
-    if (draft->options.on != ON_DEFAULT) return draft->options.on == ON_WORKER;
-    if (draft->options.group || !plan_captures_only_objects(L, request->function)) return false;
-    draft->precedent =
-        precedent_find(L, request->function, scheduler_for_placement(draft->scheduler));
-    return !draft->precedent && plan_may_be_libraries_only(L, request->function);
+    if (spec->options.on != ON_DEFAULT) return spec->options.on == ON_WORKER;
+    if (spec->options.group || !plan_captures_only_objects(L, request->function)) return false;
+    spec->cached_plan =
+        plan_cache_find(L, request->function, scheduler_for_placement(spec->scheduler));
+    return !spec->cached_plan && plan_may_be_libraries_only(L, request->function);
 }
 
-static struct job *create(const struct job_request *request, const struct draft *draft,
-                          struct text *name, const struct stencil_values *values) {
-    size_t tail = needs_annex(request, draft) ? TAIL_WITH_ANNEX : values->size;
-    struct job *job = job_new(request->call.L, draft->home, draft->scheduler, name, tail);
+static struct job *create(const struct job_request *request, const struct job_spec *spec,
+                          struct text *name, const struct template_values *values) {
+    size_t tail = needs_extra(request, spec) ? TAIL_WITH_EXTRA : values->size;
+    struct job *job = job_new(request->call.L, spec->home, spec->scheduler, name, tail);
     job->kind = (uint8_t)request->kind;
-    job->asked_home = draft->options.on == ON_HOME;
+    job->asked_home = spec->options.on == ON_HOME;
     if (job->asked_home) job->stage = STAGE_HOME;
-    if (!needs_annex(request, draft)) {
+    if (!needs_extra(request, spec)) {
         memcpy(job->tail, values->bytes, tail);
         return job;
     }
-    struct annex *annex = job_annex_in_tail(job);
-    *annex = (struct annex){.times = (uint64_t)draft->options.times,
-                            .period = request->period,
-                            .stop_on_error = draft->options.stop_on_error};
-    job->annex = annex;
+    struct job_extra *extra = job_extra_in_tail(job);
+    *extra = (struct job_extra){.times = (uint64_t)spec->options.times,
+                                .period = request->period,
+                                .stop_on_error = spec->options.stop_on_error};
+    job->extra = extra;
     return job;
 }
 
-static void furnish(struct job *job, const struct job_request *request, struct draft *draft,
-                    bool plans) {
+static void set_up(struct job *job, const struct job_request *request, struct job_spec *spec,
+                   bool plans) {
     lua_State *L = request->call.L;
-    struct options *options = &draft->options;
-    if (draft->name) job->name = naming_new(L, draft->name);
-    if (options->group) job->annex->group = text_new(L, options->group);
-    job->policy = options_new_policy(L, options, request->kind);
+    struct options *options = &spec->options;
+    if (spec->name) job->name = job_name_new(L, spec->name);
+    if (options->group) job->extra->group = text_new(L, options->group);
+    job->options = job_options_new(L, options, request->kind);
     if (request->new_trigger &&
-        !(job->annex->trigger = request->new_trigger(request->call, options)))
+        !(job->extra->trigger = request->new_trigger(request->call, options)))
         raise_no_memory(L);
-    if (plans) departure_prepare(L, job, request->function, options->on == ON_WORKER);
-    if (draft->precedent) departure_follow(job, draft->precedent);
+    if (plans) dispatch_at_call(L, job, request->function, options->on == ON_WORKER);
+    if (spec->cached_plan) dispatch_cached(job, spec->cached_plan);
     if (job->home->current) make_room_for_child(L, job->home->current, job);
 }
 
-/* Gives the handle its function, unless there is a stencil, and its name. Returns a default name.
+/* Gives the handle its function, unless there is a template, and its name. Returns a default name.
  */
-static struct text *label_handle(const struct job_request *request, const struct draft *draft,
-                                 int handle, const struct stencil *stencil) {
+static struct text *label_handle(const struct job_request *request, const struct job_spec *spec,
+                                 int handle, const struct closure_template *closure_template) {
     lua_State *L = request->call.L;
-    if (!stencil) {
+    if (!closure_template) {
         lua_pushvalue(L, request->function);
         lua_setiuservalue(L, handle, HANDLE_CONTENTS);
     }
     struct text *name = NULL;
-    if (draft->name)
-        lua_pushvalue(L, draft->name);
-    else if (stencil && stencil->call_line == naming_call_line(L))
-        name = stencil_push_name(L, stencil);
+    if (spec->name)
+        lua_pushvalue(L, spec->name);
+    else if (closure_template && closure_template->call_line == job_name_call_line(L))
+        name = template_push_name(L, closure_template);
     else
-        name = naming_push_default(L, &draft->home->names, request->function);
-    lua_setiuservalue(L, handle, HANDLE_NAME_OR_KEEPER);
+        name = job_name_push_default(L, &spec->home->names, request->function);
+    lua_setiuservalue(L, handle, HANDLE_NAME_OR_FINALISER);
     return name;
 }
 
-struct job *enlist(const struct job_request *request, struct draft *draft) {
+struct job *job_create(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
-    struct state *home = draft->home;
-    household_push_blank(L, &home->household);
+    struct state *home = spec->home;
+    job_table_push_blank(L, &home->job_table);
     int handle = lua_gettop(L);
 
-    bool may_stamp = !needs_annex(request, draft) && draft->options.on != ON_WORKER;
-    struct stencil_values values;
-    struct stencil *stencil =
-        may_stamp ? stencil_find(L, &home->stencils, request->function, &values) : NULL;
+    bool may_use_template = !needs_extra(request, spec) && spec->options.on != ON_WORKER;
+    struct template_values values;
+    struct closure_template *closure_template =
+        may_use_template ? template_find(L, &home->templates, request->function, &values) : NULL;
     bool plans = false;
-    draft->precedent = NULL;
+    spec->cached_plan = NULL;
     /* A value of its own is no library. Otherwise finalisers may run, so it is found again. */
-    if (!stencil || stencil->own == 0) {
-        plans = needs_plan(request, draft);
-        may_stamp &= !plans;
-        stencil = may_stamp && stencil
-                      ? stencil_find(L, &home->stencils, request->function, &values)
-                      : NULL;
-        if (may_stamp && !stencil) stencil = stencil_consider(L, home, request->function, &values);
+    if (!closure_template || closure_template->own == 0) {
+        plans = needs_plan(request, spec);
+        may_use_template &= !plans;
+        closure_template = may_use_template && closure_template
+                               ? template_find(L, &home->templates, request->function, &values)
+                               : NULL;
+        if (may_use_template && !closure_template)
+            closure_template = template_consider(L, home, request->function, &values);
     }
-    if (!stencil) values.size = 0;
+    if (!closure_template) values.size = 0;
 
     /* If furnishing the job can run Lua code, that may itself schedule. */
     struct shareable **owner = plans || request->new_trigger ? shareable_new_handle(L, &JOB_TYPE)
-                                                             : &home->household.unfinished;
-    struct text *name = label_handle(request, draft, handle, stencil);
+                                                             : &home->job_table.unfinished;
+    struct text *name = label_handle(request, spec, handle, closure_template);
     if (*owner) shareable_release(*owner);
     *owner = NULL;
-    struct job *job = create(request, draft, name, &values);
+    struct job *job = create(request, spec, name, &values);
     *owner = &job->base;
-    if (!stencil || name != stencil->name || draft->scheduler != home->host->default_scheduler)
+    if (!closure_template || name != closure_template->name ||
+        spec->scheduler != home->host->default_scheduler)
         job_own(job);
-    furnish(job, request, draft, plans);
-    household_enter(L, handle, job, stencil);
+    set_up(job, request, spec, plans);
+    job_table_enter(L, handle, job, closure_template);
     *owner = NULL;
 
     if (home->current) adopt_child(home->current, job);

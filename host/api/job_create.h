@@ -1,4 +1,4 @@
-/* Makes the job that a scheduling call asks for, and enters it in its home's household. */
+/* Makes the job that a scheduling call asks for, and enters it in its home's job table. */
 #ifndef HOST_API_JOB_CREATE_H
 #define HOST_API_JOB_CREATE_H
 
@@ -15,19 +15,19 @@ struct job_request {
 };
 
 /* What follows from them. */
-struct draft {
+struct job_spec {
     struct scheduler *scheduler;
     struct state *home;
     struct options options;
     int undecorated; /* a stack index: the function as it was given */
     int name;        /* a stack index, unless it is the default for the function */
 
-    struct parcel *precedent; /* enlist sets this */
+    struct snapshot *cached_plan; /* job_create sets this */
 };
 
 /* Pushes the job's handle. The job must then be given to the core with job_release, or to
  * job_release at once. */
-struct job *enlist(const struct job_request *request, struct draft *draft);
+struct job *job_create(const struct job_request *request, struct job_spec *spec);
 
 /* The whole of a scheduling call, which must return this. */
 int api_schedule(const struct job_request *request);

@@ -21,7 +21,7 @@ int api_log(lua_State *L) {
     const struct activation *current = state->current;
     if (current) {
         record.task = current->job->name;
-        record.attempt = current->job->policy ? current->job->policy->attempt : 1;
+        record.attempt = current->job->options ? current->job->options->attempt : 1;
     }
     log_submit(&state->host->setup, &record);
     return 0;

@@ -71,7 +71,7 @@ static struct host *start_host(lua_State *L, const struct host_setup *setup) {
     /* An earlier try may have run out of memory half-way. */
     struct state *state = state_find(L);
     struct host *host = state ? state->host : host_open(L, setup);
-    standard_make_safe(L, &host->root);
+    stdlib_override(L, &host->root);
     host->open_module = luaopen_sched;
     return host;
 }

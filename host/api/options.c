@@ -81,15 +81,15 @@ void options_read(struct call call, int index, enum lsched_kind kind, bool on_ca
     options->on = (int)choose_on(call, options, scheduler);
 }
 
-struct policy *options_new_policy(lua_State *L, const struct options *options,
-                                  enum lsched_kind kind) {
+struct job_options *job_options_new(lua_State *L, const struct options *options,
+                                    enum lsched_kind kind) {
     if (!options->timeout && options->attempts == 1 && kind != LSCHED_RECURRING) return NULL;
-    struct policy *policy = allocate(L, sizeof *policy);
-    *policy = (struct policy){.timeout = options->timeout,
-                              .attempts = (uint32_t)options->attempts,
-                              .retry_delay = options->retry_delay,
-                              .max_retry_delay = options->max_retry_delay,
-                              .retry_factor = options->retry_factor,
-                              .attempt = 1};
-    return policy;
+    struct job_options *made = allocate(L, sizeof *made);
+    *made = (struct job_options){.timeout = options->timeout,
+                                 .attempts = (uint32_t)options->attempts,
+                                 .retry_delay = options->retry_delay,
+                                 .max_retry_delay = options->max_retry_delay,
+                                 .retry_factor = options->retry_factor,
+                                 .attempt = 1};
+    return made;
 }

@@ -22,8 +22,8 @@ void options_read(struct call call, int index, enum lsched_kind kind, bool on_ca
                   const struct scheduler *scheduler, struct options *options);
 
 /* NULL if the job needs none. */
-struct policy *options_new_policy(lua_State *L, const struct options *options,
-                                  enum lsched_kind kind);
+struct job_options *job_options_new(lua_State *L, const struct options *options,
+                                    enum lsched_kind kind);
 
 /* Returns a task's trigger, with one reference; NULL if out of memory. It may raise before it has
  * made one. */

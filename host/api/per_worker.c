@@ -45,7 +45,7 @@ static int close_resource(lua_State *L) {
     if (lua_getiuservalue(L, 1, RESOURCE_CLOSE) == LUA_TNIL) return 0;
     lua_getiuservalue(L, 1, RESOURCE);
     if (lua_pcall(L, 1, 0, 0) != LUA_OK && state)
-        log_format(&state->host->setup, LSCHED_LOG_ERROR, NULL,
+        log_printf(&state->host->setup, LSCHED_LOG_ERROR, NULL,
                    "cannot close a per_worker resource: %s", luaL_tolstring(L, -1, NULL));
     return 0;
 }

@@ -14,11 +14,11 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
     job->asked_home = true;
-    job->cargo.watch = 0;
-    if (job->kind != LSCHED_ONCE) job->annex->times = 1;
-    if (job->annex->trigger) {
-        trigger_release(job->annex->trigger);
-        job->annex->trigger = NULL;
+    job->captures.watch = 0;
+    if (job->kind != LSCHED_ONCE) job->extra->times = 1;
+    if (job->extra->trigger) {
+        trigger_release(job->extra->trigger);
+        job->extra->trigger = NULL;
     }
     *task = (struct lsched_task){.fn = task->fn,
                                  .data = job,

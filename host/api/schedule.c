@@ -33,11 +33,11 @@ static void decorate(const struct job_request *request, struct scheduler *schedu
     lua_replace(L, request->function);
 }
 
-static void read_draft(const struct job_request *request, struct draft *draft) {
+static void read_spec(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
-    struct scheduler *scheduler = draft->scheduler = api_scheduler(L);
+    struct scheduler *scheduler = spec->scheduler = api_scheduler(L);
     struct state *root = &scheduler->host->root;
-    struct state *state = draft->home = L == root->main ? root : state_of(L);
+    struct state *state = spec->home = L == root->main ? root : state_of(L);
     check_callable(request->call, request->function, "the job");
     int options = request->function + 1, given = lua_gettop(L);
     if (given > options)
@@ -49,22 +49,22 @@ static void read_draft(const struct job_request *request, struct draft *draft) {
                                   "this job on = \"home\"");
 
     bool decorated = hooks_have(&scheduler->hooks, HOOK_DECORATE);
-    draft->undecorated = request->function;
+    spec->undecorated = request->function;
     if (decorated) {
         lua_pushvalue(L, request->function);
-        draft->undecorated = lua_gettop(L);
+        spec->undecorated = lua_gettop(L);
         decorate(request, scheduler);
     }
     options_read(request->call, decorated || given == options ? options : 0, request->kind,
-                 request->on_calendar, scheduler, &draft->options);
-    draft->name = draft->options.name;
-    if (decorated && !draft->name) {
-        naming_push_default(L, &state->names, draft->undecorated);
-        draft->name = lua_gettop(L);
+                 request->on_calendar, scheduler, &spec->options);
+    spec->name = spec->options.name;
+    if (decorated && !spec->name) {
+        job_name_push_default(L, &state->names, spec->undecorated);
+        spec->name = lua_gettop(L);
     }
 }
 
-static void describe_task(const struct job_request *request, const struct draft *draft,
+static void describe_task(const struct job_request *request, const struct job_spec *spec,
                           struct job *job, struct lsched_task *task) {
     static const struct lsched_task JOB = {.fn = run_job, .release = job_release};
     memcpy(task, &JOB, sizeof *task);
@@ -72,27 +72,27 @@ static void describe_task(const struct job_request *request, const struct draft 
     task->kind = request->kind;
     task->delay = request->delay;
     task->period = request->period;
-    task->place = job->stage > STAGE_HOME ? LSCHED_ANY : draft->home->place;
-    if (draft->home->host->rehearsal) task->place = LSCHED_HOME;
+    task->place = job->stage > STAGE_HOME ? LSCHED_ANY : spec->home->place;
+    if (spec->home->host->dry_run) task->place = LSCHED_HOME;
     if (request->new_trigger) return; /* which applies the rest */
-    task->missed = (enum lsched_missed)draft->options.missed;
-    task->jitter = draft->options.jitter;
+    task->missed = (enum lsched_missed)spec->options.missed;
+    task->jitter = spec->options.jitter;
 }
 
 int api_schedule(const struct job_request *request) {
     lua_State *L = request->call.L;
-    struct draft draft;
-    read_draft(request, &draft);
-    household_drain(L, draft.home);
+    struct job_spec spec;
+    read_spec(request, &spec);
+    job_table_drain(L, spec.home);
 
     /* Copying takes time, and deadlines count from the call. */
-    lsched_nanos called = request->delay > 0 && draft.options.on == ON_WORKER ? nanos_now() : 0;
-    struct job *job = enlist(request, &draft);
+    lsched_nanos called = request->delay > 0 && spec.options.on == ON_WORKER ? nanos_now() : 0;
+    struct job *job = job_create(request, &spec);
     struct lsched_task task;
-    describe_task(request, &draft, job, &task);
+    describe_task(request, &spec, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
-    struct schedule_args args = {draft.undecorated, draft.options.name != 0, request->delay};
+    struct schedule_args args = {spec.undecorated, spec.options.name != 0, request->delay};
     enum lsched_status status = reload_hooks_schedule(L, job, &task, args);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, args, status);
 }

@@ -88,7 +88,7 @@ static int push_handles(lua_State *L, struct job_list *jobs, bool running_too) {
     lua_Integer count = 0;
     for (size_t i = 0; i < jobs->count; i++) {
         if (jobs->entries[i].running && !running_too) continue;
-        household_push_handle(L, jobs->entries[i].job);
+        job_table_push_handle(L, jobs->entries[i].job);
         lua_rawseti(L, -2, ++count);
     }
     return 1;

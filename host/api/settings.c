@@ -95,7 +95,8 @@ static enum rejection check_rejection(struct call call, const struct scheduler *
 }
 
 /* The copies stay on the stack. */
-static void check_hooks(struct call call, const struct settings *settings, struct parcel **copies) {
+static void check_hooks(struct call call, const struct settings *settings,
+                        struct snapshot **copies) {
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
         int function = settings->hooks[hook];
         if (!function) continue;
@@ -106,7 +107,7 @@ static void check_hooks(struct call call, const struct settings *settings, struc
         if (!originals)
             call_error(call, "%s is copied to every worker, but %s", HOOK_NAMES[hook],
                        lua_tostring(call.L, -1));
-        copies[hook] = originals->parcel;
+        copies[hook] = originals->snapshot;
     }
 }
 
@@ -130,7 +131,7 @@ static void configure(struct call call, struct scheduler *scheduler) {
     lua_State *L = call.L;
     if (lua_isnil(L, 1)) return;
     struct settings before = settings_of(scheduler), settings = before;
-    struct parcel *copies[HOOK_COUNT] = {NULL};
+    struct snapshot *copies[HOOK_COUNT] = {NULL};
     read_fields(call, 1, "setting", SETTINGS, &settings);
     settings.rejection = check_rejection(call, scheduler, &settings);
     check_hooks(call, &settings, copies);
@@ -167,7 +168,7 @@ int api_new(lua_State *L) {
     if (state->scheduler) call_error(call, "only a job with on = \"home\" can make a scheduler");
     lua_settop(L, 1);
     gc_add_pressure(L, SCHEDULER_BYTES);
-    household_drain(L, state);
+    job_table_drain(L, state);
     scheduler_collect(L, state->host);
     configure(call, scheduler_new(L, state->host));
     lua_settop(L, 2);

@@ -17,10 +17,10 @@ struct key {
     const char *bytes;
 };
 
-/* What is stored under a key. Anything but a number or a boolean is the root of `parcel`. */
+/* What is stored under a key. Anything but a number or a boolean is the root of `snapshot`. */
 struct contents {
     struct value value;
-    struct parcel *parcel;
+    struct snapshot *snapshot;
     uint64_t version;        /* 0 if absent */
     const struct host *host; /* if it holds a task or the like: the only host that sees it */
 };
@@ -68,7 +68,7 @@ static struct contents look_up(struct store *store, const struct key *key) {
 static bool exchange(struct store *store, const struct key *key, struct contents *contents) {
     struct record **found = tfind(key, &store->entries, compare_keys),
                   *entry = found ? *found : NULL;
-    bool removing = contents->value.tag == V_NIL && !contents->parcel;
+    bool removing = contents->value.tag == V_NIL && !contents->snapshot;
     if (!entry && removing) return true;
     if (!entry) {
         if (!(entry = calloc(1, sizeof *entry + key->value.length))) return false;
@@ -106,43 +106,43 @@ static struct key check_key(struct call call, int index) {
         call_error(call, "the key must be a string, a number or a boolean");
     lua_Integer integer = lua_tointegerx(L, index, &is_integer);
     if (is_integer) return (struct key){.value = {V_INTEGER, .integer = integer}};
-    return (struct key){.value = parcel_scalar(L, NULL, index)};
+    return (struct key){.value = snapshot_scalar(L, NULL, index)};
 }
 
 static int free_contents(lua_State *L) {
     struct contents *contents = lua_touserdata(L, 1);
-    parcel_release(contents->parcel);
-    contents->parcel = NULL;
+    snapshot_release(contents->snapshot);
+    contents->snapshot = NULL;
     return 0;
 }
 
 static const struct box_type CONTENTS_BOX = {free_contents, 0};
 
-static bool is_tied_to_host(const struct parcel *parcel) {
-    for (uint32_t i = 1; i < parcel->nodes.count; i++) {
-        const struct node *node = parcel_node(parcel, i);
+static bool is_tied_to_host(const struct snapshot *snapshot) {
+    for (uint32_t i = 1; i < snapshot->nodes.count; i++) {
+        const struct node *node = snapshot_node(snapshot, i);
         if (node->kind == N_SHAREABLE && node->shareable->type != &STORE_TYPE) return true;
         if (node->kind == N_CONSTANT && is_tied_to_host(node->constants)) return true;
     }
     return false;
 }
 
-/* The caller must release the parcel. Leaves the packer on the stack, as closing it can raise. */
+/* The caller must release the snapshot. Leaves the packer on the stack, as closing it can raise. */
 static struct contents contents_of(struct call call, int index) {
     lua_State *L = call.L;
     if (!is_object(lua_type(L, index)) && lua_type(L, index) != LUA_TSTRING)
-        return (struct contents){.value = parcel_scalar(L, NULL, index)};
+        return (struct contents){.value = snapshot_scalar(L, NULL, index)};
     struct packer *packer = pack_begin(L, PACK_VALUES, 0);
     packer->gives_up = true;
     struct value root = pack_value(packer, index);
     if (packer->first_immovable) {
-        describe_variable(L, packer->parcel, packer->first_immovable);
-        describe_obstacle(L, packer->parcel, packer->first_immovable);
+        describe_variable(L, packer->snapshot, packer->first_immovable);
+        describe_obstacle(L, packer->snapshot, packer->first_immovable);
         call_error(call, "%s %s, which cannot be shared", lua_tostring(L, -2), lua_tostring(L, -1));
     }
-    vector_push(L, packer->parcel->roots, root);
-    const struct host *host = is_tied_to_host(packer->parcel) ? state_of(L)->host : NULL;
-    return (struct contents){.parcel = pack_take(packer), .host = host};
+    vector_push(L, packer->snapshot->roots, root);
+    const struct host *host = is_tied_to_host(packer->snapshot) ? state_of(L)->host : NULL;
+    return (struct contents){.snapshot = pack_take(packer), .host = host};
 }
 
 /* Pushes the key's value, and returns its version. */
@@ -151,12 +151,12 @@ static uint64_t push_stored(lua_State *L, struct store *store, const struct key 
     struct contents *held = box_scoped(L, sizeof *held, &CONTENTS_BOX);
     pthread_mutex_lock(&store->lock);
     *held = look_up(store, key);
-    parcel_retain(held->parcel);
+    snapshot_retain(held->snapshot);
     pthread_mutex_unlock(&store->lock);
-    if (held->parcel && (!held->host || held->host == state_of(L)->host))
-        unpack_roots(L, held->parcel);
+    if (held->snapshot && (!held->host || held->host == state_of(L)->host))
+        unpack_roots(L, held->snapshot);
     else
-        parcel_push_scalar(L, NULL, held->value);
+        snapshot_push_scalar(L, NULL, held->value);
     uint64_t version = held->version;
     lua_closeslot(L, top + 1);
     lua_remove(L, top + 1);
@@ -171,7 +171,7 @@ static bool put(struct call call, struct store *store, const struct key *key, in
     bool current = !version || look_up(store, key).version == *version;
     bool fits = !current || exchange(store, key, &contents);
     pthread_mutex_unlock(&store->lock);
-    parcel_release(contents.parcel);
+    snapshot_release(contents.snapshot);
     if (!fits) raise_no_memory(call.L);
     return current;
 }
@@ -210,7 +210,7 @@ static int incr(lua_State *L) {
     struct key key = check_key(call, 2);
     struct value step = {V_INTEGER, .integer = 1};
     if (lua_type(L, 3) == LUA_TNUMBER)
-        step = parcel_scalar(L, NULL, 3);
+        step = snapshot_scalar(L, NULL, 3);
     else if (!lua_isnoneornil(L, 3))
         call_error(call, "the step must be a number");
 
@@ -224,7 +224,7 @@ static int incr(lua_State *L) {
     if (!numeric)
         call_error(call, "the value of \"%s\" is not a number", luaL_tolstring(L, 2, NULL));
     if (!fits) raise_no_memory(L);
-    parcel_push_scalar(L, NULL, total);
+    snapshot_push_scalar(L, NULL, total);
     return 1;
 }
 
@@ -256,7 +256,7 @@ static int to_string(lua_State *L) {
 /* ---- Life ---- */
 
 static void free_entry(void *entry) {
-    parcel_release(((struct record *)entry)->contents.parcel);
+    snapshot_release(((struct record *)entry)->contents.snapshot);
     free(entry);
 }
 

@@ -36,7 +36,7 @@ static int finish_run(lua_State *L, struct wait *wait, bool over) {
 
 static int send_jobs_away(lua_State *L) {
     const struct wait *wait = lua_touserdata(L, 1);
-    departure_park(L, wait->state, wait->subject);
+    dispatch_parked(L, wait->state, wait->subject);
     return 0;
 }
 
@@ -61,7 +61,7 @@ int api_run(lua_State *L) {
     wait->is_over = has_no_task;
     wait->finish = finish_run;
     wait_park(wait);
-    if (!state->host->rehearsal) park(L, wait);
+    if (!state->host->dry_run) park(L, wait);
     return wait_run(L, wait);
 }
 
@@ -85,7 +85,7 @@ int api_fd(lua_State *L) {
     struct call call = {L, "sched.fd"};
     const struct state *state = state_of(L);
     if (state->scheduler) call_error(call, "only the script, or a job at home, can ask for it");
-    int fd = alarm_descriptor(state->host);
+    int fd = poll_fd_open(state->host);
     if (fd < 0) call_error(call, "cannot open a file descriptor");
     lua_pushinteger(L, fd);
     return 1;

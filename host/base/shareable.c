@@ -3,7 +3,7 @@
 static const char HANDLES = 0; /* object -> handle, weak */
 
 /* Every call of a method reads these from the metatable, and a list is the quickest. */
-enum { META_MARK = 1, META_LENDER };
+enum { META_MARK = 1, META_OWNER };
 static const char MARK = 0;
 
 static int collect(lua_State *L) {
@@ -20,7 +20,7 @@ static int equal(lua_State *L) {
 }
 
 static void push_new_metatable(lua_State *L, const struct shareable_type *type) {
-    lua_createtable(L, META_LENDER, 0);
+    lua_createtable(L, META_OWNER, 0);
     lua_pushlightuserdata(L, (void *)&MARK);
     lua_rawseti(L, -2, META_MARK);
     lua_pushcfunction(L, equal);
@@ -45,21 +45,23 @@ static void push_metatable(lua_State *L, const struct shareable_type *type) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, type);
 }
 
-static struct shareable *resolve_nothing(struct lender *lender, lua_State *L, int index) {
-    (void)lender, (void)L, (void)index;
+static struct shareable *resolve_nothing(struct handle_owner *handle_owner, lua_State *L,
+                                         int index) {
+    (void)handle_owner, (void)L, (void)index;
     return NULL;
 }
 
-void shareable_lend(lua_State *L, const struct shareable_type *type, struct lender *lender) {
+void shareable_push_owned_metatable(lua_State *L, const struct shareable_type *type,
+                                    struct handle_owner *handle_owner) {
     push_new_metatable(L, type);
-    lua_pushlightuserdata(L, lender);
-    lua_rawseti(L, -2, META_LENDER);
+    lua_pushlightuserdata(L, handle_owner);
+    lua_rawseti(L, -2, META_OWNER);
 }
 
-void shareable_stop_lending(lua_State *L) {
-    static const struct lender NOBODY = {resolve_nothing};
+void shareable_disown(lua_State *L) {
+    static const struct handle_owner NOBODY = {resolve_nothing};
     lua_pushlightuserdata(L, (void *)&NOBODY);
-    lua_rawseti(L, -2, META_LENDER);
+    lua_rawseti(L, -2, META_OWNER);
     lua_pop(L, 1);
 }
 
@@ -123,10 +125,11 @@ bool shareable_was_handle(lua_State *L, int index) {
 
 struct shareable *shareable_test(lua_State *L, int index) {
     if (!push_mark(L, index)) return NULL;
-    struct lender *lender = lua_rawgeti(L, -2, META_LENDER) ? lua_touserdata(L, -1) : NULL;
+    struct handle_owner *handle_owner =
+        lua_rawgeti(L, -2, META_OWNER) ? lua_touserdata(L, -1) : NULL;
     lua_pop(L, 3);
-    return lender ? lender->resolve(lender, L, index)
-                  : *(struct shareable **)lua_touserdata(L, index);
+    return handle_owner ? handle_owner->resolve(handle_owner, L, index)
+                        : *(struct shareable **)lua_touserdata(L, index);
 }
 
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type) {

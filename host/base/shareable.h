@@ -46,16 +46,18 @@ static inline void shareable_release_data(void *object) {
 /* Pushes an empty handle. Storing an object in it hands over one reference. */
 struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
 
-/* A borrowed handle has no finaliser and holds no reference. Its lender knows its object. */
-struct lender {
-    struct shareable *(*resolve)(struct lender *lender, lua_State *L, int index); /* may raise */
+/* A borrowed handle has no finaliser and holds no reference. Its owner knows its object. */
+struct handle_owner {
+    struct shareable *(*resolve)(struct handle_owner *handle_owner, lua_State *L,
+                                 int index); /* may raise */
 };
 
 /* Pushes a new metatable for borrowed handles. */
-void shareable_lend(lua_State *L, const struct shareable_type *type, struct lender *lender);
+void shareable_push_owned_metatable(lua_State *L, const struct shareable_type *type,
+                                    struct handle_owner *handle_owner);
 
 /* Pops such a metatable, whose handles then have no object. Cannot raise. */
-void shareable_stop_lending(lua_State *L);
+void shareable_disown(lua_State *L);
 
 /* Whether the value is a handle, even one that has lost its object. */
 bool shareable_was_handle(lua_State *L, int index);

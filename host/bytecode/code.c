@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A witness is a closure of some prototype. While it lives, that address means that prototype. */
-static const char WITNESSES = 0;  /* prototype -> closure, weak values */
-static const char BY_WITNESS = 0; /* closure -> box, weak keys */
-static const char BY_DUMP = 0;    /* dump -> box, weak values */
-static const char FACTORIES = 0;  /* code -> box that holds its factory, weak values */
+/* A sample is a closure of some prototype. While it lives, that address means that prototype. */
+static const char SAMPLES = 0;   /* prototype -> closure, weak values */
+static const char BY_SAMPLE = 0; /* closure -> box, weak keys */
+static const char BY_DUMP = 0;   /* dump -> box, weak values */
+static const char FACTORIES = 0; /* code -> box that holds its factory, weak values */
 
 void code_retain(struct code *code) {
     atomic_fetch_add_explicit(&code->references, 1, memory_order_relaxed);
@@ -63,7 +63,7 @@ static void push_analysis(lua_State *L, const char *dump, size_t size) {
     struct code *code = *box = allocate(L, sizeof *code + size);
     atomic_init(&code->references, 1);
     bytecode_read(L, &code->bytecode, (struct slice){memcpy(code->dump, dump, size), size});
-    flow_draw(L, &code->flow, &code->bytecode);
+    flow_build(L, &code->flow, &code->bytecode);
     const struct prototype *function = &code->bytecode.prototypes.items[0];
     code->reads_first = function->parameters > 0 || function->vararg;
     code->installed = is_installed_path(code->bytecode.source.bytes, code->bytecode.source.length);
@@ -88,19 +88,19 @@ static void push_box(lua_State *L, int index) {
 
 struct code *code_of(lua_State *L, int index) {
     index = lua_absindex(L, index);
-    int top = lua_gettop(L), witnesses = top + 1, boxes = top + 2;
+    int top = lua_gettop(L), samples = top + 1, boxes = top + 2;
     luaL_checkstack(L, 12, NULL);
-    push_registry_table(L, &WITNESSES, "v");
-    push_registry_table(L, &BY_WITNESS, "k");
+    push_registry_table(L, &SAMPLES, "v");
+    push_registry_table(L, &BY_SAMPLE, "k");
     lua_pushvalue(L, index);
     if (lua_rawget(L, boxes) == LUA_TNIL) {
-        lua_rawgetp(L, witnesses, prototype_of(L, index));
+        lua_rawgetp(L, samples, prototype_of(L, index));
         if (lua_rawget(L, boxes) == LUA_TNIL) push_box(L, index);
         lua_pushvalue(L, index);
         lua_pushvalue(L, -2);
         lua_rawset(L, boxes);
         lua_pushvalue(L, index);
-        lua_rawsetp(L, witnesses, prototype_of(L, index));
+        lua_rawsetp(L, samples, prototype_of(L, index));
     }
     struct code *code = *(struct code **)lua_touserdata(L, -1);
     lua_settop(L, top);

@@ -35,14 +35,14 @@ static void note_general_use(struct flow *flow, uint32_t point) {
     if (upvalue < flow->upvalues.count) flow->upvalues.items[upvalue].fields_only = false;
 }
 
-void flow_draw(lua_State *L, struct flow *flow, const struct bytecode *bytecode) {
+void flow_build(lua_State *L, struct flow *flow, const struct bytecode *bytecode) {
     uint32_t upvalues[MAX_UPVALUES], count = bytecode->prototypes.items[0].upvalues;
     flow->points = FLOW_FIRST_UPVALUE;
     for (uint32_t i = 0; i < count; i++) {
         upvalues[i] = new_points(flow, 1);
         vector_push(L, flow->upvalues, (struct flow_upvalue){.fields_only = true});
     }
-    draw_function(L, flow, bytecode, 0, upvalues);
+    build_function(L, flow, bytecode, 0, upvalues);
     drop_unused_copies(L, flow);
 
     for (uint32_t i = 0; i < flow->edges.count; i++)

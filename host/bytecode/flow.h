@@ -76,7 +76,7 @@ struct flow {
 };
 
 /* Fills a zeroed `flow`, which must be freed even if this raises. */
-void flow_draw(lua_State *L, struct flow *flow, const struct bytecode *bytecode);
+void flow_build(lua_State *L, struct flow *flow, const struct bytecode *bytecode);
 void flow_free(struct flow *flow);
 
 #endif

@@ -24,7 +24,7 @@ static void jump(struct pass *pass, int target) {
     }
 }
 
-void control_arrive(struct pass *pass) {
+void branches_arrive(struct pass *pass) {
     struct label *label = &pass->labels[pass->pc];
     if (!label->registers && !label->heads_loop) return;
     pass->inquiry.valid = false;
@@ -47,7 +47,7 @@ static struct instruction previous(const struct pass *pass) {
                     : (struct instruction){.op = OP_EXTRAARG};
 }
 
-void control_note_call(struct pass *pass, struct instruction call) {
+void branches_note_call(struct pass *pass, struct instruction call) {
     struct instruction move = previous(pass);
     const struct label *label = &pass->labels[pass->pc];
     if (call.b != 2 || call.c != 2 || move.op != OP_MOVE || move.a != call.a + 1 ||
@@ -79,7 +79,7 @@ static void branch(struct pass *pass, int target) {
 }
 
 /* Backwards, so that an outer loop's start is found after, and from, an inner one's. */
-void control_survey(struct pass *pass) {
+void branches_survey(struct pass *pass) {
     for (int r = 0; r < SLOTS; r++) pass->captured_from[r] = INT_MAX;
     int loop_start = INT_MAX;
     for (int pc = pass->prototype->instructions - 1; pc >= 0; pc--) {
@@ -103,7 +103,7 @@ void control_survey(struct pass *pass) {
     }
 }
 
-void control_depart(struct pass *pass, struct instruction i) {
+void branches_depart(struct pass *pass, struct instruction i) {
     int target = bytecode_target(i, pass->pc);
     if (i.op == OP_JMP)
         branch(pass, target);

@@ -131,8 +131,8 @@ static void create_closure(struct pass *pass, struct instruction i) {
         copy(pass, FLOW_UNKNOWN, upvalues[n]);
         pass->registers[upvalue.index] = (struct flow_value){.point = upvalues[n]};
     }
-    uint32_t point = draw_function(pass->L, pass->flow, pass->bytecode,
-                                   pass->prototype->first_child + i.bx, upvalues);
+    uint32_t point = build_function(pass->L, pass->flow, pass->bytecode,
+                                    pass->prototype->first_child + i.bx, upvalues);
     define(pass, i.a, (struct flow_value){.point = point});
 }
 
@@ -200,7 +200,7 @@ static void step(struct pass *pass, struct instruction i) {
 
     case OP_CALL:
         call(pass, i.a, i.b ? i.a + i.b : pass->top, i.a, i.c - 1);
-        control_note_call(pass, i);
+        branches_note_call(pass, i);
         break;
     case OP_TAILCALL: call(pass, i.a, i.b ? i.a + i.b : pass->top, i.a, -1); break;
     case OP_TFORCALL: call(pass, i.a, i.a + 3, i.a + 4, i.c); break;
@@ -215,12 +215,12 @@ static void step(struct pass *pass, struct instruction i) {
     case OP_TFORLOOP: define(pass, i.a + 2, pass->registers[i.a + 4]); break;
     default: break;
     }
-    control_depart(pass, i);
+    branches_depart(pass, i);
 }
 
 /* Recurses as deep as functions nest. */
-uint32_t draw_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
-                       uint32_t index, const uint32_t *upvalues) {
+uint32_t build_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
+                        uint32_t index, const uint32_t *upvalues) {
     const struct prototype *prototype = &bytecode->prototypes.items[index];
     uint32_t named = (uint32_t)prototype->parameters;
     struct flow_function function = {.parameters = named + (prototype->vararg ? FLOW_VARARGS : 0)};
@@ -245,9 +245,9 @@ uint32_t draw_function(lua_State *L, struct flow *flow, const struct bytecode *b
     for (uint32_t r = 0; r < MAX_REGISTERS; r++)
         pass->registers[r].point = r < named ? function.first_parameter + r : FLOW_NOTHING;
 
-    control_survey(pass);
+    branches_survey(pass);
     for (; pass->pc < prototype->instructions; pass->pc++) {
-        control_arrive(pass);
+        branches_arrive(pass);
         step(pass, bytecode_instruction(prototype, pass->pc));
     }
     lua_pop(L, 2);

@@ -37,23 +37,23 @@ struct pass {
 
 static const struct flow_value UNKNOWN = {.point = FLOW_UNKNOWN}, NOTHING = {.point = FLOW_NOTHING};
 
-/* ---- draw.c ---- */
+/* ---- flow_instructions.c ---- */
 
 /* `upvalues` are the points of its upvalues. Returns the point that holds the function. */
-uint32_t draw_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
-                       uint32_t index, const uint32_t *upvalues);
+uint32_t build_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
+                        uint32_t index, const uint32_t *upvalues);
 
 /* ---- control.c ---- */
 
 /* Before the pass: finds the loops, and the registers that closures share. */
-void control_survey(struct pass *pass);
+void branches_survey(struct pass *pass);
 
 /* Before and after each instruction. */
-void control_arrive(struct pass *pass);
-void control_depart(struct pass *pass, struct instruction i);
+void branches_arrive(struct pass *pass);
+void branches_depart(struct pass *pass, struct instruction i);
 
 /* After a call, which may be one of `type`. */
-void control_note_call(struct pass *pass, struct instruction call);
+void branches_note_call(struct pass *pass, struct instruction call);
 
 /* ---- Points and edges ---- */
 

@@ -82,8 +82,8 @@ static enum exit_status read_workers(const char *text, int *workers) {
 }
 
 static enum exit_status check_listen(const char *text) {
-    struct endpoint endpoint;
-    const char *problem = endpoint_parse(&endpoint, text);
+    struct listen_address address;
+    const char *problem = listen_address_parse(&address, text);
     return problem ? complain("--listen \"%s\" is not an address: %s", text, problem)
                    : STATUS_GO_ON;
 }
@@ -174,16 +174,16 @@ static enum exit_status parse_next(int argc, char **argv, struct invocation *inv
     return complain("next needs a cron expression");
 }
 
-static enum exit_status read_order_option(int option, const char *word,
-                                          struct invocation *invocation) {
-    struct order_request *order = &invocation->order;
+static enum exit_status read_control_option(int option, const char *word,
+                                            struct invocation *invocation) {
+    struct control_request *order = &invocation->order;
     bool is_status = strcmp(order->verb, "status") == 0;
     const char *allowed = is_status ? "jno" : strcmp(order->verb, "cancel") == 0 ? "adi" : "ad";
     if (strchr("jnoadi", option) && !strchr(allowed, option))
         return complain("%s does not take %s", order->verb, word);
     switch (option) {
     case 'j': order->json = true; break;
-    case 'n': return read_count("-n", optarg, LISTING_LARGEST_PAGE, &order->limit);
+    case 'n': return read_count("-n", optarg, TASK_LIST_LARGEST_PAGE, &order->limit);
     case 'o': return read_count("--offset", optarg, INT32_MAX, &order->offset);
     case 'a': order->all = true; break;
     case 'd': order->id = optarg; break;
@@ -194,7 +194,7 @@ static enum exit_status read_order_option(int option, const char *word,
 }
 
 static enum exit_status check_order(struct invocation *invocation) {
-    const struct order_request *order = &invocation->order;
+    const struct control_request *order = &invocation->order;
     if (strcmp(order->verb, "status") != 0 && !order->name == !order->id)
         return complain("%s needs a task's name, or else --id", order->verb);
     if (!invocation->control) invocation->control = getenv(CONTROL_VARIABLE);
@@ -204,7 +204,8 @@ static enum exit_status check_order(struct invocation *invocation) {
 }
 
 /* From the verb on, which is at `optind`. */
-static enum exit_status parse_order(int argc, char **argv, struct invocation *invocation) {
+static enum exit_status parse_control_command(int argc, char **argv,
+                                              struct invocation *invocation) {
     static const struct option ORDER_OPTIONS[] = {
         {"control", required_argument, NULL, 'c'},
         {"json", no_argument, NULL, 'j'},
@@ -216,14 +217,14 @@ static enum exit_status parse_order(int argc, char **argv, struct invocation *in
         {"help", no_argument, NULL, 'h'},
         {NULL, 0, NULL, 0},
     };
-    struct order_request *order = &invocation->order;
-    *order = (struct order_request){.verb = argv[optind++], .limit = LISTING_PAGE};
+    struct control_request *order = &invocation->order;
+    *order = (struct control_request){.verb = argv[optind++], .limit = TASK_LIST_PAGE};
     enum exit_status status = STATUS_GO_ON;
     for (bool options = true; status == STATUS_GO_ON && optind < argc;) {
         const char *word = argv[optind];
         int option = options ? getopt_long(argc, argv, "+:n:h", ORDER_OPTIONS, NULL) : -1;
         if (option != -1)
-            status = read_order_option(option, word, invocation);
+            status = read_control_option(option, word, invocation);
         else if (options && strcmp(word, "--") == 0)
             options = false;
         else if (order->name)
@@ -234,14 +235,14 @@ static enum exit_status parse_order(int argc, char **argv, struct invocation *in
     return status == STATUS_GO_ON ? check_order(invocation) : status;
 }
 
-static bool is_order(const char *word) {
+static bool is_control_command(const char *word) {
     static const char *const VERBS[] = {"status", "pause", "resume", "trigger", "cancel"};
     for (size_t i = 0; i < sizeof VERBS / sizeof *VERBS; i++)
         if (strcmp(word, VERBS[i]) == 0) return true;
     return false;
 }
 
-enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation) {
+enum exit_status arguments_parse(int argc, char **argv, struct invocation *invocation) {
     *invocation =
         (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
     if (argc > 1 && strcmp(argv[1], "next") == 0) return parse_next(argc - 1, argv + 1, invocation);
@@ -254,8 +255,8 @@ enum exit_status usage_parse(int argc, char **argv, struct invocation *invocatio
         } else if (!invocation->check && strcmp(word, "check") == 0) {
             invocation->check = true;
             optind++;
-        } else if (!invocation->check && !invocation->code && is_order(word)) {
-            return parse_order(argc, argv, invocation);
+        } else if (!invocation->check && !invocation->code && is_control_command(word)) {
+            return parse_control_command(argc, argv, invocation);
         } else {
             break;
         }

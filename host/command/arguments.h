@@ -14,7 +14,7 @@ struct next_request {
 };
 
 /* The words of `sched status`, `pause`, `resume`, `trigger` and `cancel`. */
-struct order_request {
+struct control_request {
     const char *verb;      /* NULL if it is none of those */
     const char *name, *id; /* NULL if not given; for status, part of a name */
     long offset, limit;
@@ -34,12 +34,12 @@ struct invocation {
     bool log_successes;
     const char *control, *listen; /* NULL if not given */
     struct observer *observer;    /* set by status_start, if either was */
-    struct order_request order;
+    struct control_request order;
     struct next_request next;
     bool misused; /* found only once the command has begun */
 };
 
 /* Answers --help and --version itself, and reports bad usage. */
-enum exit_status usage_parse(int argc, char **argv, struct invocation *invocation);
+enum exit_status arguments_parse(int argc, char **argv, struct invocation *invocation);
 
 #endif

@@ -53,9 +53,9 @@ static void push_job_row(lua_State *L, struct job *job) {
     else if (job->stage == STAGE_AWAY)
         lua_pushliteral(L, "on = \"worker\"");
     else
-        text_push(L, job->annex->reason);
+        text_push(L, job->extra->reason);
     struct task_description task = task_describe(job);
-    uint64_t times = job->annex->times;
+    uint64_t times = job->extra->times;
     push_row(L, &task, (int64_t)(job->id >> 1), lsched_now(job->scheduler->pool),
              times == 1 ? 1 : 2);
     if (times) set_integer(L, "times", (int64_t)times);
@@ -101,11 +101,11 @@ static void note_request(lua_State *L, const char *queue, const struct request *
 /* Called at the first wait, before the script's <close> variables can cancel anything. */
 static void report(lua_State *L, struct state *root, bool live) {
     for (struct scheduler *each = root->host->schedulers; each; each = each->next)
-        departure_rehearse(L, root, each, live);
+        dispatch_dry_run(L, root, each, live);
     layout_load(L, REPORT, sizeof REPORT, "=sched.report");
     lua_newtable(L);
     lua_Integer rows = 0;
-    FOR_EACH_JOB(job, &root->household) {
+    FOR_EACH_JOB(job, &root->job_table) {
         if (job->outcome != OUTCOME_NONE) continue;
         push_job_row(L, job);
         lua_rawseti(L, -2, ++rows);
@@ -119,10 +119,10 @@ static void report(lua_State *L, struct state *root, bool live) {
 }
 
 int check_script(lua_State *L, struct host *host, const struct invocation *invocation) {
-    static const struct rehearsal REHEARSAL = {report, note_request};
-    host->rehearsal = &REHEARSAL;
+    static const struct dry_run DRY_RUN = {report, note_request};
+    host->dry_run = &DRY_RUN;
     load_and_call(L, host, invocation);
-    if (!host->rehearsed) report(L, &host->root, false);
+    if (!host->dry_run_done) report(L, &host->root, false);
     lua_pushboolean(L, true);
     return 1;
 }

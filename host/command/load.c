@@ -51,7 +51,7 @@ struct host *load_host(lua_State *L, const struct invocation *invocation, struct
                                .logs_successes = invocation->log_successes,
                                .observer = invocation->observer,
                                .stores = stores};
-    struct host *host = script_furnish(L, &setup, script_path(invocation));
+    struct host *host = script_set_up(L, &setup, script_path(invocation));
     interrupt_claim_thread(&host->root);
     set_arguments(L, invocation);
     host->default_scheduler->grace = invocation->grace;

@@ -10,7 +10,7 @@
 bool load_in_new_state(lua_CFunction body, void *context,
                        void (*failed)(void *context, const char *why));
 
-/* As script_furnish, and sets `arg`. `stores` may be NULL. */
+/* As script_set_up, and sets `arg`. `stores` may be NULL. */
 struct host *load_host(lua_State *L, const struct invocation *invocation, struct stores *stores);
 
 /* Runs the -e code and then the script. Raises if either does, or cannot be read. */

@@ -23,7 +23,7 @@ static int inspect(lua_State *L) {
 }
 
 static bool run(struct invocation *invocation, pid_t started_as) {
-    notify_open(started_as);
+    systemd_open(started_as);
     if (!status_start(invocation)) return false;
     bool succeeded = supervisor_run(invocation);
     status_stop(invocation);
@@ -32,10 +32,10 @@ static bool run(struct invocation *invocation, pid_t started_as) {
 
 int main(int argc, char **argv) {
     pid_t started_as = getpid();
-    if (started_as == 1) init_fork();
+    if (started_as == 1) pid1_fork();
     if (argc > 1 && strcmp(argv[1], "queue") == 0) return queue_command(argc - 1, argv + 1);
     struct invocation invocation;
-    enum exit_status status = usage_parse(argc, argv, &invocation);
+    enum exit_status status = arguments_parse(argc, argv, &invocation);
     if (status != STATUS_GO_ON) return (int)status;
 
     logger_open(&invocation);

@@ -42,7 +42,7 @@ static int print_times(lua_State *L) {
 int next_print(lua_State *L, struct invocation *invocation) {
     struct host *host = state_of(L)->host;
     host->setup.take_record = NULL; /* a warning is a plain line here, not an entry in a log */
-    if (!almanac_open(L).module) return lua_error(L);
+    if (!calendar_load(L).module) return lua_error(L);
     lua_pushcfunction(L, print_times);
     lua_pushlightuserdata(L, &invocation->next);
     invocation->misused = lua_pcall(L, 1, 0, 0) != LUA_OK;

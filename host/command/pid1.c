@@ -32,7 +32,7 @@ static _Noreturn void serve_as_init(pid_t child, const sigset_t *blocked) {
     }
 }
 
-void init_fork(void) {
+void pid1_fork(void) {
     sigset_t all, before;
     sigfillset(&all);
     signal(SIGCHLD, SIG_DFL);

@@ -15,7 +15,7 @@ struct words {
 
 static int run(lua_State *L) {
     struct words *words = lua_touserdata(L, 1);
-    script_furnish(L, &(struct host_setup){.owned = true}, NULL);
+    script_set_up(L, &(struct host_setup){.owned = true}, NULL);
     layout_load(L, SOURCE, sizeof SOURCE, "=sched queue");
     lua_newtable(L);
     for (int i = 1; i < words->count; i++) {

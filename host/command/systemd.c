@@ -48,7 +48,7 @@ static void read_address(void) {
     }
 }
 
-void notify_open(pid_t pid) {
+void systemd_open(pid_t pid) {
     read_address();
     if (manager.size) read_watchdog(pid);
     unsetenv("NOTIFY_SOCKET");
@@ -68,7 +68,7 @@ static void send_message(const char *message) {
     close(fd);
 }
 
-lsched_nanos notify_alive(void) {
+lsched_nanos systemd_watchdog(void) {
     lsched_nanos now = nanos_now();
     if (now >= manager.watchdog_due) {
         manager.watchdog_due = nanos_after(now, manager.watchdog_interval);
@@ -77,19 +77,19 @@ lsched_nanos notify_alive(void) {
     return manager.watchdog_due;
 }
 
-void notify_ready(const char *status) {
+void systemd_ready(const char *status) {
     char message[MESSAGE_SIZE];
     snprintf(message, sizeof message, "READY=1\nSTATUS=%s", status);
     send_message(message);
 }
 
-void notify_reloading(void) {
+void systemd_reloading(void) {
     char message[MESSAGE_SIZE];
     snprintf(message, sizeof message, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
              nanos_now() / LSCHED_MICROSECOND);
     send_message(message);
 }
 
-void notify_stopping(void) {
+void systemd_stopping(void) {
     send_message("STOPPING=1");
 }

@@ -8,14 +8,14 @@
 
 /* Takes NOTIFY_SOCKET and the watchdog's variables out of the environment, so call it before any
  * thread starts. Without them the rest do nothing. The manager knows this process as `pid`. */
-void notify_open(pid_t pid);
+void systemd_open(pid_t pid);
 
 /* One thread. Feeds the manager's watchdog if that is due, and returns when it next is. */
-lsched_nanos notify_alive(void);
+lsched_nanos systemd_watchdog(void);
 
 /* Any thread. `status` is a line for people. */
-void notify_ready(const char *status);
-void notify_reloading(void);
-void notify_stopping(void);
+void systemd_ready(const char *status);
+void systemd_reloading(void);
+void systemd_stopping(void);
 
 #endif

@@ -18,10 +18,10 @@ struct constant constant_find(lua_State *L, int index) {
         lua_pushvalue(L, index);
         constant.promised = lua_rawget(L, -2) != LUA_TNIL;
         const struct copy *copy = lua_touserdata(L, -1);
-        /* A worker's tables can outlive their parcel, and are then ordinary again. */
-        if (copy && copy->parcel && copy->parcel->users > 0) {
+        /* A worker's tables can outlive their snapshot, and are then ordinary again. */
+        if (copy && copy->snapshot && copy->snapshot->users > 0) {
             constant.node = copy_node_of(L, -1, identity_of_object(L, index));
-            constant.parcel = copy->parcel;
+            constant.snapshot = copy->snapshot;
         }
         lua_pop(L, 1);
     }
@@ -29,11 +29,11 @@ struct constant constant_find(lua_State *L, int index) {
     return constant;
 }
 
-static bool is_plain_data(const struct parcel *parcel) {
-    for (uint32_t node = 1; node < parcel->nodes.count; node++) {
-        enum node_kind kind = parcel_node(parcel, node)->kind;
-        if (parcel_node(parcel, node)->marks & MARK_IMMOVABLE) return false;
-        if (kind == N_TABLE ? node_values(parcel, node)->tag != V_NIL
+static bool is_plain_data(const struct snapshot *snapshot) {
+    for (uint32_t node = 1; node < snapshot->nodes.count; node++) {
+        enum node_kind kind = snapshot_node(snapshot, node)->kind;
+        if (snapshot_node(snapshot, node)->marks & MARK_IMMOVABLE) return false;
+        if (kind == N_TABLE ? node_values(snapshot, node)->tag != V_NIL
                             : kind != N_STRING && kind != N_CONSTANT)
             return false;
     }
@@ -44,9 +44,9 @@ void constant_declare(lua_State *L, int index) {
     index = lua_absindex(L, index);
     if (constant_find(L, index).promised) return;
     struct packer *packer = pack_begin(L, PACK_VALUES, 0);
-    const struct parcel *parcel = packer->parcel;
+    const struct snapshot *snapshot = packer->snapshot;
     pack_value(packer, index);
-    if (is_plain_data(parcel)) {
+    if (is_plain_data(snapshot)) {
         ((struct copy *)lua_touserdata(L, packer->copy))->constant = true;
         copy_keep(L, packer->copy, true);
         lua_pushvalue(L, packer->copy);
@@ -55,9 +55,9 @@ void constant_declare(lua_State *L, int index) {
     }
 
     /* The promise covers data, and stops at functions: their variables are not the table's. */
-    bool *covered = lua_newuserdatauv(L, parcel->nodes.count, 0);
-    for (uint32_t node = 1; node < parcel->nodes.count; node++) {
-        const struct node *table = parcel_node(parcel, node);
+    bool *covered = lua_newuserdatauv(L, snapshot->nodes.count, 0);
+    for (uint32_t node = 1; node < snapshot->nodes.count; node++) {
+        const struct node *table = snapshot_node(snapshot, node);
         covered[node] = table->kind == N_TABLE && (!table->parent || covered[table->parent]);
         if (!covered[node]) continue;
         lua_rawgeti(L, packer->objects, node);

@@ -1,4 +1,4 @@
-/* Tables that the script has promised not to change. Plain data is packed once, into a parcel of
+/* Tables that the script has promised not to change. Plain data is packed once, into a snapshot of
  * its own that others refer to, so each state builds it once. */
 #ifndef HOST_COPY_CONSTANT_H
 #define HOST_COPY_CONSTANT_H
@@ -7,14 +7,14 @@
 
 struct constant {
     bool promised;
-    struct parcel *parcel; /* observed; NULL unless it is plain data */
+    struct snapshot *snapshot; /* observed; NULL unless it is plain data */
     uint32_t node;
 };
 
 /* Covers the table at `index` and every table that it holds. */
 void constant_declare(lua_State *L, int index);
 
-/* The table at `index` was built for the copy at `copy`, whose parcel is a constant's. */
+/* The table at `index` was built for the copy at `copy`, whose snapshot is a constant's. */
 void constant_adopt(lua_State *L, int index, int copy);
 
 struct constant constant_find(lua_State *L, int index);

@@ -10,8 +10,8 @@ static const char KEPT = 0;   /* key -> copy; at 1, how many more to keep before
 
 static int free_copy(lua_State *L) {
     struct copy *copy = lua_touserdata(L, 1);
-    if (copy->owns) parcel_release(copy->parcel);
-    parcel_unobserve(copy->parcel);
+    if (copy->owns) snapshot_release(copy->snapshot);
+    snapshot_unobserve(copy->snapshot);
     free(copy->upvalues);
     free(copy->built.items);
     map_free(&copy->nodes);
@@ -21,32 +21,32 @@ static int free_copy(lua_State *L) {
 
 static const struct box_type COPY_BOX = {free_copy, COPY_USER_VALUES};
 
-struct copy *copy_new(lua_State *L, struct parcel *parcel) {
-    if (parcel) gc_add_pressure(L, parcel_size(parcel));
+struct copy *copy_new(lua_State *L, struct snapshot *snapshot) {
+    if (snapshot) gc_add_pressure(L, snapshot_size(snapshot));
     struct copy *copy = box_new(L, sizeof *copy, &COPY_BOX);
-    copy->parcel = parcel_observe(parcel);
+    copy->snapshot = snapshot_observe(snapshot);
     /* As a list it is smaller and quicker, even where only half of the nodes get built. */
-    lua_createtable(L, parcel ? (int)parcel->nodes.count : 0, 0);
+    lua_createtable(L, snapshot ? (int)snapshot->nodes.count : 0, 0);
     lua_setiuservalue(L, -2, COPY_OBJECTS);
     return copy;
 }
 
 /* ---- Keeping copies ---- */
 
-static const void *key_of(const struct parcel *parcel, bool original) {
-    return (const char *)parcel + original;
+static const void *key_of(const struct snapshot *snapshot, bool original) {
+    return (const char *)snapshot + original;
 }
 
-/* Nobody tells a worker that a parcel has lost its last user, so it looks now and then. */
+/* Nobody tells a worker that a snapshot has lost its last user, so it looks now and then. */
 static lua_Integer sweep(lua_State *L, int kept) {
     lua_Integer left = 0;
     for (lua_pushnil(L); lua_next(L, kept); lua_pop(L, 1)) {
         const struct copy *copy = lua_touserdata(L, -1);
-        if (!copy || !copy->parcel) continue;
-        if (copy->parcel->users > 0)
+        if (!copy || !copy->snapshot) continue;
+        if (copy->snapshot->users > 0)
             left++;
         else
-            copy_drop(L, copy->parcel, copy->original);
+            copy_drop(L, copy->snapshot, copy->original);
     }
     return left;
 }
@@ -61,7 +61,7 @@ bool copy_any_in_use(lua_State *L) {
 static void enter(lua_State *L, int index) {
     const struct copy *copy = lua_touserdata(L, index);
     lua_pushvalue(L, index);
-    lua_rawsetp(L, -2, key_of(copy->parcel, copy->original));
+    lua_rawsetp(L, -2, key_of(copy->snapshot, copy->original));
     lua_pop(L, 1);
 }
 
@@ -85,22 +85,22 @@ static bool push_entry(lua_State *L, const void *table, const void *key) {
     return false;
 }
 
-struct copy *copy_find(lua_State *L, const struct parcel *parcel, bool original) {
-    if (!push_entry(L, &COPIES, key_of(parcel, original))) return NULL;
+struct copy *copy_find(lua_State *L, const struct snapshot *snapshot, bool original) {
+    if (!push_entry(L, &COPIES, key_of(snapshot, original))) return NULL;
     lua_remove(L, -2);
     return lua_touserdata(L, -1);
 }
 
-struct copy *copy_open(lua_State *L, struct parcel *parcel) {
-    struct copy *copy = copy_find(L, parcel, false);
+struct copy *copy_open(lua_State *L, struct snapshot *snapshot) {
+    struct copy *copy = copy_find(L, snapshot, false);
     if (copy) return copy;
-    copy = copy_new(L, parcel);
+    copy = copy_new(L, snapshot);
     copy_keep(L, -1, false);
     return copy;
 }
 
-void copy_drop(lua_State *L, const struct parcel *parcel, bool original) {
-    const void *key = key_of(parcel, original);
+void copy_drop(lua_State *L, const struct snapshot *snapshot, bool original) {
+    const void *key = key_of(snapshot, original);
     if (!push_entry(L, &KEPT, key)) return;
     /* The objects can then go in the next collection, without waiting for the finaliser. */
     lua_pushnil(L);
@@ -117,15 +117,15 @@ void copy_drop(lua_State *L, const struct parcel *parcel, bool original) {
 /* ---- From objects to nodes. Most runs never ask, so the map is made late. ---- */
 
 static uint64_t identity_here(lua_State *L, const struct copy *copy, uint32_t node) {
-    const struct value *values = node_values(copy->parcel, node);
-    switch (parcel_node(copy->parcel, node)->kind) {
+    const struct value *values = node_values(copy->snapshot, node);
+    switch (snapshot_node(copy->snapshot, node)->kind) {
     case N_TABLE:
     case N_CLOSURE:
     case N_NATIVE: return identity_of_object(L, -1);
     case N_CELL: return identity_of_cell(L, -1, copy_upvalue(copy, node));
     case N_ENV: return identity_of_env(L, -1);
     case N_GLOBAL: {
-        struct slice name = {parcel_string(copy->parcel, values[1]), values[1].length};
+        struct slice name = {snapshot_string(copy->snapshot, values[1]), values[1].length};
         return identity_of_global(identity_of_env(L, -1), name);
     }
     default: return 0;
@@ -149,16 +149,16 @@ uint32_t copy_node_of(lua_State *L, int index, uint64_t identity) {
 
 /* ---- Finding changes ---- */
 
-static void push_as_built(lua_State *L, const struct parcel *parcel, int objects,
+static void push_as_built(lua_State *L, const struct snapshot *snapshot, int objects,
                           struct value value) {
     if (value.tag == V_NODE)
         lua_rawgeti(L, objects, value.node);
     else
-        parcel_push_scalar(L, parcel, value);
+        snapshot_push_scalar(L, snapshot, value);
 }
 
 /* Pops the value. Stricter than ==: 1 is not 1.0, and NaN is itself. */
-static bool pop_matches(lua_State *L, const struct parcel *parcel, int objects,
+static bool pop_matches(lua_State *L, const struct snapshot *snapshot, int objects,
                         struct value value) {
     bool matches;
     if (value.tag == V_FLOAT) {
@@ -168,7 +168,7 @@ static bool pop_matches(lua_State *L, const struct parcel *parcel, int objects,
     } else if (value.tag == V_INTEGER) {
         matches = lua_isinteger(L, -1) && lua_tointeger(L, -1) == value.integer;
     } else {
-        push_as_built(L, parcel, objects, value);
+        push_as_built(L, snapshot, objects, value);
         matches = lua_rawequal(L, -1, -2);
         lua_pop(L, 1);
     }
@@ -176,16 +176,17 @@ static bool pop_matches(lua_State *L, const struct parcel *parcel, int objects,
     return matches;
 }
 
-static bool table_matches(lua_State *L, const struct parcel *parcel, int objects, uint32_t node) {
-    const struct value *values = node_values(parcel, node);
-    uint32_t count = parcel_node(parcel, node)->count, fields = 0;
+static bool table_matches(lua_State *L, const struct snapshot *snapshot, int objects,
+                          uint32_t node) {
+    const struct value *values = node_values(snapshot, node);
+    uint32_t count = snapshot_node(snapshot, node)->count, fields = 0;
     int table = lua_gettop(L);
     if (!lua_getmetatable(L, table)) lua_pushnil(L);
-    if (!pop_matches(L, parcel, objects, values[0])) return false;
+    if (!pop_matches(L, snapshot, objects, values[0])) return false;
     for (uint32_t i = 1; i < count; i += 2) {
-        push_as_built(L, parcel, objects, values[i]);
+        push_as_built(L, snapshot, objects, values[i]);
         lua_rawget(L, table);
-        if (!pop_matches(L, parcel, objects, values[i + 1])) return false;
+        if (!pop_matches(L, snapshot, objects, values[i + 1])) return false;
     }
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) fields++;
     return fields == count / 2;
@@ -193,20 +194,21 @@ static bool table_matches(lua_State *L, const struct parcel *parcel, int objects
 
 bool copy_differs(lua_State *L, int index, uint32_t node) {
     const struct copy *copy = lua_touserdata(L, index);
-    const struct parcel *parcel = copy->parcel;
-    const struct value *values = node_values(parcel, node);
+    const struct snapshot *snapshot = copy->snapshot;
+    const struct value *values = node_values(snapshot, node);
     lua_getiuservalue(L, index, COPY_OBJECTS);
     int objects = lua_gettop(L);
     bool matches = true;
-    switch (lua_rawgeti(L, objects, node) == LUA_TNIL ? N_NEEDS : parcel_node(parcel, node)->kind) {
-    case N_TABLE: matches = table_matches(L, parcel, objects, node); break;
+    switch (lua_rawgeti(L, objects, node) == LUA_TNIL ? N_NEEDS
+                                                      : snapshot_node(snapshot, node)->kind) {
+    case N_TABLE: matches = table_matches(L, snapshot, objects, node); break;
     case N_CELL:
         lua_getupvalue(L, -1, copy_upvalue(copy, node));
-        matches = pop_matches(L, parcel, objects, values[0]);
+        matches = pop_matches(L, snapshot, objects, values[0]);
         break;
     case N_GLOBAL:
-        push_global(L, -1, (struct slice){parcel_string(parcel, values[1]), values[1].length});
-        matches = pop_matches(L, parcel, objects, values[2]);
+        push_global(L, -1, (struct slice){snapshot_string(snapshot, values[1]), values[1].length});
+        matches = pop_matches(L, snapshot, objects, values[2]);
         break;
     default: break;
     }

@@ -1,4 +1,4 @@
-/* A parcel as it exists in one Lua state: which object stands for which node. In the state that
+/* A snapshot as it exists in one Lua state: which object stands for which node. In the state that
  * packed it, those are the originals; elsewhere they are built on demand, each once.
  *
  * A copy is a userdata. Functions take its stack index, and raise on failure. */
@@ -14,34 +14,34 @@ enum copy_user_value {
 };
 
 struct copy {
-    struct parcel *parcel; /* observed, and used too if `owns` */
+    struct snapshot *snapshot; /* observed, and used too if `owns` */
     bool owns, original, constant;
     uint32_t patches;   /* entries in COPY_PATCHES */
     uint8_t *upvalues;  /* for each built N_CELL, its number in the closure that stands for it */
     index_vector built; /* in order; those from `filled` on are still empty */
     uint32_t filled, indexed;
-    uint64_t fingerprint; /* if it is a precedent */
+    uint64_t fingerprint; /* if it is a cached plan */
     struct map nodes;     /* identity -> node, for built[0..indexed) */
 };
 
 /* Pushes an empty copy. */
-struct copy *copy_new(lua_State *L, struct parcel *parcel);
+struct copy *copy_new(lua_State *L, struct snapshot *snapshot);
 
-/* Lets copy_find find the copy at `index`. Unless `weakly`, it then lives while its parcel is in
+/* Lets copy_find find the copy at `index`. Unless `weakly`, it then lives while its snapshot is in
  * use, and until a later copy_keep or copy_drop. */
 void copy_keep(lua_State *L, int index, bool weakly);
 
-/* Pushes this state's kept originals of a parcel, or its kept copy; or nothing. A worker that runs
- * a job that it packed itself has both. Cannot raise. */
-struct copy *copy_find(lua_State *L, const struct parcel *parcel, bool original);
+/* Pushes this state's kept originals of a snapshot, or its kept copy; or nothing. A worker that
+ * runs a job that it packed itself has both. Cannot raise. */
+struct copy *copy_find(lua_State *L, const struct snapshot *snapshot, bool original);
 
 /* Pushes the kept copy, making an empty one if there is none. */
-struct copy *copy_open(lua_State *L, struct parcel *parcel);
+struct copy *copy_open(lua_State *L, struct snapshot *snapshot);
 
-/* Lets what is kept of a parcel that is no longer in use be collected. Cannot raise. */
-void copy_drop(lua_State *L, const struct parcel *parcel, bool original);
+/* Lets what is kept of a snapshot that is no longer in use be collected. Cannot raise. */
+void copy_drop(lua_State *L, const struct snapshot *snapshot, bool original);
 
-/* Whether any kept copy's parcel still has users. */
+/* Whether any kept copy's snapshot still has users. */
 bool copy_any_in_use(lua_State *L);
 
 /* The node that an identity stands for, or 0. */
@@ -49,10 +49,10 @@ uint32_t copy_node_of(lua_State *L, int index, uint64_t identity);
 
 /* The number of an N_CELL in the closure that stands for it. */
 static inline int copy_upvalue(const struct copy *copy, uint32_t cell) {
-    return copy->upvalues ? copy->upvalues[cell] : parcel_node(copy->parcel, cell)->upvalue;
+    return copy->upvalues ? copy->upvalues[cell] : snapshot_node(copy->snapshot, cell)->upvalue;
 }
 
-/* Whether a table, upvalue or global here no longer holds what the parcel says. */
+/* Whether a table, upvalue or global here no longer holds what the snapshot says. */
 bool copy_differs(lua_State *L, int index, uint32_t node);
 
 /* Swaps the patches into the libraries, and out again. */

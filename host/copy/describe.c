@@ -11,25 +11,25 @@ enum { MAX_SHOWN_STEPS = 6, MAX_SHOWN_KEY = 40 };
 #define QUOTE_TEXT(text) #text
 
 /* Changes know their variables only by their origin. */
-static bool has_original(const struct parcel *parcel, uint32_t node) {
-    return parcel_node(parcel, node)->origin && parcel->source && parcel->source->users > 0 &&
-           parcel->path.tag == V_NIL;
+static bool has_original(const struct snapshot *snapshot, uint32_t node) {
+    return snapshot_node(snapshot, node)->origin && snapshot->source &&
+           snapshot->source->users > 0 && snapshot->path.tag == V_NIL;
 }
 
-static bool starts_path(const struct parcel *parcel, uint32_t node) {
-    enum node_kind kind = parcel_node(parcel, node)->kind;
+static bool starts_path(const struct snapshot *snapshot, uint32_t node) {
+    enum node_kind kind = snapshot_node(snapshot, node)->kind;
     return kind == N_CELL || kind == N_GLOBAL || kind == N_MODULE || kind == N_LIBRARY;
 }
 
-static uint32_t start_of_path(const struct parcel *parcel, uint32_t node) {
-    while (!starts_path(parcel, node) && !has_original(parcel, node) &&
-           parcel_node(parcel, node)->parent)
-        node = parcel_node(parcel, node)->parent;
+static uint32_t start_of_path(const struct snapshot *snapshot, uint32_t node) {
+    while (!starts_path(snapshot, node) && !has_original(snapshot, node) &&
+           snapshot_node(snapshot, node)->parent)
+        node = snapshot_node(snapshot, node)->parent;
     return node;
 }
 
-bool has_name(const struct parcel *parcel, uint32_t node) {
-    return starts_path(parcel, node) || parcel_node(parcel, node)->parent;
+bool has_name(const struct snapshot *snapshot, uint32_t node) {
+    return starts_path(snapshot, node) || snapshot_node(snapshot, node)->parent;
 }
 
 static bool is_identifier(const char *bytes, size_t length) {
@@ -39,8 +39,8 @@ static bool is_identifier(const char *bytes, size_t length) {
 }
 
 /* The step from a node's parent to it. */
-static void push_step(lua_State *L, const struct parcel *parcel, const struct node *node) {
-    enum node_kind holder = parcel_node(parcel, node->parent)->kind;
+static void push_step(lua_State *L, const struct snapshot *snapshot, const struct node *node) {
+    enum node_kind holder = snapshot_node(snapshot, node->parent)->kind;
     if (holder != N_TABLE && holder != N_LIBRARY) {
         lua_pushliteral(L, "");
         return;
@@ -49,8 +49,8 @@ static void push_step(lua_State *L, const struct parcel *parcel, const struct no
         lua_pushstring(L, node->via ? ".<key>" : ".<metatable>");
         return;
     }
-    struct value key = node_values(parcel, node->parent)[node->via - 1];
-    const char *bytes = key.tag == V_STRING ? parcel_string(parcel, key) : NULL;
+    struct value key = node_values(snapshot, node->parent)[node->via - 1];
+    const char *bytes = key.tag == V_STRING ? snapshot_string(snapshot, key) : NULL;
     if (key.tag == V_INTEGER)
         lua_pushfstring(L, "[%I]", key.integer);
     else if (!bytes || key.length > MAX_SHOWN_KEY)
@@ -59,51 +59,52 @@ static void push_step(lua_State *L, const struct parcel *parcel, const struct no
         lua_pushfstring(L, is_identifier(bytes, key.length) ? ".%s" : "[\"%s\"]", bytes);
 }
 
-static void push_path(lua_State *L, const struct parcel *parcel, uint32_t node);
+static void push_path(lua_State *L, const struct snapshot *snapshot, uint32_t node);
 
-static void push_start(lua_State *L, const struct parcel *parcel, uint32_t index) {
-    const struct node *node = parcel_node(parcel, index);
-    if (has_original(parcel, index)) {
-        push_path(L, parcel->source, node->origin);
+static void push_start(lua_State *L, const struct snapshot *snapshot, uint32_t index) {
+    const struct node *node = snapshot_node(snapshot, index);
+    if (has_original(snapshot, index)) {
+        push_path(L, snapshot->source, node->origin);
     } else if (node->kind == N_CELL) {
-        struct slice name = code_upvalue_name(parcel_node(parcel, node->parent)->code, node->via);
+        struct slice name =
+            code_upvalue_name(snapshot_node(snapshot, node->parent)->code, node->via);
         if (name.bytes)
             lua_pushlstring(L, name.bytes, name.length);
         else
             lua_pushfstring(L, "upvalue #%d", (int)node->via + 1);
-    } else if (starts_path(parcel, index)) {
+    } else if (starts_path(snapshot, index)) {
         const char *name =
-            parcel_string(parcel, node_values(parcel, index)[node->kind == N_GLOBAL]);
+            snapshot_string(snapshot, node_values(snapshot, index)[node->kind == N_GLOBAL]);
         luaL_gsub(L, strncmp(name, "_G:", 3) == 0 ? name + 3 : name, ":", ".");
     } else {
         lua_pushliteral(L, "value");
     }
 }
 
-static void push_path(lua_State *L, const struct parcel *parcel, uint32_t node) {
+static void push_path(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    uint32_t start = start_of_path(parcel, node);
+    uint32_t start = start_of_path(snapshot, node);
     int steps = 0;
     lua_pushliteral(L, "");
     for (; node != start && steps < MAX_SHOWN_STEPS; steps++) {
-        push_step(L, parcel, parcel_node(parcel, node));
+        push_step(L, snapshot, snapshot_node(snapshot, node));
         lua_insert(L, -2);
         lua_concat(L, 2);
-        node = parcel_node(parcel, node)->parent;
+        node = snapshot_node(snapshot, node)->parent;
     }
-    push_start(L, parcel, start);
+    push_start(L, snapshot, start);
     lua_pushstring(L, node == start ? "" : "..");
     lua_rotate(L, -3, -1);
     lua_concat(L, 3);
 }
 
-void describe_variable(lua_State *L, const struct parcel *parcel, uint32_t node) {
-    push_path(L, parcel, node);
-    uint32_t user = parcel_node(parcel, start_of_path(parcel, node))->parent;
-    while (user && parcel_node(parcel, user)->kind != N_CLOSURE)
-        user = parcel_node(parcel, user)->parent;
-    if (user && has_name(parcel, user)) {
-        push_path(L, parcel, user);
+void describe_variable(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
+    push_path(L, snapshot, node);
+    uint32_t user = snapshot_node(snapshot, start_of_path(snapshot, node))->parent;
+    while (user && snapshot_node(snapshot, user)->kind != N_CLOSURE)
+        user = snapshot_node(snapshot, user)->parent;
+    if (user && has_name(snapshot, user)) {
+        push_path(L, snapshot, user);
         lua_pushfstring(L, "'%s' (through '%s')", lua_tostring(L, -2), lua_tostring(L, -1));
         lua_remove(L, -2);
     } else {
@@ -134,19 +135,19 @@ static const struct {
     [OBSTACLE_RESULT] = {"changes the result of another task", "Change a copy of that result."},
 };
 
-static enum obstacle obstacle_of(const struct parcel *parcel, uint32_t index) {
-    const struct node *node = parcel_node(parcel, index);
+static enum obstacle obstacle_of(const struct snapshot *snapshot, uint32_t index) {
+    const struct node *node = snapshot_node(snapshot, index);
     return node->kind == N_CELL ? OBSTACLE_STATE_AT_HOME : node->obstacle;
 }
 
-void describe_obstacle(lua_State *L, const struct parcel *parcel, uint32_t node) {
-    const char *phrase = OBSTACLES[obstacle_of(parcel, node)].phrase;
+void describe_obstacle(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
+    const char *phrase = OBSTACLES[obstacle_of(snapshot, node)].phrase;
     if (phrase)
         lua_pushstring(L, phrase);
     else
-        lua_pushfstring(L, "is %s", parcel_string(parcel, *node_values(parcel, node)));
+        lua_pushfstring(L, "is %s", snapshot_string(snapshot, *node_values(snapshot, node)));
 }
 
-const char *describe_remedy(const struct parcel *parcel, uint32_t node) {
-    return OBSTACLES[obstacle_of(parcel, node)].remedy;
+const char *describe_remedy(const struct snapshot *snapshot, uint32_t node) {
+    return OBSTACLES[obstacle_of(snapshot, node)].remedy;
 }

@@ -32,9 +32,10 @@ void packer_obstruct(struct packer *packer, uint32_t node, enum obstacle obstacl
 uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t identity, int index) {
     lua_State *L = packer->L;
     struct node node = {.kind = (uint8_t)kind, .parent = packer->current, .identity = identity};
-    if (node.parent) node.via = packer->parcel->values.count - node_at(packer, node.parent)->first;
+    if (node.parent)
+        node.via = packer->snapshot->values.count - node_at(packer, node.parent)->first;
     if (packer->source) node.origin = copy_node_of(L, packer->source, identity);
-    uint32_t added = vector_push(L, packer->parcel->nodes, node);
+    uint32_t added = vector_push(L, packer->snapshot->nodes, node);
     *map_slot(L, packer->nodes, identity) = added;
     lua_pushvalue(L, index);
     lua_rawseti(L, packer->objects, added);
@@ -42,7 +43,7 @@ uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t id
 }
 
 bool packer_would_pass_limit(const struct packer *packer, size_t more) {
-    return parcel_size(packer->parcel) + more > packer->budget_end;
+    return snapshot_size(packer->snapshot) + more > packer->budget_end;
 }
 
 /* ---- Meeting a value ---- */
@@ -51,7 +52,7 @@ static uint32_t add_closure(struct packer *packer, int index, uint64_t identity)
     uint32_t cached = code_cache_find(packer->L, &packer->codes, index);
     struct code *code = packer->codes.codes.items[cached];
     if (cached == packer->needs.count) {
-        vector_push(packer->L, packer->parcel->codes, code);
+        vector_push(packer->L, packer->snapshot->codes, code);
         code_retain(code);
         vector_push(packer->L, packer->needs, 0);
     }
@@ -70,7 +71,7 @@ static uint32_t add_shareable(struct packer *packer, int index, struct shareable
     uint32_t node = packer_add_node(packer, N_NEEDS, identity_of_object(packer->L, index), index);
     node_at(packer, node)->kind = N_SHAREABLE;
     node_at(packer, node)->shareable = object;
-    if (object != packer->parcel->owner) shareable_retain(object);
+    if (object != packer->snapshot->owner) shareable_retain(object);
     return node;
 }
 
@@ -85,9 +86,9 @@ static uint32_t add_object(struct packer *packer, int index, uint64_t identity) 
     if (type == LUA_TTABLE) {
         struct constant constant = constant_find(L, index);
         uint32_t node = packer_add_node(packer, N_TABLE, identity, index);
-        if (!constant.parcel || !parcel_try_retain(constant.parcel)) return node;
+        if (!constant.snapshot || !snapshot_try_retain(constant.snapshot)) return node;
         node_at(packer, node)->kind = N_CONSTANT;
-        node_at(packer, node)->constants = constant.parcel;
+        node_at(packer, node)->constants = constant.snapshot;
         return node;
     }
     if (type == LUA_TFUNCTION && !lua_iscfunction(L, index))
@@ -103,7 +104,7 @@ struct value packer_refer(struct packer *packer, int index) {
     lua_State *L = packer->L;
     int type = lua_type(L, index);
     if (!is_object(type) && (type != LUA_TSTRING || lua_rawlen(L, index) < LONG_STRING))
-        return parcel_scalar(L, packer->parcel, index);
+        return snapshot_scalar(L, packer->snapshot, index);
     uint64_t identity = identity_of_object(L, index);
     uint32_t node = map_get(packer->nodes, identity);
     return node_value(node ? node : add_object(packer, lua_absindex(L, index), identity));
@@ -129,7 +130,7 @@ uint32_t packer_find_named(struct packer *packer, enum node_kind kind, uint32_t 
 }
 
 static void fill_the_rest(struct packer *packer) {
-    for (bool within = true; packer->filled < packer->parcel->nodes.count; packer->filled++) {
+    for (bool within = true; packer->filled < packer->snapshot->nodes.count; packer->filled++) {
         uint32_t node = packer->filled;
         const struct node *next = node_at(packer, node);
         if (next->count || (next->origin && packer->purpose == PACK_CHANGES)) continue;
@@ -151,49 +152,50 @@ struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
     library_refresh(L);
     struct packer *packer = box_scoped(L, sizeof *packer, &PACKER_BOX);
     struct copy *copy = copy_new(L, NULL);
-    struct parcel *parcel = copy->parcel = parcel_observe(parcel_new(L));
+    struct snapshot *snapshot = copy->snapshot = snapshot_observe(snapshot_new(L));
     copy->owns = copy->original = true;
     lua_getiuservalue(L, -1, COPY_OBJECTS);
     *packer = (struct packer){.L = L,
-                              .parcel = parcel,
+                              .snapshot = snapshot,
                               .purpose = purpose,
                               .copy = lua_absindex(L, -2),
                               .objects = lua_absindex(L, -1),
                               .source = source,
                               .nodes = &copy->nodes,
                               .filled = 1};
-    vector_push(L, parcel->nodes, (struct node){.kind = N_NEEDS});
-    if (source) parcel->source = parcel_observe(((struct copy *)lua_touserdata(L, source))->parcel);
+    vector_push(L, snapshot->nodes, (struct node){.kind = N_NEEDS});
+    if (source)
+        snapshot->source = snapshot_observe(((struct copy *)lua_touserdata(L, source))->snapshot);
     if (purpose == PACK_CAPTURES) {
         library_push_search_paths(L);
-        parcel->path = parcel_scalar(L, parcel, -2);
-        parcel->cpath = parcel_scalar(L, parcel, -1);
+        snapshot->path = snapshot_scalar(L, snapshot, -2);
+        snapshot->cpath = snapshot_scalar(L, snapshot, -1);
         lua_pop(L, 2);
     }
     return packer;
 }
 
 struct value pack_value(struct packer *packer, int index) {
-    size_t before = parcel_size(packer->parcel);
+    size_t before = snapshot_size(packer->snapshot);
     packer->budget_end = before + ((size_t)PACK_LIMIT_MEGABYTES << 20);
     struct value value = packer_refer(packer, index);
     fill_the_rest(packer);
-    gc_add_pressure(packer->L, parcel_size(packer->parcel) - before);
+    gc_add_pressure(packer->L, snapshot_size(packer->snapshot) - before);
     return value;
 }
 
 void pack_change(struct packer *packer, uint32_t origin) {
     lua_State *L = packer->L;
     const struct copy *source = lua_touserdata(L, packer->source);
-    const struct value *values = node_values(source->parcel, origin);
-    size_t before = parcel_size(packer->parcel);
+    const struct value *values = node_values(source->snapshot, origin);
+    size_t before = snapshot_size(packer->snapshot);
     /* Changes have nowhere else to go, so they are not limited. */
     packer->budget_end = SIZE_MAX;
     lua_getiuservalue(L, packer->source, COPY_OBJECTS);
     lua_rawgeti(L, -1, origin);
 
     uint32_t node;
-    enum node_kind kind = parcel_node(source->parcel, origin)->kind;
+    enum node_kind kind = snapshot_node(source->snapshot, origin)->kind;
     if (kind == N_CELL) {
         int n = copy_upvalue(source, origin);
         uint64_t identity = identity_of_cell(L, -1, n);
@@ -202,7 +204,7 @@ void pack_change(struct packer *packer, uint32_t origin) {
             node_at(packer, node)->upvalue = (uint8_t)n;
         }
     } else if (kind == N_GLOBAL) {
-        struct slice name = {parcel_string(source->parcel, values[1]), values[1].length};
+        struct slice name = {snapshot_string(source->snapshot, values[1]), values[1].length};
         node = packer_find_named(packer, N_GLOBAL, packer_find_env(packer, -1), name);
     } else {
         uint64_t identity = identity_of_object(L, -1);
@@ -210,14 +212,14 @@ void pack_change(struct packer *packer, uint32_t origin) {
             node = packer_add_node(packer, N_TABLE, identity, -1);
     }
     lua_pop(L, 2);
-    vector_push(L, packer->parcel->roots, node_value(node));
+    vector_push(L, packer->snapshot->roots, node_value(node));
     packer_fill(packer, node);
     fill_the_rest(packer);
-    gc_add_pressure(L, parcel_size(packer->parcel) - before);
+    gc_add_pressure(L, snapshot_size(packer->snapshot) - before);
 }
 
-struct parcel *pack_take(struct packer *packer) {
+struct snapshot *pack_take(struct packer *packer) {
     ((struct copy *)lua_touserdata(packer->L, packer->copy))->owns = false;
     map_free(packer->nodes);
-    return packer->parcel;
+    return packer->snapshot;
 }

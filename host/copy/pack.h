@@ -1,4 +1,4 @@
-/* Writes Lua values into a parcel. Depth costs no C stack. Raises on failure. */
+/* Writes Lua values into a snapshot. Depth costs no C stack. Raises on failure. */
 #ifndef HOST_COPY_PACK_H
 #define HOST_COPY_PACK_H
 
@@ -15,7 +15,7 @@ enum pack_purpose {
 
 struct packer {
     lua_State *L;
-    struct parcel *parcel;
+    struct snapshot *snapshot;
     enum pack_purpose purpose;
     int copy, objects, source; /* stack indexes; `source` may be 0 */
     struct map *nodes;
@@ -25,11 +25,11 @@ struct packer {
     uint32_t filled;
     size_t budget_end;
     uint32_t first_immovable;
-    bool gives_up; /* stop at the first immovable node, leaving the parcel unfinished */
+    bool gives_up; /* stop at the first immovable node, leaving the snapshot unfinished */
 };
 
 /* Pushes the packer, closed with the calling C function, and more above it. The originals are the
- * copy at `packer->copy`, which owns the parcel. `source` is the stack index of a copy, or 0:
+ * copy at `packer->copy`, which owns the snapshot. `source` is the stack index of a copy, or 0:
  * objects that belong to it are packed with their origin. */
 struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source);
 
@@ -39,7 +39,7 @@ struct value pack_value(struct packer *packer, int index);
 /* Adds, as a root, the present contents of a table, upvalue or global of the source. */
 void pack_change(struct packer *packer, uint32_t origin);
 
-/* Ends the packing, and hands the caller the use of the parcel. */
-struct parcel *pack_take(struct packer *packer);
+/* Ends the packing, and hands the caller the use of the snapshot. */
+struct snapshot *pack_take(struct packer *packer);
 
 #endif

@@ -14,7 +14,7 @@ enum {
 };
 
 static void append(struct packer *packer, struct value value) {
-    vector_push(packer->L, packer->parcel->values, value);
+    vector_push(packer->L, packer->snapshot->values, value);
 }
 
 /* Appends the value on top of the stack, and pops it. */
@@ -40,7 +40,7 @@ static void fill_table(struct packer *packer, uint32_t node, int table) {
         lua_pushnil(L);
     }
     append_top(packer);
-    node_values(packer->parcel, node)->length = length < INT32_MAX ? (uint32_t)length : 0;
+    node_values(packer->snapshot, node)->length = length < INT32_MAX ? (uint32_t)length : 0;
     lua_pushglobaltable(L);
     if (lua_rawequal(L, table, -1)) packer_obstruct(packer, node, OBSTACLE_ENVIRONMENT);
     lua_pop(L, 1);
@@ -65,7 +65,7 @@ static void fill_string(struct packer *packer, uint32_t node, int string) {
     if (length > LARGE && packer_would_pass_limit(packer, length))
         packer_obstruct(packer, node, OBSTACLE_TOO_LARGE);
     else
-        append(packer, parcel_scalar(packer->L, packer->parcel, string));
+        append(packer, snapshot_scalar(packer->L, packer->snapshot, string));
 }
 
 /* A scope stands on the closure and the upvalue where it was first met, as a cell does. */
@@ -112,7 +112,7 @@ static void fill_global(struct packer *packer, uint32_t node, int name, uint32_t
     struct slice slice;
     slice.bytes = lua_tolstring(L, name, &slice.length);
     append(packer, node_value(env));
-    append(packer, parcel_scalar(L, packer->parcel, name));
+    append(packer, snapshot_scalar(L, packer->snapshot, name));
     lua_rawgeti(L, packer->objects, env);
     push_global(L, -1, slice);
     append_top(packer);
@@ -132,7 +132,7 @@ static void fill_needs(struct packer *packer, int closure) {
 }
 
 static void fill_module(struct packer *packer, int name) {
-    append(packer, parcel_scalar(packer->L, packer->parcel, name));
+    append(packer, snapshot_scalar(packer->L, packer->snapshot, name));
     lua_getfield(packer->L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_pushvalue(packer->L, name);
     lua_rawget(packer->L, -2);
@@ -168,12 +168,12 @@ static void fill_library(struct packer *packer, uint32_t node, int object) {
     lua_State *L = packer->L;
     library_push_name(L, object);
     const char *name = lua_tostring(L, -1);
-    append(packer, parcel_scalar(L, packer->parcel, -1));
+    append(packer, snapshot_scalar(L, packer->snapshot, -1));
     if (packer->purpose != PACK_CAPTURES) return;
     if (strchr(name, ':') && library_push_module(L, name) && library_holds(L, -1))
         append_library_field(L, FIELD_NESTED, packer);
     append_parent_package(packer, name);
-    /* Its paths cross with every parcel, and code that uses its tables stays at home. */
+    /* Its paths cross with every snapshot, and code that uses its tables stays at home. */
     if (lua_istable(L, object) && strcmp(name, "package") != 0)
         library_inspect(L, object, append_library_field, packer);
     if (strcmp(name, "io") == 0 && is_redirected(L))
@@ -196,13 +196,13 @@ static void fill_opaque(struct packer *packer, uint32_t node, int object) {
         lua_pushliteral(L, "a C function of no installed library");
     else
         lua_pushstring(L, lua_isthread(L, object) ? "a coroutine" : "a userdata");
-    append(packer, parcel_scalar(L, packer->parcel, -1));
+    append(packer, snapshot_scalar(L, packer->snapshot, -1));
     if (packer->purpose == PACK_CAPTURES) contents_each(L, object, append_link, packer);
 }
 
 void packer_fill(struct packer *packer, uint32_t node) {
     lua_State *L = packer->L;
-    uint32_t note = node_at(packer, node)->first, first = packer->parcel->values.count;
+    uint32_t note = node_at(packer, node)->first, first = packer->snapshot->values.count;
     node_at(packer, node)->first = first;
     packer->current = node;
     lua_rawgeti(L, packer->objects, node);
@@ -231,6 +231,6 @@ void packer_fill(struct packer *packer, uint32_t node) {
     case N_SHAREABLE: break;
     }
     lua_settop(L, object - 1);
-    node_at(packer, node)->count = packer->parcel->values.count - first;
+    node_at(packer, node)->count = packer->snapshot->values.count - first;
     packer->current = 0;
 }

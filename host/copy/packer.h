@@ -1,12 +1,12 @@
-/* What the two halves of pack.h share: pack.c gives each thing its node, and fill.c writes the
- * node's values. */
+/* What the two halves of pack.h share: pack.c gives each thing its node, and pack_contents.c writes
+ * the node's values. */
 #ifndef HOST_COPY_PACKER_H
 #define HOST_COPY_PACKER_H
 
 #include "host/copy/pack.h"
 
 static inline struct node *node_at(const struct packer *packer, uint32_t node) {
-    return parcel_node(packer->parcel, node);
+    return snapshot_node(packer->snapshot, node);
 }
 
 /* The value at `index` as a scalar, or as its node, which is added if it is new. */

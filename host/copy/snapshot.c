@@ -3,81 +3,83 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct parcel *parcel_new(lua_State *L) {
-    struct parcel *parcel = allocate(L, sizeof *parcel);
-    atomic_init(&parcel->users, 1);
-    atomic_init(&parcel->observers, 1); /* for all the users together */
-    return parcel;
+struct snapshot *snapshot_new(lua_State *L) {
+    struct snapshot *snapshot = allocate(L, sizeof *snapshot);
+    atomic_init(&snapshot->users, 1);
+    atomic_init(&snapshot->observers, 1); /* for all the users together */
+    return snapshot;
 }
 
-struct parcel *parcel_retain(struct parcel *parcel) {
-    if (parcel) parcel->users++;
-    return parcel;
+struct snapshot *snapshot_retain(struct snapshot *snapshot) {
+    if (snapshot) snapshot->users++;
+    return snapshot;
 }
 
-bool parcel_try_retain(struct parcel *parcel) {
-    uint32_t users = parcel->users;
-    while (users > 0 && !atomic_compare_exchange_weak(&parcel->users, &users, users + 1)) continue;
+bool snapshot_try_retain(struct snapshot *snapshot) {
+    uint32_t users = snapshot->users;
+    while (users > 0 && !atomic_compare_exchange_weak(&snapshot->users, &users, users + 1))
+        continue;
     return users > 0;
 }
 
-struct parcel *parcel_observe(struct parcel *parcel) {
-    if (parcel) parcel->observers++;
-    return parcel;
+struct snapshot *snapshot_observe(struct snapshot *snapshot) {
+    if (snapshot) snapshot->observers++;
+    return snapshot;
 }
 
-void parcel_unobserve(struct parcel *parcel) {
-    if (parcel && --parcel->observers == 0) free(parcel);
+void snapshot_unobserve(struct snapshot *snapshot) {
+    if (snapshot && --snapshot->observers == 0) free(snapshot);
 }
 
 static _Atomic size_t counted_bytes;
 
-size_t parcel_count(struct parcel *parcel) {
-    return counted_bytes += parcel->counted = parcel_size(parcel);
+size_t snapshot_count(struct snapshot *snapshot) {
+    return counted_bytes += snapshot->counted = snapshot_size(snapshot);
 }
 
-static void free_contents(struct parcel *parcel) {
-    if (parcel->counted) counted_bytes -= parcel->counted;
-    for (uint32_t i = 1; i < parcel->nodes.count; i++) {
-        const struct node *node = parcel_node(parcel, i);
-        if (node->kind == N_CONSTANT) parcel_release(node->constants);
-        if (node->kind == N_SHAREABLE && node->shareable != parcel->owner)
+static void free_contents(struct snapshot *snapshot) {
+    if (snapshot->counted) counted_bytes -= snapshot->counted;
+    for (uint32_t i = 1; i < snapshot->nodes.count; i++) {
+        const struct node *node = snapshot_node(snapshot, i);
+        if (node->kind == N_CONSTANT) snapshot_release(node->constants);
+        if (node->kind == N_SHAREABLE && node->shareable != snapshot->owner)
             shareable_release(node->shareable);
     }
-    for (uint32_t i = 0; i < parcel->codes.count; i++) code_release(parcel->codes.items[i]);
-    free(parcel->nodes.items);
-    free(parcel->values.items);
-    free(parcel->roots.items);
-    free(parcel->bytes.items);
-    free(parcel->codes.items);
-    parcel_unobserve(parcel->source);
-    parcel_unobserve(parcel);
+    for (uint32_t i = 0; i < snapshot->codes.count; i++) code_release(snapshot->codes.items[i]);
+    free(snapshot->nodes.items);
+    free(snapshot->values.items);
+    free(snapshot->roots.items);
+    free(snapshot->bytes.items);
+    free(snapshot->codes.items);
+    snapshot_unobserve(snapshot->source);
+    snapshot_unobserve(snapshot);
 }
 
 /* A result can hold a task, whose result holds the next, so recursion could overflow the stack. */
-void parcel_release(struct parcel *parcel) {
-    static _Thread_local struct parcel *unused;
+void snapshot_release(struct snapshot *snapshot) {
+    static _Thread_local struct snapshot *unused;
     static _Thread_local bool freeing;
-    if (!parcel || --parcel->users > 0) return;
-    parcel->next_unused = unused;
-    unused = parcel;
+    if (!snapshot || --snapshot->users > 0) return;
+    snapshot->next_unused = unused;
+    unused = snapshot;
     if (freeing) return;
-    for (freeing = true; (parcel = unused); free_contents(parcel)) unused = parcel->next_unused;
+    for (freeing = true; (snapshot = unused); free_contents(snapshot))
+        unused = snapshot->next_unused;
     freeing = false;
 }
 
-struct value parcel_scalar(lua_State *L, struct parcel *parcel, int index) {
+struct value snapshot_scalar(lua_State *L, struct snapshot *snapshot, int index) {
     switch (lua_type(L, index)) {
     case LUA_TNUMBER:
         if (lua_isinteger(L, index))
             return (struct value){.tag = V_INTEGER, .integer = lua_tointeger(L, index)};
         return (struct value){.tag = V_FLOAT, .number = lua_tonumber(L, index)};
     case LUA_TSTRING: {
-        size_t length, offset = parcel->bytes.count;
+        size_t length, offset = snapshot->bytes.count;
         const char *bytes = lua_tolstring(L, index, &length);
-        vector_reserve(L, parcel->bytes, length + 1);
-        memcpy(parcel->bytes.items + offset, bytes, length + 1);
-        parcel->bytes.count += (uint32_t)length + 1;
+        vector_reserve(L, snapshot->bytes, length + 1);
+        memcpy(snapshot->bytes.items + offset, bytes, length + 1);
+        snapshot->bytes.count += (uint32_t)length + 1;
         return (struct value){.tag = V_STRING, .length = (uint32_t)length, .offset = offset};
     }
     case LUA_TBOOLEAN: return (struct value){.tag = V_BOOLEAN, .integer = lua_toboolean(L, index)};
@@ -87,22 +89,22 @@ struct value parcel_scalar(lua_State *L, struct parcel *parcel, int index) {
     }
 }
 
-void parcel_push_scalar(lua_State *L, const struct parcel *parcel, struct value value) {
+void snapshot_push_scalar(lua_State *L, const struct snapshot *snapshot, struct value value) {
     switch (value.tag) {
     case V_BOOLEAN: lua_pushboolean(L, (int)value.integer); break;
     case V_INTEGER: lua_pushinteger(L, value.integer); break;
     case V_FLOAT: lua_pushnumber(L, value.number); break;
     case V_POINTER: lua_pushlightuserdata(L, value.pointer); break;
-    case V_STRING: lua_pushlstring(L, parcel_string(parcel, value), value.length); break;
+    case V_STRING: lua_pushlstring(L, snapshot_string(snapshot, value), value.length); break;
     default: lua_pushnil(L);
     }
 }
 
-uint32_t parcel_add_links(lua_State *L, struct parcel *parcel, const uint32_t *nodes,
-                          uint32_t count) {
-    struct node links = {.kind = N_NEEDS, .first = parcel->values.count, .count = count};
-    for (uint32_t i = 0; i < count; i++) vector_push(L, parcel->values, node_value(nodes[i]));
-    return vector_push(L, parcel->nodes, links);
+uint32_t snapshot_add_links(lua_State *L, struct snapshot *snapshot, const uint32_t *nodes,
+                            uint32_t count) {
+    struct node links = {.kind = N_NEEDS, .first = snapshot->values.count, .count = count};
+    for (uint32_t i = 0; i < count; i++) vector_push(L, snapshot->values, node_value(nodes[i]));
+    return vector_push(L, snapshot->nodes, links);
 }
 
 struct walk {
@@ -120,20 +122,20 @@ static int free_walk(lua_State *L) {
 
 static const struct box_type WALK_BOX = {free_walk, 0};
 
-static void reach(lua_State *L, struct walk *walk, const struct parcel *parcel, uint32_t node,
+static void reach(lua_State *L, struct walk *walk, const struct snapshot *snapshot, uint32_t node,
                   unsigned through) {
-    if (parcel_node(parcel, node)->marks & through && map_add(L, &walk->seen, node))
+    if (snapshot_node(snapshot, node)->marks & through && map_add(L, &walk->seen, node))
         vector_push(L, walk->pending, node);
 }
 
-void parcel_walk(lua_State *L, const struct parcel *parcel, const uint32_t *roots, uint32_t count,
-                 unsigned through, parcel_visit_fn *visit, void *context) {
+void snapshot_walk(lua_State *L, const struct snapshot *snapshot, const uint32_t *roots,
+                   uint32_t count, unsigned through, snapshot_visit_fn *visit, void *context) {
     struct walk *walk = box_scoped(L, sizeof *walk, &WALK_BOX);
-    for (uint32_t i = 0; i < count; i++) reach(L, walk, parcel, roots[i], through);
+    for (uint32_t i = 0; i < count; i++) reach(L, walk, snapshot, roots[i], through);
     for (uint32_t next = 0; next < walk->pending.count; next++) {
         uint32_t node = walk->pending.items[next];
         visit(L, node, context);
-        FOR_EACH_CHILD(child, parcel, node) reach(L, walk, parcel, child, through);
+        FOR_EACH_CHILD(child, snapshot, node) reach(L, walk, snapshot, child, through);
     }
     lua_closeslot(L, -1); /* in Lua 5.4.4, lua_pop goes astray if closing moves the stack */
     lua_pop(L, 1);

@@ -16,7 +16,7 @@ struct value {
         lua_Integer integer;
         lua_Number number;
         void *pointer;
-        size_t offset; /* into the parcel's bytes, where a NUL follows the string */
+        size_t offset; /* into the snapshot's bytes, where a NUL follows the string */
         uint32_t node;
     };
 };
@@ -34,7 +34,7 @@ enum node_kind {
     N_LIBRARY,   /* name, then key, value, ... for changed fields; a nil key marks a link */
     N_NATIVE,    /* one of our own C closures: its upvalues */
     N_SHAREABLE, /* none */
-    N_CONSTANT,  /* a node of a sched.const parcel: its index there */
+    N_CONSTANT,  /* a node of a sched.const snapshot: its index there */
     N_STRING,    /* a long string, so that it is copied once: itself */
     N_OPAQUE,    /* cannot cross: what it is, then links to what it holds */
 };
@@ -85,83 +85,84 @@ struct node {
         struct code *code;
         lua_CFunction function;
         struct shareable *shareable;
-        struct parcel *constants;
+        struct snapshot *constants;
     };
 };
 
-struct parcel {
+struct snapshot {
     /* The contents go with the last user. An observer keeps only the address from being reused. */
     _Atomic uint32_t users, observers;
-    struct parcel *source;     /* observed */
+    struct snapshot *source;   /* observed */
     VECTOR(struct node) nodes; /* node 0 is unused, so that 0 means none */
     VECTOR(struct value) values, roots;
     VECTOR(char) bytes;
     VECTOR(struct code *) codes; /* one reference each */
-    struct shareable *owner;     /* holds this parcel, so its node here is not counted */
+    struct shareable *owner;     /* holds this snapshot, so its node here is not counted */
     struct value enclosure;      /* with changes: a value that may share new tables with them */
     struct value path, cpath;    /* the script's search paths, if it has captures */
-    size_t counted;              /* by parcel_count */
-    struct parcel *next_unused;
+    size_t counted;              /* by snapshot_count */
+    struct snapshot *next_unused;
 };
 
-/* Returns a parcel with one user. */
-struct parcel *parcel_new(lua_State *L);
+/* Returns a snapshot with one user. */
+struct snapshot *snapshot_new(lua_State *L);
 
 /* These accept NULL. */
-struct parcel *parcel_retain(struct parcel *parcel);
-void parcel_release(struct parcel *parcel);
-struct parcel *parcel_observe(struct parcel *parcel);
-void parcel_unobserve(struct parcel *parcel);
+struct snapshot *snapshot_retain(struct snapshot *snapshot);
+void snapshot_release(struct snapshot *snapshot);
+struct snapshot *snapshot_observe(struct snapshot *snapshot);
+void snapshot_unobserve(struct snapshot *snapshot);
 
-/* Adds a finished parcel to a total of bytes for the process, until its contents go. Returns that
+/* Adds a finished snapshot to a total of bytes for the process, until its contents go. Returns that
  * total. */
-size_t parcel_count(struct parcel *parcel);
+size_t snapshot_count(struct snapshot *snapshot);
 
 /* For an observer. False if the contents have gone. */
-bool parcel_try_retain(struct parcel *parcel);
+bool snapshot_try_retain(struct snapshot *snapshot);
 
 /* Writes down a value that is not an object. */
-struct value parcel_scalar(lua_State *L, struct parcel *parcel, int index);
-void parcel_push_scalar(lua_State *L, const struct parcel *parcel, struct value value);
+struct value snapshot_scalar(lua_State *L, struct snapshot *snapshot, int index);
+void snapshot_push_scalar(lua_State *L, const struct snapshot *snapshot, struct value value);
 
 /* Adds a node that only holds links. */
-uint32_t parcel_add_links(lua_State *L, struct parcel *parcel, const uint32_t *nodes,
-                          uint32_t count);
+uint32_t snapshot_add_links(lua_State *L, struct snapshot *snapshot, const uint32_t *nodes,
+                            uint32_t count);
 
 /* Visits, once each, the nodes that have a mark in `through` and are reached from `roots` by way
  * of such nodes. */
-typedef void parcel_visit_fn(lua_State *L, uint32_t node, void *context);
-void parcel_walk(lua_State *L, const struct parcel *parcel, const uint32_t *roots, uint32_t count,
-                 unsigned through, parcel_visit_fn *visit, void *context);
+typedef void snapshot_visit_fn(lua_State *L, uint32_t node, void *context);
+void snapshot_walk(lua_State *L, const struct snapshot *snapshot, const uint32_t *roots,
+                   uint32_t count, unsigned through, snapshot_visit_fn *visit, void *context);
 
-static inline size_t parcel_size(const struct parcel *parcel) {
-    return sizeof *parcel + parcel->nodes.count * sizeof(struct node) +
-           parcel->values.count * sizeof(struct value) + parcel->bytes.count;
+static inline size_t snapshot_size(const struct snapshot *snapshot) {
+    return sizeof *snapshot + snapshot->nodes.count * sizeof(struct node) +
+           snapshot->values.count * sizeof(struct value) + snapshot->bytes.count;
 }
 
-static inline struct node *parcel_node(const struct parcel *parcel, uint32_t node) {
-    return &parcel->nodes.items[node];
+static inline struct node *snapshot_node(const struct snapshot *snapshot, uint32_t node) {
+    return &snapshot->nodes.items[node];
 }
 
-static inline struct value *node_values(const struct parcel *parcel, uint32_t node) {
-    return parcel->values.items + parcel->nodes.items[node].first;
+static inline struct value *node_values(const struct snapshot *snapshot, uint32_t node) {
+    return snapshot->values.items + snapshot->nodes.items[node].first;
 }
 
-static inline const char *parcel_string(const struct parcel *parcel, struct value value) {
-    return parcel->bytes.items + value.offset;
+static inline const char *snapshot_string(const struct snapshot *snapshot, struct value value) {
+    return snapshot->bytes.items + value.offset;
 }
 
 static inline struct value node_value(uint32_t node) {
     return (struct value){.tag = V_NODE, .node = node};
 }
 
-/* Declares `child` as each node that `node` holds, in turn. The parcel must not grow meanwhile. */
-#define FOR_EACH_CHILD(child, parcel, node)                                                        \
-    for (uint32_t child, at_ = 0; ((child) = next_child(parcel, node, &at_));)
+/* Declares `child` as each node that `node` holds, in turn. The snapshot must not grow meanwhile.
+ */
+#define FOR_EACH_CHILD(child, snapshot, node)                                                      \
+    for (uint32_t child, at_ = 0; ((child) = next_child(snapshot, node, &at_));)
 
-static inline uint32_t next_child(const struct parcel *parcel, uint32_t node, uint32_t *at) {
-    for (uint32_t count = parcel_node(parcel, node)->count; *at < count;) {
-        const struct value *value = &node_values(parcel, node)[(*at)++];
+static inline uint32_t next_child(const struct snapshot *snapshot, uint32_t node, uint32_t *at) {
+    for (uint32_t count = snapshot_node(snapshot, node)->count; *at < count;) {
+        const struct value *value = &node_values(snapshot, node)[(*at)++];
         if (value->tag == V_NODE) return value->node;
     }
     return 0;

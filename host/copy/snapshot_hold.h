@@ -1,4 +1,4 @@
-/* Using a parcel that another thread may replace. */
+/* Using a snapshot that another thread may replace. */
 #ifndef HOST_COPY_SNAPSHOT_HOLD_H
 #define HOST_COPY_SNAPSHOT_HOLD_H
 
@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-/* Reads `*slot` under `lock`, and pushes a userdata that keeps that parcel, if any, in use. */
-struct parcel *parcel_hold(lua_State *L, struct parcel *const *slot, pthread_mutex_t *lock);
+/* Reads `*slot` under `lock`, and pushes a userdata that keeps that snapshot, if any, in use. */
+struct snapshot *snapshot_hold(lua_State *L, struct snapshot *const *slot, pthread_mutex_t *lock);
 
 #endif

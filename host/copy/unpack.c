@@ -10,9 +10,9 @@
 struct unpacker {
     lua_State *L;
     struct copy *copy;
-    const struct parcel *parcel;
+    const struct snapshot *snapshot;
     int box, objects;          /* stack indexes */
-    const struct copy *source; /* this state's copy of the parcel's source, if it has one */
+    const struct copy *source; /* this state's copy of the snapshot's source, if it has one */
     int originals;
 };
 
@@ -23,12 +23,12 @@ static struct unpacker begin(lua_State *L, int copy, bool with_origins) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     struct unpacker unpacker = {
         .L = L, .copy = lua_touserdata(L, copy), .box = lua_absindex(L, copy)};
-    unpacker.parcel = unpacker.copy->parcel;
+    unpacker.snapshot = unpacker.copy->snapshot;
     if (!unpacker.copy->upvalues && !unpacker.copy->original)
-        unpacker.copy->upvalues = allocate(L, unpacker.parcel->nodes.count);
+        unpacker.copy->upvalues = allocate(L, unpacker.snapshot->nodes.count);
     lua_getiuservalue(L, copy, COPY_OBJECTS);
     unpacker.objects = lua_gettop(L);
-    const struct parcel *source = with_origins ? unpacker.parcel->source : NULL;
+    const struct snapshot *source = with_origins ? unpacker.snapshot->source : NULL;
     if (source) unpacker.source = copy_find(L, source, true);
     if (source && !unpacker.source) unpacker.source = copy_find(L, source, false);
     if (unpacker.source) {
@@ -51,13 +51,13 @@ static bool push_existing(const struct unpacker *unpacker, uint32_t node) {
     lua_State *L = unpacker->L;
     if (lua_rawgeti(L, unpacker->objects, node) != LUA_TNIL) return true;
     lua_pop(L, 1);
-    uint32_t origin = parcel_node(unpacker->parcel, node)->origin;
+    uint32_t origin = snapshot_node(unpacker->snapshot, node)->origin;
     if (!origin || !unpacker->source) return false;
     if (lua_rawgeti(L, unpacker->originals, origin) == LUA_TNIL) {
         lua_pop(L, 1);
         return false;
     }
-    if (parcel_node(unpacker->parcel, node)->kind == N_CELL)
+    if (snapshot_node(unpacker->snapshot, node)->kind == N_CELL)
         unpacker->copy->upvalues[node] = (uint8_t)copy_upvalue(unpacker->source, origin);
     assign(unpacker, node, false);
     return true;
@@ -69,7 +69,7 @@ static int raise_placeholder(lua_State *L) {
     return luaL_error(L, "%s", lua_tostring(L, lua_upvalueindex(1)));
 }
 
-static void push_placeholder(lua_State *L, const struct parcel *parcel, uint32_t node) {
+static void push_placeholder(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
     static const luaL_Reg EVENTS[] = {
         {"__index", raise_placeholder}, {"__newindex", raise_placeholder},
         {"__call", raise_placeholder},  {"__len", raise_placeholder},
@@ -77,8 +77,8 @@ static void push_placeholder(lua_State *L, const struct parcel *parcel, uint32_t
         {"__close", raise_placeholder}, {NULL, NULL}};
     lua_newuserdatauv(L, 0, 0);
     lua_newtable(L);
-    describe_variable(L, parcel, node);
-    describe_obstacle(L, parcel, node);
+    describe_variable(L, snapshot, node);
+    describe_obstacle(L, snapshot, node);
     lua_pushfstring(L, "%s, which %s, could not come back from its worker", lua_tostring(L, -2),
                     lua_tostring(L, -1));
     lua_replace(L, -3);
@@ -89,15 +89,15 @@ static void push_placeholder(lua_State *L, const struct parcel *parcel, uint32_t
     lua_setmetatable(L, -2);
 }
 
-static void push_empty_table(lua_State *L, const struct parcel *parcel, uint32_t node) {
-    uint32_t fields = parcel_node(parcel, node)->count / 2;
-    uint32_t length = node_values(parcel, node)->length;
+static void push_empty_table(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
+    uint32_t fields = snapshot_node(snapshot, node)->count / 2;
+    uint32_t length = node_values(snapshot, node)->length;
     /* Keeping the array's size keeps the length of a list with holes. */
     if (length > 4 * fields + 8) length = 0;
     lua_createtable(L, (int)length, fields > length ? (int)(fields - length) : 0);
 }
 
-static void push_constant(lua_State *L, struct parcel *constants, uint32_t node) {
+static void push_constant(lua_State *L, struct snapshot *constants, uint32_t node) {
     if (!copy_find(L, constants, true)) copy_open(L, constants)->constant = true;
     unpack_value(L, -1, node_value(node));
     lua_remove(L, -2);
@@ -105,17 +105,17 @@ static void push_constant(lua_State *L, struct parcel *constants, uint32_t node)
 
 static void push_new(const struct unpacker *unpacker, uint32_t index) {
     lua_State *L = unpacker->L;
-    const struct parcel *parcel = unpacker->parcel;
-    const struct node *node = parcel_node(parcel, index);
-    const struct value *values = node_values(parcel, index);
+    const struct snapshot *snapshot = unpacker->snapshot;
+    const struct node *node = snapshot_node(snapshot, index);
+    const struct value *values = node_values(snapshot, index);
     if (node->marks & MARK_IMMOVABLE) {
-        push_placeholder(L, parcel, index);
+        push_placeholder(L, snapshot, index);
         assign(unpacker, index, false);
         return;
     }
     switch ((enum node_kind)node->kind) {
     case N_TABLE:
-        push_empty_table(L, parcel, index);
+        push_empty_table(L, snapshot, index);
         if (unpacker->copy->constant) constant_adopt(L, -1, unpacker->box);
         break;
     case N_CLOSURE:
@@ -135,7 +135,7 @@ static void push_new(const struct unpacker *unpacker, uint32_t index) {
     case N_SCOPE:
     case N_GLOBAL:
     case N_STRING: push_value(unpacker, values[0]); break;
-    case N_LIBRARY: library_push(L, parcel_string(parcel, values[0])); break;
+    case N_LIBRARY: library_push(L, snapshot_string(snapshot, values[0])); break;
     case N_SHAREABLE: shareable_push(L, node->shareable); break;
     case N_CONSTANT: push_constant(L, node->constants, (uint32_t)values[0].integer); break;
     default: lua_pushboolean(L, true);
@@ -145,7 +145,7 @@ static void push_new(const struct unpacker *unpacker, uint32_t index) {
 
 static void push_value(const struct unpacker *unpacker, struct value value) {
     if (value.tag != V_NODE)
-        parcel_push_scalar(unpacker->L, unpacker->parcel, value);
+        snapshot_push_scalar(unpacker->L, unpacker->snapshot, value);
     else if (!push_existing(unpacker, value.node))
         push_new(unpacker, value.node);
 }
@@ -174,11 +174,11 @@ static void fill_table(const struct unpacker *unpacker, int table, const struct 
 
 static void fill_closure(const struct unpacker *unpacker, int closure, uint32_t node) {
     lua_State *L = unpacker->L;
-    const struct value *values = node_values(unpacker->parcel, node);
-    uint32_t upvalues = parcel_node(unpacker->parcel, node)->code->flow.upvalues.count;
+    const struct value *values = node_values(unpacker->snapshot, node);
+    uint32_t upvalues = snapshot_node(unpacker->snapshot, node)->code->flow.upvalues.count;
     for (int n = 1; n <= (int)upvalues; n++) {
         uint32_t variable = values[n - 1].node;
-        if (parcel_node(unpacker->parcel, variable)->kind == N_SCOPE) {
+        if (snapshot_node(unpacker->snapshot, variable)->kind == N_SCOPE) {
             push_value(unpacker, values[n - 1]);
             lua_setupvalue(L, closure, n);
             continue;
@@ -192,7 +192,8 @@ static void fill_closure(const struct unpacker *unpacker, int closure, uint32_t 
         }
         lua_pop(L, 1);
     }
-    build_links(unpacker, values + upvalues, parcel_node(unpacker->parcel, node)->count - upvalues);
+    build_links(unpacker, values + upvalues,
+                snapshot_node(unpacker->snapshot, node)->count - upvalues);
 }
 
 /* Pops a table, and records the change of one of its fields. */
@@ -226,11 +227,11 @@ static void fill_library(const struct unpacker *unpacker, int library, const str
 
 static void fill(const struct unpacker *unpacker, uint32_t node) {
     lua_State *L = unpacker->L;
-    const struct value *values = node_values(unpacker->parcel, node);
-    uint32_t count = parcel_node(unpacker->parcel, node)->count;
+    const struct value *values = node_values(unpacker->snapshot, node);
+    uint32_t count = snapshot_node(unpacker->snapshot, node)->count;
     lua_rawgeti(L, unpacker->objects, node);
     int object = lua_gettop(L);
-    switch ((enum node_kind)parcel_node(unpacker->parcel, node)->kind) {
+    switch ((enum node_kind)snapshot_node(unpacker->snapshot, node)->kind) {
     case N_TABLE: fill_table(unpacker, object, values, count); break;
     case N_CLOSURE: fill_closure(unpacker, object, node); break;
     case N_CELL:
@@ -269,7 +270,7 @@ static void fill_the_rest(const struct unpacker *unpacker) {
 static void refill(const struct unpacker *unpacker, uint32_t node) {
     lua_State *L = unpacker->L;
     if (!push_existing(unpacker, node)) return;
-    if (parcel_node(unpacker->parcel, node)->kind == N_TABLE) {
+    if (snapshot_node(unpacker->snapshot, node)->kind == N_TABLE) {
         for (lua_pushnil(L); lua_next(L, -2);) {
             lua_copy(L, -2, -1);
             lua_pushnil(L);
@@ -285,26 +286,26 @@ static void refill(const struct unpacker *unpacker, uint32_t node) {
 void unpack_value(lua_State *L, int copy, struct value value) {
     int result = lua_gettop(L) + 1;
     struct unpacker unpacker = begin(L, copy, false);
-    const struct parcel *parcel = unpacker.parcel;
-    if (unpacker.copy->built.count == 0 && parcel->path.tag == V_STRING &&
-        parcel->cpath.tag == V_STRING)
-        library_set_search_paths(L, parcel_string(parcel, parcel->path),
-                                 parcel_string(parcel, parcel->cpath));
+    const struct snapshot *snapshot = unpacker.snapshot;
+    if (unpacker.copy->built.count == 0 && snapshot->path.tag == V_STRING &&
+        snapshot->cpath.tag == V_STRING)
+        library_set_search_paths(L, snapshot_string(snapshot, snapshot->path),
+                                 snapshot_string(snapshot, snapshot->cpath));
     push_value(&unpacker, value);
     fill_the_rest(&unpacker);
     lua_replace(L, result);
 }
 
-int unpack_roots(lua_State *L, struct parcel *parcel) {
-    int count = (int)parcel->roots.count, base = lua_gettop(L);
+int unpack_roots(lua_State *L, struct snapshot *snapshot) {
+    int count = (int)snapshot->roots.count, base = lua_gettop(L);
     luaL_checkstack(L, count + 3 * LUA_MINSTACK, "too many values");
-    if (parcel->nodes.count <= 1) {
-        for (int i = 0; i < count; i++) parcel_push_scalar(L, parcel, parcel->roots.items[i]);
+    if (snapshot->nodes.count <= 1) {
+        for (int i = 0; i < count; i++) snapshot_push_scalar(L, snapshot, snapshot->roots.items[i]);
         return count;
     }
-    copy_new(L, parcel);
+    copy_new(L, snapshot);
     struct unpacker unpacker = begin(L, -1, true);
-    for (int i = 0; i < count; i++) push_value(&unpacker, parcel->roots.items[i]);
+    for (int i = 0; i < count; i++) push_value(&unpacker, snapshot->roots.items[i]);
     fill_the_rest(&unpacker);
     lua_rotate(L, base + 1, count);
     lua_settop(L, base + count);
@@ -318,7 +319,7 @@ void unpack_restore(lua_State *L, int copy, uint32_t node) {
     lua_settop(L, top);
 }
 
-void unpack_changes(lua_State *L, struct parcel *changes) {
+void unpack_changes(lua_State *L, struct snapshot *changes) {
     lua_pushnil(L);
     int top = lua_gettop(L);
     copy_new(L, changes);

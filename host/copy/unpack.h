@@ -1,21 +1,21 @@
-/* Builds Lua values from a parcel. Depth costs no C stack. Raises on failure, after which the same
- * copy may be tried again. `copy` is a stack index. */
+/* Builds Lua values from a snapshot. Depth costs no C stack. Raises on failure, after which the
+ * same copy may be tried again. `copy` is a stack index. */
 #ifndef HOST_COPY_UNPACK_H
 #define HOST_COPY_UNPACK_H
 
 #include "host/copy/copy.h"
 
-/* Pushes a value of the copy's parcel, building what it reaches that is not built yet. */
+/* Pushes a value of the copy's snapshot, building what it reaches that is not built yet. */
 void unpack_value(lua_State *L, int copy, struct value value);
 
-/* Pushes the parcel's roots, built afresh, and returns how many. Whatever is a copy of something
+/* Pushes the snapshot's roots, built afresh, and returns how many. Whatever is a copy of something
  * that this state has is that thing itself. */
-int unpack_roots(lua_State *L, struct parcel *parcel);
+int unpack_roots(lua_State *L, struct snapshot *snapshot);
 
-/* Makes a built table, upvalue or global hold again what the parcel says. */
+/* Makes a built table, upvalue or global hold again what the snapshot says. */
 void unpack_restore(lua_State *L, int copy, uint32_t node);
 
-/* Writes a PACK_CHANGES parcel into this state's originals, and pushes its enclosure. */
-void unpack_changes(lua_State *L, struct parcel *changes);
+/* Writes a PACK_CHANGES snapshot into this state's originals, and pushes its enclosure. */
+void unpack_changes(lua_State *L, struct snapshot *changes);
 
 #endif

@@ -9,9 +9,9 @@
 
 enum { RUNS_PER_WORKER = 16, LOOK_AHEAD = 8 };
 
-#define FOR_EACH_MEMBER(name, party)                                                               \
-    for (struct member * (name) = (party)->members.items;                                          \
-         (name) && (name) < (party)->members.items + (party)->members.count; (name)++)
+#define FOR_EACH_MEMBER(name, batch)                                                               \
+    for (struct member * (name) = (batch)->members.items;                                          \
+         (name) && (name) < (batch)->members.items + (batch)->members.count; (name)++)
 
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
@@ -20,99 +20,101 @@ static void keep_home(struct job *job, bool held) {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
 }
 
-static int end_party(lua_State *L) {
-    struct party *party = lua_touserdata(L, 1);
-    for (int i = 0; i < party->workers; i++)
-        if (party->colonies[i]) colony_leave(party->colonies[i], NULL);
-    FOR_EACH_MEMBER(member, party) {
+static int end_batch(lua_State *L) {
+    struct batch *batch = lua_touserdata(L, 1);
+    for (int i = 0; i < batch->workers; i++)
+        if (batch->pinned_groups[i]) pinned_group_leave(batch->pinned_groups[i], NULL);
+    FOR_EACH_MEMBER(member, batch) {
         if (!member->held) continue;
-        cargo_drop(NULL, &member->job->cargo);
+        captures_drop(NULL, &member->job->captures);
         keep_home(member->job, true);
     }
-    for (uint32_t i = 0; i < party->reasons.count; i++) text_release(party->reasons.items[i]);
-    if (party->state) party->state->planning--;
-    free(party->colonies);
-    free(party->members.items);
-    free(party->candidates.items);
-    free(party->reasons.items);
-    map_free(&party->reason_by_cause);
-    *party = (struct party){0};
+    for (uint32_t i = 0; i < batch->reasons.count; i++) text_release(batch->reasons.items[i]);
+    if (batch->state) batch->state->planning--;
+    free(batch->pinned_groups);
+    free(batch->members.items);
+    free(batch->candidates.items);
+    free(batch->reasons.items);
+    map_free(&batch->reason_by_cause);
+    *batch = (struct batch){0};
     return 0;
 }
 
-static const struct box_type PARTY_BOX = {end_party, 1};
+static const struct box_type BATCH_BOX = {end_batch, 1};
 
-struct party *party_begin(lua_State *L, struct state *state, struct scheduler *scheduler) {
-    struct party *party = box_scoped(L, sizeof *party, &PARTY_BOX);
-    party->state = state;
-    party->scheduler = scheduler;
-    party->box = lua_gettop(L);
-    party->serial = ++state->parties;
+struct batch *batch_begin(lua_State *L, struct state *state, struct scheduler *scheduler) {
+    struct batch *batch = box_scoped(L, sizeof *batch, &BATCH_BOX);
+    batch->state = state;
+    batch->scheduler = scheduler;
+    batch->box = lua_gettop(L);
+    batch->serial = ++state->batches;
     state->planning++;
-    return party;
+    return batch;
 }
 
-void party_reserve(lua_State *L, struct party *party) {
-    vector_reserve(L, party->members, 1);
-    vector_reserve(L, party->candidates, 1);
+void batch_reserve(lua_State *L, struct batch *batch) {
+    vector_reserve(L, batch->members, 1);
+    vector_reserve(L, batch->candidates, 1);
 }
 
-/* Jobs of one stencil get one verdict. Two stand for them all, which shows what they share. */
-static bool follows_kin(struct party *party, struct stencil *stencil) {
-    struct delegation *delegation = &stencil->delegation;
-    if (delegation->party != party->serial) *delegation = (struct delegation){party->serial, 0, 0};
-    if (delegation->count == 2) return true;
-    delegation->count++;
-    delegation->last = party->candidates.count;
+/* Jobs of one template get one verdict. Two stand for them all, which shows what they share. */
+static bool has_representative(struct batch *batch, struct closure_template *closure_template) {
+    struct representatives *representatives = &closure_template->representatives;
+    if (representatives->batch != batch->serial)
+        *representatives = (struct representatives){batch->serial, 0, 0};
+    if (representatives->count == 2) return true;
+    representatives->count++;
+    representatives->last = batch->candidates.count;
     return false;
 }
 
-struct member *party_add(struct party *party, struct job *job, struct candidate candidate,
+struct member *batch_add(struct batch *batch, struct job *job, struct candidate candidate,
                          bool held) {
-    struct member *member = &party->members.items[party->members.count++];
-    *member = (struct member){.job = job, .candidate = party->candidates.count, .held = held};
-    if (job && job->stencil && !candidate.stays && follows_kin(party, job->stencil)) {
+    struct member *member = &batch->members.items[batch->members.count++];
+    *member = (struct member){.job = job, .candidate = batch->candidates.count, .held = held};
+    if (job && job->closure_template && !candidate.stays &&
+        has_representative(batch, job->closure_template)) {
         member->follows = true;
-        member->candidate = job->stencil->delegation.last;
-        party->candidates.items[member->candidate].followers++;
+        member->candidate = job->closure_template->representatives.last;
+        batch->candidates.items[member->candidate].followers++;
     } else {
         candidate.periodic = job && job->kind != LSCHED_ONCE;
-        party->candidates.items[party->candidates.count++] = candidate;
+        batch->candidates.items[batch->candidates.count++] = candidate;
     }
     return member;
 }
 
-void party_add_value(lua_State *L, struct party *party, struct candidate candidate) {
-    if (lua_getiuservalue(L, party->box, 1) == LUA_TNIL) {
+void batch_add_value(lua_State *L, struct batch *batch, struct candidate candidate) {
+    if (lua_getiuservalue(L, batch->box, 1) == LUA_TNIL) {
         lua_newtable(L);
         lua_copy(L, -1, -2);
-        lua_setiuservalue(L, party->box, 1);
+        lua_setiuservalue(L, batch->box, 1);
     }
     lua_insert(L, -2);
-    lua_rawseti(L, -2, party->candidates.count);
+    lua_rawseti(L, -2, batch->candidates.count);
     lua_pop(L, 1);
-    party_reserve(L, party);
-    party_add(party, NULL, candidate, false)->untouchable = true;
+    batch_reserve(L, batch);
+    batch_add(batch, NULL, candidate, false)->untouchable = true;
 }
 
 /* ---- Deciding ---- */
 
-static struct candidate *verdict_of(const struct party *party, const struct member *member) {
-    return &party->candidates.items[member->candidate];
+static struct candidate *verdict_of(const struct batch *batch, const struct member *member) {
+    return &batch->candidates.items[member->candidate];
 }
 
-static void push_subject(lua_State *L, const struct party *party, const struct member *member) {
+static void push_subject(lua_State *L, const struct batch *batch, const struct member *member) {
     const struct job *job = member->job;
     if (!job) {
-        lua_getiuservalue(L, party->box, 1);
+        lua_getiuservalue(L, batch->box, 1);
         lua_rawgeti(L, -1, member->candidate);
         lua_remove(L, -2);
-    } else if (verdict_of(party, member)->suspended) {
-        activation_push_thread(L, job->annex->activation);
-    } else if (job->stencil) {
-        stencil_push_witness(L, job->stencil);
+    } else if (verdict_of(batch, member)->suspended) {
+        activation_push_thread(L, job->extra->activation);
+    } else if (job->closure_template) {
+        template_push_sample(L, job->closure_template);
     } else {
-        household_push_known(L, job);
+        job_table_push_known(L, job);
         lua_getiuservalue(L, -1, 1);
         lua_remove(L, -2);
     }
@@ -128,65 +130,65 @@ static uint32_t label_of(lua_State *L, int labels, const struct text *group, uin
     return (uint32_t)label;
 }
 
-const struct copy *party_plan(lua_State *L, struct party *party, int source, bool live) {
-    lua_createtable(L, (int)party->candidates.count, 0);
+const struct copy *batch_plan(lua_State *L, struct batch *batch, int source, bool live) {
+    lua_createtable(L, (int)batch->candidates.count, 0);
     int functions = lua_gettop(L), labels = functions + 1;
     lua_newtable(L);
-    FOR_EACH_MEMBER(member, party) {
+    FOR_EACH_MEMBER(member, batch) {
         if (member->follows) continue;
-        push_subject(L, party, member);
+        push_subject(L, batch, member);
         lua_rawseti(L, functions, member->candidate + 1);
-        const struct text *group = member->job ? member->job->annex->group : NULL;
-        if (group) verdict_of(party, member)->label = label_of(L, labels, group, member->candidate);
+        const struct text *group = member->job ? member->job->extra->group : NULL;
+        if (group) verdict_of(batch, member)->label = label_of(L, labels, group, member->candidate);
     }
-    party->live = live;
+    batch->live = live;
     const struct copy *originals =
-        plan_make(L, &(struct plan_request){.candidates = party->candidates.items,
-                                            .count = party->candidates.count,
+        plan_make(L, &(struct plan_request){.candidates = batch->candidates.items,
+                                            .count = batch->candidates.count,
                                             .functions = functions,
                                             .source = source,
-                                            .scheduler = scheduler_for_placement(party->scheduler),
+                                            .scheduler = scheduler_for_placement(batch->scheduler),
                                             .live = live});
-    party->state->epoch++;
+    batch->state->epoch++;
     return originals;
 }
 
-static struct text *reason_for(lua_State *L, struct party *party, const struct parcel *parcel,
+static struct text *reason_for(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
                                const struct candidate *verdict) {
     uint32_t *known =
-        map_slot(L, &party->reason_by_cause, key_of_indexes(verdict->cause, verdict->ground));
+        map_slot(L, &batch->reason_by_cause, key_of_indexes(verdict->cause, verdict->reason));
     if (!*known) {
-        vector_reserve(L, party->reasons, 1);
-        plan_push_reason(L, parcel, verdict, party->live);
+        vector_reserve(L, batch->reasons, 1);
+        plan_push_reason(L, snapshot, verdict, batch->live);
         struct text *reason = text_new(L, -1);
-        *known = vector_push(L, party->reasons, reason) + 1;
+        *known = vector_push(L, batch->reasons, reason) + 1;
         lua_pop(L, 1);
     }
-    return text_retain(party->reasons.items[*known - 1]);
+    return text_retain(batch->reasons.items[*known - 1]);
 }
 
 /* Takes over the reference. Cannot raise if there is none. */
 static void record_verdict(struct job *job, const struct candidate *verdict, struct text *reason) {
     atomic_store_explicit(&job->placement, (uint8_t)verdict->placement, memory_order_relaxed);
-    if (!job_has_annex(job)) return;
-    text_release(job->annex->reason);
-    job->annex->reason = reason;
+    if (!job_has_extra(job)) return;
+    text_release(job->extra->reason);
+    job->extra->reason = reason;
 }
 
-static void explain(lua_State *L, struct party *party, const struct parcel *parcel,
+static void explain(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
                     const struct member *member) {
-    const struct candidate *verdict = verdict_of(party, member);
-    if (verdict->ground) job_annex(L, member->job);
+    const struct candidate *verdict = verdict_of(batch, member);
+    if (verdict->reason) job_extra(L, member->job);
     record_verdict(member->job, verdict,
-                   verdict->ground ? reason_for(L, party, parcel, verdict) : NULL);
+                   verdict->reason ? reason_for(L, batch, snapshot, verdict) : NULL);
 }
 
-void party_explain(lua_State *L, struct party *party, int originals) {
-    const struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
-    FOR_EACH_MEMBER(member, party) {
+void batch_explain(lua_State *L, struct batch *batch, int originals) {
+    const struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, originals))->snapshot;
+    FOR_EACH_MEMBER(member, batch) {
         /* Only a job that left early is held, and it has left whatever the script does next. */
-        if (!member->untouchable && !(member->held && party->live))
-            explain(L, party, parcel, member);
+        if (!member->untouchable && !(member->held && batch->live))
+            explain(L, batch, snapshot, member);
         member->held = false;
     }
 }
@@ -200,10 +202,10 @@ static bool needs_worker_now(const struct candidate *verdict) {
 
 /* Groups take the workers in turn. Where there are thousands they go in runs, because neighbours
  * in memory slow each other down from different workers. */
-static uint32_t next_worker(struct party *party) {
-    uint32_t run = party->group_count / (RUNS_PER_WORKER * (uint32_t)party->workers) + 1;
-    if (party->groups_placed++ % run == 0) party->state->last_worker++;
-    return (party->state->last_worker - 1) % (uint32_t)party->workers + 1;
+static uint32_t next_worker(struct batch *batch) {
+    uint32_t run = batch->group_count / (RUNS_PER_WORKER * (uint32_t)batch->workers) + 1;
+    if (batch->groups_placed++ % run == 0) batch->state->last_worker++;
+    return (batch->state->last_worker - 1) % (uint32_t)batch->workers + 1;
 }
 
 static void do_nothing(void *data, struct lsched_run *run) {
@@ -212,86 +214,92 @@ static void do_nothing(void *data, struct lsched_run *run) {
 
 /* A group cannot be taken back once some of it has left, so its worker is started first. Once one
  * has failed to start, groups share those that have. 0 if there are none. */
-static uint32_t next_started_worker(struct party *party) {
-    bool may_start = !party->short_of_threads;
-    for (int tries = 0; tries < party->workers; tries++, party->state->last_worker++) {
-        uint32_t worker = next_worker(party);
-        if (party->colonies[worker - 1]) return worker;
+static uint32_t next_started_worker(struct batch *batch) {
+    bool may_start = !batch->short_of_threads;
+    for (int tries = 0; tries < batch->workers; tries++, batch->state->last_worker++) {
+        uint32_t worker = next_worker(batch);
+        if (batch->pinned_groups[worker - 1]) return worker;
         if (!may_start) continue;
         struct lsched_task chore = {.fn = do_nothing, .place = (int)worker, .chore = true};
-        if (lsched_schedule(party->scheduler->pool, &chore, NULL) == LSCHED_OK) return worker;
-        party->short_of_threads = true;
+        if (lsched_schedule(batch->scheduler->pool, &chore, NULL) == LSCHED_OK) return worker;
+        batch->short_of_threads = true;
     }
     return 0;
 }
 
 /* The choice is kept in the first member's `label`. NULL if there is no worker. */
-static struct colony *colony_for(lua_State *L, struct party *party, struct parcel *parcel,
-                                 const struct member *member) {
-    if (!party->colonies) {
-        int workers = lsched_get_config(party->scheduler->pool).workers;
-        party->colonies = allocate(L, (size_t)(workers ? workers : 1) * sizeof(struct colony *));
-        party->workers = workers ? workers : 1;
+static struct pinned_group *pinned_group_for(lua_State *L, struct batch *batch,
+                                             struct snapshot *snapshot,
+                                             const struct member *member) {
+    if (!batch->pinned_groups) {
+        int workers = lsched_get_config(batch->scheduler->pool).workers;
+        batch->pinned_groups =
+            allocate(L, (size_t)(workers ? workers : 1) * sizeof(struct pinned_group *));
+        batch->workers = workers ? workers : 1;
     }
-    struct candidate *first = &party->candidates.items[verdict_of(party, member)->group];
-    if (first == verdict_of(party, member)) first->label = next_started_worker(party);
+    struct candidate *first = &batch->candidates.items[verdict_of(batch, member)->group];
+    if (first == verdict_of(batch, member)) first->label = next_started_worker(batch);
     if (!first->label) return NULL;
-    struct colony **colony = &party->colonies[first->label - 1];
-    if (!*colony) *colony = colony_new(L, member->job, parcel, (int)first->label);
-    return *colony;
+    struct pinned_group **pinned_group = &batch->pinned_groups[first->label - 1];
+    if (!*pinned_group)
+        *pinned_group = pinned_group_new(L, member->job, snapshot, (int)first->label);
+    return *pinned_group;
 }
 
 /* Everything that can fail comes first, because a group must leave whole or not at all. */
-static void prepare_places(lua_State *L, struct party *party, struct parcel *parcel) {
-    for (uint32_t i = 0; i < party->candidates.count; i++)
-        party->group_count +=
-            party->candidates.items[i].group == i && needs_worker_now(&party->candidates.items[i]);
-    FOR_EACH_MEMBER(member, party) {
-        struct candidate *verdict = verdict_of(party, member);
-        if (member->untouchable || !verdict->ground) continue;
-        explain(L, party, parcel, member);
+static void prepare_places(lua_State *L, struct batch *batch, struct snapshot *snapshot) {
+    for (uint32_t i = 0; i < batch->candidates.count; i++)
+        batch->group_count +=
+            batch->candidates.items[i].group == i && needs_worker_now(&batch->candidates.items[i]);
+    FOR_EACH_MEMBER(member, batch) {
+        struct candidate *verdict = verdict_of(batch, member);
+        if (member->untouchable || !verdict->reason) continue;
+        explain(L, batch, snapshot, member);
         if (!needs_worker_now(verdict)) continue;
-        struct colony *colony = colony_for(L, party, parcel, member);
-        if (colony)
-            colony_reserve(L, colony);
+        struct pinned_group *pinned_group = pinned_group_for(L, batch, snapshot, member);
+        if (pinned_group)
+            pinned_group_reserve(L, pinned_group);
         else
             verdict->placement = PLACE_HOME;
     }
 }
 
-static void load_cargo(lua_State *L, struct job *job, struct parcel *parcel,
-                       const struct candidate *verdict) {
-    cargo_drop(L, &job->cargo);
-    job_load(job, (struct cargo){parcel_retain(parcel), verdict->root, verdict->watch});
+static void give_captures(lua_State *L, struct job *job, struct snapshot *snapshot,
+                          const struct candidate *verdict) {
+    captures_drop(L, &job->captures);
+    job_set_captures(job,
+                     (struct captures){snapshot_retain(snapshot), verdict->root, verdict->watch});
 }
 
 /* False if the job stays. */
-static bool equip(lua_State *L, struct party *party, struct parcel *parcel,
+static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
                   const struct member *member, enum stage stage) {
-    const struct candidate *verdict = verdict_of(party, member);
+    const struct candidate *verdict = verdict_of(batch, member);
     struct job *job = member->job;
-    if (!verdict->ground) record_verdict(job, verdict, NULL);
+    if (!verdict->reason) record_verdict(job, verdict, NULL);
     if (verdict->placement == PLACE_HOME) {
-        cargo_drop(L, &job->cargo);
-        if (verdict->watch && !party->live) load_cargo(L, job, parcel, verdict);
+        captures_drop(L, &job->captures);
+        if (verdict->watch && !batch->live) give_captures(L, job, snapshot, verdict);
         keep_home(job, member->held);
         return false;
     }
-    load_cargo(L, job, parcel, verdict);
+    give_captures(L, job, snapshot, verdict);
     atomic_store_explicit(&job->stage, (uint8_t)stage, memory_order_release);
-    job->crossed = job->departing = true;
+    job->crossed = job->dispatching = true;
     job->alone = verdict->alone;
-    if (stage == STAGE_LENT) job->annex->loan.epoch = party->state->epoch;
+    if (stage == STAGE_LENT) job->extra->snapshot_run.epoch = batch->state->epoch;
     if (needs_worker_now(verdict))
-        colony_add(party->colonies[party->candidates.items[verdict->group].label - 1], job);
+        pinned_group_add(batch->pinned_groups[batch->candidates.items[verdict->group].label - 1],
+                         job);
     return true;
 }
 
 static void send(lua_State *L, struct job *job, bool held) {
-    const struct colony *colony = colony_of(job);
-    job->departing = false;
+    const struct pinned_group *pinned_group = pinned_group_of(job);
+    job->dispatching = false;
     enum lsched_status status =
-        lsched_move(job->scheduler->pool, job->id, colony ? colony_worker(colony) : LSCHED_ANY);
+        lsched_move(job->scheduler->pool, job->id,
+                    pinned_group ? pinned_group_worker(pinned_group) : LSCHED_ANY);
     if (status == LSCHED_OK || status == LSCHED_ENDED || status == LSCHED_SHUT_DOWN) return;
 
     /* With no thread or no memory: a job that shares nothing can stay, and another must fail. */
@@ -299,47 +307,47 @@ static void send(lua_State *L, struct job *job, bool held) {
         job_abort(job, lsched_strerror(status));
         return;
     }
-    cargo_drop(L, &job->cargo);
+    captures_drop(L, &job->captures);
     keep_home(job, held);
 }
 
 /* A worker starts whatever has arrived, so jobs that are overdue must arrive in their order. */
-static uint32_t send_in_order(lua_State *L, const struct party *party, void **list, size_t room) {
-    size_t count = lsched_list_home(party->scheduler->pool, list, room);
+static uint32_t send_in_order(lua_State *L, const struct batch *batch, void **list, size_t room) {
+    size_t count = lsched_list_home(batch->scheduler->pool, list, room);
     uint32_t sent = 0;
     for (size_t i = 0; i < count; i++) {
         if (i + LOOK_AHEAD < count) job_prefetch(list[i + LOOK_AHEAD]);
         struct job *job = list[i];
-        sent += job->departing;
-        if (job->departing) send(L, job, false);
+        sent += job->dispatching;
+        if (job->dispatching) send(L, job, false);
     }
     return sent;
 }
 
-void party_leave(lua_State *L, struct party *party, int originals, enum stage stage) {
-    struct parcel *parcel = ((struct copy *)lua_touserdata(L, originals))->parcel;
-    bool parking = stage == STAGE_AWAY && !party->state->scheduler;
+void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage stage) {
+    struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, originals))->snapshot;
+    bool parking = stage == STAGE_AWAY && !batch->state->scheduler;
     /* Read once, since from here on a finaliser can schedule more. */
-    size_t room = parking ? party->state->household.live : 0;
+    size_t room = parking ? batch->state->job_table.live : 0;
     void **list = lua_newuserdatauv(L, room * sizeof *list, 0);
-    prepare_places(L, party, parcel);
+    prepare_places(L, batch, snapshot);
     copy_keep(L, originals, false);
 
     uint32_t unsent = 0;
-    FOR_EACH_MEMBER(member, party) {
+    FOR_EACH_MEMBER(member, batch) {
         if (member->untouchable) continue;
-        bool leaves = equip(L, party, parcel, member, stage);
+        bool leaves = equip(L, batch, snapshot, member, stage);
         if (leaves && member->held && parking)
-            lsched_move(party->scheduler->pool, member->job->id, LSCHED_HOME);
+            lsched_move(batch->scheduler->pool, member->job->id, LSCHED_HOME);
         member->held &= leaves;
         unsent += leaves;
     }
-    if (parking && unsent) unsent -= send_in_order(L, party, list, room);
-    FOR_EACH_MEMBER(member, party) {
-        if (unsent && member->job && member->job->departing) send(L, member->job, member->held);
+    if (parking && unsent) unsent -= send_in_order(L, batch, list, room);
+    FOR_EACH_MEMBER(member, batch) {
+        if (unsent && member->job && member->job->dispatching) send(L, member->job, member->held);
         member->held = false;
     }
     ((struct copy *)lua_touserdata(L, originals))->owns = false;
-    cargo_drop(L, &(struct cargo){.parcel = parcel});
+    captures_drop(L, &(struct captures){.snapshot = snapshot});
     lua_pop(L, 1);
 }

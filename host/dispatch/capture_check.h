@@ -4,24 +4,24 @@
 
 #include "host/job/job.h"
 
-enum tenure {
-    TENURE_NONE,   /* any change is a fault */
-    TENURE_CLAIMS, /* a change to what no other job holds is reported in `claimed` */
-    TENURE_OWNS,   /* such a change is expected */
+enum ownership {
+    OWNERSHIP_NONE,   /* any change is a fault */
+    OWNERSHIP_CLAIMS, /* a change to what no other job holds is reported in `claimed` */
+    OWNERSHIP_OWNS,   /* such a change is expected */
 };
 
-struct audit {
-    struct cargo cargo;
+struct capture_check {
+    struct captures captures;
     bool original; /* check the originals, which are not put right; otherwise the copy */
-    enum tenure tenure;
+    enum ownership ownership;
     bool claimed;
 };
 
 /* Raises, naming the table, if something has changed that should not have. */
-void audit_run(lua_State *L, struct audit *audit);
+void capture_check_run(lua_State *L, struct capture_check *capture_check);
 
 /* Pushes the message for a change to that node that cannot be kept. */
-void audit_push_complaint(lua_State *L, const struct parcel *parcel, uint32_t node,
-                          const char *other_holder);
+void capture_check_push_complaint(lua_State *L, const struct snapshot *snapshot, uint32_t node,
+                                  const char *other_holder);
 
 #endif

@@ -8,28 +8,28 @@ struct activation;
 
 /* 1. At the call, before the core has the job. Raises if it `must` leave and cannot; if it need
  * not, it does only if it captures nothing but libraries. Its stage tells. */
-void departure_prepare(lua_State *L, struct job *job, int function, bool must);
+void dispatch_at_call(lua_State *L, struct job *job, int function, bool must);
 
-/* The same, for a function that has a precedent. */
-void departure_follow(struct job *job, struct parcel *precedent);
+/* The same, for a function that has a cached plan. */
+void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
-void departure_lend(struct state *state, struct job *job, struct lsched_run *run);
+void dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
 
 /* While `state->gathering` is set, every job that the core offers goes here in place of running. */
-void departure_gather(struct state *state, struct job *job, struct lsched_run *run);
+void dispatch_gather(struct state *state, struct job *job, struct lsched_run *run);
 
 /* The same, for a chore that runs the script's code: it is put off until the gathering is over. */
-void departure_interrupt_gathering(struct state *state, struct lsched_run *run);
+void dispatch_stop_gathering(struct state *state, struct lsched_run *run);
 
 /* 3. When the script parks in sched.run. Raises on failure, and the jobs then stay. */
-void departure_park(lua_State *L, struct state *state, struct scheduler *scheduler);
+void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler);
 
 /* Only gives each job the placement that it would get, and the reason. */
-void departure_rehearse(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);
+void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);
 
 /* 4. When the run that scheduled them ends on a worker. Its results are from `first_result` to the
  * top, and its copy is at `source`. */
-void departure_children(lua_State *L, struct activation *parent, int first_result, int source);
+void dispatch_children(lua_State *L, struct activation *parent, int first_result, int source);
 
 #endif

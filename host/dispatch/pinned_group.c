@@ -11,98 +11,100 @@
 
 #include <stdlib.h>
 
-static const char ENCLOSURES = 0; /* on a worker: colony -> handle -> its results */
+static const char ENCLOSURES = 0; /* on a worker: pinned group -> handle -> its results */
 
-struct colony {
+struct pinned_group {
     _Atomic uint32_t members;
     int worker;
     struct scheduler *scheduler;
     struct state *home;
     struct text *name; /* its founder's */
-    struct parcel *parcel, *changes;
+    struct snapshot *snapshot, *changes;
     index_vector roots;
     uint32_t reserved;
     struct job *last;
 };
 
-struct colony *colony_new(lua_State *L, const struct job *founder, struct parcel *parcel,
-                          int worker) {
-    struct colony *colony = allocate(L, sizeof *colony);
-    *colony = (struct colony){.members = 1,
-                              .worker = worker,
-                              .scheduler = founder->scheduler,
-                              .home = founder->home,
-                              .name = text_retain(founder->name),
-                              .parcel = parcel_retain(parcel)};
-    return colony;
+struct pinned_group *pinned_group_new(lua_State *L, const struct job *founder,
+                                      struct snapshot *snapshot, int worker) {
+    struct pinned_group *pinned_group = allocate(L, sizeof *pinned_group);
+    *pinned_group = (struct pinned_group){.members = 1,
+                                          .worker = worker,
+                                          .scheduler = founder->scheduler,
+                                          .home = founder->home,
+                                          .name = text_retain(founder->name),
+                                          .snapshot = snapshot_retain(snapshot)};
+    return pinned_group;
 }
 
-static void free_colony(void *data) {
-    struct colony *colony = data;
-    parcel_release(colony->changes);
-    parcel_release(colony->parcel);
-    text_release(colony->name);
-    if (colony->last) job_end(colony->last);
-    free(colony->roots.items);
-    free(colony);
+static void free_pinned_group(void *data) {
+    struct pinned_group *pinned_group = data;
+    snapshot_release(pinned_group->changes);
+    snapshot_release(pinned_group->snapshot);
+    text_release(pinned_group->name);
+    if (pinned_group->last) job_end(pinned_group->last);
+    free(pinned_group->roots.items);
+    free(pinned_group);
 }
 
-void colony_reserve(lua_State *L, struct colony *colony) {
-    colony->reserved++;
-    vector_reserve(L, colony->roots, colony->reserved);
+void pinned_group_reserve(lua_State *L, struct pinned_group *pinned_group) {
+    pinned_group->reserved++;
+    vector_reserve(L, pinned_group->roots, pinned_group->reserved);
 }
 
-void colony_join(struct colony *colony) {
-    colony->members++;
+void pinned_group_join(struct pinned_group *pinned_group) {
+    pinned_group->members++;
 }
 
-static struct colony *take_membership(struct job *job) {
-    return job->annex->colony ? atomic_exchange(&job->annex->colony, NULL) : NULL;
+static struct pinned_group *take_membership(struct job *job) {
+    return job->extra->pinned_group ? atomic_exchange(&job->extra->pinned_group, NULL) : NULL;
 }
 
-/* A job gets its outcome before it is released, so either that sees the colony or we see that. */
-void colony_add(struct colony *colony, struct job *job) {
-    colony->roots.items[colony->roots.count++] = job->cargo.root;
-    colony_join(colony);
-    job->annex->colony = colony;
-    if (job->outcome != OUTCOME_NONE && take_membership(job)) colony_leave(colony, NULL);
+/* A job gets its outcome before it is released, so either that sees the pinned group or we see
+ * that. */
+void pinned_group_add(struct pinned_group *pinned_group, struct job *job) {
+    pinned_group->roots.items[pinned_group->roots.count++] = job->captures.root;
+    pinned_group_join(pinned_group);
+    job->extra->pinned_group = pinned_group;
+    if (job->outcome != OUTCOME_NONE && take_membership(job))
+        pinned_group_leave(pinned_group, NULL);
 }
 
-void colony_found(lua_State *L, struct job *job, int worker) {
+void pinned_group_create_for(lua_State *L, struct job *job, int worker) {
     enum lsched_status status = lsched_move(job->scheduler->pool, job->id, worker);
     if (status != LSCHED_OK) luaL_error(L, "%s", lsched_strerror(status));
-    struct annex *annex = job_annex(L, job);
-    struct colony *colony = colony_new(L, job, job->cargo.parcel, worker);
-    annex->colony = colony;
-    vector_push(L, colony->roots, job->cargo.root);
+    struct job_extra *extra = job_extra(L, job);
+    struct pinned_group *pinned_group = pinned_group_new(L, job, job->captures.snapshot, worker);
+    extra->pinned_group = pinned_group;
+    vector_push(L, pinned_group->roots, job->captures.root);
     job->placement = PLACE_PINNED;
 }
 
-struct colony *colony_of(struct job *job) {
-    return atomic_load_explicit(&job->annex->colony, memory_order_acquire);
+struct pinned_group *pinned_group_of(struct job *job) {
+    return atomic_load_explicit(&job->extra->pinned_group, memory_order_acquire);
 }
 
-int colony_worker(const struct colony *colony) {
-    return colony->worker;
+int pinned_group_worker(const struct pinned_group *pinned_group) {
+    return pinned_group->worker;
 }
 
 /* ---- The way home ---- */
 
 static void pack_if_changed(lua_State *L, uint32_t node, void *context) {
     struct packer *packer = context;
-    unsigned marks = parcel_node(packer->parcel->source, node)->marks;
+    unsigned marks = snapshot_node(packer->snapshot->source, node)->marks;
     bool owned = marks & (MARK_CHANGING | MARK_OWNED | MARK_SUSPECT) && !(marks & MARK_SHARED);
     if (owned && copy_differs(L, packer->source, node)) pack_change(packer, node);
 }
 
-void colony_enclose_results(lua_State *L, struct job *job, int first) {
-    int top = lua_gettop(L), results = top + 1, by_colony = top + 2;
+void pinned_group_enclose_results(lua_State *L, struct job *job, int first) {
+    int top = lua_gettop(L), results = top + 1, by_pinned_group = top + 2;
     result_push_list(L, first, top - first + 1);
     push_registry_table(L, &ENCLOSURES, NULL);
-    if (lua_rawgetp(L, by_colony, colony_of(job)) == LUA_TNIL) {
+    if (lua_rawgetp(L, by_pinned_group, pinned_group_of(job)) == LUA_TNIL) {
         lua_newtable(L);
         lua_pushvalue(L, -1);
-        lua_rawsetp(L, by_colony, colony_of(job));
+        lua_rawsetp(L, by_pinned_group, pinned_group_of(job));
     }
     /* The other members get the same tables too. */
     shareable_push(L, &job->base);
@@ -113,58 +115,59 @@ void colony_enclose_results(lua_State *L, struct job *job, int first) {
     lua_settop(L, top);
 }
 
-struct parcel *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
-                            int enclosure) {
+struct snapshot *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
+                              int enclosure) {
     struct packer *packer = pack_begin(L, PACK_CHANGES, copy);
-    parcel_walk(L, packer->parcel->source, roots, count,
-                MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT, pack_if_changed,
-                packer);
-    if (enclosure && packer->parcel->roots.count > 0)
-        packer->parcel->enclosure = pack_value(packer, enclosure);
+    snapshot_walk(L, packer->snapshot->source, roots, count,
+                  MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT,
+                  pack_if_changed, packer);
+    if (enclosure && packer->snapshot->roots.count > 0)
+        packer->snapshot->enclosure = pack_value(packer, enclosure);
     return pack_take(packer);
 }
 
 static int pack_on_worker(lua_State *L) {
-    struct colony *colony = lua_touserdata(L, 1);
-    if (!copy_find(L, colony->parcel, false)) return 0;
+    struct pinned_group *pinned_group = lua_touserdata(L, 1);
+    if (!copy_find(L, pinned_group->snapshot, false)) return 0;
     push_registry_table(L, &ENCLOSURES, NULL);
-    if (lua_rawgetp(L, 3, colony) != LUA_TNIL) {
+    if (lua_rawgetp(L, 3, pinned_group) != LUA_TNIL) {
         lua_pushnil(L);
-        lua_rawsetp(L, 3, colony);
+        lua_rawsetp(L, 3, pinned_group);
     }
-    colony->changes = changes_pack(L, 2, colony->roots.items, colony->roots.count, 4);
+    pinned_group->changes =
+        changes_pack(L, 2, pinned_group->roots.items, pinned_group->roots.count, 4);
     return 0;
 }
 
 /* Only on = "worker" lets the script, or another task, change an original while it is away. */
-static void drop_conflicts(lua_State *L, struct colony *colony, int originals) {
-    struct parcel *changes = colony->changes;
+static void drop_conflicts(lua_State *L, struct pinned_group *pinned_group, int originals) {
+    struct snapshot *changes = pinned_group->changes;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < changes->roots.count; i++) {
-        uint32_t origin = parcel_node(changes, changes->roots.items[i].node)->origin;
+        uint32_t origin = snapshot_node(changes, changes->roots.items[i].node)->origin;
         if (!copy_differs(L, originals, origin)) {
             changes->roots.items[kept++] = changes->roots.items[i];
             continue;
         }
-        describe_variable(L, colony->parcel, origin);
-        log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
+        describe_variable(L, pinned_group->snapshot, origin);
+        log_printf(&pinned_group->scheduler->host->setup, LSCHED_LOG_ERROR, pinned_group->name,
                    "changed its copy of %s, but so did the script or another task, and this "
                    "change is lost.\nLeave out on = \"worker\", or use sched.shared.",
                    lua_tostring(L, -1));
-        colony->scheduler->uncollected++;
+        pinned_group->scheduler->uncollected++;
         lua_pop(L, 1);
     }
     changes->roots.count = kept;
 }
 
 static int write_back(lua_State *L) {
-    struct colony *colony = lua_touserdata(L, 1);
-    if (!copy_find(L, colony->parcel, true)) return 0;
-    drop_conflicts(L, colony, 2);
-    unpack_changes(L, colony->changes);
-    colony->home->epoch++;
+    struct pinned_group *pinned_group = lua_touserdata(L, 1);
+    if (!copy_find(L, pinned_group->snapshot, true)) return 0;
+    drop_conflicts(L, pinned_group, 2);
+    unpack_changes(L, pinned_group->changes);
+    pinned_group->home->epoch++;
     for (lua_pushnil(L); lua_istable(L, 3) && lua_next(L, 3); lua_pop(L, 1)) {
-        household_push_handle(L, (struct job *)shareable_test(L, -2));
+        job_table_push_handle(L, (struct job *)shareable_test(L, -2));
         lua_insert(L, -2);
         lua_setiuservalue(L, -2, 1);
     }
@@ -172,47 +175,49 @@ static int write_back(lua_State *L) {
 }
 
 static void travel(void *data, struct lsched_run *run) {
-    struct colony *colony = data;
-    if (colony->scheduler->host->closing) return;
-    struct state *state = scheduler_state(colony->scheduler, run->place);
+    struct pinned_group *pinned_group = data;
+    if (pinned_group->scheduler->host->closing) return;
+    struct state *state = scheduler_state(pinned_group->scheduler, run->place);
     bool succeeded = state && state_attempt(state, run->resumed ? write_back : pack_on_worker,
-                                            colony, "write a task's changes back");
-    if (succeeded && !run->resumed && colony->changes && colony->changes->roots.count > 0) {
-        succeeded = lsched_move(run->pool, run->id, colony->home->place) == LSCHED_OK;
+                                            pinned_group, "write a task's changes back");
+    if (succeeded && !run->resumed && pinned_group->changes &&
+        pinned_group->changes->roots.count > 0) {
+        succeeded = lsched_move(run->pool, run->id, pinned_group->home->place) == LSCHED_OK;
         if (succeeded) run->outcome = LSCHED_SUSPENDED;
         if (!succeeded)
-            log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
+            log_printf(&pinned_group->scheduler->host->setup, LSCHED_LOG_ERROR, pinned_group->name,
                        "could not send its changes home");
     }
-    if (!succeeded) colony->scheduler->uncollected++;
+    if (!succeeded) pinned_group->scheduler->uncollected++;
 }
 
-bool colony_leave(struct colony *colony, struct job *last) {
-    if (--colony->members > 0) return false;
-    colony->last = last;
+bool pinned_group_leave(struct pinned_group *pinned_group, struct job *last) {
+    if (--pinned_group->members > 0) return false;
+    pinned_group->last = last;
     /* Planning failed before any job joined, so there is nothing to fetch. */
-    if (colony->roots.count == 0) {
-        free_colony(colony);
+    if (pinned_group->roots.count == 0) {
+        free_pinned_group(pinned_group);
         return true;
     }
     struct lsched_task chore = {.fn = travel,
-                                .data = colony,
-                                .release = free_colony,
-                                .place = colony->worker,
+                                .data = pinned_group,
+                                .release = free_pinned_group,
+                                .place = pinned_group->worker,
                                 .chore = true};
-    enum lsched_status status = lsched_schedule(colony->scheduler->pool, &chore, NULL);
+    enum lsched_status status = lsched_schedule(pinned_group->scheduler->pool, &chore, NULL);
     if (status == LSCHED_OK) return true;
-    /* A pool can drain under a colony only if all its jobs were cancelled while being placed. */
+    /* A pool can drain under a pinned group only if all its jobs were cancelled while being placed.
+     */
     if (status != LSCHED_SHUT_DOWN) {
-        log_format(&colony->scheduler->host->setup, LSCHED_LOG_ERROR, colony->name,
+        log_printf(&pinned_group->scheduler->host->setup, LSCHED_LOG_ERROR, pinned_group->name,
                    "could not send its changes home");
-        colony->scheduler->uncollected++;
+        pinned_group->scheduler->uncollected++;
     }
-    free_colony(colony);
+    free_pinned_group(pinned_group);
     return true;
 }
 
-bool colony_release_member(struct job *job) {
-    struct colony *colony = take_membership(job);
-    return colony && colony_leave(colony, job);
+bool pinned_group_release_member(struct job *job) {
+    struct pinned_group *pinned_group = take_membership(job);
+    return pinned_group && pinned_group_leave(pinned_group, job);
 }

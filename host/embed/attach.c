@@ -39,7 +39,7 @@ enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget) {
 
 int lsched_lua_fd(lua_State *L) {
     const struct state *state = state_find(L);
-    return state && !state->scheduler ? alarm_descriptor(state->host) : -1;
+    return state && !state->scheduler ? poll_fd_open(state->host) : -1;
 }
 
 void *lsched_lua_context(lua_State *L) {

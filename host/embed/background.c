@@ -27,13 +27,13 @@ struct source {
 };
 
 static void report(const lsched_script *script, const char *message) {
-    log_format(&script->setup, LSCHED_LOG_ERROR, NULL, "%s", message);
+    log_printf(&script->setup, LSCHED_LOG_ERROR, NULL, "%s", message);
 }
 
 static int compile(lua_State *L) {
     const struct source *source = lua_touserdata(L, 1);
     const char *name = source->name, *text = source->text;
-    source->script->host = script_furnish(L, &source->script->setup, text ? NULL : name);
+    source->script->host = script_set_up(L, &source->script->setup, text ? NULL : name);
     int status = text
                      ? luaL_loadbufferx(L, text, strlen(text), lua_pushfstring(L, "=%s", name), "t")
                      : luaL_loadfile(L, name);

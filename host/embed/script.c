@@ -23,9 +23,9 @@ static void search_beside(lua_State *L, const char *path) {
     lua_setfield(L, -2, "cpath");
 }
 
-struct host *script_furnish(lua_State *L, const struct host_setup *setup, const char *path) {
+struct host *script_set_up(lua_State *L, const struct host_setup *setup, const char *path) {
     int top = lua_gettop(L);
-    standard_open(L, setup->config.omitted_libraries);
+    stdlib_open(L, setup->config.omitted_libraries);
     struct host *host = module_install(L, setup);
     if (path && !(setup->config.omitted_libraries & LSCHED_LUA_PACKAGE)) search_beside(L, path);
     lua_settop(L, top);

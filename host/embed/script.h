@@ -6,7 +6,7 @@
 
 /* Opens the libraries and `sched` in a new state. Modules beside `path`, which may be NULL, can
  * then be required. */
-struct host *script_furnish(lua_State *L, const struct host_setup *setup, const char *path);
+struct host *script_set_up(lua_State *L, const struct host_setup *setup, const char *path);
 
 /* Pops and calls a function. False, with a message in its place, if it raised. Being interrupted is
  * no error. */

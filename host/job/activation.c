@@ -58,15 +58,15 @@ void activation_push_thread(lua_State *L, const struct activation *activation) {
     lua_remove(L, -2);
 }
 
-struct heritage activation_heritage(const struct activation *activation) {
+struct parent_captures activation_parent_captures(const struct activation *activation) {
     struct job *job = activation->job;
-    if (!activation->on_copy && job->annex->heritage) return *job->annex->heritage;
-    return (struct heritage){job->cargo, !activation->on_copy, colony_of(job)};
+    if (!activation->on_copy && job->extra->parent_captures) return *job->extra->parent_captures;
+    return (struct parent_captures){job->captures, !activation->on_copy, pinned_group_of(job)};
 }
 
 static int swap_patches(lua_State *L, bool applying) {
     const struct activation *activation = lua_touserdata(L, 1);
-    if (copy_find(L, activation_heritage(activation).cargo.parcel, false))
+    if (copy_find(L, activation_parent_captures(activation).captures.snapshot, false))
         copy_swap_patches(L, 2, applying);
     return 0;
 }

@@ -40,7 +40,7 @@ void activation_push_thread(lua_State *L, const struct activation *activation);
 void activation_keep_children(struct activation *activation);
 
 /* The context that the run is in, and that its children share. Holds no reference. */
-struct heritage activation_heritage(const struct activation *activation);
+struct parent_captures activation_parent_captures(const struct activation *activation);
 
 /* Swaps in or out the script's changes to libraries. Cannot raise. */
 void activation_patch(struct activation *activation, bool applying);

@@ -16,18 +16,18 @@
 #include <string.h>
 
 static bool will_retry(const struct job *job) {
-    return job->policy && job->policy->attempt < job->policy->attempts;
+    return job->options && job->options->attempt < job->options->attempts;
 }
 
 /* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
 static bool failure_is_final(const struct job *job) {
-    return (job->kind == LSCHED_ONCE || job->annex->stop_on_error) && !will_retry(job);
+    return (job->kind == LSCHED_ONCE || job->extra->stop_on_error) && !will_retry(job);
 }
 
 /* Pushes the copy that the job ran on. 0 if it ran at home. */
 static int push_copy(lua_State *L, const struct job *job) {
     if (job->stage == STAGE_HOME) return 0;
-    if (!copy_find(L, job->cargo.parcel, false)) copy_new(L, job->cargo.parcel);
+    if (!copy_find(L, job->captures.snapshot, false)) copy_new(L, job->captures.snapshot);
     return lua_gettop(L);
 }
 
@@ -77,26 +77,26 @@ void completion_fail(struct state *state, struct run_event *event) {
 
 static bool has_watch(const struct activation *activation) {
     const struct job *job = activation->job;
-    return job->cargo.watch ||
-           (!activation->on_copy && job->annex->heritage && job->annex->heritage->cargo.watch);
+    return job->captures.watch || (!activation->on_copy && job->extra->parent_captures &&
+                                   job->extra->parent_captures->captures.watch);
 }
 
 /* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
 static int claim(lua_State *L) {
     const struct activation *activation = lua_touserdata(L, 1);
     struct job *job = activation->job;
-    struct loan *loan = &job->annex->loan;
+    struct snapshot_run *snapshot_run = &job->extra->snapshot_run;
     if (job->stage != STAGE_LENT) {
-        colony_found(L, job, activation->state->place);
+        pinned_group_create_for(L, job, activation->state->place);
     } else if (lua_status(activation->thread) != LUA_YIELD) {
-        if (!loan->event) loan->event = allocate(L, sizeof *loan->event);
-        loan->changes = changes_pack(L, push_copy(L, job), &job->cargo.root, 1, 0);
+        if (!snapshot_run->event) snapshot_run->event = allocate(L, sizeof *snapshot_run->event);
+        snapshot_run->changes = changes_pack(L, push_copy(L, job), &job->captures.root, 1, 0);
     }
     return 0;
 }
 
-static int check_cargo(lua_State *L) {
-    audit_run(L, lua_touserdata(L, 1));
+static int check_one(lua_State *L) {
+    capture_check_run(L, lua_touserdata(L, 1));
     return 0;
 }
 
@@ -104,19 +104,21 @@ static int check_cargo(lua_State *L) {
 static bool check_captures(struct activation *activation) {
     struct state *state = activation->state;
     struct job *job = activation->job;
-    struct audit own = {.cargo = job->cargo, .original = !activation->on_copy};
-    if (activation->on_copy) own.tenure = colony_of(job) ? TENURE_OWNS : TENURE_CLAIMS;
-    bool clean = state_protect(state, check_cargo, &own, 0);
+    struct capture_check own = {.captures = job->captures, .original = !activation->on_copy};
+    if (activation->on_copy)
+        own.ownership = pinned_group_of(job) ? OWNERSHIP_OWNS : OWNERSHIP_CLAIMS;
+    bool clean = state_protect(state, check_one, &own, 0);
     if (own.claimed && !state_protect(state, claim, activation, 0)) {
         if (!clean) lua_remove(state->L, -2);
         return false;
     }
-    if (!clean || activation->on_copy || !job->annex->heritage) return clean;
+    if (!clean || activation->on_copy || !job->extra->parent_captures) return clean;
 
-    const struct heritage *heritage = job->annex->heritage;
-    struct audit inherited = {heritage->cargo, heritage->original,
-                              heritage->colony ? TENURE_OWNS : TENURE_NONE, false};
-    return state_protect(state, check_cargo, &inherited, 0);
+    const struct parent_captures *parent_captures = job->extra->parent_captures;
+    struct capture_check inherited = {
+        parent_captures->captures, parent_captures->original,
+        parent_captures->pinned_group ? OWNERSHIP_OWNS : OWNERSHIP_NONE, false};
+    return state_protect(state, check_one, &inherited, 0);
 }
 
 /* ---- Succeeding ---- */
@@ -131,9 +133,9 @@ static int keep_results(lua_State *L) {
     luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
     lua_xmove(thread, L, count);
     if (count > 0) result_keep(L, job, first, source);
-    if (source && activation->children.count > 0) departure_children(L, activation, first, source);
-    if (source && count > 0 && colony_of(job) && job->annex->result->nodes.count > 1)
-        colony_enclose_results(L, job, first);
+    if (source && activation->children.count > 0) dispatch_children(L, activation, first, source);
+    if (source && count > 0 && pinned_group_of(job) && job->extra->result->nodes.count > 1)
+        pinned_group_enclose_results(L, job, first);
     return 0;
 }
 
@@ -164,7 +166,7 @@ bool completion_review(struct activation *activation, int status) {
     if (!sound) {
         activation_set_traceback(activation, NULL);
     } else if (waiting) {
-        if (job_try_annex(job) && lsched_move(run->pool, run->id, state->place) == LSCHED_OK)
+        if (job_try_extra(job) && lsched_move(run->pool, run->id, state->place) == LSCHED_OK)
             return true;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
     } else if (!returned) {
@@ -172,7 +174,7 @@ bool completion_review(struct activation *activation, int status) {
     }
 
     /* Whatever the job made of an interrupt, the flag decides. */
-    if (job->policy && job->policy->timeout && timeout_stop(job)) {
+    if (job->options && job->options->timeout && timeout_stop(job)) {
         if (!sound) lua_pop(state->L, 1);
         sound = state_protect(state, raise_timeout, NULL, 0);
     } else if (sound && job->interruption == INTERRUPTION_CANCEL) {
@@ -199,11 +201,11 @@ bool completion_send_home(struct job *job, struct lsched_run *run, enum stage st
     return status == LSCHED_OK;
 }
 
-static void plan_retry(struct policy *policy, struct lsched_run *run) {
-    double growth = fmin(pow(policy->retry_factor, policy->attempt++ - 1), (double)LSCHED_NEVER);
-    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(policy->retry_delay) * growth);
+static void plan_retry(struct job_options *options, struct lsched_run *run) {
+    double growth = fmin(pow(options->retry_factor, options->attempt++ - 1), (double)LSCHED_NEVER);
+    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(options->retry_delay) * growth);
     run->outcome = LSCHED_RETRY;
-    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, policy->max_retry_delay));
+    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, options->max_retry_delay));
 }
 
 /* The attempts at one occurrence count as one of the job's `times`. */
@@ -215,28 +217,28 @@ static void count_run(struct run_event *event) {
     struct lsched_run *run = event->run;
     uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
     run->outcome = OUTCOMES[event->outcome];
-    event->attempt = job->policy ? job->policy->attempt : 1;
+    event->attempt = job->options ? job->options->attempt : 1;
     if (event->outcome == RUN_FAILED) {
-        event->attempts = job->policy ? job->policy->attempts : 1;
+        event->attempts = job->options ? job->options->attempts : 1;
         event->will_retry = will_retry(job);
         event->ends_task = failure_is_final(job);
-        if (job_try_annex(job)) job->annex->failures++;
+        if (job_try_extra(job)) job->extra->failures++;
     }
     atomic_store_explicit(&job->runs, runs, memory_order_release);
     if (event->will_retry) {
-        if (job->annex->times) job->annex->times++;
-        plan_retry(job->policy, run);
+        if (job->extra->times) job->extra->times++;
+        plan_retry(job->options, run);
         return;
     }
-    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->annex->times;
-    if (!run->last && job->policy) job->policy->attempt = 1;
+    run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->extra->times;
+    if (!run->last && job->options) job->options->attempt = 1;
 }
 
 static void end_turn(const struct run_event *event) {
     struct job *job = event->job;
     size_t length = 0;
     const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
-    trigger_end(job->annex->trigger, event->run, error, length);
+    trigger_end(job->extra->trigger, event->run, error, length);
     /* A trigger can interrupt one run, and leave the task to go on. */
     if (job->interruption && job->outcome != OUTCOME_CANCELLED)
         job->interruption = INTERRUPTION_NONE;
@@ -245,15 +247,15 @@ static void end_turn(const struct run_event *event) {
 void completion_end_run(struct run_event *event) {
     struct job *job = event->job;
     struct lsched_run *run = event->run;
-    if (job->stage == STAGE_LENT && job->annex->loan.changes &&
+    if (job->stage == STAGE_LENT && job->extra->snapshot_run.changes &&
         completion_send_home(job, run, STAGE_LENT)) {
-        *job->annex->loan.event = *event;
+        *job->extra->snapshot_run.event = *event;
         event->error = event->traceback = NULL;
         run->outcome = LSCHED_SUSPENDED;
         return;
     }
     count_run(event);
-    if (job->annex->trigger) end_turn(event);
+    if (job->extra->trigger) end_turn(event);
     if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
     run_event_ended(job->scheduler->listeners, event);
     if (run->last) return;
@@ -273,27 +275,28 @@ void completion_abandon(struct job *job, struct lsched_run *run) {
     run_event_ended(job->scheduler->listeners, &event);
 }
 
-static int write_back_loan(lua_State *L) {
+static int write_back_snapshot_run(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    struct parcel *changes = job->annex->loan.changes;
-    if (job->annex->loan.epoch != job->home->epoch && changes->roots.count > 0) {
-        uint32_t origin = parcel_node(changes, changes->roots.items[0].node)->origin;
-        audit_push_complaint(L, job->cargo.parcel, origin, "the script, which has run since,");
+    struct snapshot *changes = job->extra->snapshot_run.changes;
+    if (job->extra->snapshot_run.epoch != job->home->epoch && changes->roots.count > 0) {
+        uint32_t origin = snapshot_node(changes, changes->roots.items[0].node)->origin;
+        capture_check_push_complaint(L, job->captures.snapshot, origin,
+                                     "the script, which has run since,");
         return lua_error(L);
     }
     unpack_changes(L, changes);
     return 0;
 }
 
-void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run) {
-    bool kept = state_protect(state, write_back_loan, job, 0);
-    parcel_release(job->annex->loan.changes);
-    job->annex->loan.changes = NULL;
-    /* Now that it is known to write, it stays. Its cargo still serves to unpack its result. */
+void completion_end_snapshot_run(struct state *state, struct job *job, struct lsched_run *run) {
+    bool kept = state_protect(state, write_back_snapshot_run, job, 0);
+    snapshot_release(job->extra->snapshot_run.changes);
+    job->extra->snapshot_run.changes = NULL;
+    /* Now that it is known to write, it stays. Its captures still serves to unpack its result. */
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
-    job->cargo.watch = 0;
-    struct run_event *event = job->annex->loan.event;
+    job->captures.watch = 0;
+    struct run_event *event = job->extra->snapshot_run.event;
     event->run = run;
     if (!kept) completion_fail(state, event);
     completion_end_run(event);

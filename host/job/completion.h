@@ -21,6 +21,6 @@ void completion_abandon(struct job *job, struct lsched_run *run);
 bool completion_send_home(struct job *job, struct lsched_run *run, enum stage stage);
 
 /* At home, for a lent run that changed a capture: keeps the change if it is safe to. */
-void completion_end_loan(struct state *state, struct job *job, struct lsched_run *run);
+void completion_end_snapshot_run(struct state *state, struct job *job, struct lsched_run *run);
 
 #endif

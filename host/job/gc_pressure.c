@@ -6,7 +6,7 @@
 enum { STEP_BYTES = 2 * 1024 * 1024 };
 
 static int add_pressure(lua_State *L) {
-    household_drain(L, state_of(L));
+    job_table_drain(L, state_of(L));
     gc_add_pressure(L, STEP_BYTES);
     return 0;
 }
@@ -17,7 +17,7 @@ static void collect(void *data, struct lsched_run *run) {
         run->place == LSCHED_HOME ? &scheduler->host->root : scheduler->states[run->place - 1];
     if (scheduler->host->closing || !state->L) return;
     if (state->gathering)
-        departure_interrupt_gathering(state, run);
+        dispatch_stop_gathering(state, run);
     else
         state_attempt(state, add_pressure, NULL, "collect garbage");
 }
@@ -37,8 +37,8 @@ static void tell_states(struct scheduler *scheduler, void *unused) {
     }
 }
 
-void gc_pressure_note_result(struct host *host, struct parcel *result) {
-    size_t bytes = parcel_count(result), least = host->least_result_bytes;
+void gc_pressure_note_result(struct host *host, struct snapshot *result) {
+    size_t bytes = snapshot_count(result), least = host->least_result_bytes;
     bool grown = bytes > least + STEP_BYTES;
     if (!grown && bytes >= least) return;
     if (!atomic_compare_exchange_strong(&host->least_result_bytes, &least, bytes)) return;

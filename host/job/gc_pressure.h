@@ -7,6 +7,6 @@
 #include "host/job/host.h"
 
 /* Any thread, with no lock held. */
-void gc_pressure_note_result(struct host *host, struct parcel *result);
+void gc_pressure_note_result(struct host *host, struct snapshot *result);
 
 #endif

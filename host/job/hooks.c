@@ -18,28 +18,28 @@ const char *const HOOK_NAMES[HOOK_COUNT] = {"before_run", "on_worker_start", "on
                                             "decorate",   "on_reject"};
 
 static void replace(lua_State *L, struct scheduler *scheduler, enum hook hook, int reference,
-                    struct parcel *copy) {
+                    struct snapshot *copy) {
     struct hooks *hooks = &scheduler->hooks;
     if (L && hooks->references[hook]) luaL_unref(L, LUA_REGISTRYINDEX, hooks->references[hook]);
     hooks->references[hook] = reference;
     if (hook < COPIED_HOOKS) {
         pthread_mutex_lock(&scheduler->host->lock);
-        struct parcel *previous = hooks->copies[hook];
+        struct snapshot *previous = hooks->copies[hook];
         hooks->copies[hook] = copy;
         pthread_mutex_unlock(&scheduler->host->lock);
-        parcel_release(previous);
+        snapshot_release(previous);
     }
     hooks->set = (hooks->set & ~(1U << hook)) | (unsigned)(reference != 0) << hook;
 }
 
 void hooks_set(lua_State *L, struct scheduler *scheduler, enum hook hook, int function,
-               struct parcel *copy) {
+               struct snapshot *copy) {
     int reference = 0;
     if (lua_toboolean(L, function)) {
         lua_pushvalue(L, function);
         reference = luaL_ref(L, LUA_REGISTRYINDEX);
     }
-    replace(L, scheduler, hook, reference, parcel_retain(copy));
+    replace(L, scheduler, hook, reference, snapshot_retain(copy));
 }
 
 void hooks_clear(lua_State *L, struct scheduler *scheduler) {
@@ -52,14 +52,15 @@ void hooks_clear_spent(lua_State *L, struct scheduler *scheduler) {
 }
 
 static bool push_copy(lua_State *L, struct scheduler *scheduler, enum hook hook) {
-    struct parcel *parcel = parcel_hold(L, &scheduler->hooks.copies[hook], &scheduler->host->lock);
-    if (parcel) {
-        copy_open(L, parcel);
-        unpack_value(L, -1, parcel->roots.items[0]);
+    struct snapshot *snapshot =
+        snapshot_hold(L, &scheduler->hooks.copies[hook], &scheduler->host->lock);
+    if (snapshot) {
+        copy_open(L, snapshot);
+        unpack_value(L, -1, snapshot->roots.items[0]);
         lua_replace(L, -3);
     }
     lua_pop(L, 1);
-    return parcel;
+    return snapshot;
 }
 
 bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook) {
@@ -82,7 +83,7 @@ static void call(lua_State *L, enum hook hook, int arguments) {
     lua_pushcfunction(L, add_traceback);
     lua_insert(L, handler);
     if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
-        log_format(&state_of(L)->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s",
+        log_printf(&state_of(L)->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s",
                    HOOK_NAMES[hook], lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
     lua_settop(L, handler - 1);
 }
@@ -98,100 +99,102 @@ static int call_for_worker(lua_State *L) {
 
 void hooks_call_for_worker(struct state *state, enum hook hook) {
     state_attempt(state, call_for_worker, &hook, "call a worker's hook");
-    standard_flush_streams(state);
+    stdlib_flush_streams(state);
 }
 
-/* ---- Notices ---- */
+/* ---- Events ---- */
 
-/* Notices past this many are joined, or a script that never waits would run out of memory. */
+/* Events past this many are joined, or a script that never waits would run out of memory. */
 enum { MAX_BACKLOG = 10000 };
 
-struct notice {
+struct hook_event {
     struct job *job;
-    struct parcel *error;
-    struct parcel *captures; /* keeps their originals, which the error may refer to */
+    struct snapshot *error;
+    struct snapshot *captures; /* keeps their originals, which the error may refer to */
     bool failed, after_run, on_failure;
     bool joinable;    /* it is in the tree */
     uint64_t repeats; /* the runs after its own that it stands for */
     lsched_id chore;
-    struct notice *next;
+    struct hook_event *next;
 };
 
-static struct notice *notice_new(struct job *job, bool failed, bool after_run, bool on_failure) {
-    struct notice *notice = malloc(sizeof *notice);
-    if (!notice) {
-        log_format(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
+static struct hook_event *hook_event_new(struct job *job, bool failed, bool after_run,
+                                         bool on_failure) {
+    struct hook_event *hook_event = malloc(sizeof *hook_event);
+    if (!hook_event) {
+        log_printf(&job->scheduler->host->setup, LSCHED_LOG_ERROR, job->name,
                    "has run, but there is no memory to tell the hooks");
         return NULL;
     }
     /* Only the thread that runs a job replaces its last error, so that one needs no lock. */
-    *notice = (struct notice){.job = job,
-                              .error = failed ? parcel_retain(job->annex->last_error) : NULL,
-                              .captures = failed ? parcel_retain(job->cargo.parcel) : NULL,
-                              .failed = failed,
-                              .after_run = after_run,
-                              .on_failure = on_failure};
+    *hook_event =
+        (struct hook_event){.job = job,
+                            .error = failed ? snapshot_retain(job->extra->last_error) : NULL,
+                            .captures = failed ? snapshot_retain(job->captures.snapshot) : NULL,
+                            .failed = failed,
+                            .after_run = after_run,
+                            .on_failure = on_failure};
     shareable_retain(&job->base);
-    return notice;
+    return hook_event;
 }
 
 static int by_task_and_kind(const void *left, const void *right) {
-    const struct notice *a = left, *b = right;
+    const struct hook_event *a = left, *b = right;
     if (a->job != b->job) return (uintptr_t)a->job < (uintptr_t)b->job ? -1 : 1;
     if (a->failed != b->failed) return a->failed ? -1 : 1;
     return 2 * (a->after_run - b->after_run) + a->on_failure - b->on_failure;
 }
 
-/* True if an earlier notice now stands for this one too. If not, later ones may join this. */
-static bool join_earlier(struct notice *notice) {
-    struct scheduler *scheduler = notice->job->scheduler;
+/* True if an earlier event now stands for this one too. If not, later ones may join this. */
+static bool join_earlier(struct hook_event *hook_event) {
+    struct scheduler *scheduler = hook_event->job->scheduler;
     pthread_mutex_lock(&scheduler->host->lock);
-    struct notice **found = tsearch(notice, &scheduler->hooks.joinable, by_task_and_kind);
-    bool joined = found && *found != notice;
-    notice->joinable = found && !joined;
+    struct hook_event **found = tsearch(hook_event, &scheduler->hooks.joinable, by_task_and_kind);
+    bool joined = found && *found != hook_event;
+    hook_event->joinable = found && !joined;
     if (joined) {
-        struct notice *earlier = *found;
-        struct parcel *error = earlier->error, *captures = earlier->captures;
+        struct hook_event *earlier = *found;
+        struct snapshot *error = earlier->error, *captures = earlier->captures;
         earlier->repeats++;
-        earlier->error = notice->error;
-        earlier->captures = notice->captures;
-        notice->error = error;
-        notice->captures = captures;
+        earlier->error = hook_event->error;
+        earlier->captures = hook_event->captures;
+        hook_event->error = error;
+        hook_event->captures = captures;
     }
     pthread_mutex_unlock(&scheduler->host->lock);
     return joined;
 }
 
-static void close_to_others(struct notice *notice) {
-    if (!notice->joinable) return;
-    struct scheduler *scheduler = notice->job->scheduler;
+static void close_to_others(struct hook_event *hook_event) {
+    if (!hook_event->joinable) return;
+    struct scheduler *scheduler = hook_event->job->scheduler;
     pthread_mutex_lock(&scheduler->host->lock);
-    tdelete(notice, &scheduler->hooks.joinable, by_task_and_kind);
-    notice->joinable = false;
+    tdelete(hook_event, &scheduler->hooks.joinable, by_task_and_kind);
+    hook_event->joinable = false;
     pthread_mutex_unlock(&scheduler->host->lock);
 }
 
-static void free_notice(void *data) {
-    struct notice *notice = data;
-    close_to_others(notice);
-    notice->job->scheduler->hooks.backlog--;
-    parcel_release(notice->error);
-    parcel_release(notice->captures);
-    shareable_release(&notice->job->base);
-    free(notice);
+static void free_hook_event(void *data) {
+    struct hook_event *hook_event = data;
+    close_to_others(hook_event);
+    hook_event->job->scheduler->hooks.backlog--;
+    snapshot_release(hook_event->error);
+    snapshot_release(hook_event->captures);
+    shareable_release(&hook_event->job->base);
+    free(hook_event);
 }
 
 static int call_for_run(lua_State *L) {
-    const struct notice *notice = lua_touserdata(L, 1);
-    struct job *job = notice->job;
-    household_push_handle(L, job);
-    if (notice->error)
-        result_push_error(L, notice->error);
-    else if (notice->failed)
+    const struct hook_event *hook_event = lua_touserdata(L, 1);
+    struct job *job = hook_event->job;
+    job_table_push_handle(L, job);
+    if (hook_event->error)
+        result_push_error(L, hook_event->error);
+    else if (hook_event->failed)
         lua_pushstring(L, lsched_strerror(LSCHED_NO_MEMORY));
     lua_settop(L, 3);
     for (enum hook hook = HOOK_AFTER_RUN; hook <= HOOK_ON_FAILURE; hook++) {
-        if (!(hook == HOOK_AFTER_RUN ? notice->after_run : notice->on_failure)) continue;
+        if (!(hook == HOOK_AFTER_RUN ? hook_event->after_run : hook_event->on_failure)) continue;
         if (!hooks_push(L, job->scheduler, hook)) continue;
         lua_pushvalue(L, 2);
         lua_pushvalue(L, 3);
@@ -201,47 +204,50 @@ static int call_for_run(lua_State *L) {
 }
 
 /* A hook that waits would otherwise have the next call inside it, and that one the next. */
-static bool await_turn(struct hooks *hooks, struct notice *notice, struct lsched_run *run) {
+static bool await_turn(struct hooks *hooks, struct hook_event *hook_event, struct lsched_run *run) {
     if (!run->resumed) {
-        notice->chore = run->id;
-        *(hooks->first ? &hooks->last->next : &hooks->first) = notice;
-        hooks->last = notice;
+        hook_event->chore = run->id;
+        *(hooks->first ? &hooks->last->next : &hooks->first) = hook_event;
+        hooks->last = hook_event;
     }
-    if (hooks->first == notice) return true;
+    if (hooks->first == hook_event) return true;
     run->outcome = LSCHED_SUSPENDED;
     run->resume_at = LSCHED_NEVER;
     return false;
 }
 
 static void deliver(void *data, struct lsched_run *run) {
-    struct notice *notice = data;
-    struct state *root = &notice->job->scheduler->host->root;
+    struct hook_event *hook_event = data;
+    struct state *root = &hook_event->job->scheduler->host->root;
     if (root->gathering) {
-        departure_interrupt_gathering(root, run);
+        dispatch_stop_gathering(root, run);
         return;
     }
-    struct hooks *hooks = &notice->job->scheduler->hooks;
-    if (!await_turn(hooks, notice, run)) return;
-    close_to_others(notice);
-    for (uint64_t i = 0; i <= notice->repeats && !root->host->closing; i++)
-        state_attempt(root, call_for_run, notice, "call a hook");
+    struct hooks *hooks = &hook_event->job->scheduler->hooks;
+    if (!await_turn(hooks, hook_event, run)) return;
+    close_to_others(hook_event);
+    for (uint64_t i = 0; i <= hook_event->repeats && !root->host->closing; i++)
+        state_attempt(root, call_for_run, hook_event, "call a hook");
     root->epoch++;
-    if ((hooks->first = notice->next)) lsched_wake(run->pool, hooks->first->chore);
+    if ((hooks->first = hook_event->next)) lsched_wake(run->pool, hooks->first->chore);
 }
 
-void notice_post(struct notice *notice) {
-    if (!notice) return;
-    bool backlogged = ++notice->job->scheduler->hooks.backlog > MAX_BACKLOG;
-    if (backlogged && !notice->job->ended && join_earlier(notice)) {
-        free_notice(notice);
+void hook_event_post(struct hook_event *hook_event) {
+    if (!hook_event) return;
+    bool backlogged = ++hook_event->job->scheduler->hooks.backlog > MAX_BACKLOG;
+    if (backlogged && !hook_event->job->ended && join_earlier(hook_event)) {
+        free_hook_event(hook_event);
         return;
     }
-    struct lsched_task chore = {
-        .fn = deliver, .data = notice, .release = free_notice, .place = LSCHED_HOME, .chore = true};
-    if (lsched_schedule(notice->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;
-    log_format(&notice->job->scheduler->host->setup, LSCHED_LOG_ERROR, notice->job->name,
+    struct lsched_task chore = {.fn = deliver,
+                                .data = hook_event,
+                                .release = free_hook_event,
+                                .place = LSCHED_HOME,
+                                .chore = true};
+    if (lsched_schedule(hook_event->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;
+    log_printf(&hook_event->job->scheduler->host->setup, LSCHED_LOG_ERROR, hook_event->job->name,
                "has run, but there is no memory to tell the hooks");
-    free_notice(notice);
+    free_hook_event(hook_event);
 }
 
 void hooks_note_run(struct run_listener *listener, const struct run_event *event) {
@@ -251,12 +257,13 @@ void hooks_note_run(struct run_listener *listener, const struct run_event *event
         hooks_have(hooks, HOOK_ON_FAILURE) && event->outcome == RUN_FAILED && !event->will_retry;
     if ((!after_run && !on_failure) || !event->run) return;
     struct job *job = event->job;
-    struct notice *notice = notice_new(job, event->outcome != RUN_SUCCEEDED, after_run, on_failure);
+    struct hook_event *hook_event =
+        hook_event_new(job, event->outcome != RUN_SUCCEEDED, after_run, on_failure);
     /* The hooks should find it ended. */
-    if (notice && event->run->last && job_try_annex(job))
-        job->annex->notice = notice;
+    if (hook_event && event->run->last && job_try_extra(job))
+        job->extra->hook_event = hook_event;
     else
-        notice_post(notice);
+        hook_event_post(hook_event);
 }
 
 /* ---- Termination ---- */

@@ -95,7 +95,7 @@ static void warn_of_unrun_tasks(struct host *host) {
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         if (!each->virtual_clock) pending += lsched_stats(each->pool).pending;
     if (pending && host->root.waits == 0 && !host->root.owned && !host->setup.embedded)
-        log_format(&host->setup, LSCHED_LOG_WARNING, NULL,
+        log_printf(&host->setup, LSCHED_LOG_WARNING, NULL,
                    "the script ended before %lu of its tasks ran; call sched.run()", pending);
 }
 
@@ -127,7 +127,7 @@ static void free_host(struct host *host) {
         hooks_clear(NULL, each);
     }
     supervisor_free(host->supervisor);
-    household_drain(NULL, &host->root);
+    job_table_drain(NULL, &host->root);
     stores_close(host->setup.stores, host->setup.stores == &host->own_stores ? NULL : host);
     for (struct extension *each = host->extensions; each; each = each->next)
         if (each->type->stop) each->type->stop(each);
@@ -137,7 +137,7 @@ static void free_host(struct host *host) {
         if (each->type->close) each->type->close(each);
         pthread_mutex_destroy(&each->lock);
     }
-    alarm_free(host);
+    poll_fd_free(host);
     state_free(&host->root);
     waiter_free(host->waiter);
     pthread_mutex_destroy(&host->lock);

@@ -11,10 +11,10 @@
 struct log_record;
 
 /* Where a script stands while the command reloads it. */
-enum standing {
-    STANDING_CURRENT,
-    STANDING_ON_TRIAL, /* it is loading beside the current one, and may yet be thrown away */
-    STANDING_RETIRED,  /* it has been replaced, and only finishes what it has begun */
+enum reload_state {
+    RELOAD_STATE_CURRENT,
+    RELOAD_STATE_ON_TRIAL, /* it is loading beside the current one, and may yet be thrown away */
+    RELOAD_STATE_RETIRED,  /* it has been replaced, and only finishes what it has begun */
 };
 
 /* Those of sched.shared; see store.c. */
@@ -48,7 +48,7 @@ struct extension_type {
 struct request;
 
 /* Takes the place of running the script's jobs, and of using its queues. */
-struct rehearsal {
+struct dry_run {
     /* At the script's first wait, which then ends the script. `live` is false for sched.run. */
     void (*wait)(lua_State *L, struct state *root, bool live);
     void (*request)(lua_State *L, const char *queue, const struct request *request);
@@ -67,7 +67,7 @@ struct host_setup {
 
 struct host {
     struct host_setup setup;
-    _Atomic(struct alarm *) alarm;
+    _Atomic(struct poll_fd *) poll_fd;
     pthread_mutex_t lock;
     struct state root;
     struct waiter *waiter;         /* where the root sleeps */
@@ -83,11 +83,11 @@ struct host {
 
     uint64_t uncollected; /* failures in schedulers that have been destroyed */
 
-    const struct rehearsal *rehearsal; /* NULL unless it is for `sched check` */
-    bool rehearsed;
+    const struct dry_run *dry_run; /* NULL unless it is for `sched check` */
+    bool dry_run_done;
 
     _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the command may reload */
-    _Atomic enum standing standing;
+    _Atomic enum reload_state reload_state;
 
     _Atomic bool closing;
 };

@@ -11,15 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct annex NO_ANNEX;
+const struct job_extra NO_EXTRA;
 
 struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
                     struct text *name, size_t tail_size) {
     if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
-    struct job *job = arena_allocate(home->household.arena, sizeof *job + tail_size);
+    struct job *job = arena_allocate(home->job_table.arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
     static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1},
-                                     .annex = (struct annex *)&NO_ANNEX};
+                                     .extra = (struct job_extra *)&NO_EXTRA};
     memcpy(job, &BLANK, sizeof *job);
     job->scheduler = scheduler;
     job->home = home;
@@ -36,48 +36,48 @@ void job_own(struct job *job) {
     shareable_retain(&job->scheduler->base);
 }
 
-struct annex *job_try_annex(struct job *job) {
-    struct annex *known = job->annex;
-    if (known != &NO_ANNEX) return known;
-    struct annex *made = calloc(1, sizeof *made);
-    if (!made || atomic_compare_exchange_strong(&job->annex, &known, made)) return made;
+struct job_extra *job_try_extra(struct job *job) {
+    struct job_extra *known = job->extra;
+    if (known != &NO_EXTRA) return known;
+    struct job_extra *made = calloc(1, sizeof *made);
+    if (!made || atomic_compare_exchange_strong(&job->extra, &known, made)) return made;
     free(made);
     return known;
 }
 
-struct annex *job_annex(lua_State *L, struct job *job) {
-    struct annex *annex = job_try_annex(job);
-    if (!annex) raise_no_memory(L);
-    return annex;
+struct job_extra *job_extra(lua_State *L, struct job *job) {
+    struct job_extra *extra = job_try_extra(job);
+    if (!extra) raise_no_memory(L);
+    return extra;
 }
 
-static void empty_annex(struct annex *annex) {
-    trigger_release(annex->trigger);
-    text_release(annex->reason);
-    text_release(annex->group);
-    free(annex->heritage); /* left only if scheduling it raised */
-    parcel_release(annex->result);
-    parcel_release(annex->last_error);
-    parcel_release(annex->loan.changes);
-    if (annex->loan.event) run_event_ended(NULL, annex->loan.event);
-    free(annex->loan.event);
+static void empty_extra(struct job_extra *extra) {
+    trigger_release(extra->trigger);
+    text_release(extra->reason);
+    text_release(extra->group);
+    free(extra->parent_captures); /* left only if scheduling it raised */
+    snapshot_release(extra->result);
+    snapshot_release(extra->last_error);
+    snapshot_release(extra->snapshot_run.changes);
+    if (extra->snapshot_run.event) run_event_ended(NULL, extra->snapshot_run.event);
+    free(extra->snapshot_run.event);
 }
 
 void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
     if (!job->borrows) text_release(job->name);
-    parcel_release(job->cargo.parcel); /* left only if scheduling it raised */
-    free(job->policy);
-    if (job_has_annex(job)) {
-        empty_annex(job->annex);
-        if (job->annex != job_annex_in_tail(job)) free(job->annex);
+    snapshot_release(job->captures.snapshot); /* left only if scheduling it raised */
+    free(job->options);
+    if (job_has_extra(job)) {
+        empty_extra(job->extra);
+        if (job->extra != job_extra_in_tail(job)) free(job->extra);
     }
     if (!job->borrows) shareable_release(&job->scheduler->base);
     arena_free(job, sizeof *job + job->tail_size);
 }
 
 enum lsched_status job_schedule(struct job *job, const struct lsched_task *task) {
-    struct task_links links = {job->annex->trigger, &job->annex->missed};
+    struct task_links links = {job->extra->trigger, &job->extra->missed};
     return task_schedule(job->scheduler->pool, task, links, &job->id);
 }
 
@@ -87,8 +87,8 @@ void job_watch(struct watcher *watcher) {
     struct job *job = watcher->job;
     pthread_mutex_lock(&job->scheduler->host->lock);
     watcher->previous = NULL;
-    if ((watcher->next = job->annex->watchers)) watcher->next->previous = watcher;
-    job->annex->watchers = watcher;
+    if ((watcher->next = job->extra->watchers)) watcher->next->previous = watcher;
+    job->extra->watchers = watcher;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
@@ -99,18 +99,18 @@ void job_unwatch(struct watcher *watcher) {
     if (watcher->previous)
         watcher->previous->next = watcher->next;
     else
-        job->annex->watchers = watcher->next;
+        job->extra->watchers = watcher->next;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
 static void wake_watchers(struct job *job) {
-    if (!job->annex->watchers) return;
+    if (!job->extra->watchers) return;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    for (const struct watcher *each = job->annex->watchers; each; each = each->next) {
+    for (const struct watcher *each = job->extra->watchers; each; each = each->next) {
         if (each->sleeper)
             lsched_wake(each->sleeper->scheduler->pool, each->sleeper->id);
         else
-            state_ring(each->state);
+            state_wake(each->state);
     }
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
@@ -158,32 +158,32 @@ void job_abort(struct job *job, const char *why) {
 
 void job_end(struct job *job) {
     job->ended = true;
-    notice_post(job->annex->notice);
+    hook_event_post(job->extra->hook_event);
     wake_watchers(job);
-    household_report_end(job);
+    job_table_report_end(job);
 }
 
 void job_release(void *data) {
     struct job *job = data;
     if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
-    if (job->annex->heritage && job->annex->heritage->colony)
-        colony_leave(job->annex->heritage->colony, NULL);
-    if (!colony_release_member(job)) job_end(job);
+    if (job->extra->parent_captures && job->extra->parent_captures->pinned_group)
+        pinned_group_leave(job->extra->parent_captures->pinned_group, NULL);
+    if (!pinned_group_release_member(job)) job_end(job);
 }
 
-/* ---- Cargo ---- */
+/* ---- Captures ---- */
 
-void job_load(struct job *job, struct cargo cargo) {
-    const struct node *root = parcel_node(cargo.parcel, cargo.root);
-    job->cargo = cargo;
+void job_set_captures(struct job *job, struct captures captures) {
+    const struct node *root = snapshot_node(captures.snapshot, captures.root);
+    job->captures = captures;
     job->wants_handle = root->kind != N_CLOSURE || root->code->reads_first;
 }
 
-void cargo_drop(lua_State *L, struct cargo *cargo) {
-    if (!cargo->parcel) return;
-    if (L && cargo->parcel->users == 1) copy_drop(L, cargo->parcel, true);
-    parcel_release(cargo->parcel);
-    *cargo = (struct cargo){0};
+void captures_drop(lua_State *L, struct captures *captures) {
+    if (!captures->snapshot) return;
+    if (L && captures->snapshot->users == 1) copy_drop(L, captures->snapshot, true);
+    snapshot_release(captures->snapshot);
+    *captures = (struct captures){0};
 }
 
 /* ---- Lists ---- */

@@ -23,21 +23,21 @@ enum stage {
 
 enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT };
 
-/* A job's place in a parcel. */
-struct cargo {
-    struct parcel *parcel; /* used; NULL if there is none */
+/* A job's place in a snapshot. */
+struct captures {
+    struct snapshot *snapshot; /* used; NULL if there is none */
     uint32_t root, watch;
 };
 
 /* What a child takes over from the run that scheduled it, for when it runs in that same state. */
-struct heritage {
-    struct cargo cargo;
-    bool original; /* the parent ran on the parcel's originals */
-    struct colony *colony;
+struct parent_captures {
+    struct captures captures;
+    bool original; /* the parent ran on the snapshot's originals */
+    struct pinned_group *pinned_group;
 };
 
 /* Options that most jobs do without. */
-struct policy {
+struct job_options {
     lsched_nanos timeout; /* 0 for none */
     uint32_t attempts;
     lsched_nanos retry_delay, max_retry_delay;
@@ -45,53 +45,54 @@ struct policy {
     _Atomic uint32_t attempt; /* the current or next one, from 1 */
     lsched_id timer;          /* these two are under the host's lock */
     bool fired;
-    _Atomic bool stopping_errand; /* it is interrupted, and waits for a program to end */
+    _Atomic bool stopping_async_op; /* it is interrupted, and waits for a program to end */
 };
 
 /* What a job needs once it has been lent. */
-struct loan {
-    uint64_t epoch;          /* its home's, when the copy was taken */
-    lsched_nanos due;        /* of the run that the copy is for */
-    struct parcel *changes;  /* that run's, on their way home */
-    struct run_event *event; /* and how it ended */
+struct snapshot_run {
+    uint64_t epoch;           /* its home's, when the copy was taken */
+    lsched_nanos due;         /* of the run that the copy is for */
+    struct snapshot *changes; /* that run's, on their way home */
+    struct run_event *event;  /* and how it ended */
 };
 
 /* The part of a job that a plain one-shot never needs. What every run reads comes first. */
-struct annex {
+struct job_extra {
     uint64_t times;      /* 0 for no limit */
     const void *warm[2]; /* what its first run touched first; only ever prefetched */
-    _Atomic(struct colony *) colony;
+    _Atomic(struct pinned_group *) pinned_group;
     struct activation *activation; /* while a run is suspended */
-    struct heritage *heritage;
+    struct parent_captures *parent_captures;
     struct trigger *trigger; /* NULL if it has a delay and a period */
-    struct loan loan;
+    struct snapshot_run snapshot_run;
 
     lsched_nanos period;
     uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
     struct text *reason, *group;
     _Atomic uint64_t failures, missed;
-    struct parcel *result;              /* set before the outcome */
-    struct parcel *last_error;          /* under the host's lock */
+    struct snapshot *result;            /* set before the outcome */
+    struct snapshot *last_error;        /* under the host's lock */
     _Atomic(struct watcher *) watchers; /* under the host's lock */
-    struct notice *notice;              /* of its last run, until it ends */
+    struct hook_event *hook_event;      /* of its last run, until it ends */
     bool stop_on_error, warned, result_cannot_move;
     _Atomic bool lost; /* to another task in sched.any, so its interruption is no news */
 };
 
 struct job {
-    struct shareable base; /* one reference is its home's; see household.h */
+    struct shareable base; /* one reference is its home's; see job_table.h */
     struct scheduler *scheduler;
     _Atomic uint8_t outcome, stage, placement, interruption;
     uint8_t kind; /* an lsched_kind */
     bool wants_handle;
     _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
     _Atomic bool collected;
-    struct cargo cargo;
+    struct captures captures;
     _Atomic(struct state *) running_in;
     _Atomic uint64_t runs;
-    struct policy *policy;
-    _Atomic(struct annex *) annex; /* always readable, but written only after job_annex */
-    struct stencil *stencil;       /* if its function is kept as that and the values in `tail` */
+    struct job_options *options;
+    _Atomic(struct job_extra *) extra; /* always readable, but written only after job_extra */
+    struct closure_template
+        *closure_template; /* if its function is kept as that and the values in `tail` */
 
     struct state *home;
     lsched_id id;
@@ -102,21 +103,21 @@ struct job {
 
     /* The home's alone. */
     bool asked_home : 1, crossed : 1;
-    bool anchored : 1;             /* its handle is, and not just weakly */
-    bool remembered : 1;           /* shareable_push may find its handle */
-    bool borrows : 1;              /* its name and scheduler are not counted; see job_own */
-    bool departing : 1, alone : 1; /* see party.c */
+    bool anchored : 1;               /* its handle is, and not just weakly */
+    bool remembered : 1;             /* shareable_push may find its handle */
+    bool borrows : 1;                /* its name and scheduler are not counted; see job_own */
+    bool dispatching : 1, alone : 1; /* see batch.c */
     uint32_t slot;
 
-    /* Its stencil's values; or, after one word, an annex that it began with. Once it has ended,
-     * that first word links it into its household's list. */
+    /* Its template's values; or, after one word, an extra that it began with. Once it has ended,
+     * that first word links it into its job table's list. */
     struct job *tail[];
 };
 
-enum { TAIL_WITH_ANNEX = sizeof(struct job *) + sizeof(struct annex) };
+enum { TAIL_WITH_EXTRA = sizeof(struct job *) + sizeof(struct job_extra) };
 
-static inline struct annex *job_annex_in_tail(struct job *job) {
-    return (struct annex *)&job->tail[1];
+static inline struct job_extra *job_extra_in_tail(struct job *job) {
+    return (struct job_extra *)&job->tail[1];
 }
 
 /* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
@@ -135,14 +136,15 @@ void job_destroy(struct shareable *object);
 struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
                     struct text *name, size_t tail_size);
 
-/* Makes it count those two. It need not while it has a stencil's name and the default scheduler. */
+/* Makes it count those two. It need not while it has a template's name and the default scheduler.
+ */
 void job_own(struct job *job);
 
-/* Every job reads this one until it has an annex of its own. */
-extern const struct annex NO_ANNEX;
+/* Every job reads this one until it has an extra of its own. */
+extern const struct job_extra NO_EXTRA;
 
-static inline bool job_has_annex(const struct job *job) {
-    return job->annex != &NO_ANNEX;
+static inline bool job_has_extra(const struct job *job) {
+    return job->extra != &NO_EXTRA;
 }
 
 static inline __attribute__((always_inline)) void job_prefetch(const struct job *job) {
@@ -151,10 +153,10 @@ static inline __attribute__((always_inline)) void job_prefetch(const struct job 
     __builtin_prefetch(&job->slot, 1);
 }
 
-/* Any thread: the job's own annex, made if need be. For want of memory the first returns NULL, and
+/* Any thread: the job's own extra, made if need be. For want of memory the first returns NULL, and
  * the second raises. */
-struct annex *job_try_annex(struct job *job);
-struct annex *job_annex(lua_State *L, struct job *job);
+struct job_extra *job_try_extra(struct job *job);
+struct job_extra *job_extra(lua_State *L, struct job *job);
 
 /* Gives the job to the core. */
 enum lsched_status job_schedule(struct job *job, const struct lsched_task *task);
@@ -162,7 +164,7 @@ enum lsched_status job_schedule(struct job *job, const struct lsched_task *task)
 /* The core's release function. Any thread. */
 void job_release(void *data);
 
-/* The last step of job_release, which a colony puts off until its changes are home. */
+/* The last step of job_release, which a pinned group puts off until its changes are home. */
 void job_end(struct job *job);
 
 /* Somebody has taken note of the job's failure. */
@@ -185,15 +187,15 @@ enum lsched_status job_set_paused(struct job *job, bool paused);
 /* Fails a job that cannot go on for want of memory or a thread. Any thread. */
 void job_abort(struct job *job, const char *why);
 
-/* The job must have an annex. */
+/* The job must have an extra. */
 void job_watch(struct watcher *watcher);
 void job_unwatch(struct watcher *watcher);
 
-/* Gives the job a cargo, taking over a use of its parcel. */
-void job_load(struct job *job, struct cargo cargo);
+/* Gives the job a captures, taking over a use of its snapshot. */
+void job_set_captures(struct job *job, struct captures captures);
 
 /* In the home's thread. `L` may be NULL. */
-void cargo_drop(lua_State *L, struct cargo *cargo);
+void captures_drop(lua_State *L, struct captures *captures);
 
 /* Jobs collected from the core, each with a reference. Short if memory ran out. */
 struct job_list {

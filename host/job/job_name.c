@@ -18,7 +18,7 @@ static void find_caller(lua_State *L, const char *what, lua_Debug *caller) {
     caller->currentline = 0;
 }
 
-int naming_call_line(lua_State *L) {
+int job_name_call_line(lua_State *L) {
     lua_Debug caller;
     find_caller(L, "l", &caller);
     return caller.currentline;
@@ -34,7 +34,7 @@ static struct text *new_name(lua_State *L, int index, const lua_Debug *caller) {
     return name;
 }
 
-struct text *naming_new(lua_State *L, int index) {
+struct text *job_name_new(lua_State *L, int index) {
     lua_Debug caller;
     find_caller(L, "Sl", &caller);
     return new_name(L, index, &caller);
@@ -49,7 +49,7 @@ static bool is_place(const char *place, const char *source, int line) {
     return number == line;
 }
 
-struct text *naming_push_default(lua_State *L, struct name_cache *cache, int function) {
+struct text *job_name_push_default(lua_State *L, struct name_cache *cache, int function) {
     lua_Debug caller, defined;
     find_caller(L, "Sl", &caller);
     const char *source = caller.short_src;
@@ -64,7 +64,7 @@ struct text *naming_push_default(lua_State *L, struct name_cache *cache, int fun
         &cache->names[(unsigned)(2 * line - caller.currentline) % NAME_CACHE_SIZE];
     struct text *name = *cached;
     if (name && is_place(name->bytes, source, line) &&
-        is_place(naming_call_site(name), caller.short_src, caller.currentline)) {
+        is_place(job_name_call_site(name), caller.short_src, caller.currentline)) {
         text_push(L, name);
         if (*cached == name) return name; /* unless a finaliser has scheduled meanwhile */
     } else {

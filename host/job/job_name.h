@@ -18,17 +18,17 @@ struct name_cache {
 void name_cache_free(struct name_cache *cache);
 
 /* Copies the string at `index`. Runs no finaliser. */
-struct text *naming_new(lua_State *L, int index);
+struct text *job_name_new(lua_State *L, int index);
 
 /* Pushes the name. The same as text is the cache's, so retain it before a finaliser can run. */
-struct text *naming_push_default(lua_State *L, struct name_cache *cache, int function);
+struct text *job_name_push_default(lua_State *L, struct name_cache *cache, int function);
 
 /* As in "jobs.lua:14". */
-static inline const char *naming_call_site(const struct text *name) {
+static inline const char *job_name_call_site(const struct text *name) {
     return name->bytes + name->length + 1;
 }
 
 /* The line of the scheduling call that is in progress. */
-int naming_call_line(lua_State *L);
+int job_name_call_line(lua_State *L);
 
 #endif

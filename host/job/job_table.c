@@ -20,85 +20,85 @@ struct handle {
         uint32_t serial; /* its job's, since slots are used again */
         struct {
             uint8_t outcome, placement, runs;
-        } epitaph;
+        } summary;
     };
 };
 
-static struct shareable *resolve(struct lender *lender, lua_State *L, int index);
+static struct shareable *resolve(struct handle_owner *handle_owner, lua_State *L, int index);
 
-void household_open(lua_State *L, struct household *household, bool has_arena) {
-    household->handle_size = has_arena ? sizeof(struct handle) : HANDLE_SIZE_UNDER_MALLOC;
-    if (!household->arena && !(household->arena = arena_new(true))) raise_no_memory(L);
+void job_table_open(lua_State *L, struct job_table *job_table, bool has_arena) {
+    job_table->handle_size = has_arena ? sizeof(struct handle) : HANDLE_SIZE_UNDER_MALLOC;
+    if (!job_table->arena && !(job_table->arena = arena_new(true))) raise_no_memory(L);
     lua_newtable(L);
-    household->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
-    push_registry_table(L, household, "v");
-    household->weak_anchors = luaL_ref(L, LUA_REGISTRYINDEX);
-    household->blanks = lua_newthread(L);
+    job_table->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    push_registry_table(L, job_table, "v");
+    job_table->weak_anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    job_table->blanks = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
-    household->lender.resolve = resolve;
-    shareable_lend(L, &JOB_TYPE, &household->lender);
-    household->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
+    job_table->handle_owner.resolve = resolve;
+    shareable_push_owned_metatable(L, &JOB_TYPE, &job_table->handle_owner);
+    job_table->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
 }
 
-void household_disown_handles(lua_State *L, const struct household *household) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, household->metatable);
-    shareable_stop_lending(L);
+void job_table_disown_handles(lua_State *L, const struct job_table *job_table) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job_table->metatable);
+    shareable_disown(L);
 }
 
-void household_close(struct household *household) {
-    for (uint32_t i = 0; i < household->slots.count; i++)
-        if (household->slots.items[i] % SLOT_TAGS == SLOT_KEPT)
-            shareable_release(&household_job_in(household->slots.items[i])->base);
-    if (household->unfinished) shareable_release(household->unfinished);
-    free(household->slots.items);
-    arena_disown(household->arena);
-    *household = (struct household){0};
+void job_table_close(struct job_table *job_table) {
+    for (uint32_t i = 0; i < job_table->slots.count; i++)
+        if (job_table->slots.items[i] % SLOT_TAGS == SLOT_KEPT)
+            shareable_release(&job_table_job_in(job_table->slots.items[i])->base);
+    if (job_table->unfinished) shareable_release(job_table->unfinished);
+    free(job_table->slots.items);
+    arena_disown(job_table->arena);
+    *job_table = (struct job_table){0};
 }
 
 /* ---- Slots ---- */
 
-static uint32_t next_slot(const struct household *household) {
-    return household->vacant ? household->vacant - 1 : household->slots.count;
+static uint32_t next_slot(const struct job_table *job_table) {
+    return job_table->vacant ? job_table->vacant - 1 : job_table->slots.count;
 }
 
-static void occupy(struct household *household, struct handle *handle, struct job *job,
+static void occupy(struct job_table *job_table, struct handle *handle, struct job *job,
                    unsigned tag) {
-    job->slot = handle->slot = next_slot(household);
-    job->base.serial = handle->serial = ++household->serial;
-    if (household->vacant)
-        household->vacant = (uint32_t)(household->slots.items[job->slot] / SLOT_TAGS);
+    job->slot = handle->slot = next_slot(job_table);
+    job->base.serial = handle->serial = ++job_table->serial;
+    if (job_table->vacant)
+        job_table->vacant = (uint32_t)(job_table->slots.items[job->slot] / SLOT_TAGS);
     else
-        household->slots.count++;
-    household->slots.items[job->slot] = (uintptr_t)job + tag;
-    household->occupied++;
+        job_table->slots.count++;
+    job_table->slots.items[job->slot] = (uintptr_t)job + tag;
+    job_table->occupied++;
 }
 
-static void vacate(struct household *household, struct job *job) {
-    household->slots.items[job->slot] = (uintptr_t)household->vacant * SLOT_TAGS + SLOT_VACANT;
-    household->vacant = job->slot + 1;
-    if (--household->occupied == 0) household->slots.count = household->vacant = 0;
+static void vacate(struct job_table *job_table, struct job *job) {
+    job_table->slots.items[job->slot] = (uintptr_t)job_table->vacant * SLOT_TAGS + SLOT_VACANT;
+    job_table->vacant = job->slot + 1;
+    if (--job_table->occupied == 0) job_table->slots.count = job_table->vacant = 0;
     if (job->base.references == 1)
         job_destroy(&job->base);
     else
         shareable_release(&job->base);
 }
 
-static struct job *job_at(const struct household *household, uint32_t slot) {
-    if (slot >= household->slots.count || household->slots.items[slot] % SLOT_TAGS == SLOT_VACANT)
+static struct job *job_at(const struct job_table *job_table, uint32_t slot) {
+    if (slot >= job_table->slots.count || job_table->slots.items[slot] % SLOT_TAGS == SLOT_VACANT)
         return NULL;
-    return household_job_in(household->slots.items[slot]);
+    return job_table_job_in(job_table->slots.items[slot]);
 }
 
-static struct job *job_of(const struct household *household, const struct handle *handle) {
-    struct job *job = job_at(household, handle->slot);
+static struct job *job_of(const struct job_table *job_table, const struct handle *handle) {
+    struct job *job = job_at(job_table, handle->slot);
     if (job) job_prefetch(job);
     return job && job->base.serial == handle->serial ? job : NULL;
 }
 
 /* ---- Anchors. A weak one is left behind, since the slot's next job replaces it. ---- */
 
-static int anchors_of(const struct household *household, const struct job *job) {
-    return job->anchored ? household->anchors : household->weak_anchors;
+static int anchors_of(const struct job_table *job_table, const struct job *job) {
+    return job->anchored ? job_table->anchors : job_table->weak_anchors;
 }
 
 /* `handle` is an absolute index; or 0, to clear the anchor, which cannot raise. */
@@ -114,11 +114,11 @@ static void set_anchor(lua_State *L, int anchors, uint32_t slot, int handle) {
 
 /* Pushes the anchors, and the job's handle or nil. */
 static bool push_anchored(lua_State *L, const struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, anchors_of(&job->home->household, job));
+    lua_rawgeti(L, LUA_REGISTRYINDEX, anchors_of(&job->home->job_table, job));
     return lua_rawgeti(L, -1, (lua_Integer)job->slot + 1) != LUA_TNIL;
 }
 
-bool household_push_known(lua_State *L, const struct job *job) {
+bool job_table_push_known(lua_State *L, const struct job *job) {
     bool known = push_anchored(L, job);
     if (known) lua_copy(L, -1, -2);
     lua_pop(L, known ? 1 : 2);
@@ -127,51 +127,52 @@ bool household_push_known(lua_State *L, const struct job *job) {
 
 /* ---- Entering ---- */
 
-static void push_new_blank(lua_State *L, const struct household *household) {
-    *(struct handle *)lua_newuserdatauv(L, household->handle_size, HANDLE_USER_VALUES) =
+static void push_new_blank(lua_State *L, const struct job_table *job_table) {
+    *(struct handle *)lua_newuserdatauv(L, job_table->handle_size, HANDLE_USER_VALUES) =
         (struct handle){TOMBSTONE, {0}};
-    lua_rawgeti(L, LUA_REGISTRYINDEX, household->metatable);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job_table->metatable);
     lua_setmetatable(L, -2);
 }
 
-void household_push_blank(lua_State *L, struct household *household) {
-    if (household->blank_count > 0) {
-        household->blank_count--;
-        lua_xmove(household->blanks, L, 1);
+void job_table_push_blank(lua_State *L, struct job_table *job_table) {
+    if (job_table->blank_count > 0) {
+        job_table->blank_count--;
+        lua_xmove(job_table->blanks, L, 1);
         return;
     }
-    int count = household->live < MAX_BLANKS ? (int)household->live + 1 : MAX_BLANKS;
+    int count = job_table->live < MAX_BLANKS ? (int)job_table->live + 1 : MAX_BLANKS;
     luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-    for (int i = 0; i < count; i++) push_new_blank(L, household);
+    for (int i = 0; i < count; i++) push_new_blank(L, job_table);
     /* The stack gives the last first, and the collector likes them to be used in order. */
-    if (!lua_checkstack(household->blanks, count)) raise_no_memory(L);
-    for (int i = 1; i < count; i++, household->blank_count++) lua_xmove(L, household->blanks, 1);
+    if (!lua_checkstack(job_table->blanks, count)) raise_no_memory(L);
+    for (int i = 1; i < count; i++, job_table->blank_count++) lua_xmove(L, job_table->blanks, 1);
 }
 
-void household_enter(lua_State *L, int handle, struct job *job, struct stencil *stencil) {
-    struct household *household = &job->home->household;
-    job->anchored = !stencil;
-    vector_reserve(L, household->slots, 1);
-    set_anchor(L, anchors_of(household, job), next_slot(household), handle);
-    if (stencil) stencil_adopt(stencil, job);
-    occupy(household, lua_touserdata(L, handle), job, SLOT_LIVE);
-    household->live++;
+void job_table_enter(lua_State *L, int handle, struct job *job,
+                     struct closure_template *closure_template) {
+    struct job_table *job_table = &job->home->job_table;
+    job->anchored = !closure_template;
+    vector_reserve(L, job_table->slots, 1);
+    set_anchor(L, anchors_of(job_table, job), next_slot(job_table), handle);
+    if (closure_template) template_adopt(closure_template, job);
+    occupy(job_table, lua_touserdata(L, handle), job, SLOT_LIVE);
+    job_table->live++;
 }
 
-void household_push_handle(lua_State *L, struct job *job) {
+void job_table_push_handle(lua_State *L, struct job *job) {
     struct state *state = state_of(L);
-    struct household *household = &state->household;
-    bool listed = job->home == state && job_at(household, job->slot) == job;
-    if (listed && household_push_known(L, job)) return;
+    struct job_table *job_table = &state->job_table;
+    bool listed = job->home == state && job_at(job_table, job->slot) == job;
+    if (listed && job_table_push_known(L, job)) return;
     if (listed && !job->ended) {
-        push_new_blank(L, household);
+        push_new_blank(L, job_table);
         text_push(L, job->name);
-        lua_setiuservalue(L, -2, HANDLE_NAME_OR_KEEPER);
+        lua_setiuservalue(L, -2, HANDLE_NAME_OR_FINALISER);
         /* Either of those can run a finaliser, which may drain the job. */
-        if (job_at(household, job->slot) == job && household_live_job(household, job->slot)) {
+        if (job_at(job_table, job->slot) == job && job_table_live_job(job_table, job->slot)) {
             *(struct handle *)lua_touserdata(L, -1) =
                 (struct handle){job->slot, {job->base.serial}};
-            set_anchor(L, household->weak_anchors, job->slot, lua_gettop(L));
+            set_anchor(L, job_table->weak_anchors, job->slot, lua_gettop(L));
             return;
         }
         lua_pop(L, 1);
@@ -179,111 +180,111 @@ void household_push_handle(lua_State *L, struct job *job) {
     shareable_push(L, &job->base);
 }
 
-/* ---- Keepers and tombstones ---- */
+/* ---- Finalisers and tombstones ---- */
 
 static int let_go(lua_State *L) {
     struct state *state = state_find(L);
-    struct job *job = state ? job_of(&state->household, lua_touserdata(L, 1)) : NULL;
-    if (job) vacate(&state->household, job);
+    struct job *job = state ? job_of(&state->job_table, lua_touserdata(L, 1)) : NULL;
+    if (job) vacate(&state->job_table, job);
     return 0;
 }
 
-static const struct box_type KEEPER_BOX = {let_go, 0};
+static const struct box_type FINALISER_BOX = {let_go, 0};
 
-static struct handle *push_keeper(lua_State *L) {
-    struct handle *keeper = box_new(L, sizeof *keeper, &KEEPER_BOX);
-    keeper->slot = TOMBSTONE;
-    return keeper;
+static struct handle *push_finaliser(lua_State *L) {
+    struct handle *finaliser = box_new(L, sizeof *finaliser, &FINALISER_BOX);
+    finaliser->slot = TOMBSTONE;
+    return finaliser;
 }
 
 /* Called with a job and its handle. */
 static int keep(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
-    struct household *household = &job->home->household;
-    struct handle *keeper = push_keeper(L);
-    set_anchor(L, household->weak_anchors, job->slot, 2);
-    *keeper = *(struct handle *)lua_touserdata(L, 2);
-    lua_setiuservalue(L, 2, HANDLE_NAME_OR_KEEPER);
-    household->slots.items[job->slot] += SLOT_KEPT;
+    struct job_table *job_table = &job->home->job_table;
+    struct handle *finaliser = push_finaliser(L);
+    set_anchor(L, job_table->weak_anchors, job->slot, 2);
+    *finaliser = *(struct handle *)lua_touserdata(L, 2);
+    lua_setiuservalue(L, 2, HANDLE_NAME_OR_FINALISER);
+    job_table->slots.items[job->slot] += SLOT_KEPT;
     return 0;
 }
 
 static bool fits_on_tombstone(const struct job *job) {
     return job->base.references == 1 && !job->remembered && job->kind == LSCHED_ONCE &&
-           !job->policy && job->outcome != OUTCOME_FAILED && !job->annex->result &&
-           !job->annex->failures;
+           !job->options && job->outcome != OUTCOME_FAILED && !job->extra->result &&
+           !job->extra->failures;
 }
 
 /* Gives the tombstone at `index` a job again, for calls that need one. */
-static struct job *exhume(lua_State *L, struct state *state, int index) {
-    struct handle *handle = lua_touserdata(L, index), *keeper = push_keeper(L);
+static struct job *restore_job(lua_State *L, struct state *state, int index) {
+    struct handle *handle = lua_touserdata(L, index), *finaliser = push_finaliser(L);
     struct shareable **guard = shareable_new_handle(L, &JOB_TYPE);
     if (handle->slot == TOMBSTONE) { /* unless a finaliser has got there first */
         struct job *job = job_new(L, state, state->host->default_scheduler, NULL, 0);
         job_own(job);
         *guard = &job->base;
-        job->outcome = handle->epitaph.outcome;
-        job->placement = handle->epitaph.placement;
-        job->runs = handle->epitaph.runs;
+        job->outcome = handle->summary.outcome;
+        job->placement = handle->summary.placement;
+        job->runs = handle->summary.runs;
         job->ended = true;
-        lua_getiuservalue(L, index, HANDLE_NAME_OR_KEEPER);
+        lua_getiuservalue(L, index, HANDLE_NAME_OR_FINALISER);
         job->name = text_new(L, -1);
         lua_pop(L, 1);
-        vector_reserve(L, state->household.slots, 1);
-        set_anchor(L, state->household.weak_anchors, next_slot(&state->household), index);
+        vector_reserve(L, state->job_table.slots, 1);
+        set_anchor(L, state->job_table.weak_anchors, next_slot(&state->job_table), index);
         *guard = NULL;
-        occupy(&state->household, handle, job, SLOT_KEPT);
-        *keeper = *handle;
+        occupy(&state->job_table, handle, job, SLOT_KEPT);
+        *finaliser = *handle;
         lua_pushvalue(L, -2);
-        lua_setiuservalue(L, index, HANDLE_NAME_OR_KEEPER);
+        lua_setiuservalue(L, index, HANDLE_NAME_OR_FINALISER);
     }
     lua_pop(L, 2);
-    return job_of(&state->household, handle);
+    return job_of(&state->job_table, handle);
 }
 
 /* NULL if a finaliser has saved a handle that was taken for collected, and its job has gone. */
-static struct shareable *resolve(struct lender *lender, lua_State *L, int index) {
+static struct shareable *resolve(struct handle_owner *handle_owner, lua_State *L, int index) {
     const struct handle *handle = lua_touserdata(L, index);
     if (handle->slot != TOMBSTONE)
-        return (struct shareable *)job_of((struct household *)lender, handle);
-    if (handle->epitaph.outcome == OUTCOME_NONE) return NULL;
+        return (struct shareable *)job_of((struct job_table *)handle_owner, handle);
+    if (handle->summary.outcome == OUTCOME_NONE) return NULL;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    return (struct shareable *)exhume(L, state_of(L), lua_absindex(L, index));
+    return (struct shareable *)restore_job(L, state_of(L), lua_absindex(L, index));
 }
 
 /* ---- Draining ---- */
 
-void household_report_end(struct job *job) {
-    struct household *household = &job->home->household;
+void job_table_report_end(struct job *job) {
+    struct job_table *job_table = &job->home->job_table;
     const struct state *ran_in = atomic_load_explicit(&job->running_in, memory_order_relaxed);
     unsigned worker = ran_in ? (unsigned)ran_in->place : 0;
     unsigned list = (worker * LISTS_PER_WORKER + job->slot % LISTS_PER_WORKER) % ENDED_LISTS;
-    job->tail[0] = atomic_load_explicit(&household->ended[list].first, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&household->ended[list].first, &job->tail[0], job))
+    job->tail[0] = atomic_load_explicit(&job_table->ended[list].first, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&job_table->ended[list].first, &job->tail[0], job))
         continue;
 }
 
-bool household_has_ended(const struct household *household) {
+bool job_table_has_ended(const struct job_table *job_table) {
     for (int list = 0; list < ENDED_LISTS; list++)
-        if (atomic_load_explicit(&household->ended[list].first, memory_order_relaxed)) return true;
+        if (atomic_load_explicit(&job_table->ended[list].first, memory_order_relaxed)) return true;
     return false;
 }
 
-static struct job *take_ended(struct household *household) {
-    if (household->draining_count == 0) {
+static struct job *take_ended(struct job_table *job_table) {
+    if (job_table->draining_count == 0) {
 #pragma GCC unroll 8
         for (int list = 0; list < ENDED_LISTS; list++)
-            if (atomic_load_explicit(&household->ended[list].first, memory_order_relaxed))
-                household->draining[household->draining_count++] =
-                    atomic_exchange(&household->ended[list].first, NULL);
-        if (household->draining_count == 0) return NULL;
+            if (atomic_load_explicit(&job_table->ended[list].first, memory_order_relaxed))
+                job_table->draining[job_table->draining_count++] =
+                    atomic_exchange(&job_table->ended[list].first, NULL);
+        if (job_table->draining_count == 0) return NULL;
     }
-    if (++household->turn >= household->draining_count) household->turn = 0;
-    struct job **head = &household->draining[household->turn], *job = *head;
+    if (++job_table->turn >= job_table->draining_count) job_table->turn = 0;
+    struct job **head = &job_table->draining[job_table->turn], *job = *head;
     if ((*head = job->tail[0]))
         job_prefetch(*head);
     else
-        *head = household->draining[--household->draining_count];
+        *head = job_table->draining[--job_table->draining_count];
     return job;
 }
 
@@ -296,12 +297,12 @@ static void drop_function(lua_State *L) {
     lua_pop(L, 1);
 }
 
-/* Makes the handle on top a tombstone, or gives it a keeper. False for want of memory. */
+/* Makes the handle on top a tombstone, or gives it a finaliser. False for want of memory. */
 static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
     if (job->anchored) drop_function(L);
     if (fits_on_tombstone(job)) {
         *(struct handle *)lua_touserdata(L, -1) = (struct handle){
-            TOMBSTONE, .epitaph = {job->outcome, job->placement, (uint8_t)job->runs}};
+            TOMBSTONE, .summary = {job->outcome, job->placement, (uint8_t)job->runs}};
     } else {
         lua_pushvalue(L, -1);
         lua_xmove(L, state->L, 1);
@@ -310,39 +311,39 @@ static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
             return false;
         }
     }
-    if (job->anchored) set_anchor(L, state->household.anchors, job->slot, 0);
+    if (job->anchored) set_anchor(L, state->job_table.anchors, job->slot, 0);
     job->anchored = false;
     return true;
 }
 
 static void unload(lua_State *L, struct state *state, struct job *job) {
-    cargo_drop(L, &job->cargo);
-    struct heritage *heritage = job->annex->heritage;
-    if (heritage) {
-        cargo_drop(L, &heritage->cargo);
-        free(heritage);
-        job->annex->heritage = NULL;
+    captures_drop(L, &job->captures);
+    struct parent_captures *parent_captures = job->extra->parent_captures;
+    if (parent_captures) {
+        captures_drop(L, &parent_captures->captures);
+        free(parent_captures);
+        job->extra->parent_captures = NULL;
     }
-    if (job->stencil) stencil_release(L, &state->stencils, job->stencil);
-    job->stencil = NULL;
+    if (job->closure_template) template_release(L, &state->templates, job->closure_template);
+    job->closure_template = NULL;
 }
 
 /* Finalisers can run, and drain, while a result is built; so the job is off the list by then. */
-void household_drain(lua_State *L, struct state *state) {
-    struct household *household = &state->household;
-    for (struct job *job; !state->planning && (job = take_ended(household));) {
+void job_table_drain(lua_State *L, struct state *state) {
+    struct job_table *job_table = &state->job_table;
+    for (struct job *job; !state->planning && (job = take_ended(job_table));) {
         if (L) result_bring_home(state, job);
         bool settled = !L || !push_anchored(L, job) || settle_handle(L, state, job);
         if (L) lua_pop(L, 2);
         if (!settled) {
-            household_report_end(job);
+            job_table_report_end(job);
             return;
         }
-        bool kept = !household_live_job(household, job->slot);
+        bool kept = !job_table_live_job(job_table, job->slot);
         /* An ended job cannot be found, so with one reference it can gain no other. */
         if (kept || job->base.references > 1) job_own(job);
         unload(L, state, job);
-        household->live--;
-        if (!kept) vacate(household, job);
+        job_table->live--;
+        if (!kept) vacate(job_table, job);
     }
 }

@@ -1,13 +1,13 @@
 /* The jobs whose home a state is, and their handles there. Only that state's thread may call.
  *
  * A finaliser would double the cost of a task, so a handle at home has none: it names a slot, and
- * the household holds the reference. When the job has ended and is drained,
+ * the job table holds the reference. When the job has ended and is drained,
  *  - if nothing holds the handle, the job is let go;
  *  - if there is little to tell, that is written in the handle, which becomes a tombstone;
- *  - otherwise the job keeps its slot, and the handle gets a keeper whose finaliser frees it.
+ *  - otherwise the job keeps its slot, and the handle gets a finaliser whose finaliser frees it.
  *
  * A handle's first user value is its function while the job is live, and later its results. The
- * household anchors the handle for the function's sake, and so only weakly if there is a stencil.
+ * job table anchors the handle for the function's sake, and so only weakly if there is a template.
  */
 #ifndef HOST_JOB_JOB_TABLE_H
 #define HOST_JOB_JOB_TABLE_H
@@ -16,9 +16,13 @@
 
 struct job;
 struct state;
-struct stencil;
+struct closure_template;
 
-enum { HANDLE_CONTENTS = 1, HANDLE_NAME_OR_KEEPER, HANDLE_USER_VALUES = HANDLE_NAME_OR_KEEPER };
+enum {
+    HANDLE_CONTENTS = 1,
+    HANDLE_NAME_OR_FINALISER,
+    HANDLE_USER_VALUES = HANDLE_NAME_OR_FINALISER
+};
 
 /* What a slot holds is told by its low bits: a job, live or kept, or else the next vacant slot. */
 enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
@@ -27,8 +31,8 @@ enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
  * lie a cache line apart, and neighbouring workers add to different ones. */
 enum { ENDED_LISTS = 8, LISTS_PER_WORKER = 4 };
 
-struct household {
-    struct lender lender;
+struct job_table {
+    struct handle_owner handle_owner;
     VECTOR(uintptr_t) slots;
     uint32_t vacant;         /* the first such slot plus one, or 0 */
     uint32_t occupied, live; /* a live job has not been drained */
@@ -49,48 +53,49 @@ struct household {
 };
 
 /* `has_arena` if the Lua state allocates from one. */
-void household_open(lua_State *L, struct household *household, bool has_arena);
+void job_table_open(lua_State *L, struct job_table *job_table, bool has_arena);
 
-/* Before the household goes, if its state lives on. Cannot raise. */
-void household_disown_handles(lua_State *L, const struct household *household);
+/* Before the job table goes, if its state lives on. Cannot raise. */
+void job_table_disown_handles(lua_State *L, const struct job_table *job_table);
 
 /* Once its state has closed, or is closing, and has no live job. */
-void household_close(struct household *household);
+void job_table_close(struct job_table *job_table);
 
 /* Pushes a handle that has no job yet. */
-void household_push_blank(lua_State *L, struct household *household);
+void job_table_push_blank(lua_State *L, struct job_table *job_table);
 
 /* Gives the job the blank handle at `handle`, and takes over a reference unless it raises.
- * `stencil` may be NULL. */
-void household_enter(lua_State *L, int handle, struct job *job, struct stencil *stencil);
+ * `closure_template` may be NULL. */
+void job_table_enter(lua_State *L, int handle, struct job *job,
+                     struct closure_template *closure_template);
 
 /* Any thread: the job may now be drained. */
-void household_report_end(struct job *job);
+void job_table_report_end(struct job *job);
 
 /* Any thread: whether some job waits to be drained. */
-bool household_has_ended(const struct household *household);
+bool job_table_has_ended(const struct job_table *job_table);
 
 /* Lets go of the jobs that have ended. `L` is NULL if the state is closing. Cannot raise. */
-void household_drain(lua_State *L, struct state *state);
+void job_table_drain(lua_State *L, struct state *state);
 
 /* In the job's home: pushes its handle, unless that has been collected. Cannot raise. */
-bool household_push_known(lua_State *L, const struct job *job);
+bool job_table_push_known(lua_State *L, const struct job *job);
 
 /* In any state: pushes the handle that it knows the job by, making one if need be. */
-void household_push_handle(lua_State *L, struct job *job);
+void job_table_push_handle(lua_State *L, struct job *job);
 
-static inline struct job *household_job_in(uintptr_t slot) {
+static inline struct job *job_table_job_in(uintptr_t slot) {
     return (struct job *)(slot - slot % SLOT_TAGS); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Declares `job` as each job that has not been drained, in turn. The loop cannot be broken. */
-#define FOR_EACH_JOB(job, household)                                                               \
-    for (uint32_t at_ = 0; at_ < (household)->slots.count; at_++)                                  \
-        for (struct job * (job) = household_live_job(household, at_); (job); (job) = NULL)
+#define FOR_EACH_JOB(job, job_table)                                                               \
+    for (uint32_t at_ = 0; at_ < (job_table)->slots.count; at_++)                                  \
+        for (struct job * (job) = job_table_live_job(job_table, at_); (job); (job) = NULL)
 
-static inline struct job *household_live_job(const struct household *household, uint32_t slot) {
-    uintptr_t held = household->slots.items[slot];
-    return held % SLOT_TAGS == SLOT_LIVE ? household_job_in(held) : NULL;
+static inline struct job *job_table_live_job(const struct job_table *job_table, uint32_t slot) {
+    uintptr_t held = job_table->slots.items[slot];
+    return held % SLOT_TAGS == SLOT_LIVE ? job_table_job_in(held) : NULL;
 }
 
 #endif

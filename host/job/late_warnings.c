@@ -9,7 +9,8 @@
 
 /* ---- Behind other jobs ---- */
 
-void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run) {
+void late_warnings_note_run(struct state *state, const struct job *job,
+                            const struct lsched_run *run) {
     struct recent_runs *recent = &state->recent_runs;
     if (run->started - recent->last_stop > PLAINLY_LATE) recent->busy_since = run->started;
     lsched_nanos now = recent->last_stop = nanos_coarse();
@@ -24,14 +25,14 @@ void watchdog_note_run(struct state *state, const struct job *job, const struct 
 static void check_turn(const struct recent_runs *recent, struct job *job,
                        const struct lsched_run *run) {
     if (recent->slow_until - run->due < HOLD_UP_LIMIT || recent->slow_id == job->id ||
-        job->annex->warned || !job->annex->reason)
+        job->extra->warned || !job->extra->reason)
         return;
-    job->annex->warned = true;
-    log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+    job->extra->warned = true;
+    log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
                nanos_to_seconds(run->started - run->due), recent->slow_job->bytes,
                job->placement == PLACE_HOME ? "at home" : "on that worker",
-               job->annex->reason->bytes);
+               job->extra->reason->bytes);
 }
 
 /* Any idle worker would have taken the job, so if this one was busy all along, so were they. */
@@ -44,15 +45,15 @@ static void check_pool(const struct recent_runs *recent, const struct job *job,
         (warned && run->started - warned < FULL_POOL_WARNING_INTERVAL) ||
         !atomic_compare_exchange_strong(&scheduler->warned_of_full_pool_at, &warned, run->started))
         return;
-    log_format(&scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+    log_printf(&scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "started %.1f s late because every worker was busy.\nIf jobs block, raise `workers` "
                "(now %d), or use sched.sleep and sched.exec, which hold no worker.",
                nanos_to_seconds(run->started - run->due),
                lsched_get_config(scheduler->pool).workers);
 }
 
-void watchdog_check_start(const struct state *state, struct job *job,
-                          const struct lsched_run *run) {
+void late_warnings_check_start(const struct state *state, struct job *job,
+                               const struct lsched_run *run) {
     if (run->started - run->due < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
     if (job->placement == PLACE_ANY)
         check_pool(&state->recent_runs, job, run);
@@ -82,7 +83,7 @@ static void warn_of_busy_script(struct scheduler *scheduler) {
     struct search search = {.root = &scheduler->host->root};
     lsched_each(scheduler->pool, find_oldest_at_home, &search);
     if (search.name)
-        log_format(
+        log_printf(
             &scheduler->host->setup, LSCHED_LOG_WARNING, search.name,
             "cannot start while the script is busy, because it captures the script's "
             "variables.\nCall sched.run, sched.sleep or sched.poll, or use on = \"worker\".");
@@ -100,10 +101,10 @@ static void look(void *data, struct lsched_run *run) {
         warn_of_busy_script(scheduler);
     }
     scheduler->watch_at = LSCHED_NEVER;
-    watchdog_arm(scheduler);
+    late_warnings_arm(scheduler);
 }
 
-void watchdog_arm(struct scheduler *scheduler) {
+void late_warnings_arm(struct scheduler *scheduler) {
     struct host *host = scheduler->host;
     uint64_t waits = host->root.waits;
     lsched_nanos due = lsched_home_due(scheduler->pool), armed = scheduler->watch_at;
@@ -124,7 +125,7 @@ void watchdog_arm(struct scheduler *scheduler) {
     lsched_cancel(host->service, atomic_exchange(&scheduler->watch, id));
 }
 
-void watchdog_disarm(struct scheduler *scheduler) {
+void late_warnings_disarm(struct scheduler *scheduler) {
     lsched_cancel(scheduler->host->service, atomic_exchange(&scheduler->watch, 0));
     scheduler->watch_at = LSCHED_NEVER;
 }

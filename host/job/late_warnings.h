@@ -8,11 +8,13 @@
 
 /* Any thread, with or without the host's lock: home may have an earlier deadline, or the script
  * has stopped waiting. */
-void watchdog_arm(struct scheduler *scheduler);
-void watchdog_disarm(struct scheduler *scheduler);
+void late_warnings_arm(struct scheduler *scheduler);
+void late_warnings_disarm(struct scheduler *scheduler);
 
 /* After a job has had the state's thread, and before another has it. */
-void watchdog_note_run(struct state *state, const struct job *job, const struct lsched_run *run);
-void watchdog_check_start(const struct state *state, struct job *job, const struct lsched_run *run);
+void late_warnings_note_run(struct state *state, const struct job *job,
+                            const struct lsched_run *run);
+void late_warnings_check_start(const struct state *state, struct job *job,
+                               const struct lsched_run *run);
 
 #endif

@@ -6,13 +6,13 @@
 #include "host/job/job.h"
 
 /* What an observer keeps for one scheduler. */
-struct ledger;
+struct run_stats;
 
 struct observer {
     /* NULL if out of memory. It adds its listener to the scheduler's. Until it is closed, any
      * thread may look at the scheduler and host. */
-    struct ledger *(*open)(struct observer *observer, struct scheduler *scheduler);
-    void (*close)(struct ledger *ledger);
+    struct run_stats *(*open)(struct observer *observer, struct scheduler *scheduler);
+    void (*close)(struct run_stats *run_stats);
 
     /* Any thread. A repeating task has been scheduled with a `name`. */
     void (*declared)(const struct job *job);

@@ -11,11 +11,11 @@
 /* Any instant that has passed. Not 0, which would disarm a timerfd. */
 #define AT_ONCE 1
 
-struct alarm {
+struct poll_fd {
     pthread_mutex_t lock; /* taken after the host's, if both are */
     _Atomic lsched_nanos at;
     int fd;
-    struct doorbell doorbell; /* these two stand in for a timerfd */
+    struct wakeup_fd wakeup_fd; /* these two stand in for a timerfd */
     lsched *timers;
     lsched_id timer;
 };
@@ -25,43 +25,43 @@ struct alarm {
 #ifdef PLATFORM_LINUX
 #include <sys/timerfd.h>
 
-static bool open_descriptor(struct alarm *alarm) {
-    return (alarm->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) >= 0;
+static bool open_descriptor(struct poll_fd *poll_fd) {
+    return (poll_fd->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) >= 0;
 }
 
-static void arm(struct alarm *alarm) {
-    lsched_nanos at = alarm->at == LSCHED_NEVER ? 0 : alarm->at;
+static void arm(struct poll_fd *poll_fd) {
+    lsched_nanos at = poll_fd->at == LSCHED_NEVER ? 0 : poll_fd->at;
     struct itimerspec when = {.it_value = nanos_to_timespec(at)};
-    timerfd_settime(alarm->fd, TFD_TIMER_ABSTIME, &when, NULL);
+    timerfd_settime(poll_fd->fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static void close_descriptor(struct alarm *alarm) {
-    close(alarm->fd);
+static void close_descriptor(struct poll_fd *poll_fd) {
+    close(poll_fd->fd);
 }
 #else
-static bool open_descriptor(struct alarm *alarm) {
-    if (!doorbell_open(&alarm->doorbell)) return false;
-    alarm->fd = alarm->doorbell.read_end;
+static bool open_descriptor(struct poll_fd *poll_fd) {
+    if (!wakeup_fd_open(&poll_fd->wakeup_fd)) return false;
+    poll_fd->fd = poll_fd->wakeup_fd.read_end;
     return true;
 }
 
 static void go_off(void *data, struct lsched_run *run) {
-    struct alarm *alarm = data;
-    pthread_mutex_lock(&alarm->lock);
-    if (alarm->timer == run->id) doorbell_ring(&alarm->doorbell);
-    pthread_mutex_unlock(&alarm->lock);
+    struct poll_fd *poll_fd = data;
+    pthread_mutex_lock(&poll_fd->lock);
+    if (poll_fd->timer == run->id) wakeup_fd_signal(&poll_fd->wakeup_fd);
+    pthread_mutex_unlock(&poll_fd->lock);
 }
 
-static void arm(struct alarm *alarm) {
-    lsched_cancel(alarm->timers, alarm->timer);
-    doorbell_silence(&alarm->doorbell);
-    lsched_nanos delay = alarm->at - nanos_now();
-    alarm->timer = delay > 0 ? lsched_after(alarm->timers, delay, go_off, alarm) : 0;
-    if (!alarm->timer) doorbell_ring(&alarm->doorbell);
+static void arm(struct poll_fd *poll_fd) {
+    lsched_cancel(poll_fd->timers, poll_fd->timer);
+    wakeup_fd_clear(&poll_fd->wakeup_fd);
+    lsched_nanos delay = poll_fd->at - nanos_now();
+    poll_fd->timer = delay > 0 ? lsched_after(poll_fd->timers, delay, go_off, poll_fd) : 0;
+    if (!poll_fd->timer) wakeup_fd_signal(&poll_fd->wakeup_fd);
 }
 
-static void close_descriptor(struct alarm *alarm) {
-    doorbell_close(&alarm->doorbell);
+static void close_descriptor(struct poll_fd *poll_fd) {
+    wakeup_fd_close(&poll_fd->wakeup_fd);
 }
 #endif
 
@@ -70,7 +70,7 @@ static void close_descriptor(struct alarm *alarm) {
 /* The end of all work counts as work, so that a loop can learn that it may stop. */
 static lsched_nanos next_work(struct scheduler *scheduler) {
     lsched *pool = scheduler->pool;
-    if (household_has_ended(&scheduler->host->root.household) && lsched_is_idle(pool))
+    if (job_table_has_ended(&scheduler->host->root.job_table) && lsched_is_idle(pool))
         return AT_ONCE;
     if (scheduler_status(scheduler) != lsched_state(pool)) return AT_ONCE;
     lsched_nanos due = lsched_home_due(pool);
@@ -78,51 +78,51 @@ static lsched_nanos next_work(struct scheduler *scheduler) {
     return due <= lsched_now(pool) ? AT_ONCE : LSCHED_NEVER;
 }
 
-void alarm_notice(struct scheduler *scheduler) {
-    struct alarm *alarm = scheduler->host->alarm;
-    if (!alarm || scheduler->host->closing) return;
-    pthread_mutex_lock(&alarm->lock);
+void poll_fd_advance(struct scheduler *scheduler) {
+    struct poll_fd *poll_fd = scheduler->host->poll_fd;
+    if (!poll_fd || scheduler->host->closing) return;
+    pthread_mutex_lock(&poll_fd->lock);
     lsched_nanos at = next_work(scheduler);
-    if (at < alarm->at) {
-        alarm->at = at;
-        arm(alarm);
+    if (at < poll_fd->at) {
+        poll_fd->at = at;
+        arm(poll_fd);
     }
-    pthread_mutex_unlock(&alarm->lock);
+    pthread_mutex_unlock(&poll_fd->lock);
 }
 
-void alarm_reset(struct host *host) {
-    struct alarm *alarm = host->alarm;
-    if (!alarm) return;
-    pthread_mutex_lock(&alarm->lock);
+void poll_fd_reset(struct host *host) {
+    struct poll_fd *poll_fd = host->poll_fd;
+    if (!poll_fd) return;
+    pthread_mutex_lock(&poll_fd->lock);
     lsched_nanos at = LSCHED_NEVER;
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         at = nanos_min(at, next_work(each));
-    if (at != alarm->at) {
-        alarm->at = at;
-        arm(alarm);
+    if (at != poll_fd->at) {
+        poll_fd->at = at;
+        arm(poll_fd);
     }
-    pthread_mutex_unlock(&alarm->lock);
+    pthread_mutex_unlock(&poll_fd->lock);
 }
 
-int alarm_descriptor(struct host *host) {
-    if (host->alarm) return host->alarm->fd;
-    struct alarm *alarm = malloc(sizeof *alarm);
-    if (!alarm) return -1;
-    *alarm = (struct alarm){
+int poll_fd_open(struct host *host) {
+    if (host->poll_fd) return host->poll_fd->fd;
+    struct poll_fd *poll_fd = malloc(sizeof *poll_fd);
+    if (!poll_fd) return -1;
+    *poll_fd = (struct poll_fd){
         .lock = PTHREAD_MUTEX_INITIALIZER, .at = LSCHED_NEVER, .timers = host->service};
-    if (!open_descriptor(alarm)) {
-        free(alarm);
+    if (!open_descriptor(poll_fd)) {
+        free(poll_fd);
         return -1;
     }
-    host->alarm = alarm;
-    alarm_reset(host);
-    return alarm->fd;
+    host->poll_fd = poll_fd;
+    poll_fd_reset(host);
+    return poll_fd->fd;
 }
 
-void alarm_free(struct host *host) {
-    if (!host->alarm) return;
-    close_descriptor(host->alarm);
-    pthread_mutex_destroy(&host->alarm->lock);
-    free(host->alarm);
-    host->alarm = NULL;
+void poll_fd_free(struct host *host) {
+    if (!host->poll_fd) return;
+    close_descriptor(host->poll_fd);
+    pthread_mutex_destroy(&host->poll_fd->lock);
+    free(host->poll_fd);
+    host->poll_fd = NULL;
 }

@@ -8,14 +8,14 @@ struct host;
 struct scheduler;
 
 /* In the root. Opens it on first use; -1, with errno set, on failure. */
-int alarm_descriptor(struct host *host);
+int poll_fd_open(struct host *host);
 
 /* Any thread: home may have work sooner than it had. */
-void alarm_notice(struct scheduler *scheduler);
+void poll_fd_advance(struct scheduler *scheduler);
 
 /* In the root, after a wait: unreadable until home next has work. */
-void alarm_reset(struct host *host);
+void poll_fd_reset(struct host *host);
 
-void alarm_free(struct host *host);
+void poll_fd_free(struct host *host);
 
 #endif

@@ -41,7 +41,7 @@ static inline enum lsched_status reload_hooks_schedule(lua_State *L, struct job 
     struct reload_hooks *hooks = host->reload_hooks;
     enum lsched_status status =
         hooks ? hooks->schedule(hooks, L, job, task, args) : job_schedule(job, task);
-    if (args.named && status == LSCHED_OK && host->standing != STANDING_ON_TRIAL)
+    if (args.named && status == LSCHED_OK && host->reload_state != RELOAD_STATE_ON_TRIAL)
         reload_hooks_observe(job);
     return status;
 }

@@ -55,9 +55,9 @@ static int push_cached(lua_State *L, int handle) {
 
 /* ---- Packing ---- */
 
-static void replace_parcel(struct parcel **slot, struct parcel *parcel) {
-    parcel_release(*slot);
-    *slot = parcel;
+static void replace_snapshot(struct snapshot **slot, struct snapshot *snapshot) {
+    snapshot_release(*slot);
+    *slot = snapshot;
 }
 
 /* Objects do, and so do strings that are too long for a scalar. */
@@ -68,42 +68,42 @@ static bool needs_packer(lua_State *L, int first, int count) {
 }
 
 /* Returns the first node that cannot move, or 0. May leave more on the stack. */
-static uint32_t pack_into(lua_State *L, struct parcel **slot, struct job *job, int first, int count,
-                          int source) {
+static uint32_t pack_into(lua_State *L, struct snapshot **slot, struct job *job, int first,
+                          int count, int source) {
     if (!needs_packer(L, first, count)) {
-        replace_parcel(slot, parcel_new(L));
+        replace_snapshot(slot, snapshot_new(L));
         for (int i = first; i < first + count; i++) {
-            struct value value = parcel_scalar(L, *slot, i);
+            struct value value = snapshot_scalar(L, *slot, i);
             vector_push(L, (*slot)->roots, value);
         }
         gc_pressure_note_result(job->scheduler->host, *slot);
         return 0;
     }
     struct packer *packer = pack_begin(L, PACK_VALUES, source);
-    packer->parcel->owner = &job->base;
+    packer->snapshot->owner = &job->base;
     for (int i = first; i < first + count; i++) {
         struct value value = pack_value(packer, i);
-        vector_push(L, packer->parcel->roots, value);
+        vector_push(L, packer->snapshot->roots, value);
     }
     /* An error at home is asked for without its handle, by the hooks and by info. */
     if (!source && count == 1) copy_keep(L, packer->copy, false);
-    replace_parcel(slot, pack_take(packer));
+    replace_snapshot(slot, pack_take(packer));
     gc_pressure_note_result(job->scheduler->host, *slot);
     return packer->first_immovable;
 }
 
 void result_refuse(lua_State *L, struct job *job) {
-    pack_into(L, &job_annex(L, job)->result, job, lua_gettop(L), 1, 0);
-    job->annex->result_cannot_move = true;
+    pack_into(L, &job_extra(L, job)->result, job, lua_gettop(L), 1, 0);
+    job->extra->result_cannot_move = true;
     lua_pop(L, 1);
 }
 
 static void pack_results(lua_State *L, struct job *job, int first, int count, int source) {
     int top = lua_gettop(L);
-    uint32_t immovable = pack_into(L, &job_annex(L, job)->result, job, first, count, source);
+    uint32_t immovable = pack_into(L, &job_extra(L, job)->result, job, first, count, source);
     if (immovable) {
-        describe_variable(L, job->annex->result, immovable);
-        describe_obstacle(L, job->annex->result, immovable);
+        describe_variable(L, job->extra->result, immovable);
+        describe_obstacle(L, job->extra->result, immovable);
         lua_pushfstring(L,
                         "the result of task \"%s\" cannot leave the Lua state that made it: %s %s",
                         job->name->bytes, lua_tostring(L, -2), lua_tostring(L, -1));
@@ -114,7 +114,7 @@ static void pack_results(lua_State *L, struct job *job, int first, int count, in
 
 /* False if nothing holds the job's handle any more. */
 static bool cache_at_home(lua_State *L, const struct job *job, int first, int count) {
-    if (!household_push_known(L, job)) return false;
+    if (!job_table_push_known(L, job)) return false;
     cache(L, lua_gettop(L), first, count);
     lua_pop(L, 1);
     return true;
@@ -134,17 +134,17 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
                        bool final) {
     int top = lua_gettop(L);
     if (final && !source) cache_at_home(L, job, error, 1);
-    job_annex(L, job)->result_cannot_move = false;
-    if (pack_into(L, &job->annex->result, job, error, 1, source))
-        pack_into(L, &job->annex->result, job, message, 1, 0);
+    job_extra(L, job)->result_cannot_move = false;
+    if (pack_into(L, &job->extra->result, job, error, 1, source))
+        pack_into(L, &job->extra->result, job, message, 1, 0);
     box_unwind(L, top);
 
     pthread_mutex_lock(&job->scheduler->host->lock);
-    struct parcel *previous = job->annex->last_error;
-    job->annex->last_error = parcel_retain(job->annex->result);
+    struct snapshot *previous = job->extra->last_error;
+    job->extra->last_error = snapshot_retain(job->extra->result);
     pthread_mutex_unlock(&job->scheduler->host->lock);
-    parcel_release(previous);
-    if (!final) replace_parcel(&job->annex->result, NULL);
+    snapshot_release(previous);
+    if (!final) replace_snapshot(&job->extra->result, NULL);
 }
 
 /* ---- Fetching ---- */
@@ -154,11 +154,11 @@ int result_push(lua_State *L, struct job *job, int handle) {
     if (hooks) hooks->fetch(hooks, state_of(L), job);
     int count = push_cached(L, handle);
     if (count >= 0) return count;
-    if (!job->annex->result) return 0;
-    count = unpack_roots(L, job->annex->result);
-    if (job->annex->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
+    if (!job->extra->result) return 0;
+    count = unpack_roots(L, job->extra->result);
+    if (job->extra->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
     /* Asking twice gives the same tables. */
-    if (job->annex->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
+    if (job->extra->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
     return count;
 }
 
@@ -174,7 +174,7 @@ int result_raise(lua_State *L, struct job *job, int handle) {
     return lua_error(L);
 }
 
-void result_push_error(lua_State *L, struct parcel *error) {
+void result_push_error(lua_State *L, struct snapshot *error) {
     if (!copy_find(L, error, true)) {
         unpack_roots(L, error);
         return;
@@ -184,7 +184,7 @@ void result_push_error(lua_State *L, struct parcel *error) {
 }
 
 void result_push_last_error(lua_State *L, struct job *job) {
-    struct parcel *error = parcel_hold(L, &job->annex->last_error, &job->scheduler->host->lock);
+    struct snapshot *error = snapshot_hold(L, &job->extra->last_error, &job->scheduler->host->lock);
     if (error)
         result_push_error(L, error);
     else
@@ -194,14 +194,14 @@ void result_push_last_error(lua_State *L, struct job *job) {
 
 static int bring_home(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
-    if (!household_push_known(L, job)) return 0;
-    shareable_remember(L, 2); /* its colony may bring the result again */
-    if (!job->annex->result_cannot_move) result_push(L, job, 2);
+    if (!job_table_push_known(L, job)) return 0;
+    shareable_remember(L, 2); /* its pinned group may bring the result again */
+    if (!job->extra->result_cannot_move) result_push(L, job, 2);
     return 0;
 }
 
 void result_bring_home(struct state *state, struct job *job) {
-    if (job->annex->result && job->annex->result->source && job->outcome != OUTCOME_CANCELLED)
+    if (job->extra->result && job->extra->result->source && job->outcome != OUTCOME_CANCELLED)
         state_attempt(state, bring_home, job, "bring a task's result home");
 }
 
@@ -211,7 +211,7 @@ void result_on_crossing(lua_State *L, int handle) {
     job->remembered = true;
     if (job->crossed) return;
     job->crossed = true;
-    if (job->annex->result) return;
+    if (job->extra->result) return;
     int first = lua_gettop(L) + 1, count = push_cached(L, handle);
     if (count < 0) return;
     pack_results(L, job, first, count, 0);

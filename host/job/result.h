@@ -23,7 +23,7 @@ int result_push(lua_State *L, struct job *job, int handle);
 int result_raise(lua_State *L, struct job *job, int handle);
 
 /* Pushes what a job's `last_error` holds or held: the value itself, where it was raised at home. */
-void result_push_error(lua_State *L, struct parcel *error);
+void result_push_error(lua_State *L, struct snapshot *error);
 void result_push_last_error(lua_State *L, struct job *job);
 
 /* Builds a result that refers to captures while the home still has their originals. */

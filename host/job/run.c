@@ -34,12 +34,12 @@ static int call_job(lua_State *L) {
     return after_call(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, after_call), 0);
 }
 
-/* In place of call_job, with the witness of the job's stencil for its function, and the job on top.
+/* In place of call_job, with the sample of the job's template for its function, and the job on top.
  */
-static int call_stamped_job(lua_State *L) {
+static int call_template_job(lua_State *L) {
     const struct job *job = lua_touserdata(L, -1);
     lua_pop(L, 1);
-    stencil_stamp(L, &job->running_in->stencils, job, lua_iscfunction(L, 2) ? 3 : 2);
+    template_instantiate(L, &job->running_in->templates, job, lua_iscfunction(L, 2) ? 3 : 2);
     return call_job(L);
 }
 
@@ -59,7 +59,7 @@ static int call_with_hook(lua_State *L) {
     struct activation *activation = state_of(L)->current;
     activation->event.body_ran = false;
     lua_settop(L, 1);
-    household_push_handle(L, activation->job);
+    job_table_push_handle(L, activation->job);
     if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
         lua_pushvalue(L, 2);
         lua_callk(L, 1, 0, 0, after_before_run);
@@ -75,45 +75,45 @@ static bool runs_on_copy(const struct job *job) {
 
 static bool is_unsettled(struct job *job) {
     return atomic_load_explicit(&job->placement, memory_order_relaxed) == PLACE_PINNED &&
-           !colony_of(job);
+           !pinned_group_of(job);
 }
 
 static bool push_original(lua_State *L, const struct job *job) {
-    if (job->stencil) {
-        stencil_push_witness(L, job->stencil);
-        return !job->wants_handle || household_push_known(L, job);
+    if (job->closure_template) {
+        template_push_sample(L, job->closure_template);
+        return !job->wants_handle || job_table_push_known(L, job);
     }
-    household_push_known(L, job);
+    job_table_push_known(L, job);
     lua_getiuservalue(L, -1, 1);
     lua_insert(L, -2);
     return true;
 }
 
 static bool push_copied(lua_State *L, const struct state *state, struct job *job) {
-    if (state->hot != job->cargo.parcel || is_unsettled(job)) return false;
-    bool built = lua_rawgeti(state->hot_objects, 1, job->cargo.root) != LUA_TNIL;
+    if (state->hot != job->captures.snapshot || is_unsettled(job)) return false;
+    bool built = lua_rawgeti(state->hot_objects, 1, job->captures.root) != LUA_TNIL;
     lua_xmove(state->hot_objects, L, 1);
     return built && (!job->wants_handle || shareable_push_known(L, &job->base));
 }
 
 /* Sets the coroutine's stack up, if that takes no allocation. */
 static bool push_call(lua_State *L, const struct state *state, struct job *job) {
-    lua_pushcfunction(L, job->stencil ? call_stamped_job : call_job);
+    lua_pushcfunction(L, job->closure_template ? call_template_job : call_job);
     lua_pushcfunction(L, keep_traceback);
     if (hooks_have(&job->scheduler->hooks, HOOK_BEFORE_RUN)) lua_pushcfunction(L, call_with_hook);
     bool pushed = runs_on_copy(job) ? push_copied(L, state, job) : push_original(L, job);
     if (!pushed) lua_settop(L, 0);
-    if (pushed && job->stencil) lua_pushlightuserdata(L, job);
+    if (pushed && job->closure_template) lua_pushlightuserdata(L, job);
     return pushed;
 }
 
 static void make_hot(lua_State *L, struct state *state, int index) {
     const struct copy *copy = lua_touserdata(L, index);
     lua_settop(state->hot_objects, 0);
-    stencils_forget(&state->stencils);
+    templates_forget(&state->templates);
     lua_getiuservalue(L, index, COPY_OBJECTS);
     lua_xmove(L, state->hot_objects, 1);
-    state->hot = parcel_observe(copy->parcel);
+    state->hot = snapshot_observe(copy->snapshot);
     state->hot_patched = copy->patches > 0;
 }
 
@@ -123,15 +123,15 @@ static int prepare(lua_State *L) {
     struct state *state = job->running_in;
     if (!state->spare_activations) activation_create(L, state);
     if (runs_on_copy(job)) {
-        if (is_unsettled(job)) colony_found(L, job, state->place);
-        parcel_unobserve(state->hot);
+        if (is_unsettled(job)) pinned_group_create_for(L, job, state->place);
+        snapshot_unobserve(state->hot);
         state->hot = NULL;
-        copy_open(L, job->cargo.parcel);
-        unpack_value(L, 2, node_value(job->cargo.root));
+        copy_open(L, job->captures.snapshot);
+        unpack_value(L, 2, node_value(job->captures.root));
         make_hot(L, state, 2);
         if (job->wants_handle) shareable_push(L, &job->base);
     } else {
-        household_push_handle(L, job);
+        job_table_push_handle(L, job);
     }
     push_call(state->spare_activations->thread, state, job);
     return 0;
@@ -150,30 +150,30 @@ static struct activation *start(struct state *state, struct job *job) {
         if (!state_protect(state, prepare, job, 0)) return NULL;
         activation = state->spare_activations;
     }
-    if (job->policy && job->policy->timeout && !state_protect(state, start_timer, job, 0)) {
+    if (job->options && job->options->timeout && !state_protect(state, start_timer, job, 0)) {
         lua_settop(activation->thread, 0);
         return NULL;
     }
-    if (job->kind != LSCHED_ONCE && !job->annex->warm[0]) {
-        job->annex->warm[0] = lua_topointer(activation->thread, 3);
-        job->annex->warm[1] = lua_topointer(activation->thread, 4);
-        if (!job->annex->warm[1]) job->annex->warm[1] = lua_upvalueid(activation->thread, 3, 1);
+    if (job->kind != LSCHED_ONCE && !job->extra->warm[0]) {
+        job->extra->warm[0] = lua_topointer(activation->thread, 3);
+        job->extra->warm[1] = lua_topointer(activation->thread, 4);
+        if (!job->extra->warm[1]) job->extra->warm[1] = lua_upvalueid(activation->thread, 3, 1);
     }
     state->spare_activations = activation->next_spare;
     state->spare_count--;
     activation->job = job;
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
-    activation->patched = activation->on_copy
-                              ? state->hot_patched
-                              : job->annex->heritage && !job->annex->heritage->original;
+    activation->patched =
+        activation->on_copy ? state->hot_patched
+                            : job->extra->parent_captures && !job->extra->parent_captures->original;
     return activation;
 }
 
 /* ---- Running ---- */
 
 static void suspend(struct activation *activation, struct lsched_run *run) {
-    activation->job->annex->activation = activation;
+    activation->job->extra->activation = activation;
     activation_keep_children(activation);
     run->outcome = LSCHED_SUSPENDED;
     run->resume_at = activation->resume_at;
@@ -183,7 +183,7 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     struct state *state = activation->state;
     lua_State *thread = activation->thread;
     struct activation *outer = atomic_load_explicit(&state->current, memory_order_relaxed);
-    if (run->resumed) activation->job->annex->activation = NULL;
+    if (run->resumed) activation->job->extra->activation = NULL;
     activation->suspending = false;
     activation_patch(activation, true);
     interrupt_enter(state, activation);
@@ -201,25 +201,25 @@ static void resume(struct activation *activation, struct lsched_run *run) {
     interrupt_leave(state, outer);
     activation_patch(activation, false);
     state->epoch++;
-    standard_flush_streams(state);
-    watchdog_note_run(state, activation->job, run);
+    stdlib_flush_streams(state);
+    late_warnings_note_run(state, activation->job, run);
     if (suspended) {
         suspend(activation, run);
         return;
     }
     struct job *job = activation->job;
-    stencil_end_run(&state->stencils, job);
+    template_end_run(&state->templates, job);
     completion_end_run(&activation->event);
     activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
 }
 
 static bool take_turn(struct job *job, struct lsched_run *run) {
-    struct trigger *trigger = job->annex->trigger;
+    struct trigger *trigger = job->extra->trigger;
     enum trigger_verdict verdict = trigger_begin(trigger, run);
     if (verdict == TRIGGER_SPENT) job_decide(job, OUTCOME_DONE);
     if (verdict == TRIGGER_RUN && trigger->item.attempt) {
-        job->policy->attempt = trigger->item.attempt;
-        job->policy->attempts = trigger->item.attempts;
+        job->options->attempt = trigger->item.attempt;
+        job->options->attempts = trigger->item.attempts;
     }
     return verdict == TRIGGER_RUN;
 }
@@ -227,10 +227,10 @@ static bool take_turn(struct job *job, struct lsched_run *run) {
 void run_job(void *data, struct lsched_run *run) {
     struct job *job = data;
     struct scheduler *scheduler = job->scheduler;
-    __builtin_prefetch(job->annex->warm[0]);
-    __builtin_prefetch(job->annex->warm[1]);
+    __builtin_prefetch(job->extra->warm[0]);
+    __builtin_prefetch(job->extra->warm[1]);
     if (run->place == LSCHED_HOME && scheduler->host->closing) {
-        if (job->policy && job->policy->timeout) timeout_stop(job);
+        if (job->options && job->options->timeout) timeout_stop(job);
         run->last = true;
         if (run->resumed) completion_abandon(job, run);
         return;
@@ -239,19 +239,19 @@ void run_job(void *data, struct lsched_run *run) {
     if (!state) {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     } else if (state->gathering) {
-        departure_gather(state, job, run);
+        dispatch_gather(state, job, run);
     } else if (run->resumed) {
-        if (job->annex->activation)
-            resume(job->annex->activation, run);
+        if (job->extra->activation)
+            resume(job->extra->activation, run);
         else
-            completion_end_loan(state, job, run);
+            completion_end_snapshot_run(state, job, run);
     } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
-        departure_lend(state, job, run);
-    } else if (job->stage == STAGE_LENT && job->annex->loan.due != run->due) {
+        dispatch_when_due(state, job, run);
+    } else if (job->stage == STAGE_LENT && job->extra->snapshot_run.due != run->due) {
         /* It was paused or rescheduled after it was copied. */
         run->outcome = LSCHED_DEFERRED;
         completion_send_home(job, run, STAGE_UNPLACED);
-    } else if (!job->annex->trigger || take_turn(job, run)) {
+    } else if (!job->extra->trigger || take_turn(job, run)) {
         /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
         job->running_in = state;
         if (job->outcome != OUTCOME_NONE) {
@@ -260,7 +260,7 @@ void run_job(void *data, struct lsched_run *run) {
             lsched_cancel(run->pool, run->id);
             return;
         }
-        watchdog_check_start(state, job, run);
+        late_warnings_check_start(state, job, run);
         struct run_event event = {job, run, .began = run->started};
         run_event_began(scheduler->listeners, &event);
         struct activation *activation = start(state, job);

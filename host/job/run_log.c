@@ -24,14 +24,14 @@ static void put_failure(FILE *out, const struct run_event *event) {
     if (event->attempts > 1)
         fprintf(out, " (attempt %" PRIu32 " of %" PRIu32 ")", event->attempt, event->attempts);
     fputs(": ", out);
-    const struct trigger *trigger = job->annex->trigger;
+    const struct trigger *trigger = job->extra->trigger;
     if (event->run && trigger && trigger->item.attempt)
         fprintf(out, "job %" PRId64 ": ", trigger->item.id);
     size_t length;
     const char *error = run_event_error(event, &length);
     fwrite(error, 1, length, out);
     if (event->traceback) put_traceback(out, event->traceback);
-    fprintf(out, "\nscheduled at %s", naming_call_site(job->name));
+    fprintf(out, "\nscheduled at %s", job_name_call_site(job->name));
 }
 
 void run_log(struct run_listener *listener, const struct run_event *event) {
@@ -44,7 +44,7 @@ void run_log(struct run_listener *listener, const struct run_event *event) {
     const struct job *job = event->job;
     const struct host_setup *setup = &job->scheduler->host->setup;
     bool routine =
-        event->outcome == RUN_SUCCEEDED || (event->outcome == RUN_INTERRUPTED && job->annex->lost);
+        event->outcome == RUN_SUCCEEDED || (event->outcome == RUN_INTERRUPTED && job->extra->lost);
     if (routine && !setup->logs_successes) return;
 
     struct log_record record = RECORDS[event->outcome];

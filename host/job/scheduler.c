@@ -25,9 +25,9 @@ const struct shareable_type SCHEDULER_TYPE = {
 
 static void on_home_event(void *context) {
     struct scheduler *scheduler = context;
-    waiter_ring(scheduler->host->waiter);
-    alarm_notice(scheduler);
-    watchdog_arm(scheduler);
+    waiter_wake(scheduler->host->waiter);
+    poll_fd_advance(scheduler);
+    late_warnings_arm(scheduler);
 }
 
 static void on_worker_start(void *context, int worker) {
@@ -65,7 +65,8 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     pthread_mutex_unlock(&host->lock);
 
     struct observer *observer = host->setup.observer;
-    if (observer && !(scheduler->ledger = observer->open(observer, scheduler))) raise_no_memory(L);
+    if (observer && !(scheduler->run_stats = observer->open(observer, scheduler)))
+        raise_no_memory(L);
     return scheduler;
 }
 
@@ -81,7 +82,7 @@ static void unlist(struct scheduler *scheduler) {
 }
 
 void scheduler_destroy(struct scheduler *scheduler) {
-    if (scheduler->ledger) scheduler->host->setup.observer->close(scheduler->ledger);
+    if (scheduler->run_stats) scheduler->host->setup.observer->close(scheduler->run_stats);
     pthread_mutex_lock(&scheduler->host->lock);
     unlist(scheduler);
     pthread_mutex_unlock(&scheduler->host->lock);
@@ -109,7 +110,7 @@ void scheduler_collect(lua_State *L, struct host *host) {
     for (struct scheduler *each = host->schedulers, *next; each; each = next) {
         next = each->next;
         if (each == host->default_scheduler || !lsched_is_idle(each->pool)) continue;
-        watchdog_disarm(each);
+        late_warnings_disarm(each);
         lsched_cancel(host->service, each->grace_timer);
         /* A worker that retired early has kept its state, which may refer to the scheduler. */
         if (lsched_state(each->pool) == LSCHED_TERMINATED) scheduler_close_states(each);
@@ -155,7 +156,7 @@ bool scheduler_report_stuck(struct scheduler *scheduler) {
     lsched_each(scheduler->pool, job_list_add, &jobs);
     for (size_t i = 0; i < jobs.count; i++) {
         if (jobs.entries[i].job->interruption == INTERRUPTION_NONE) continue;
-        log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, jobs.entries[i].job->name,
+        log_printf(&scheduler->host->setup, LSCHED_LOG_ERROR, jobs.entries[i].job->name,
                    "did not stop when interrupted; it is probably inside a C call");
         any = true;
     }

@@ -18,7 +18,7 @@ struct scheduler {
     struct host *host;
     struct scheduler *next;
     lsched *pool;
-    struct ledger *ledger;          /* NULL unless the host has an observer */
+    struct run_stats *run_stats;    /* NULL unless the host has an observer */
     struct run_listener *listeners; /* fixed before any task is scheduled */
     struct run_listener log_listener;
 
@@ -40,7 +40,7 @@ struct scheduler {
 
     _Atomic uint64_t uncollected; /* failed tasks whose error nobody has fetched */
 
-    /* See watchdog.c. */
+    /* See late_warnings.c. */
     _Atomic lsched_nanos watch_at, warned_of_full_pool_at;
     _Atomic lsched_id watch;
     _Atomic uint64_t watched_waits, warned_waits;

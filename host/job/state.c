@@ -29,8 +29,8 @@ void state_attach(lua_State *L, struct state *state) {
     lua_pop(L, 1);
     lua_State *own = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
-    household_open(L, &state->household, state->owned);
-    stencils_open(L, &state->stencils);
+    job_table_open(L, &state->job_table, state->owned);
+    templates_open(L, &state->templates);
     state->hot_objects = lua_newthread(L);
     luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushlightuserdata(L, state);
@@ -39,17 +39,17 @@ void state_attach(lua_State *L, struct state *state) {
 }
 
 void state_detach(lua_State *L) {
-    household_disown_handles(L, &state_of(L)->household);
+    job_table_disown_handles(L, &state_of(L)->job_table);
     lua_pushnil(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE);
 }
 
 void state_free(struct state *state) {
-    household_close(&state->household);
-    stencils_free(&state->stencils);
+    job_table_close(&state->job_table);
+    templates_free(&state->templates);
     map_free(&state->reported);
     name_cache_free(&state->names);
-    parcel_unobserve(state->hot);
+    snapshot_unobserve(state->hot);
     text_release(state->recent_runs.slow_job);
     state->hot = NULL;
     state->recent_runs.slow_job = NULL;
@@ -69,15 +69,15 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
     if (state_protect(state, function, argument, 0)) return true;
     bool is_text = lua_type(state->L, -1) == LUA_TSTRING;
-    log_format(&state->host->setup, LSCHED_LOG_ERROR, NULL, "cannot %s: %s", doing,
+    log_printf(&state->host->setup, LSCHED_LOG_ERROR, NULL, "cannot %s: %s", doing,
                is_text ? lua_tostring(state->L, -1) : luaL_typename(state->L, -1));
     lua_pop(state->L, 1);
     return false;
 }
 
-void state_ring(struct state *state) {
+void state_wake(struct state *state) {
     if (state->scheduler)
         lsched_nudge(state->scheduler->pool, state->place);
     else
-        waiter_ring(state->host->waiter);
+        waiter_wake(state->host->waiter);
 }

@@ -18,7 +18,7 @@ struct line_stream {
     char *buffer;
 };
 
-/* See watchdog.c. */
+/* See late_warnings.c. */
 struct recent_runs {
     lsched_nanos busy_since, last_stop;
     lsched_id last_id;
@@ -40,13 +40,13 @@ struct state {
     struct line_stream out, err; /* a worker's */
 
     /* As the home of jobs. */
-    struct household household;
-    struct stencils stencils;
+    struct job_table job_table;
+    struct templates templates;
     struct gathering *gathering;
     uint64_t epoch; /* moves whenever this state's own code may have run, or a copy is taken */
     uint32_t last_worker; /* counts the turns that groups have taken */
-    uint64_t parties;     /* ever begun */
-    int planning;         /* parties in progress, during which no job is drained */
+    uint64_t batches;     /* ever begun */
+    int planning;         /* batches in progress, during which no job is drained */
     struct map reported;  /* originals whose hidden change has had its error */
     struct name_cache names;
 
@@ -55,11 +55,12 @@ struct state {
     struct activation *spare_activations;
     int spare_count, nesting;
     int updating;           /* calls of store:update in progress, which must not wait */
-    struct parcel *hot;     /* observed: the last one that a job ran from */
+    struct snapshot *hot;   /* observed: the last one that a job ran from */
     lua_State *hot_objects; /* holds its copy's objects, and never runs */
     bool hot_patched;
     struct recent_runs recent_runs;
-    const struct scheduler *parked_with_loan; /* a run of its was out when the script parked */
+    const struct scheduler
+        *parked_with_snapshot_run; /* a run of its was out when the script parked */
 
     /* For interrupts. */
     struct state *claimed_before;
@@ -95,6 +96,6 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing);
 
 /* Wakes the state's thread if it is blocked in a wait. Any thread. */
-void state_ring(struct state *state);
+void state_wake(struct state *state);
 
 #endif

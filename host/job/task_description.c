@@ -20,18 +20,18 @@ const char *task_kind_name(enum lsched_kind kind) {
 struct task_description task_describe(struct job *job) {
     static const char *const PLACEMENTS[] = {"home", "any", "pinned"};
     enum placement placement = job->placement; /* GCC 12 reads an atomic subscript plainly */
-    struct trigger_description trigger = trigger_describe(job->annex->trigger);
+    struct trigger_description trigger = trigger_describe(job->extra->trigger);
     struct task_description task = {.name = job->name->bytes,
                                     .name_length = job->name->length,
                                     .kind = trigger.kind ? trigger.kind : task_kind_name(job->kind),
                                     .state = task_state_name(job),
                                     .placement = PLACEMENTS[placement],
-                                    .period = job->annex->period,
+                                    .period = job->extra->period,
                                     .calendar = trigger.calendar,
                                     .runs = job->runs,
-                                    .failures = job->annex->failures,
-                                    .missed = job->annex->missed,
-                                    .attempt = job->policy ? job->policy->attempt : 1,
+                                    .failures = job->extra->failures,
+                                    .missed = job->extra->missed,
+                                    .attempt = job->options ? job->options->attempt : 1,
                                     .due = trigger.next_due,
                                     .time = trigger.next_time};
     if (job->outcome != OUTCOME_NONE) return task;

@@ -18,18 +18,18 @@ static void expire(void *data, struct lsched_run *run) {
     struct job *job = data;
     uint8_t none = INTERRUPTION_NONE;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    bool current = job->policy->timer == run->id;
+    bool current = job->options->timer == run->id;
     if (current) atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_TIMEOUT);
-    bool first = current && !job->policy->fired;
-    job->policy->fired |= current;
+    bool first = current && !job->options->fired;
+    job->options->fired |= current;
     pthread_mutex_unlock(&job->scheduler->host->lock);
     if (!current) return;
     if (first) {
         interrupt_deliver(job);
         return;
     }
-    if (job->policy->stopping_errand) return;
-    log_format(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+    if (job->options->stopping_async_op) return;
+    log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "has not stopped since its timeout; it is probably inside a C call");
     run->last = true;
 }
@@ -39,13 +39,13 @@ enum lsched_status timeout_start(struct job *job) {
                                 .data = job,
                                 .release = shareable_release_data,
                                 .kind = LSCHED_FIXED_RATE,
-                                .delay = job->policy->timeout,
+                                .delay = job->options->timeout,
                                 .period = STUCK_AFTER,
                                 .chore = true};
     shareable_retain(&job->base);
     pthread_mutex_lock(&job->scheduler->host->lock);
-    job->policy->fired = false;
-    enum lsched_status status = lsched_schedule(timers_of(job), &timer, &job->policy->timer);
+    job->options->fired = false;
+    enum lsched_status status = lsched_schedule(timers_of(job), &timer, &job->options->timer);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     if (status != LSCHED_OK) shareable_release(&job->base);
     return status;
@@ -54,8 +54,8 @@ enum lsched_status timeout_start(struct job *job) {
 bool timeout_stop(struct job *job) {
     uint8_t timed_out = INTERRUPTION_TIMEOUT;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    lsched_id timer = job->policy->timer;
-    job->policy->timer = 0;
+    lsched_id timer = job->options->timer;
+    job->options->timer = 0;
     bool expired =
         atomic_compare_exchange_strong(&job->interruption, &timed_out, INTERRUPTION_NONE);
     pthread_mutex_unlock(&job->scheduler->host->lock);
@@ -70,7 +70,7 @@ static void give_up(void *data, struct lsched_run *run) {
     struct scheduler *scheduler = data;
     if (scheduler->host->closing || !scheduler_report_stuck(scheduler)) return;
     scheduler->abandoned = true;
-    state_ring(&scheduler->host->root);
+    state_wake(&scheduler->host->root);
 }
 
 void timeout_start_grace(struct scheduler *scheduler) {

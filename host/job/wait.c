@@ -43,11 +43,11 @@ static void check_may_wait(lua_State *L, const struct state *state) {
     if (state->scheduler && !state->current) luaL_error(L, "a worker can wait only inside a job");
 }
 
-static void end_if_rehearsing(lua_State *L, struct state *state, bool live) {
+static void end_if_dry_run(lua_State *L, struct state *state, bool live) {
     struct host *host = state->host;
-    if (!host->rehearsal) return;
-    if (!host->rehearsed) host->rehearsal->wait(L, state, live);
-    host->rehearsed = true;
+    if (!host->dry_run) return;
+    if (!host->dry_run_done) host->dry_run->wait(L, state, live);
+    host->dry_run_done = true;
     state->script_interrupted = true;
     interrupt_check(L, state);
     luaL_error(L, "sched check does not wait");
@@ -74,7 +74,7 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
 }
 
 void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
-    job_annex(L, job);
+    job_extra(L, job);
     struct watcher *watcher = &wait->watchers[wait->count++];
     *watcher = (struct watcher){.job = job, .state = wait->state, .sleeper = wait->sleeper};
     shareable_retain(&job->base);
@@ -131,7 +131,7 @@ static void step_home(struct wait *wait) {
     struct host *host = wait->state->host;
     lsched *pool = wait->clock->pool;
     lsched_nanos until = next_look(wait), due;
-    if (wait->clock->virtual_clock && !wait->errand) {
+    if (wait->clock->virtual_clock && !wait->async_op) {
         lsched_nanos next = nanos_min(lsched_home_due(pool), until);
         if (next != LSCHED_NEVER) {
             lsched_advance(pool, next - lsched_now(pool));
@@ -170,9 +170,9 @@ static void leave(struct state *state) {
     if (--state->nesting > 0 || state->scheduler) return;
     if (!state->owned) interrupt_release_thread(state);
     state->waits++;
-    alarm_reset(state->host);
+    poll_fd_reset(state->host);
     for (struct scheduler *each = state->host->schedulers; each; each = each->next)
-        watchdog_arm(each);
+        late_warnings_arm(each);
 }
 
 static bool is_over(struct wait *wait) {
@@ -185,27 +185,28 @@ static bool is_late(const struct wait *wait) {
 
 /* Such a job neither suspends nor serves others, since either could move the clock. */
 static bool holds_virtual_clock(const struct wait *wait) {
-    return wait->errand && wait->clock->virtual_clock && wait->state->current;
+    return wait->async_op && wait->clock->virtual_clock && wait->state->current;
 }
 
 static void heed_interrupt(lua_State *L, struct wait *wait, bool over) {
     struct state *state = wait->state;
-    if (wait->errand && interrupt_pending(state)) {
-        struct policy *policy = state->current ? state->current->job->policy : NULL;
-        if (policy) policy->stopping_errand = !over;
-        if (!over) wait->errand->stop(wait);
+    if (wait->async_op && interrupt_pending(state)) {
+        struct job_options *options = state->current ? state->current->job->options : NULL;
+        if (options) options->stopping_async_op = !over;
+        if (!over) wait->async_op->stop(wait);
     }
-    if (over || !wait->errand) interrupt_check(L, state);
+    if (over || !wait->async_op) interrupt_check(L, state);
 }
 
-/* If not, it can still wait for what needs no other job: real time, or an errand. */
+/* If not, it can still wait for what needs no other job: real time, or an asynchronous operation.
+ */
 static bool may_run_jobs_inside(lua_State *L, const struct wait *wait) {
     int nesting = wait->state->nesting;
     bool virtual_clock = wait->clock->virtual_clock;
     if (nesting == 0) return true;
     if ((nesting < MAX_NESTING || virtual_clock) && platform_stack_has_room(STACK_FOR_A_JOB))
         return true;
-    if (!wait->errand && (wait->is_over || virtual_clock))
+    if (!wait->async_op && (wait->is_over || virtual_clock))
         luaL_error(L, "more than %d jobs are waiting where they cannot yield, as in a coroutine",
                    nesting);
     return false;
@@ -229,7 +230,7 @@ static void cancel_every_task(lua_State *L, struct wait *wait) {
             if (!jobs.entries[i].job->interruption) job_cancel(jobs.entries[i].job, true);
         job_list_free(&jobs);
     }
-    household_drain(L, wait->state);
+    job_table_drain(L, wait->state);
     leave(wait->state);
 }
 
@@ -257,7 +258,7 @@ static void block(lua_State *L, struct wait *wait) {
             lsched_help(state->scheduler->pool, state->place, next_look(wait));
         else
             step_home(wait);
-        household_drain(L, state);
+        job_table_drain(L, state);
     } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state) &&
              lua_gethook(L) == hook);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
@@ -276,11 +277,11 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
     for (;; wait->began = true) {
         bool over = is_over(wait);
         /* What follows sched.run is meant for the end of the process, not for a reload. */
-        if (over && wait->parked && state->host->standing == STANDING_RETIRED)
+        if (over && wait->parked && state->host->reload_state == RELOAD_STATE_RETIRED)
             state->script_interrupted = true;
         heed_interrupt(L, wait, over);
         if (over || (wait->began && is_late(wait))) {
-            household_drain(L, state);
+            job_table_drain(L, state);
             return wait->finish ? wait->finish(L, wait, over) : 0;
         }
         if (wait->sleeper) {
@@ -294,23 +295,23 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 }
 
 int wait_run(lua_State *L, struct wait *wait) {
-    end_if_rehearsing(L, wait->state, !wait->parked);
+    end_if_dry_run(L, wait->state, !wait->parked);
     tell_reload_hooks(wait->state, wait);
     if (holds_virtual_clock(wait)) wait->sleeper = NULL;
-    if (wait->errand) {
+    if (wait->async_op) {
         interrupt_check(L, wait->state);
-        wait->errand->start(L, wait);
+        wait->async_op->start(L, wait);
     }
     return go_on(L, LUA_OK, (lua_KContext)wait);
 }
 
 void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
-    end_if_rehearsing(L, root, true);
+    end_if_dry_run(L, root, true);
     tell_reload_hooks(root, NULL);
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
-    household_drain(L, root);
+    job_table_drain(L, root);
     leave(root);
 }

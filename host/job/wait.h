@@ -9,7 +9,7 @@ struct wait;
 
 /* Work outside the scheduler, which a wait starts and sees to its end. An interrupt is raised only
  * once the work is over, and no virtual time passes meanwhile. */
-struct errand {
+struct async_op {
     void (*start)(lua_State *L, struct wait *wait);
     void (*stop)(struct wait *wait); /* after an interrupt, perhaps many times */
 };
@@ -18,7 +18,7 @@ struct wait {
     /* The caller sets these. Without `is_over`, only time ends the wait. */
     bool (*is_over)(struct wait *wait);
     int (*finish)(lua_State *L, struct wait *wait, bool over); /* pushes the call's results */
-    const struct errand *errand;
+    const struct async_op *async_op;
     void *context;
     struct scheduler *subject;
     bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */

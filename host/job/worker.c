@@ -45,11 +45,11 @@ static void *allocate_within_limit(void *context, void *block, size_t old_size, 
     return block;
 }
 
-static int furnish(lua_State *L) {
+static int set_up(lua_State *L) {
     struct state *state = lua_touserdata(L, 1);
-    standard_open(L, state->host->setup.config.omitted_libraries);
+    stdlib_open(L, state->host->setup.config.omitted_libraries);
     state_attach(L, state);
-    standard_make_safe(L, state);
+    stdlib_override(L, state);
     luaL_requiref(L, "sched", state->host->open_module, true);
     return 0;
 }
@@ -69,30 +69,30 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
         state->memory_limit = SIZE_MAX;
         lua_getallocf(L, &state->arena);
         lua_setallocf(L, allocate_within_limit, state);
-        lua_pushcfunction(L, furnish);
+        lua_pushcfunction(L, set_up);
         lua_pushlightuserdata(L, state);
         if (lua_pcall(L, 1, 0, 0) == LUA_OK) return state;
         worker_close(state);
     }
-    log_format(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
+    log_printf(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
                "not enough memory to start worker %d", number);
     return NULL;
 }
 
 void worker_close(struct state *state) {
     if (!state->main) return;
-    household_drain(NULL, state);
+    job_table_drain(NULL, state);
     state->L = NULL; /* so that finalisers cannot schedule */
     lua_close(state->main);
-    standard_close_streams(state);
+    stdlib_close_streams(state);
     state_free(state);
 }
 
 static int find_if_needed(lua_State *L) {
     bool *needed = lua_touserdata(L, 1);
     struct state *state = state_of(L);
-    household_drain(L, state);
-    *needed = state->household.live > 0 || copy_any_in_use(L);
+    job_table_drain(L, state);
+    *needed = state->job_table.live > 0 || copy_any_in_use(L);
     return 0;
 }
 

@@ -164,7 +164,7 @@ static void signal_state(struct state *state) {
         pthread_kill(state->thread, number);
     }
     spinlock_release(&state->thread_lock);
-    state_ring(state);
+    state_wake(state);
 }
 
 void interrupt_deliver(struct job *job) {

@@ -89,7 +89,7 @@ void log_write(const struct host_setup *setup, enum lsched_log_level level, cons
     log_submit(setup, &record);
 }
 
-void log_format(const struct host_setup *setup, enum lsched_log_level level,
+void log_printf(const struct host_setup *setup, enum lsched_log_level level,
                 const struct text *task, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

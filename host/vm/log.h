@@ -21,7 +21,7 @@ void log_submit(const struct host_setup *setup, const struct log_record *record)
 
 void log_write(const struct host_setup *setup, enum lsched_log_level level, const struct text *task,
                const char *message, size_t length);
-void log_format(const struct host_setup *setup, enum lsched_log_level level,
+void log_printf(const struct host_setup *setup, enum lsched_log_level level,
                 const struct text *task, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 

@@ -43,7 +43,7 @@ static void replace_stream(lua_State *L, const char *key, FILE *target,
     lua_pop(L, 3);
 }
 
-void standard_flush_streams(struct state *state) {
+void stdlib_flush_streams(struct state *state) {
     if (!state->scheduler) return;
     if (__fpending(state->out.file)) fflush(state->out.file);
     if (__fpending(state->err.file)) fflush(state->err.file);
@@ -55,7 +55,7 @@ static void close_stream(struct line_stream *stream) {
     *stream = (struct line_stream){0};
 }
 
-void standard_close_streams(struct state *state) {
+void stdlib_close_streams(struct state *state) {
     close_stream(&state->out);
     close_stream(&state->err);
 }
@@ -173,11 +173,11 @@ static void register_functions(lua_State *L, const luaL_Reg *functions, bool eve
 }
 
 static void replace_in_own_state(lua_State *L) {
-    replace(L, LUA_OSLIBNAME, "execute", shell_execute, 0);
-    replace(L, LUA_IOLIBNAME, "popen", shell_popen, 0);
-    wrap(L, LUA_IOLIBNAME, "open", shell_note_file);
-    wrap(L, LUA_IOLIBNAME, "output", shell_note_file);
-    wrap(L, LUA_IOLIBNAME, "tmpfile", shell_note_file);
+    replace(L, LUA_OSLIBNAME, "execute", stdlib_execute, 0);
+    replace(L, LUA_IOLIBNAME, "popen", stdlib_popen, 0);
+    wrap(L, LUA_IOLIBNAME, "open", stdlib_note_file);
+    wrap(L, LUA_IOLIBNAME, "output", stdlib_note_file);
+    wrap(L, LUA_IOLIBNAME, "tmpfile", stdlib_note_file);
     wrap(L, LUA_COLIBNAME, "close", safe_close);
     if (!push_standard(L, LUA_COLIBNAME, "resume")) return;
     replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
@@ -185,14 +185,14 @@ static void replace_in_own_state(lua_State *L) {
     lua_pop(L, 2);
 }
 
-void standard_make_safe(lua_State *L, struct state *state) {
+void stdlib_override(lua_State *L, struct state *state) {
     const struct host_setup *setup = &state->host->setup;
     if (state->owned || is_standard(L, LUA_GNAME, "print"))
         replace(L, LUA_GNAME, "print", safe_print, 0);
     if (state->owned && setup->embedded)
-        replace(L, LUA_OSLIBNAME, "exit", shell_refuse_exit, 0);
+        replace(L, LUA_OSLIBNAME, "exit", stdlib_refuse_exit, 0);
     else if (state->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
-        replace(L, LUA_OSLIBNAME, "exit", shell_exit, 0);
+        replace(L, LUA_OSLIBNAME, "exit", stdlib_exit, 0);
     if (state->owned) replace_in_own_state(L);
     if (state->scheduler) {
         replace_stream(L, "stdout", stdout, &state->out);
@@ -202,7 +202,7 @@ void standard_make_safe(lua_State *L, struct state *state) {
     if (!state->scheduler) register_functions(L, setup->config.home_functions, false);
 }
 
-void standard_open(lua_State *L, unsigned omitted) {
+void stdlib_open(lua_State *L, unsigned omitted) {
     static const struct {
         luaL_Reg library;
         unsigned bit;

@@ -5,16 +5,16 @@
 #include "host/job/state.h"
 
 /* Opens the standard libraries in a new state, apart from those lsched_lua_library bits. */
-void standard_open(lua_State *L, unsigned omitted);
+void stdlib_open(lua_State *L, unsigned omitted);
 
 /* Registers the application's functions. Replaces `print`, which writes piece by piece, and
- * os.exit. In a state that the host owns, also the rest of shell.h, and the functions that run a
- * coroutine, so that an interrupt finds it. In a worker's, also the standard streams, which then
- * pass on whole lines. */
-void standard_make_safe(lua_State *L, struct state *state);
+ * os.exit. In a state that the host owns, also the rest of stdlib_process.h, and the functions that
+ * run a coroutine, so that an interrupt finds it. In a worker's, also the standard streams, which
+ * then pass on whole lines. */
+void stdlib_override(lua_State *L, struct state *state);
 
 /* Passes on what a worker has written without ending the line. */
-void standard_flush_streams(struct state *state);
-void standard_close_streams(struct state *state);
+void stdlib_flush_streams(struct state *state);
+void stdlib_close_streams(struct state *state);
 
 #endif

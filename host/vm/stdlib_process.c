@@ -41,7 +41,7 @@ static int reap(lua_State *L, pid_t child) {
     return luaL_execresult(L, status);
 }
 
-int shell_execute(lua_State *L) {
+int stdlib_execute(lua_State *L) {
     const char *command = luaL_optstring(L, 1, NULL);
     if (!command) {
         lua_pushboolean(L, access(SHELL, X_OK) == 0);
@@ -60,7 +60,7 @@ int shell_execute(lua_State *L) {
 
 /* ---- io.popen ---- */
 
-struct shell_pipe {
+struct stdlib_pipe {
     luaL_Stream stream;
     pid_t child;
 };
@@ -72,13 +72,13 @@ static int note_file(lua_State *L, int results) {
     return results;
 }
 
-int shell_note_file(lua_State *L) {
+int stdlib_note_file(lua_State *L) {
     return note_file(L, lua_tocfunction(L, lua_upvalueindex(1))(L));
 }
 
 static void flush_own_files(lua_State *L) {
     struct state *state = state_find(L);
-    if (state) standard_flush_streams(state);
+    if (state) stdlib_flush_streams(state);
     fflush(stdout);
     push_registry_table(L, &FILES, "k");
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -89,13 +89,13 @@ static void flush_own_files(lua_State *L) {
 }
 
 static int close_pipe(lua_State *L) {
-    const struct shell_pipe *pipe = lua_touserdata(L, 1);
+    const struct stdlib_pipe *pipe = lua_touserdata(L, 1);
     fclose(pipe->stream.f);
     return reap(L, pipe->child);
 }
 
 /* popen would pass on this thread's signal mask. Returns 0 or an errno. */
-static int open_pipe(struct shell_pipe *pipe, const char *command, bool writing) {
+static int open_pipe(struct stdlib_pipe *pipe, const char *command, bool writing) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return errno;
     int ours = ends[writing], theirs = ends[!writing];
@@ -112,10 +112,10 @@ static int open_pipe(struct shell_pipe *pipe, const char *command, bool writing)
     return error;
 }
 
-int shell_popen(lua_State *L) {
+int stdlib_popen(lua_State *L) {
     const char *command = luaL_checkstring(L, 1);
     bool writing = luaL_checkoption(L, 2, "r", (const char *const[]){"r", "w", NULL});
-    struct shell_pipe *pipe = lua_newuserdatauv(L, sizeof *pipe, 0);
+    struct stdlib_pipe *pipe = lua_newuserdatauv(L, sizeof *pipe, 0);
     pipe->stream.closef = NULL;
     luaL_setmetatable(L, LUA_FILEHANDLE);
     flush_own_files(L);
@@ -126,20 +126,20 @@ int shell_popen(lua_State *L) {
 
 /* ---- os.exit ---- */
 
-int shell_refuse_exit(lua_State *L) {
+int stdlib_refuse_exit(lua_State *L) {
     return luaL_error(L, "os.exit is not allowed in this application");
 }
 
-int shell_exit(lua_State *L) {
+int stdlib_exit(lua_State *L) {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
     struct state *state = state_find(L);
-    if (state && state->host->standing == STANDING_ON_TRIAL)
+    if (state && state->host->reload_state == RELOAD_STATE_ON_TRIAL)
         return luaL_error(L, "os.exit(%d) was called while the script was being reloaded", status);
     /* A worker's state cannot be closed under its job. Closing the script's stops the programs. */
     if (lua_toboolean(L, 2) && !(state && state->scheduler)) {
         lua_close(L);
     } else if (state) {
-        standard_flush_streams(state);
+        stdlib_flush_streams(state);
         supervisor_stop_unheard(state->host->supervisor, KILL_AFTER_EXIT);
     }
     exit(status);

@@ -5,16 +5,16 @@
 #include <lua.h>
 
 /* The standard os.execute makes the whole process ignore SIGINT while it waits. */
-int shell_execute(lua_State *L);
+int stdlib_execute(lua_State *L);
 
 /* The standard io.popen flushes every file in the process, and so waits for any thread that is
- * blocked reading one. Ours flushes this state's files, which it learns from shell_note_file. That
+ * blocked reading one. Ours flushes this state's files, which it learns from stdlib_note_file. That
  * calls the function in upvalue 1, which opens one. */
-int shell_popen(lua_State *L);
-int shell_note_file(lua_State *L);
+int stdlib_popen(lua_State *L);
+int stdlib_note_file(lua_State *L);
 
 /* The standard os.exit would leave the programs of sched.exec running, with no timeout. */
-int shell_exit(lua_State *L);
-int shell_refuse_exit(lua_State *L);
+int stdlib_exit(lua_State *L);
+int stdlib_refuse_exit(lua_State *L);
 
 #endif

@@ -31,8 +31,8 @@ static bool walk_all(const struct cron *crons, struct zone *zone) {
 }
 
 int main(void) {
-    struct atlas *atlas = atlas_new();
-    struct zone *zone = atlas_find(atlas, "America/New_York");
+    struct zone_cache *zone_cache = zone_cache_new();
+    struct zone *zone = zone_cache_find(zone_cache, "America/New_York");
     struct cron crons[WALK_COUNT];
     char problem[CRON_PROBLEM_SIZE];
     bool right = zone;
@@ -42,7 +42,7 @@ int main(void) {
     lsched_nanos start = nanos_now();
     for (int pass = 0; right && pass < PASSES; pass++) right = walk_all(crons, zone);
     double seconds = nanos_to_seconds(nanos_now() - start);
-    atlas_free(atlas);
+    zone_cache_free(zone_cache);
     if (right) printf("thousand_per_s=%.3f\n", PASSES * WALK_COUNT * STEPS / seconds / 1e3);
     return !right;
 }

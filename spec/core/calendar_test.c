@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-static struct atlas *atlas;
+static struct zone_cache *zone_cache;
 
 static epoch_seconds instant_of(const char *text, struct zone *zone) {
     epoch_micros time = 0;
@@ -19,7 +19,7 @@ static void assert_next(const char *expression, const char *zone_name, const cha
                         const char *expected) {
     struct cron cron;
     char problem[CRON_PROBLEM_SIZE], text[ISO8601_SIZE];
-    struct zone *zone = atlas_find(atlas, zone_name);
+    struct zone *zone = zone_cache_find(zone_cache, zone_name);
     if (!cron_parse(expression, strlen(expression), &cron, problem)) fail_msg("%s", problem);
     epoch_seconds next = cron_next(&cron, zone, instant_of(after, zone));
     assert_int_equal(next == CIVIL_NEVER, expected == NULL);
@@ -117,8 +117,8 @@ int main(void) {
         cmocka_unit_test(the_search_reaches_far_and_ends),
         cmocka_unit_test(ireland_keeps_its_seasons),
     };
-    atlas = atlas_new();
+    zone_cache = zone_cache_new();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    atlas_free(atlas);
+    zone_cache_free(zone_cache);
     return failures;
 }

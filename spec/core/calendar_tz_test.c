@@ -25,8 +25,8 @@ static void assert_offset(const char *setting, epoch_seconds instant, long ours)
 static void assert_agrees(const char *setting, int year) {
     setenv("TZ", setting, true);
     tzset();
-    struct atlas *atlas = atlas_new();
-    struct zone *zone = atlas_find(atlas, NULL);
+    struct zone_cache *zone_cache = zone_cache_new();
+    struct zone *zone = zone_cache_find(zone_cache, NULL);
     if (!zone) fail_msg("TZ=%s is refused", setting);
     epoch_seconds from = (year - 1970) * YEAR, until = from + 5 * YEAR;
     while (from < until) {
@@ -36,7 +36,7 @@ static void assert_agrees(const char *setting, int year) {
         assert_offset(setting, end - 1, span.offset);
         from = end;
     }
-    atlas_free(atlas);
+    zone_cache_free(zone_cache);
 }
 
 TEST(known_settings_agree_with_libc) {

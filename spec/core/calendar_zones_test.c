@@ -133,13 +133,13 @@ static int visit(const char *path, const struct stat *status, int type, struct F
     (void)status, (void)where;
     if (type != FTW_F || strstr(path, "/right/") || !is_zone_file(path)) return 0;
     const char *name = path + strlen(FOLDER);
-    struct atlas *atlas = atlas_new();
-    struct zone *zone = atlas_find(atlas, name);
+    struct zone_cache *zone_cache = zone_cache_new();
+    struct zone *zone = zone_cache_find(zone_cache, name);
     if (!zone) fail_msg("cannot open %s", name);
     setenv("TZ", name, true);
     tzset();
     for (size_t i = 0; i < COUNT(ERAS); i++) check_era(zone, ERAS[i]);
-    atlas_free(atlas);
+    zone_cache_free(zone_cache);
     zones_seen++;
     return 0;
 }

@@ -12,7 +12,7 @@ static void number_tasks(uint64_t first_serial) {
         tasks[i].id = (first_serial + i) << TASK_INDEX_BITS | (TASKS - i);
 }
 
-static bool precedes(struct entry a, struct entry b) {
+static bool precedes(struct heap_entry a, struct heap_entry b) {
     return a.due != b.due ? a.due < b.due : a.task < b.task;
 }
 
@@ -24,30 +24,30 @@ static void check_invariant(const struct heap *heap) {
     }
 }
 
-static void check_lane(const struct heap *heap) {
-    const struct lane *lane = &heap->lane;
-    const struct entry *previous = NULL;
+static void check_ring(const struct heap *heap) {
+    const struct sorted_ring *ring = &heap->ring;
+    const struct heap_entry *previous = NULL;
     uint32_t count = 0;
-    assert_true(lane->span <= lane->capacity);
-    for (uint32_t i = 0; i < lane->span; i++) {
-        const struct entry *entry = heap_at(heap, i);
+    assert_true(ring->span <= ring->capacity);
+    for (uint32_t i = 0; i < ring->span; i++) {
+        const struct heap_entry *entry = heap_at(heap, i);
         if (!entry->task) {
-            assert_true(i > 0 && i < lane->span - 1);
+            assert_true(i > 0 && i < ring->span - 1);
             continue;
         }
-        assert_true(lane_holds(entry->task));
-        assert_ptr_equal(lane_at(lane, entry->task->position), entry);
+        assert_true(sorted_ring_holds(entry->task));
+        assert_ptr_equal(sorted_ring_at(ring, entry->task->position), entry);
         if (previous) assert_true(precedes(*previous, *entry));
         previous = entry;
         count++;
     }
-    assert_int_equal(count, lane->count);
+    assert_int_equal(count, ring->count);
     for (uint32_t i = 0; i < heap_span(heap); i++)
         if (heap_at(heap, i)->task) assert_false(precedes(*heap_at(heap, i), *heap_first(heap)));
 }
 
 static void push(struct heap *heap, struct task *task, lsched_nanos due) {
-    assert_true(heap_reserve(heap, heap->count + heap->lane.count + 1));
+    assert_true(heap_reserve(heap, heap->count + heap->ring.count + 1));
     heap_push(heap, task, due);
 }
 
@@ -78,7 +78,7 @@ TEST(random_changes_keep_the_invariant) {
     number_tasks(1);
     for (uint64_t seed = 1; seed <= 30; seed++) {
         uint64_t random = seed, in_use = seed * TASKS / 30, spread = seed % 2 ? 4 : 100000;
-        struct heap heap = {.lane.first = (uint32_t)(seed % 2 << 31) - 100}; /* about to wrap */
+        struct heap heap = {.ring.first = (uint32_t)(seed % 2 << 31) - 100}; /* about to wrap */
         bool present[TASKS] = {0};
         lsched_nanos due[TASKS] = {0};
         uint32_t count = 0;
@@ -97,15 +97,15 @@ TEST(random_changes_keep_the_invariant) {
             }
             present[i] = !present[i];
             if (step % 400 == 399) heap_sort(&heap);
-            assert_int_equal(heap.count + heap.lane.count, count);
+            assert_int_equal(heap.count + heap.ring.count, count);
             check_invariant(&heap);
-            check_lane(&heap);
+            check_ring(&heap);
         }
         heap_free(&heap);
     }
 }
 
-TEST(one_far_deadline_does_not_close_the_lane) {
+TEST(one_far_deadline_does_not_close_the_ring) {
     struct heap heap = {0};
     number_tasks(1);
     push(&heap, &tasks[0], LSCHED_NEVER);
@@ -114,7 +114,7 @@ TEST(one_far_deadline_does_not_close_the_lane) {
     heap_free(&heap);
 }
 
-TEST(gaps_do_not_pile_up_in_the_lane) {
+TEST(gaps_do_not_pile_up_in_the_ring) {
     struct heap heap = {0};
     number_tasks(1);
     push(&heap, &tasks[0], 0);
@@ -123,7 +123,7 @@ TEST(gaps_do_not_pile_up_in_the_lane) {
         push(&heap, &tasks[2 - step % 2], step);
         heap_remove(&heap, &tasks[1 + step % 2]);
     }
-    assert_true(heap.lane.capacity <= 16);
+    assert_true(heap.ring.capacity <= 16);
     heap_free(&heap);
 }
 
@@ -137,8 +137,8 @@ TEST(thousands_are_sorted_whatever_their_spread) {
         for (int i = 0; i < COUNT; i++)
             push(&heap, &many[i * 7 % COUNT], (lsched_nanos)random_below(&random, SPREADS[n]));
         heap_sort(&heap);
-        assert_int_equal(heap.lane.count, COUNT);
-        check_lane(&heap);
+        assert_int_equal(heap.ring.count, COUNT);
+        check_ring(&heap);
         heap_free(&heap);
     }
 }
@@ -149,8 +149,8 @@ int main(void) {
         cmocka_unit_test(ties_keep_the_order_of_scheduling),
         cmocka_unit_test(ties_keep_their_order_when_serial_numbers_wrap),
         cmocka_unit_test(random_changes_keep_the_invariant),
-        cmocka_unit_test(one_far_deadline_does_not_close_the_lane),
-        cmocka_unit_test(gaps_do_not_pile_up_in_the_lane),
+        cmocka_unit_test(one_far_deadline_does_not_close_the_ring),
+        cmocka_unit_test(gaps_do_not_pile_up_in_the_ring),
         cmocka_unit_test(thousands_are_sorted_whatever_their_spread),
     };
     return cmocka_run_group_tests_name("heap", tests, NULL, NULL);

@@ -6,7 +6,7 @@ enum { SLOTS = 96, SEEDS = 60, STEPS = 1500 };
 
 enum stage { ENDED, WAITING, RUNNING, SUSPENDED };
 
-struct entry {
+struct heap_entry {
     enum stage stage;
     lsched_id id;
     uint64_t order;
@@ -19,8 +19,8 @@ static struct model {
     lsched *pool;
     uint64_t seed, random, scheduled;
     lsched_nanos now, until;
-    struct entry entries[SLOTS];
-    struct entry *list[SLOTS]; /* what may run, in the order that it must */
+    struct heap_entry entries[SLOTS];
+    struct heap_entry *list[SLOTS]; /* what may run, in the order that it must */
     size_t length;
     struct lsched_stats stats;
 } model;
@@ -52,11 +52,11 @@ static lsched_nanos later(lsched_nanos instant, lsched_nanos duration) {
 
 /* ---- The list ---- */
 
-static bool precedes(const struct entry *a, const struct entry *b) {
+static bool precedes(const struct heap_entry *a, const struct heap_entry *b) {
     return a->due != b->due ? a->due < b->due : a->order < b->order;
 }
 
-static void set_stage(struct entry *entry, enum stage stage) {
+static void set_stage(struct heap_entry *entry, enum stage stage) {
     entry->stage = stage;
     size_t kept = 0;
     for (size_t i = 0; i < model.length; i++)
@@ -75,7 +75,7 @@ static lsched_nanos first_due(void) {
 
 static void check_agreement(void) {
     uint64_t pending = 0, active = 0, at_home = 0;
-    for (struct entry *entry = model.entries; entry < model.entries + SLOTS; entry++) {
+    for (struct heap_entry *entry = model.entries; entry < model.entries + SLOTS; entry++) {
         assert_int_equal(entry->unreleased, entry->stage != ENDED);
         pending += entry->stage == WAITING;
         active += entry->stage == RUNNING || entry->stage == SUSPENDED;
@@ -101,13 +101,13 @@ static void check_agreement(void) {
 static lsched_fn on_run;
 
 static void on_release(void *data) {
-    struct entry *entry = data;
+    struct heap_entry *entry = data;
     assert_true(entry->unreleased);
     assert_int_equal(entry->stage, ENDED);
     entry->unreleased = false;
 }
 
-static void schedule(struct entry *entry) {
+static void schedule(struct heap_entry *entry) {
     struct lsched_task task = {.fn = on_run, .data = entry, .release = on_release};
     task.kind = (enum lsched_kind)below(3);
     task.delay = random_duration();
@@ -119,17 +119,17 @@ static void schedule(struct entry *entry) {
                      task.kind == LSCHED_ONCE || task.period > 0 ? LSCHED_OK : LSCHED_INVALID);
     if (status != LSCHED_OK) return;
 
-    *entry = (struct entry){.id = id,
-                            .order = model.scheduled++,
-                            .kind = task.kind,
-                            .period = task.period,
-                            .held = task.place == LSCHED_HELD,
-                            .unreleased = true};
+    *entry = (struct heap_entry){.id = id,
+                                 .order = model.scheduled++,
+                                 .kind = task.kind,
+                                 .period = task.period,
+                                 .held = task.place == LSCHED_HELD,
+                                 .unreleased = true};
     entry->due = entry->grid = later(model.now, task.delay);
     set_stage(entry, WAITING);
 }
 
-static void cancel(struct entry *entry) {
+static void cancel(struct heap_entry *entry) {
     bool cancels = entry->stage != ENDED && !entry->cancelled;
     entry->cancelled = true;
     model.stats.cancelled += cancels;
@@ -137,7 +137,7 @@ static void cancel(struct entry *entry) {
     assert_int_equal(lsched_cancel(model.pool, entry->id), cancels);
 }
 
-static void move(struct entry *entry) {
+static void move(struct heap_entry *entry) {
     lsched_place place = random_place();
     bool only_waiting = below(2);
     bool moves = only_waiting ? entry->stage == WAITING : entry->stage != ENDED;
@@ -150,14 +150,14 @@ static void move(struct entry *entry) {
     set_stage(entry, entry->stage);
 }
 
-static void wake(struct entry *entry) {
+static void wake(struct heap_entry *entry) {
     lsched_wake(model.pool, entry->id);
     if (entry->stage == RUNNING) entry->woken = true;
     if (entry->stage == SUSPENDED && entry->due > model.now) entry->due = model.now;
     set_stage(entry, entry->stage);
 }
 
-static void ask_due(const struct entry *entry) {
+static void ask_due(const struct heap_entry *entry) {
     if (entry->stage != ENDED && entry->cancelled) return; /* see cancel_test.c */
     bool on_grid = entry->stage != ENDED && entry->kind == LSCHED_FIXED_RATE;
     lsched_nanos due;
@@ -168,7 +168,7 @@ static void ask_due(const struct entry *entry) {
                          entry->stage == WAITING ? entry->due : later(entry->grid, entry->period));
 }
 
-static void random_call(struct entry *entry) {
+static void random_call(struct heap_entry *entry) {
     switch (below(8)) {
     case 0: cancel(entry); break;
     case 1: move(entry); break;
@@ -182,7 +182,7 @@ static void random_call(struct entry *entry) {
 
 /* ---- Runs ---- */
 
-static void complete(struct entry *entry, struct lsched_run *run) {
+static void complete(struct heap_entry *entry, struct lsched_run *run) {
     run->outcome = below(4) ? LSCHED_COMPLETED : LSCHED_FAILED;
     run->last = below(8) == 0;
     model.stats.completed++;
@@ -193,7 +193,7 @@ static void complete(struct entry *entry, struct lsched_run *run) {
 }
 
 static void on_run(void *data, struct lsched_run *run) {
-    struct entry *entry = data;
+    struct heap_entry *entry = data;
     assert_true(model.length > 0);
     assert_ptr_equal(entry, model.list[0]);
     assert_true(entry->due <= model.until);

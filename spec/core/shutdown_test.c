@@ -65,15 +65,15 @@ TEST(cancelling_the_last_task_ends_a_shutdown) {
     assert_terminates();
 }
 
-struct census {
+struct task_scan {
     int waiting, running;
 };
 
 static void count_task(void *context, void *data, bool running) {
     (void)data;
-    struct census *census = context;
-    census->running += running;
-    census->waiting += !running;
+    struct task_scan *task_scan = context;
+    task_scan->running += running;
+    task_scan->waiting += !running;
 }
 
 TEST(shutdown_now_cancels_all_that_waits_whatever_the_policies) {
@@ -85,10 +85,10 @@ TEST(shutdown_now_cancels_all_that_waits_whatever_the_policies) {
         schedule(ON(place));
         schedule(ON(place), AT_RATE(SOON));
     }
-    struct census census = {0};
-    lsched_shutdown_now(pool, count_task, &census);
-    assert_int_equal(census.running, 1);
-    assert_int_equal(census.waiting, 8);
+    struct task_scan task_scan = {0};
+    lsched_shutdown_now(pool, count_task, &task_scan);
+    assert_int_equal(task_scan.running, 1);
+    assert_int_equal(task_scan.waiting, 8);
     for (int i = 1; i < probe_count; i++) assert_int_equal(probes[i].releases, 1);
     assert_refused(LSCHED_SHUT_DOWN, NOW);
 

@@ -246,7 +246,7 @@ SCENARIO(jobs_that_leave_when_the_script_parks,
 SCENARIO(a_job_that_left_early_and_is_recalled,
          "expect(7, sched.after(1e-3, function() return 7 end))")
 
-SCENARIO(jobs_that_share_a_stencil,
+SCENARIO(jobs_that_share_a_template,
          "local sum = 0\n"
          "for i = 1, 36 do\n"
          "  local task = sched.submit(function() sum = sum + i; return i end)\n"
@@ -328,7 +328,7 @@ int main(void) {
         cmocka_unit_test(jobs_that_are_lent_or_stay_at_home),
         cmocka_unit_test(jobs_that_leave_when_the_script_parks),
         cmocka_unit_test(a_job_that_left_early_and_is_recalled),
-        cmocka_unit_test(jobs_that_share_a_stencil),
+        cmocka_unit_test(jobs_that_share_a_template),
         cmocka_unit_test(children_waits_and_a_shared_store),
         cmocka_unit_test(timeouts_retries_and_hooks),
         cmocka_unit_test(a_stored_job_is_run_or_kept),

@@ -17,9 +17,9 @@ static inline struct zone *some_zone(uint64_t choice) {
         "UTC",          "America/New_York", "Europe/Dublin",     "Australia/Lord_Howe",
         "Pacific/Apia", "Antarctica/Troll", "Africa/Casablanca",
     };
-    static struct atlas *atlas;
-    if (!atlas) atlas = atlas_new();
-    struct zone *zone = atlas_find(atlas, NAMES[choice % (sizeof NAMES / sizeof *NAMES)]);
+    static struct zone_cache *zone_cache;
+    if (!zone_cache) zone_cache = zone_cache_new();
+    struct zone *zone = zone_cache_find(zone_cache, NAMES[choice % (sizeof NAMES / sizeof *NAMES)]);
     REQUIRE(zone);
     return zone;
 }

@@ -93,19 +93,19 @@ static int probe_flow(lua_State *L) {
     return 2;
 }
 
-/* copy(value): a copy made by way of a parcel; or nil and what cannot move. */
+/* copy(value): a copy made by way of a snapshot; or nil and what cannot move. */
 static int probe_copy(lua_State *L) {
     lua_settop(L, 1);
     struct packer *packer = pack_begin(L, PACK_VALUES, 0);
     struct value root = pack_value(packer, 1);
     if (packer->first_immovable) {
         lua_pushnil(L);
-        describe_variable(L, packer->parcel, packer->first_immovable);
-        describe_obstacle(L, packer->parcel, packer->first_immovable);
+        describe_variable(L, packer->snapshot, packer->first_immovable);
+        describe_obstacle(L, packer->snapshot, packer->first_immovable);
         return 3;
     }
-    vector_push(L, packer->parcel->roots, root);
-    return unpack_roots(L, packer->parcel);
+    vector_push(L, packer->snapshot->roots, root);
+    return unpack_roots(L, packer->snapshot);
 }
 
 /* decide(functions [, live]): a verdict for each. */
@@ -117,7 +117,7 @@ static int probe_decide(lua_State *L) {
         .count = (uint32_t)lua_rawlen(L, 1), .functions = 1, .live = lua_toboolean(L, 2)};
     request.candidates = lua_newuserdatauv(L, request.count * sizeof(struct candidate), 0);
     for (uint32_t i = 0; i < request.count; i++) request.candidates[i] = (struct candidate){0};
-    const struct parcel *parcel = plan_make(L, &request)->parcel;
+    const struct snapshot *snapshot = plan_make(L, &request)->snapshot;
     lua_newtable(L);
     for (uint32_t i = 0; i < request.count; i++) {
         const struct candidate *verdict = &request.candidates[i];
@@ -127,7 +127,7 @@ static int probe_decide(lua_State *L) {
         lua_setfield(L, -2, "placement");
         lua_pushboolean(L, verdict->watch != 0);
         lua_setfield(L, -2, "checked");
-        plan_push_reason(L, parcel, verdict, request.live);
+        plan_push_reason(L, snapshot, verdict, request.live);
         lua_setfield(L, -2, "reason");
         lua_rawseti(L, -2, i + 1);
     }

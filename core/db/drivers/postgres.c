@@ -1,5 +1,5 @@
-/* The store on a server. Statements go through a pipeline without blocking, so that many take one
- * round trip and a silent server is noticed.
+/* The database on a server. Statements go through a pipeline without blocking, so that many take
+ * one round trip and a silent server is noticed.
  *
  * A pooler may lend the server's end of a connection to another client between transactions. So
  * behind one nothing outlasts a transaction: no setting, no prepared statement and no LISTEN. */
@@ -23,7 +23,7 @@ enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 #define PING_PAUSE (100 * LSCHED_MILLISECOND)
 
 struct server {
-    struct store base;
+    struct db base;
     PGconn *connection;
     bool pooled, read_only, in_transaction;
     lsched_nanos replan_at;
@@ -47,10 +47,10 @@ static bool lose_connection(struct server *server) {
     return give_up(server, PQerrorMessage(server->connection));
 }
 
-static enum store_failure classify(const char *sqlstate) {
+static enum db_failure classify(const char *sqlstate) {
     static const struct {
         const char *prefix;
-        enum store_failure failure;
+        enum db_failure failure;
     } KINDS[] = {
         {"40P01", FAILURE_DEADLOCK}, {"25006", FAILURE_STALE}, /* read-only */
         {"42P01", FAILURE_STALE},                              /* no such table */
@@ -69,7 +69,7 @@ static enum store_failure classify(const char *sqlstate) {
 
 static bool await_result(struct server *server) {
     PGconn *connection = server->connection;
-    const struct store_options *options = &server->base.options;
+    const struct db_options *options = &server->base.options;
     lsched_nanos waited = 0; /* counted, since this process may be the one that stands still */
     while (PQisBusy(connection)) {
         if (waited - options->timeout >= options->patience || nanos_now() >= *options->deadline)
@@ -96,7 +96,7 @@ static struct datum read_column(const PGresult *result, int row, int column) {
 static void hand_over_rows(PGresult *result, struct query *query, size_t index) {
     query->changed += strtoll(PQcmdTuples(result), NULL, 10);
     for (int row = 0; query->on_row && row < PQntuples(result); row++) {
-        struct datum columns[STORE_MAX_VALUES] = {0};
+        struct datum columns[DB_MAX_VALUES] = {0};
         for (int i = PQnfields(result); i-- > 0;) columns[i] = read_column(result, row, i);
         query->on_row(query->context, index, columns);
     }
@@ -144,8 +144,8 @@ static bool prepare(struct server *server, enum statement statement) {
 }
 
 static bool send_query(struct server *server, const struct query *query) {
-    char digits[STORE_MAX_VALUES][DIGITS_SIZE], name[DIGITS_SIZE];
-    const char *values[STORE_MAX_VALUES];
+    char digits[DB_MAX_VALUES][DIGITS_SIZE], name[DIGITS_SIZE];
+    const char *values[DB_MAX_VALUES];
     int count = count_parameters(SQL[query->statement]);
     for (int i = 0; i < count; i++) {
         const struct datum *argument = &query->arguments[i];
@@ -216,8 +216,8 @@ static bool replan_if_due(struct server *server) {
     return execute(server, &(struct query){.statement = SQL_REPLAN});
 }
 
-static bool run(struct store *store, struct query *query) {
-    struct server *server = (struct server *)store;
+static bool run(struct db *db, struct query *query) {
+    struct server *server = (struct server *)db;
     enum statement statement = query->statement;
     if (statement != SQL_ROLLBACK && !replan_if_due(server)) return false;
     if (statement == SQL_BEGIN) return begin(server);
@@ -228,7 +228,7 @@ static bool run(struct store *store, struct query *query) {
     if (!server->pooled || server->in_transaction) return execute(server, query);
 
     bool done = begin(server) && execute(server, query);
-    return !store->broken &&
+    return !db->broken &&
            execute(server, &(struct query){.statement = done ? SQL_COMMIT : SQL_ROLLBACK}) && done;
 }
 
@@ -243,13 +243,13 @@ static bool holds_any_text(const PGconn *connection) {
     return !encoding || strcmp(encoding, "UTF8") == 0 || strcmp(encoding, "SQL_ASCII") == 0;
 }
 
-static void close_server(struct store *store) {
-    if (store) PQfinish(((struct server *)store)->connection);
-    free(store);
+static void close_server(struct db *db) {
+    if (db) PQfinish(((struct server *)db)->connection);
+    free(db);
 }
 
 /* Whether it takes connections before `limit`, if perhaps not ours. */
-static bool await_server(const struct store_options *options, const char *const *keywords,
+static bool await_server(const struct db_options *options, const char *const *keywords,
                          const char *const *values, lsched_nanos limit) {
     while (nanos_now() < nanos_min(limit, *options->deadline)) {
         PGPing answer = PQpingParams(keywords, values, true);
@@ -259,7 +259,7 @@ static bool await_server(const struct store_options *options, const char *const 
     return false;
 }
 
-static PGconn *dial(const struct store_options *options, const char *target) {
+static PGconn *dial(const struct db_options *options, const char *target) {
     lsched_nanos limit = nanos_now() + options->timeout;
     char seconds[DIGITS_SIZE];
     sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
@@ -289,7 +289,7 @@ static void note_connection(void *context, size_t index, const struct datum *col
     server->read_only = columns[1].integer;
 }
 
-static struct store *open_target(const struct store_options *options, const char *target) {
+static struct db *open_target(const struct db_options *options, const char *target) {
     struct server *server = malloc(sizeof *server);
     if (!server) return NULL;
     PGconn *connection = dial(options, target);
@@ -307,33 +307,33 @@ static struct store *open_target(const struct store_options *options, const char
 }
 
 /* An address may lead to several servers. One that is read-only will do to count and list. */
-static struct store *open_server(const struct store_options *options) {
-    struct store *first = open_target(options, NULL);
+static struct db *open_server(const struct db_options *options) {
+    struct db *first = open_target(options, NULL);
     if (!first || !((struct server *)first)->read_only) return first;
-    struct store_options at_once = *options;
+    struct db_options at_once = *options;
     at_once.awaits_server = false;
-    struct store *writable = open_target(&at_once, "read-write");
+    struct db *writable = open_target(&at_once, "read-write");
     bool found = writable && !writable->broken;
     close_server(found ? first : writable);
     return found ? writable : first;
 }
 
-static int descriptor(struct store *store) {
-    return PQsocket(((struct server *)store)->connection);
+static int descriptor(struct db *db) {
+    return PQsocket(((struct server *)db)->connection);
 }
 
-static bool changed(struct store *store) {
-    struct server *server = (struct server *)store;
+static bool changed(struct db *db) {
+    struct server *server = (struct server *)db;
     /* The address may lead to a primary by the next use. */
-    store->broken |= server->read_only;
+    db->broken |= server->read_only;
     /* A server that hangs up says why first. */
-    struct pollfd socket = {descriptor(store), POLLIN, 0};
-    while (!store->broken && poll(&socket, 1, 0) > 0)
+    struct pollfd socket = {descriptor(db), POLLIN, 0};
+    while (!db->broken && poll(&socket, 1, 0) > 0)
         if (!PQconsumeInput(server->connection)) lose_connection(server);
     bool any = server->pooled;
     for (PGnotify *notice; (notice = PQnotifies(server->connection)); any = true) PQfreemem(notice);
     return any;
 }
 
-__attribute__((visibility("default"))) const struct store_driver lsched_store = {
+__attribute__((visibility("default"))) const struct db_driver lsched_store = {
     LSCHED_VERSION, postgres_describe, open_server, close_server, run, changed, descriptor};

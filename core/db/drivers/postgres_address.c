@@ -30,12 +30,12 @@ static bool is_sound(const PQconninfoOption *options) {
 
 /* ---- Naming ---- */
 
-static void add_parameter(char text[STORE_TEXT_SIZE], const char *name, const char *value,
+static void add_parameter(char text[DB_TEXT_SIZE], const char *name, const char *value,
                           size_t length) {
     size_t used = strlen(text);
     if (length > 0)
-        snprintf(text + used, STORE_TEXT_SIZE - used, "%c%s=%.*s", strchr(text, '?') ? '&' : '?',
-                 name, (int)length, value);
+        snprintf(text + used, DB_TEXT_SIZE - used, "%c%s=%.*s", strchr(text, '?') ? '&' : '?', name,
+                 (int)length, value);
 }
 
 /* FNV-1a */
@@ -47,13 +47,13 @@ static uint32_t digest(uint32_t hash, const char *text) {
 
 /* Of the server's options only the search path is shown, since another may be a secret. A digest
  * stands for what is left out. */
-static void write_name(const PQconninfoOption *options, char text[STORE_TEXT_SIZE]) {
+static void write_name(const PQconninfoOption *options, char text[DB_TEXT_SIZE]) {
     static const char *const PLACE[] = {"hostaddr", "service", "user",   "host",
                                         "port",     "dbname",  "options"};
     static const char PATH[] = "search_path=";
-    enum { AS_PARAMETERS = 2, DIGEST_AT = STORE_TEXT_SIZE - sizeof "#12345678" };
+    enum { AS_PARAMETERS = 2, DIGEST_AT = DB_TEXT_SIZE - sizeof "#12345678" };
     const char *user = setting(options, "user"), *port = setting(options, "port");
-    snprintf(text, STORE_TEXT_SIZE, "postgresql://%s%s%s%s%s/%s", user, *user ? "@" : "",
+    snprintf(text, DB_TEXT_SIZE, "postgresql://%s%s%s%s%s/%s", user, *user ? "@" : "",
              setting(options, "host"), *port ? ":" : "", port, setting(options, "dbname"));
     uint32_t hash = UINT32_C(2166136261);
     for (size_t i = 0; i < sizeof PLACE / sizeof *PLACE; i++) {
@@ -77,7 +77,7 @@ static void write_name(const PQconninfoOption *options, char text[STORE_TEXT_SIZ
 /* libpq's complaints quote what it cannot parse, which may be part of a password. So only an
  * unknown name is passed on, and only if it looks like a parameter's and no @ shows it to be in a
  * password. */
-static bool name_unknown(const char *where, const char *complaint, char text[STORE_TEXT_SIZE]) {
+static bool name_unknown(const char *where, const char *complaint, char text[DB_TEXT_SIZE]) {
     char name[64], end;
     if (sscanf(complaint, "invalid connection option \"%63[A-Za-z_.-]%c", name, &end) != 2 &&
         sscanf(complaint, "invalid URI query parameter: \"%63[A-Za-z_.-]%c", name, &end) != 2)
@@ -85,20 +85,20 @@ static bool name_unknown(const char *where, const char *complaint, char text[STO
     const char *query = strstr(where, "://") ? strchr(where, '?') : NULL;
     if (end != '"' || (query && strchr(query, '@'))) return false;
     snprintf(
-        text, STORE_TEXT_SIZE,
+        text, DB_TEXT_SIZE,
         "the address has the parameter \"%s\", which libpq does not know; correct or remove it",
         name);
     return true;
 }
 
-bool postgres_describe(const char *where, char text[STORE_TEXT_SIZE]) {
+bool postgres_describe(const char *where, char text[DB_TEXT_SIZE]) {
     char *complaint = NULL;
     PQconninfoOption *options = PQconninfoParse(where, &complaint);
     bool sound = options && is_sound(options);
     if (sound)
         write_name(options, text);
     else if (!complaint || !name_unknown(where, complaint, text))
-        snprintf(text, STORE_TEXT_SIZE, "%s",
+        snprintf(text, DB_TEXT_SIZE, "%s",
                  "the address is not valid: expected postgresql://user:password@host:port/db, "
                  "with each @, / or % in the password written as %40, %2F or %25; or words "
                  "such as host=name dbname=db password='two words'");

@@ -5,6 +5,6 @@
 #include "core/db/driver.h"
 
 /* As a driver's `describe`. Addresses that can lead to different queues get different names. */
-bool postgres_describe(const char *where, char text[STORE_TEXT_SIZE]);
+bool postgres_describe(const char *where, char text[DB_TEXT_SIZE]);
 
 #endif

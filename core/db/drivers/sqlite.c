@@ -1,4 +1,4 @@
-/* The store in a file. It may be the application's own database, so everything here is named
+/* The database in a file. It may be the application's own database, so everything here is named
  * sched_, and user_version is left alone. */
 #include "core/db/drivers/sqlite_sql.h"
 
@@ -18,7 +18,7 @@
 enum { STEPS_BETWEEN_LOOKS = 100000, CHECKPOINT_PAGES = 1000 };
 
 struct file {
-    struct store base;
+    struct db base;
     sqlite3 *db, *lock_holder; /* the second is opened for the first checkpoint */
     sqlite3_stmt *prepared[SQL_STATEMENTS], *read_version;
     int descriptor; /* SQLite's, once the log is open; or -1 */
@@ -158,7 +158,7 @@ static void bind(sqlite3_stmt *prepared, const struct datum *arguments) {
 }
 
 static void hand_over_row(sqlite3_stmt *prepared, const struct query *query, size_t index) {
-    struct datum columns[STORE_MAX_VALUES];
+    struct datum columns[DB_MAX_VALUES];
     for (int i = sqlite3_column_count(prepared); i-- > 0;) {
         sqlite3_value *value = sqlite3_column_value(prepared, i);
         columns[i] = sqlite3_value_type(value) == SQLITE_INTEGER
@@ -197,8 +197,8 @@ static bool is_in_place(struct file *file) {
     return !(file->base.broken = moved);
 }
 
-static bool run(struct store *store, struct query *query) {
-    struct file *file = (struct file *)store;
+static bool run(struct db *db, struct query *query) {
+    struct file *file = (struct file *)db;
     enum statement statement = query->statement;
     if (statement == SQL_SET_UP) return set_up(file);
     if (statement == SQL_CREATE_JOBS || statement == SQL_CREATE_VERSION)
@@ -215,8 +215,8 @@ static bool run(struct store *store, struct query *query) {
 
 /* ---- The connection ---- */
 
-static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
-    snprintf(text, STORE_TEXT_SIZE, "%s", where);
+static bool describe(const char *where, char text[DB_TEXT_SIZE]) {
+    snprintf(text, DB_TEXT_SIZE, "%s", where);
     return true;
 }
 
@@ -224,7 +224,7 @@ static bool describe(const char *where, char text[STORE_TEXT_SIZE]) {
 static _Atomic int open_files;
 static _Atomic pid_t opener;
 
-static struct store *open_file(const struct store_options *options) {
+static struct db *open_file(const struct db_options *options) {
     struct file *file = calloc(1, sizeof *file);
     if (!file) return NULL;
     file->base.options = *options;
@@ -251,8 +251,8 @@ static struct store *open_file(const struct store_options *options) {
     return &file->base;
 }
 
-static void close_file(struct store *store) {
-    struct file *file = (struct file *)store;
+static void close_file(struct db *db) {
+    struct file *file = (struct file *)db;
     for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
     sqlite3_finalize(file->read_version);
     sqlite3_close(file->lock_holder);
@@ -262,8 +262,8 @@ static void close_file(struct store *store) {
     free(file);
 }
 
-static bool changed(struct store *store) {
-    struct file *file = (struct file *)store;
+static bool changed(struct db *db) {
+    struct file *file = (struct file *)db;
     int64_t before = file->data_version;
     if (!file->read_version)
         sqlite3_prepare_v2(file->db, "PRAGMA data_version", -1, &file->read_version, NULL);
@@ -273,10 +273,10 @@ static bool changed(struct store *store) {
     return file->data_version != before;
 }
 
-static int descriptor(struct store *store) {
-    (void)store;
+static int descriptor(struct db *db) {
+    (void)db;
     return -1;
 }
 
-__attribute__((visibility("default"))) const struct store_driver lsched_store = {
+__attribute__((visibility("default"))) const struct db_driver lsched_store = {
     LSCHED_VERSION, describe, open_file, close_file, run, changed, descriptor};

@@ -83,7 +83,7 @@
         " lapses = $5, error = CASE WHEN fence <= $2 THEN error END WHERE id = $1 AND ("           \
         " fence = $2 AND lease = coalesce($6, lease) OR fence = $2 - 1"                            \
         " OR fence = $2 + 1 AND state = " LAPSED " AND lapses > $5"                                \
-        " OR fence = $2 + 3 AND state = " DEAD " AND error = '" STORE_HOST_KEPT_DYING "')",        \
+        " OR fence = $2 + 3 AND state = " DEAD " AND error = '" DB_HOST_KEPT_DYING "')",        \
     [SQL_RENEW] =                                                                                  \
         "UPDATE sched_jobs SET lease = CASE fence WHEN $2 THEN " NOW " + $3 ELSE lease END"        \
         " WHERE id = $1 RETURNING fence",                                                          \

@@ -14,13 +14,13 @@ enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000 };
 /* Upvalue 1 is the scheduler, so that it crosses, and upvalue 3 the JSON module. */
 static int push_arguments(lua_State *L) {
     const struct activation *current = state_of(L)->current;
-    const struct claim *claim = current ? consumer_claim(current->job->annex->trigger) : NULL;
+    const struct claim *claim = current ? queue_trigger_claim(current->job->extra->trigger) : NULL;
     if (!claim) return luaL_error(L, "a queue's handler can be called only by its own task");
     const struct json_module *json = lua_touserdata(L, lua_upvalueindex(3));
     if (!claim->data || !*claim->data) {
         lua_pushnil(L);
     } else if (!json->decode(L, claim->data)) {
-        current->job->policy->attempts = 1; /* no retry would read it */
+        current->job->options->attempts = 1; /* no retry would read it */
         return lua_error(L);
     }
     lua_createtable(L, 0, claim->key ? 5 : 4);
@@ -33,7 +33,7 @@ static int push_arguments(lua_State *L) {
 }
 
 /* In Lua, so that placement sees the handler called as any job's function is. */
-static void push_job_function(lua_State *L, struct depot *queue, int handler) {
+static void push_job_function(lua_State *L, struct lua_queue *queue, int handler) {
     static const char SOURCE[] = "local handler, arguments = ... "
                                  "return function() return handler(arguments()) end";
     if (luaL_loadbuffer(L, SOURCE, sizeof SOURCE - 1, "=queue") != LUA_OK) lua_error(L);
@@ -91,14 +91,14 @@ static size_t read_options(struct call call) {
 }
 
 struct consumer_request {
-    struct depot *queue;
+    struct lua_queue *queue;
     const char *name;
 };
 
 static struct trigger *new_consumer(struct call call, const struct options *options) {
     const struct consumer_request *request = lua_touserdata(call.L, 1);
-    struct consumer_config config = {request->name, options->attempts, interrupt_run};
-    return consumer_new(request->queue->scheduler->pool, request->queue->durable, &config);
+    struct queue_trigger_config config = {request->name, options->attempts, interrupt_run};
+    return queue_trigger_new(request->queue->scheduler->pool, request->queue->core, &config);
 }
 
 /* Called with a consumer_request, a function and options. */
@@ -108,16 +108,16 @@ static int schedule_consumer(lua_State *L) {
     return api_schedule(&request);
 }
 
-int depot_handle(lua_State *L) {
+int lua_queue_handle(lua_State *L) {
     struct call call = {L, "queue:handle"};
-    struct depot *queue = depot_check(call);
+    struct lua_queue *queue = lua_queue_check(call);
     lua_settop(L, OPTIONS);
-    struct consumer_request request = {queue, depot_check_name(call, NAME, "the name")};
+    struct consumer_request request = {queue, lua_queue_check_name(call, NAME, "the name")};
     check_callable(call, HANDLER, "the handler");
     size_t count = read_options(call);
-    if (durable_has_consumer(queue->durable, request.name))
+    if (queue_has_consumer(queue->core, request.name))
         call_error(call, "\"%s\" already has a handler", request.name);
-    depot_load_calendar(L, queue); /* another host may have declared a cron job */
+    lua_queue_load_calendar(L, queue); /* another host may have declared a cron job */
     lua_settop(L, OPTIONS);
     push_job_function(L, queue, HANDLER);
     lua_replace(L, HANDLER);

@@ -12,9 +12,10 @@ static int push_counts(lua_State *L, const struct request *request) {
     return 1;
 }
 
-int depot_stats(lua_State *L) {
+int lua_queue_stats(lua_State *L) {
     struct call call = {L, "queue:stats"};
-    return asking_run(L, asking_begin(call, depot_check(call), REQUEST_COUNT, push_counts));
+    return request_wait_run(
+        L, request_wait_begin(call, lua_queue_check(call), REQUEST_COUNT, push_counts));
 }
 
 static int push_jobs(lua_State *L, const struct request *request) {
@@ -35,18 +36,18 @@ static int push_jobs(lua_State *L, const struct request *request) {
     return 1;
 }
 
-int depot_list(lua_State *L) {
+int lua_queue_list(lua_State *L) {
     static const char *const NAMES[] = {"pending", "running", "dead", NULL};
     static const enum job_state STATES[] = {JOB_PENDING, JOB_RUNNING, JOB_DEAD};
     struct call call = {L, "queue:list"};
-    struct depot *queue = depot_check(call);
+    struct lua_queue *queue = lua_queue_check(call);
     lua_settop(L, 3);
     enum job_state state = STATES[check_choice(call, 2, "the state", NAMES)];
     lua_Integer limit = lua_isnil(L, 3) ? DEFAULT_LIMIT : lua_tointeger(L, 3);
     if (limit < 1 || limit > MAX_LIMIT)
         call_error(call, "the limit must be a whole number from 1 to %d", MAX_LIMIT);
-    struct asking *asking = asking_begin(call, queue, REQUEST_LIST, push_jobs);
-    asking->request->state = state;
-    asking->request->limit = limit;
-    return asking_run(L, asking);
+    struct request_wait *request_wait = request_wait_begin(call, queue, REQUEST_LIST, push_jobs);
+    request_wait->request->state = state;
+    request_wait->request->limit = limit;
+    return request_wait_run(L, request_wait);
 }

@@ -24,24 +24,25 @@ enum { QUEUE_BYTES = 1024 * 1024 };
 
 static const struct plugin JSON = {"sched_json", JSON_MODULE_SYMBOL, "JSON", "Jansson",
                                    "libjansson-dev"},
-                           SQLITE = {"sched_sqlite", STORE_SYMBOL, "SQLite", "SQLite",
+                           SQLITE = {"sched_sqlite", DB_SYMBOL, "SQLite", "SQLite",
                                      "libsqlite3-dev"},
-                           POSTGRES = {"sched_postgres", STORE_SYMBOL, "PostgreSQL", "libpq",
+                           POSTGRES = {"sched_postgres", DB_SYMBOL, "PostgreSQL", "libpq",
                                        "libpq-dev"};
 
 /* ---- What the methods share ---- */
 
-struct depot *depot_check(struct call call) {
+struct lua_queue *lua_queue_check(struct call call) {
     struct shareable *object = shareable_test(call.L, 1);
-    if (!object || object->type != &DEPOT_TYPE) call_error(call, "call it with a colon, not a dot");
-    struct depot *queue = (struct depot *)object;
+    if (!object || object->type != &LUA_QUEUE_TYPE)
+        call_error(call, "call it with a colon, not a dot");
+    struct lua_queue *queue = (struct lua_queue *)object;
     const struct host *host = state_of(call.L)->host;
-    if (queue->host != host || !queue->durable) call_error(call, "the queue is closed");
+    if (queue->host != host || !queue->core) call_error(call, "the queue is closed");
     if (queue->process != getpid()) call_error(call, "open the queue after forking, not before");
     return queue;
 }
 
-const char *depot_check_name(struct call call, int index, const char *what) {
+const char *lua_queue_check_name(struct call call, int index, const char *what) {
     if (lua_type(call.L, index) != LUA_TSTRING)
         call_error(call, "%s must be a string, not %s", what, luaL_typename(call.L, index));
     size_t length;
@@ -54,9 +55,9 @@ const char *depot_check_name(struct call call, int index, const char *what) {
     return name;
 }
 
-bool depot_load_calendar(lua_State *L, struct depot *queue) {
-    struct calendar calendar = almanac_open(L);
-    if (calendar.module) durable_set_calendar(queue->durable, calendar);
+bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue) {
+    struct calendar calendar = calendar_load(L);
+    if (calendar.module) queue_set_calendar(queue->core, calendar);
     return calendar.module;
 }
 
@@ -131,14 +132,14 @@ static const void *require(struct call call, const struct plugin *plugin) {
 }
 
 static void log_message(void *context, bool is_warning, const char *message) {
-    const struct depot *queue = context;
-    log_format(&queue->host->setup, is_warning ? LSCHED_LOG_WARNING : LSCHED_LOG_INFO, NULL,
+    const struct lua_queue *queue = context;
+    log_printf(&queue->host->setup, is_warning ? LSCHED_LOG_WARNING : LSCHED_LOG_INFO, NULL,
                "queue \"%s\" %s", queue->label, message);
 }
 
 static int push_queue(lua_State *L, const struct request *request) {
     (void)request;
-    roster_notice_opened(state_of(L)->host);
+    open_queues_notice_opened(state_of(L)->host);
     lua_pushvalue(L, 1);
     return 1;
 }
@@ -157,7 +158,7 @@ int api_queue(lua_State *L) {
 
     const char *path = server ? "" : make_absolute(L, where);
     size_t path_size = strlen(path) + 1;
-    struct depot *queue = shareable_new(L, &DEPOT_TYPE, sizeof *queue + path_size);
+    struct lua_queue *queue = shareable_new(L, &LUA_QUEUE_TYPE, sizeof *queue + path_size);
     memcpy(queue->path, path, path_size);
     lua_replace(L, 1);
     shareable_retain(&scheduler->base);
@@ -165,58 +166,58 @@ int api_queue(lua_State *L) {
     queue->host = scheduler->host;
     queue->process = getpid();
     queue->json = require(call, &JSON);
-    struct durable_config config = {require(call, server ? &POSTGRES : &SQLITE),
-                                    server ? server : path,
-                                    options.create,
-                                    options.lease,
-                                    options.timeout,
-                                    log_message,
-                                    queue};
+    struct queue_config config = {require(call, server ? &POSTGRES : &SQLITE),
+                                  server ? server : path,
+                                  options.create,
+                                  options.lease,
+                                  options.timeout,
+                                  log_message,
+                                  queue};
     if (!config.driver->describe(server ? server : where, queue->label))
         call_error(call, "%s", queue->label);
 
-    roster_add(L, queue);
-    if (!(queue->durable = durable_open(&config)))
+    open_queues_add(L, queue);
+    if (!(queue->core = queue_open(&config)))
         call_error(call, "there is no thread, descriptor or memory for \"%s\"", queue->label);
-    struct asking *asking = asking_begin(call, queue, REQUEST_WRITE, push_queue);
-    asking->is_opening = true;
-    return asking_run(L, asking);
+    struct request_wait *request_wait = request_wait_begin(call, queue, REQUEST_WRITE, push_queue);
+    request_wait->is_opening = true;
+    return request_wait_run(L, request_wait);
 }
 
 static int to_string(lua_State *L) {
-    const struct depot *queue = shareable_check(L, 1, &DEPOT_TYPE);
+    const struct lua_queue *queue = shareable_check(L, 1, &LUA_QUEUE_TYPE);
     lua_pushfstring(L, "queue \"%s\"", queue->label);
     return 1;
 }
 
-/* The roster has closed it, unless it never got that far. */
+/* The list of open queues has closed it, unless it never got that far. */
 static void destroy(struct shareable *object) {
-    struct depot *queue = (struct depot *)object;
+    struct lua_queue *queue = (struct lua_queue *)object;
     if (queue->scheduler) shareable_release(&queue->scheduler->base);
     declarations_free(queue->declarations);
     free(queue);
 }
 
 static const luaL_Reg METHODS[] = {
-    {"handle", depot_handle},
-    {"submit", depot_submit},
-    {"after", depot_after},
-    {"at", depot_at},
-    {"every_rate", depot_every_rate},
-    {"every_delay", depot_every_delay},
-    {"cron", depot_cron},
-    {"batch", depot_batch},
-    {"cancel", depot_cancel},
-    {"retry", depot_retry},
-    {"stats", depot_stats},
-    {"list", depot_list},
+    {"handle", lua_queue_handle},
+    {"submit", lua_queue_submit},
+    {"after", lua_queue_after},
+    {"at", lua_queue_at},
+    {"every_rate", lua_queue_every_rate},
+    {"every_delay", lua_queue_every_delay},
+    {"cron", lua_queue_cron},
+    {"batch", lua_queue_batch},
+    {"cancel", lua_queue_cancel},
+    {"retry", lua_queue_retry},
+    {"stats", lua_queue_stats},
+    {"list", lua_queue_list},
     {NULL, NULL},
 };
 
 static const luaL_Reg METAMETHODS[] = {{"__tostring", to_string}, {NULL, NULL}};
 
-const struct shareable_type DEPOT_TYPE = {.name = "queue",
-                                          .methods = METHODS,
-                                          .metamethods = METAMETHODS,
-                                          .waits = true,
-                                          .destroy = destroy};
+const struct shareable_type LUA_QUEUE_TYPE = {.name = "queue",
+                                              .methods = METHODS,
+                                              .metamethods = METAMETHODS,
+                                              .waits = true,
+                                              .destroy = destroy};

@@ -1,4 +1,4 @@
-/* What sched.queue returns. Its host's roster holds one reference, and closes it. */
+/* What sched.queue returns. Its host's list of open queues holds one reference, and closes it. */
 #ifndef HOST_QUEUE_LUA_QUEUE_H
 #define HOST_QUEUE_LUA_QUEUE_H
 
@@ -11,58 +11,58 @@
 /* For a handler's name and a key, which are indexed. */
 enum { NAME_MAX_BYTES = 1000 };
 
-struct depot {
+struct lua_queue {
     struct shareable base;
     struct host *host;
     struct scheduler *scheduler;
     const struct json_module *json;
-    _Atomic(struct durable *) durable; /* NULL once closed */
-    pid_t process;                     /* that has its threads */
-    char label[STORE_TEXT_SIZE];
+    _Atomic(struct queue *) core; /* NULL once closed */
+    pid_t process;                /* that has its threads */
+    char label[DB_TEXT_SIZE];
 
-    /* Under `lock`, which is the roster's. */
+    /* Under `lock`, which is the list of open queues's. */
     pthread_mutex_t *lock;
-    struct depot *next;
+    struct lua_queue *next;
     bool refused; /* it could not be opened */
-    struct asking *batches;
+    struct request_wait *batches;
     struct declaration *declarations;
 
     char path[]; /* from the root; empty for a server */
 };
 
-extern const struct shareable_type DEPOT_TYPE;
+extern const struct shareable_type LUA_QUEUE_TYPE;
 
 /* A method's first argument. */
-struct depot *depot_check(struct call call);
+struct lua_queue *lua_queue_check(struct call call);
 
 /* A string that any database can index. */
-const char *depot_check_name(struct call call, int index, const char *what);
+const char *lua_queue_check_name(struct call call, int index, const char *what);
 
 /* False, with the reason pushed, if there is no calendar module. */
-bool depot_load_calendar(lua_State *L, struct depot *queue);
+bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue);
 
-/* roster.c: closes the queues that nothing uses any more, and lists this one. If another file has
- * its label, it takes its path for one. */
-void roster_add(lua_State *L, struct depot *queue);
-void roster_notice_opened(struct host *host);
+/* open_queues.c: closes the queues that nothing uses any more, and lists this one. If another file
+ * has its label, it takes its path for one. */
+void open_queues_add(lua_State *L, struct lua_queue *queue);
+void open_queues_notice_opened(struct host *host);
 
-/* enqueuing.c */
-int depot_submit(lua_State *L);
-int depot_after(lua_State *L);
-int depot_at(lua_State *L);
-int depot_every_rate(lua_State *L);
-int depot_every_delay(lua_State *L);
-int depot_cron(lua_State *L);
-int depot_cancel(lua_State *L);
-int depot_retry(lua_State *L);
-int depot_batch(lua_State *L);
+/* enqueue.c */
+int lua_queue_submit(lua_State *L);
+int lua_queue_after(lua_State *L);
+int lua_queue_at(lua_State *L);
+int lua_queue_every_rate(lua_State *L);
+int lua_queue_every_delay(lua_State *L);
+int lua_queue_cron(lua_State *L);
+int lua_queue_cancel(lua_State *L);
+int lua_queue_retry(lua_State *L);
+int lua_queue_batch(lua_State *L);
 void declarations_free(struct declaration *declarations);
 
-/* inspecting.c */
-int depot_stats(lua_State *L);
-int depot_list(lua_State *L);
+/* inspect.c */
+int lua_queue_stats(lua_State *L);
+int lua_queue_list(lua_State *L);
 
-/* handling.c */
-int depot_handle(lua_State *L);
+/* handler.c */
+int lua_queue_handle(lua_State *L);
 
 #endif

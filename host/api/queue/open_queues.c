@@ -8,84 +8,84 @@
 #include <string.h>
 #include <unistd.h>
 
-struct roster {
+struct open_queues {
     struct extension base;
-    struct depot *queues; /* under its lock */
+    struct lua_queue *queues; /* under its lock */
     _Atomic bool watched;
 };
 
 /* ---- Under the lock ---- */
 
-static bool is_unused(const struct depot *queue) {
-    struct durable *durable = queue->durable;
+static bool is_unused(const struct lua_queue *queue) {
+    struct queue *core = queue->core;
     return queue->refused ||
-           (queue->base.references == 1 && !(durable && durable_has_consumer(durable, NULL)));
+           (queue->base.references == 1 && !(core && queue_has_consumer(core, NULL)));
 }
 
-static bool is_open(const struct depot *queue) {
-    return queue->durable && !is_unused(queue);
+static bool is_open(const struct lua_queue *queue) {
+    return queue->core && !is_unused(queue);
 }
 
 /* A database that was opened twice is shown once. */
-static bool is_shown(const struct depot *queue) {
-    for (const struct depot *older = queue->next; older; older = older->next)
+static bool is_shown(const struct lua_queue *queue) {
+    for (const struct lua_queue *older = queue->next; older; older = older->next)
         if (is_open(older) && strcmp(older->label, queue->label) == 0) return false;
     return is_open(queue);
 }
 
 /* ---- Without it ---- */
 
-static void close_all(struct depot *queues) {
-    for (struct depot *queue = queues, *next; queue; queue = next) {
+static void close_all(struct lua_queue *queues) {
+    for (struct lua_queue *queue = queues, *next; queue; queue = next) {
         next = queue->next;
-        struct durable *durable = atomic_exchange(&queue->durable, NULL);
-        if (durable && queue->process == getpid()) durable_close(durable);
+        struct queue *core = atomic_exchange(&queue->core, NULL);
+        if (core && queue->process == getpid()) queue_close(core);
         shareable_release(&queue->base);
     }
 }
 
 /* Records how the last runs ended. */
 static void stop(struct extension *extension) {
-    struct roster *roster = (struct roster *)extension;
+    struct open_queues *open_queues = (struct open_queues *)extension;
     pthread_mutex_lock(&extension->lock);
-    struct depot *queues = roster->queues;
-    roster->queues = NULL;
+    struct lua_queue *queues = open_queues->queues;
+    open_queues->queues = NULL;
     pthread_mutex_unlock(&extension->lock);
     close_all(queues);
 }
 
-static const struct extension_type ROSTER = {sizeof(struct roster), .stop = stop};
+static const struct extension_type OPEN_QUEUES = {sizeof(struct open_queues), .stop = stop};
 
-void roster_each(struct host *host, roster_visit_fn *visit, void *context) {
-    struct roster *roster = host_extension(host, &ROSTER);
-    if (!roster) return;
-    pthread_mutex_lock(&roster->base.lock);
-    roster->watched = true;
-    for (const struct depot *queue = roster->queues; queue; queue = queue->next) {
+void open_queues_each(struct host *host, open_queues_visit_fn *visit, void *context) {
+    struct open_queues *open_queues = host_extension(host, &OPEN_QUEUES);
+    if (!open_queues) return;
+    pthread_mutex_lock(&open_queues->base.lock);
+    open_queues->watched = true;
+    for (const struct lua_queue *queue = open_queues->queues; queue; queue = queue->next) {
         if (!is_shown(queue)) continue;
-        struct summary summary = durable_summary(queue->durable);
+        struct summary summary = queue_summary(queue->core);
         struct queue_status status = {
             queue->label,           summary.counted,     summary.counts.pending,
             summary.counts.running, summary.counts.dead, *summary.error ? summary.error : NULL};
         if (visit) visit(context, &status);
     }
-    pthread_mutex_unlock(&roster->base.lock);
+    pthread_mutex_unlock(&open_queues->base.lock);
 }
 
-void roster_notice_opened(struct host *host) {
-    const struct roster *roster = host_extension(host, &ROSTER);
-    if (roster->watched) roster_each(host, NULL, NULL);
+void open_queues_notice_opened(struct host *host) {
+    const struct open_queues *open_queues = host_extension(host, &OPEN_QUEUES);
+    if (open_queues->watched) open_queues_each(host, NULL, NULL);
 }
 
-void roster_add(lua_State *L, struct depot *queue) {
-    struct roster *roster = host_extension(queue->host, &ROSTER);
-    if (!roster) raise_no_memory(L);
-    struct depot *unused = NULL;
-    pthread_mutex_lock(queue->lock = &roster->base.lock);
+void open_queues_add(lua_State *L, struct lua_queue *queue) {
+    struct open_queues *open_queues = host_extension(queue->host, &OPEN_QUEUES);
+    if (!open_queues) raise_no_memory(L);
+    struct lua_queue *unused = NULL;
+    pthread_mutex_lock(queue->lock = &open_queues->base.lock);
     shareable_retain(&queue->base);
-    queue->next = roster->queues;
-    roster->queues = queue;
-    for (struct depot **link = &queue->next, *each; (each = *link);) {
+    queue->next = open_queues->queues;
+    open_queues->queues = queue;
+    for (struct lua_queue **link = &queue->next, *each; (each = *link);) {
         if (!is_unused(each)) {
             if (strcmp(each->label, queue->label) == 0 && strcmp(each->path, queue->path) != 0)
                 snprintf(queue->label, sizeof queue->label, "%s", queue->path);

@@ -17,7 +17,7 @@ struct queue_status {
 
 /* Calls `visit`, which may be NULL, under a lock. From the first call on, the host's
  * queues count their jobs in the background: every second, or less often if counting is slow. */
-typedef void roster_visit_fn(void *context, const struct queue_status *status);
-void roster_each(struct host *host, roster_visit_fn *visit, void *context);
+typedef void open_queues_visit_fn(void *context, const struct queue_status *status);
+void open_queues_each(struct host *host, open_queues_visit_fn *visit, void *context);
 
 #endif

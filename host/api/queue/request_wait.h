@@ -4,15 +4,15 @@
 
 #include "host/api/queue/lua_queue.h"
 
-struct asking {
-    struct depot *queue;
+struct request_wait {
+    struct lua_queue *queue;
     struct request *request;
     const char *call;
     int (*answer)(lua_State *L, const struct request *request); /* pushes the call's results */
     bool is_opening;
 
     /* As an open batch: the queue's list, and whose calls it collects. */
-    struct asking *next;
+    struct request_wait *next;
     const void *owner;
     int nesting;
     lua_State *thread;
@@ -25,16 +25,17 @@ struct asking {
 };
 
 /* Pushes it, closed with the calling C function. */
-struct asking *asking_begin(struct call call, struct depot *queue, enum request_kind kind,
-                            int (*answer)(lua_State *L, const struct request *request));
+struct request_wait *request_wait_begin(struct call call, struct lua_queue *queue,
+                                        enum request_kind kind,
+                                        int (*answer)(lua_State *L, const struct request *request));
 
 /* Submits the request. Must be the calling C function's return expression. */
-int asking_run(lua_State *L, struct asking *asking);
+int request_wait_run(lua_State *L, struct request_wait *request_wait);
 
-/* Between these, asking_find_batch gives it to the code that is running now, and to no other.
+/* Between these, request_wait_find_batch gives it to the code that is running now, and to no other.
  * It is on top of the stack. */
-void asking_open_batch(lua_State *L, struct asking *asking);
-void asking_close_batch(struct asking *asking);
-struct asking *asking_find_batch(lua_State *L, struct depot *queue);
+void request_wait_open_batch(lua_State *L, struct request_wait *request_wait);
+void request_wait_close_batch(struct request_wait *request_wait);
+struct request_wait *request_wait_find_batch(lua_State *L, struct lua_queue *queue);
 
 #endif

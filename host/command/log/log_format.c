@@ -193,7 +193,7 @@ static bool put_json(FILE *line, const struct log_entry *entry, json_t *fields) 
     return !failed;
 }
 
-char *entry_render(const struct log_entry *entry, enum entry_style style, size_t *size) {
+char *log_render(const struct log_entry *entry, enum log_style style, size_t *size) {
     json_t *fields = style == STYLE_JSON ? convert_fields(entry->record.L) : NULL;
     struct log_record flat = style == STYLE_JSON ? entry->record : log_flatten(&entry->record);
     char *bytes = NULL;

@@ -11,10 +11,10 @@ struct log_entry {
     bool is_complaint; /* why the command fails, which as text has no time or level */
 };
 
-enum entry_style { STYLE_TEXT, STYLE_COLOUR, STYLE_JSON };
+enum log_style { STYLE_TEXT, STYLE_COLOUR, STYLE_JSON };
 
 /* Returns the entry and its newline, for the caller to free; or NULL if there is no memory. Raises
  * only for a record that has a Lua state. */
-char *entry_render(const struct log_entry *entry, enum entry_style style, size_t *size);
+char *log_render(const struct log_entry *entry, enum log_style style, size_t *size);
 
 #endif

@@ -10,8 +10,8 @@
 #define STRETCH (5 * LSCHED_SECOND)
 enum { MOST_FOR_A_NAME = 20, MOST_IN_ALL = 1000, EXCERPT_SIZE = 240 };
 
-struct tally {
-    struct text *task; /* NULL for those that came too late to get a tally of their own */
+struct name_count {
+    struct text *task; /* NULL for those that came too late to get a set of counters of their own */
     unsigned logged;
     uint64_t counted;
     char last[EXCERPT_SIZE];
@@ -22,88 +22,89 @@ static struct {
     lsched_nanos began;
     _Atomic lsched_nanos due;
     unsigned logged, names;
-    void *by_name; /* a tsearch tree of the tallies */
-    struct tally tallies[MOST_IN_ALL], others;
-} flood = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    void *by_name; /* a tsearch tree of the counts */
+    struct name_count counts[MOST_IN_ALL], others;
+} log_limit = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int by_name(const void *left, const void *right) {
-    const struct text *a = ((const struct tally *)left)->task;
-    const struct text *b = ((const struct tally *)right)->task;
+    const struct text *a = ((const struct name_count *)left)->task;
+    const struct text *b = ((const struct name_count *)right)->task;
     if (a->length != b->length) return a->length < b->length ? -1 : 1;
     return memcmp(a->bytes, b->bytes, a->length);
 }
 
-static void forget(void *tally) {
-    text_release(((struct tally *)tally)->task);
+static void forget(void *name) {
+    text_release(((struct name_count *)name)->task);
 }
 
 static void begin_stretch(lsched_nanos now) {
-    tdestroy(flood.by_name, forget);
-    flood.by_name = NULL;
-    flood.began = now;
-    flood.due = 0;
-    flood.others.counted = flood.logged = flood.names = 0;
+    tdestroy(log_limit.by_name, forget);
+    log_limit.by_name = NULL;
+    log_limit.began = now;
+    log_limit.due = 0;
+    log_limit.others.counted = log_limit.logged = log_limit.names = 0;
 }
 
-static struct tally *tally_of(const struct text *task) {
-    struct tally key;
+static struct name_count *count_of(const struct text *task) {
+    struct name_count key;
     key.task = (struct text *)task;
-    struct tally **found = tfind(&key, &flood.by_name, by_name);
+    struct name_count **found = tfind(&key, &log_limit.by_name, by_name);
     if (found) return *found;
-    if (flood.logged == MOST_IN_ALL) return &flood.others;
-    struct tally *tally = &flood.tallies[flood.names];
-    *tally = (struct tally){.task = key.task};
-    if (!tsearch(tally, &flood.by_name, by_name)) return &flood.others;
-    text_retain(tally->task);
-    flood.names++;
-    return tally;
+    if (log_limit.logged == MOST_IN_ALL) return &log_limit.others;
+    struct name_count *name = &log_limit.counts[log_limit.names];
+    *name = (struct name_count){.task = key.task};
+    if (!tsearch(name, &log_limit.by_name, by_name)) return &log_limit.others;
+    text_retain(name->task);
+    log_limit.names++;
+    return name;
 }
 
-static void count(struct tally *tally, const struct log_record *failure) {
+static void count(struct name_count *name, const struct log_record *failure) {
     size_t length = strcspn(failure->message, "\n");
     if (length >= EXCERPT_SIZE) length = EXCERPT_SIZE - 1;
-    memcpy(tally->last, failure->message, length);
-    tally->last[length] = '\0';
-    tally->counted++;
-    flood.due = flood.began + STRETCH;
+    memcpy(name->last, failure->message, length);
+    name->last[length] = '\0';
+    name->counted++;
+    log_limit.due = log_limit.began + STRETCH;
 }
 
-bool flood_admits(const struct log_record *failure) {
+bool log_limit_admits(const struct log_record *failure) {
     lsched_nanos now = nanos_now();
-    pthread_mutex_lock(&flood.lock);
-    if (!flood.due && (!flood.logged || now - flood.began >= STRETCH)) begin_stretch(now);
-    struct tally *tally = tally_of(failure->task);
-    bool admitted = tally->task && tally->logged < MOST_FOR_A_NAME && flood.logged < MOST_IN_ALL;
-    tally->logged += admitted;
-    flood.logged += admitted;
-    if (!admitted) count(tally, failure);
-    pthread_mutex_unlock(&flood.lock);
+    pthread_mutex_lock(&log_limit.lock);
+    if (!log_limit.due && (!log_limit.logged || now - log_limit.began >= STRETCH))
+        begin_stretch(now);
+    struct name_count *name = count_of(failure->task);
+    bool admitted = name->task && name->logged < MOST_FOR_A_NAME && log_limit.logged < MOST_IN_ALL;
+    name->logged += admitted;
+    log_limit.logged += admitted;
+    if (!admitted) count(name, failure);
+    pthread_mutex_unlock(&log_limit.lock);
     return admitted;
 }
 
-lsched_nanos flood_due(void) {
-    lsched_nanos due = flood.due;
+lsched_nanos log_limit_due(void) {
+    lsched_nanos due = log_limit.due;
     return due ? due : LSCHED_NEVER;
 }
 
-static void summarise(const struct tally *tally, lsched_nanos now,
+static void summarise(const struct name_count *name, lsched_nanos now,
                       void (*say)(const struct log_entry *)) {
-    if (!tally->counted) return;
+    if (!name->counted) return;
     char message[2 * EXCERPT_SIZE];
     snprintf(message, sizeof message, "%sfailed %" PRIu64 " more time%s in %.1f s; the last run %s",
-             tally->task ? "" : "other tasks ", tally->counted, tally->counted == 1 ? "" : "s",
-             nanos_to_seconds(now - flood.began), tally->last);
+             name->task ? "" : "other tasks ", name->counted, name->counted == 1 ? "" : "s",
+             nanos_to_seconds(now - log_limit.began), name->last);
     say(&(struct log_entry){
-        {LSCHED_LOG_ERROR, .task = tally->task, .message = message, .length = strlen(message)},
+        {LSCHED_LOG_ERROR, .task = name->task, .message = message, .length = strlen(message)},
         .count_name = "failures",
-        .count = tally->counted});
+        .count = name->counted});
 }
 
-void flood_summarise(void (*say)(const struct log_entry *summary)) {
+void log_limit_summarise(void (*say)(const struct log_entry *summary)) {
     lsched_nanos now = nanos_now();
-    pthread_mutex_lock(&flood.lock);
-    for (unsigned i = 0; i < flood.names; i++) summarise(&flood.tallies[i], now, say);
-    summarise(&flood.others, now, say);
+    pthread_mutex_lock(&log_limit.lock);
+    for (unsigned i = 0; i < log_limit.names; i++) summarise(&log_limit.counts[i], now, say);
+    summarise(&log_limit.others, now, say);
     begin_stretch(now);
-    pthread_mutex_unlock(&flood.lock);
+    pthread_mutex_unlock(&log_limit.lock);
 }

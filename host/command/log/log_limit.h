@@ -7,12 +7,12 @@
 #include "host/command/log/log_format.h"
 
 /* False if the failure has been counted, and is not to be logged. */
-bool flood_admits(const struct log_record *failure);
+bool log_limit_admits(const struct log_record *failure);
 
 /* When the summaries are due. LSCHED_NEVER if there is nothing to summarise. */
-lsched_nanos flood_due(void);
+lsched_nanos log_limit_due(void);
 
 /* Ends the stretch. `say` must not call these functions. */
-void flood_summarise(void (*say)(const struct log_entry *summary));
+void log_limit_summarise(void (*say)(const struct log_entry *summary));
 
 #endif

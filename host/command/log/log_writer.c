@@ -31,9 +31,9 @@ static struct {
     pid_t process; /* a forked child has no thread, and may find the lock taken for good */
     pthread_t thread;
     bool started, nudged, closed;
-} outlet = {.lock = PTHREAD_MUTEX_INITIALIZER,
-            .work = PTHREAD_COND_INITIALIZER,
-            .progress = PTHREAD_COND_INITIALIZER};
+} log_writer = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                .work = PTHREAD_COND_INITIALIZER,
+                .progress = PTHREAD_COND_INITIALIZER};
 
 /* ---- The thread ---- */
 
@@ -55,51 +55,51 @@ static size_t write_some(const char *bytes, size_t size) {
 
 /* These two are called with the lock, and let go of it meanwhile. */
 static void write_waiting(void) {
-    struct buffer batch = outlet.waiting;
-    outlet.waiting = (struct buffer){0};
+    struct buffer batch = log_writer.waiting;
+    log_writer.waiting = (struct buffer){0};
     for (size_t done = 0; done < batch.size;) {
-        pthread_mutex_unlock(&outlet.lock);
+        pthread_mutex_unlock(&log_writer.lock);
         size_t size = write_some(batch.bytes + done, batch.size - done);
-        pthread_mutex_lock(&outlet.lock);
+        pthread_mutex_lock(&log_writer.lock);
         done += size;
-        outlet.written += size;
-        pthread_cond_broadcast(&outlet.progress);
+        log_writer.written += size;
+        pthread_cond_broadcast(&log_writer.progress);
     }
     free(batch.bytes);
 }
 
 static void idle(void) {
-    outlet.nudged = false;
-    pthread_mutex_unlock(&outlet.lock);
-    lsched_nanos until = outlet.when_idle();
-    pthread_mutex_lock(&outlet.lock);
-    if (!outlet.waiting.size && !outlet.nudged && !outlet.closed)
-        thread_await(&outlet.work, &outlet.lock, until);
+    log_writer.nudged = false;
+    pthread_mutex_unlock(&log_writer.lock);
+    lsched_nanos until = log_writer.when_idle();
+    pthread_mutex_lock(&log_writer.lock);
+    if (!log_writer.waiting.size && !log_writer.nudged && !log_writer.closed)
+        thread_await(&log_writer.work, &log_writer.lock, until);
 }
 
 static void *keep_writing(void *unused) {
     platform_name_thread("sched-log");
-    pthread_mutex_lock(&outlet.lock);
-    while (!outlet.closed) outlet.waiting.size ? write_waiting() : idle();
-    pthread_mutex_unlock(&outlet.lock);
+    pthread_mutex_lock(&log_writer.lock);
+    while (!log_writer.closed) log_writer.waiting.size ? write_waiting() : idle();
+    pthread_mutex_unlock(&log_writer.lock);
     return unused;
 }
 
 /* ---- Everybody else ---- */
 
-void outlet_open(lsched_nanos (*when_idle)(void)) {
-    outlet.when_idle = when_idle;
-    outlet.process = getpid();
+void log_writer_open(lsched_nanos (*when_idle)(void)) {
+    log_writer.when_idle = when_idle;
+    log_writer.process = getpid();
 }
 
-bool outlet_is_inherited(void) {
-    return getpid() != outlet.process;
+bool log_writer_is_inherited(void) {
+    return getpid() != log_writer.process;
 }
 
 static void wake_thread(void) {
-    if (!outlet.started && !outlet.closed)
-        outlet.started = thread_start_deaf(&outlet.thread, keep_writing, NULL);
-    pthread_cond_signal(&outlet.work);
+    if (!log_writer.started && !log_writer.closed)
+        log_writer.started = thread_start_unsignalled(&log_writer.thread, keep_writing, NULL);
+    pthread_cond_signal(&log_writer.work);
 }
 
 static bool append(struct buffer *buffer, const char *bytes, size_t size) {
@@ -122,55 +122,57 @@ static bool write_now(const char *lines, size_t size) {
     return true;
 }
 
-bool outlet_put(const char *lines, size_t size) {
-    if (outlet_is_inherited()) return write_now(lines, size);
-    pthread_mutex_lock(&outlet.lock);
+bool log_writer_put(const char *lines, size_t size) {
+    if (log_writer_is_inherited()) return write_now(lines, size);
+    pthread_mutex_lock(&log_writer.lock);
     wake_thread();
-    bool has_thread = outlet.started, taken = has_thread && append(&outlet.waiting, lines, size);
-    if (taken) outlet.taken += size;
-    pthread_mutex_unlock(&outlet.lock);
+    bool has_thread = log_writer.started,
+         taken = has_thread && append(&log_writer.waiting, lines, size);
+    if (taken) log_writer.taken += size;
+    pthread_mutex_unlock(&log_writer.lock);
     return has_thread ? taken : write_now(lines, size);
 }
 
-bool outlet_is_full(void) {
-    uint64_t written = outlet.written;
-    return outlet.taken - written >= BACKLOG_LIMIT;
+bool log_writer_is_full(void) {
+    uint64_t written = log_writer.written;
+    return log_writer.taken - written >= BACKLOG_LIMIT;
 }
 
-void outlet_keep_order(void) {
-    if (outlet_is_inherited()) return;
+void log_writer_keep_order(void) {
+    if (log_writer_is_inherited()) return;
     lsched_nanos began = nanos_now();
-    pthread_mutex_lock(&outlet.lock);
-    if (began - outlet.patience_renewed >= LSCHED_SECOND) {
-        outlet.patience = PATIENCE_A_SECOND;
-        outlet.patience_renewed = began;
+    pthread_mutex_lock(&log_writer.lock);
+    if (began - log_writer.patience_renewed >= LSCHED_SECOND) {
+        log_writer.patience = PATIENCE_A_SECOND;
+        log_writer.patience_renewed = began;
     }
-    lsched_nanos until = began + outlet.patience;
-    outlet.patience = 0;
-    for (uint64_t goal = outlet.taken; outlet.written < goal && nanos_now() < until;)
-        thread_await(&outlet.progress, &outlet.lock, until);
+    lsched_nanos until = began + log_writer.patience;
+    log_writer.patience = 0;
+    for (uint64_t goal = log_writer.taken; log_writer.written < goal && nanos_now() < until;)
+        thread_await(&log_writer.progress, &log_writer.lock, until);
     lsched_nanos left = until - nanos_now();
-    if (left > outlet.patience) outlet.patience = left;
-    pthread_mutex_unlock(&outlet.lock);
+    if (left > log_writer.patience) log_writer.patience = left;
+    pthread_mutex_unlock(&log_writer.lock);
 }
 
-void outlet_nudge(void) {
-    pthread_mutex_lock(&outlet.lock);
-    outlet.nudged = true;
+void log_writer_nudge(void) {
+    pthread_mutex_lock(&log_writer.lock);
+    log_writer.nudged = true;
     wake_thread();
-    pthread_mutex_unlock(&outlet.lock);
+    pthread_mutex_unlock(&log_writer.lock);
 }
 
-void outlet_close(lsched_nanos limit) {
+void log_writer_close(lsched_nanos limit) {
     lsched_nanos deadline = nanos_after(nanos_now(), limit);
-    pthread_mutex_lock(&outlet.lock);
-    for (uint64_t goal = outlet.taken; outlet.written < goal;) {
+    pthread_mutex_lock(&log_writer.lock);
+    for (uint64_t goal = log_writer.taken; log_writer.written < goal;) {
         lsched_nanos until = nanos_min(deadline, nanos_now() + STALLED_AFTER);
-        if (!thread_await(&outlet.progress, &outlet.lock, until)) break;
+        if (!thread_await(&log_writer.progress, &log_writer.lock, until)) break;
     }
-    bool joinable = outlet.started && !outlet.closed && outlet.written == outlet.taken;
-    outlet.closed = true;
-    pthread_cond_signal(&outlet.work);
-    pthread_mutex_unlock(&outlet.lock);
-    if (joinable) pthread_join(outlet.thread, NULL);
+    bool joinable =
+        log_writer.started && !log_writer.closed && log_writer.written == log_writer.taken;
+    log_writer.closed = true;
+    pthread_cond_signal(&log_writer.work);
+    pthread_mutex_unlock(&log_writer.lock);
+    if (joinable) pthread_join(log_writer.thread, NULL);
 }

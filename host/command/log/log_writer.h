@@ -5,29 +5,29 @@
 
 #include "core/lsched.h"
 
-/* `when_idle` is called, on the outlet's thread, whenever all has been written. It may put more,
+/* `when_idle` is called, on the writer's thread, whenever all has been written. It may put more,
  * and returns when it wants to be called again. The thread starts with the first line. */
-void outlet_open(lsched_nanos (*when_idle)(void));
+void log_writer_open(lsched_nanos (*when_idle)(void));
 
 /* Whether this is a forked child, which may only put and keep order. */
-bool outlet_is_inherited(void);
+bool log_writer_is_inherited(void);
 
 /* Takes a copy of whole lines; or, where there can be no thread, writes them. False if there is no
  * memory. */
-bool outlet_put(const char *lines, size_t size);
+bool log_writer_put(const char *lines, size_t size);
 
 /* Whether the backlog is at its limit, past which only the last words belong. */
-bool outlet_is_full(void);
+bool log_writer_is_full(void);
 
 /* Gives what has been put a moment to be written, so that it comes before the caller's next print.
  * All callers together spend at most a hundredth of the time here. */
-void outlet_keep_order(void);
+void log_writer_keep_order(void);
 
 /* Has `when_idle` called soon. */
-void outlet_nudge(void);
+void log_writer_nudge(void);
 
 /* Waits until what has been put is written, the reader has stalled, or `limit` has passed. Nothing
  * is written after that. */
-void outlet_close(lsched_nanos limit);
+void log_writer_close(lsched_nanos limit);
 
 #endif

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static struct {
-    enum entry_style style;
+    enum log_style style;
     enum lsched_log_level level;
     _Atomic uint64_t dropped;
     pthread_mutex_t reporting; /* so that an exit waits for counts that are on their way out */
@@ -22,8 +22,8 @@ const struct host_setup LOGGER_SETUP = {.take_record = logger_take};
 
 static void put(const struct log_entry *entry) {
     size_t size;
-    char *text = entry_render(entry, logger.style, &size);
-    if (!text || !outlet_put(text, size)) logger.dropped++;
+    char *text = log_render(entry, logger.style, &size);
+    if (!text || !log_writer_put(text, size)) logger.dropped++;
     free(text);
 }
 
@@ -41,25 +41,25 @@ static void report_dropped(void) {
     pthread_mutex_unlock(&logger.reporting);
 }
 
-/* While the outlet is full the counts only grow, so they take no room and none is lost. */
+/* While the writer is full the counts only grow, so they take no room and none is lost. */
 static lsched_nanos report_counts(void) {
     if (logger.dropped) report_dropped();
-    if (flood_due() <= nanos_now()) flood_summarise(put);
-    return flood_due();
+    if (log_limit_due() <= nanos_now()) log_limit_summarise(put);
+    return log_limit_due();
 }
 
 void logger_take(const struct log_record *record) {
     if (record->level < logger.level) return;
-    bool full = outlet_is_full();
+    bool full = log_writer_is_full();
     if (!full) report_counts();
-    bool flooding = flood_due() != LSCHED_NEVER;
-    if (record->failure && !flood_admits(record)) {
-        if (!flooding) outlet_nudge();
+    bool flooding = log_limit_due() != LSCHED_NEVER;
+    if (record->failure && !log_limit_admits(record)) {
+        if (!flooding) log_writer_nudge();
     } else if (full) {
-        if (logger.dropped++ == 0) outlet_nudge();
+        if (logger.dropped++ == 0) log_writer_nudge();
     } else {
         put(&(struct log_entry){.record = *record});
-        outlet_keep_order();
+        log_writer_keep_order();
     }
 }
 
@@ -73,17 +73,17 @@ void logger_complain(const char *format, ...) {
     put(&(struct log_entry){{LSCHED_LOG_ERROR, .message = message, .length = strlen(message)},
                             .is_complaint = true});
     free(formatted);
-    outlet_keep_order();
+    log_writer_keep_order();
 }
 
 void logger_close(lsched_nanos limit) {
-    flood_summarise(put);
+    log_limit_summarise(put);
     report_dropped();
-    outlet_close(limit);
+    log_writer_close(limit);
 }
 
 static void close_at_exit(void) {
-    if (!outlet_is_inherited()) logger_close(LSCHED_NEVER);
+    if (!log_writer_is_inherited()) logger_close(LSCHED_NEVER);
 }
 
 static bool wants_colour(void) {
@@ -103,6 +103,6 @@ void logger_open(const struct invocation *invocation) {
     reserve_standard_streams();
     logger.style = invocation->log_json ? STYLE_JSON : wants_colour() ? STYLE_COLOUR : STYLE_TEXT;
     logger.level = invocation->log_level;
-    outlet_open(report_counts);
+    log_writer_open(report_counts);
     atexit(close_at_exit);
 }

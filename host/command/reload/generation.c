@@ -67,8 +67,8 @@ static enum lsched_status schedule_late(lua_State *L, struct job *job,
                                         const struct lsched_task *task, struct schedule_args args) {
     if (job->kind == LSCHED_ONCE || (job->born_in_job && !args.named))
         return schedule_plainly(job, task);
-    job->annex->identity = task_identity(L, NULL, job, args);
-    return job->annex->identity ? reload_schedule_late(job, task) : LSCHED_NO_MEMORY;
+    job->extra->identity = task_identity(L, NULL, job, args);
+    return job->extra->identity ? reload_schedule_late(job, task) : LSCHED_NO_MEMORY;
 }
 
 /* A script that feeds on its input for ever must not be remembered for ever. */
@@ -119,7 +119,7 @@ static int run(lua_State *L) {
     *(struct generation **)box_new(L, sizeof(void *), &GUARD_BOX) = generation;
     lua_rawsetp(L, LUA_REGISTRYINDEX, &GUARD);
     host->reload_hooks = &generation->hooks;
-    host->standing = generation->on_trial ? STANDING_ON_TRIAL : STANDING_CURRENT;
+    host->reload_state = generation->on_trial ? RELOAD_STATE_ON_TRIAL : RELOAD_STATE_CURRENT;
     generation->events->opened(generation, host);
 
     load_and_call(L, host, generation->invocation);

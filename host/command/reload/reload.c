@@ -108,7 +108,7 @@ static void carry_over(struct transfer open, struct transfer *transfers, uint32_
     if (place && place->old) shareable_release(&place->old->base);
     if (open.successor) {
         open.paused |= open.successor->pauses > 0;
-        if (!place) open.successor->annex->identity = 0;
+        if (!place) open.successor->extra->identity = 0;
     }
     open.skipped = open.successor;
     open.successor = NULL;
@@ -134,11 +134,11 @@ static void list_transfers(const struct version *old, struct transfer *transfers
     for (size_t i = 0; i < old->jobs.count; i++) {
         struct job *job = old->jobs.entries[i].job;
         if (declared_tasks_find(old->declared, job, &number)) continue;
-        if (job->annex->identity) {
-            struct task_key key = {job->annex->identity, task_schedule_key(job, 0)};
+        if (job->extra->identity) {
+            struct task_key key = {job->extra->identity, task_schedule_key(job, 0)};
             transfers[count++] = transfer_of(key, job);
             bool is_handler =
-                job->kind == LSCHED_RECURRING && !trigger_describe(job->annex->trigger).calendar;
+                job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
             if (job->born_in_job && !is_handler) transfers[count - 1].state = TRANSFER_DEFERRED;
         } else if (job->kind == LSCHED_ONCE ? !job->running_in : job->born_in_job) {
             note_left(summary, job);
@@ -152,14 +152,14 @@ static void list_transfers(const struct version *old, struct transfer *transfers
 /* A task that finds its transfer loses its key. */
 static void match_all(struct version *new) {
     task_index_fill(&reload.index, reload.transfers, reload.count);
-    for (enum likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
+    for (enum match_kind match_kind = 0; match_kind < MATCH_KINDS; match_kind++) {
         for (uint32_t i = 0; i < new->count; i++) {
             struct declared_task *task = &new->tasks[i];
             if (!task->key.identity) continue;
-            if (likeness == 0 && task->job && task_key_is_named(task->key))
+            if (match_kind == 0 && task->job && task_key_is_named(task->key))
                 reload_hooks_observe(task->job);
             struct transfer *transfer =
-                task_match(&reload.index, reload.transfers, likeness, task->key, task->job);
+                task_match(&reload.index, reload.transfers, match_kind, task->key, task->job);
             if (!transfer) continue;
             transfer->declared_as = i + 1;
             task->key.identity = 0;
@@ -229,7 +229,7 @@ static void log_summary(const struct summary *summary) {
 
 /* A script that is parked in sched.run is broken off when that returns. */
 static void retire(struct host *host) {
-    host->standing = STANDING_RETIRED;
+    host->reload_state = RELOAD_STATE_RETIRED;
     if (!host->root.parked) interrupt_script(&host->root);
 }
 
@@ -249,7 +249,7 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
         match_all(&new);
         freeze_all();
         if (old_host) retire(old_host);
-        new_host->standing = STANDING_CURRENT;
+        new_host->reload_state = RELOAD_STATE_CURRENT;
         for (uint32_t i = 0; i < reload.count; i++) count_transfer(&summary, &transfers[i]);
         complete_all();
         start_new_tasks(&new, &summary);
@@ -268,9 +268,9 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
 /* ---- Afterwards ---- */
 
 static void start_late(struct job *job) {
-    struct task_key key = {job->annex->identity, task_schedule_key(job, 0)};
-    struct transfer *transfer = task_match(&reload.index, reload.transfers, LIKE_KEY, key, job);
-    if (!transfer) transfer = task_match(&reload.index, reload.transfers, LIKE_NAME, key, job);
+    struct task_key key = {job->extra->identity, task_schedule_key(job, 0)};
+    struct transfer *transfer = task_match(&reload.index, reload.transfers, MATCH_KEY, key, job);
+    if (!transfer) transfer = task_match(&reload.index, reload.transfers, MATCH_NAME, key, job);
     if (transfer) {
         transfer_freeze(transfer);
         complete(transfer);
@@ -287,10 +287,10 @@ static void start_late(struct job *job) {
 
 enum lsched_status reload_schedule_late(struct job *job, const struct lsched_task *task) {
     pthread_mutex_lock(&reload.lock);
-    enum standing standing = job->scheduler->host->standing;
-    bool may_match = standing == STANDING_CURRENT && reload.count > 0;
+    enum reload_state reload_state = job->scheduler->host->reload_state;
+    bool may_match = reload_state == RELOAD_STATE_CURRENT && reload.count > 0;
     /* The script has been replaced, and has not noticed yet. */
-    bool stale = standing == STANDING_RETIRED && !job->born_in_job;
+    bool stale = reload_state == RELOAD_STATE_RETIRED && !job->born_in_job;
     enum lsched_status status =
         may_match || stale ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
     if (status == LSCHED_OK && may_match) start_late(job);

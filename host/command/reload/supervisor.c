@@ -50,7 +50,7 @@ static void unlock_and_wake(void) {
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
     status_note_reload(why);
-    notify_ready("The last reload failed; see the log");
+    systemd_ready("The last reload failed; see the log");
 }
 
 static void abandon_trial(const char *why) {
@@ -89,7 +89,7 @@ static bool on_loaded(struct generation *generation) {
     pthread_mutex_lock(&supervisor.lock);
     bool loaded = script->loaded =
         script == supervisor.trial ? switch_to(script) : !script->abandoned;
-    if (loaded && !supervisor.stopping) notify_ready("Running");
+    if (loaded && !supervisor.stopping) systemd_ready("Running");
     bool supervisor_has_work = generation->on_trial || supervisor.reload_wanted;
     pthread_mutex_unlock(&supervisor.lock);
     if (supervisor_has_work) signals_wake();
@@ -172,7 +172,7 @@ static void reload_if_wanted(void) {
         !supervisor.current->loaded)
         return;
     supervisor.reload_wanted = false;
-    notify_reloading();
+    systemd_reloading();
     const char *problem = start_trial();
     if (problem) refuse_reload(problem);
 }
@@ -201,7 +201,7 @@ static void stop_harder(void) {
     if (supervisor.trial) abandon_trial(NULL);
     for (const struct script *script = supervisor.scripts; script; script = script->next)
         if (script->host) script_stop(script->host, by_force);
-    if (!by_force) notify_stopping();
+    if (!by_force) systemd_stopping();
 }
 
 static void free_script(struct script *script) {
@@ -245,7 +245,7 @@ static void *answer_signals(void *unused) {
     platform_name_thread("sched-signals");
     lsched_nanos deadline = LSCHED_NEVER;
     for (bool busy = true; busy;) {
-        struct requests requests = signals_await(nanos_min(deadline, notify_alive()));
+        struct requests requests = signals_await(nanos_min(deadline, systemd_watchdog()));
         pthread_mutex_lock(&supervisor.lock);
         if ((busy = free_ended())) deadline = answer(requests);
         pthread_mutex_unlock(&supervisor.lock);
@@ -267,7 +267,7 @@ bool supervisor_run(const struct invocation *invocation) {
     pthread_join(thread, NULL);
     status_abandon(); /* from here on a signal kills */
     signals_release();
-    if (!supervisor.stopping) notify_stopping();
+    if (!supervisor.stopping) systemd_stopping();
     free_script(supervisor.current);
     return !supervisor.failed;
 }

@@ -73,15 +73,15 @@ static uint32_t with_traits(uint64_t hash, uint32_t traits) {
 
 /* A periodic task's initial delay is no part of it: that is often computed, and is long past. */
 uint32_t task_schedule_key(const struct job *job, lsched_nanos delay) {
-    struct trigger_description trigger = trigger_describe(job->annex->trigger);
+    struct trigger_description trigger = trigger_describe(job->extra->trigger);
     bool once = job->kind == LSCHED_ONCE;
     if (once && !trigger.calendar)
         return with_traits(delay > 0 ? hash_pair((uint64_t)delay, 0) : 0, SCHEDULE_AT_ONCE);
     uint64_t hash = trigger.calendar ? trigger.schedule_hash
-                                     : hash_pair((uint64_t)job->annex->period, job->kind);
+                                     : hash_pair((uint64_t)job->extra->period, job->kind);
     uint32_t traits = once                ? TRAIT_FINITE | TRAIT_ONCE
-                      : job->annex->times ? TRAIT_FINITE
+                      : job->extra->times ? TRAIT_FINITE
                       : trigger.calendar  ? TRAIT_CRON
                                           : 0;
-    return with_traits(hash_pair(hash, job->annex->times), traits);
+    return with_traits(hash_pair(hash, job->extra->times), traits);
 }

@@ -6,11 +6,11 @@
 #include "host/command/reload/task_transfer.h"
 
 /* From the surest to the least sure. */
-enum likeness {
-    LIKE_KEY,  /* the same identity and schedule */
-    LIKE_NAME, /* the same name */
-    LIKE_CRON, /* no name and the same cron times: another task, but a time must not run twice */
-    LIKENESS_COUNT,
+enum match_kind {
+    MATCH_KEY,  /* the same identity and schedule */
+    MATCH_NAME, /* the same name */
+    MATCH_CRON, /* no name and the same cron times: another task, but a time must not run twice */
+    MATCH_KINDS,
 };
 
 /* A hash table of transfers, each in a chain for every likeness that it has. Zeroed, it is empty.
@@ -30,6 +30,6 @@ void task_index_fill(struct task_index *index, struct transfer *transfers, uint3
 /* Gives `successor`, which may be NULL, to the first unmatched transfer that is like `key`, on the
  * terms that follow from the likeness. Returns that transfer, or NULL. */
 struct transfer *task_match(struct task_index *index, struct transfer *transfers,
-                            enum likeness likeness, struct task_key key, struct job *successor);
+                            enum match_kind match_kind, struct task_key key, struct job *successor);
 
 #endif

@@ -27,24 +27,24 @@ void transfer_freeze(struct transfer *transfer) {
     if (transfer->state == TRANSFER_ENDED) return;
     progress->paused = old->pauses > 0;
     progress->runs = old->runs;
-    progress->failures = old->annex->failures;
-    progress->missed = old->annex->missed;
-    progress->times = old->annex->times;
-    progress->attempt = old->policy ? old->policy->attempt : 1;
+    progress->failures = old->extra->failures;
+    progress->missed = old->extra->missed;
+    progress->times = old->extra->times;
+    progress->attempt = old->options ? old->options->attempt : 1;
 }
 
 static void take_counts(struct job *job, const struct progress *progress) {
     job->runs = progress->runs;
-    struct annex *annex = progress->failures || job_has_annex(job) ? job_try_annex(job) : NULL;
-    if (annex) {
-        annex->failures = progress->failures;
-        annex->missed = progress->missed;
-        annex->times = progress->times;
+    struct job_extra *extra = progress->failures || job_has_extra(job) ? job_try_extra(job) : NULL;
+    if (extra) {
+        extra->failures = progress->failures;
+        extra->missed = progress->missed;
+        extra->times = progress->times;
     }
-    struct policy *policy = job->policy;
-    if (policy)
-        policy->attempt =
-            progress->attempt < policy->attempts ? progress->attempt : policy->attempts;
+    struct job_options *options = job->options;
+    if (options)
+        options->attempt =
+            progress->attempt < options->attempts ? progress->attempt : options->attempts;
 }
 
 /* New code takes only a time on the calendar. */
@@ -67,7 +67,7 @@ static void start_successor(const struct transfer *transfer) {
         lsched_cancel(job->scheduler->pool, job->id);
     } else {
         /* The old task's last run may have been for a time that has come since the declaration. */
-        if (ended && same) trigger_notify(job->annex->trigger, TRIGGER_RESUMED, 0);
+        if (ended && same) trigger_notify(job->extra->trigger, TRIGGER_RESUMED, 0);
         transfer_thaw(job);
     }
 }

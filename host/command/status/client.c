@@ -21,7 +21,7 @@ static const unsigned char WORDING[] = {
 
 /* ---- Asking. These return NULL, or a phrase that says what is wrong. ---- */
 
-static const char *send_request(int connection, const struct order_request *order) {
+static const char *send_request(int connection, const struct control_request *order) {
     if (order->name && strlen(order->name) > LONGEST_NAME) return "the name is too long; use --id";
     bool is_status = strcmp(order->verb, "status") == 0;
     json_t *request = json_pack("{ss sb sb sI sI}", "verb", order->verb, "all", order->all,
@@ -46,7 +46,7 @@ static size_t receive(void *buffer, size_t size, void *connection) {
 
 static const char *ask(const struct invocation *invocation, json_t **reply) {
     int connection;
-    const char *problem = rendezvous_connect(invocation->control, TIMEOUT_SECONDS, &connection);
+    const char *problem = unix_socket_connect(invocation->control, TIMEOUT_SECONDS, &connection);
     if (problem) return problem;
     problem = send_request(connection, &invocation->order);
     if (!problem && !(*reply = json_load_callback(receive, &connection, 0, NULL)))
@@ -86,7 +86,7 @@ static void push_json(lua_State *L, json_t *json) {
 }
 
 struct answer {
-    const struct order_request *order;
+    const struct control_request *order;
     json_t *reply;
 };
 
@@ -104,7 +104,7 @@ static int put_in_words(lua_State *L) {
     return 1;
 }
 
-static bool tell(const struct order_request *order, json_t *reply) {
+static bool tell(const struct control_request *order, json_t *reply) {
     if (!order->json) return load_in_new_state(put_in_words, &(struct answer){order, reply}, NULL);
     return json_dumpf(reply, stdout, JSON_INDENT(2) | REPORT_PRECISION) == 0 && puts("") >= 0;
 }

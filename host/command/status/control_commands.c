@@ -28,7 +28,7 @@ static enum lsched_status apply(const struct order *order, struct job *job) {
 static json_t *steer(const struct order *order, const struct entry *entries, size_t count) {
     json_int_t matched = 0, changed = 0, already = 0, running = 0;
     for (size_t i = 0; i < count; i++) {
-        struct portrait task = listing_look_up(&entries[i]);
+        struct task_status task = task_list_look_up(&entries[i]);
         if (!task.job) continue;
         enum lsched_status status = apply(order, task.job);
         shareable_release(&task.job->base);
@@ -44,40 +44,40 @@ static json_t *steer(const struct order *order, const struct entry *entries, siz
 
 /* After a reload the old script may be finishing a run under the same name, which should not make
  * that name ambiguous. NULL unless exactly one of the tasks is the current script's. */
-static const struct entry *sole_current(const struct listing *listing) {
+static const struct entry *sole_current(const struct task_list *list) {
     const struct entry *found = NULL;
-    for (size_t i = 0; i < listing->count; i++) {
-        if (ledger_standing(listing->page[i].ledger) != STANDING_CURRENT) continue;
+    for (size_t i = 0; i < list->count; i++) {
+        if (run_stats_reload_state(list->page[i].run_stats) != RELOAD_STATE_CURRENT) continue;
         if (found) return NULL;
-        found = &listing->page[i];
+        found = &list->page[i];
     }
-    return listing->count == listing->matches ? found : NULL;
+    return list->count == list->matches ? found : NULL;
 }
 
 static json_t *steer_by_name(struct monitor *monitor, const struct order *order) {
     struct query query = {.name = order->name,
                           .limit = order->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
-    struct listing listing;
+    struct task_list list;
     json_t *reply;
-    if (!listing_take(&listing, monitor, &query))
+    if (!task_list_take(&list, monitor, &query))
         reply = NULL;
-    else if (order->all || listing.matches <= 1)
-        reply = steer(order, listing.page, listing.count);
-    else if (sole_current(&listing))
-        reply = steer(order, sole_current(&listing), 1);
+    else if (order->all || list.matches <= 1)
+        reply = steer(order, list.page, list.count);
+    else if (sole_current(&list))
+        reply = steer(order, sole_current(&list), 1);
     else
-        reply = json_pack("{sI so}", "matched", (json_int_t)listing.matches, "tasks",
-                          report_tasks(listing.page, listing.count));
-    listing_free(&listing);
+        reply = json_pack("{sI so}", "matched", (json_int_t)list.matches, "tasks",
+                          report_tasks(list.page, list.count));
+    task_list_free(&list);
     return reply;
 }
 
 static json_t *obey_status(struct monitor *monitor, json_t *request) {
-    int offset = 0, limit = LISTING_PAGE;
+    int offset = 0, limit = TASK_LIST_PAGE;
     const char *search = NULL;
     if (json_unpack(request, "{s?i s?i s?s}", "offset", &offset, "limit", &limit, "search",
                     &search) != 0 ||
-        offset < 0 || limit < 0 || limit > LISTING_LARGEST_PAGE)
+        offset < 0 || limit < 0 || limit > TASK_LIST_LARGEST_PAGE)
         return refuse("the offset, limit or search is not valid");
     return report_status(monitor, (size_t)offset, (size_t)limit, search);
 }
@@ -96,10 +96,10 @@ static json_t *obey(struct monitor *monitor, json_t *request) {
     if (order.name) return steer_by_name(monitor, &order);
     if (!order.id) return refuse("the request names no task");
     struct entry entry;
-    return steer(&order, &entry, listing_parse_id(monitor, order.id, &entry) ? 1 : 0);
+    return steer(&order, &entry, task_list_parse_id(monitor, order.id, &entry) ? 1 : 0);
 }
 
-char *orders_obey(struct monitor *monitor, const char *request, size_t length) {
+char *control_commands_run(struct monitor *monitor, const char *request, size_t length) {
     json_t *parsed = json_loadb(request, length, 0, NULL);
     pthread_mutex_lock(&monitor->lock);
     json_t *reply = obey(monitor, parsed);

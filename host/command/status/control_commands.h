@@ -12,6 +12,6 @@
 #include "host/command/status/monitor.h"
 
 /* A string to free, or NULL if out of memory. */
-char *orders_obey(struct monitor *monitor, const char *request, size_t length);
+char *control_commands_run(struct monitor *monitor, const char *request, size_t length);
 
 #endif

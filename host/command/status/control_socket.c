@@ -27,7 +27,7 @@ struct client {
 
 struct control {
     struct monitor *monitor;
-    struct doorbell stop; /* unlike an ev_async, it cannot abort for want of a descriptor */
+    struct wakeup_fd stop; /* unlike an ev_async, it cannot abort for want of a descriptor */
     struct ev_loop *loop;
     ev_io listening, stopping;
     ev_timer respite;
@@ -58,7 +58,7 @@ static bool receive(struct ev_loop *loop, struct client *client) {
     if (more && !memchr(end, '\n', (size_t)count)) return true;
     if (client->received == 0) return false;
 
-    client->reply = orders_obey(control->monitor, client->request, client->received);
+    client->reply = control_commands_run(control->monitor, client->request, client->received);
     if (!client->reply) return false;
     client->length = strlen(client->reply);
     client->reply[client->length++] = '\n';
@@ -137,13 +137,13 @@ static void *serve(void *data) {
 
 static void free_control(struct control *control) {
     if (control->loop) ev_loop_destroy(control->loop);
-    doorbell_close(&control->stop);
+    wakeup_fd_close(&control->stop);
     free(control);
 }
 
-struct control *control_start(int listener, struct monitor *monitor) {
+struct control *control_socket_start(int listener, struct monitor *monitor) {
     struct control *control = calloc(1, sizeof *control);
-    if (!control || !doorbell_open(&control->stop)) {
+    if (!control || !wakeup_fd_open(&control->stop)) {
         free(control);
         return NULL;
     }
@@ -156,8 +156,8 @@ struct control *control_start(int listener, struct monitor *monitor) {
     return NULL;
 }
 
-void control_stop(struct control *control) {
-    doorbell_ring(&control->stop);
+void control_socket_stop(struct control *control) {
+    wakeup_fd_signal(&control->stop);
     pthread_join(control->thread, NULL);
     free_control(control);
 }

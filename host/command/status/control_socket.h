@@ -8,7 +8,7 @@
 struct control;
 
 /* The caller keeps `listener`, which must not block. NULL if the thread cannot start. */
-struct control *control_start(int listener, struct monitor *monitor);
-void control_stop(struct control *control);
+struct control *control_socket_start(int listener, struct monitor *monitor);
+void control_socket_stop(struct control *control);
 
 #endif

@@ -4,35 +4,36 @@
 #define MILLIS LSCHED_MILLISECOND
 #define SECONDS LSCHED_SECOND
 
-const lsched_nanos TALLY_BOUNDS[TALLY_BUCKETS] = {
+const lsched_nanos COUNTERS_BOUNDS[COUNTERS_BUCKETS] = {
     25 * MICROS,  100 * MICROS, 250 * MICROS,  1 * MILLIS,     2500 * MICROS, 10 * MILLIS,
     25 * MILLIS,  100 * MILLIS, 250 * MILLIS,  1 * SECONDS,    2500 * MILLIS, 10 * SECONDS,
     30 * SECONDS, 60 * SECONDS, 300 * SECONDS, 1800 * SECONDS, LSCHED_NEVER};
 
-uint64_t spread_count(const struct spread *spread) {
+uint64_t distribution_count(const struct distribution *distribution) {
     uint64_t count = 0;
-    for (int i = 0; i < TALLY_BUCKETS; i++) count += tally_get(spread->buckets[i]);
+    for (int i = 0; i < COUNTERS_BUCKETS; i++) count += counter_get(distribution->buckets[i]);
     return count;
 }
 
-static void merge_spread(struct spread *into, const struct spread *from) {
-    tally_add(into->sum, tally_get(from->sum));
-    for (int i = 0; i < TALLY_BUCKETS; i++)
-        tally_add(into->buckets[i], tally_get(from->buckets[i]));
+static void merge_distribution(struct distribution *into, const struct distribution *from) {
+    counter_add(into->sum, counter_get(from->sum));
+    for (int i = 0; i < COUNTERS_BUCKETS; i++)
+        counter_add(into->buckets[i], counter_get(from->buckets[i]));
 }
 
-static void merge_name(struct name_tally *into, const struct name_tally *from, lsched_nanos shift) {
-    tally_add(into->runs, tally_get(from->runs));
-    tally_add(into->failures, tally_get(from->failures));
-    tally_add(into->missed, tally_get(from->missed));
-    lsched_nanos succeeded = tally_get(from->succeeded);
-    if (succeeded && nanos_after(shift, succeeded) > tally_get(into->succeeded))
-        tally_set(into->succeeded, nanos_after(shift, succeeded));
+static void merge_name(struct name_counters *into, const struct name_counters *from,
+                       lsched_nanos shift) {
+    counter_add(into->runs, counter_get(from->runs));
+    counter_add(into->failures, counter_get(from->failures));
+    counter_add(into->missed, counter_get(from->missed));
+    lsched_nanos succeeded = counter_get(from->succeeded);
+    if (succeeded && nanos_after(shift, succeeded) > counter_get(into->succeeded))
+        counter_set(into->succeeded, nanos_after(shift, succeeded));
 }
 
-void tally_merge(struct tally *into, const struct tally *from, lsched_nanos shift) {
-    merge_spread(&into->lateness, &from->lateness);
-    merge_spread(&into->duration, &from->duration);
-    tally_add(into->failures, tally_get(from->failures));
-    for (int i = 0; i < TALLY_NAMES; i++) merge_name(&into->names[i], &from->names[i], shift);
+void counters_merge(struct counters *into, const struct counters *from, lsched_nanos shift) {
+    merge_distribution(&into->lateness, &from->lateness);
+    merge_distribution(&into->duration, &from->duration);
+    counter_add(into->failures, counter_get(from->failures));
+    for (int i = 0; i < COUNTERS_NAMES; i++) merge_name(&into->names[i], &from->names[i], shift);
 }

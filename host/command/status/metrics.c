@@ -26,27 +26,28 @@ static void put_label(FILE *out, const char *label, const char *value) {
 }
 
 static void put_histogram(FILE *out, const char *name, const char *help,
-                          const struct spread *spread) {
+                          const struct distribution *distribution) {
     put_family(out, name, "histogram", help);
     uint64_t count = 0;
-    for (int i = 0; i < TALLY_BUCKETS; i++) {
+    for (int i = 0; i < COUNTERS_BUCKETS; i++) {
         fprintf(out, "sched_%s_bucket{le=\"", name);
-        if (TALLY_BOUNDS[i] == LSCHED_NEVER)
+        if (COUNTERS_BOUNDS[i] == LSCHED_NEVER)
             fputs("+Inf", out);
         else
-            fprintf(out, "%g", nanos_to_seconds(TALLY_BOUNDS[i]));
-        fprintf(out, "\"} %" PRIu64 "\n", count += spread->buckets[i]);
+            fprintf(out, "%g", nanos_to_seconds(COUNTERS_BOUNDS[i]));
+        fprintf(out, "\"} %" PRIu64 "\n", count += distribution->buckets[i]);
     }
-    fprintf(out, "sched_%s_sum %.9f\n", name, spread->sum / LSCHED_SECOND);
+    fprintf(out, "sched_%s_sum %.9f\n", name, distribution->sum / LSCHED_SECOND);
     fprintf(out, "sched_%s_count %" PRIu64 "\n", name, count);
 }
 
 /* Until a run ends, an alert on staleness must count from something that is not 1970. */
-static lsched_nanos last_success(const struct name_tally *name, lsched_nanos declared) {
+static lsched_nanos last_success(const struct name_counters *name, lsched_nanos declared) {
     return name->runs ? name->succeeded : declared;
 }
 
-static void put_names(FILE *out, const struct journal *journal, const struct tally *tally) {
+static void put_names(FILE *out, const struct recent_failures *recent_failures,
+                      const struct counters *counters) {
     static const struct {
         const char *name, *type, *help;
     } FAMILIES[] = {
@@ -57,15 +58,15 @@ static void put_names(FILE *out, const struct journal *journal, const struct tal
          "When a repeating task with this name last succeeded, or 0. Until a run ends, when it was "
          "declared."},
     };
-    unsigned count = journal->name_count;
+    unsigned count = recent_failures->name_count;
     for (size_t family = 0; count && family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
-            const struct name_tally *name = &tally->names[i];
+            const struct name_counters *name = &counters->names[i];
             uint64_t values[] = {name->runs, name->failures, name->missed,
-                                 last_success(name, journal->declared[i]) / LSCHED_SECOND};
+                                 last_success(name, recent_failures->declared[i]) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
-            put_label(out, "task", journal->names[i]);
+            put_label(out, "task", recent_failures->names[i]);
             fprintf(out, "} %" PRIu64 "\n", values[family]);
         }
     }
@@ -100,7 +101,7 @@ static void put_queues(FILE *out, const json_t *queues) {
 static void put_all(FILE *out, struct monitor *monitor) {
     struct totals totals;
     monitor_sum(monitor, &totals);
-    const struct tally *tally = &totals.tally;
+    const struct counters *counters = &totals.counters;
     const struct lsched_stats *stats = &totals.stats;
 
     put_family(out, "build_info", "gauge", "The version, as a label.");
@@ -110,8 +111,8 @@ static void put_all(FILE *out, struct monitor *monitor) {
     put_number(out, "last_reload_successful", "gauge", "0 if the last reload failed.",
                !monitor->reload_error);
     put_number(out, "runs_total", "counter", "Runs that have ended, failed ones included.",
-               spread_count(&tally->duration));
-    put_number(out, "failures_total", "counter", "Runs that failed.", tally->failures);
+               distribution_count(&counters->duration));
+    put_number(out, "failures_total", "counter", "Runs that failed.", counters->failures);
     put_number(out, "interrupted_total", "counter", "Runs that were interrupted.",
                stats->interrupted);
     put_number(out, "missed_total", "counter", "Runs that were dropped, or folded into another.",
@@ -126,10 +127,10 @@ static void put_all(FILE *out, struct monitor *monitor) {
     put_number(out, "workers_limit", "gauge", "The most worker threads there may be.",
                (uint64_t)totals.worker_limit);
     put_histogram(out, "run_lateness_seconds", "How long after its time each run started.",
-                  &tally->lateness);
+                  &counters->lateness);
     put_histogram(out, "run_duration_seconds", "How long each run took, waits included.",
-                  &tally->duration);
-    put_names(out, &monitor->journal, tally);
+                  &counters->duration);
+    put_names(out, &monitor->recent_failures, counters);
     json_t *queues = report_queues(monitor);
     put_queues(out, queues);
     json_decref(queues);

@@ -7,28 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct ledger **link_to(struct monitor *monitor, const struct ledger *ledger) {
-    struct ledger **link = &monitor->ledgers;
-    while (*link != ledger) link = &(*link)->next;
+static struct run_stats **link_to(struct monitor *monitor, const struct run_stats *run_stats) {
+    struct run_stats **link = &monitor->run_stats;
+    while (*link != run_stats) link = &(*link)->next;
     return link;
 }
 
-static struct ledger *open_ledger(struct observer *observer, struct scheduler *scheduler) {
+static struct run_stats *open_run_stats(struct observer *observer, struct scheduler *scheduler) {
     struct monitor *monitor = (struct monitor *)observer;
-    struct ledger *ledger = ledger_new(scheduler, &monitor->journal);
-    if (!ledger) return NULL;
+    struct run_stats *run_stats = run_stats_new(scheduler, &monitor->recent_failures);
+    if (!run_stats) return NULL;
     struct host *host = scheduler->host;
-    ledger_listen(ledger);
-    ledger->monitor = monitor;
-    ledger->is_default = !host->default_scheduler;
-    if (ledger->is_default) roster_each(host, NULL, NULL); /* has its queues count their jobs */
+    run_stats_listen(run_stats);
+    run_stats->monitor = monitor;
+    run_stats->is_default = !host->default_scheduler;
+    if (run_stats->is_default)
+        open_queues_each(host, NULL, NULL); /* has its queues count their jobs */
     pthread_mutex_lock(&monitor->lock);
-    ledger->number = ++monitor->opened;
-    *link_to(monitor, NULL) = ledger;
+    run_stats->number = ++monitor->opened;
+    *link_to(monitor, NULL) = run_stats;
     pthread_mutex_unlock(&monitor->lock);
-    if (ledger->number == 1 && monitor->url)
-        log_format(&host->setup, LSCHED_LOG_INFO, NULL, "the status page is at %s", monitor->url);
-    return ledger;
+    if (run_stats->number == 1 && monitor->url)
+        log_printf(&host->setup, LSCHED_LOG_INFO, NULL, "the status page is at %s", monitor->url);
+    return run_stats;
 }
 
 static void add_counters(struct lsched_stats *sum, struct lsched_stats stats) {
@@ -38,34 +39,34 @@ static void add_counters(struct lsched_stats *sum, struct lsched_stats stats) {
     sum->rejected += stats.rejected;
 }
 
-static void close_ledger(struct ledger *ledger) {
-    struct monitor *monitor = ledger->monitor;
-    struct lsched_stats stats = lsched_stats(ledger->scheduler->pool);
+static void close_run_stats(struct run_stats *run_stats) {
+    struct monitor *monitor = run_stats->monitor;
+    struct lsched_stats stats = lsched_stats(run_stats->scheduler->pool);
     pthread_mutex_lock(&monitor->lock);
-    *link_to(monitor, ledger) = ledger->next;
-    ledger_sum(ledger, &monitor->closed);
+    *link_to(monitor, run_stats) = run_stats->next;
+    run_stats_sum(run_stats, &monitor->closed);
     add_counters(&monitor->closed_stats, stats);
     pthread_mutex_unlock(&monitor->lock);
-    ledger_free(ledger);
+    run_stats_free(run_stats);
 }
 
 struct monitor *monitor_new(const char *script) {
     struct monitor *monitor = calloc(1, sizeof *monitor);
     if (!monitor) return NULL;
-    monitor->observer = (struct observer){.open = open_ledger,
-                                          .close = close_ledger,
-                                          .declared = ledger_declared,
-                                          .inherit = ledger_inherit};
+    monitor->observer = (struct observer){.open = open_run_stats,
+                                          .close = close_run_stats,
+                                          .declared = run_stats_declared,
+                                          .inherit = run_stats_inherit};
     monitor->script = script;
     monitor->started = nanos_read(CLOCK_REALTIME);
-    journal_init(&monitor->journal);
+    recent_failures_init(&monitor->recent_failures);
     pthread_mutex_init(&monitor->lock, NULL);
     return monitor;
 }
 
 void monitor_free(struct monitor *monitor) {
-    if (!monitor || monitor->ledgers) return;
-    journal_free(&monitor->journal);
+    if (!monitor || monitor->run_stats) return;
+    recent_failures_free(&monitor->recent_failures);
     pthread_mutex_destroy(&monitor->lock);
     free(monitor->reload_error);
     free(monitor);
@@ -92,21 +93,22 @@ static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {
 
 void monitor_sum(struct monitor *monitor, struct totals *totals) {
     *totals = (struct totals){.stats = monitor->closed_stats};
-    tally_merge(&totals->tally, &monitor->closed, 0);
-    for (struct ledger *each = monitor->ledgers; each; each = each->next) {
+    counters_merge(&totals->counters, &monitor->closed, 0);
+    for (struct run_stats *each = monitor->run_stats; each; each = each->next) {
         lsched *pool = each->scheduler->pool;
-        ledger_sum(each, &totals->tally);
+        run_stats_sum(each, &totals->counters);
         struct lsched_stats stats = lsched_stats(pool);
-        if (ledger_standing(each) == STANDING_ON_TRIAL) stats.pending = 0;
+        if (run_stats_reload_state(each) == RELOAD_STATE_ON_TRIAL) stats.pending = 0;
         add_stats(&totals->stats, stats);
         int limit = lsched_get_config(pool).workers;
-        if (ledger_standing(each) == STANDING_CURRENT && lsched_state(pool) != LSCHED_TERMINATED)
+        if (run_stats_reload_state(each) == RELOAD_STATE_CURRENT &&
+            lsched_state(pool) != LSCHED_TERMINATED)
             totals->worker_limit += limit ? limit : 1;
     }
 }
 
 bool monitor_is_running(const struct monitor *monitor) {
-    for (const struct ledger *each = monitor->ledgers; each; each = each->next)
+    for (const struct run_stats *each = monitor->run_stats; each; each = each->next)
         if (lsched_state(each->scheduler->pool) == LSCHED_RUNNING) return true;
     return false;
 }

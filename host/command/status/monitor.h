@@ -7,16 +7,16 @@
 
 struct monitor {
     struct observer observer;
-    struct journal journal;
+    struct recent_failures recent_failures;
     const char *script;
     const char *url;      /* of the status page, or NULL */
     lsched_nanos started; /* since the epoch */
 
     /* While it is held no scheduler is destroyed. Runs never take it. */
     pthread_mutex_t lock;
-    struct ledger *ledgers; /* the oldest first */
+    struct run_stats *run_stats; /* the oldest first */
     unsigned opened;
-    struct tally closed;
+    struct counters closed;
     struct lsched_stats closed_stats; /* only the counters */
     char *reload_error;               /* an excerpt; NULL unless the last reload failed */
     lsched_nanos reloaded;            /* when that was, since the epoch */
@@ -24,7 +24,7 @@ struct monitor {
 
 /* Sums over the schedulers. */
 struct totals {
-    struct tally tally;
+    struct counters counters;
     struct lsched_stats stats; /* of the lateness quantiles, the worst */
     int worker_limit;
 };

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void journal_init(struct journal *journal) {
-    *journal = (struct journal){.lock = PTHREAD_MUTEX_INITIALIZER};
+void recent_failures_init(struct recent_failures *recent_failures) {
+    *recent_failures = (struct recent_failures){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void free_failure(struct failure *failure) {
@@ -14,39 +14,41 @@ static void free_failure(struct failure *failure) {
     free(failure->error);
 }
 
-void journal_free(struct journal *journal) {
-    for (unsigned i = 0; i < journal->name_count; i++) free(journal->names[i]);
-    for (unsigned i = 0; i < journal->failure_count; i++) free_failure(&journal->failures[i]);
-    pthread_mutex_destroy(&journal->lock);
+void recent_failures_free(struct recent_failures *recent_failures) {
+    for (unsigned i = 0; i < recent_failures->name_count; i++) free(recent_failures->names[i]);
+    for (unsigned i = 0; i < recent_failures->failure_count; i++)
+        free_failure(&recent_failures->failures[i]);
+    pthread_mutex_destroy(&recent_failures->lock);
 }
 
-unsigned journal_number(struct journal *journal, const struct text *name) {
+unsigned metric_names_number(struct recent_failures *recent_failures, const struct text *name) {
     char *label = excerpt_new(name->bytes, name->length, EXCERPT_NAME);
-    if (!label) return JOURNAL_UNNUMBERED;
-    pthread_mutex_lock(&journal->lock);
-    unsigned number = 0, count = journal->name_count;
-    while (number < count && strcmp(journal->names[number], label) != 0) number++;
-    if (number == count && count < TALLY_NAMES) {
-        journal->names[number] = label;
-        journal->declared[number] = nanos_read(CLOCK_REALTIME);
-        journal->name_count++;
+    if (!label) return NO_METRIC_NAME;
+    pthread_mutex_lock(&recent_failures->lock);
+    unsigned number = 0, count = recent_failures->name_count;
+    while (number < count && strcmp(recent_failures->names[number], label) != 0) number++;
+    if (number == count && count < COUNTERS_NAMES) {
+        recent_failures->names[number] = label;
+        recent_failures->declared[number] = nanos_read(CLOCK_REALTIME);
+        recent_failures->name_count++;
         label = NULL;
     }
-    pthread_mutex_unlock(&journal->lock);
+    pthread_mutex_unlock(&recent_failures->lock);
     free(label);
     return number;
 }
 
 /* Puts `failure` first, and returns the one that made way for it, which may be empty. */
-static struct failure put_first(struct journal *journal, struct failure failure) {
-    struct failure *failures = journal->failures;
+static struct failure put_first(struct recent_failures *recent_failures, struct failure failure) {
+    struct failure *failures = recent_failures->failures;
     unsigned place = 0;
-    while (place < journal->failure_count && strcmp(failures[place].name, failure.name) != 0)
+    while (place < recent_failures->failure_count &&
+           strcmp(failures[place].name, failure.name) != 0)
         place++;
-    if (place < journal->failure_count)
+    if (place < recent_failures->failure_count)
         failure.count += failures[place].count;
-    else if (place < JOURNAL_FAILURES)
-        journal->failure_count++;
+    else if (place < RECENT_FAILURES_FAILURES)
+        recent_failures->failure_count++;
     else
         place--;
     struct failure displaced = failures[place];
@@ -55,17 +57,17 @@ static struct failure put_first(struct journal *journal, struct failure failure)
     return displaced;
 }
 
-void journal_add_failure(struct journal *journal, const struct text *name, const char *error,
-                         size_t length, bool final) {
+void recent_failures_add_failure(struct recent_failures *recent_failures, const struct text *name,
+                                 const char *error, size_t length, bool final) {
     struct failure failure = {.name = excerpt_new(name->bytes, name->length, EXCERPT_NAME),
                               .error = excerpt_new(error, length, EXCERPT_ERROR),
                               .time = nanos_read(CLOCK_REALTIME),
                               .count = 1,
                               .final = final};
     if (failure.name && failure.error) {
-        pthread_mutex_lock(&journal->lock);
-        failure = put_first(journal, failure);
-        pthread_mutex_unlock(&journal->lock);
+        pthread_mutex_lock(&recent_failures->lock);
+        failure = put_first(recent_failures, failure);
+        pthread_mutex_unlock(&recent_failures->lock);
     }
     free_failure(&failure);
 }

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-enum { JOURNAL_FAILURES = 50, JOURNAL_UNNUMBERED = TALLY_NAMES };
+enum { RECENT_FAILURES_FAILURES = 50, NO_METRIC_NAME = COUNTERS_NAMES };
 
 /* One for each name, so that a task that keeps failing cannot push the others out. */
 struct failure {
@@ -18,22 +18,22 @@ struct failure {
     bool final; /* it ended the task */
 };
 
-struct journal {
+struct recent_failures {
     pthread_mutex_t lock;
-    char *names[TALLY_NAMES];           /* the first `name_count` never change, and need no lock */
-    lsched_nanos declared[TALLY_NAMES]; /* when each was first seen, since the epoch */
+    char *names[COUNTERS_NAMES]; /* the first `name_count` never change, and need no lock */
+    lsched_nanos declared[COUNTERS_NAMES]; /* when each was first seen, since the epoch */
     _Atomic unsigned name_count;
-    struct failure failures[JOURNAL_FAILURES]; /* the latest first */
+    struct failure failures[RECENT_FAILURES_FAILURES]; /* the latest first */
     unsigned failure_count;
 };
 
-void journal_init(struct journal *journal);
-void journal_free(struct journal *journal);
+void recent_failures_init(struct recent_failures *recent_failures);
+void recent_failures_free(struct recent_failures *recent_failures);
 
-/* The name's place in `names`, or JOURNAL_UNNUMBERED if there is no room for it. */
-unsigned journal_number(struct journal *journal, const struct text *name);
+/* The name's place in `names`, or NO_METRIC_NAME if there is no room for it. */
+unsigned metric_names_number(struct recent_failures *recent_failures, const struct text *name);
 
-void journal_add_failure(struct journal *journal, const struct text *name, const char *error,
-                         size_t length, bool final);
+void recent_failures_add_failure(struct recent_failures *recent_failures, const struct text *name,
+                                 const char *error, size_t length, bool final);
 
 #endif

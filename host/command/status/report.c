@@ -44,19 +44,19 @@ static json_t *describe_schedule(const struct task_description *task) {
                      zone ? excerpt(zone, strlen(zone)) : NULL);
 }
 
-static const char *state_of_task(const struct portrait *task) {
+static const char *state_of_task(const struct task_status *task) {
     if (task->began != NOT_RUNNING)
-        return task->sighting.state == TASK_SUSPENDED ? "waiting" : "running";
-    return task->sighting.paused ? "paused" : "pending";
+        return task->task_view.state == TASK_SUSPENDED ? "waiting" : "running";
+    return task->task_view.paused ? "paused" : "pending";
 }
 
-static lsched_nanos next_start(const struct sighting *seen, const struct task_description *task) {
+static lsched_nanos next_start(const struct task_view *seen, const struct task_description *task) {
     if (seen->state == TASK_WAITING) return seen->due;
     return task->has_due && !seen->paused ? task->due : LSCHED_NEVER;
 }
 
 /* `origin` is when the scheduler's clock read 0, in seconds since the epoch. */
-static json_t *describe_runs(const struct recollection *past, double origin) {
+static json_t *describe_runs(const struct past_runs *past, double origin) {
     json_t *runs = json_array();
     for (unsigned i = 0; i < past->run_count; i++) {
         struct past_run run = past->runs[i];
@@ -68,17 +68,17 @@ static json_t *describe_runs(const struct recollection *past, double origin) {
     return runs;
 }
 
-static json_t *describe_task(const struct entry *entry, const struct portrait *task) {
+static json_t *describe_task(const struct entry *entry, const struct task_status *task) {
     const struct job *job = task->job;
     struct task_description about = task_describe(task->job);
-    char id[LISTING_ID_SIZE];
-    listing_format_id(entry, id);
+    char id[TASK_LIST_ID_SIZE];
+    task_list_format_id(entry, id);
 
-    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->sighting, &about);
+    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->task_view, &about);
     double origin = nanos_to_seconds(nanos_read(CLOCK_REALTIME) - now);
     bool running = task->began != NOT_RUNNING;
     const struct state *state = running ? job->running_in : NULL;
-    struct recollection past = ledger_recall(entry->ledger, entry->id);
+    struct past_runs past = run_stats_recall(entry->run_stats, entry->id);
 
     // clang-format off
     json_t *description = json_pack(
@@ -88,7 +88,7 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
         "schedule", describe_schedule(&about),
         "placement", about.placement,
         "state", state_of_task(task),
-        "paused", task->sighting.paused,
+        "paused", task->task_view.paused,
         "cancelled", job->outcome == OUTCOME_CANCELLED,
         "failing", task->failing,
         "running_for", running ? seconds(now - task->began) : json_null(),
@@ -109,7 +109,7 @@ static json_t *describe_task(const struct entry *entry, const struct portrait *t
 json_t *report_tasks(const struct entry *entries, size_t count) {
     json_t *tasks = json_array();
     for (size_t i = 0; tasks && i < count; i++) {
-        struct portrait task = listing_look_up(&entries[i]);
+        struct task_status task = task_list_look_up(&entries[i]);
         if (!task.job) continue;
         append(&tasks, describe_task(&entries[i], &task));
         shareable_release(&task.job->base);
@@ -143,62 +143,63 @@ static void add_queue(void *context, const struct queue_status *status) {
 
 json_t *report_queues(const struct monitor *monitor) {
     json_t *queues = json_array();
-    for (const struct ledger *each = monitor->ledgers; each; each = each->next)
-        if (each->is_default && ledger_standing(each) == STANDING_CURRENT)
-            roster_each(each->scheduler->host, add_queue, &queues);
+    for (const struct run_stats *each = monitor->run_stats; each; each = each->next)
+        if (each->is_default && run_stats_reload_state(each) == RELOAD_STATE_CURRENT)
+            open_queues_each(each->scheduler->host, add_queue, &queues);
     return queues;
 }
 
 /* ---- The host ---- */
 
-static json_t *describe_workers(const struct totals *totals, const struct listing *listing) {
+static json_t *describe_workers(const struct totals *totals, const struct task_list *list) {
     return json_pack("{si si sI so}", "limit", totals->worker_limit, "started",
                      totals->stats.workers, "busy", (json_int_t)totals->stats.busy_workers, "runs",
-                     report_tasks(listing->seated, listing->seated_count));
+                     report_tasks(list->on_thread, list->on_thread_count));
 }
 
 static json_t *describe_lateness(const struct totals *totals) {
     json_t *buckets = json_array();
-    for (int i = 0; i < TALLY_BUCKETS; i++)
-        append(&buckets, json_pack("{so sI}", "up_to", seconds(TALLY_BOUNDS[i]), "runs",
-                                   (json_int_t)totals->tally.lateness.buckets[i]));
+    for (int i = 0; i < COUNTERS_BUCKETS; i++)
+        append(&buckets, json_pack("{so sI}", "up_to", seconds(COUNTERS_BOUNDS[i]), "runs",
+                                   (json_int_t)totals->counters.lateness.buckets[i]));
     const struct lsched_stats *stats = &totals->stats;
     return json_pack("{so so so so}", "p50", seconds(stats->late_p50), "p99",
                      seconds(stats->late_p99), "max", seconds(stats->late_max), "buckets", buckets);
 }
 
-static json_t *describe_failures(struct journal *journal, const struct search *search) {
+static json_t *describe_failures(struct recent_failures *recent_failures,
+                                 const struct search *search) {
     json_t *failures = json_array();
-    pthread_mutex_lock(&journal->lock);
-    for (unsigned i = 0; i < journal->failure_count; i++) {
-        const struct failure *failure = &journal->failures[i];
+    pthread_mutex_lock(&recent_failures->lock);
+    for (unsigned i = 0; i < recent_failures->failure_count; i++) {
+        const struct failure *failure = &recent_failures->failures[i];
         if (search && !search_finds(search, failure->name)) continue;
         append(&failures, json_pack("{ss ss so sI sb}", "name", failure->name, "message",
                                     failure->error, "time", seconds(failure->time), "count",
                                     (json_int_t)failure->count, "ended", failure->final));
     }
-    pthread_mutex_unlock(&journal->lock);
+    pthread_mutex_unlock(&recent_failures->lock);
     return failures;
 }
 
-static json_t *describe_counts(const struct totals *totals, const struct listing *listing) {
+static json_t *describe_counts(const struct totals *totals, const struct task_list *list) {
     // clang-format off
     return json_pack("{sI sI sI sI sI sI sI}",
-        "tasks", (json_int_t)listing->tasks,
-        "running", (json_int_t)listing->running,
-        "failing", (json_int_t)listing->failing,
-        "paused", (json_int_t)listing->paused,
-        "overdue", (json_int_t)listing->overdue,
-        "runs", (json_int_t)spread_count(&totals->tally.duration),
-        "failures", (json_int_t)totals->tally.failures);
+        "tasks", (json_int_t)list->tasks,
+        "running", (json_int_t)list->running,
+        "failing", (json_int_t)list->failing,
+        "paused", (json_int_t)list->paused,
+        "overdue", (json_int_t)list->overdue,
+        "runs", (json_int_t)distribution_count(&totals->counters.duration),
+        "failures", (json_int_t)totals->counters.failures);
     // clang-format on
 }
 
 static json_t *describe_host(struct monitor *monitor, const struct query *query) {
-    struct listing listing;
+    struct task_list list;
     struct totals totals;
     json_t *status = NULL;
-    if (listing_take(&listing, monitor, query)) {
+    if (task_list_take(&list, monitor, query)) {
         monitor_sum(monitor, &totals);
         // clang-format off
         status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
@@ -210,18 +211,18 @@ static json_t *describe_host(struct monitor *monitor, const struct query *query)
             "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
             "started", seconds(monitor->started),
             "time", seconds(nanos_read(CLOCK_REALTIME)),
-            "counts", describe_counts(&totals, &listing),
-            "workers", describe_workers(&totals, &listing),
+            "counts", describe_counts(&totals, &list),
+            "workers", describe_workers(&totals, &list),
             "lateness", describe_lateness(&totals),
-            "failures", describe_failures(&monitor->journal, query->search),
+            "failures", describe_failures(&monitor->recent_failures, query->search),
             "queues", report_queues(monitor),
             "offset", (json_int_t)query->offset,
             "limit", (json_int_t)query->limit,
-            "total", (json_int_t)listing.matches,
-            "tasks", report_tasks(listing.page, listing.count));
+            "total", (json_int_t)list.matches,
+            "tasks", report_tasks(list.page, list.count));
         // clang-format on
     }
-    listing_free(&listing);
+    task_list_free(&list);
     return status;
 }
 

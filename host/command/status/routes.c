@@ -31,7 +31,7 @@ static const unsigned char SCRIPT[] = {
     0};
 
 struct exchange {
-    struct site *site;
+    struct routes *routes;
     const struct http_request *request;
     FILE *body;
     const char *type;
@@ -49,7 +49,7 @@ static enum http_status serve_page(struct exchange *exchange) {
     if (getentropy(random, sizeof random) != 0) return say(exchange, UNAVAILABLE, "no entropy");
     char nonce[2 * sizeof random + 1];
     snprintf(nonce, sizeof nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    snprintf(exchange->site->policy, sizeof exchange->site->policy,
+    snprintf(exchange->routes->policy, sizeof exchange->routes->policy,
              STRICT_POLICY "; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; "
                            "img-src data:",
              nonce, nonce);
@@ -72,13 +72,13 @@ static bool read_count(const struct http_request *request, const char *name, siz
 
 static enum http_status serve_tasks(struct exchange *exchange) {
     const struct http_request *request = exchange->request;
-    size_t offset = 0, limit = LISTING_PAGE;
+    size_t offset = 0, limit = TASK_LIST_PAGE;
     if (!read_count(request, "offset", INT32_MAX, &offset))
         return say(exchange, BAD_REQUEST, "offset must be a whole number from 0 to 2147483647");
-    if (!read_count(request, "limit", LISTING_LARGEST_PAGE, &limit))
+    if (!read_count(request, "limit", TASK_LIST_LARGEST_PAGE, &limit))
         return say(exchange, BAD_REQUEST, "limit must be a whole number from 0 to 1000");
-    json_t *status =
-        report_status(exchange->site->monitor, offset, limit, request->argument(request, "search"));
+    json_t *status = report_status(exchange->routes->monitor, offset, limit,
+                                   request->argument(request, "search"));
     if (!status) return say(exchange, UNAVAILABLE, "not enough memory");
     exchange->type = "application/json";
     json_dumpf(status, exchange->body, JSON_COMPACT | REPORT_PRECISION);
@@ -88,12 +88,12 @@ static enum http_status serve_tasks(struct exchange *exchange) {
 
 static enum http_status serve_metrics(struct exchange *exchange) {
     exchange->type = METRICS_TYPE;
-    metrics_write(exchange->body, exchange->site->monitor);
+    metrics_write(exchange->body, exchange->routes->monitor);
     return OK;
 }
 
 static enum http_status serve_health(struct exchange *exchange) {
-    const struct monitor *monitor = exchange->site->monitor;
+    const struct monitor *monitor = exchange->routes->monitor;
     if (monitor_is_running(monitor)) return say(exchange, OK, "ok");
     return say(exchange, UNAVAILABLE, monitor_state(monitor));
 }
@@ -107,16 +107,16 @@ static enum http_status route(struct exchange *exchange) {
                   {"/metrics", serve_metrics},
                   {"/healthz", serve_health}};
     const struct http_request *request = exchange->request;
-    struct site *site = exchange->site;
-    if (!endpoint_accepts_host(site->endpoint, request->host))
+    struct routes *routes = exchange->routes;
+    if (!listen_address_accepts_host(routes->listen_address, request->host))
         return say(exchange, FORBIDDEN, "this server answers only to the name localhost");
     if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
         return say(exchange, METHOD_NOT_ALLOWED, "this server is read-only");
     for (size_t i = 0; i < sizeof ROUTES / sizeof *ROUTES; i++) {
         if (strcmp(request->path, ROUTES[i].path) != 0) continue;
-        pthread_mutex_lock(&site->monitor->lock);
+        pthread_mutex_lock(&routes->monitor->lock);
         enum http_status status = ROUTES[i].serve(exchange);
-        pthread_mutex_unlock(&site->monitor->lock);
+        pthread_mutex_unlock(&routes->monitor->lock);
         return status;
     }
     return say(exchange, NOT_FOUND, "not found; there are /, /tasks, /metrics and /healthz");
@@ -124,13 +124,13 @@ static enum http_status route(struct exchange *exchange) {
 
 static void answer(struct http_handler *handler, const struct http_request *request,
                    struct http_response *response) {
-    struct site *site = (struct site *)handler;
+    struct routes *routes = (struct routes *)handler;
     char *body = NULL;
     size_t length = 0;
-    struct exchange exchange = {site, request, open_memstream(&body, &length),
+    struct exchange exchange = {routes, request, open_memstream(&body, &length),
                                 "text/plain; charset=utf-8"};
     if (!exchange.body) return;
-    strcpy(site->policy, STRICT_POLICY);
+    strcpy(routes->policy, STRICT_POLICY);
     enum http_status status = route(&exchange);
     bool whole = !ferror(exchange.body);
     if (fclose(exchange.body) != 0 || !whole) {
@@ -139,7 +139,7 @@ static void answer(struct http_handler *handler, const struct http_request *requ
     }
     *response = (struct http_response){.status = status,
                                        .headers = {{"Content-Type", exchange.type},
-                                                   {"Content-Security-Policy", site->policy},
+                                                   {"Content-Security-Policy", routes->policy},
                                                    {"X-Content-Type-Options", "nosniff"},
                                                    {"Cache-Control", "no-store"},
                                                    {"Allow", "GET, HEAD"}},
@@ -147,6 +147,8 @@ static void answer(struct http_handler *handler, const struct http_request *requ
                                        .length = length};
 }
 
-void site_init(struct site *site, struct monitor *monitor, const struct endpoint *endpoint) {
-    *site = (struct site){.handler = {answer}, .monitor = monitor, .endpoint = endpoint};
+void routes_init(struct routes *routes, struct monitor *monitor,
+                 const struct listen_address *listen_address) {
+    *routes =
+        (struct routes){.handler = {answer}, .monitor = monitor, .listen_address = listen_address};
 }

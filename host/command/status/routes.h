@@ -6,13 +6,14 @@
 #include "host/command/status/listen_address.h"
 #include "host/command/status/monitor.h"
 
-struct site {
+struct routes {
     struct http_handler handler;
     struct monitor *monitor;
-    const struct endpoint *endpoint;
+    const struct listen_address *listen_address;
     char policy[256]; /* of the response in hand */
 };
 
-void site_init(struct site *site, struct monitor *monitor, const struct endpoint *endpoint);
+void routes_init(struct routes *routes, struct monitor *monitor,
+                 const struct listen_address *listen_address);
 
 #endif

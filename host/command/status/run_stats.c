@@ -7,232 +7,240 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ledger *ledger_new(struct scheduler *scheduler, struct journal *journal) {
-    struct ledger *ledger = calloc(1, sizeof *ledger);
-    if (!ledger) return NULL;
-    ledger->scheduler = scheduler;
-    ledger->journal = journal;
-    pthread_mutex_init(&ledger->lock, NULL);
-    return ledger;
+struct run_stats *run_stats_new(struct scheduler *scheduler,
+                                struct recent_failures *recent_failures) {
+    struct run_stats *run_stats = calloc(1, sizeof *run_stats);
+    if (!run_stats) return NULL;
+    run_stats->scheduler = scheduler;
+    run_stats->recent_failures = recent_failures;
+    pthread_mutex_init(&run_stats->lock, NULL);
+    return run_stats;
 }
 
 static size_t chunk_size(unsigned chunk) {
     return (size_t)FIRST_CHUNK << chunk;
 }
 
-void ledger_free(struct ledger *ledger) {
+void run_stats_free(struct run_stats *run_stats) {
     for (unsigned chunk = 0; chunk < CHUNKS; chunk++) {
-        struct trace *traces = ledger->chunks[chunk];
-        for (size_t i = 0; traces && i < chunk_size(chunk); i++) {
-            struct history *history = traces[i].history;
+        struct task_stats *task_stats = run_stats->chunks[chunk];
+        for (size_t i = 0; task_stats && i < chunk_size(chunk); i++) {
+            struct history *history = task_stats[i].history;
             if (history) free(history->error);
             free(history);
         }
-        free(traces);
+        free(task_stats);
     }
-    for (int i = 0; i <= LSCHED_MAX_WORKERS; i++) free(ledger->tallies[i]);
-    pthread_mutex_destroy(&ledger->lock);
-    free(ledger);
+    for (int i = 0; i <= LSCHED_MAX_WORKERS; i++) free(run_stats->counters[i]);
+    pthread_mutex_destroy(&run_stats->lock);
+    free(run_stats);
 }
 
-/* ---- Finding a trace ---- */
+/* ---- Finding a task record ---- */
 
 static unsigned chunk_of(lsched_id id) {
     return 31 - (unsigned)__builtin_clz(task_index(id) / FIRST_CHUNK + 1);
 }
 
 /* NULL if its chunk does not exist. */
-static struct trace *slot_of(struct ledger *ledger, lsched_id id) {
+static struct task_stats *slot_of(struct run_stats *run_stats, lsched_id id) {
     unsigned chunk = chunk_of(id);
-    struct trace *traces = atomic_load_explicit(&ledger->chunks[chunk], memory_order_acquire);
-    return traces ? &traces[task_index(id) + FIRST_CHUNK - chunk_size(chunk)] : NULL;
+    struct task_stats *task_stats =
+        atomic_load_explicit(&run_stats->chunks[chunk], memory_order_acquire);
+    return task_stats ? &task_stats[task_index(id) + FIRST_CHUNK - chunk_size(chunk)] : NULL;
 }
 
-static bool is_of(const struct trace *trace, lsched_id id) {
-    return trace && atomic_load_explicit(&trace->id, memory_order_acquire) == id;
+static bool is_of(const struct task_stats *task_stats, lsched_id id) {
+    return task_stats && atomic_load_explicit(&task_stats->id, memory_order_acquire) == id;
 }
 
-struct trace *ledger_find(struct ledger *ledger, lsched_id id) {
-    struct trace *trace = slot_of(ledger, id);
-    return is_of(trace, id) ? trace : NULL;
+struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id) {
+    struct task_stats *task_stats = slot_of(run_stats, id);
+    return is_of(task_stats, id) ? task_stats : NULL;
 }
 
-static struct trace *add_chunk(struct ledger *ledger, lsched_id id) {
+static struct task_stats *add_chunk(struct run_stats *run_stats, lsched_id id) {
     unsigned chunk = chunk_of(id);
-    struct trace *none = NULL, *traces = calloc(chunk_size(chunk), sizeof *traces);
-    if (!atomic_compare_exchange_strong(&ledger->chunks[chunk], &none, traces)) free(traces);
-    return slot_of(ledger, id);
+    struct task_stats *none = NULL, *task_stats = calloc(chunk_size(chunk), sizeof *task_stats);
+    if (!atomic_compare_exchange_strong(&run_stats->chunks[chunk], &none, task_stats))
+        free(task_stats);
+    return slot_of(run_stats, id);
 }
 
 /* NULL if out of memory. */
-static struct history *history_of(struct trace *trace) {
-    struct history *history = tally_get(trace->history);
-    if (!history) trace->history = history = calloc(1, sizeof *history);
+static struct history *history_of(struct task_stats *task_stats) {
+    struct history *history = counter_get(task_stats->history);
+    if (!history) task_stats->history = history = calloc(1, sizeof *history);
     return history;
 }
 
 /* ---- Recording ---- */
 
 /* NULL if out of memory. */
-static struct tally *tally_of(struct ledger *ledger, const struct lsched_run *run) {
-    _Atomic(struct tally *) *place = &ledger->tallies[run->place == LSCHED_HOME ? 0 : run->place];
-    struct tally *tally = tally_get(*place);
-    if (!tally) *place = tally = calloc(1, sizeof *tally);
-    return tally;
+static struct counters *counters_of(struct run_stats *run_stats, const struct lsched_run *run) {
+    _Atomic(struct counters *) *place =
+        &run_stats->counters[run->place == LSCHED_HOME ? 0 : run->place];
+    struct counters *counters = counter_get(*place);
+    if (!counters) *place = counters = calloc(1, sizeof *counters);
+    return counters;
 }
 
-/* Takes `error`, which may be NULL. The trace has a history. */
-static void set_error(struct ledger *ledger, struct trace *trace, char *error, lsched_nanos time) {
-    struct history *history = trace->history;
-    pthread_mutex_lock(&ledger->lock);
+/* Takes `error`, which may be NULL. The task record has a history. */
+static void set_error(struct run_stats *run_stats, struct task_stats *task_stats, char *error,
+                      lsched_nanos time) {
+    struct history *history = task_stats->history;
+    pthread_mutex_lock(&run_stats->lock);
     free(history->error);
     history->error = error;
     history->failed_at = time;
-    pthread_mutex_unlock(&ledger->lock);
-    trace->has_error = error != NULL;
+    pthread_mutex_unlock(&run_stats->lock);
+    task_stats->has_error = error != NULL;
 }
 
-/* The task's trace, which is blank if it had none. NULL if out of memory. */
-static inline struct trace *claim(struct ledger *ledger, lsched_id id, lsched_nanos began) {
-    struct trace *trace = slot_of(ledger, id);
-    if (!trace && !(trace = add_chunk(ledger, id))) return NULL;
-    tally_set(trace->began, began);
-    if (is_of(trace, id)) return trace;
-    if (trace->has_error) set_error(ledger, trace, NULL, 0);
-    trace->missed = 0;
-    tally_set(trace->recorded, 0);
-    tally_set(trace->failing, false);
-    atomic_store_explicit(&trace->id, id, memory_order_release);
-    return trace;
+/* The task's task record, which is blank if it had none. NULL if out of memory. */
+static inline struct task_stats *claim(struct run_stats *run_stats, lsched_id id,
+                                       lsched_nanos began) {
+    struct task_stats *task_stats = slot_of(run_stats, id);
+    if (!task_stats && !(task_stats = add_chunk(run_stats, id))) return NULL;
+    counter_set(task_stats->began, began);
+    if (is_of(task_stats, id)) return task_stats;
+    if (task_stats->has_error) set_error(run_stats, task_stats, NULL, 0);
+    task_stats->missed = 0;
+    counter_set(task_stats->recorded, 0);
+    counter_set(task_stats->failing, false);
+    atomic_store_explicit(&task_stats->id, id, memory_order_release);
+    return task_stats;
 }
 
-void ledger_declared(const struct job *job) {
-    journal_number(job->scheduler->ledger->journal, job->name);
+void run_stats_declared(const struct job *job) {
+    metric_names_number(job->scheduler->run_stats->recent_failures, job->name);
 }
 
 static void note_beginning(struct run_listener *listener, const struct run_event *event) {
-    struct ledger *ledger = (struct ledger *)listener;
+    struct run_stats *run_stats = (struct run_stats *)listener;
     const struct lsched_run *run = event->run;
-    if (!claim(ledger, run->id, run->started)) return;
-    struct tally *tally = tally_of(ledger, run);
-    if (tally) spread_add(&tally->lateness, run->started - run->due);
+    if (!claim(run_stats, run->id, run->started)) return;
+    struct counters *counters = counters_of(run_stats, run);
+    if (counters) distribution_add(&counters->lateness, run->started - run->due);
 }
 
 /* From the clock that gave its start, which in a saturated pool is the cheap one. */
-static lsched_nanos time_of_end(const struct ledger *ledger, const struct lsched_run *run) {
-    if (ledger->scheduler->virtual_clock) return lsched_now(run->pool);
+static lsched_nanos time_of_end(const struct run_stats *run_stats, const struct lsched_run *run) {
+    if (run_stats->scheduler->virtual_clock) return lsched_now(run->pool);
     bool coarse = run->started - run->due >= PLAINLY_LATE && run->place != LSCHED_HOME;
     return coarse ? nanos_coarse() : nanos_now();
 }
 
-static void remember(struct trace *trace, lsched_nanos began, lsched_nanos duration, bool failed) {
-    struct history *history = history_of(trace);
+static void remember(struct task_stats *task_stats, lsched_nanos began, lsched_nanos duration,
+                     bool failed) {
+    struct history *history = history_of(task_stats);
     if (!history) return;
     float seconds = (float)duration * (1.0F / LSCHED_SECOND);
     struct past_run run = {(uint32_t)(began / LSCHED_SECOND), failed ? -seconds : seconds};
-    uint32_t recorded = tally_get(trace->recorded);
-    tally_set(history->runs[recorded % RECENT_RUNS], run);
+    uint32_t recorded = counter_get(task_stats->recorded);
+    counter_set(history->runs[recorded % RECENT_RUNS], run);
     recorded = recorded + 1 < 2 * RECENT_RUNS ? recorded + 1 : RECENT_RUNS;
-    atomic_store_explicit(&trace->recorded, recorded, memory_order_release);
+    atomic_store_explicit(&task_stats->recorded, recorded, memory_order_release);
 }
 
-static void count_by_name(struct name_tally *name, lsched_nanos ended, enum run_outcome outcome,
+static void count_by_name(struct name_counters *name, lsched_nanos ended, enum run_outcome outcome,
                           uint64_t missed) {
-    tally_add(name->runs, 1);
-    if (missed) tally_add(name->missed, missed);
-    if (outcome == RUN_FAILED) tally_add(name->failures, 1);
-    if (outcome == RUN_SUCCEEDED) tally_set(name->succeeded, ended);
+    counter_add(name->runs, 1);
+    if (missed) counter_add(name->missed, missed);
+    if (outcome == RUN_FAILED) counter_add(name->failures, 1);
+    if (outcome == RUN_SUCCEEDED) counter_set(name->succeeded, ended);
 }
 
-static void note_error(struct ledger *ledger, struct trace *trace, const struct run_event *event) {
+static void note_error(struct run_stats *run_stats, struct task_stats *task_stats,
+                       const struct run_event *event) {
     size_t length;
     const char *error = run_event_error(event, &length);
     bool final = event->ends_task || event->job->outcome == OUTCOME_CANCELLED;
-    journal_add_failure(ledger->journal, event->job->name, error, length, final);
-    if (!final && trace && history_of(trace))
-        set_error(ledger, trace, excerpt_new(error, length, EXCERPT_ERROR),
+    recent_failures_add_failure(run_stats->recent_failures, event->job->name, error, length, final);
+    if (!final && task_stats && history_of(task_stats))
+        set_error(run_stats, task_stats, excerpt_new(error, length, EXCERPT_ERROR),
                   nanos_read(CLOCK_REALTIME));
 }
 
 static void note_end(struct run_listener *listener, const struct run_event *event) {
-    struct ledger *ledger = (struct ledger *)listener;
+    struct run_stats *run_stats = (struct run_stats *)listener;
     const struct job *job = event->job;
     const struct lsched_run *run = event->run;
-    struct trace *trace = run ? ledger_find(ledger, run->id) : NULL;
+    struct task_stats *task_stats = run ? run_stats_find(run_stats, run->id) : NULL;
     bool ok = event->outcome == RUN_SUCCEEDED;
-    if (!ok && !(event->outcome == RUN_INTERRUPTED && job->annex->lost))
-        note_error(ledger, trace, event);
-    struct tally *tally = trace ? tally_of(ledger, run) : NULL;
-    if (!tally) return;
-    lsched_nanos began = tally_get(trace->began), ended = time_of_end(ledger, run);
+    if (!ok && !(event->outcome == RUN_INTERRUPTED && job->extra->lost))
+        note_error(run_stats, task_stats, event);
+    struct counters *counters = task_stats ? counters_of(run_stats, run) : NULL;
+    if (!counters) return;
+    lsched_nanos began = counter_get(task_stats->began), ended = time_of_end(run_stats, run);
     lsched_nanos duration = ended > began ? ended - began : 0;
-    tally_set(trace->began, NOT_RUNNING);
-    tally_set(trace->failing, !ok);
-    spread_add(&tally->duration, duration);
-    if (event->outcome == RUN_FAILED) tally_add(tally->failures, 1);
+    counter_set(task_stats->began, NOT_RUNNING);
+    counter_set(task_stats->failing, !ok);
+    distribution_add(&counters->duration, duration);
+    if (event->outcome == RUN_FAILED) counter_add(counters->failures, 1);
     /* One-shots often have a name each, which would use the labels up. */
     if (job->kind != LSCHED_ONCE) {
-        if (!tally_get(trace->recorded))
-            trace->name = (uint16_t)journal_number(ledger->journal, job->name);
-        uint64_t missed = job->annex->missed;
-        if (trace->name != JOURNAL_UNNUMBERED)
-            count_by_name(&tally->names[trace->name], ended, event->outcome,
-                          missed - trace->missed);
-        trace->missed = missed;
+        if (!counter_get(task_stats->recorded))
+            task_stats->name = (uint16_t)metric_names_number(run_stats->recent_failures, job->name);
+        uint64_t missed = job->extra->missed;
+        if (task_stats->name != NO_METRIC_NAME)
+            count_by_name(&counters->names[task_stats->name], ended, event->outcome,
+                          missed - task_stats->missed);
+        task_stats->missed = missed;
     }
-    if (!run->last) remember(trace, began, duration, !ok);
+    if (!run->last) remember(task_stats, began, duration, !ok);
 }
 
-void ledger_listen(struct ledger *ledger) {
-    ledger->listener = (struct run_listener){note_beginning, note_end, NULL};
-    scheduler_listen(ledger->scheduler, &ledger->listener);
+void run_stats_listen(struct run_stats *run_stats) {
+    run_stats->listener = (struct run_listener){note_beginning, note_end, NULL};
+    scheduler_listen(run_stats->scheduler, &run_stats->listener);
 }
 
-void ledger_inherit(const struct job *heir, const struct job *old) {
-    struct ledger *ledger = heir->scheduler->ledger;
-    struct recollection past = ledger_recall(old->scheduler->ledger, old->id);
-    struct trace *trace = past.run_count ? claim(ledger, heir->id, NOT_RUNNING) : NULL;
-    struct history *history = trace ? history_of(trace) : NULL;
+void run_stats_inherit(const struct job *heir, const struct job *old) {
+    struct run_stats *run_stats = heir->scheduler->run_stats;
+    struct past_runs past = run_stats_recall(old->scheduler->run_stats, old->id);
+    struct task_stats *task_stats = past.run_count ? claim(run_stats, heir->id, NOT_RUNNING) : NULL;
+    struct history *history = task_stats ? history_of(task_stats) : NULL;
     if (!history) {
         free(past.error);
         return;
     }
-    for (unsigned i = 0; i < past.run_count; i++) tally_set(history->runs[i], past.runs[i]);
+    for (unsigned i = 0; i < past.run_count; i++) counter_set(history->runs[i], past.runs[i]);
     if (heir->kind != LSCHED_ONCE)
-        trace->name = (uint16_t)journal_number(ledger->journal, heir->name);
-    trace->missed = old->annex->missed;
-    trace->recorded = past.run_count;
-    trace->failing = signbit(past.runs[past.run_count - 1].seconds);
-    set_error(ledger, trace, past.error, past.failed_at);
+        task_stats->name = (uint16_t)metric_names_number(run_stats->recent_failures, heir->name);
+    task_stats->missed = old->extra->missed;
+    task_stats->recorded = past.run_count;
+    task_stats->failing = signbit(past.runs[past.run_count - 1].seconds);
+    set_error(run_stats, task_stats, past.error, past.failed_at);
 }
 
 /* ---- Reading ---- */
 
-struct recollection ledger_recall(struct ledger *ledger, lsched_id id) {
-    struct recollection past = {0};
-    struct trace *trace = ledger_find(ledger, id);
-    struct history *history = trace ? trace->history : NULL;
+struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id) {
+    struct past_runs past = {0};
+    struct task_stats *task_stats = run_stats_find(run_stats, id);
+    struct history *history = task_stats ? task_stats->history : NULL;
     if (!history) return past;
-    uint32_t recorded = trace->recorded;
+    uint32_t recorded = task_stats->recorded;
     for (uint32_t i = recorded > RECENT_RUNS ? recorded - RECENT_RUNS : 0; i < recorded; i++)
-        past.runs[past.run_count++] = tally_get(history->runs[i % RECENT_RUNS]);
-    pthread_mutex_lock(&ledger->lock);
+        past.runs[past.run_count++] = counter_get(history->runs[i % RECENT_RUNS]);
+    pthread_mutex_lock(&run_stats->lock);
     past.error = history->error ? strdup(history->error) : NULL;
     past.failed_at = history->failed_at;
-    pthread_mutex_unlock(&ledger->lock);
-    if (is_of(trace, id)) return past;
+    pthread_mutex_unlock(&run_stats->lock);
+    if (is_of(task_stats, id)) return past;
 
     /* The task has ended, and this may be the past of the next one in its slot. */
     free(past.error);
-    return (struct recollection){0};
+    return (struct past_runs){0};
 }
 
-void ledger_sum(struct ledger *ledger, struct tally *sum) {
-    struct scheduler *scheduler = ledger->scheduler;
+void run_stats_sum(struct run_stats *run_stats, struct counters *sum) {
+    struct scheduler *scheduler = run_stats->scheduler;
     lsched_nanos origin =
         scheduler->virtual_clock ? 0 : wall_clock_read(scheduler->pool).origin * LSCHED_MICROSECOND;
     for (int i = 0; i <= LSCHED_MAX_WORKERS; i++) {
-        const struct tally *tally = ledger->tallies[i];
-        if (tally) tally_merge(sum, tally, origin);
+        const struct counters *counters = run_stats->counters[i];
+        if (counters) counters_merge(sum, counters, origin);
     }
 }

@@ -1,6 +1,6 @@
-/* The record of one scheduler's runs: a tally for each of its threads, and a trace for each task
- * that has run. A trace is written by whoever runs its task, and read by anyone. Short of memory,
- * a run goes unrecorded. */
+/* The record of one scheduler's runs: a set of counters for each of its threads, and a task record
+ * for each task that has run. A task record is written by whoever runs its task, and read by
+ * anyone. Short of memory, a run goes unrecorded. */
 #ifndef HOST_STATUS_RUN_STATS_H
 #define HOST_STATUS_RUN_STATS_H
 
@@ -17,72 +17,73 @@ struct past_run {
     float seconds;    /* with the sign bit set if it failed */
 };
 
-/* Only for a task that may run again. It stays with the trace for the slot's next task. */
+/* Only for a task that may run again. It stays with the task record for the slot's next task. */
 struct history {
     _Atomic struct past_run runs[RECENT_RUNS]; /* a ring */
-    char *error;                               /* these two are under the ledger's lock */
+    char *error;                               /* these two are under the run statistics's lock */
     lsched_nanos failed_at;
 };
 
-struct trace {
+struct task_stats {
     _Atomic lsched_id id;
     _Atomic lsched_nanos began; /* the run in progress, or NOT_RUNNING */
     _Atomic(struct history *) history;
     uint64_t missed;           /* its job's, when a run last ended */
     _Atomic uint32_t recorded; /* runs in the history; once that is full, RECENT_RUNS more than the
                                   place of the oldest */
-    uint16_t name;             /* its number in the journal, once a run is recorded */
+    uint16_t name;             /* its number in the recent failures, once a run is recorded */
     _Atomic bool failing;      /* its last run failed */
     bool has_error;            /* spares the runner a look at the history */
 };
 
-/* Traces are found by the task's slot, in chunks that double in size and never move. */
+/* Task records are found by the task's slot, in chunks that double in size and never move. */
 enum { FIRST_CHUNK = 64, CHUNKS = TASK_INDEX_BITS };
 
-struct ledger {
+struct run_stats {
     struct run_listener listener;
     struct scheduler *scheduler;
-    struct journal *journal;
-    _Atomic(struct trace *) chunks[CHUNKS];
-    _Atomic(struct tally *) tallies[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
+    struct recent_failures *recent_failures;
+    _Atomic(struct task_stats *) chunks[CHUNKS];
+    _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
 
     /* The monitor's. */
     struct monitor *monitor;
-    struct ledger *next;
+    struct run_stats *next;
     unsigned number;
     bool is_default; /* its scheduler is the first of its host, and the last to go */
 };
 
-static inline enum standing ledger_standing(const struct ledger *ledger) {
-    return ledger->scheduler->host->standing;
+static inline enum reload_state run_stats_reload_state(const struct run_stats *run_stats) {
+    return run_stats->scheduler->host->reload_state;
 }
 
 /* NULL if out of memory. */
-struct ledger *ledger_new(struct scheduler *scheduler, struct journal *journal);
-void ledger_free(struct ledger *ledger);
+struct run_stats *run_stats_new(struct scheduler *scheduler,
+                                struct recent_failures *recent_failures);
+void run_stats_free(struct run_stats *run_stats);
 
 /* Has the scheduler's runs recorded from now on. */
-void ledger_listen(struct ledger *ledger);
+void run_stats_listen(struct run_stats *run_stats);
 
 /* The observer's calls. */
-void ledger_declared(const struct job *job);
-void ledger_inherit(const struct job *heir, const struct job *old);
+void run_stats_declared(const struct job *job);
+void run_stats_inherit(const struct job *heir, const struct job *old);
 
 /* NULL if the task has not begun a run. */
-struct trace *ledger_find(struct ledger *ledger, lsched_id id);
+struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id);
 
-/* What a trace says of the past. */
-struct recollection {
+/* What a task record says of the past. */
+struct past_runs {
     struct past_run runs[RECENT_RUNS]; /* the oldest first */
     unsigned run_count;
     char *error;            /* the last, or NULL; the caller frees it */
     lsched_nanos failed_at; /* since the epoch */
 };
 
-struct recollection ledger_recall(struct ledger *ledger, lsched_id id);
+struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id);
 
 /* Adds every thread's counts to `sum`, whose instants count from the epoch. */
-void ledger_sum(struct ledger *ledger, struct tally *sum);
+void run_stats_sum(struct run_stats *run_stats, struct counters *sum);
 
 #endif

@@ -17,12 +17,12 @@ static const char NO_RESOURCES[] = "there are not enough threads, descriptors or
 static struct {
     struct monitor *monitor;
 
-    struct rendezvous rendezvous;
+    struct unix_socket unix_socket;
     _Atomic bool claimed;
     struct control *control;
 
-    struct endpoint endpoint;
-    struct site site;
+    struct listen_address listen_address;
+    struct routes routes;
     const struct http_module *http;
     void *server;
 } status;
@@ -44,24 +44,24 @@ static int load_http(lua_State *L) {
     return 1;
 }
 
-static bool start_site(const char *address) {
+static bool start_routes(const char *address) {
     if (!load_in_new_state(load_http, (void *)address, NULL)) return false;
     int listener = -1;
-    const char *problem = endpoint_parse(&status.endpoint, address);
-    if (problem || (problem = endpoint_listen(&status.endpoint, &listener)))
+    const char *problem = listen_address_parse(&status.listen_address, address);
+    if (problem || (problem = listen_address_listen(&status.listen_address, &listener)))
         return cannot("listen on", address, problem);
-    status.monitor->url = status.endpoint.url;
-    site_init(&status.site, status.monitor, &status.endpoint);
-    status.server = status.http->start(listener, &status.site.handler);
+    status.monitor->url = status.listen_address.url;
+    routes_init(&status.routes, status.monitor, &status.listen_address);
+    status.server = status.http->start(listener, &status.routes.handler);
     return status.server || cannot("listen on", address, NO_RESOURCES);
 }
 
 static bool start_control(const char *path) {
-    const char *problem = rendezvous_claim(&status.rendezvous, path);
+    const char *problem = unix_socket_claim(&status.unix_socket, path);
     if (problem) return cannot("make the control socket", path, problem);
     status.claimed = true;
     atexit(status_abandon);
-    status.control = control_start(status.rendezvous.listener, status.monitor);
+    status.control = control_socket_start(status.unix_socket.listener, status.monitor);
     return status.control || cannot("serve", path, NO_RESOURCES);
 }
 
@@ -76,7 +76,7 @@ bool status_start(struct invocation *invocation) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = (!invocation->listen || start_site(invocation->listen)) &&
+    bool started = (!invocation->listen || start_routes(invocation->listen)) &&
                    (!invocation->control || start_control(invocation->control));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!started) status_stop(invocation);
@@ -91,11 +91,11 @@ void status_stop(struct invocation *invocation) {
     if (!invocation->observer) return;
     invocation->observer = NULL;
     if (status.server) status.http->stop(status.server);
-    if (status.control) control_stop(status.control);
-    if (atomic_exchange(&status.claimed, false)) rendezvous_close(&status.rendezvous);
+    if (status.control) control_socket_stop(status.control);
+    if (atomic_exchange(&status.claimed, false)) unix_socket_close(&status.unix_socket);
     monitor_free(status.monitor);
 }
 
 void status_abandon(void) {
-    if (atomic_exchange(&status.claimed, false)) rendezvous_remove(&status.rendezvous);
+    if (atomic_exchange(&status.claimed, false)) unix_socket_remove(&status.unix_socket);
 }

@@ -17,7 +17,7 @@ enum { TIER_SHIFT = 62 };
 
 static bool precedes(const struct entry *a, const struct entry *b) {
     if (a->rank != b->rank) return a->rank < b->rank;
-    return a->id != b->id ? a->id < b->id : a->ledger->number < b->ledger->number;
+    return a->id != b->id ? a->id < b->id : a->run_stats->number < b->run_stats->number;
 }
 
 static int compare(const void *a, const void *b) {
@@ -56,9 +56,9 @@ static void split_at(struct entry *entries, size_t count, size_t place) {
 /* ---- The pass ---- */
 
 struct pass {
-    struct listing *listing;
+    struct task_list *list;
     const struct query *query;
-    struct ledger *ledger;
+    struct run_stats *run_stats;
     lsched_nanos now;
 
     size_t wanted; /* the page and what comes before it */
@@ -67,18 +67,19 @@ struct pass {
     bool has_bar;
 };
 
-static struct portrait portray(struct ledger *ledger, const struct sighting *sighting) {
-    const struct trace *trace = ledger_find(ledger, sighting->id);
-    bool began = trace && sighting->state != TASK_WAITING;
-    return (struct portrait){.sighting = *sighting,
-                             .began = began ? tally_get(trace->began) : NOT_RUNNING,
-                             .failing = trace && tally_get(trace->failing)};
+static struct task_status task_status_of(struct run_stats *run_stats,
+                                         const struct task_view *task_view) {
+    const struct task_stats *task_stats = run_stats_find(run_stats, task_view->id);
+    bool began = task_stats && task_view->state != TASK_WAITING;
+    return (struct task_status){.task_view = *task_view,
+                                .began = began ? counter_get(task_stats->began) : NOT_RUNNING,
+                                .failing = task_stats && counter_get(task_stats->failing)};
 }
 
-static enum tier tier_of(const struct portrait *task) {
+static enum tier tier_of(const struct task_status *task) {
     if (task->began != NOT_RUNNING) return TIER_RUNNING;
     if (task->failing) return TIER_FAILING;
-    return task->sighting.paused ? TIER_PAUSED : TIER_PENDING;
+    return task->task_view.paused ? TIER_PAUSED : TIER_PENDING;
 }
 
 static bool matches(const struct query *query, const struct job *job) {
@@ -87,29 +88,29 @@ static bool matches(const struct query *query, const struct job *job) {
            (strcmp(job->name->bytes, query->name) == 0 && job->name->length == strlen(query->name));
 }
 
-static void consider(struct pass *pass, const struct sighting *sighting) {
-    struct listing *listing = pass->listing;
-    struct portrait task = portray(pass->ledger, sighting);
+static void consider(struct pass *pass, const struct task_view *task_view) {
+    struct task_list *list = pass->list;
+    struct task_status task = task_status_of(pass->run_stats, task_view);
     enum tier tier = tier_of(&task);
-    lsched_nanos instant = tier == TIER_RUNNING              ? task.began
-                           : sighting->state == TASK_WAITING ? sighting->due
-                                                             : pass->now;
+    lsched_nanos instant = tier == TIER_RUNNING               ? task.began
+                           : task_view->state == TASK_WAITING ? task_view->due
+                                                              : pass->now;
     struct entry entry = {(uint64_t)tier << TIER_SHIFT | (uint64_t)nanos_min(instant, LATEST),
-                          sighting->id, pass->ledger};
-    listing->tasks++;
-    listing->running += tier == TIER_RUNNING;
-    listing->failing += task.failing;
-    listing->paused += sighting->paused;
-    listing->overdue += sighting->due < pass->now - OVERDUE_AFTER;
-    if (sighting->state == TASK_RUNNING && listing->seated_count < LISTING_MOST_SEATED)
-        listing->seated[listing->seated_count++] = entry;
+                          task_view->id, pass->run_stats};
+    list->tasks++;
+    list->running += tier == TIER_RUNNING;
+    list->failing += task.failing;
+    list->paused += task_view->paused;
+    list->overdue += task_view->due < pass->now - OVERDUE_AFTER;
+    if (task_view->state == TASK_RUNNING && list->on_thread_count < TASK_LIST_MOST_ON_THREAD)
+        list->on_thread[list->on_thread_count++] = entry;
 
-    if (!matches(pass->query, sighting->data)) return;
-    listing->matches++;
-    if (!pass->has_bar || precedes(&entry, &pass->bar)) listing->storage[pass->kept++] = entry;
+    if (!matches(pass->query, task_view->data)) return;
+    list->matches++;
+    if (!pass->has_bar || precedes(&entry, &pass->bar)) list->storage[pass->kept++] = entry;
 }
 
-static void consider_batch(void *context, const struct sighting *seen, unsigned count) {
+static void consider_batch(void *context, const struct task_view *seen, unsigned count) {
     struct pass *pass = context;
     if (pass->query->search || pass->query->name) {
         for (unsigned i = 0; i < count; i++)
@@ -122,79 +123,81 @@ static void consider_batch(void *context, const struct sighting *seen, unsigned 
 
 static void drop_unwanted(struct pass *pass) {
     if (pass->kept <= pass->wanted) return;
-    split_at(pass->listing->storage, pass->kept, pass->wanted);
-    pass->bar = pass->listing->storage[pass->kept = pass->wanted];
+    split_at(pass->list->storage, pass->kept, pass->wanted);
+    pass->bar = pass->list->storage[pass->kept = pass->wanted];
     pass->has_bar = true;
 }
 
 /* Between batches, since neither way of doing it is brief enough for a queue's lock. */
 static bool make_room(struct pass *pass) {
-    if (pass->kept + CENSUS_BATCH <= pass->capacity) return true;
-    if (pass->kept / 2 >= pass->wanted + CENSUS_BATCH) {
+    if (pass->kept + TASK_SCAN_BATCH <= pass->capacity) return true;
+    if (pass->kept / 2 >= pass->wanted + TASK_SCAN_BATCH) {
         drop_unwanted(pass);
         return true;
     }
-    pass->capacity = 2 * pass->capacity + (size_t)4 * CENSUS_BATCH;
-    struct entry *storage = realloc(pass->listing->storage, pass->capacity * sizeof *storage);
-    if (storage) pass->listing->storage = storage;
+    pass->capacity = 2 * pass->capacity + (size_t)4 * TASK_SCAN_BATCH;
+    struct entry *storage = realloc(pass->list->storage, pass->capacity * sizeof *storage);
+    if (storage) pass->list->storage = storage;
     return storage;
 }
 
-bool listing_take(struct listing *listing, struct monitor *monitor, const struct query *query) {
-    *listing = (struct listing){0};
-    struct pass pass = {.listing = listing, .query = query, .wanted = query->offset + query->limit};
-    for (pass.ledger = monitor->ledgers; pass.ledger; pass.ledger = pass.ledger->next) {
-        if (ledger_standing(pass.ledger) == STANDING_ON_TRIAL) continue;
-        lsched *pool = pass.ledger->scheduler->pool;
+bool task_list_take(struct task_list *list, struct monitor *monitor, const struct query *query) {
+    *list = (struct task_list){0};
+    struct pass pass = {.list = list, .query = query, .wanted = query->offset + query->limit};
+    for (pass.run_stats = monitor->run_stats; pass.run_stats;
+         pass.run_stats = pass.run_stats->next) {
+        if (run_stats_reload_state(pass.run_stats) == RELOAD_STATE_ON_TRIAL) continue;
+        lsched *pool = pass.run_stats->scheduler->pool;
         pass.now = lsched_now(pool);
         uint32_t cursor = 0;
         do {
             if (!make_room(&pass)) return false;
-        } while (census_step(pool, &cursor, consider_batch, &pass));
+        } while (task_scan_step(pool, &cursor, consider_batch, &pass));
     }
     drop_unwanted(&pass);
     if (query->offset >= pass.kept) return true;
-    split_at(listing->storage, pass.kept, query->offset);
-    listing->page = listing->storage + query->offset;
-    listing->count = pass.kept - query->offset;
-    qsort(listing->page, listing->count, sizeof *listing->page, compare);
+    split_at(list->storage, pass.kept, query->offset);
+    list->page = list->storage + query->offset;
+    list->count = pass.kept - query->offset;
+    qsort(list->page, list->count, sizeof *list->page, compare);
     return true;
 }
 
-void listing_free(struct listing *listing) {
-    free(listing->storage);
+void task_list_free(struct task_list *list) {
+    free(list->storage);
 }
 
 /* ---- One task ---- */
 
-struct sitting {
-    struct ledger *ledger;
-    struct portrait portrait;
+struct lookup {
+    struct run_stats *run_stats;
+    struct task_status task_status;
 };
 
-static void hold(void *context, const struct sighting *seen, unsigned count) {
+static void hold(void *context, const struct task_view *seen, unsigned count) {
     (void)count;
-    struct sitting *sitting = context;
-    sitting->portrait = portray(sitting->ledger, seen);
-    sitting->portrait.job = seen->data;
+    struct lookup *lookup = context;
+    lookup->task_status = task_status_of(lookup->run_stats, seen);
+    lookup->task_status.job = seen->data;
     shareable_retain(seen->data);
 }
 
-struct portrait listing_look_up(const struct entry *entry) {
-    struct sitting sitting = {.ledger = entry->ledger};
-    census_one(entry->ledger->scheduler->pool, entry->id, hold, &sitting);
-    return sitting.portrait;
+struct task_status task_list_look_up(const struct entry *entry) {
+    struct lookup lookup = {.run_stats = entry->run_stats};
+    task_scan_one(entry->run_stats->scheduler->pool, entry->id, hold, &lookup);
+    return lookup.task_status;
 }
 
-void listing_format_id(const struct entry *entry, char id[LISTING_ID_SIZE]) {
-    snprintf(id, LISTING_ID_SIZE, "%u-%" PRIx64, entry->ledger->number, entry->id);
+void task_list_format_id(const struct entry *entry, char id[TASK_LIST_ID_SIZE]) {
+    snprintf(id, TASK_LIST_ID_SIZE, "%u-%" PRIx64, entry->run_stats->number, entry->id);
 }
 
-bool listing_parse_id(const struct monitor *monitor, const char *id, struct entry *entry) {
+bool task_list_parse_id(const struct monitor *monitor, const char *id, struct entry *entry) {
     char *end;
     unsigned long number = strtoul(id, &end, 10);
     if (*end != '-') return false;
-    *entry = (struct entry){.id = strtoull(end + 1, &end, 16), .ledger = monitor->ledgers};
-    while (entry->ledger && entry->ledger->number != number) entry->ledger = entry->ledger->next;
-    return entry->ledger && *end == '\0';
+    *entry = (struct entry){.id = strtoull(end + 1, &end, 16), .run_stats = monitor->run_stats};
+    while (entry->run_stats && entry->run_stats->number != number)
+        entry->run_stats = entry->run_stats->next;
+    return entry->run_stats && *end == '\0';
 }

@@ -10,7 +10,7 @@
 #include "host/command/status/monitor.h"
 #include "host/command/status/search.h"
 
-enum { LISTING_PAGE = 50, LISTING_LARGEST_PAGE = 1000, LISTING_MOST_SEATED = 256 };
+enum { TASK_LIST_PAGE = 50, TASK_LIST_LARGEST_PAGE = 1000, TASK_LIST_MOST_ON_THREAD = 256 };
 
 struct query {
     size_t offset, limit;
@@ -21,40 +21,40 @@ struct query {
 struct entry {
     uint64_t rank;
     lsched_id id;
-    struct ledger *ledger;
+    struct run_stats *run_stats;
 };
 
-struct listing {
+struct task_list {
     struct entry *page;
     size_t count, matches;
 
     /* These take no notice of the query. */
     size_t tasks, running, failing, paused, overdue;
-    struct entry seated[LISTING_MOST_SEATED]; /* runs that have a thread at this moment */
-    size_t seated_count;
+    struct entry on_thread[TASK_LIST_MOST_ON_THREAD]; /* runs that have a thread at this moment */
+    size_t on_thread_count;
 
     struct entry *storage;
 };
 
 /* False if out of memory. Either way the listing must be freed. */
-bool listing_take(struct listing *listing, struct monitor *monitor, const struct query *query);
-void listing_free(struct listing *listing);
+bool task_list_take(struct task_list *list, struct monitor *monitor, const struct query *query);
+void task_list_free(struct task_list *list);
 
 /* A task as it is now. */
-struct portrait {
+struct task_status {
     struct job *job; /* with a reference; NULL if the task has ended */
-    struct sighting sighting;
+    struct task_view task_view;
     lsched_nanos began; /* or NOT_RUNNING */
     bool failing;
 };
 
-struct portrait listing_look_up(const struct entry *entry);
+struct task_status task_list_look_up(const struct entry *entry);
 
 /* A task's id for operators, which no other task in the process has had. */
-enum { LISTING_ID_SIZE = 32 };
-void listing_format_id(const struct entry *entry, char id[LISTING_ID_SIZE]);
+enum { TASK_LIST_ID_SIZE = 32 };
+void task_list_format_id(const struct entry *entry, char id[TASK_LIST_ID_SIZE]);
 
 /* False if `id` cannot be that of a live task. */
-bool listing_parse_id(const struct monitor *monitor, const char *id, struct entry *entry);
+bool task_list_parse_id(const struct monitor *monitor, const char *id, struct entry *entry);
 
 #endif

@@ -32,7 +32,7 @@ static int connect_to(const struct sockaddr_un *address, int timeout_seconds) {
     return -error;
 }
 
-const char *rendezvous_connect(const char *path, int timeout_seconds, int *connection) {
+const char *unix_socket_connect(const char *path, int timeout_seconds, int *connection) {
     struct sockaddr_un address;
     const char *problem = locate(path, &address);
     if (problem || (*connection = connect_to(&address, timeout_seconds)) >= 0) return problem;
@@ -53,7 +53,7 @@ static const char *remove_if_stale(const struct sockaddr_un *address) {
     return unlink(address->sun_path) == 0 ? NULL : strerror(errno);
 }
 
-const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path) {
+const char *unix_socket_claim(struct unix_socket *unix_socket, const char *path) {
     struct sockaddr_un address;
     const char *problem = locate(path, &address);
     if (problem || (problem = remove_if_stale(&address))) return problem;
@@ -63,9 +63,9 @@ const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path) {
     mode_t mask = umask(S_IXUSR | S_IRWXG | S_IRWXO);
     bool bound = bind(listener, (const struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);
-    *rendezvous = (struct rendezvous){.listener = listener, .process = getpid()};
-    if (bound && listen(listener, SOMAXCONN) == 0 && lstat(path, &rendezvous->made) == 0 &&
-        (rendezvous->path = realpath(path, NULL)))
+    *unix_socket = (struct unix_socket){.listener = listener, .process = getpid()};
+    if (bound && listen(listener, SOMAXCONN) == 0 && lstat(path, &unix_socket->made) == 0 &&
+        (unix_socket->path = realpath(path, NULL)))
         return NULL;
     problem = errno == ENOENT ? "its folder does not exist" : strerror(errno);
     if (bound) unlink(path);
@@ -73,15 +73,15 @@ const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path) {
     return problem;
 }
 
-void rendezvous_remove(const struct rendezvous *rendezvous) {
+void unix_socket_remove(const struct unix_socket *unix_socket) {
     struct stat found;
-    if (getpid() == rendezvous->process && lstat(rendezvous->path, &found) == 0 &&
-        found.st_dev == rendezvous->made.st_dev && found.st_ino == rendezvous->made.st_ino)
-        unlink(rendezvous->path);
+    if (getpid() == unix_socket->process && lstat(unix_socket->path, &found) == 0 &&
+        found.st_dev == unix_socket->made.st_dev && found.st_ino == unix_socket->made.st_ino)
+        unlink(unix_socket->path);
 }
 
-void rendezvous_close(struct rendezvous *rendezvous) {
-    rendezvous_remove(rendezvous);
-    close(rendezvous->listener);
-    free(rendezvous->path);
+void unix_socket_close(struct unix_socket *unix_socket) {
+    unix_socket_remove(unix_socket);
+    close(unix_socket->listener);
+    free(unix_socket->path);
 }

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-struct rendezvous {
+struct unix_socket {
     int listener;
     pid_t process; /* that made it; a forked child must leave it be */
     char *path;    /* absolute, since the script may change folder */
@@ -16,15 +16,15 @@ struct rendezvous {
 
 /* Listens at `path`, for this user alone. Only a socket that nobody listens on is replaced. No
  * other thread may be creating files. */
-const char *rendezvous_claim(struct rendezvous *rendezvous, const char *path);
+const char *unix_socket_claim(struct unix_socket *unix_socket, const char *path);
 
 /* `*connection` gives up on a read or write after `timeout_seconds`. */
-const char *rendezvous_connect(const char *path, int timeout_seconds, int *connection);
+const char *unix_socket_connect(const char *path, int timeout_seconds, int *connection);
 
 /* Removes the file, unless another has taken its place. */
-void rendezvous_remove(const struct rendezvous *rendezvous);
+void unix_socket_remove(const struct unix_socket *unix_socket);
 
 /* Also removes it. */
-void rendezvous_close(struct rendezvous *rendezvous);
+void unix_socket_close(struct unix_socket *unix_socket);
 
 #endif
