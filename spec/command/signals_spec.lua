@@ -139,3 +139,42 @@ describe("runs that go on after a signal", function()
     assert.matches('task "limpet" did not stop when interrupted', result.stderr)
   end)
 end)
+
+describe("a signal after a hook has resumed a coroutine", function()
+  for name, resume in pairs {
+    wrap = "coroutine.wrap(coroutine.yield)()",
+    resume = "coroutine.resume(coroutine.create(error))",
+  } do
+    it("with " .. name .. " still interrupts the script", function()
+      assert.same(clean_exit "cleaned up\n", run(([[
+        local hooked
+        sched.configure { after_run = function() %s hooked = true end }
+        sched.submit(function() end)
+        repeat sched.sleep "1ms" until hooked
+        local _ <close> = farewell()
+        signal()
+        spin()
+      ]]):format(resume), "--grace 1h"))
+    end)
+  end
+end)
+
+describe("a run that a second signal interrupts", function()
+  it("is logged, and reaches after_run as cancelled", function()
+    local result = run([[
+      sched.configure {
+        after_run = function(task, why) print(task:info().name, why and why.kind) end,
+        on_failure = function() print "failure" end,
+      }
+      sched.submit(function()
+        signal()
+        await_shutdown()
+        sched.sleep "150ms"
+        signal()
+        sched.sleep "1h"
+      end, { name = "victim", on = "home" })
+    ]], "--grace 1h")
+    assert.same({ 1, "victim\tcancelled\n" }, { result.status, result.stdout })
+    assert.matches('warning: task "victim" was interrupted', result.stderr)
+  end)
+end)

@@ -21,6 +21,33 @@ describe("the hook", function()
       assert.same({ 2, 3 }, { #seen, runs })
     end)
 
+    it("can set and remove options, and leaves the caller's table alone", function()
+      local pool = support.virtual {
+        decorate = function(fn, options)
+          options.name, options.times, options.jitter = options.name .. "!", 2, nil
+          return fn
+        end,
+      }
+      local starts, job = support.recorder(pool)
+      local options = { name = "tick", jitter = 100 }
+      local tasks = { pool.every_rate(1, job, options), pool.every_delay(5, job, options) }
+      pool.run()
+      assert.same({ 1, 2, 5, 10 }, starts)
+      assert.same({ "tick!", "tick!" }, { tasks[1]:info().name, tasks[2]:info().name })
+      assert.same({ name = "tick", jitter = 100 }, options)
+    end)
+
+    it("can give options to a call that had none, and has them checked", apart(function()
+      local timeout = 1
+      local pool = support.virtual { decorate = function(fn, options) options.timeout = timeout return fn end }
+      local function slow() pool.sleep(10) end
+      for _, task in ipairs { pool.submit(slow), pool.at(0, slow), pool.all({ slow })[1] } do
+        assert.equal("timeout", error_of(task.get, task).kind)
+      end
+      timeout = "soon"
+      assert.matches("timeout", error_of(pool.submit, slow))
+    end))
+
     it("leaves results, names and interrupts working on a worker", function()
       local pool = support.real {
         decorate = function(fn) return function(task) return "wrapped", fn(task) end end,

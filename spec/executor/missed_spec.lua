@@ -34,4 +34,43 @@ describe("a fixed rate that has fallen behind", function()
     pool.every_rate(0, 10, job, { missed = "skip", times = 3 }):wait()
     assert.same({ 0, 30, 60 }, starts)
   end)
+
+  it("counts the runs that it drops or folds", function()
+    for missed, count in pairs { all = 0, once = 2, skip = 3 } do
+      local pool = support.virtual()
+      local starts, job = support.recorder(pool, 35, 0)
+      local task = pool.every_rate(0, 10, job, { missed = missed })
+      pool.advance(50)
+      assert.same({ count, count, 6 }, { task:info().missed, pool.stats().missed, #starts + count }, missed)
+    end
+  end)
+
+  it("does not count the runs that it was paused for", function()
+    local pool = support.virtual()
+    local task = pool.every_rate(10, nothing, { missed = "skip" })
+    task:pause()
+    pool.advance(95)
+    task:resume()
+    pool.advance(5)
+    assert.same({ 1, 0 }, { task:info().runs, task:info().missed })
+  end)
+end)
+
+describe("wide jitter", function()
+  local MINUTES <const> = 300
+
+  for _, missed in ipairs { "all", "once", "skip" } do
+    it(("loses no run with missed = %q"):format(missed), function()
+      for _, periods in ipairs { 1, 3 } do
+        local pool, options = support.virtual(), { missed = missed, jitter = periods * 60 }
+        local tasks = { pool.every_rate(60, nothing, options), pool.cron("* * * * *", nothing, options) }
+        pool.advance(MINUTES * 60)
+        for _, task in ipairs(tasks) do
+          local info = task:info()
+          assert.equal(0, info.missed, info.kind)
+          assert.is_true(MINUTES - periods <= info.runs and info.runs <= MINUTES, info.kind .. " " .. info.runs)
+        end
+      end
+    end)
+  end
 end)

@@ -161,3 +161,16 @@ it("frees a handler's name if it was refused or has been cancelled", holds [[
   finish(queue, "0 0 0")
   same(seen, "new")
 ]])
+
+it("gives a handler the options that decorate sets", holds [[
+  sched.configure { decorate = function(fn, options)
+    options.timeout, options.retry = "10ms", 1
+    return fn
+  end }
+  local queue, options = sched.queue(WHERE), { concurrency = 2 }
+  queue:handle("slow", function() sched.sleep "1h" end, options)
+  queue:submit "slow"
+  finish(queue, "0 0 1")
+  local dead = queue:list("dead")[1]
+  same({ dead.attempts, dead.error:match "timeout", options }, { 1, "timeout", { concurrency = 2 } })
+]])

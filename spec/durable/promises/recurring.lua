@@ -69,6 +69,22 @@ it("follows `missed` after downtime", holds [[
   same(runs, { ["rate all"] = 3, ["rate once"] = 1, ["cron all"] = years, ["cron once"] = 1, delay = 1 })
 ]])
 
+it("counts missed occurrences on the handler's task, and skips only one that is a minute late", holds [[
+  local queue, runs, missed = sched.queue(WHERE), {}, {}
+  local DAY = 86400
+  local lateness = { once = 25 * DAY, skip = 25 * DAY, late = 61, ["nearly late"] = 1 }
+  for name, seconds in pairs(lateness) do
+    queue:every_rate(0, "10d", name, nil, { missed = name == "once" and "once" or "skip" })
+    sql(("UPDATE sched_jobs SET due = due - %d WHERE handler = '%s'"):format(seconds * 1000000, name))
+    queue:handle(name, function() runs[name] = (runs[name] or 0) + 1 end, { on = "home" })
+  end
+  eventually(function() return runs.once and runs["nearly late"] and sched.stats().missed >= 6 end)
+  for _, task in ipairs(sched.tasks()) do missed[task:info().name] = task:info().missed end
+  finish(queue, "4 0 0")
+  same(runs, { once = 1, ["nearly late"] = 1 })
+  same(missed, { once = 2, skip = 3, late = 1, ["nearly late"] = 0 })
+]])
+
 it("keeps a dead occurrence, and goes on to the next", holds [[
   local queue, runs = sched.queue(WHERE), {}
   queue:every_rate(0, "1ms", "tick", { n = 1 })
