@@ -41,8 +41,9 @@
 ---@field tz? string of a calendar job, unless it needed none
 ---@field runs integer
 ---@field failures integer
+---@field missed integer runs that the `missed` option dropped, or folded into another
 ---@field attempt integer
----@field last_error any
+---@field last_error any of the last run that failed or was interrupted
 
 ---What sched raises for a cancelled task, an interrupt or a timeout. It prints as its message.
 ---@class sched.Error
@@ -120,7 +121,7 @@ function Store:update(key, change) end
 ---@field thread_name? string
 ---@field on_worker_start? fun(worker: integer)|false
 ---@field on_worker_stop? fun(worker: integer)|false
----@field decorate? (fun(job: sched.Job, options: sched.Options): sched.Job)|false
+---@field decorate? (fun(job: sched.Job, options: sched.Options): sched.Job)|false may change the options
 ---@field before_run? fun(task: sched.Task)|false
 ---@field after_run? fun(task: sched.Task, error: any)|false
 ---@field on_failure? fun(task: sched.Task, error: any)|false
@@ -134,8 +135,10 @@ function Store:update(key, change) end
 ---@class sched.Stats
 ---@field pending integer
 ---@field active integer
----@field completed integer runs, failed ones included
+---@field completed integer runs, failed and interrupted ones included
 ---@field failed integer
+---@field interrupted integer runs that a cancel or a shutdown broke off
+---@field missed integer runs that were dropped, or folded into another
 ---@field cancelled integer
 ---@field rejected integer
 ---@field workers integer
@@ -382,6 +385,7 @@ function sched.shared(name) end
 ---@return T
 function sched.const(value) end
 
+---`close` is called when the worker ends, or after both the function and the value are dropped.
 ---@generic T
 ---@param open fun(): T
 ---@param close? fun(resource: T)

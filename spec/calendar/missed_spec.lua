@@ -1,4 +1,6 @@
-local support = require "spec.executor.support".set_up(_ENV)
+local support = require "spec.executor.support"
+
+local eventually, nothing = support.eventually, support.nothing
 
 local MINUTE <const>, HOUR <const>, DAY <const> = 60, 3600, 86400
 
@@ -10,6 +12,8 @@ local function after_jump(verb, when, missed, time)
   pool.advance(0)
   return { task:info().runs, pool.stats().missed }
 end
+
+after_each(support.clean_up)
 
 describe("the count of missed runs", function()
   it("has those that a jump makes cron drop or fold", function()
