@@ -29,6 +29,14 @@ describe("the script's heap does not grow with", function()
       task:wait()
     end]])
 
+  it("sleeps, though it never asks for a collection", holds [[
+    local most = 0
+    for _ = 1, 100000 do
+      sched.sleep(0)
+      most = math.max(most, collectgarbage "count")
+    end
+    assert(most < 2000, most)]])
+
   it("hooks that are replaced", keeps_nothing [[
     local function step(i)
       sched.configure { before_run = function() return i end }
