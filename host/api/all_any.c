@@ -3,6 +3,7 @@
 
 #include "host/job/result.h"
 #include "host/job/wait.h"
+#include "host/vm/error.h"
 
 enum { LIST = 1, TIMEOUT, TASKS };
 

@@ -1,5 +1,6 @@
 #include "host/api/calendar_module.h"
 
+#include "core/base/hash.h"
 #include "core/calendar/clock_change.h"
 #include "core/pool/trigger.h"
 #include "host/api/plugin.h"

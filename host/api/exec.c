@@ -3,8 +3,8 @@
 
 #include "core/base/nanos.h"
 #include "core/process/process.h"
+#include "host/job/async_op.h"
 #include "host/job/host.h"
-#include "host/job/wait.h"
 #include "host/vm/interrupt.h"
 
 #include <errno.h>
@@ -38,14 +38,9 @@ static const struct field FIELDS[] = {
 };
 
 struct execution {
+    struct async_op op;
     struct process_request request;
     struct process *process;
-    bool is_clean_up; /* begun by a <close> handler, after the interrupt */
-
-    /* Whom to wake: the suspended job if there is one, or else the state's thread. */
-    lsched *pool;
-    lsched_id sleeper;
-    struct state *state;
 };
 
 /* ---- Arguments ---- */
@@ -176,9 +171,8 @@ static _Noreturn void raise_failure(lua_State *L, const struct process_request *
                                  : "");
 }
 
-static int push_result(lua_State *L, struct wait *wait, bool over) {
-    (void)over;
-    const struct execution *execution = wait->context;
+static int push_result(lua_State *L, struct async_op *op) {
+    const struct execution *execution = (struct execution *)op;
     const struct process_result *result = process_result(execution->process);
     if (result->failure) raise_failure(L, &execution->request, result->failure, result->error);
     lua_createtable(L, 0, 6);
@@ -194,57 +188,31 @@ static int push_result(lua_State *L, struct wait *wait, bool over) {
 
 /* ---- Waiting ---- */
 
-static void wake(void *context) {
-    const struct execution *execution = context;
-    if (execution->sleeper)
-        lsched_wake(execution->pool, execution->sleeper);
-    else
-        state_wake(execution->state);
-}
-
-static void start(lua_State *L, struct wait *wait) {
-    struct execution *execution = wait->context;
+static void start(lua_State *L, struct async_op *op) {
+    struct execution *execution = (struct execution *)op;
     struct process_request *request = &execution->request;
-    execution->state = wait->state;
-    execution->pool = wait->clock->pool;
-    execution->sleeper = wait->sleeper ? wait->sleeper->id : 0;
-    execution->is_clean_up = interrupt_pending(wait->state) != INTERRUPTION_NONE;
-    if (execution->is_clean_up) request->timeout = nanos_min(request->timeout, CLEAN_UP_TIME);
-    request->on_done = wake;
-    request->context = execution;
-    int error = process_start(wait->state->host->supervisor, request, &execution->process);
+    if (op->is_clean_up) request->timeout = nanos_min(request->timeout, CLEAN_UP_TIME);
+    request->on_done = async_op_complete;
+    request->context = op;
+    int error = process_start(state_of(L)->host->supervisor, request, &execution->process);
     if (error) raise_failure(L, request, PROCESS_CANNOT_START, error);
 }
 
-static void stop(struct wait *wait) {
-    struct execution *execution = wait->context;
-    if (!execution->is_clean_up) process_stop(execution->process);
+static bool cancel(struct async_op *op) {
+    process_stop(((struct execution *)op)->process);
+    return false;
 }
 
-static bool has_exited(struct wait *wait) {
-    const struct execution *execution = wait->context;
-    return process_result(execution->process) != NULL;
+static void close_execution(struct async_op *op) {
+    struct process *process = ((struct execution *)op)->process;
+    if (process) process_release(process);
 }
-
-static int end_execution(lua_State *L) {
-    struct execution *execution = lua_touserdata(L, 1);
-    if (execution->process) process_release(execution->process);
-    execution->process = NULL;
-    return 0;
-}
-
-static const struct box_type EXECUTION_BOX = {end_execution, 0};
-static const struct async_op PROGRAM = {start, stop};
 
 int api_exec(lua_State *L) {
+    static const struct async_op_type EXECUTION = {sizeof(struct execution), start, cancel,
+                                                   push_result, close_execution};
     struct process_request request = check_request((struct call){L, NAME});
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
-    struct execution *execution = box_scoped(L, sizeof *execution, &EXECUTION_BOX);
+    struct execution *execution = async_op_new(L, &EXECUTION);
     execution->request = request;
-    struct wait *wait = wait_begin(L, api_scheduler(L), LSCHED_NEVER, 0);
-    wait->is_over = has_exited;
-    wait->finish = push_result;
-    wait->async_op = &PROGRAM;
-    wait->context = execution;
-    return wait_run(L, wait);
+    return async_op_await(L, &execution->op, api_scheduler(L));
 }

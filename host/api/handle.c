@@ -5,6 +5,7 @@
 #include "host/job/result.h"
 #include "host/job/task_description.h"
 #include "host/job/wait.h"
+#include "host/vm/error.h"
 
 static struct job *check_job(lua_State *L) {
     return shareable_check(L, 1, &JOB_TYPE);
@@ -75,7 +76,7 @@ static int finish_get(lua_State *L, struct wait *wait, bool over) {
 }
 
 static struct wait *wait_for(struct call call, struct job *job, lsched_nanos timeout) {
-    const struct activation *current = state_of(call.L)->current;
+    const struct activation *current = state_current(state_of(call.L));
     if (timeout == LSCHED_NEVER && current && current->job == job)
         call_error(call, "task \"%s\" would wait for itself for ever", job->name->bytes);
     struct wait *wait = wait_begin(call.L, job->scheduler, timeout, 1);

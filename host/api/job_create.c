@@ -5,8 +5,10 @@
 #include "host/dispatch/dispatch.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/closure_template.h"
 #include "host/job/host.h"
 #include "host/job/job_name.h"
+#include "host/job/job_table.h"
 
 /* ---- Jobs scheduled by jobs ---- */
 
@@ -52,7 +54,8 @@ static bool needs_plan(const struct job_request *request, struct job_spec *spec)
 static struct job *create(const struct job_request *request, const struct job_spec *spec,
                           struct text *name, const struct template_values *values) {
     size_t tail = needs_extra(request, spec) ? TAIL_WITH_EXTRA : values->size;
-    struct job *job = job_new(request->call.L, spec->home, spec->scheduler, name, tail);
+    struct job *job = job_new(request->call.L, spec->home->job_table->arena, spec->home,
+                              spec->scheduler, name, tail);
     job->kind = (uint8_t)request->kind;
     job->asked_home = spec->options.on == ON_HOME;
     if (job->asked_home) job->stage = STAGE_HOME;
@@ -80,7 +83,7 @@ static void set_up(struct job *job, const struct job_request *request, struct jo
         raise_no_memory(L);
     if (plans) dispatch_at_call(L, job, request->function, options->on == ON_WORKER);
     if (spec->cached_plan) dispatch_cached(job, spec->cached_plan);
-    if (job->home->current) make_room_for_child(L, job->home->current, job);
+    if (state_current(job->home)) make_room_for_child(L, state_current(job->home), job);
 }
 
 /* Gives the handle its function, unless there is a template, and its name. Returns a default name.
@@ -98,7 +101,7 @@ static struct text *label_handle(const struct job_request *request, const struct
     else if (closure_template && closure_template->call_line == job_name_call_line(L))
         name = template_push_name(L, closure_template);
     else
-        name = job_name_push_default(L, &spec->home->names, request->function);
+        name = job_name_push_default(L, spec->home->names, request->function);
     lua_setiuservalue(L, handle, HANDLE_NAME_OR_FINALISER);
     return name;
 }
@@ -106,13 +109,13 @@ static struct text *label_handle(const struct job_request *request, const struct
 struct job *job_create(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
     struct state *home = spec->home;
-    job_table_push_blank(L, &home->job_table);
+    job_table_push_blank(L, home->job_table);
     int handle = lua_gettop(L);
 
     bool may_use_template = !needs_extra(request, spec) && spec->options.on != ON_WORKER;
     struct template_values values;
     struct closure_template *closure_template =
-        may_use_template ? template_find(L, &home->templates, request->function, &values) : NULL;
+        may_use_template ? template_find(L, home->templates, request->function, &values) : NULL;
     bool plans = false;
     spec->cached_plan = NULL;
     /* A value of its own is no library. Otherwise finalisers may run, so it is found again. */
@@ -120,7 +123,7 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
         plans = needs_plan(request, spec);
         may_use_template &= !plans;
         closure_template = may_use_template && closure_template
-                               ? template_find(L, &home->templates, request->function, &values)
+                               ? template_find(L, home->templates, request->function, &values)
                                : NULL;
         if (may_use_template && !closure_template)
             closure_template = template_consider(L, home, request->function, &values);
@@ -129,7 +132,7 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
 
     /* If furnishing the job can run Lua code, that may itself schedule. */
     struct shareable **owner = plans || request->new_trigger ? shareable_new_handle(L, &JOB_TYPE)
-                                                             : &home->job_table.unfinished;
+                                                             : &home->job_table->unfinished;
     struct text *name = label_handle(request, spec, handle, closure_template);
     if (*owner) shareable_release(*owner);
     *owner = NULL;
@@ -142,7 +145,7 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
     job_table_enter(L, handle, job, closure_template);
     *owner = NULL;
 
-    if (home->current) adopt_child(home->current, job);
+    if (state_current(home)) adopt_child(state_current(home), job);
     if (lua_gettop(L) > handle) lua_settop(L, handle);
     return job;
 }

@@ -18,10 +18,10 @@ int api_log(lua_State *L) {
     record.message = luaL_tolstring(L, 2, &record.length);
     lua_pushvalue(L, 3);
     const struct state *state = state_of(L);
-    const struct activation *current = state->current;
+    const struct activation *current = state_current(state);
     if (current) {
         record.task = current->job->name;
-        record.attempt = current->job->options ? current->job->options->attempt : 1;
+        record.attempt = job_attempt(current->job);
     }
     log_submit(&state->host->setup, &record);
     return 0;

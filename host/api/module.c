@@ -2,8 +2,10 @@
 
 #include "host/api/api.h"
 #include "host/copy/library.h"
+#include "host/dispatch/dispatch_run.h"
+#include "host/job/host_lifecycle.h"
+#include "host/job/state_lifecycle.h"
 #include "host/vm/interrupt.h"
-#include "host/vm/stdlib_overrides.h"
 
 static const char MODULE = 0;
 
@@ -70,8 +72,8 @@ void api_push_table(lua_State *L) {
 static struct host *start_host(lua_State *L, const struct host_setup *setup) {
     /* An earlier try may have run out of memory half-way. */
     struct state *state = state_find(L);
-    struct host *host = state ? state->host : host_open(L, setup);
-    stdlib_override(L, &host->root);
+    struct host *host = state ? state->host : host_open(L, setup, &DISPATCHER);
+    state_override_stdlib(L, host->root);
     host->open_module = luaopen_sched;
     return host;
 }

@@ -85,11 +85,8 @@ struct job_options *job_options_new(lua_State *L, const struct options *options,
                                     enum lsched_kind kind) {
     if (!options->timeout && options->attempts == 1 && kind != LSCHED_RECURRING) return NULL;
     struct job_options *made = allocate(L, sizeof *made);
-    *made = (struct job_options){.timeout = options->timeout,
-                                 .attempts = (uint32_t)options->attempts,
-                                 .retry_delay = options->retry_delay,
-                                 .max_retry_delay = options->max_retry_delay,
-                                 .retry_factor = options->retry_factor,
-                                 .attempt = 1};
+    *made = (struct job_options){{(uint32_t)options->attempts, 1, options->retry_delay,
+                                  options->max_retry_delay, options->retry_factor},
+                                 {.limit = options->timeout}};
     return made;
 }

@@ -1,6 +1,8 @@
 /* What happens to a task that its scheduler has no room for, or is shut down to. */
 #include "host/api/api.h"
 
+#include "host/dispatch/dispatch_run.h"
+#include "host/job/hooks.h"
 #include "host/job/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
@@ -23,7 +25,7 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     *task = (struct lsched_task){.fn = task->fn,
                                  .data = job,
                                  .release = task->release,
-                                 .place = job->home->place,
+                                 .place = job->home->vm.place,
                                  .chore = true};
     return job_schedule(job, task);
 }
@@ -61,7 +63,7 @@ int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
         if (status == LSCHED_OK) return wait_for_run(L, job);
     }
 
-    job_release(job);
+    dispatch_release(job);
     bool refused = status == LSCHED_FULL || status == LSCHED_SHUT_DOWN;
     if (refused && policy != REJECT_ABORT) return 1;
     if (!refused || !hooks_push(L, scheduler, HOOK_ON_REJECT))

@@ -4,8 +4,11 @@
 #include "core/base/nanos.h"
 #include "host/api/calendar.h"
 #include "host/api/job_create.h"
+#include "host/dispatch/dispatch_run.h"
+#include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_name.h"
+#include "host/job/job_table.h"
 #include "host/job/reload_hooks.h"
 #include "host/job/run.h"
 
@@ -36,14 +39,14 @@ static void decorate(const struct job_request *request, struct scheduler *schedu
 static void read_spec(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
     struct scheduler *scheduler = spec->scheduler = api_scheduler(L);
-    struct state *root = &scheduler->host->root;
-    struct state *state = spec->home = L == root->main ? root : state_of(L);
+    struct state *root = scheduler->host->root;
+    struct state *state = spec->home = L == root->vm.main ? root : state_of(L);
     check_callable(request->call, request->function, "the job");
     int options = request->function + 1, given = lua_gettop(L);
     if (given > options)
         call_error(request->call, "too many arguments; a job takes what it needs by capturing it");
     if (given < options) lua_pushnil(L);
-    if (!state->L) call_error(request->call, "this worker is stopping");
+    if (!state->vm.L) call_error(request->call, "this worker is stopping");
     if (state->scheduler && state->scheduler != scheduler)
         call_error(request->call, "a job on a worker cannot schedule on another scheduler; give "
                                   "this job on = \"home\"");
@@ -59,20 +62,20 @@ static void read_spec(const struct job_request *request, struct job_spec *spec) 
                  request->on_calendar, scheduler, &spec->options);
     spec->name = spec->options.name;
     if (decorated && !spec->name) {
-        job_name_push_default(L, &state->names, spec->undecorated);
+        job_name_push_default(L, state->names, spec->undecorated);
         spec->name = lua_gettop(L);
     }
 }
 
 static void describe_task(const struct job_request *request, const struct job_spec *spec,
                           struct job *job, struct lsched_task *task) {
-    static const struct lsched_task JOB = {.fn = run_job, .release = job_release};
+    static const struct lsched_task JOB = {.fn = dispatch_run, .release = dispatch_release};
     memcpy(task, &JOB, sizeof *task);
     task->data = job;
     task->kind = request->kind;
     task->delay = request->delay;
     task->period = request->period;
-    task->place = job->stage > STAGE_HOME ? LSCHED_ANY : spec->home->place;
+    task->place = job->stage > STAGE_HOME ? LSCHED_ANY : spec->home->vm.place;
     if (spec->home->host->dry_run) task->place = LSCHED_HOME;
     if (request->new_trigger) return; /* which applies the rest */
     task->missed = (enum lsched_missed)spec->options.missed;

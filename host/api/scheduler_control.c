@@ -3,6 +3,8 @@
 
 #include "core/base/nanos.h"
 #include "host/job/activation.h"
+#include "host/job/hooks.h"
+#include "host/job/job_control.h"
 #include "host/job/job_table.h"
 #include "host/job/timeout.h"
 
@@ -16,7 +18,7 @@ int api_now(lua_State *L) {
 int api_worker(lua_State *L) {
     const struct state *state = state_of(L);
     if (state->scheduler)
-        lua_pushinteger(L, state->place);
+        lua_pushinteger(L, state->vm.place);
     else
         lua_pushnil(L);
     return 1;
@@ -96,7 +98,7 @@ static int push_handles(lua_State *L, struct job_list *jobs, bool running_too) {
 
 int api_shutdown_now(lua_State *L) {
     struct scheduler *scheduler = api_scheduler(L);
-    const struct activation *caller = state_of(L)->current;
+    const struct activation *caller = state_current(state_of(L));
     struct job_list *jobs = box_scoped(L, sizeof *jobs, &LIST_BOX);
     scheduler_stop(scheduler, jobs, true, caller ? caller->job : NULL);
     if (!lsched_is_idle(scheduler->pool) && !scheduler->virtual_clock)

@@ -2,8 +2,10 @@
 #include "host/api/api.h"
 
 #include "host/analysis/plan.h"
+#include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
+#include "host/job/scheduler_lifecycle.h"
 
 #include <string.h>
 

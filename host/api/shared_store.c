@@ -1,4 +1,6 @@
 /* sched.shared: named tables in C memory that every state sees. Each operation is atomic. */
+#include "host/api/shared_store.h"
+
 #include "host/api/api.h"
 
 #include "host/copy/describe.h"
@@ -238,9 +240,9 @@ static int update(lua_State *L) {
         box_unwind(L, 3);
         lua_pushvalue(L, 3);
         version = push_stored(L, store, &key);
-        state->updating++;
+        state->waits.updating++;
         int status = lua_pcall(L, 1, 1, 0);
-        state->updating--;
+        state->waits.updating--;
         if (status != LUA_OK) return lua_error(L);
         if (!put(call, store, &key, 4, &version)) continue;
         lua_pushvalue(L, 4);
@@ -299,11 +301,19 @@ static void sweep_store(const void *node, VISIT visit, void *host) {
     pthread_mutex_unlock(&store->lock);
 }
 
-static void close_stores(struct stores *stores, const struct host *host) {
-    if (host)
-        twalk_r(stores->by_name, sweep_store, (void *)host);
-    else
-        tdestroy(stores->by_name, close_store);
+/* Made by a host's first use of a store. `own` serves unless its setup came with others. */
+struct host_stores {
+    struct extension base;
+    struct stores own;
+};
+
+static void leave_stores(struct extension *extension) {
+    struct stores *lasting = extension->host->setup.stores;
+    tdestroy(((struct host_stores *)extension)->own.by_name, close_store);
+    if (!lasting) return;
+    pthread_mutex_lock(&lasting->lock);
+    twalk_r(lasting->by_name, sweep_store, extension->host);
+    pthread_mutex_unlock(&lasting->lock);
 }
 
 static const struct shareable_type STORE_TYPE = {
@@ -345,7 +355,6 @@ static struct store *find_or_create(struct stores *stores, const struct key *nam
     store->name = (struct key){name->value, memcpy(store->bytes, name->bytes, name->value.length)};
     store->base = (struct shareable){.type = &STORE_TYPE, .references = 1};
     pthread_mutex_init(&store->lock, NULL);
-    stores->close = close_stores;
     if (!tsearch(store, &stores->by_name, compare_keys)) {
         destroy_store(&store->base);
         return NULL;
@@ -358,12 +367,16 @@ int api_shared(lua_State *L) {
     struct call call = {L, "sched.shared"};
     if (lua_type(L, 1) != LUA_TSTRING) call_error(call, "the store's name must be a string");
     struct key name = check_key(call, 1);
-    struct stores *stores = state_of(L)->host->setup.stores;
+    static const struct extension_type STORES = {sizeof(struct host_stores), .stop = leave_stores};
+    struct host_stores *ours = host_extension(state_of(L)->host, &STORES);
+    if (!ours) raise_no_memory(L);
+    struct stores *stores = ours->base.host->setup.stores;
+    pthread_mutex_t *lock = stores ? &stores->lock : &ours->base.lock;
     struct shareable **handle = shareable_new_handle(L, &STORE_TYPE);
-    pthread_mutex_lock(&stores->lock);
-    struct store *store = find_or_create(stores, &name);
+    pthread_mutex_lock(lock);
+    struct store *store = find_or_create(stores ? stores : &ours->own, &name);
     if (store) shareable_retain(*handle = &store->base);
-    pthread_mutex_unlock(&stores->lock);
+    pthread_mutex_unlock(lock);
     if (!store) raise_no_memory(L);
     if (!shareable_push_known(L, &store->base)) shareable_remember(L, -1);
     return 1;

@@ -54,7 +54,7 @@ static void park(lua_State *L, struct wait *wait) {
 int api_run(lua_State *L) {
     struct scheduler *scheduler = api_scheduler(L);
     struct state *state = state_of(L);
-    if (state->current || state->scheduler || state->nesting)
+    if (state_current(state) || state->scheduler || state->waits.nesting)
         call_error((struct call){L, "sched.run"},
                    "a job cannot wait for every task; use task:get or sched.all");
     struct wait *wait = wait_begin(L, scheduler, LSCHED_NEVER, 0);
@@ -75,7 +75,7 @@ int api_poll(lua_State *L) {
     lsched_nanos budget =
         lua_isnoneornil(L, 1) ? LSCHED_NEVER : check_duration(call, 1, "the budget");
     struct state *state = state_of(L);
-    if (state->current || state->scheduler)
+    if (state_current(state) || state->scheduler)
         return wait_run(L, wait_begin(L, api_scheduler(L), 0, 0));
     wait_poll(L, state, budget);
     return 0;
@@ -106,6 +106,6 @@ int api_await_termination(lua_State *L) {
     struct wait *wait = wait_begin(L, api_scheduler(L), timeout, 0);
     wait->is_over = is_terminated_or_abandoned;
     wait->finish = finish_await;
-    wait->must_poll = wait->state->current != NULL;
+    wait->must_poll = state_current(wait->state) != NULL;
     return wait_run(L, wait);
 }

@@ -4,6 +4,7 @@
 #include "host/api/calendar.h"
 #include "host/command/layout.h"
 #include "host/dispatch/dispatch.h"
+#include "host/job/job_table.h"
 #include "host/job/task_description.h"
 
 static const unsigned char REPORT[] = {
@@ -105,7 +106,7 @@ static void report(lua_State *L, struct state *root, bool live) {
     layout_load(L, REPORT, sizeof REPORT, "=sched.report");
     lua_newtable(L);
     lua_Integer rows = 0;
-    FOR_EACH_JOB(job, &root->job_table) {
+    FOR_EACH_JOB(job, root->job_table) {
         if (job->outcome != OUTCOME_NONE) continue;
         push_job_row(L, job);
         lua_rawseti(L, -2, ++rows);
@@ -122,7 +123,7 @@ int check_script(lua_State *L, struct host *host, const struct invocation *invoc
     static const struct dry_run DRY_RUN = {report, note_request};
     host->dry_run = &DRY_RUN;
     load_and_call(L, host, invocation);
-    if (!host->dry_run_done) report(L, &host->root, false);
+    if (!host->dry_run_done) report(L, host->root, false);
     lua_pushboolean(L, true);
     return 1;
 }

@@ -3,6 +3,7 @@
 #include "host/base/interpreter.h"
 #include "host/command/log/logger.h"
 #include "host/job/scheduler.h"
+#include "host/job/scheduler_lifecycle.h"
 #include "host/vm/interrupt.h"
 
 #include <string.h>
@@ -52,7 +53,7 @@ struct host *load_host(lua_State *L, const struct invocation *invocation, struct
                                .observer = invocation->observer,
                                .stores = stores};
     struct host *host = script_set_up(L, &setup, script_path(invocation));
-    interrupt_claim_thread(&host->root);
+    interrupt_claim_thread(&host->root->vm);
     set_arguments(L, invocation);
     host->default_scheduler->grace = invocation->grace;
     if (invocation->workers >= 0) scheduler_resize(host->default_scheduler, invocation->workers);

@@ -1,8 +1,12 @@
 #include "host/dispatch/batch.h"
 
 #include "host/analysis/plan.h"
+#include "host/dispatch/dispatch_state.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/closure_template.h"
+#include "host/job/job_control.h"
+#include "host/job/job_table.h"
 #include "host/job/scheduler.h"
 
 #include <stdlib.h>
@@ -16,7 +20,7 @@ enum { RUNS_PER_WORKER = 16, LOOK_AHEAD = 8 };
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
-    if (held && lsched_move(job->scheduler->pool, job->id, job->home->place) == LSCHED_NO_MEMORY)
+    if (held && lsched_move(job->scheduler->pool, job->id, job->home->vm.place) == LSCHED_NO_MEMORY)
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
 }
 
@@ -30,7 +34,7 @@ static int end_batch(lua_State *L) {
         keep_home(member->job, true);
     }
     for (uint32_t i = 0; i < batch->reasons.count; i++) text_release(batch->reasons.items[i]);
-    if (batch->state) batch->state->planning--;
+    if (batch->state) batch->state->job_table->planning--;
     free(batch->pinned_groups);
     free(batch->members.items);
     free(batch->candidates.items);
@@ -47,8 +51,8 @@ struct batch *batch_begin(lua_State *L, struct state *state, struct scheduler *s
     batch->state = state;
     batch->scheduler = scheduler;
     batch->box = lua_gettop(L);
-    batch->serial = ++state->batches;
-    state->planning++;
+    batch->serial = ++state->dispatch->batches;
+    state->job_table->planning++;
     return batch;
 }
 
@@ -204,8 +208,8 @@ static bool needs_worker_now(const struct candidate *verdict) {
  * in memory slow each other down from different workers. */
 static uint32_t next_worker(struct batch *batch) {
     uint32_t run = batch->group_count / (RUNS_PER_WORKER * (uint32_t)batch->workers) + 1;
-    if (batch->groups_placed++ % run == 0) batch->state->last_worker++;
-    return (batch->state->last_worker - 1) % (uint32_t)batch->workers + 1;
+    if (batch->groups_placed++ % run == 0) batch->state->dispatch->last_worker++;
+    return (batch->state->dispatch->last_worker - 1) % (uint32_t)batch->workers + 1;
 }
 
 static void do_nothing(void *data, struct lsched_run *run) {
@@ -216,7 +220,7 @@ static void do_nothing(void *data, struct lsched_run *run) {
  * has failed to start, groups share those that have. 0 if there are none. */
 static uint32_t next_started_worker(struct batch *batch) {
     bool may_start = !batch->short_of_threads;
-    for (int tries = 0; tries < batch->workers; tries++, batch->state->last_worker++) {
+    for (int tries = 0; tries < batch->workers; tries++, batch->state->dispatch->last_worker++) {
         uint32_t worker = next_worker(batch);
         if (batch->pinned_groups[worker - 1]) return worker;
         if (!may_start) continue;
@@ -328,7 +332,7 @@ void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage st
     struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, originals))->snapshot;
     bool parking = stage == STAGE_AWAY && !batch->state->scheduler;
     /* Read once, since from here on a finaliser can schedule more. */
-    size_t room = parking ? batch->state->job_table.live : 0;
+    size_t room = parking ? batch->state->job_table->live : 0;
     void **list = lua_newuserdatauv(L, room * sizeof *list, 0);
     prepare_places(L, batch, snapshot);
     copy_keep(L, originals, false);

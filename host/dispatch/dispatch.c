@@ -6,8 +6,10 @@
 #include "host/copy/describe.h"
 #include "host/copy/library_catalog.h"
 #include "host/dispatch/batch.h"
+#include "host/dispatch/dispatch_state.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/result.h"
 #include "host/job/scheduler.h"
@@ -42,7 +44,7 @@ void dispatch_cached(struct job *job, struct snapshot *cached_plan) {
 
 void dispatch_at_call(lua_State *L, struct job *job, int function, bool must) {
     int top = lua_gettop(L);
-    const struct activation *parent = job->home->current;
+    const struct activation *parent = state_current(job->home);
     struct candidate verdict = {.periodic = job->kind != LSCHED_ONCE};
     struct plan_request request = {.candidates = &verdict,
                                    .count = 1,
@@ -85,7 +87,7 @@ static const struct snapshot *inherited_snapshot(const struct job *job) {
 void dispatch_stop_gathering(struct state *state, struct lsched_run *run) {
     run->outcome = run->resumed ? LSCHED_SUSPENDED : LSCHED_DEFERRED;
     run->resume_at = run->due;
-    state->gathering->stopped = true;
+    state->dispatch->gathering->stopped = true;
 }
 
 static bool note_due(struct job *job, const struct lsched_run *run) {
@@ -95,7 +97,7 @@ static bool note_due(struct job *job, const struct lsched_run *run) {
 }
 
 void dispatch_gather(struct state *state, struct job *job, struct lsched_run *run) {
-    struct gathering *gathering = state->gathering;
+    struct gathering *gathering = state->dispatch->gathering;
     dispatch_stop_gathering(state, run);
     if (run->resumed || job->stage != STAGE_UNPLACED ||
         inherited_snapshot(job) != inherited_snapshot(gathering->first) || !note_due(job, run) ||
@@ -122,9 +124,9 @@ static int lend(lua_State *L) {
     batch_add(gathering->batch, first, (struct candidate){0}, false);
     for (lsched_nanos now = lsched_now(pool); !gathering->stopped;) {
         batch_reserve(L, gathering->batch);
-        state->gathering = gathering;
+        state->dispatch->gathering = gathering;
         gathering->stopped |= !lsched_serve(pool, gathering->place, now);
-        state->gathering = NULL;
+        state->dispatch->gathering = NULL;
     }
 
     /* The children of a job see the libraries as that job did. */
@@ -147,8 +149,9 @@ static int park_again(lua_State *L) {
 /* A periodic job that had a run on a worker when the script parked leaves for good once it is back.
  */
 static bool leaves_late(struct state *state, struct job *job) {
-    if (!state->parked || state->current || state->parked_with_snapshot_run != job->scheduler ||
-        job->kind == LSCHED_ONCE || job->born_in_job)
+    if (!state->waits.parked || state_current(state) ||
+        state->dispatch->parked_with_run_out != job->scheduler || job->kind == LSCHED_ONCE ||
+        job->born_in_job)
         return false;
     state_attempt(state, park_again, job, "copy a job to a worker");
     return job->stage != STAGE_UNPLACED;
@@ -182,7 +185,7 @@ static void add_to_parked(lua_State *L, struct batch *batch, struct job *job, bo
         ours && !at_home && lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HELD);
     if (!recalled && job->stage == STAGE_EARLY) return;
     if (ours && !recalled && job->stage == STAGE_LENT)
-        batch->state->parked_with_snapshot_run = batch->scheduler;
+        batch->state->dispatch->parked_with_run_out = batch->scheduler;
     bool untouchable = !ours || (!at_home && !recalled);
     /* A child can share the local variables of a run that is waiting, and those cannot be seen. */
     bool stays = untouchable || job->asked_home || suspended || (job->born_in_job && any_suspended);
@@ -202,7 +205,7 @@ static void add_hooks(lua_State *L, struct batch *batch) {
 }
 
 static bool has_free_job(const struct state *state, const struct scheduler *scheduler) {
-    FOR_EACH_JOB(job, &state->job_table) {
+    FOR_EACH_JOB(job, state->job_table) {
         if (job->scheduler == scheduler && !job->asked_home) return true;
     }
     return false;
@@ -210,7 +213,7 @@ static bool has_free_job(const struct state *state, const struct scheduler *sche
 
 static bool has_suspended_job(const struct state *state) {
     if (!host_is_running_jobs(state->host)) return false;
-    FOR_EACH_JOB(job, &state->job_table) {
+    FOR_EACH_JOB(job, state->job_table) {
         if (is_at_home(job) && job->running_in) return true;
     }
     return false;
@@ -223,7 +226,7 @@ static struct batch *plan_all(lua_State *L, struct state *state, struct schedule
     if (!has_free_job(state, scheduler)) return NULL;
     bool any_suspended = has_suspended_job(state);
     struct batch *batch = batch_begin(L, state, scheduler);
-    FOR_EACH_JOB(job, &state->job_table) add_to_parked(L, batch, job, any_suspended);
+    FOR_EACH_JOB(job, state->job_table) add_to_parked(L, batch, job, any_suspended);
     if (batch->members.count == 0) return NULL;
     add_hooks(L, batch);
     batch_plan(L, batch, 0, live);
@@ -232,7 +235,7 @@ static struct batch *plan_all(lua_State *L, struct state *state, struct schedule
 
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
     int top = lua_gettop(L);
-    state->parked_with_snapshot_run = NULL;
+    state->dispatch->parked_with_run_out = NULL;
     struct batch *batch = plan_all(L, state, scheduler, false);
     if (batch) batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
     box_unwind(L, top);

@@ -16,7 +16,8 @@ void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
 void dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
 
-/* While `state->gathering` is set, every job that the core offers goes here in place of running. */
+/* While `state->dispatch->gathering` is set, every job that the core offers goes here in place of
+ * running. */
 void dispatch_gather(struct state *state, struct job *job, struct lsched_run *run);
 
 /* The same, for a chore that runs the script's code: it is put off until the gathering is over. */

@@ -5,8 +5,10 @@
 #include "host/copy/pack.h"
 #include "host/copy/unpack.h"
 #include "host/job/host.h"
+#include "host/job/job_control.h"
 #include "host/job/result.h"
 #include "host/job/scheduler.h"
+#include "host/job/worker.h"
 #include "host/vm/log.h"
 
 #include <stdlib.h>
@@ -182,7 +184,7 @@ static void travel(void *data, struct lsched_run *run) {
                                             pinned_group, "write a task's changes back");
     if (succeeded && !run->resumed && pinned_group->changes &&
         pinned_group->changes->roots.count > 0) {
-        succeeded = lsched_move(run->pool, run->id, pinned_group->home->place) == LSCHED_OK;
+        succeeded = lsched_move(run->pool, run->id, pinned_group->home->vm.place) == LSCHED_OK;
         if (succeeded) run->outcome = LSCHED_SUSPENDED;
         if (!succeeded)
             log_printf(&pinned_group->scheduler->host->setup, LSCHED_LOG_ERROR, pinned_group->name,

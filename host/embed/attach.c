@@ -1,6 +1,7 @@
 /* A scheduler in a Lua state that the application owns. */
 #include "host/api/module.h"
 #include "host/job/host.h"
+#include "host/job/host_lifecycle.h"
 #include "host/job/poll_fd.h"
 #include "host/job/wait.h"
 
@@ -33,7 +34,7 @@ static int poll_home(lua_State *L) {
 
 enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget) {
     const struct state *state = state_find(L);
-    if (!state || state->current || state->scheduler) return LSCHED_INVALID;
+    if (!state || state_current(state) || state->scheduler) return LSCHED_INVALID;
     return protect(L, poll_home, &budget);
 }
 

@@ -2,6 +2,8 @@
 #include "core/base/nanos.h"
 #include "host/base/interpreter.h"
 #include "host/embed/script.h"
+#include "host/job/host_lifecycle.h"
+#include "host/job/scheduler.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 
@@ -50,7 +52,7 @@ static int run(lua_State *L) {
 static void *thread_main(void *argument) {
     lsched_script *script = argument;
     lua_State *L = script->L;
-    interrupt_claim_thread(&script->host->root);
+    interrupt_claim_thread(&script->host->root->vm);
     lua_pushcfunction(L, run);
     lua_pushlightuserdata(L, script);
     lua_rotate(L, 1, 2);
@@ -58,7 +60,7 @@ static void *thread_main(void *argument) {
         report(script, lua_isstring(L, -1) ? lua_tostring(L, -1) : "the script failed");
         host_stop(script->host, true);
     }
-    interrupt_release_thread(&script->host->root);
+    interrupt_release_thread(&script->host->root->vm);
 
     pthread_mutex_lock(&script->lock);
     script->finished = true;

@@ -2,6 +2,7 @@
 
 #include "host/api/api.h"
 #include "host/api/module.h"
+#include "host/job/host_lifecycle.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/stdlib_overrides.h"
 
@@ -57,8 +58,8 @@ bool script_call(lua_State *L, struct host *host) {
     lua_insert(L, -2);
     bool returned = lua_pcall(L, 0, 0, -2) == LUA_OK;
     /* From here on a signal must let the runs finish, not interrupt the wait for them. */
-    host->root.parked++;
-    bool interrupted = atomic_exchange(&host->root.script_interrupted, false);
+    host->root->waits.parked++;
+    bool interrupted = interrupt_forget_script(&host->root->vm);
     lua_remove(L, returned ? -1 : -2);
     if (!returned && interrupted) lua_pop(L, 1);
     return returned || interrupted;
@@ -80,7 +81,7 @@ bool script_finish(lua_State *L, struct host *host) {
         shareable_bind(L, api_run, CALL_PLAIN);
         /* Only a signal that was already on its way to the script can raise here harmlessly. */
         if (lua_pcall(L, 0, 0, 0) == LUA_OK) continue;
-        if (!atomic_exchange(&host->root.script_interrupted, false)) lua_error(L);
+        if (!interrupt_forget_script(&host->root->vm)) lua_error(L);
         lua_pop(L, 1);
     }
     uint64_t uncollected = host->uncollected;
@@ -90,6 +91,6 @@ bool script_finish(lua_State *L, struct host *host) {
 }
 
 void script_stop(struct host *host, bool interrupt_runs) {
-    if (!host->root.parked) interrupt_script(&host->root);
+    if (!host->root->waits.parked) interrupt_script(&host->root->vm);
     host_stop(host, interrupt_runs);
 }

@@ -1,7 +1,6 @@
 #include "host/job/activation.h"
 
 #include "host/copy/copy.h"
-#include "host/dispatch/pinned_group.h"
 
 #include <stdlib.h>
 
@@ -31,7 +30,7 @@ static const struct box_type ACTIVATION_BOX = {free_activation, 1};
 void activation_create(lua_State *L, struct state *state) {
     struct activation *activation = box_new(L, sizeof *activation, &ACTIVATION_BOX);
     activation->state = state;
-    activation->innermost = activation->thread = lua_newthread(L);
+    activation->interruptible.innermost = activation->thread = lua_newthread(L);
     lua_setiuservalue(L, -2, 1);
     activation->reference = luaL_ref(L, LUA_REGISTRYINDEX);
     activation_recycle(activation, true);
@@ -40,16 +39,16 @@ void activation_create(lua_State *L, struct state *state) {
 void activation_recycle(struct activation *activation, bool reusable) {
     struct state *state = activation->state;
     forget_children(activation);
-    if (!reusable || state->spare_count >= MAX_SPARES) {
-        luaL_unref(state->L, LUA_REGISTRYINDEX, activation->reference);
+    if (!reusable || state->activations->spare_count >= MAX_SPARES) {
+        luaL_unref(state->vm.L, LUA_REGISTRYINDEX, activation->reference);
         return;
     }
     lua_settop(activation->thread, 0);
     activation->children_stay = false;
-    activation->interrupted_at = 0;
-    activation->next_spare = state->spare_activations;
-    state->spare_activations = activation;
-    state->spare_count++;
+    activation->interruptible.raised_at = 0;
+    activation->next_spare = state->activations->spares;
+    state->activations->spares = activation;
+    state->activations->spare_count++;
 }
 
 void activation_push_thread(lua_State *L, const struct activation *activation) {
@@ -61,7 +60,7 @@ void activation_push_thread(lua_State *L, const struct activation *activation) {
 struct parent_captures activation_parent_captures(const struct activation *activation) {
     struct job *job = activation->job;
     if (!activation->on_copy && job->extra->parent_captures) return *job->extra->parent_captures;
-    return (struct parent_captures){job->captures, !activation->on_copy, pinned_group_of(job)};
+    return (struct parent_captures){job->captures, !activation->on_copy, job->extra->pinned_group};
 }
 
 static int swap_patches(lua_State *L, bool applying) {

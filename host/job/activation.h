@@ -5,6 +5,7 @@
 #include "host/job/job.h"
 
 struct activation {
+    struct interruptible interruptible;
     struct state *state;
     lua_State *thread;
     int reference; /* in the registry, of the userdata that this is */
@@ -20,9 +21,15 @@ struct activation {
     /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */
     VECTOR(struct job *) children;
     bool children_stay;
+};
 
-    _Atomic(lua_State *) innermost; /* the coroutine to interrupt; read by the signal handler */
-    lsched_nanos interrupted_at;
+/* What a state keeps so that its next run starts quickly. */
+struct activations {
+    struct activation *spares;
+    int spare_count;
+    struct snapshot *hot;   /* observed: the last one that a job ran from */
+    lua_State *hot_objects; /* holds its copy's objects, and never runs */
+    bool hot_patched;
 };
 
 /* Takes over the reference. `traceback` may be NULL. */

@@ -92,8 +92,7 @@ static bool fits(lua_State *L, const struct closure_template *closure_template, 
 /* ---- Instantiating ---- */
 
 void templates_open(lua_State *L, struct templates *templates) {
-    templates->spare = lua_newthread(L);
-    luaL_ref(L, LUA_REGISTRYINDEX);
+    templates->spare = new_anchored_thread(L);
     templates_forget(templates);
 }
 
@@ -196,9 +195,9 @@ static struct closure_template *create(lua_State *L, struct state *state, int fu
     if (upvalues >= MAX_UPVALUES) return NULL;
     bool constant[MAX_UPVALUES];
     constancy_find(L, function, constant);
-    struct text *name = job_name_push_default(L, &state->names, function);
+    struct text *name = job_name_push_default(L, state->names, function);
 
-    struct closure_template **link = link_for(&state->templates, prototype_of(L, function));
+    struct closure_template **link = link_for(state->templates, prototype_of(L, function));
     retire(L, link);
     struct closure_template *closure_template =
         allocate(L, sizeof *closure_template + upvalues * sizeof *closure_template->upvalue);
@@ -241,12 +240,12 @@ struct closure_template *template_consider(lua_State *L, struct state *state, in
                                            struct template_values *values) {
     if (!is_lua_function(L, function)) return NULL;
     const void *prototype = prototype_of(L, function);
-    struct bucket *bucket = &state->templates.buckets[bucket_of(prototype)];
+    struct bucket *bucket = &state->templates->buckets[bucket_of(prototype)];
     if (++bucket->misses < bucket->backoff + FIRST_BACKOFF) return NULL;
     bucket->misses = 0;
     if (bucket->backoff < MAX_BACKOFF) bucket->backoff += bucket->backoff + FIRST_BACKOFF;
     struct closure_template *closure_template = create(L, state, function);
     if (!closure_template || fits(L, closure_template, function, values)) return closure_template;
-    retire(L, link_for(&state->templates, prototype));
+    retire(L, link_for(state->templates, prototype));
     return NULL;
 }

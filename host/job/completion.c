@@ -1,13 +1,8 @@
 #include "host/job/completion.h"
 
 #include "core/base/nanos.h"
-#include "host/copy/unpack.h"
-#include "host/dispatch/capture_check.h"
-#include "host/dispatch/dispatch.h"
-#include "host/dispatch/pinned_group.h"
-#include "host/job/host.h"
+#include "host/job/dispatcher.h"
 #include "host/job/result.h"
-#include "host/job/scheduler.h"
 #include "host/job/timeout.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
@@ -16,19 +11,12 @@
 #include <string.h>
 
 static bool will_retry(const struct job *job) {
-    return job->options && job->options->attempt < job->options->attempts;
+    return job->options && job->options->retry.attempt < job->options->retry.attempts;
 }
 
 /* A periodic task that goes on after errors is done, not failed, when its runs are used up. */
 static bool failure_is_final(const struct job *job) {
     return (job->kind == LSCHED_ONCE || job->extra->stop_on_error) && !will_retry(job);
-}
-
-/* Pushes the copy that the job ran on. 0 if it ran at home. */
-static int push_copy(lua_State *L, const struct job *job) {
-    if (job->stage == STAGE_HOME) return 0;
-    if (!copy_find(L, job->captures.snapshot, false)) copy_new(L, job->captures.snapshot);
-    return lua_gettop(L);
 }
 
 /* ---- Failing ---- */
@@ -64,61 +52,13 @@ static int keep_error(lua_State *L) {
     text_release(event->error);
     event->error = text;
     bool final = event->outcome == RUN_FAILED && failure_is_final(job);
-    result_keep_error(L, job, error, message, push_copy(L, job), final);
+    result_keep_error(L, job, error, message, job_push_copy(L, job), final);
     return 0;
 }
 
 void completion_fail(struct state *state, struct run_event *event) {
     event->outcome = event->job->interruption == INTERRUPTION_CANCEL ? RUN_INTERRUPTED : RUN_FAILED;
-    if (!state_protect(state, keep_error, event, 1)) lua_pop(state->L, 1);
-}
-
-/* ---- Checking captures ---- */
-
-static bool has_watch(const struct activation *activation) {
-    const struct job *job = activation->job;
-    return job->captures.watch || (!activation->on_copy && job->extra->parent_captures &&
-                                   job->extra->parent_captures->captures.watch);
-}
-
-/* A job that alone holds what it changed keeps the change: on this worker, or by way of home. */
-static int claim(lua_State *L) {
-    const struct activation *activation = lua_touserdata(L, 1);
-    struct job *job = activation->job;
-    struct snapshot_run *snapshot_run = &job->extra->snapshot_run;
-    if (job->stage != STAGE_LENT) {
-        pinned_group_create_for(L, job, activation->state->place);
-    } else if (lua_status(activation->thread) != LUA_YIELD) {
-        if (!snapshot_run->event) snapshot_run->event = allocate(L, sizeof *snapshot_run->event);
-        snapshot_run->changes = changes_pack(L, push_copy(L, job), &job->captures.root, 1, 0);
-    }
-    return 0;
-}
-
-static int check_one(lua_State *L) {
-    capture_check_run(L, lua_touserdata(L, 1));
-    return 0;
-}
-
-/* False, with the error on the state's stack, if the run changed what it should not have. */
-static bool check_captures(struct activation *activation) {
-    struct state *state = activation->state;
-    struct job *job = activation->job;
-    struct capture_check own = {.captures = job->captures, .original = !activation->on_copy};
-    if (activation->on_copy)
-        own.ownership = pinned_group_of(job) ? OWNERSHIP_OWNS : OWNERSHIP_CLAIMS;
-    bool clean = state_protect(state, check_one, &own, 0);
-    if (own.claimed && !state_protect(state, claim, activation, 0)) {
-        if (!clean) lua_remove(state->L, -2);
-        return false;
-    }
-    if (!clean || activation->on_copy || !job->extra->parent_captures) return clean;
-
-    const struct parent_captures *parent_captures = job->extra->parent_captures;
-    struct capture_check inherited = {
-        parent_captures->captures, parent_captures->original,
-        parent_captures->pinned_group ? OWNERSHIP_OWNS : OWNERSHIP_NONE, false};
-    return state_protect(state, check_one, &inherited, 0);
+    if (!state_protect(state, keep_error, event, 1)) lua_pop(state->vm.L, 1);
 }
 
 /* ---- Succeeding ---- */
@@ -129,13 +69,11 @@ static int keep_results(lua_State *L) {
     lua_State *thread = activation->thread;
     bool returned = activation->event.outcome == RUN_SUCCEEDED;
     int count = returned && job->kind == LSCHED_ONCE ? lua_gettop(thread) : 0;
-    int source = push_copy(L, job), first = lua_gettop(L) + 1;
+    int source = job_push_copy(L, job), first = lua_gettop(L) + 1;
     luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
     lua_xmove(thread, L, count);
     if (count > 0) result_keep(L, job, first, source);
-    if (source && activation->children.count > 0) dispatch_children(L, activation, first, source);
-    if (source && count > 0 && pinned_group_of(job) && job->extra->result->nodes.count > 1)
-        pinned_group_enclose_results(L, job, first);
+    if (source) activation->state->host->dispatcher->finish_run(L, activation, first, source);
     return 0;
 }
 
@@ -154,6 +92,12 @@ static int raise_timeout(lua_State *L) {
     return lua_error(L);
 }
 
+static bool has_watch(const struct activation *activation) {
+    const struct job *job = activation->job;
+    return job->captures.watch || (!activation->on_copy && job->extra->parent_captures &&
+                                   job->extra->parent_captures->captures.watch);
+}
+
 bool completion_review(struct activation *activation, int status) {
     struct state *state = activation->state;
     struct job *job = activation->job;
@@ -162,11 +106,11 @@ bool completion_review(struct activation *activation, int status) {
     bool waiting = status == LUA_YIELD && activation->suspending;
     bool returned = status == LUA_OK && !activation->raised;
 
-    bool sound = !has_watch(activation) || check_captures(activation);
+    bool sound = !has_watch(activation) || state->host->dispatcher->check_captures(activation);
     if (!sound) {
         activation_set_traceback(activation, NULL);
     } else if (waiting) {
-        if (job_try_extra(job) && lsched_move(run->pool, run->id, state->place) == LSCHED_OK)
+        if (job_try_extra(job) && lsched_move(run->pool, run->id, state->vm.place) == LSCHED_OK)
             return true;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
     } else if (!returned) {
@@ -174,11 +118,11 @@ bool completion_review(struct activation *activation, int status) {
     }
 
     /* Whatever the job made of an interrupt, the flag decides. */
-    if (job->options && job->options->timeout && timeout_stop(job)) {
-        if (!sound) lua_pop(state->L, 1);
+    if (job_has_timeout(job) && timeout_stop(job)) {
+        if (!sound) lua_pop(state->vm.L, 1);
         sound = state_protect(state, raise_timeout, NULL, 0);
     } else if (sound && job->interruption == INTERRUPTION_CANCEL) {
-        lua_pushnil(state->L);
+        lua_pushnil(state->vm.L);
         sound = false;
     }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
@@ -192,20 +136,11 @@ bool completion_review(struct activation *activation, int status) {
 
 /* ---- Ending ---- */
 
-bool completion_send_home(struct job *job, struct lsched_run *run, enum stage stage) {
-    enum lsched_status status = lsched_move(run->pool, run->id, job->home->place);
-    if (status == LSCHED_OK)
-        job->stage = (uint8_t)stage;
-    else
-        job_abort(job, lsched_strerror(status));
-    return status == LSCHED_OK;
-}
-
-static void plan_retry(struct job_options *options, struct lsched_run *run) {
-    double growth = fmin(pow(options->retry_factor, options->attempt++ - 1), (double)LSCHED_NEVER);
-    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(options->retry_delay) * growth);
+static void plan_retry(struct retry *retry, struct lsched_run *run) {
+    double growth = fmin(pow(retry->factor, retry->attempt++ - 1), (double)LSCHED_NEVER);
+    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(retry->delay) * growth);
     run->outcome = LSCHED_RETRY;
-    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, options->max_retry_delay));
+    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, retry->max_delay));
 }
 
 /* The attempts at one occurrence count as one of the job's `times`. */
@@ -217,9 +152,9 @@ static void count_run(struct run_event *event) {
     struct lsched_run *run = event->run;
     uint64_t runs = atomic_load_explicit(&job->runs, memory_order_relaxed) + 1;
     run->outcome = OUTCOMES[event->outcome];
-    event->attempt = job->options ? job->options->attempt : 1;
+    event->attempt = job_attempt(job);
     if (event->outcome == RUN_FAILED) {
-        event->attempts = job->options ? job->options->attempts : 1;
+        event->attempts = job->options ? job->options->retry.attempts : 1;
         event->will_retry = will_retry(job);
         event->ends_task = failure_is_final(job);
         if (job_try_extra(job)) job->extra->failures++;
@@ -227,11 +162,11 @@ static void count_run(struct run_event *event) {
     atomic_store_explicit(&job->runs, runs, memory_order_release);
     if (event->will_retry) {
         if (job->extra->times) job->extra->times++;
-        plan_retry(job->options, run);
+        plan_retry(&job->options->retry, run);
         return;
     }
     run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->extra->times;
-    if (!run->last && job->options) job->options->attempt = 1;
+    if (!run->last && job->options) job->options->retry.attempt = 1;
 }
 
 static void end_turn(const struct run_event *event) {
@@ -247,23 +182,11 @@ static void end_turn(const struct run_event *event) {
 void completion_end_run(struct run_event *event) {
     struct job *job = event->job;
     struct lsched_run *run = event->run;
-    if (job->stage == STAGE_LENT && job->extra->snapshot_run.changes &&
-        completion_send_home(job, run, STAGE_LENT)) {
-        *job->extra->snapshot_run.event = *event;
-        event->error = event->traceback = NULL;
-        run->outcome = LSCHED_SUSPENDED;
-        return;
-    }
     count_run(event);
     if (job->extra->trigger) end_turn(event);
     if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
     run_event_ended(job->scheduler->listeners, event);
-    if (run->last) return;
-    atomic_store_explicit(&job->running_in, NULL, memory_order_release);
-    if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
-        completion_send_home(job, run, STAGE_UNPLACED);
-    else if (run->resumed && job->placement == PLACE_ANY)
-        lsched_move(run->pool, run->id, LSCHED_ANY);
+    if (!run->last) atomic_store_explicit(&job->running_in, NULL, memory_order_release);
 }
 
 void completion_abandon(struct job *job, struct lsched_run *run) {
@@ -272,32 +195,6 @@ void completion_abandon(struct job *job, struct lsched_run *run) {
         run->started, RUN_INTERRUPTED,
         .attempt = 1, .error = text_copy("interrupted", strlen("interrupted"))};
     run->outcome = LSCHED_INTERRUPTED;
+    if (job_has_timeout(job)) timeout_stop(job);
     run_event_ended(job->scheduler->listeners, &event);
-}
-
-static int write_back_snapshot_run(lua_State *L) {
-    const struct job *job = lua_touserdata(L, 1);
-    struct snapshot *changes = job->extra->snapshot_run.changes;
-    if (job->extra->snapshot_run.epoch != job->home->epoch && changes->roots.count > 0) {
-        uint32_t origin = snapshot_node(changes, changes->roots.items[0].node)->origin;
-        capture_check_push_complaint(L, job->captures.snapshot, origin,
-                                     "the script, which has run since,");
-        return lua_error(L);
-    }
-    unpack_changes(L, changes);
-    return 0;
-}
-
-void completion_end_snapshot_run(struct state *state, struct job *job, struct lsched_run *run) {
-    bool kept = state_protect(state, write_back_snapshot_run, job, 0);
-    snapshot_release(job->extra->snapshot_run.changes);
-    job->extra->snapshot_run.changes = NULL;
-    /* Now that it is known to write, it stays. Its captures still serves to unpack its result. */
-    job->stage = STAGE_HOME;
-    job->placement = PLACE_HOME;
-    job->captures.watch = 0;
-    struct run_event *event = job->extra->snapshot_run.event;
-    event->run = run;
-    if (!kept) completion_fail(state, event);
-    completion_end_run(event);
 }

@@ -12,10 +12,10 @@ static bool has_lost_threads(const struct host *host) {
 }
 
 void fork_notice(lua_State *L, struct host *host) {
-    if (!waiter_is_inherited(host->waiter)) return;
-    if (host->root.owned)
+    if (!waiter_is_inherited(host->root->vm.waiter)) return;
+    if (host->root->vm.owned)
         luaL_error(L, "this script cannot go on after a fork; run it with lua5.4");
     if (has_lost_threads(host))
         luaL_error(L, "sched's threads did not survive a fork; fork before scheduling anything");
-    if (!waiter_renew(host->waiter)) luaL_error(L, "sched cannot open a file descriptor");
+    if (!waiter_renew(host->root->vm.waiter)) luaL_error(L, "sched cannot open a file descriptor");
 }

@@ -1,12 +1,11 @@
 #include "host/job/gc_pressure.h"
 
-#include "host/dispatch/dispatch.h"
+#include "host/job/dispatcher.h"
 #include "host/job/scheduler.h"
 
 enum { STEP_BYTES = 2 * 1024 * 1024 };
 
 static int add_pressure(lua_State *L) {
-    job_table_drain(L, state_of(L));
     gc_add_pressure(L, STEP_BYTES);
     return 0;
 }
@@ -14,11 +13,9 @@ static int add_pressure(lua_State *L) {
 static void collect(void *data, struct lsched_run *run) {
     struct scheduler *scheduler = data;
     struct state *state =
-        run->place == LSCHED_HOME ? &scheduler->host->root : scheduler->states[run->place - 1];
-    if (scheduler->host->closing || !state->L) return;
-    if (state->gathering)
-        dispatch_stop_gathering(state, run);
-    else
+        run->place == LSCHED_HOME ? scheduler->host->root : scheduler->states[run->place - 1];
+    if (scheduler->host->closing || !state->vm.L) return;
+    if (!scheduler->host->dispatcher->defer_chore(state, run))
         state_attempt(state, add_pressure, NULL, "collect garbage");
 }
 
@@ -33,7 +30,7 @@ static void tell_states(struct scheduler *scheduler, void *unused) {
     tell(scheduler, LSCHED_HOME);
     for (int worker = 1; worker <= LSCHED_MAX_WORKERS; worker++) {
         const struct state *state = scheduler->states[worker - 1];
-        if (state && state->has_thread) tell(scheduler, worker);
+        if (state && state->vm.interrupts.has_thread) tell(scheduler, worker);
     }
 }
 

@@ -1,14 +1,12 @@
 #include "host/job/hooks.h"
-#include "host/job/job_table.h"
 
 #include "host/copy/snapshot_hold.h"
 #include "host/copy/unpack.h"
-#include "host/dispatch/dispatch.h"
-#include "host/job/host.h"
+#include "host/job/dispatcher.h"
+#include "host/job/job_table.h"
 #include "host/job/result.h"
-#include "host/job/scheduler.h"
 #include "host/vm/log.h"
-#include "host/vm/stdlib_overrides.h"
+#include "host/vm/stdlib_output.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -92,14 +90,14 @@ static int call_for_worker(lua_State *L) {
     enum hook hook = *(enum hook *)lua_touserdata(L, 1);
     const struct state *state = state_of(L);
     if (!hooks_push(L, state->scheduler, hook)) return 0;
-    lua_pushinteger(L, state->place);
+    lua_pushinteger(L, state->vm.place);
     call(L, hook, 1);
     return 0;
 }
 
 void hooks_call_for_worker(struct state *state, enum hook hook) {
     state_attempt(state, call_for_worker, &hook, "call a worker's hook");
-    stdlib_flush_streams(state);
+    stdlib_flush_streams(&state->vm);
 }
 
 /* ---- Events ---- */
@@ -218,11 +216,8 @@ static bool await_turn(struct hooks *hooks, struct hook_event *hook_event, struc
 
 static void deliver(void *data, struct lsched_run *run) {
     struct hook_event *hook_event = data;
-    struct state *root = &hook_event->job->scheduler->host->root;
-    if (root->gathering) {
-        dispatch_stop_gathering(root, run);
-        return;
-    }
+    struct state *root = hook_event->job->scheduler->host->root;
+    if (root->host->dispatcher->defer_chore(root, run)) return;
     struct hooks *hooks = &hook_event->job->scheduler->hooks;
     if (!await_turn(hooks, hook_event, run)) return;
     close_to_others(hook_event);
@@ -279,7 +274,7 @@ bool hooks_notice_termination(struct scheduler *scheduler) {
         return false;
     scheduler->termination_noticed = true;
     shareable_retain(&scheduler->base);
-    state_attempt(&scheduler->host->root, call_for_termination, scheduler, "call a hook");
+    state_attempt(scheduler->host->root, call_for_termination, scheduler, "call a hook");
     scheduler->termination_announced = true;
     shareable_release(&scheduler->base);
     return true;

@@ -2,44 +2,9 @@
 #ifndef HOST_JOB_HOOKS_H
 #define HOST_JOB_HOOKS_H
 
-#include "host/job/run_event.h"
-#include "host/job/state.h"
-
-enum hook {
-    /* Copied to every worker. */
-    HOOK_BEFORE_RUN,
-    HOOK_ON_WORKER_START,
-    HOOK_ON_WORKER_STOP,
-    /* Called in the script's own state. */
-    HOOK_AFTER_RUN,
-    HOOK_ON_FAILURE,
-    HOOK_ON_TERMINATED,
-    /* Called by whoever schedules, even after termination. */
-    HOOK_DECORATE,
-    HOOK_ON_REJECT,
-    HOOK_COUNT,
-    COPIED_HOOKS = HOOK_AFTER_RUN,
-};
-
-struct hooks {
-    struct run_listener listener;
-    _Atomic unsigned set;                  /* a bit for each */
-    int references[HOOK_COUNT];            /* in the root's registry; 0 for none */
-    struct snapshot *copies[COPIED_HOOKS]; /* under the host's lock */
-    _Atomic size_t backlog;                /* events that have been posted and not yet freed */
-    void *joinable; /* under the host's lock: a tsearch tree of those that others may join */
-    struct hook_event *first,
-        *last; /* the root's: the one being delivered, and those that it holds up */
-};
-
-struct job;
-struct hook_event;
+#include "host/job/scheduler.h"
 
 extern const char *const HOOK_NAMES[HOOK_COUNT];
-
-static inline bool hooks_have(const struct hooks *hooks, enum hook hook) {
-    return atomic_load_explicit(&hooks->set, memory_order_relaxed) >> hook & 1;
-}
 
 /* In the root. `function` is a stack index, and the value there may be false to remove the hook.
  * `copy` is for a copied hook, and is retained. */

@@ -2,21 +2,16 @@
 
 #include "host/base/arena.h"
 #include "host/copy/copy.h"
-#include "host/dispatch/pinned_group.h"
-#include "host/job/host.h"
-#include "host/job/job_table.h"
-#include "host/job/scheduler.h"
-#include "host/vm/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 const struct job_extra NO_EXTRA;
 
-struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
-                    struct text *name, size_t tail_size) {
+struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
+                    struct scheduler *scheduler, struct text *name, size_t tail_size) {
     if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
-    struct job *job = arena_allocate(home->job_table.arena, sizeof *job + tail_size);
+    struct job *job = arena_allocate(arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
     static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1},
                                      .extra = (struct job_extra *)&NO_EXTRA};
@@ -81,42 +76,6 @@ enum lsched_status job_schedule(struct job *job, const struct lsched_task *task)
     return task_schedule(job->scheduler->pool, task, links, &job->id);
 }
 
-/* ---- Watchers ---- */
-
-void job_watch(struct watcher *watcher) {
-    struct job *job = watcher->job;
-    pthread_mutex_lock(&job->scheduler->host->lock);
-    watcher->previous = NULL;
-    if ((watcher->next = job->extra->watchers)) watcher->next->previous = watcher;
-    job->extra->watchers = watcher;
-    pthread_mutex_unlock(&job->scheduler->host->lock);
-}
-
-void job_unwatch(struct watcher *watcher) {
-    struct job *job = watcher->job;
-    pthread_mutex_lock(&job->scheduler->host->lock);
-    if (watcher->next) watcher->next->previous = watcher->previous;
-    if (watcher->previous)
-        watcher->previous->next = watcher->next;
-    else
-        job->extra->watchers = watcher->next;
-    pthread_mutex_unlock(&job->scheduler->host->lock);
-}
-
-static void wake_watchers(struct job *job) {
-    if (!job->extra->watchers) return;
-    pthread_mutex_lock(&job->scheduler->host->lock);
-    for (const struct watcher *each = job->extra->watchers; each; each = each->next) {
-        if (each->sleeper)
-            lsched_wake(each->sleeper->scheduler->pool, each->sleeper->id);
-        else
-            state_wake(each->state);
-    }
-    pthread_mutex_unlock(&job->scheduler->host->lock);
-}
-
-/* ---- Ending ---- */
-
 bool job_decide(struct job *job, enum outcome outcome) {
     uint8_t none = OUTCOME_NONE;
     if (!atomic_compare_exchange_strong(&job->outcome, &none, (uint8_t)outcome)) return false;
@@ -128,55 +87,18 @@ void job_collect(struct job *job) {
     if (!atomic_exchange(&job->collected, true)) job->scheduler->uncollected--;
 }
 
-bool job_cancel(struct job *job, bool interrupt) {
-    bool cancelled = job_decide(job, OUTCOME_CANCELLED);
-    if (cancelled) {
-        lsched_cancel(job->scheduler->pool, job->id);
-        wake_watchers(job);
-    }
-    if (interrupt && job->outcome == OUTCOME_CANCELLED) {
-        job->interruption = INTERRUPTION_CANCEL;
-        interrupt_deliver(job);
-    }
-    return cancelled;
-}
-
-enum lsched_status job_set_paused(struct job *job, bool paused) {
-    enum lsched_status status =
-        (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
-    if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
-    return status;
-}
-
-void job_abort(struct job *job, const char *why) {
-    if (!job_decide(job, OUTCOME_FAILED)) return;
-    struct run_event event = {job, .outcome = RUN_FAILED, .ends_task = true, .attempt = 1,
-                              .error = text_copy(why, strlen(why))};
-    run_event_ended(job->scheduler->listeners, &event);
-    lsched_cancel(job->scheduler->pool, job->id);
-}
-
-void job_end(struct job *job) {
-    job->ended = true;
-    hook_event_post(job->extra->hook_event);
-    wake_watchers(job);
-    job_table_report_end(job);
-}
-
-void job_release(void *data) {
-    struct job *job = data;
-    if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
-    if (job->extra->parent_captures && job->extra->parent_captures->pinned_group)
-        pinned_group_leave(job->extra->parent_captures->pinned_group, NULL);
-    if (!pinned_group_release_member(job)) job_end(job);
-}
-
 /* ---- Captures ---- */
 
 void job_set_captures(struct job *job, struct captures captures) {
     const struct node *root = snapshot_node(captures.snapshot, captures.root);
     job->captures = captures;
     job->wants_handle = root->kind != N_CLOSURE || root->code->reads_first;
+}
+
+int job_push_copy(lua_State *L, const struct job *job) {
+    if (job->stage == STAGE_HOME) return 0;
+    if (!copy_find(L, job->captures.snapshot, false)) copy_new(L, job->captures.snapshot);
+    return lua_gettop(L);
 }
 
 void captures_drop(lua_State *L, struct captures *captures) {

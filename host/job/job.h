@@ -8,8 +8,9 @@
 #include "core/pool/trigger.h"
 #include "host/analysis/grouping.h"
 #include "host/copy/snapshot.h"
-#include "host/job/run_event.h"
-#include "host/job/state.h"
+#include "host/job/scheduler.h"
+
+struct arena;
 
 enum outcome { OUTCOME_NONE, OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED };
 
@@ -20,8 +21,6 @@ enum stage {
     STAGE_EARLY, /* left at the call, since it captures only libraries */
     STAGE_AWAY,
 };
-
-enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT };
 
 /* A job's place in a snapshot. */
 struct captures {
@@ -36,16 +35,24 @@ struct parent_captures {
     struct pinned_group *pinned_group;
 };
 
-/* Options that most jobs do without. */
-struct job_options {
-    lsched_nanos timeout; /* 0 for none */
+struct retry {
     uint32_t attempts;
-    lsched_nanos retry_delay, max_retry_delay;
-    double retry_factor;
     _Atomic uint32_t attempt; /* the current or next one, from 1 */
-    lsched_id timer;          /* these two are under the host's lock */
+    lsched_nanos delay, max_delay;
+    double factor;
+};
+
+struct timeout {
+    lsched_nanos limit; /* 0 for none */
+    lsched_id timer;    /* these two are under the host's lock */
     bool fired;
     _Atomic bool stopping_async_op; /* it is interrupted, and waits for a program to end */
+};
+
+/* Most jobs do without these. */
+struct job_options {
+    struct retry retry;
+    struct timeout timeout;
 };
 
 /* What a job needs once it has been lent. */
@@ -120,21 +127,13 @@ static inline struct job_extra *job_extra_in_tail(struct job *job) {
     return (struct job_extra *)&job->tail[1];
 }
 
-/* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
-struct watcher {
-    struct watcher *next, *previous;
-    struct job *job;
-    struct state *state;
-    struct job *sleeper; /* the suspended job to wake; if NULL, the state's thread */
-};
-
 extern const struct shareable_type JOB_TYPE;
 void job_destroy(struct shareable *object);
 
 /* Returns a job with one reference, which the caller must hand on before anything else can raise.
  * It borrows its scheduler, and its name, which may be NULL. */
-struct job *job_new(lua_State *L, struct state *home, struct scheduler *scheduler,
-                    struct text *name, size_t tail_size);
+struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
+                    struct scheduler *scheduler, struct text *name, size_t tail_size);
 
 /* Makes it count those two. It need not while it has a template's name and the default scheduler.
  */
@@ -145,6 +144,14 @@ extern const struct job_extra NO_EXTRA;
 
 static inline bool job_has_extra(const struct job *job) {
     return job->extra != &NO_EXTRA;
+}
+
+static inline uint32_t job_attempt(const struct job *job) {
+    return job->options ? job->options->retry.attempt : 1;
+}
+
+static inline bool job_has_timeout(const struct job *job) {
+    return job->options && job->options->timeout.limit;
 }
 
 static inline __attribute__((always_inline)) void job_prefetch(const struct job *job) {
@@ -161,12 +168,6 @@ struct job_extra *job_extra(lua_State *L, struct job *job);
 /* Gives the job to the core. */
 enum lsched_status job_schedule(struct job *job, const struct lsched_task *task);
 
-/* The core's release function. Any thread. */
-void job_release(void *data);
-
-/* The last step of job_release, which a pinned group puts off until its changes are home. */
-void job_end(struct job *job);
-
 /* Somebody has taken note of the job's failure. */
 void job_collect(struct job *job);
 
@@ -178,21 +179,11 @@ static inline bool job_has_outcome(const struct job *job) {
     return job->ended || job->outcome == OUTCOME_CANCELLED;
 }
 
-/* True if this call cancelled it. Any thread. */
-bool job_cancel(struct job *job, bool interrupt);
-
-/* As lsched_pause or lsched_resume. Any thread. */
-enum lsched_status job_set_paused(struct job *job, bool paused);
-
-/* Fails a job that cannot go on for want of memory or a thread. Any thread. */
-void job_abort(struct job *job, const char *why);
-
-/* The job must have an extra. */
-void job_watch(struct watcher *watcher);
-void job_unwatch(struct watcher *watcher);
-
-/* Gives the job a captures, taking over a use of its snapshot. */
+/* Takes over a use of their snapshot. */
 void job_set_captures(struct job *job, struct captures captures);
+
+/* Pushes the copy that the job ran on, and returns its stack index; or 0, if it ran at home. */
+int job_push_copy(lua_State *L, const struct job *job);
 
 /* In the home's thread. `L` may be NULL. */
 void captures_drop(lua_State *L, struct captures *captures);

@@ -1,6 +1,7 @@
 #include "host/job/job_table.h"
 
 #include "host/base/arena.h"
+#include "host/job/closure_template.h"
 #include "host/job/host.h"
 #include "host/job/job.h"
 #include "host/job/result.h"
@@ -33,8 +34,7 @@ void job_table_open(lua_State *L, struct job_table *job_table, bool has_arena) {
     job_table->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
     push_registry_table(L, job_table, "v");
     job_table->weak_anchors = luaL_ref(L, LUA_REGISTRYINDEX);
-    job_table->blanks = lua_newthread(L);
-    luaL_ref(L, LUA_REGISTRYINDEX);
+    job_table->blanks = new_anchored_thread(L);
     job_table->handle_owner.resolve = resolve;
     shareable_push_owned_metatable(L, &JOB_TYPE, &job_table->handle_owner);
     job_table->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -114,7 +114,7 @@ static void set_anchor(lua_State *L, int anchors, uint32_t slot, int handle) {
 
 /* Pushes the anchors, and the job's handle or nil. */
 static bool push_anchored(lua_State *L, const struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, anchors_of(&job->home->job_table, job));
+    lua_rawgeti(L, LUA_REGISTRYINDEX, anchors_of(job->home->job_table, job));
     return lua_rawgeti(L, -1, (lua_Integer)job->slot + 1) != LUA_TNIL;
 }
 
@@ -150,7 +150,7 @@ void job_table_push_blank(lua_State *L, struct job_table *job_table) {
 
 void job_table_enter(lua_State *L, int handle, struct job *job,
                      struct closure_template *closure_template) {
-    struct job_table *job_table = &job->home->job_table;
+    struct job_table *job_table = job->home->job_table;
     job->anchored = !closure_template;
     vector_reserve(L, job_table->slots, 1);
     set_anchor(L, anchors_of(job_table, job), next_slot(job_table), handle);
@@ -161,7 +161,7 @@ void job_table_enter(lua_State *L, int handle, struct job *job,
 
 void job_table_push_handle(lua_State *L, struct job *job) {
     struct state *state = state_of(L);
-    struct job_table *job_table = &state->job_table;
+    struct job_table *job_table = state->job_table;
     bool listed = job->home == state && job_at(job_table, job->slot) == job;
     if (listed && job_table_push_known(L, job)) return;
     if (listed && !job->ended) {
@@ -184,8 +184,8 @@ void job_table_push_handle(lua_State *L, struct job *job) {
 
 static int let_go(lua_State *L) {
     struct state *state = state_find(L);
-    struct job *job = state ? job_of(&state->job_table, lua_touserdata(L, 1)) : NULL;
-    if (job) vacate(&state->job_table, job);
+    struct job *job = state ? job_of(state->job_table, lua_touserdata(L, 1)) : NULL;
+    if (job) vacate(state->job_table, job);
     return 0;
 }
 
@@ -200,7 +200,7 @@ static struct handle *push_finaliser(lua_State *L) {
 /* Called with a job and its handle. */
 static int keep(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
-    struct job_table *job_table = &job->home->job_table;
+    struct job_table *job_table = job->home->job_table;
     struct handle *finaliser = push_finaliser(L);
     set_anchor(L, job_table->weak_anchors, job->slot, 2);
     *finaliser = *(struct handle *)lua_touserdata(L, 2);
@@ -220,7 +220,8 @@ static struct job *restore_job(lua_State *L, struct state *state, int index) {
     struct handle *handle = lua_touserdata(L, index), *finaliser = push_finaliser(L);
     struct shareable **guard = shareable_new_handle(L, &JOB_TYPE);
     if (handle->slot == TOMBSTONE) { /* unless a finaliser has got there first */
-        struct job *job = job_new(L, state, state->host->default_scheduler, NULL, 0);
+        struct job *job =
+            job_new(L, state->job_table->arena, state, state->host->default_scheduler, NULL, 0);
         job_own(job);
         *guard = &job->base;
         job->outcome = handle->summary.outcome;
@@ -230,16 +231,16 @@ static struct job *restore_job(lua_State *L, struct state *state, int index) {
         lua_getiuservalue(L, index, HANDLE_NAME_OR_FINALISER);
         job->name = text_new(L, -1);
         lua_pop(L, 1);
-        vector_reserve(L, state->job_table.slots, 1);
-        set_anchor(L, state->job_table.weak_anchors, next_slot(&state->job_table), index);
+        vector_reserve(L, state->job_table->slots, 1);
+        set_anchor(L, state->job_table->weak_anchors, next_slot(state->job_table), index);
         *guard = NULL;
-        occupy(&state->job_table, handle, job, SLOT_KEPT);
+        occupy(state->job_table, handle, job, SLOT_KEPT);
         *finaliser = *handle;
         lua_pushvalue(L, -2);
         lua_setiuservalue(L, index, HANDLE_NAME_OR_FINALISER);
     }
     lua_pop(L, 2);
-    return job_of(&state->job_table, handle);
+    return job_of(state->job_table, handle);
 }
 
 /* NULL if a finaliser has saved a handle that was taken for collected, and its job has gone. */
@@ -255,9 +256,9 @@ static struct shareable *resolve(struct handle_owner *handle_owner, lua_State *L
 /* ---- Draining ---- */
 
 void job_table_report_end(struct job *job) {
-    struct job_table *job_table = &job->home->job_table;
+    struct job_table *job_table = job->home->job_table;
     const struct state *ran_in = atomic_load_explicit(&job->running_in, memory_order_relaxed);
-    unsigned worker = ran_in ? (unsigned)ran_in->place : 0;
+    unsigned worker = ran_in ? (unsigned)ran_in->vm.place : 0;
     unsigned list = (worker * LISTS_PER_WORKER + job->slot % LISTS_PER_WORKER) % ENDED_LISTS;
     job->tail[0] = atomic_load_explicit(&job_table->ended[list].first, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&job_table->ended[list].first, &job->tail[0], job))
@@ -305,13 +306,13 @@ static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
             TOMBSTONE, .summary = {job->outcome, job->placement, (uint8_t)job->runs}};
     } else {
         lua_pushvalue(L, -1);
-        lua_xmove(L, state->L, 1);
+        lua_xmove(L, state->vm.L, 1);
         if (!state_protect(state, keep, job, 1)) {
-            lua_pop(state->L, 1);
+            lua_pop(state->vm.L, 1);
             return false;
         }
     }
-    if (job->anchored) set_anchor(L, state->job_table.anchors, job->slot, 0);
+    if (job->anchored) set_anchor(L, state->job_table->anchors, job->slot, 0);
     job->anchored = false;
     return true;
 }
@@ -324,14 +325,14 @@ static void unload(lua_State *L, struct state *state, struct job *job) {
         free(parent_captures);
         job->extra->parent_captures = NULL;
     }
-    if (job->closure_template) template_release(L, &state->templates, job->closure_template);
+    if (job->closure_template) template_release(L, state->templates, job->closure_template);
     job->closure_template = NULL;
 }
 
 /* Finalisers can run, and drain, while a result is built; so the job is off the list by then. */
 void job_table_drain(lua_State *L, struct state *state) {
-    struct job_table *job_table = &state->job_table;
-    for (struct job *job; !state->planning && (job = take_ended(job_table));) {
+    struct job_table *job_table = state->job_table;
+    for (struct job *job; !state->job_table->planning && (job = take_ended(job_table));) {
         if (L) result_bring_home(state, job);
         bool settled = !L || !push_anchored(L, job) || settle_handle(L, state, job);
         if (L) lua_pop(L, 2);

@@ -37,6 +37,7 @@ struct job_table {
     uint32_t vacant;         /* the first such slot plus one, or 0 */
     uint32_t occupied, live; /* a live job has not been drained */
     uint32_t serial;
+    int planning; /* batches being placed, during which no job is drained */
     int metatable;
     int anchors, weak_anchors; /* registry references to tables from slot + 1 to handle */
     lua_State *blanks;         /* holds handles made in advance, and never runs */

@@ -9,9 +9,9 @@
 
 /* ---- Behind other jobs ---- */
 
-void late_warnings_note_run(struct state *state, const struct job *job,
+void late_warnings_note_run(const struct state *state, const struct job *job,
                             const struct lsched_run *run) {
-    struct recent_runs *recent = &state->recent_runs;
+    struct recent_runs *recent = state->recent_runs;
     if (run->started - recent->last_stop > PLAINLY_LATE) recent->busy_since = run->started;
     lsched_nanos now = recent->last_stop = nanos_coarse();
     recent->last_id = job->id;
@@ -56,9 +56,9 @@ void late_warnings_check_start(const struct state *state, struct job *job,
                                const struct lsched_run *run) {
     if (run->started - run->due < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
     if (job->placement == PLACE_ANY)
-        check_pool(&state->recent_runs, job, run);
+        check_pool(state->recent_runs, job, run);
     else
-        check_turn(&state->recent_runs, job, run);
+        check_turn(state->recent_runs, job, run);
 }
 
 /* ---- By the script ---- */
@@ -80,7 +80,7 @@ static void find_oldest_at_home(void *context, void *data, bool running) {
 }
 
 static void warn_of_busy_script(struct scheduler *scheduler) {
-    struct search search = {.root = &scheduler->host->root};
+    struct search search = {.root = scheduler->host->root};
     lsched_each(scheduler->pool, find_oldest_at_home, &search);
     if (search.name)
         log_printf(
@@ -94,8 +94,8 @@ static void look(void *data, struct lsched_run *run) {
     (void)run;
     struct scheduler *scheduler = data;
     bool overdue = lsched_home_due(scheduler->pool) <= nanos_now() - HOLD_UP_LIMIT;
-    if (overdue && !scheduler->host->root.parked &&
-        scheduler->host->root.waits == scheduler->watched_waits) {
+    if (overdue && !scheduler->host->root->waits.parked &&
+        scheduler->host->root->waits.count == scheduler->watched_waits) {
         /* Once for each stretch: the timer is armed again only after the next wait. */
         scheduler->warned_waits = scheduler->watched_waits + 1;
         warn_of_busy_script(scheduler);
@@ -106,7 +106,7 @@ static void look(void *data, struct lsched_run *run) {
 
 void late_warnings_arm(struct scheduler *scheduler) {
     struct host *host = scheduler->host;
-    uint64_t waits = host->root.waits;
+    uint64_t waits = host->root->waits.count;
     lsched_nanos due = lsched_home_due(scheduler->pool), armed = scheduler->watch_at;
     if (waits % 2 == 1 || due >= armed - 2 * HOLD_UP_LIMIT) return;
     if (scheduler->virtual_clock || host->closing || scheduler->warned_waits == waits + 1) return;

@@ -3,6 +3,7 @@
 #include "core/base/nanos.h"
 #include "core/base/platform.h"
 #include "host/job/host.h"
+#include "host/job/job_table.h"
 #include "host/job/scheduler.h"
 
 #include <stdlib.h>
@@ -70,7 +71,7 @@ static void close_descriptor(struct poll_fd *poll_fd) {
 /* The end of all work counts as work, so that a loop can learn that it may stop. */
 static lsched_nanos next_work(struct scheduler *scheduler) {
     lsched *pool = scheduler->pool;
-    if (job_table_has_ended(&scheduler->host->root.job_table) && lsched_is_idle(pool))
+    if (job_table_has_ended(scheduler->host->root->job_table) && lsched_is_idle(pool))
         return AT_ONCE;
     if (scheduler_status(scheduler) != lsched_state(pool)) return AT_ONCE;
     lsched_nanos due = lsched_home_due(pool);

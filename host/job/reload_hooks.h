@@ -5,7 +5,8 @@
 #include "host/job/host.h"
 #include "host/job/observer.h"
 #include "host/job/scheduler.h"
-#include "host/job/wait.h"
+
+struct wait;
 
 /* What a scheduling call said, which its job no longer shows. */
 struct schedule_args {

@@ -7,10 +7,10 @@
 #include "host/copy/unpack.h"
 #include "host/job/gc_pressure.h"
 #include "host/job/host.h"
+#include "host/job/job_table.h"
 #include "host/job/reload_hooks.h"
 #include "host/job/scheduler.h"
-
-static const char ERROR_METATABLE = 0;
+#include "host/vm/error.h"
 
 /* ---- Results as a Lua list, in a handle's user value ---- */
 
@@ -216,28 +216,4 @@ void result_on_crossing(lua_State *L, int handle) {
     if (count < 0) return;
     pack_results(L, job, first, count, 0);
     lua_settop(L, first - 1);
-}
-
-/* ---- Our own errors ---- */
-
-static int error_to_string(lua_State *L) {
-    lua_getfield(L, 1, "message");
-    return 1;
-}
-
-void push_error_of_kind(lua_State *L, const char *kind) {
-    lua_createtable(L, 0, 2);
-    lua_insert(L, -2);
-    lua_setfield(L, -2, "message");
-    lua_pushstring(L, kind);
-    lua_setfield(L, -2, "kind");
-    push_registry_table(L, &ERROR_METATABLE, NULL);
-    if (lua_getfield(L, -1, "__tostring") == LUA_TNIL) {
-        /* Bound to a handle, the function, and so the error, can cross. */
-        shareable_push(L, &state_of(L)->host->default_scheduler->base);
-        shareable_bind(L, error_to_string, CALL_PLAIN);
-        lua_setfield(L, -3, "__tostring");
-    }
-    lua_pop(L, 1);
-    lua_setmetatable(L, -2);
 }

@@ -38,7 +38,4 @@ void result_push_list(lua_State *L, int first, int count);
 /* Whether a handle's user value is its results, and not a callable table. */
 bool result_is_cached(lua_State *L, int index);
 
-/* Pushes { kind = ..., message = ... }, which prints as its message. Pops the message. */
-void push_error_of_kind(lua_State *L, const char *kind);
-
 #endif

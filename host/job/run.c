@@ -1,22 +1,19 @@
 #include "host/job/run.h"
-#include "host/job/job_table.h"
 
 #include "host/copy/unpack.h"
-#include "host/dispatch/dispatch.h"
-#include "host/dispatch/pinned_group.h"
-#include "host/job/activation.h"
+#include "host/job/closure_template.h"
 #include "host/job/completion.h"
-#include "host/job/host.h"
+#include "host/job/hooks.h"
+#include "host/job/job_table.h"
 #include "host/job/late_warnings.h"
-#include "host/job/scheduler.h"
 #include "host/job/timeout.h"
 #include "host/vm/interrupt.h"
-#include "host/vm/stdlib_overrides.h"
+#include "host/vm/stdlib_output.h"
 
 /* ---- The bottom of the job's coroutine, which holds the handler, function and task ---- */
 
 static int keep_traceback(lua_State *L) {
-    struct activation *activation = state_of(L)->current;
+    struct activation *activation = state_current(state_of(L));
     luaL_traceback(L, L, NULL, 1);
     activation_set_traceback(activation, text_new(L, -1));
     lua_settop(L, 1);
@@ -26,7 +23,7 @@ static int keep_traceback(lua_State *L) {
 /* Returns the job's results, or its error. */
 static int after_call(lua_State *L, int status, lua_KContext unused) {
     (void)unused;
-    if (status != LUA_OK && status != LUA_YIELD) state_of(L)->current->raised = true;
+    if (status != LUA_OK && status != LUA_YIELD) state_current(state_of(L))->raised = true;
     return lua_gettop(L) - 1;
 }
 
@@ -39,7 +36,7 @@ static int call_job(lua_State *L) {
 static int call_template_job(lua_State *L) {
     const struct job *job = lua_touserdata(L, -1);
     lua_pop(L, 1);
-    template_instantiate(L, &job->running_in->templates, job, lua_iscfunction(L, 2) ? 3 : 2);
+    template_instantiate(L, job->running_in->templates, job, lua_iscfunction(L, 2) ? 3 : 2);
     return call_job(L);
 }
 
@@ -49,14 +46,14 @@ static int after_body(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int after_before_run(lua_State *L, int status, lua_KContext unused) {
-    state_of(L)->current->event.body_ran = true;
+    state_current(state_of(L))->event.body_ran = true;
     lua_callk(L, 1, LUA_MULTRET, 0, after_body);
     return after_body(L, status, unused);
 }
 
 /* Called in place of the job's function, which is its argument, if there is a before_run hook. */
 static int call_with_hook(lua_State *L) {
-    struct activation *activation = state_of(L)->current;
+    struct activation *activation = state_current(state_of(L));
     activation->event.body_ran = false;
     lua_settop(L, 1);
     job_table_push_handle(L, activation->job);
@@ -73,11 +70,6 @@ static bool runs_on_copy(const struct job *job) {
     return atomic_load_explicit(&job->stage, memory_order_relaxed) != STAGE_HOME;
 }
 
-static bool is_unsettled(struct job *job) {
-    return atomic_load_explicit(&job->placement, memory_order_relaxed) == PLACE_PINNED &&
-           !pinned_group_of(job);
-}
-
 static bool push_original(lua_State *L, const struct job *job) {
     if (job->closure_template) {
         template_push_sample(L, job->closure_template);
@@ -90,9 +82,9 @@ static bool push_original(lua_State *L, const struct job *job) {
 }
 
 static bool push_copied(lua_State *L, const struct state *state, struct job *job) {
-    if (state->hot != job->captures.snapshot || is_unsettled(job)) return false;
-    bool built = lua_rawgeti(state->hot_objects, 1, job->captures.root) != LUA_TNIL;
-    lua_xmove(state->hot_objects, L, 1);
+    if (state->activations->hot != job->captures.snapshot) return false;
+    bool built = lua_rawgeti(state->activations->hot_objects, 1, job->captures.root) != LUA_TNIL;
+    lua_xmove(state->activations->hot_objects, L, 1);
     return built && (!job->wants_handle || shareable_push_known(L, &job->base));
 }
 
@@ -109,23 +101,22 @@ static bool push_call(lua_State *L, const struct state *state, struct job *job) 
 
 static void make_hot(lua_State *L, struct state *state, int index) {
     const struct copy *copy = lua_touserdata(L, index);
-    lua_settop(state->hot_objects, 0);
-    templates_forget(&state->templates);
+    lua_settop(state->activations->hot_objects, 0);
+    templates_forget(state->templates);
     lua_getiuservalue(L, index, COPY_OBJECTS);
-    lua_xmove(L, state->hot_objects, 1);
-    state->hot = snapshot_observe(copy->snapshot);
-    state->hot_patched = copy->patches > 0;
+    lua_xmove(L, state->activations->hot_objects, 1);
+    state->activations->hot = snapshot_observe(copy->snapshot);
+    state->activations->hot_patched = copy->patches > 0;
 }
 
 /* Builds what push_call lacked, and calls it for the first spare activation. */
 static int prepare(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
     struct state *state = job->running_in;
-    if (!state->spare_activations) activation_create(L, state);
+    if (!state->activations->spares) activation_create(L, state);
     if (runs_on_copy(job)) {
-        if (is_unsettled(job)) pinned_group_create_for(L, job, state->place);
-        snapshot_unobserve(state->hot);
-        state->hot = NULL;
+        snapshot_unobserve(state->activations->hot);
+        state->activations->hot = NULL;
         copy_open(L, job->captures.snapshot);
         unpack_value(L, 2, node_value(job->captures.root));
         make_hot(L, state, 2);
@@ -133,7 +124,7 @@ static int prepare(lua_State *L) {
     } else {
         job_table_push_handle(L, job);
     }
-    push_call(state->spare_activations->thread, state, job);
+    push_call(state->activations->spares->thread, state, job);
     return 0;
 }
 
@@ -145,12 +136,12 @@ static int start_timer(lua_State *L) {
 
 /* NULL if it fails, with the error on the state's stack. */
 static struct activation *start(struct state *state, struct job *job) {
-    struct activation *activation = state->spare_activations;
+    struct activation *activation = state->activations->spares;
     if (!activation || !push_call(activation->thread, state, job)) {
         if (!state_protect(state, prepare, job, 0)) return NULL;
-        activation = state->spare_activations;
+        activation = state->activations->spares;
     }
-    if (job->options && job->options->timeout && !state_protect(state, start_timer, job, 0)) {
+    if (job_has_timeout(job) && !state_protect(state, start_timer, job, 0)) {
         lua_settop(activation->thread, 0);
         return NULL;
     }
@@ -159,13 +150,14 @@ static struct activation *start(struct state *state, struct job *job) {
         job->extra->warm[1] = lua_topointer(activation->thread, 4);
         if (!job->extra->warm[1]) job->extra->warm[1] = lua_upvalueid(activation->thread, 3, 1);
     }
-    state->spare_activations = activation->next_spare;
-    state->spare_count--;
+    state->activations->spares = activation->next_spare;
+    state->activations->spare_count--;
     activation->job = job;
+    activation->interruptible.why = &job->interruption;
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
     activation->patched =
-        activation->on_copy ? state->hot_patched
+        activation->on_copy ? state->activations->hot_patched
                             : job->extra->parent_captures && !job->extra->parent_captures->original;
     return activation;
 }
@@ -179,38 +171,39 @@ static void suspend(struct activation *activation, struct lsched_run *run) {
     run->resume_at = activation->resume_at;
 }
 
-static void resume(struct activation *activation, struct lsched_run *run) {
+/* As run_job. */
+static bool resume(struct activation *activation, struct lsched_run *run, struct run_event *ended) {
     struct state *state = activation->state;
     lua_State *thread = activation->thread;
-    struct activation *outer = atomic_load_explicit(&state->current, memory_order_relaxed);
     if (run->resumed) activation->job->extra->activation = NULL;
     activation->suspending = false;
     activation_patch(activation, true);
-    interrupt_enter(state, activation);
+    struct interruptible *outer = interrupt_switch(&state->vm, &activation->interruptible);
 
     int results = 0, status = LUA_ERRRUN;
-    state->memory_limit =
+    state->vm.memory_limit =
         atomic_load_explicit(&activation->job->scheduler->memory_limit, memory_order_relaxed);
     /* A script can get hold of this coroutine, and end it while it is suspended. */
     if (!run->resumed || lua_status(thread) == LUA_YIELD)
         status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
-    state->memory_limit = SIZE_MAX;
+    state->vm.memory_limit = SIZE_MAX;
     activation->event.run = run;
     bool suspended = completion_review(activation, status);
 
-    interrupt_leave(state, outer);
+    interrupt_switch(&state->vm, outer);
     activation_patch(activation, false);
     state->epoch++;
-    stdlib_flush_streams(state);
+    stdlib_flush_streams(&state->vm);
     late_warnings_note_run(state, activation->job, run);
     if (suspended) {
         suspend(activation, run);
-        return;
+        return false;
     }
-    struct job *job = activation->job;
-    template_end_run(&state->templates, job);
-    completion_end_run(&activation->event);
-    activation_recycle(activation, status == LUA_OK && !activation->interrupted_at);
+    template_end_run(state->templates, activation->job);
+    *ended = activation->event;
+    activation->event.error = activation->event.traceback = NULL;
+    activation_recycle(activation, status == LUA_OK && !activation->interruptible.raised_at);
+    return true;
 }
 
 static bool take_turn(struct job *job, struct lsched_run *run) {
@@ -218,59 +211,33 @@ static bool take_turn(struct job *job, struct lsched_run *run) {
     enum trigger_verdict verdict = trigger_begin(trigger, run);
     if (verdict == TRIGGER_SPENT) job_decide(job, OUTCOME_DONE);
     if (verdict == TRIGGER_RUN && trigger->item.attempt) {
-        job->options->attempt = trigger->item.attempt;
-        job->options->attempts = trigger->item.attempts;
+        job->options->retry.attempt = trigger->item.attempt;
+        job->options->retry.attempts = trigger->item.attempts;
     }
     return verdict == TRIGGER_RUN;
 }
 
-void run_job(void *data, struct lsched_run *run) {
-    struct job *job = data;
-    struct scheduler *scheduler = job->scheduler;
-    __builtin_prefetch(job->extra->warm[0]);
-    __builtin_prefetch(job->extra->warm[1]);
-    if (run->place == LSCHED_HOME && scheduler->host->closing) {
-        if (job->options && job->options->timeout) timeout_stop(job);
-        run->last = true;
-        if (run->resumed) completion_abandon(job, run);
-        return;
-    }
-    struct state *state = scheduler_state(scheduler, run->place);
-    if (!state) {
-        job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
-    } else if (state->gathering) {
-        dispatch_gather(state, job, run);
-    } else if (run->resumed) {
-        if (job->extra->activation)
-            resume(job->extra->activation, run);
-        else
-            completion_end_snapshot_run(state, job, run);
-    } else if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_UNPLACED) {
-        dispatch_when_due(state, job, run);
-    } else if (job->stage == STAGE_LENT && job->extra->snapshot_run.due != run->due) {
-        /* It was paused or rescheduled after it was copied. */
+bool run_job(struct state *state, struct job *job, struct lsched_run *run,
+             struct run_event *ended) {
+    if (run->resumed) return resume(job->extra->activation, run, ended);
+    if (job->extra->trigger && !take_turn(job, run)) return false;
+    /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
+    job->running_in = state;
+    if (job->outcome != OUTCOME_NONE) {
+        job->running_in = NULL;
         run->outcome = LSCHED_DEFERRED;
-        completion_send_home(job, run, STAGE_UNPLACED);
-    } else if (!job->extra->trigger || take_turn(job, run)) {
-        /* Whoever cancels sets the outcome and then looks here, so one of us sees the other. */
-        job->running_in = state;
-        if (job->outcome != OUTCOME_NONE) {
-            job->running_in = NULL;
-            run->outcome = LSCHED_DEFERRED;
-            lsched_cancel(run->pool, run->id);
-            return;
-        }
-        late_warnings_check_start(state, job, run);
-        struct run_event event = {job, run, .began = run->started};
-        run_event_began(scheduler->listeners, &event);
-        struct activation *activation = start(state, job);
-        if (activation) {
-            activation->event = event;
-            activation->event.body_ran = true;
-            resume(activation, run);
-            return;
-        }
-        completion_fail(state, &event);
-        completion_end_run(&event);
+        lsched_cancel(run->pool, run->id);
+        return false;
     }
+    late_warnings_check_start(state, job, run);
+    *ended = (struct run_event){job, run, .began = run->started};
+    run_event_began(job->scheduler->listeners, ended);
+    struct activation *activation = start(state, job);
+    if (!activation) {
+        completion_fail(state, ended);
+        return true;
+    }
+    activation->event = *ended;
+    activation->event.body_ran = true;
+    return resume(activation, run, ended);
 }

@@ -3,7 +3,8 @@
 #define HOST_JOB_SCHEDULER_H
 
 #include "host/base/shareable.h"
-#include "host/job/hooks.h"
+#include "host/job/host.h"
+#include "host/job/run_event.h"
 
 enum on { ON_DEFAULT, ON_HOME, ON_WORKER };
 
@@ -11,7 +12,36 @@ enum rejection { REJECT_ABORT, REJECT_CALLER_RUNS, REJECT_DISCARD, REJECT_DISCAR
 
 enum { THREAD_NAME_SIZE = 16 };
 
-struct job_list;
+enum hook {
+    /* Copied to every worker. */
+    HOOK_BEFORE_RUN,
+    HOOK_ON_WORKER_START,
+    HOOK_ON_WORKER_STOP,
+    /* Called in the script's own state. */
+    HOOK_AFTER_RUN,
+    HOOK_ON_FAILURE,
+    HOOK_ON_TERMINATED,
+    /* Called by whoever schedules, even after termination. */
+    HOOK_DECORATE,
+    HOOK_ON_REJECT,
+    HOOK_COUNT,
+    COPIED_HOOKS = HOOK_AFTER_RUN,
+};
+
+struct hooks {
+    struct run_listener listener;
+    _Atomic unsigned set;                  /* a bit for each */
+    int references[HOOK_COUNT];            /* in the root's registry; 0 for none */
+    struct snapshot *copies[COPIED_HOOKS]; /* under the host's lock */
+    _Atomic size_t backlog;                /* events that have been posted and not yet freed */
+    void *joinable; /* under the host's lock: a tsearch tree of those that others may join */
+    struct hook_event *first,
+        *last; /* the root's: the one being delivered, and those that it holds up */
+};
+
+static inline bool hooks_have(const struct hooks *hooks, enum hook hook) {
+    return atomic_load_explicit(&hooks->set, memory_order_relaxed) >> hook & 1;
+}
 
 struct scheduler {
     struct shareable base; /* the host's list holds one reference */
@@ -57,18 +87,6 @@ static inline void scheduler_listen(struct scheduler *scheduler, struct run_list
     scheduler->listeners = listener;
 }
 
-/* Pushes its handle. The root's thread only. */
-struct scheduler *scheduler_new(lua_State *L, struct host *host);
-
-/* Destroys the schedulers that have no task and that nothing refers to. The root's thread only. */
-void scheduler_collect(lua_State *L, struct host *host);
-
-/* For a terminated scheduler, in this order. */
-void scheduler_close_states(struct scheduler *scheduler);
-void scheduler_destroy(struct scheduler *scheduler);
-
-void scheduler_resize(struct scheduler *scheduler, int workers);
-
 /* As lsched_state, but not terminated until on_terminated has run. */
 enum lsched_state scheduler_status(struct scheduler *scheduler);
 
@@ -76,15 +94,11 @@ enum lsched_state scheduler_status(struct scheduler *scheduler);
  * works only in the script's state. */
 const struct shareable *scheduler_for_placement(const struct scheduler *scheduler);
 
-/* Logs each run in progress, as one that would not stop. False if there is none. */
-bool scheduler_report_stuck(struct scheduler *scheduler);
+/* Calls `visit` with no lock held. Schedulers made meanwhile are not visited. */
+void host_each_scheduler(struct host *host, void (*visit)(struct scheduler *, void *),
+                         void *context);
 
-/* The open state for a run in that place, on its own thread. NULL if it cannot be opened. */
-struct state *scheduler_state(struct scheduler *scheduler, lsched_place place);
-
-/* Refuses new tasks, cancels those that wait, and lists all that had not ended. `spared` is a job
- * not to interrupt, or NULL. */
-void scheduler_stop(struct scheduler *scheduler, struct job_list *jobs, bool interrupt_runs,
-                    const struct job *spared);
+/* Any thread: whether some run is in progress. */
+bool host_is_running_jobs(struct host *host);
 
 #endif

@@ -31,7 +31,7 @@ struct task_description task_describe(struct job *job) {
                                     .runs = job->runs,
                                     .failures = job->extra->failures,
                                     .missed = job->extra->missed,
-                                    .attempt = job->options ? job->options->attempt : 1,
+                                    .attempt = job_attempt(job),
                                     .due = trigger.next_due,
                                     .time = trigger.next_time};
     if (job->outcome != OUTCOME_NONE) return task;

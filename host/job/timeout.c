@@ -1,6 +1,7 @@
 #include "host/job/timeout.h"
 
 #include "host/job/host.h"
+#include "host/job/job_control.h"
 #include "host/job/scheduler.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
@@ -18,17 +19,17 @@ static void expire(void *data, struct lsched_run *run) {
     struct job *job = data;
     uint8_t none = INTERRUPTION_NONE;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    bool current = job->options->timer == run->id;
+    bool current = job->options->timeout.timer == run->id;
     if (current) atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_TIMEOUT);
-    bool first = current && !job->options->fired;
-    job->options->fired |= current;
+    bool first = current && !job->options->timeout.fired;
+    job->options->timeout.fired |= current;
     pthread_mutex_unlock(&job->scheduler->host->lock);
     if (!current) return;
     if (first) {
-        interrupt_deliver(job);
+        job_deliver_interrupt(job);
         return;
     }
-    if (job->options->stopping_async_op) return;
+    if (job->options->timeout.stopping_async_op) return;
     log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "has not stopped since its timeout; it is probably inside a C call");
     run->last = true;
@@ -39,13 +40,14 @@ enum lsched_status timeout_start(struct job *job) {
                                 .data = job,
                                 .release = shareable_release_data,
                                 .kind = LSCHED_FIXED_RATE,
-                                .delay = job->options->timeout,
+                                .delay = job->options->timeout.limit,
                                 .period = STUCK_AFTER,
                                 .chore = true};
     shareable_retain(&job->base);
     pthread_mutex_lock(&job->scheduler->host->lock);
-    job->options->fired = false;
-    enum lsched_status status = lsched_schedule(timers_of(job), &timer, &job->options->timer);
+    job->options->timeout.fired = false;
+    enum lsched_status status =
+        lsched_schedule(timers_of(job), &timer, &job->options->timeout.timer);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     if (status != LSCHED_OK) shareable_release(&job->base);
     return status;
@@ -54,8 +56,8 @@ enum lsched_status timeout_start(struct job *job) {
 bool timeout_stop(struct job *job) {
     uint8_t timed_out = INTERRUPTION_TIMEOUT;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    lsched_id timer = job->options->timer;
-    job->options->timer = 0;
+    lsched_id timer = job->options->timeout.timer;
+    job->options->timeout.timer = 0;
     bool expired =
         atomic_compare_exchange_strong(&job->interruption, &timed_out, INTERRUPTION_NONE);
     pthread_mutex_unlock(&job->scheduler->host->lock);
@@ -70,7 +72,7 @@ static void give_up(void *data, struct lsched_run *run) {
     struct scheduler *scheduler = data;
     if (scheduler->host->closing || !scheduler_report_stuck(scheduler)) return;
     scheduler->abandoned = true;
-    state_wake(&scheduler->host->root);
+    vm_wake(&scheduler->host->root->vm);
 }
 
 void timeout_start_grace(struct scheduler *scheduler) {

@@ -1,15 +1,15 @@
 #include "host/job/wait.h"
-#include "host/job/job_table.h"
 
 #include "core/base/nanos.h"
 #include "core/base/platform.h"
 #include "core/base/waiter.h"
+#include "host/job/activation.h"
 #include "host/job/fork.h"
-#include "host/job/host.h"
+#include "host/job/hooks.h"
+#include "host/job/job_table.h"
 #include "host/job/late_warnings.h"
 #include "host/job/poll_fd.h"
 #include "host/job/reload_hooks.h"
-#include "host/job/scheduler.h"
 #include "host/vm/interrupt.h"
 
 #define POLL_INTERVAL (5 * LSCHED_MILLISECOND)
@@ -20,7 +20,7 @@ enum { MAX_NESTING = 48, STACK_FOR_A_JOB = 768 * 1024 };
 
 static int end_wait(lua_State *L) {
     struct wait *wait = lua_touserdata(L, 1);
-    if (wait->parked) wait->state->parked--;
+    if (wait->parked) wait->state->waits.parked--;
     wait->parked = false;
     while (wait->count > 0) {
         struct watcher *watcher = &wait->watchers[--wait->count];
@@ -38,9 +38,10 @@ static bool can_suspend(lua_State *L, const struct activation *current) {
 }
 
 static void check_may_wait(lua_State *L, const struct state *state) {
-    if (state->planning) luaL_error(L, "cannot wait while jobs are being placed");
-    if (state->updating) luaL_error(L, "the function given to store:update must not wait");
-    if (state->scheduler && !state->current) luaL_error(L, "a worker can wait only inside a job");
+    if (state->job_table->planning) luaL_error(L, "cannot wait while jobs are being placed");
+    if (state->waits.updating) luaL_error(L, "the function given to store:update must not wait");
+    if (state->scheduler && !state_current(state))
+        luaL_error(L, "a worker can wait only inside a job");
 }
 
 static void end_if_dry_run(lua_State *L, struct state *state, bool live) {
@@ -48,8 +49,8 @@ static void end_if_dry_run(lua_State *L, struct state *state, bool live) {
     if (!host->dry_run) return;
     if (!host->dry_run_done) host->dry_run->wait(L, state, live);
     host->dry_run_done = true;
-    state->script_interrupted = true;
-    interrupt_check(L, state);
+    state->vm.interrupts.script_why = INTERRUPTION_CANCEL;
+    interrupt_check(L, &state->vm);
     luaL_error(L, "sched check does not wait");
 }
 
@@ -61,7 +62,7 @@ static void tell_reload_hooks(struct state *state, const struct wait *wait) {
 struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                         uint32_t jobs) {
     struct state *state = state_of(L);
-    const struct activation *current = state->current;
+    const struct activation *current = state_current(state);
     check_may_wait(L, state);
     if (!state->scheduler && !current) fork_notice(L, state->host);
     struct wait *wait = box_scoped(L, sizeof *wait + jobs * sizeof *wait->watchers, &WAIT_BOX);
@@ -69,21 +70,22 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
     wait->subject = scheduler;
     wait->clock = current ? current->job->scheduler : scheduler;
     wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
-    wait->sleeper = can_suspend(L, current) ? current->job : NULL;
+    wait->waker = (struct waker){&state->vm, wait->clock->pool,
+                                 can_suspend(L, current) ? current->job->id : 0};
     return wait;
 }
 
 void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
     job_extra(L, job);
     struct watcher *watcher = &wait->watchers[wait->count++];
-    *watcher = (struct watcher){.job = job, .state = wait->state, .sleeper = wait->sleeper};
+    *watcher = (struct watcher){.job = job, .waker = &wait->waker};
     shareable_retain(&job->base);
     job_watch(watcher);
 }
 
 void wait_park(struct wait *wait) {
     wait->parked = true;
-    wait->state->parked++;
+    wait->state->waits.parked++;
     tell_reload_hooks(wait->state, wait);
 }
 
@@ -99,7 +101,7 @@ int wait_push_over(lua_State *L, struct wait *wait, bool over) {
 
 static lsched_nanos next_look(const struct wait *wait) {
     /* A <close> handler that waits has only so long. */
-    if (!wait->must_poll && !interrupt_pending(wait->state)) return wait->deadline;
+    if (!wait->must_poll && !interrupt_pending(&wait->state->vm)) return wait->deadline;
     return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
 }
 
@@ -139,7 +141,7 @@ static void step_home(struct wait *wait) {
         }
     }
     if (!serve_home(host, until, &due))
-        waiter_sleep(host->waiter, nanos_min(due, until), wait->clock->precise);
+        waiter_sleep(host->root->vm.waiter, nanos_min(due, until), wait->clock->precise);
 }
 
 /* Placing a job takes a turn of its own, so each has two. */
@@ -154,22 +156,22 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 /* ---- Blocking. No Lua error may pass between these two. ---- */
 
 static void enter(struct state *state) {
-    state->memory_limit = SIZE_MAX;
-    if (state->current) activation_patch(state->current, false);
-    if (state->nesting++ > 0 || state->scheduler) return;
-    state->waits++;
-    if (!state->owned) interrupt_claim_thread(state);
+    state->vm.memory_limit = SIZE_MAX;
+    if (state_current(state)) activation_patch(state_current(state), false);
+    if (state->waits.nesting++ > 0 || state->scheduler) return;
+    state->waits.count++;
+    if (!state->vm.owned) interrupt_claim_thread(&state->vm);
 }
 
 static void leave(struct state *state) {
     state->epoch++;
-    if (state->current) {
-        activation_patch(state->current, true);
-        state->memory_limit = state->current->job->scheduler->memory_limit;
+    if (state_current(state)) {
+        activation_patch(state_current(state), true);
+        state->vm.memory_limit = state_current(state)->job->scheduler->memory_limit;
     }
-    if (--state->nesting > 0 || state->scheduler) return;
-    if (!state->owned) interrupt_release_thread(state);
-    state->waits++;
+    if (--state->waits.nesting > 0 || state->scheduler) return;
+    if (!state->vm.owned) interrupt_release_thread(&state->vm);
+    state->waits.count++;
     poll_fd_reset(state->host);
     for (struct scheduler *each = state->host->schedulers; each; each = each->next)
         late_warnings_arm(each);
@@ -185,23 +187,31 @@ static bool is_late(const struct wait *wait) {
 
 /* Such a job neither suspends nor serves others, since either could move the clock. */
 static bool holds_virtual_clock(const struct wait *wait) {
-    return wait->async_op && wait->clock->virtual_clock && wait->state->current;
+    return wait->async_op && wait->clock->virtual_clock && state_current(wait->state);
 }
 
-static void heed_interrupt(lua_State *L, struct wait *wait, bool over) {
+/* Returns whether the wait is over. */
+static bool heed_interrupt(lua_State *L, struct wait *wait) {
     struct state *state = wait->state;
-    if (wait->async_op && interrupt_pending(state)) {
-        struct job_options *options = state->current ? state->current->job->options : NULL;
-        if (options) options->stopping_async_op = !over;
-        if (!over) wait->async_op->stop(wait);
+    struct async_op *op = wait->async_op;
+    bool over = is_over(wait);
+    /* What follows sched.run is meant for the end of the process, not for a reload. */
+    if (over && wait->parked && state->host->reload_state == RELOAD_STATE_RETIRED)
+        state->vm.interrupts.script_why = INTERRUPTION_CANCEL;
+    if (op && interrupt_pending(&state->vm)) {
+        if (!over && !op->is_clean_up) over = op->type->cancel(op);
+        const struct activation *current = state_current(state);
+        if (current && current->job->options)
+            current->job->options->timeout.stopping_async_op = !over;
     }
-    if (over || !wait->async_op) interrupt_check(L, state);
+    if (over || !op) interrupt_check(L, &state->vm);
+    return over;
 }
 
 /* If not, it can still wait for what needs no other job: real time, or an asynchronous operation.
  */
 static bool may_run_jobs_inside(lua_State *L, const struct wait *wait) {
-    int nesting = wait->state->nesting;
+    int nesting = wait->state->waits.nesting;
     bool virtual_clock = wait->clock->virtual_clock;
     if (nesting == 0) return true;
     if ((nesting < MAX_NESTING || virtual_clock) && platform_stack_has_room(STACK_FOR_A_JOB))
@@ -238,7 +248,7 @@ static void cancel_every_task(lua_State *L, struct wait *wait) {
 static void heed_hook(lua_State *L, struct wait *wait) {
     lua_pushcfunction(L, do_nothing);
     if (lua_pcall(L, 0, 0, 0) == LUA_OK) return;
-    if (wait->parked && !wait->state->owned && !wait->clock->virtual_clock)
+    if (wait->parked && !wait->state->vm.owned && !wait->clock->virtual_clock)
         cancel_every_task(L, wait);
     lua_error(L);
 }
@@ -246,20 +256,20 @@ static void heed_hook(lua_State *L, struct wait *wait) {
 static void block(lua_State *L, struct wait *wait) {
     struct state *state = wait->state;
     bool may_nest = may_run_jobs_inside(L, wait);
-    if (state->current) activation_keep_children(state->current);
+    if (state_current(state)) activation_keep_children(state_current(state));
     lua_Hook hook = lua_gethook(L);
     enter(state);
     do {
         if (holds_virtual_clock(wait))
-            waiter_sleep(state->host->waiter, LSCHED_NEVER, false);
+            waiter_sleep(state->host->root->vm.waiter, LSCHED_NEVER, false);
         else if (!may_nest)
             nanosleep(&(struct timespec){.tv_nsec = LSCHED_MILLISECOND}, NULL);
         else if (state->scheduler)
-            lsched_help(state->scheduler->pool, state->place, next_look(wait));
+            lsched_help(state->scheduler->pool, state->vm.place, next_look(wait));
         else
             step_home(wait);
         job_table_drain(L, state);
-    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(state) &&
+    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(&state->vm) &&
              lua_gethook(L) == hook);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
@@ -272,22 +282,18 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
     (void)status;
     struct wait *wait = (struct wait *)context; // NOLINT(performance-no-int-to-ptr)
     struct state *state = wait->state;
-    if (wait->sleeper && !can_suspend(L, state->current))
+    if (wait->waker.task && !can_suspend(L, state_current(state)))
         return luaL_error(L, "cannot resume a job that is waiting");
     for (;; wait->began = true) {
-        bool over = is_over(wait);
-        /* What follows sched.run is meant for the end of the process, not for a reload. */
-        if (over && wait->parked && state->host->reload_state == RELOAD_STATE_RETIRED)
-            state->script_interrupted = true;
-        heed_interrupt(L, wait, over);
+        bool over = heed_interrupt(L, wait);
         if (over || (wait->began && is_late(wait))) {
             job_table_drain(L, state);
             return wait->finish ? wait->finish(L, wait, over) : 0;
         }
-        if (wait->sleeper) {
+        if (wait->waker.task) {
             wait->began = true;
-            state->current->suspending = true;
-            state->current->resume_at = next_look(wait);
+            state_current(state)->suspending = true;
+            state_current(state)->resume_at = next_look(wait);
             return lua_yieldk(L, 0, context, go_on);
         }
         block(L, wait);
@@ -297,10 +303,12 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_dry_run(L, wait->state, !wait->parked);
     tell_reload_hooks(wait->state, wait);
-    if (holds_virtual_clock(wait)) wait->sleeper = NULL;
+    if (holds_virtual_clock(wait)) wait->waker.task = 0;
     if (wait->async_op) {
-        interrupt_check(L, wait->state);
-        wait->async_op->start(L, wait);
+        interrupt_check(L, &wait->state->vm);
+        wait->async_op->waker = wait->waker;
+        wait->async_op->is_clean_up = interrupt_pending(&wait->state->vm) != INTERRUPTION_NONE;
+        wait->async_op->type->start(L, wait->async_op);
     }
     return go_on(L, LUA_OK, (lua_KContext)wait);
 }

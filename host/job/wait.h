@@ -3,23 +3,32 @@
 #ifndef HOST_JOB_WAIT_H
 #define HOST_JOB_WAIT_H
 
-#include "host/job/job.h"
+#include "host/job/job_control.h"
 
-struct wait;
-
-/* Work outside the scheduler, which a wait starts and sees to its end. An interrupt is raised only
- * once the work is over, and no virtual time passes meanwhile. */
+/* Work outside the scheduler, such as a program or a request to a database, which a wait starts and
+ * sees to its end. An interrupt is raised only once the work is over, and no virtual time passes
+ * meanwhile. Each kind's own structure begins with this. */
 struct async_op {
-    void (*start)(lua_State *L, struct wait *wait);
-    void (*stop)(struct wait *wait); /* after an interrupt, perhaps many times */
+    const struct async_op_type *type;
+    struct waker waker;
+    _Atomic bool done;
+    bool is_clean_up; /* it was begun by a <close> handler, after the interrupt, and is left to end
+                       */
+};
+
+struct async_op_type {
+    size_t size;
+    void (*start)(lua_State *L, struct async_op *op); /* has async_op_complete called in the end */
+    bool (*cancel)(struct async_op *op); /* perhaps many times; true to stop waiting for it */
+    int (*push_results)(lua_State *L, struct async_op *op);
+    void (*close)(struct async_op *op); /* once; async_op_complete must not be called afterwards */
 };
 
 struct wait {
     /* The caller sets these. Without `is_over`, only time ends the wait. */
     bool (*is_over)(struct wait *wait);
     int (*finish)(lua_State *L, struct wait *wait, bool over); /* pushes the call's results */
-    const struct async_op *async_op;
-    void *context;
+    struct async_op *async_op;
     struct scheduler *subject;
     bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
     bool must_poll;   /* nothing wakes a job when it is over */
@@ -27,7 +36,7 @@ struct wait {
 
     struct state *state;
     struct scheduler *clock; /* in a job, its own scheduler */
-    struct job *sleeper;     /* the job that suspends for it, if one can */
+    struct waker waker;      /* its task is the job that suspends for it, if one can */
     lsched_nanos deadline;
     bool began, parked;
     uint32_t count, settled;

@@ -1,18 +1,13 @@
 #include "host/job/worker.h"
-#include "host/job/job_table.h"
 
 #include "core/base/platform.h"
-#include "host/base/arena.h"
-#include "host/base/interpreter.h"
 #include "host/copy/copy.h"
-#include "host/job/host.h"
-#include "host/job/job.h"
-#include "host/job/scheduler.h"
+#include "host/job/hooks.h"
+#include "host/job/job_table.h"
+#include "host/job/state_lifecycle.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 #include "host/vm/stdlib_overrides.h"
-
-#include <stdlib.h>
 
 static void name_thread(struct scheduler *scheduler, int number) {
     char suffix[8], name[2 * THREAD_NAME_SIZE];
@@ -31,47 +26,29 @@ static void call_hook(struct scheduler *scheduler, int number, enum hook hook) {
 
 void worker_start(struct scheduler *scheduler, int number) {
     name_thread(scheduler, number);
-    if (scheduler->states[number - 1]) interrupt_claim_thread(scheduler->states[number - 1]);
+    if (scheduler->states[number - 1]) interrupt_claim_thread(&scheduler->states[number - 1]->vm);
     call_hook(scheduler, number, HOOK_ON_WORKER_START);
-}
-
-static void *allocate_within_limit(void *context, void *block, size_t old_size, size_t size) {
-    struct state *state = context;
-    if (!block) old_size = 0; /* it is the object's type */
-    size_t memory = state->memory - old_size + size;
-    if (size > old_size && memory > state->memory_limit) return NULL;
-    block = arena_reallocate(state->arena, block, old_size, size);
-    if (block || size == 0) state->memory = memory;
-    return block;
 }
 
 static int set_up(lua_State *L) {
     struct state *state = lua_touserdata(L, 1);
     stdlib_open(L, state->host->setup.config.omitted_libraries);
     state_attach(L, state);
-    stdlib_override(L, state);
+    state_override_stdlib(L, state);
     luaL_requiref(L, "sched", state->host->open_module, true);
     return 0;
 }
 
 struct state *worker_open(struct scheduler *scheduler, int number) {
     struct state *state = scheduler->states[number - 1];
-    if (!state && (state = malloc(sizeof *state))) {
-        *state = (struct state){
-            .host = scheduler->host, .scheduler = scheduler, .place = number, .owned = true};
-        interrupt_claim_thread(state);
+    if (!state && (state = state_new(scheduler->host, scheduler, number))) {
+        interrupt_claim_thread(&state->vm);
         scheduler->states[number - 1] = state;
     }
-    lua_State *L = state ? interpreter_new() : NULL;
-    if (L) {
-        state->main = L;
-        state->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
-        state->memory_limit = SIZE_MAX;
-        lua_getallocf(L, &state->arena);
-        lua_setallocf(L, allocate_within_limit, state);
-        lua_pushcfunction(L, set_up);
-        lua_pushlightuserdata(L, state);
-        if (lua_pcall(L, 1, 0, 0) == LUA_OK) return state;
+    if (state && vm_new_state(&state->vm)) {
+        lua_pushcfunction(state->vm.main, set_up);
+        lua_pushlightuserdata(state->vm.main, state);
+        if (lua_pcall(state->vm.main, 1, 0, 0) == LUA_OK) return state;
         worker_close(state);
     }
     log_printf(&scheduler->host->setup, LSCHED_LOG_ERROR, NULL,
@@ -80,19 +57,18 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
 }
 
 void worker_close(struct state *state) {
-    if (!state->main) return;
+    if (!state->vm.main) return;
     job_table_drain(NULL, state);
-    state->L = NULL; /* so that finalisers cannot schedule */
-    lua_close(state->main);
-    stdlib_close_streams(state);
-    state_free(state);
+    state->vm.L = NULL; /* so that finalisers cannot schedule */
+    lua_close(state->vm.main);
+    state_close(state);
 }
 
 static int find_if_needed(lua_State *L) {
     bool *needed = lua_touserdata(L, 1);
     struct state *state = state_of(L);
     job_table_drain(L, state);
-    *needed = state->job_table.live > 0 || copy_any_in_use(L);
+    *needed = state->job_table->live > 0 || copy_any_in_use(L);
     return 0;
 }
 
@@ -100,8 +76,8 @@ void worker_stop(struct scheduler *scheduler, int number) {
     call_hook(scheduler, number, HOOK_ON_WORKER_STOP);
     struct state *state = scheduler->states[number - 1];
     if (!state) return;
-    interrupt_release_thread(state);
-    if (!state->L) return;
+    interrupt_release_thread(&state->vm);
+    if (!state->vm.L) return;
     bool needed = true;
     state_attempt(state, find_if_needed, &needed, "stop a worker");
     if (!needed ||

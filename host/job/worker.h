@@ -2,7 +2,7 @@
 #ifndef HOST_JOB_WORKER_H
 #define HOST_JOB_WORKER_H
 
-#include "host/job/state.h"
+#include "host/job/scheduler.h"
 
 /* On the worker's thread. worker_open returns NULL, having logged why, if it fails. */
 void worker_start(struct scheduler *scheduler, int number);
@@ -11,5 +11,12 @@ void worker_stop(struct scheduler *scheduler, int number);
 
 /* For a state that no thread is using and whose jobs have all ended. */
 void worker_close(struct state *state);
+
+/* The open state for a run in that place, on its own thread. NULL if it cannot be opened. */
+static inline struct state *scheduler_state(struct scheduler *scheduler, lsched_place place) {
+    if (place == LSCHED_HOME) return scheduler->host->root;
+    struct state *state = scheduler->states[place - 1];
+    return state && state->vm.L ? state : worker_open(scheduler, place);
+}
 
 #endif

@@ -1,9 +1,7 @@
 #include "host/vm/interrupt.h"
 
 #include "core/base/nanos.h"
-#include "host/job/host.h"
-#include "host/job/result.h"
-#include "host/job/scheduler.h"
+#include "host/vm/error.h"
 
 #include <errno.h>
 
@@ -13,12 +11,15 @@ static const char CLOSERS = 0; /* the set of __close functions seen on interrupt
 
 /* How the signal handler finds its state. A thread sets it before it can be signalled. With any
  * other model, reading it can call malloc once another library has been loaded. */
-static _Thread_local _Atomic(struct state *) claimed __attribute__((tls_model("initial-exec")));
+static _Thread_local _Atomic(struct vm *) claimed __attribute__((tls_model("initial-exec")));
 
-enum interruption interrupt_pending(const struct state *state) {
-    const struct activation *current = state->current;
-    if (current) return current->job->interruption;
-    return state->script_interrupted ? INTERRUPTION_CANCEL : INTERRUPTION_NONE;
+static struct interruptible *running(struct vm *vm) {
+    struct interruptible *run = vm->interrupts.run;
+    return run ? run : &vm->interrupts.script;
+}
+
+enum interruption interrupt_pending(struct vm *vm) {
+    return *running(vm)->why;
 }
 
 /* ---- Raising ---- */
@@ -62,12 +63,10 @@ void interrupt_push_error(lua_State *L, enum interruption why) {
 
 static void on_hook(lua_State *L, lua_Debug *event);
 
-void interrupt_check(lua_State *L, struct state *state) {
-    enum interruption why = interrupt_pending(state);
+void interrupt_check(lua_State *L, struct vm *vm) {
+    enum interruption why = interrupt_pending(vm);
     if (!why) return;
-    struct activation *current = state->current;
-    lsched_nanos now = nanos_now();
-    lsched_nanos *since = current ? &current->interrupted_at : &state->script_interrupted_at;
+    lsched_nanos now = nanos_now(), *since = &running(vm)->raised_at;
     if (!*since) *since = now;
     if (is_cleaning_up(L) && now - *since < CLEAN_UP_TIME) {
         lua_sethook(L, on_hook, LUA_MASKCOUNT | LUA_MASKRET, CLEAN_UP_HOOK_COUNT);
@@ -85,59 +84,55 @@ static void on_hook(lua_State *L, lua_Debug *event) {
         lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
         return;
     }
-    struct state *state = state_find(L);
-    if (state && interrupt_pending(state)) {
-        interrupt_check(L, state);
+    struct vm *vm = vm_find(L);
+    if (vm && interrupt_pending(vm)) {
+        interrupt_check(L, vm);
         return;
     }
     lua_sethook(L, NULL, 0, 0);
     /* A signal may have come just before that. */
-    if (state) interrupt_rearm(state);
+    if (vm) interrupt_rearm(vm);
 }
 
 /* ---- On the interrupted thread. Safe in a signal handler. ---- */
 
-void interrupt_rearm(struct state *state) {
-    if (!interrupt_pending(state)) return;
-    const struct activation *current = state->current;
-    lua_sethook(current ? current->innermost : state->script_thread, on_hook, LUA_MASKCOUNT, 1);
-    if (state->child) kill(state->child, SIGTERM);
+void interrupt_rearm(struct vm *vm) {
+    if (!interrupt_pending(vm)) return;
+    lua_sethook(running(vm)->innermost, on_hook, LUA_MASKCOUNT, 1);
+    if (vm->interrupts.child) kill(vm->interrupts.child, SIGTERM);
 }
 
-lua_State *interrupt_track_thread(struct state *state, lua_State *thread) {
-    struct activation *current = state->current;
-    _Atomic(lua_State *) *tracked = current ? &current->innermost : &state->script_thread;
+lua_State *interrupt_track_thread(struct vm *vm, lua_State *thread) {
+    _Atomic(lua_State *) *tracked = &running(vm)->innermost;
     lua_State *before = *tracked;
     *tracked = thread;
-    interrupt_rearm(state);
+    interrupt_rearm(vm);
     return before;
 }
 
-void interrupt_track_child(struct state *state, int child) {
-    state->child = child;
-    const struct activation *current = state->current;
+void interrupt_track_child(struct vm *vm, int child) {
+    vm->interrupts.child = child;
     /* Once the interrupt has been raised, a new child is part of the cleaning up. */
-    if (!(current ? current->interrupted_at : state->script_interrupted_at)) interrupt_rearm(state);
+    if (!running(vm)->raised_at) interrupt_rearm(vm);
 }
 
 static void on_signal(int number) {
     (void)number;
     int saved = errno;
-    for (struct state *state = claimed; state; state = state->claimed_before)
-        interrupt_rearm(state);
+    for (struct vm *vm = claimed; vm; vm = vm->interrupts.claimed_before) interrupt_rearm(vm);
     errno = saved;
 }
 
-void interrupt_claim_thread(struct state *state) {
-    state->claimed_before = claimed;
-    claimed = state;
-    spinlock_acquire(&state->thread_lock);
-    state->thread = pthread_self();
-    state->has_thread = true;
-    spinlock_release(&state->thread_lock);
+void interrupt_claim_thread(struct vm *vm) {
+    vm->interrupts.claimed_before = claimed;
+    claimed = vm;
+    spinlock_acquire(&vm->interrupts.lock);
+    vm->interrupts.thread = pthread_self();
+    vm->interrupts.has_thread = true;
+    spinlock_release(&vm->interrupts.lock);
 
-    int number = state->host->setup.config.interrupt_signal;
-    if (!state->owned || !number) return;
+    int number = vm->setup->config.interrupt_signal;
+    if (!vm->owned || !number) return;
     /* The thread has inherited its mask, and is ours. */
     sigset_t set;
     sigemptyset(&set);
@@ -145,43 +140,29 @@ void interrupt_claim_thread(struct state *state) {
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-void interrupt_release_thread(struct state *state) {
-    if (claimed != state) return;
-    spinlock_acquire(&state->thread_lock);
-    state->has_thread = false;
-    spinlock_release(&state->thread_lock);
-    claimed = state->claimed_before;
+void interrupt_release_thread(struct vm *vm) {
+    if (claimed != vm) return;
+    spinlock_acquire(&vm->interrupts.lock);
+    vm->interrupts.has_thread = false;
+    spinlock_release(&vm->interrupts.lock);
+    claimed = vm->interrupts.claimed_before;
 }
 
 /* ---- On the interrupting thread ---- */
 
-static void signal_state(struct state *state) {
-    int number = state->host->setup.config.interrupt_signal;
-    spinlock_acquire(&state->thread_lock);
-    if (number && state->has_thread) {
+void interrupt_signal(struct vm *vm) {
+    int number = vm->setup->config.interrupt_signal;
+    spinlock_acquire(&vm->interrupts.lock);
+    if (number && vm->interrupts.has_thread) {
         sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
-        pthread_kill(state->thread, number);
+        pthread_kill(vm->interrupts.thread, number);
     }
-    spinlock_release(&state->thread_lock);
-    state_wake(state);
+    spinlock_release(&vm->interrupts.lock);
+    vm_wake(vm);
 }
 
-void interrupt_deliver(struct job *job) {
-    struct state *state = job->running_in;
-    if (!state || job->ended) return;
-    lsched_wake(job->scheduler->pool, job->id);
-    signal_state(state);
-}
-
-void interrupt_run(void *data) {
-    struct job *job = data;
-    uint8_t none = INTERRUPTION_NONE;
-    if (atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_CANCEL))
-        interrupt_deliver(job);
-}
-
-void interrupt_script(struct state *root) {
-    root->script_interrupted = true;
-    signal_state(root);
+void interrupt_script(struct vm *vm) {
+    vm->interrupts.script_why = INTERRUPTION_CANCEL;
+    interrupt_signal(vm);
 }

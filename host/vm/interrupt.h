@@ -5,7 +5,7 @@
 #ifndef HOST_VM_INTERRUPT_H
 #define HOST_VM_INTERRUPT_H
 
-#include "host/job/activation.h"
+#include "host/vm/vm.h"
 
 #include <signal.h>
 
@@ -16,44 +16,43 @@
 
 /* Between these, the calling thread is the one to signal for that state. A state that the host owns
  * keeps its thread; another has one only while it waits. Claims on one thread nest. */
-void interrupt_claim_thread(struct state *state);
-void interrupt_release_thread(struct state *state);
+void interrupt_claim_thread(struct vm *vm);
+void interrupt_release_thread(struct vm *vm);
 
-/* Any thread, after setting `job->interruption`. Breaks off the job's run, if it has one. */
-void interrupt_deliver(struct job *job);
-
-/* Any thread. Interrupts the run in progress, and leaves the job to go on. */
-void interrupt_run(void *job);
+/* Any thread, after setting the `why` of code that may be running there. */
+void interrupt_signal(struct vm *vm);
 
 /* Pushes the error that an interrupted run raises. */
 void interrupt_push_error(lua_State *L, enum interruption why);
 
 /* Any thread. Breaks off the script itself; jobs at home are not affected. */
-void interrupt_script(struct state *root);
+void interrupt_script(struct vm *vm);
 
-/* Whether the code that is running in this state has been interrupted, and why. */
-enum interruption interrupt_pending(const struct state *state);
-
-/* Raises if the code running on `L` has been interrupted. For C functions that wait. */
-void interrupt_check(lua_State *L, struct state *state);
-
-/* The rest tell the signal handler what is running, on the state's own thread. */
-void interrupt_rearm(struct state *state);
-/* Returns the coroutine that it was before. */
-lua_State *interrupt_track_thread(struct state *state, lua_State *thread);
-void interrupt_track_child(struct state *state, int child);
-
-static inline void interrupt_enter(struct state *state, struct activation *activation) {
-    atomic_store_explicit(&state->current, activation, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    if (activation->job->interruption) interrupt_rearm(state);
+/* Takes that back, and returns whether it had been asked for. */
+static inline bool interrupt_forget_script(struct vm *vm) {
+    return atomic_exchange(&vm->interrupts.script_why, INTERRUPTION_NONE);
 }
 
-/* `outer` is the run that was waiting for this one on the C stack, or NULL. */
-static inline void interrupt_leave(struct state *state, struct activation *outer) {
-    atomic_store_explicit(&state->current, outer, memory_order_relaxed);
+/* Whether the code that is running in this state has been interrupted, and why. */
+enum interruption interrupt_pending(struct vm *vm);
+
+/* Raises if the code running on `L` has been interrupted. For C functions that wait. */
+void interrupt_check(lua_State *L, struct vm *vm);
+
+/* The rest tell the signal handler what is running, on the state's own thread. */
+void interrupt_rearm(struct vm *vm);
+/* Returns the coroutine that it was before. */
+lua_State *interrupt_track_thread(struct vm *vm, lua_State *thread);
+void interrupt_track_child(struct vm *vm, int child);
+
+/* Returns the run that was current, which is waiting for this one on the C stack, or NULL. Give
+ * that to a second call when the run stops. */
+static inline struct interruptible *interrupt_switch(struct vm *vm, struct interruptible *run) {
+    struct interruptible *before = atomic_load_explicit(&vm->interrupts.run, memory_order_relaxed);
+    atomic_store_explicit(&vm->interrupts.run, run, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (outer || state->script_interrupted) interrupt_rearm(state);
+    if (run ? *run->why : vm->interrupts.script_why) interrupt_rearm(vm);
+    return before;
 }
 
 #endif

@@ -4,7 +4,10 @@
 #ifndef HOST_VM_LOG_H
 #define HOST_VM_LOG_H
 
-#include "host/job/host.h"
+#include "host/base/text.h"
+#include "host/vm/host_setup.h"
+
+#include <stdio.h>
 
 struct log_record {
     enum lsched_log_level level;

@@ -1,15 +1,11 @@
 #include "host/vm/stdlib_overrides.h"
 
 #include "host/copy/library.h"
-#include "host/job/host.h"
 #include "host/vm/interrupt.h"
+#include "host/vm/stdlib_output.h"
 #include "host/vm/stdlib_process.h"
 
 #include <lualib.h>
-#include <stdio_ext.h>
-#include <stdlib.h>
-
-enum { LONGEST_WHOLE_LINE = 64 * 1024 };
 
 /* Pushes a library's table and one of its fields; or nothing, if either is missing. */
 static bool push_standard(lua_State *L, const char *module, const char *key) {
@@ -24,65 +20,11 @@ static bool push_standard(lua_State *L, const char *module, const char *key) {
     return false;
 }
 
-/* ---- Output ---- */
-
-static ssize_t pass_on(void *target, const char *bytes, size_t size) {
-    size_t written = fwrite(bytes, 1, size, target);
-    return fflush(target) == 0 ? (ssize_t)written : 0;
-}
-
-static void replace_stream(lua_State *L, const char *key, FILE *target,
-                           struct line_stream *stream) {
-    stream->buffer = malloc(LONGEST_WHOLE_LINE);
-    stream->file = fopencookie(target, "w", (cookie_io_functions_t){.write = pass_on});
-    if (!stream->file || !stream->buffer) raise_no_memory(L);
-    setvbuf(stream->file, stream->buffer, _IOLBF, LONGEST_WHOLE_LINE);
-    if (!push_standard(L, LUA_IOLIBNAME, key)) return;
-    ((luaL_Stream *)lua_touserdata(L, -1))->f = stream->file;
-    library_adopt(L, -2, lua_pushfstring(L, "io:%s", key));
-    lua_pop(L, 3);
-}
-
-void stdlib_flush_streams(struct state *state) {
-    if (!state->scheduler) return;
-    if (__fpending(state->out.file)) fflush(state->out.file);
-    if (__fpending(state->err.file)) fflush(state->err.file);
-}
-
-static void close_stream(struct line_stream *stream) {
-    if (stream->file) fclose(stream->file);
-    free(stream->buffer);
-    *stream = (struct line_stream){0};
-}
-
-void stdlib_close_streams(struct state *state) {
-    close_stream(&state->out);
-    close_stream(&state->err);
-}
-
-static int safe_print(lua_State *L) {
-    int count = lua_gettop(L);
-    luaL_Buffer line;
-    luaL_buffinit(L, &line);
-    for (int i = 1; i <= count; i++) {
-        if (i > 1) luaL_addchar(&line, '\t');
-        luaL_tolstring(L, i, NULL);
-        luaL_addvalue(&line);
-    }
-    luaL_addchar(&line, '\n');
-    const struct state *state = state_find(L);
-    flockfile(stdout);
-    if (state && state->out.file) fflush(state->out.file);
-    pass_on(stdout, luaL_buffaddr(&line), luaL_bufflen(&line));
-    funlockfile(stdout);
-    return 0;
-}
-
 /* ---- Coroutines. Upvalue 1 is the standard function that runs one. ---- */
 
 static lua_State *track(lua_State *L, lua_State *running) {
-    struct state *state = state_find(L);
-    return state ? interrupt_track_thread(state, running) : L;
+    struct vm *vm = vm_find(L);
+    return vm ? interrupt_track_thread(vm, running) : L;
 }
 
 /* Hooks and finalisers run on a coroutine of the host's, so `L` need not be the one to go back to.
@@ -172,6 +114,14 @@ static void register_functions(lua_State *L, const luaL_Reg *functions, bool eve
     }
 }
 
+static void replace_stream(lua_State *L, struct vm *vm, const char *key, FILE *target) {
+    FILE *file = stdlib_open_stream(L, vm, target);
+    if (!push_standard(L, LUA_IOLIBNAME, key)) return;
+    ((luaL_Stream *)lua_touserdata(L, -1))->f = file;
+    library_adopt(L, -2, lua_pushfstring(L, "io:%s", key));
+    lua_pop(L, 3);
+}
+
 static void replace_in_own_state(lua_State *L) {
     replace(L, LUA_OSLIBNAME, "execute", stdlib_execute, 0);
     replace(L, LUA_IOLIBNAME, "popen", stdlib_popen, 0);
@@ -185,21 +135,21 @@ static void replace_in_own_state(lua_State *L) {
     lua_pop(L, 2);
 }
 
-void stdlib_override(lua_State *L, struct state *state) {
-    const struct host_setup *setup = &state->host->setup;
-    if (state->owned || is_standard(L, LUA_GNAME, "print"))
-        replace(L, LUA_GNAME, "print", safe_print, 0);
-    if (state->owned && setup->embedded)
+void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
+    const struct host_setup *setup = vm->setup;
+    if (vm->owned || is_standard(L, LUA_GNAME, "print"))
+        replace(L, LUA_GNAME, "print", stdlib_print, 0);
+    if (vm->owned && setup->embedded)
         replace(L, LUA_OSLIBNAME, "exit", stdlib_refuse_exit, 0);
-    else if (state->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
-        replace(L, LUA_OSLIBNAME, "exit", stdlib_exit, 0);
-    if (state->owned) replace_in_own_state(L);
-    if (state->scheduler) {
-        replace_stream(L, "stdout", stdout, &state->out);
-        replace_stream(L, "stderr", stderr, &state->err);
+    else if (vm->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
+        replace(L, LUA_OSLIBNAME, "exit", exit, 0);
+    if (vm->owned) replace_in_own_state(L);
+    if (vm->pool) {
+        replace_stream(L, vm, "stdout", stdout);
+        replace_stream(L, vm, "stderr", stderr);
     }
     register_functions(L, setup->config.functions, true);
-    if (!state->scheduler) register_functions(L, setup->config.home_functions, false);
+    if (!vm->pool) register_functions(L, setup->config.home_functions, false);
 }
 
 void stdlib_open(lua_State *L, unsigned omitted) {

@@ -2,7 +2,7 @@
 #ifndef HOST_VM_STDLIB_OVERRIDES_H
 #define HOST_VM_STDLIB_OVERRIDES_H
 
-#include "host/job/state.h"
+#include "host/vm/vm.h"
 
 /* Opens the standard libraries in a new state, apart from those lsched_lua_library bits. */
 void stdlib_open(lua_State *L, unsigned omitted);
@@ -11,10 +11,6 @@ void stdlib_open(lua_State *L, unsigned omitted);
  * os.exit. In a state that the host owns, also the rest of stdlib_process.h, and the functions that
  * run a coroutine, so that an interrupt finds it. In a worker's, also the standard streams, which
  * then pass on whole lines. */
-void stdlib_override(lua_State *L, struct state *state);
-
-/* Passes on what a worker has written without ending the line. */
-void stdlib_flush_streams(struct state *state);
-void stdlib_close_streams(struct state *state);
+void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit);
 
 #endif

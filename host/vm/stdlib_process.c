@@ -1,9 +1,7 @@
 #include "host/vm/stdlib_process.h"
 
-#include "core/process/process.h"
-#include "host/job/host.h"
 #include "host/vm/interrupt.h"
-#include "host/vm/stdlib_overrides.h"
+#include "host/vm/stdlib_output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +10,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define KILL_AFTER_EXIT LSCHED_SECOND
 
 static const char SHELL[] = "/bin/sh";
 static const char FILES = 0; /* the set of this state's files, weak */
@@ -47,20 +43,20 @@ int stdlib_execute(lua_State *L) {
         lua_pushboolean(L, access(SHELL, X_OK) == 0);
         return 1;
     }
-    struct state *state = state_find(L);
+    struct vm *vm = vm_find(L);
     pid_t child;
     if ((errno = spawn_shell(command, NULL, &child))) return luaL_fileresult(L, false, NULL);
     /* The child is reaped only once an interrupt can no longer aim at its number. */
-    if (state) interrupt_track_child(state, child);
+    if (vm) interrupt_track_child(vm, child);
     siginfo_t info;
     while (waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR) continue;
-    if (state) interrupt_track_child(state, 0);
+    if (vm) interrupt_track_child(vm, 0);
     return reap(L, child);
 }
 
 /* ---- io.popen ---- */
 
-struct stdlib_pipe {
+struct shell_pipe {
     luaL_Stream stream;
     pid_t child;
 };
@@ -77,8 +73,8 @@ int stdlib_note_file(lua_State *L) {
 }
 
 static void flush_own_files(lua_State *L) {
-    struct state *state = state_find(L);
-    if (state) stdlib_flush_streams(state);
+    struct vm *vm = vm_find(L);
+    if (vm) stdlib_flush_streams(vm);
     fflush(stdout);
     push_registry_table(L, &FILES, "k");
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
@@ -89,13 +85,13 @@ static void flush_own_files(lua_State *L) {
 }
 
 static int close_pipe(lua_State *L) {
-    const struct stdlib_pipe *pipe = lua_touserdata(L, 1);
+    const struct shell_pipe *pipe = lua_touserdata(L, 1);
     fclose(pipe->stream.f);
     return reap(L, pipe->child);
 }
 
 /* popen would pass on this thread's signal mask. Returns 0 or an errno. */
-static int open_pipe(struct stdlib_pipe *pipe, const char *command, bool writing) {
+static int open_pipe(struct shell_pipe *pipe, const char *command, bool writing) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return errno;
     int ours = ends[writing], theirs = ends[!writing];
@@ -115,7 +111,7 @@ static int open_pipe(struct stdlib_pipe *pipe, const char *command, bool writing
 int stdlib_popen(lua_State *L) {
     const char *command = luaL_checkstring(L, 1);
     bool writing = luaL_checkoption(L, 2, "r", (const char *const[]){"r", "w", NULL});
-    struct stdlib_pipe *pipe = lua_newuserdatauv(L, sizeof *pipe, 0);
+    struct shell_pipe *pipe = lua_newuserdatauv(L, sizeof *pipe, 0);
     pipe->stream.closef = NULL;
     luaL_setmetatable(L, LUA_FILEHANDLE);
     flush_own_files(L);
@@ -128,19 +124,4 @@ int stdlib_popen(lua_State *L) {
 
 int stdlib_refuse_exit(lua_State *L) {
     return luaL_error(L, "os.exit is not allowed in this application");
-}
-
-int stdlib_exit(lua_State *L) {
-    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
-    struct state *state = state_find(L);
-    if (state && state->host->reload_state == RELOAD_STATE_ON_TRIAL)
-        return luaL_error(L, "os.exit(%d) was called while the script was being reloaded", status);
-    /* A worker's state cannot be closed under its job. Closing the script's stops the programs. */
-    if (lua_toboolean(L, 2) && !(state && state->scheduler)) {
-        lua_close(L);
-    } else if (state) {
-        stdlib_flush_streams(state);
-        supervisor_stop_unheard(state->host->supervisor, KILL_AFTER_EXIT);
-    }
-    exit(status);
 }

@@ -13,8 +13,7 @@ int stdlib_execute(lua_State *L);
 int stdlib_popen(lua_State *L);
 int stdlib_note_file(lua_State *L);
 
-/* The standard os.exit would leave the programs of sched.exec running, with no timeout. */
-int stdlib_exit(lua_State *L);
+/* os.exit, where the process is not the script's to end. */
 int stdlib_refuse_exit(lua_State *L);
 
 #endif

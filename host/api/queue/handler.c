@@ -5,7 +5,7 @@
 #include "core/queue/queue_trigger.h"
 #include "host/api/job_create.h"
 #include "host/job/activation.h"
-#include "host/vm/interrupt.h"
+#include "host/job/job_control.h"
 
 enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000 };
 
@@ -13,14 +13,14 @@ enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000 };
 
 /* Upvalue 1 is the scheduler, so that it crosses, and upvalue 3 the JSON module. */
 static int push_arguments(lua_State *L) {
-    const struct activation *current = state_of(L)->current;
+    const struct activation *current = state_current(state_of(L));
     const struct claim *claim = current ? queue_trigger_claim(current->job->extra->trigger) : NULL;
     if (!claim) return luaL_error(L, "a queue's handler can be called only by its own task");
     const struct json_module *json = lua_touserdata(L, lua_upvalueindex(3));
     if (!claim->data || !*claim->data) {
         lua_pushnil(L);
     } else if (!json->decode(L, claim->data)) {
-        current->job->options->attempts = 1; /* no retry would read it */
+        current->job->options->retry.attempts = 1; /* no retry would read it */
         return lua_error(L);
     }
     lua_createtable(L, 0, claim->key ? 5 : 4);
@@ -97,7 +97,7 @@ struct consumer_request {
 
 static struct trigger *new_consumer(struct call call, const struct options *options) {
     const struct consumer_request *request = lua_touserdata(call.L, 1);
-    struct queue_trigger_config config = {request->name, options->attempts, interrupt_run};
+    struct queue_trigger_config config = {request->name, options->attempts, job_interrupt_run};
     return queue_trigger_new(request->queue->scheduler->pool, request->queue->core, &config);
 }
 

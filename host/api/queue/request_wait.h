@@ -3,8 +3,10 @@
 #define HOST_QUEUE_REQUEST_WAIT_H
 
 #include "host/api/queue/lua_queue.h"
+#include "host/job/async_op.h"
 
 struct request_wait {
+    struct async_op op;
     struct lua_queue *queue;
     struct request *request;
     const char *call;
@@ -16,12 +18,6 @@ struct request_wait {
     const void *owner;
     int nesting;
     lua_State *thread;
-
-    /* Whom to wake: the suspended job if there is one, or else the state's thread. */
-    lsched *pool;
-    lsched_id sleeper;
-    struct state *state;
-    bool is_clean_up, abandoned;
 };
 
 /* Pushes it, closed with the calling C function. */

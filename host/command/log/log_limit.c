@@ -3,6 +3,7 @@
 #include "core/base/nanos.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>

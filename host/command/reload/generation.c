@@ -4,19 +4,20 @@
 #include "host/command/load.h"
 #include "host/command/reload/reload.h"
 #include "host/command/reload/task_transfer.h"
+#include "host/job/wait.h"
 #include "host/vm/interrupt.h"
 
 static const char GUARD = 0;
 
 static bool is_script(const struct state *state) {
-    return !state->scheduler && !state->current;
+    return !state->scheduler && !state_current(state);
 }
 
 /* ---- The end of loading ---- */
 
 static void stop_declaring(struct generation *generation, struct host *host) {
     generation->loaded = true;
-    identity_cache_close(host->root.L, &generation->identities);
+    identity_cache_close(host->root->vm.L, &generation->identities);
     declared_tasks_seal(&generation->declared);
 }
 
@@ -26,7 +27,7 @@ static void take_over(struct generation *generation, struct host *host) {
             generation, "there are not enough threads, descriptors or memory for both scripts");
     generation->refused = !generation->events->loaded(generation);
     if (generation->refused)
-        interrupt_script(&host->root);
+        interrupt_script(&host->root->vm);
     else if (!generation->repeatable || generation->overran)
         host->reload_hooks = NULL;
 }
@@ -40,7 +41,7 @@ static void end_loading(struct generation *generation, struct host *host) {
 /* A task that `caller_runs` takes is part of the call that scheduled it. */
 static void on_wait(struct reload_hooks *hooks, struct state *state, const struct wait *wait) {
     struct generation *generation = (struct generation *)hooks;
-    if (!is_script(state) || state->nesting || (wait && wait->caller_runs)) return;
+    if (!is_script(state) || state->waits.nesting || (wait && wait->caller_runs)) return;
     bool was_loading = !generation->loaded;
     if (was_loading) stop_declaring(generation, state->host);
     for (uint32_t i = 0; wait && i < wait->count; i++)
@@ -51,7 +52,7 @@ static void on_wait(struct reload_hooks *hooks, struct state *state, const struc
 /* Fetching is a wait, even if the task happens to have ended. */
 static void on_fetch(struct reload_hooks *hooks, struct state *state, const struct job *job) {
     struct generation *generation = (struct generation *)hooks;
-    if (!is_script(state) || state->nesting) return;
+    if (!is_script(state) || state->waits.nesting) return;
     end_loading(generation, state->host);
     declared_tasks_note_awaited(&generation->declared, job);
 }

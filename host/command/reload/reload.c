@@ -4,6 +4,7 @@
 #include "host/command/log/logger.h"
 #include "host/command/reload/task_match.h"
 #include "host/command/signals.h"
+#include "host/job/job_control.h"
 #include "host/vm/interrupt.h"
 
 #include <stdlib.h>
@@ -230,7 +231,7 @@ static void log_summary(const struct summary *summary) {
 /* A script that is parked in sched.run is broken off when that returns. */
 static void retire(struct host *host) {
     host->reload_state = RELOAD_STATE_RETIRED;
-    if (!host->root.parked) interrupt_script(&host->root);
+    if (!host->root->waits.parked) interrupt_script(&host->root->vm);
 }
 
 /* The old tasks are frozen before their script is broken off, since that may cancel some; and they

@@ -1,6 +1,7 @@
 #include "host/command/reload/supervisor.h"
 
 #include "core/base/nanos.h"
+#include "host/api/shared_store.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/reload/generation.h"
@@ -8,6 +9,7 @@
 #include "host/command/signals.h"
 #include "host/command/status/status.h"
 #include "host/command/systemd.h"
+#include "host/job/host_lifecycle.h"
 #include "host/job/scheduler.h"
 
 #include <malloc.h>

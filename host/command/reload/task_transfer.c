@@ -1,5 +1,7 @@
 #include "host/command/reload/task_transfer.h"
 
+#include "host/job/job_control.h"
+
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task) {
     lsched *pool = job->scheduler->pool;
     lsched_place place = task.place;
@@ -30,7 +32,7 @@ void transfer_freeze(struct transfer *transfer) {
     progress->failures = old->extra->failures;
     progress->missed = old->extra->missed;
     progress->times = old->extra->times;
-    progress->attempt = old->options ? old->options->attempt : 1;
+    progress->attempt = job_attempt(old);
 }
 
 static void take_counts(struct job *job, const struct progress *progress) {
@@ -41,10 +43,10 @@ static void take_counts(struct job *job, const struct progress *progress) {
         extra->missed = progress->missed;
         extra->times = progress->times;
     }
-    struct job_options *options = job->options;
-    if (options)
-        options->attempt =
-            progress->attempt < options->attempts ? progress->attempt : options->attempts;
+    if (job->options && progress->attempt <= job->options->retry.attempts)
+        job->options->retry.attempt = progress->attempt;
+    else if (job->options)
+        job->options->retry.attempt = job->options->retry.attempts;
 }
 
 /* New code takes only a time on the calendar. */

@@ -1,6 +1,7 @@
 #include "host/command/status/control_commands.h"
 
 #include "host/command/status/report.h"
+#include "host/job/job_control.h"
 
 #include <string.h>
 

@@ -92,7 +92,7 @@ static json_t *describe_task(const struct entry *entry, const struct task_status
         "cancelled", job->outcome == OUTCOME_CANCELLED,
         "failing", task->failing,
         "running_for", running ? seconds(now - task->began) : json_null(),
-        "worker", state && state->place != LSCHED_HOME ? json_integer(state->place) : json_null(),
+        "worker", state && state->vm.place != LSCHED_HOME ? json_integer(state->vm.place) : json_null(),
         "next", due == LSCHED_NEVER ? json_null() : json_real(origin + nanos_to_seconds(due)),
         "next_in", due == LSCHED_NEVER ? json_null() : seconds(due - now),
         "runs", (json_int_t)about.runs,

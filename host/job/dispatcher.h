@@ -1,0 +1,26 @@
+/* All that a run asks of host/dispatch, which otherwise only calls down. */
+#ifndef HOST_JOB_DISPATCHER_H
+#define HOST_JOB_DISPATCHER_H
+
+#include "host/job/state.h"
+
+struct activation;
+
+struct dispatcher {
+    size_t state_size; /* of a struct dispatch_state, which starts zeroed */
+    void (*close_state)(struct dispatch_state *state);
+
+    /* After each stop of a run that has captures to check. False, with an error on the state's
+     * stack, if it changed what it should not have. */
+    bool (*check_captures)(struct activation *activation);
+
+    /* After a run on the copy at `source`, whose results are from `first` to the top and have been
+     * kept. May raise. */
+    void (*finish_run)(lua_State *L, struct activation *activation, int first, int source);
+
+    /* For a chore that can run the script's code. True if it has been put off, as jobs are being
+     * gathered. */
+    bool (*defer_chore)(struct state *state, struct lsched_run *run);
+};
+
+#endif

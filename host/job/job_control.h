@@ -1,0 +1,58 @@
+/* Stopping jobs, ending them, and waking whoever waits for that. Any thread. */
+#ifndef HOST_JOB_JOB_CONTROL_H
+#define HOST_JOB_JOB_CONTROL_H
+
+#include "host/job/job.h"
+
+/* Whom a wait wants woken: its suspended job if it has one, or else its state's thread. */
+struct waker {
+    struct vm *vm;
+    lsched *pool;
+    lsched_id task;
+};
+
+static inline void waker_wake(const struct waker *waker) {
+    if (waker->task)
+        lsched_wake(waker->pool, waker->task);
+    else
+        vm_wake(waker->vm);
+}
+
+/* A wait's interest in a job. It is woken when the job is cancelled and when it ends. */
+struct watcher {
+    struct watcher *next, *previous;
+    struct job *job;
+    const struct waker *waker;
+};
+
+/* The job must have its own extra. */
+void job_watch(struct watcher *watcher);
+void job_unwatch(struct watcher *watcher);
+
+/* True if this call cancelled it. */
+bool job_cancel(struct job *job, bool interrupt);
+
+/* As lsched_pause or lsched_resume. */
+enum lsched_status job_set_paused(struct job *job, bool paused);
+
+/* Fails a job that cannot go on for want of memory or a thread. */
+void job_abort(struct job *job, const char *why);
+
+/* After setting `job->interruption`. Breaks off the job's run, if it has one. */
+void job_deliver_interrupt(struct job *job);
+
+/* Interrupts the run in progress, and leaves the job to go on. */
+void job_interrupt_run(void *job);
+
+/* Once the core has released the job, and its changes are home. */
+void job_end(struct job *job);
+
+/* Logs each run in progress, as one that would not stop. False if there is none. */
+bool scheduler_report_stuck(struct scheduler *scheduler);
+
+/* Refuses new tasks, cancels those that wait, and lists all that had not ended. `spared` is a job
+ * not to interrupt, or NULL. */
+void scheduler_stop(struct scheduler *scheduler, struct job_list *jobs, bool interrupt_runs,
+                    const struct job *spared);
+
+#endif

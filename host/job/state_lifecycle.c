@@ -1,0 +1,91 @@
+#include "host/job/state_lifecycle.h"
+
+#include "core/process/process.h"
+#include "host/job/activation.h"
+#include "host/job/closure_template.h"
+#include "host/job/dispatcher.h"
+#include "host/job/job_name.h"
+#include "host/job/job_table.h"
+#include "host/job/late_warnings.h"
+#include "host/job/scheduler.h"
+#include "host/vm/stdlib_output.h"
+#include "host/vm/stdlib_overrides.h"
+
+#include <stdlib.h>
+
+#define KILL_AFTER_EXIT LSCHED_SECOND
+
+struct whole_state {
+    struct state state;
+    struct job_table job_table;
+    struct activations activations;
+    struct recent_runs recent_runs;
+    struct name_cache names;
+    struct templates templates;
+    max_align_t dispatch[];
+};
+
+struct state *state_new(struct host *host, struct scheduler *scheduler, lsched_place place) {
+    struct whole_state *whole = calloc(1, sizeof *whole + host->dispatcher->state_size);
+    if (!whole) return NULL;
+    struct state *state = &whole->state;
+    *state = (struct state){.vm = {.setup = &host->setup,
+                                   .owned = scheduler || host->setup.owned,
+                                   .place = place,
+                                   .pool = scheduler ? scheduler->pool : NULL,
+                                   .interrupts.script.why = &state->vm.interrupts.script_why},
+                            .host = host,
+                            .scheduler = scheduler,
+                            .job_table = &whole->job_table,
+                            .templates = &whole->templates,
+                            .names = &whole->names,
+                            .activations = &whole->activations,
+                            .recent_runs = &whole->recent_runs,
+                            .dispatch = (struct dispatch_state *)whole->dispatch};
+    return state;
+}
+
+void state_attach(lua_State *L, struct state *state) {
+    job_table_open(L, state->job_table, state->vm.owned);
+    templates_open(L, state->templates);
+    state->activations->hot_objects = new_anchored_thread(L);
+    vm_attach(L, &state->vm);
+}
+
+void state_detach(lua_State *L) {
+    job_table_disown_handles(L, state_of(L)->job_table);
+    vm_detach(L);
+}
+
+/* The standard os.exit would leave the programs of sched.exec running, with no timeout. */
+static int exit_process(lua_State *L) {
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    struct state *state = state_find(L);
+    if (state && state->host->reload_state == RELOAD_STATE_ON_TRIAL)
+        return luaL_error(L, "os.exit(%d) was called while the script was being reloaded", status);
+    /* A worker's state cannot be closed under its job. Closing the script's stops the programs. */
+    if (lua_toboolean(L, 2) && !(state && state->scheduler)) {
+        lua_close(L);
+    } else if (state) {
+        stdlib_flush_streams(&state->vm);
+        supervisor_stop_unheard(state->host->supervisor, KILL_AFTER_EXIT);
+    }
+    exit(status);
+}
+
+void state_override_stdlib(lua_State *L, struct state *state) {
+    stdlib_override(L, &state->vm, exit_process);
+}
+
+void state_close(struct state *state) {
+    job_table_close(state->job_table);
+    templates_free(state->templates);
+    name_cache_free(state->names);
+    snapshot_unobserve(state->activations->hot);
+    *state->activations = (struct activations){0};
+    text_release(state->recent_runs->slow_job);
+    *state->recent_runs = (struct recent_runs){0};
+    state->host->dispatcher->close_state(state->dispatch);
+    stdlib_close_streams(&state->vm);
+    state->vm.L = state->vm.main = NULL;
+}

@@ -1,0 +1,20 @@
+/* What the application or the command asks of a host, and of each of its Lua states. */
+#ifndef HOST_VM_HOST_SETUP_H
+#define HOST_VM_HOST_SETUP_H
+
+#include "host/lsched_lua.h"
+
+struct log_record;
+
+struct host_setup {
+    void (*take_record)(const struct log_record *record); /* optional: in place of `config.log` */
+    bool logs_successes;
+    struct stores *stores; /* optional: those of sched.shared, which then outlive the host */
+    struct lsched_lua_config config;
+    bool owned;    /* the host made the script's state, and may replace its unsafe functions */
+    bool embedded; /* the process is not the script's to end */
+    _Atomic bool *stuck;       /* optional: set if closing has to leave a worker behind */
+    struct observer *observer; /* optional; it must outlive the host */
+};
+
+#endif

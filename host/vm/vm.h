@@ -1,0 +1,68 @@
+/* One thread's Lua state, the script's own or a worker's, apart from its jobs. Only that thread
+ * touches it, apart from the fields that are atomic or say otherwise. */
+#ifndef HOST_VM_VM_H
+#define HOST_VM_VM_H
+
+#include "core/base/spinlock.h"
+#include "host/base/memory.h"
+#include "host/vm/host_setup.h"
+
+#include <pthread.h>
+
+enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT };
+
+/* Code that can be interrupted by itself: the script, or one run of a job. */
+struct interruptible {
+    _Atomic uint8_t *why;           /* an enum interruption */
+    _Atomic(lua_State *) innermost; /* the coroutine that it is in */
+    lsched_nanos raised_at;         /* 0 until the interrupt's error has been */
+};
+
+/* See interrupt.h. The signal handler reads these. */
+struct interrupts {
+    _Atomic(struct interruptible *) run; /* NULL while the script itself runs */
+    struct interruptible script;
+    _Atomic uint8_t script_why;
+    _Atomic int child; /* the process that os.execute is waiting for */
+    struct vm *claimed_before;
+    struct spinlock lock; /* guards the next two */
+    pthread_t thread;
+    _Atomic bool has_thread;
+};
+
+struct vm {
+    const struct host_setup *setup;
+    bool owned; /* the host may replace the standard library's unsafe functions */
+    lsched_place place;
+    lsched *pool;          /* a worker's */
+    struct waiter *waiter; /* where the script's thread sleeps */
+
+    lua_State *main;
+    lua_State *L; /* the host's own coroutine, for work between runs; NULL while closed */
+    struct interrupts interrupts;
+
+    /* A worker's. The limit holds only while a job's own code runs. */
+    size_t memory, memory_limit;
+    void *arena;
+    struct line_streams *streams;
+};
+
+/* Sets `main` to a new Lua state that keeps to `memory_limit`. False if out of memory. */
+bool vm_new_state(struct vm *vm);
+
+/* A coroutine that lasts as long as the Lua state. */
+static inline lua_State *new_anchored_thread(lua_State *L) {
+    lua_State *thread = lua_newthread(L);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    return thread;
+}
+
+/* Between these two, vm_find finds it. */
+void vm_attach(lua_State *L, struct vm *vm);
+void vm_detach(lua_State *L);
+struct vm *vm_find(lua_State *L);
+
+/* Wakes its thread, if that is blocked in a wait. Any thread. */
+void vm_wake(struct vm *vm);
+
+#endif
