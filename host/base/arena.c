@@ -10,8 +10,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Tools that watch or fail each allocation must see each one. */
-#if defined(__SANITIZE_ADDRESS__) || defined(ARENA_BYPASS)
+/* Under AddressSanitizer all of a page is poisoned but the bytes in use, and a gap follows each
+ * block. A leaked block keeps its page and arena, which are then reported as the leak. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { RED_ZONE = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+enum { RED_ZONE = 0 };
+#endif
+
+/* A test that fails each allocation in turn must see each one. */
+#ifdef ARENA_BYPASS
 #define HAS_PAGES false
 #else
 #define HAS_PAGES true
@@ -23,7 +34,7 @@ enum {
     GRAIN = 8,
     SMALLEST = 16,
     LARGEST = 320,
-    SIZES = LARGEST / GRAIN + 1,
+    SIZES = (LARGEST + RED_ZONE) / GRAIN + 1,
     PAGE = 32768,
     PAGE_ROOM = PAGE - 16, /* less malloc's own header, so that aligned pages lie side by side */
     WORDS = PAGE / SMALLEST / 64,
@@ -120,6 +131,7 @@ static struct page *add_page(struct arena *arena, uint32_t size) {
                           .capacity = (uint16_t)((PAGE_ROOM - sizeof *page) / size)};
     memset(page->vacant, 0xff, page->capacity / 64 * sizeof *page->vacant);
     page->vacant[page->capacity / 64] = (UINT64_C(1) << page->capacity % 64) - 1;
+    ASAN_POISON_MEMORY_REGION(page->blocks, PAGE_ROOM - sizeof *page);
     arena->pages++;
     return page;
 }
@@ -156,7 +168,7 @@ static __attribute__((noinline)) struct page *turn_page(struct arena *arena, uin
 /* ---- Blocks ---- */
 
 static uint32_t rounded(size_t size) {
-    return size < SMALLEST ? SMALLEST : (uint32_t)(size + GRAIN - 1) / GRAIN * GRAIN;
+    return RED_ZONE + (size < SMALLEST ? SMALLEST : (uint32_t)(size + GRAIN - 1) / GRAIN * GRAIN);
 }
 
 static inline void *take_block(struct page *page) {
@@ -179,6 +191,7 @@ void *arena_allocate(struct arena *arena, size_t size) {
     if (!block && (page = turn_page(arena, rounded(size)))) block = take_block(page);
     arena->holds += block != NULL;
     spinlock_release(&arena->lock);
+    if (block) ASAN_UNPOISON_MEMORY_REGION(block, size);
     __builtin_prefetch((void *)((uintptr_t)block + LOOK_AHEAD), 1);
     return block;
 }
@@ -193,6 +206,8 @@ void arena_free(void *block, size_t size) {
     struct page *page = (struct page *)((char *)block - (uintptr_t)block % PAGE);
     struct arena *arena = page->arena;
     uint64_t index = (uint64_t)((char *)block - page->blocks) * page->reciprocal >> 32;
+    if (RED_ZONE) (void)*(volatile char *)block; /* so that a second free is reported */
+    ASAN_POISON_MEMORY_REGION(block, page->size);
     lock(arena);
     page->vacant[index / 64] |= UINT64_C(1) << index % 64;
     page->used--;

@@ -74,8 +74,61 @@ TEST(states_that_borrow_an_allocator_may_run_on_other_threads) {
     assert_int_equal(pthread_join(thread, NULL), 0);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum misuse { NONE, USE_AFTER_FREE, WRITE_PAST_END, DOUBLE_FREE, LEAK };
+
+static void *commit(void *misuse) {
+    enum { SIZE = 32 };
+    struct arena *arena = arena_new(false);
+    char *block = arena_allocate(arena, SIZE), *neighbour = arena_allocate(arena, SIZE);
+    enum misuse kind = *(enum misuse *)misuse;
+    block[kind == WRITE_PAST_END ? SIZE : SIZE - 1] = 1;
+    if (kind != LEAK) arena_free(block, SIZE);
+    if (kind == USE_AFTER_FREE) block[0] = 1;
+    if (kind == DOUBLE_FREE) arena_free(block, SIZE);
+    arena_free(neighbour, SIZE);
+    arena_disown(arena);
+    return NULL;
+}
+
+/* In a child, and there on a thread, whose stack then cannot hide a leak. */
+static bool is_reported(enum misuse misuse, const char *words) {
+    FILE *file = tmpfile();
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(fileno(file), STDERR_FILENO);
+        __sanitizer_set_report_path("stderr");
+        pthread_t thread;
+        pthread_create(&thread, NULL, commit, &misuse);
+        pthread_join(thread, NULL);
+        _exit(__lsan_do_recoverable_leak_check());
+    }
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    char report[4096] = "";
+    assert_true(pread(fileno(file), report, sizeof report - 1, 0) >= 0);
+    fclose(file);
+    return strstr(report, words);
+}
+
+TEST(the_sanitizer_reports_misuse_inside_a_page) {
+    assert_false(is_reported(NONE, "ERROR"));
+    assert_true(is_reported(USE_AFTER_FREE, "use-after-poison"));
+    assert_true(is_reported(WRITE_PAST_END, "use-after-poison"));
+    assert_true(is_reported(DOUBLE_FREE, "use-after-poison"));
+    assert_true(is_reported(LEAK, "detected memory leaks"));
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifdef __SANITIZE_ADDRESS__
+        cmocka_unit_test(the_sanitizer_reports_misuse_inside_a_page),
+#endif
         cmocka_unit_test(random_changes_keep_every_block),
         cmocka_unit_test(a_block_outlives_the_owner),
         cmocka_unit_test(states_that_borrow_an_allocator_may_run_on_other_threads),
