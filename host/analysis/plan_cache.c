@@ -1,21 +1,17 @@
 #include "host/analysis/plan_cache.h"
 
 #include "host/bytecode/lua_internals.h"
+#include "host/copy/library.h"
 
-static const char PRECEDENTS = 0; /* prototype -> originals, which hold a closure of it; weak */
-
-static uint64_t mix_registry_field(lua_State *L, uint64_t print, const char *field) {
-    lua_getfield(L, LUA_REGISTRYINDEX, field);
-    print = hash_pair(print, key_of_pointer(lua_topointer(L, -1)));
-    lua_pop(L, 1);
-    return print;
-}
+static const char PLANS = 0; /* prototype -> originals, which hold a closure of it; weak */
 
 /* Of the libraries among the objects on top, and of io's choice of files. 0 if it cannot be had. */
 static uint64_t fingerprint(lua_State *L, const struct snapshot *snapshot,
                             const struct shareable *scheduler) {
-    uint64_t print = mix_registry_field(L, key_of_pointer(scheduler), "_IO_input");
-    print = mix_registry_field(L, print, "_IO_output");
+    library_push_default_files(L);
+    uint64_t print = key_of_pointer(scheduler);
+    for (int i = 0; i < 2; i++, lua_pop(L, 1))
+        print = hash_pair(print, key_of_pointer(lua_topointer(L, -1)));
     for (uint32_t node = 1; print && node < snapshot->nodes.count; node++) {
         enum node_kind kind = snapshot_node(snapshot, node)->kind;
         if (kind == N_MODULE) return 0;
@@ -32,7 +28,7 @@ void plan_cache_set(lua_State *L, int function, const struct shareable *schedule
     struct copy *originals = lua_touserdata(L, -1);
     lua_getiuservalue(L, -1, COPY_OBJECTS);
     originals->fingerprint = fingerprint(L, originals->snapshot, scheduler);
-    push_registry_table(L, &PRECEDENTS, "v");
+    push_registry_table(L, &PLANS, "v");
     lua_pushvalue(L, -3);
     lua_rawsetp(L, -2, prototype_of(L, function));
     lua_pop(L, 2);
@@ -55,7 +51,7 @@ static bool captures_the_same(lua_State *L, int function, int originals) {
 struct snapshot *plan_cache_find(lua_State *L, int function, const struct shareable *scheduler) {
     if (lua_iscfunction(L, function)) return NULL;
     int top = lua_gettop(L), slot = top + 1;
-    push_registry_table(L, &PRECEDENTS, "v");
+    push_registry_table(L, &PLANS, "v");
     lua_rawgetp(L, slot, prototype_of(L, function));
     lua_replace(L, slot);
     const struct copy *originals = lua_touserdata(L, slot);

@@ -115,6 +115,11 @@ static lua_State *push_pristine(lua_State *L, const char *name) {
     return pristine;
 }
 
+void library_push_default_files(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_input");
+    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_output");
+}
+
 void library_push_search_paths(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     catalog_step(L, "package", strlen("package"));

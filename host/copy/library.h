@@ -26,6 +26,9 @@ bool library_push_module(lua_State *L, const char *name);
 void library_push_search_paths(lua_State *L);
 void library_set_search_paths(lua_State *L, const char *path, const char *cpath);
 
+/* Pushes the files that io.input and io.output have chosen. */
+void library_push_default_files(lua_State *L);
+
 /* Gives the value at `index` a name that holds in every state because the host put it there. */
 void library_adopt(lua_State *L, int index, const char *name);
 

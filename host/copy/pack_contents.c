@@ -147,10 +147,8 @@ static void append_library_field(lua_State *L, enum library_field field, void *c
     append(packer, packer_refer(packer, -1));
 }
 
-/* io.output and io.input keep their choice in the registry. */
 static bool is_redirected(lua_State *L) {
-    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_input");
-    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_output");
+    library_push_default_files(L);
     return !library_holds(L, -1) || !library_holds(L, -2);
 }
 
