@@ -12,13 +12,13 @@ programs: $(DURABLE_MODULES:%=$(BUILD)/lua/%)
 $(BUILD)/obj/core/db/drivers/sqlite.o: FLAGS += $(call library_flags,sqlite3)
 $(BUILD)/obj/core/db/drivers/postgres.o $(BUILD)/obj/core/db/drivers/postgres_address.o: \
 	FLAGS += $(call library_flags,libpq)
-$(BUILD)/obj/host/api/queue/json/module.o: FLAGS += $(call library_flags,jansson)
+$(BUILD)/obj/host/api/queue/json/module.o $(JSON): FLAGS += $(call library_flags,jansson)
 
 $(BUILD)/lua/sched_sqlite.so: $(call objects,core/db/drivers/sqlite.c)
 $(BUILD)/lua/sched_sqlite.so: MODULE_LIBS = $(SQLITE_LIBS)
 $(BUILD)/lua/sched_postgres.so: $(call objects,$(wildcard core/db/drivers/postgres*.c))
 $(BUILD)/lua/sched_postgres.so: MODULE_LIBS = $(LIBPQ_LIBS)
-$(BUILD)/lua/sched_json.so: $(call objects,host/api/queue/json/module.c)
+$(BUILD)/lua/sched_json.so: $(call objects,host/api/queue/json/module.c) $(JSON)
 $(BUILD)/lua/sched_json.so: MODULE_LIBS = $(JANSSON_LIBS)
 $(DURABLE_MODULES:%=$(BUILD)/lua/%):
 	@mkdir -p $(@D)

@@ -7,8 +7,6 @@
 
 #define JSON_MODULE_SYMBOL "lsched_json"
 
-enum { DATA_MAX_BYTES = 1024 * 1024, DATA_MAX_DEPTH = 100 };
-
 struct json_module {
     const char *version; /* must be the LSCHED_VERSION of whoever loads it */
 

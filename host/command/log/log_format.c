@@ -1,15 +1,11 @@
 #include "host/command/log/log_format.h"
 
 #include "core/base/nanos.h"
-#include "host/command/status/excerpt.h"
+#include "host/json/convert.h"
 
-#include <jansson.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-enum { MAX_DEPTH = 8, MAX_VALUES = 1000 };
 
 /* ---- The time: RFC 3339, in the local zone ---- */
 
@@ -68,97 +64,19 @@ static void put_complaint(FILE *line, const struct log_record *record) {
     log_put_escaped(line, record->message, record->length, "\n");
 }
 
-/* ---- The fields of sched.log, as JSON ---- */
+/* ---- JSON ---- */
 
 static json_t *json_of_text(const char *bytes, size_t length) {
-    char *clean = excerpt_new(bytes, length, length);
-    json_t *string = json_string_nocheck(clean);
-    free(clean);
-    return string;
+    return convert_excerpt(bytes, length, length);
 }
 
-struct conversion {
-    json_t *fields; /* each value joins this before it is filled, so that an error leaks nothing */
-    const void *open[MAX_DEPTH]; /* the tables that are being converted */
-    int depth, values;
-};
-
-static int free_conversion(lua_State *L) {
-    struct conversion *conversion = lua_touserdata(L, 1);
-    json_decref(conversion->fields);
-    conversion->fields = NULL;
-    return 0;
-}
-
-static const struct box_type CONVERSION_BOX = {free_conversion, 0};
-
-static bool is_list(lua_State *L, int table) {
-    lua_Integer count = 0;
-    for (lua_pushnil(L); count <= MAX_VALUES && lua_next(L, table); lua_pop(L, 1))
-        if (!lua_isinteger(L, -2) || lua_tointeger(L, -2) != ++count) return false;
-    return count > 0;
-}
-
-static bool can_open(const struct conversion *conversion, const void *table) {
-    for (int i = 0; i < conversion->depth; i++)
-        if (conversion->open[i] == table) return false;
-    return conversion->depth < MAX_DEPTH;
-}
-
-/* A table's is still empty. What JSON has no form for is given as tostring gives it. */
-static json_t *json_of_value(lua_State *L, const struct conversion *conversion, int index) {
-    int type = lua_type(L, index);
-    if (type == LUA_TBOOLEAN) return json_boolean(lua_toboolean(L, index));
-    if (lua_isinteger(L, index)) return json_integer(lua_tointeger(L, index));
-    if (type == LUA_TNUMBER && isfinite(lua_tonumber(L, index)))
-        return json_real(lua_tonumber(L, index));
-    if (type == LUA_TLIGHTUSERDATA && !lua_touserdata(L, index)) return json_null();
-    if (type == LUA_TTABLE && luaL_getmetafield(L, index, "__tostring") == LUA_TNIL &&
-        can_open(conversion, lua_topointer(L, index)))
-        return is_list(L, index) ? json_array() : json_object();
-    size_t length;
-    const char *text = luaL_tolstring(L, index, &length);
-    return json_of_text(text, length);
-}
-
-static void add(lua_State *L, json_t *container, const char *name, size_t length, json_t *value) {
-    json_t *key = json_is_object(container) ? json_of_text(name, length) : NULL;
-    int failed = key ? json_object_setn_new_nocheck(container, json_string_value(key),
-                                                    json_string_length(key), value)
-                     : json_array_append_new(container, value);
-    json_decref(key);
-    if (failed) raise_no_memory(L);
-}
-
-static void fill(lua_State *L, struct conversion *conversion, json_t *container, int table) {
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
-    conversion->open[conversion->depth++] = lua_topointer(L, table);
-    int key = lua_gettop(L) + 1;
-    for (lua_pushnil(L); lua_next(L, table); lua_settop(L, key)) {
-        if (++conversion->values > MAX_VALUES) {
-            add(L, container, "...", strlen("..."), json_string("..."));
-            break;
-        }
-        size_t length;
-        const char *name = luaL_tolstring(L, key, &length);
-        json_t *value = json_of_value(L, conversion, key + 1);
-        add(L, container, name, length, value);
-        if (json_is_object(value) || json_is_array(value)) fill(L, conversion, value, key + 1);
-    }
-    conversion->depth--;
-}
-
-/* They last until the calling C function returns. NULL if there are none. */
+/* NULL if there are none. */
 static json_t *convert_fields(lua_State *L) {
     if (!L || !lua_istable(L, -1)) return NULL;
-    int table = lua_gettop(L);
-    struct conversion *conversion = box_scoped(L, sizeof *conversion, &CONVERSION_BOX);
-    if (!(conversion->fields = json_object())) raise_no_memory(L);
-    fill(L, conversion, conversion->fields, table);
-    return conversion->fields;
+    json_t *fields = convert_to_json(L, -1, CONVERT_LENIENT);
+    if (!fields) lua_error(L);
+    return fields;
 }
-
-/* ---- JSON ---- */
 
 /* A field cannot pass for one of the entry's own members. */
 static void add_fields(json_t *object, json_t *fields) {
@@ -198,7 +116,10 @@ char *log_render(const struct log_entry *entry, enum log_style style, size_t *si
     struct log_record flat = style == STYLE_JSON ? entry->record : log_flatten(&entry->record);
     char *bytes = NULL;
     FILE *line = open_memstream(&bytes, size);
-    if (!line) return NULL;
+    if (!line) {
+        json_decref(fields);
+        return NULL;
+    }
     bool whole = true;
     if (style == STYLE_JSON)
         whole = put_json(line, entry, fields);
@@ -206,6 +127,7 @@ char *log_render(const struct log_entry *entry, enum log_style style, size_t *si
         put_complaint(line, &flat);
     else
         put_text(line, &flat, style == STYLE_COLOUR);
+    json_decref(fields);
     putc('\n', line);
     if (fclose(line) == 0 && whole) return bytes;
     free(bytes);

@@ -5,6 +5,7 @@
 #include "host/command/log/logger.h"
 #include "host/command/status/report.h"
 #include "host/command/status/unix_socket.h"
+#include "host/json/convert.h"
 
 #include <errno.h>
 #include <lualib.h>
@@ -57,34 +58,6 @@ static const char *ask(const struct invocation *invocation, json_t **reply) {
 
 /* ---- Telling ---- */
 
-static void push_json(lua_State *L, json_t *json) {
-    luaL_checkstack(L, 2, NULL);
-    size_t index;
-    const char *key;
-    json_t *value;
-    switch (json_typeof(json)) {
-    case JSON_OBJECT:
-        lua_newtable(L);
-        json_object_foreach(json, key, value) {
-            push_json(L, value);
-            lua_setfield(L, -2, key);
-        }
-        break;
-    case JSON_ARRAY:
-        lua_newtable(L);
-        json_array_foreach(json, index, value) {
-            push_json(L, value);
-            lua_rawseti(L, -2, (lua_Integer)index + 1);
-        }
-        break;
-    case JSON_STRING: lua_pushstring(L, json_string_value(json)); break;
-    case JSON_INTEGER: lua_pushinteger(L, json_integer_value(json)); break;
-    case JSON_REAL: lua_pushnumber(L, json_real_value(json)); break;
-    case JSON_NULL: lua_pushnil(L); break;
-    default: lua_pushboolean(L, json_is_true(json));
-    }
-}
-
 struct answer {
     const struct control_request *order;
     json_t *reply;
@@ -94,7 +67,7 @@ static int put_in_words(lua_State *L) {
     const struct answer *answer = lua_touserdata(L, 1);
     luaL_openlibs(L);
     layout_load(L, WORDING, sizeof WORDING, "=status");
-    push_json(L, answer->reply);
+    convert_to_lua(L, json_incref(answer->reply), false);
     lua_pushstring(L, answer->order->verb);
     lua_pushstring(L, answer->order->name);
     lua_pushstring(L, answer->order->id);

@@ -1,7 +1,7 @@
 #include "host/command/status/monitor.h"
 
 #include "host/api/queue/open_queues.h"
-#include "host/command/status/excerpt.h"
+#include "host/json/excerpt.h"
 #include "host/vm/log.h"
 
 #include <stdlib.h>

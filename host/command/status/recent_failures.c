@@ -1,6 +1,6 @@
 #include "host/command/status/recent_failures.h"
 
-#include "host/command/status/excerpt.h"
+#include "host/json/excerpt.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 #include "host/command/status/report.h"
 
 #include "host/api/queue/open_queues.h"
-#include "host/command/status/excerpt.h"
 #include "host/job/task_description.h"
+#include "host/json/convert.h"
+#include "host/json/excerpt.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,10 +13,7 @@
 enum { MOST_QUEUES = 100 };
 
 static json_t *excerpt(const char *bytes, size_t length) {
-    char *text = excerpt_new(bytes, length, EXCERPT_NAME);
-    json_t *string = text ? json_string(text) : NULL;
-    free(text);
-    return string;
+    return convert_excerpt(bytes, length, EXCERPT_NAME);
 }
 
 static json_t *seconds(lsched_nanos nanos) {

@@ -1,7 +1,7 @@
 #include "host/command/status/run_stats.h"
 
 #include "core/calendar/wall_clock.h"
-#include "host/command/status/excerpt.h"
+#include "host/json/excerpt.h"
 
 #include <math.h>
 #include <stdlib.h>

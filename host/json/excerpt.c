@@ -1,4 +1,4 @@
-#include "host/command/status/excerpt.h"
+#include "host/json/excerpt.h"
 
 #include "core/base/utf8.h"
 
@@ -7,10 +7,13 @@
 
 static const char REPLACEMENT[] = "\xef\xbf\xbd", ELLIPSIS[] = "\xe2\x80\xa6";
 
-char *excerpt_new(const char *bytes, size_t length, size_t limit) {
+size_t excerpt_size(size_t length) {
+    return length * strlen(REPLACEMENT) + sizeof ELLIPSIS;
+}
+
+char *excerpt_write(char *excerpt, const char *bytes, size_t length, size_t limit) {
     size_t taken = 0, most = length < limit ? length : limit;
-    char *excerpt = malloc(most * strlen(REPLACEMENT) + sizeof ELLIPSIS), *end = excerpt;
-    if (!excerpt) return NULL;
+    char *end = excerpt;
     while (taken < most) {
         size_t size = bytes[taken] ? utf8_character_size(bytes + taken, length - taken) : 0;
         if (taken + size > most) break;
@@ -19,4 +22,9 @@ char *excerpt_new(const char *bytes, size_t length, size_t limit) {
     }
     stpcpy(end, taken < length ? ELLIPSIS : "");
     return excerpt;
+}
+
+char *excerpt_new(const char *bytes, size_t length, size_t limit) {
+    char *excerpt = malloc(excerpt_size(length < limit ? length : limit));
+    return excerpt ? excerpt_write(excerpt, bytes, length, limit) : NULL;
 }

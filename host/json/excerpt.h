@@ -1,6 +1,6 @@
 /* Users' bytes as text that JSON and a metric's label can carry. */
-#ifndef HOST_STATUS_EXCERPT_H
-#define HOST_STATUS_EXCERPT_H
+#ifndef HOST_JSON_EXCERPT_H
+#define HOST_JSON_EXCERPT_H
 
 #include <stddef.h>
 
@@ -9,5 +9,9 @@ enum { EXCERPT_NAME = 200, EXCERPT_ERROR = 2000 };
 /* A string to free, or NULL if out of memory. NUL and invalid UTF-8 become U+FFFD, and an ellipsis
  * stands for what is past `limit` bytes. */
 char *excerpt_new(const char *bytes, size_t length, size_t limit);
+
+/* The same, in a buffer of excerpt_size(length) bytes, which it returns. */
+char *excerpt_write(char *excerpt, const char *bytes, size_t length, size_t limit);
+size_t excerpt_size(size_t length);
 
 #endif

@@ -1,0 +1,29 @@
+/* Between Lua's values and Jansson's. This folder is linked into the command and into
+ * sched_json.so, and never into the library, which must not need Jansson. */
+#ifndef HOST_JSON_CONVERT_H
+#define HOST_JSON_CONVERT_H
+
+#include <jansson.h>
+#include <lua.h>
+#include <stdbool.h>
+
+enum { CONVERT_MAX_BYTES = 1024 * 1024, CONVERT_MAX_DEPTH = 100 };
+
+enum convert_mode {
+    CONVERT_STRICT,  /* refuses what would not come back as it was */
+    CONVERT_LENIENT, /* a table as an object, cut short if large; the odd value as tostring has it
+                      */
+};
+
+/* A new reference; or NULL, with an error pushed that says what is wrong and where. */
+json_t *convert_to_json(lua_State *L, int index, enum convert_mode mode);
+
+/* Pushes the value, and takes the reference even if it raises for want of memory. With `keep_nulls`
+ * a null inside a table is a NULL light userdata. False if it is too deep, and has been cut short.
+ */
+bool convert_to_lua(lua_State *L, json_t *value, bool keep_nulls);
+
+/* As excerpt_new, as a JSON string. */
+json_t *convert_excerpt(const char *bytes, size_t length, size_t limit);
+
+#endif
