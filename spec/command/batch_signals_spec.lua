@@ -25,10 +25,12 @@ for _, batch in ipairs { "all", "any" } do
 
     it("SIGTERM lets it finish", function()
       prints("counted\t1\n", { WAITING .. [[
-        soon(function()
+        sched.submit(function()
           signal "TERM"
           while sched.state() == "running" do sched.sleep "1ms" end
           S:incr "go"
+          await "finished"
+          return count
         end)
         sched.sleep "1h"]] })
     end)

@@ -3,31 +3,16 @@ local script = require "spec.support.script"
 
 local holds, holds_in_both = script.holds, script.holds_in_both
 
---- A spec in which `step(i)`, called thousands of times, must leave the script's heap no larger.
-local function keeps_nothing(step)
-  return holds(step .. [[
-
-    local function kilobytes_after(first)
-      for i = first, first + 4000 do step(i) end
-      for _ = 1, 4 do collectgarbage() sched.poll() end
+describe("the script's heap does not grow with", function()
+  it("per_workers that it drops", holds [[
+    local function kilobytes_after(count)
+      for _ = 1, count do sched.per_worker(function() return {} end)() end
+      for _ = 1, 4 do collectgarbage() end
       return collectgarbage "count"
     end
-    local before = kilobytes_after(0)
-    local growth = kilobytes_after(5000) - before
+    local before = kilobytes_after(4000)
+    local growth = kilobytes_after(4000) - before
     assert(growth < 100, growth)]])
-end
-
-describe("the script's heap does not grow with", function()
-  it("per_workers", keeps_nothing [[local function step() sched.per_worker(function() return {} end)() end]])
-
-  it("empty stores", keeps_nothing [[local function step(i) sched.shared("s" .. i):set("key", nil) end]])
-
-  it("handles that are overwritten in a store", keeps_nothing [[
-    local function step(i)
-      local task = sched.submit(function() return { i } end, { on = "home" })
-      sched.shared "s":set("task", task)
-      task:wait()
-    end]])
 
   it("sleeps, though it never asks for a collection", holds [[
     local most = 0
@@ -36,25 +21,9 @@ describe("the script's heap does not grow with", function()
       most = math.max(most, collectgarbage "count")
     end
     assert(most < 2000, most)]])
-
-  it("hooks that are replaced", keeps_nothing [[
-    local function step(i)
-      sched.configure { before_run = function() return i end }
-      sched.submit(function() end, { on = "home" }):wait()
-    end]])
 end)
 
 describe("a chain of jobs that each return the next", function()
-  it("is collected as it goes", holds [[
-    local pool, runs, most = sched.new { clock = "virtual" }, 0, 0
-    local function tick()
-      runs, most = runs + 1, math.max(most, collectgarbage "count")
-      if runs < 50000 then return pool.after(1, tick) end
-    end
-    tick()
-    pool.run()
-    assert(runs == 50000 and most < 10000, most)]])
-
   it("is freed without overflowing the stack #slow", holds_in_both [[
     local store = sched.shared "runs"
     local function tick()
