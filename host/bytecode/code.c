@@ -96,9 +96,8 @@ struct code *code_of(lua_State *L, int index) {
     if (lua_rawget(L, boxes) == LUA_TNIL) {
         lua_rawgetp(L, samples, prototype_of(L, index));
         if (lua_rawget(L, boxes) == LUA_TNIL) push_box(L, index);
-        lua_pushvalue(L, index);
-        lua_pushvalue(L, -2);
-        lua_rawset(L, boxes);
+        lua_pushvalue(L, -1);
+        set_weak_field(L, &BY_SAMPLE, index);
         lua_pushvalue(L, index);
         lua_rawsetp(L, samples, prototype_of(L, index));
     }

@@ -50,12 +50,32 @@ static const struct option OPTIONS[] = {
     {"listen", required_argument, NULL, 'L'},
     {"log-format", required_argument, NULL, 'f'},
     {"log-level", required_argument, NULL, 'l'},
+    {"tz", required_argument, NULL, 'z'},
+    {"after", required_argument, NULL, 'A'},
+    {"epoch", no_argument, NULL, 's'},
+    {"json", no_argument, NULL, 'j'},
+    {"limit", required_argument, NULL, 'n'},
+    {"offset", required_argument, NULL, 'o'},
+    {"all", no_argument, NULL, 'a'},
+    {"id", required_argument, NULL, 'd'},
+    {"interrupt", no_argument, NULL, 'i'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {NULL, 0, NULL, 0},
 };
 
-__attribute__((format(printf, 1, 2))) static enum exit_status complain(const char *format, ...) {
+/* `options` has the letter of each option that the form takes. */
+static const struct form {
+    const char *verb, *options;
+    enum command command;
+} RUN = {NULL, "wgcLflehv", COMMAND_RUN}, NEXT = {"next", "zAsnh", COMMAND_NEXT},
+  CONTROLS[] = {
+      {"status", "cjnoh", COMMAND_CONTROL}, {"pause", "cadh", COMMAND_CONTROL},
+      {"resume", "cadh", COMMAND_CONTROL},  {"trigger", "cadh", COMMAND_CONTROL},
+      {"cancel", "cadih", COMMAND_CONTROL},
+};
+
+__attribute__((format(printf, 1, 2))) static enum exit_status usage_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fputs("sched: ", stderr);
@@ -70,34 +90,29 @@ static enum exit_status read_count(const char *option, const char *text, long mo
     // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): getopt sets a required argument
     *count = strtol(text, &end, 10);
     if (end == text || end[strspn(end, " \t\r\n")] || *count < 0 || *count > most)
-        return complain("%s must be a whole number from 0 to %ld, not \"%s\"", option, most, text);
+        return usage_error("%s must be a whole number from 0 to %ld, not \"%s\"", option, most,
+                           text);
     return STATUS_GO_ON;
-}
-
-static enum exit_status read_workers(const char *text, int *workers) {
-    long count;
-    enum exit_status status = read_count("--workers", text, LSCHED_MAX_WORKERS, &count);
-    *workers = (int)count;
-    return status;
 }
 
 static enum exit_status check_listen(const char *text) {
     struct listen_address address;
     const char *problem = listen_address_parse(&address, text);
-    return problem ? complain("--listen \"%s\" is not an address: %s", text, problem)
+    return problem ? usage_error("--listen \"%s\" is not an address: %s", text, problem)
                    : STATUS_GO_ON;
 }
 
 static enum exit_status read_grace(const char *text, lsched_nanos *grace) {
     const char *problem = lsched_parse_duration(text, strlen(text), grace);
     if (!problem && *grace < 0) problem = "it cannot be negative";
-    return problem ? complain("--grace \"%s\" is not a duration: %s", text, problem) : STATUS_GO_ON;
+    return problem ? usage_error("--grace \"%s\" is not a duration: %s", text, problem)
+                   : STATUS_GO_ON;
 }
 
 static enum exit_status read_log_format(const char *text, bool *json) {
     *json = strcasecmp(text, "json") == 0;
     if (*json || strcasecmp(text, "text") == 0) return STATUS_GO_ON;
-    return complain("--log-format must be text or json, not \"%s\"", text);
+    return usage_error("--log-format must be text or json, not \"%s\"", text);
 }
 
 static enum exit_status read_log_level(const char *text, struct invocation *invocation) {
@@ -106,161 +121,119 @@ static enum exit_status read_log_level(const char *text, struct invocation *invo
     if (strcasecmp(text, "warn") == 0) text = "warning";
     for (*level = LSCHED_LOG_DEBUG; *level <= LSCHED_LOG_ERROR; ++*level)
         if (strcasecmp(text, log_level_name(*level)) == 0) return STATUS_GO_ON;
-    return complain("--log-level must be trace, debug, info, warning or error, not \"%s\"", text);
+    return usage_error("--log-level must be trace, debug, info, warning or error, not \"%s\"",
+                       text);
 }
 
-static enum exit_status read_option(int option, const char *word, struct invocation *invocation) {
+static enum exit_status read_limit(const char *text, struct invocation *invocation) {
+    if (invocation->command != COMMAND_NEXT)
+        return read_count("-n", text, TASK_LIST_MAX_PAGE, &invocation->count);
+    char *end;
+    invocation->count = strtol(text, &end, 10);
+    if (!*end && invocation->count > 0) return STATUS_GO_ON;
+    return usage_error("-n must be a whole number of at least 1, not \"%s\"", text);
+}
+
+/* Reads the option at `optind`. */
+static enum exit_status read_option(const struct form *form, struct invocation *invocation) {
+    const char *word = invocation->argv[optind];
+    int option = getopt_long(invocation->argc, invocation->argv, "+:e:w:n:hv", OPTIONS, NULL);
+    int letter = option == ':' ? optopt : option;
+    if (!strchr(form->options, letter))
+        return form->verb && option != '?' ? usage_error("%s does not take %s", form->verb, word)
+                                           : usage_error("unknown option %s", word);
     switch (option) {
-    case 'w': return read_workers(optarg, &invocation->workers);
+    case 'w': return read_count("--workers", optarg, LSCHED_MAX_WORKERS, &invocation->workers);
     case 'g': return read_grace(optarg, &invocation->grace);
     case 'f': return read_log_format(optarg, &invocation->log_json);
     case 'l': return read_log_level(optarg, invocation);
-    case 'c': invocation->control = optarg; return STATUS_GO_ON;
     case 'L': return check_listen(invocation->listen = optarg);
+    case 'n': return read_limit(optarg, invocation);
+    case 'o': return read_count("--offset", optarg, INT32_MAX, &invocation->offset);
+    case 'c': invocation->control = optarg; break;
+    case 'z': invocation->zone = optarg; break;
+    case 'A': invocation->after = optarg; break;
+    case 'd': invocation->id = optarg; break;
+    case 's': invocation->epoch = true; break;
+    case 'j': invocation->json = true; break;
+    case 'a': invocation->all = true; break;
+    case 'i': invocation->interrupt = true; break;
     case 'e':
-        if (invocation->code) return complain("-e can be given only once");
+        if (invocation->code) return usage_error("-e can be given only once");
         invocation->code = optarg;
-        return STATUS_GO_ON;
+        break;
     case 'h': fputs(HELP, stdout); return STATUS_SUCCESS;
     case 'v': puts("sched " LSCHED_VERSION " (" LUA_RELEASE ")"); return STATUS_SUCCESS;
-    case ':': return complain("%s needs a value", word);
-    default: return complain("unknown option %s", word);
-    }
-}
-
-static enum exit_status read_next_option(int option, const char *word,
-                                         struct invocation *invocation) {
-    struct next_request *next = &invocation->next;
-    char *end;
-    switch (option) {
-    case 'z': next->zone = optarg; break;
-    case 'a': next->after = optarg; break;
-    case 's': next->epoch = true; break;
-    case 'n':
-        next->count = strtol(optarg, &end, 10);
-        if (*end || next->count < 1)
-            return complain("-n must be a whole number of at least 1, not \"%s\"", optarg);
-        break;
-    default: return read_option(option, word, invocation);
+    default: return usage_error("%s needs a value", word);
     }
     return STATUS_GO_ON;
 }
 
-/* `argv` begins with the word "next". */
-static enum exit_status parse_next(int argc, char **argv, struct invocation *invocation) {
-    static const struct option NEXT_OPTIONS[] = {
-        {"tz", required_argument, NULL, 'z'},
-        {"after", required_argument, NULL, 'a'},
-        {"epoch", no_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
-    };
-    enum exit_status status = STATUS_GO_ON;
-    struct next_request *next = &invocation->next;
-    next->count = 5;
-    while (status == STATUS_GO_ON && optind < argc) {
-        const char *word = argv[optind];
-        /* An expression with a negative minute deserves a better answer than "unknown option". */
-        bool is_option = word[0] == '-' && word[strcspn(word, "= \t")] != ' ';
-        int option = is_option ? getopt_long(argc, argv, "+:n:h", NEXT_OPTIONS, NULL) : -1;
-        if (option != -1)
-            status = read_next_option(option, word, invocation);
-        else if (next->expression)
-            status = complain("next takes one expression; put it in quotes");
-        else if (optind < argc)
-            next->expression = argv[optind++];
-    }
-    if (status != STATUS_GO_ON || next->expression) return status;
-    return complain("next needs a cron expression");
+/* An expression with a negative minute deserves a better answer than "unknown option". */
+static bool is_option(const char *word, const struct form *form) {
+    return word[0] == '-' && word[1] && (form != &NEXT || word[strcspn(word, "= \t")] != ' ');
 }
 
-static enum exit_status read_control_option(int option, const char *word,
-                                            struct invocation *invocation) {
-    struct control_request *order = &invocation->order;
-    bool is_status = strcmp(order->verb, "status") == 0;
-    const char *allowed = is_status ? "jno" : strcmp(order->verb, "cancel") == 0 ? "adi" : "ad";
-    if (strchr("jnoadi", option) && !strchr(allowed, option))
-        return complain("%s does not take %s", order->verb, word);
-    switch (option) {
-    case 'j': order->json = true; break;
-    case 'n': return read_count("-n", optarg, TASK_LIST_LARGEST_PAGE, &order->limit);
-    case 'o': return read_count("--offset", optarg, INT32_MAX, &order->offset);
-    case 'a': order->all = true; break;
-    case 'd': order->id = optarg; break;
-    case 'i': order->interrupt = true; break;
-    default: return read_option(option, word, invocation);
-    }
-    return STATUS_GO_ON;
-}
-
-static enum exit_status check_order(struct invocation *invocation) {
-    const struct control_request *order = &invocation->order;
-    if (strcmp(order->verb, "status") != 0 && !order->name == !order->id)
-        return complain("%s needs a task's name, or else --id", order->verb);
+static enum exit_status check_control(struct invocation *invocation) {
+    if (strcmp(invocation->verb, "status") != 0 && !invocation->operand == !invocation->id)
+        return usage_error("%s needs a task's name, or else --id", invocation->verb);
     if (!invocation->control) invocation->control = getenv(CONTROL_VARIABLE);
     if (invocation->control && *invocation->control) return STATUS_GO_ON;
-    return complain("%s needs the host's socket: give --control PATH or set " CONTROL_VARIABLE,
-                    order->verb);
+    return usage_error("%s needs the host's socket: give --control PATH or set " CONTROL_VARIABLE,
+                       invocation->verb);
 }
 
-/* From the verb on, which is at `optind`. */
-static enum exit_status parse_control_command(int argc, char **argv,
-                                              struct invocation *invocation) {
-    static const struct option ORDER_OPTIONS[] = {
-        {"control", required_argument, NULL, 'c'},
-        {"json", no_argument, NULL, 'j'},
-        {"limit", required_argument, NULL, 'n'},
-        {"offset", required_argument, NULL, 'o'},
-        {"all", no_argument, NULL, 'a'},
-        {"id", required_argument, NULL, 'd'},
-        {"interrupt", no_argument, NULL, 'i'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
-    };
-    struct control_request *order = &invocation->order;
-    *order = (struct control_request){.verb = argv[optind++], .limit = TASK_LIST_PAGE};
-    enum exit_status status = STATUS_GO_ON;
-    for (bool options = true; status == STATUS_GO_ON && optind < argc;) {
-        const char *word = argv[optind];
-        int option = options ? getopt_long(argc, argv, "+:n:h", ORDER_OPTIONS, NULL) : -1;
-        if (option != -1)
-            status = read_control_option(option, word, invocation);
-        else if (options && strcmp(word, "--") == 0)
+/* From the verb at `optind` on: options in any order, and at most one operand. */
+static enum exit_status parse_subcommand(const struct form *form, struct invocation *invocation) {
+    invocation->command = form->command;
+    invocation->verb = invocation->argv[optind++];
+    invocation->count = form == &NEXT ? 5 : TASK_LIST_PAGE;
+    for (bool options = true; optind < invocation->argc;) {
+        const char *word = invocation->argv[optind];
+        if (options && strcmp(word, "--") == 0) {
             options = false;
-        else if (order->name)
-            status = complain("%s takes one name; put it in quotes", order->verb);
-        else
-            order->name = argv[optind++];
+            optind++;
+        } else if (options && is_option(word, form)) {
+            enum exit_status status = read_option(form, invocation);
+            if (status != STATUS_GO_ON) return status;
+        } else if (invocation->operand) {
+            return usage_error("%s takes one %s; put it in quotes", form->verb,
+                               form == &NEXT ? "expression" : "name");
+        } else {
+            invocation->operand = invocation->argv[optind++];
+        }
     }
-    return status == STATUS_GO_ON ? check_order(invocation) : status;
+    if (form != &NEXT) return check_control(invocation);
+    return invocation->operand ? STATUS_GO_ON : usage_error("next needs a cron expression");
 }
 
-static bool is_control_command(const char *word) {
-    static const char *const VERBS[] = {"status", "pause", "resume", "trigger", "cancel"};
-    for (size_t i = 0; i < sizeof VERBS / sizeof *VERBS; i++)
-        if (strcmp(word, VERBS[i]) == 0) return true;
-    return false;
+static const struct form *find_control(const char *word) {
+    for (size_t i = 0; i < sizeof CONTROLS / sizeof *CONTROLS; i++)
+        if (strcmp(word, CONTROLS[i].verb) == 0) return &CONTROLS[i];
+    return NULL;
 }
 
 enum exit_status arguments_parse(int argc, char **argv, struct invocation *invocation) {
     *invocation =
         (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
-    if (argc > 1 && strcmp(argv[1], "next") == 0) return parse_next(argc - 1, argv + 1, invocation);
-    while (optind < argc) {
+    if (argc > 1 && strcmp(argv[1], "next") == 0) return parse_subcommand(&NEXT, invocation);
+    if (argc > 1 && strcmp(argv[1], "queue") == 0) invocation->command = COMMAND_QUEUE;
+    while (optind < argc && strcmp(argv[optind], "--") != 0) {
         const char *word = argv[optind];
-        int option = getopt_long(argc, argv, "+:e:w:hv", OPTIONS, NULL);
-        if (option != -1) {
-            enum exit_status status = read_option(option, word, invocation);
+        bool may_be_verb = invocation->command == COMMAND_RUN;
+        if (is_option(word, &RUN)) {
+            enum exit_status status = read_option(&RUN, invocation);
             if (status != STATUS_GO_ON) return status;
-        } else if (!invocation->check && strcmp(word, "check") == 0) {
-            invocation->check = true;
+        } else if (may_be_verb && strcmp(word, "check") == 0) {
+            invocation->command = COMMAND_CHECK;
             optind++;
-        } else if (!invocation->check && !invocation->code && is_control_command(word)) {
-            return parse_control_command(argc, argv, invocation);
+        } else if (may_be_verb && !invocation->code && find_control(word)) {
+            return parse_subcommand(find_control(word), invocation);
         } else {
             break;
         }
     }
+    if (optind < argc && strcmp(argv[optind], "--") == 0) optind++;
     if (optind < argc) invocation->script = optind;
-    return invocation->script || invocation->code ? STATUS_GO_ON : complain("no script given");
+    return invocation->script || invocation->code ? STATUS_GO_ON : usage_error("no script given");
 }

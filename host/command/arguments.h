@@ -6,37 +6,30 @@
 
 enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
 
-/* The words of `sched next`. */
-struct next_request {
-    const char *expression, *zone, *after; /* NULL if not given */
-    long count;
-    bool epoch;
-};
+enum command { COMMAND_RUN, COMMAND_CHECK, COMMAND_NEXT, COMMAND_CONTROL, COMMAND_QUEUE };
 
-/* The words of `sched status`, `pause`, `resume`, `trigger` and `cancel`. */
-struct control_request {
-    const char *verb;      /* NULL if it is none of those */
-    const char *name, *id; /* NULL if not given; for status, part of a name */
-    long offset, limit;
-    bool json, all, interrupt;
-};
-
+/* A string is NULL if it was not given. */
 struct invocation {
     int argc;
     char **argv;
+    enum command command;
+
+    /* For a script. */
     int script;       /* its place in argv; 0 if there is none */
     const char *code; /* from -e */
-    bool check;
-    int workers; /* negative for the default */
+    long workers;     /* negative for the default */
     lsched_nanos grace;
-    bool log_json;
     enum lsched_log_level log_level; /* the least that is shown */
-    bool log_successes;
-    const char *control, *listen; /* NULL if not given */
-    struct observer *observer;    /* set by status_start, if either was */
-    struct control_request order;
-    struct next_request next;
-    bool misused; /* found only once the command has begun */
+    bool log_json, log_successes;
+    const char *control, *listen;
+    struct observer *observer; /* set by status_start, if either of those was given */
+
+    /* For `next` and the control commands. */
+    const char *verb;
+    const char *operand; /* a cron expression, a task's name, or for `status` part of one */
+    const char *zone, *after, *id;
+    long count, offset;
+    bool epoch, json, all, interrupt;
 };
 
 /* Answers --help and --version itself, and reports bad usage. */

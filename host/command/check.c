@@ -1,8 +1,8 @@
-#include "host/command/check.h"
-
 #include "core/queue/request.h"
 #include "host/api/calendar.h"
 #include "host/command/layout.h"
+#include "host/command/load.h"
+#include "host/command/subcommands.h"
 #include "host/dispatch/dispatch.h"
 #include "host/job/job_table.h"
 #include "host/job/task_description.h"
@@ -119,11 +119,16 @@ static void report(lua_State *L, struct state *root, bool live) {
     lua_pop(L, 1);
 }
 
-int check_script(lua_State *L, struct host *host, const struct invocation *invocation) {
+static int check(lua_State *L) {
     static const struct dry_run DRY_RUN = {report, note_request};
+    const struct invocation *invocation = lua_touserdata(L, 1);
+    struct host *host = load_host(L, invocation, NULL);
     host->dry_run = &DRY_RUN;
     load_and_call(L, host, invocation);
     if (!host->dry_run_done) report(L, host->root, false);
-    lua_pushboolean(L, true);
-    return 1;
+    return 0;
+}
+
+enum exit_status check_command(struct invocation *invocation) {
+    return load_in_new_state(check, invocation, NULL);
 }

@@ -9,26 +9,20 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void complain(void *context, const char *why) {
-    (void)context;
-    logger_complain("%s", why);
-}
-
-bool load_in_new_state(lua_CFunction body, void *context,
-                       void (*failed)(void *context, const char *why)) {
-    if (!failed) failed = complain;
+enum exit_status load_in_new_state(lua_CFunction body, void *context,
+                                   void (*failed)(void *context, const char *why)) {
+    const char *why = lsched_strerror(LSCHED_NO_MEMORY);
     lua_State *L = interpreter_new();
-    if (!L) {
-        failed(context, lsched_strerror(LSCHED_NO_MEMORY));
-        return false;
+    if (L) {
+        lua_pushcfunction(L, body);
+        lua_pushlightuserdata(L, context);
+        bool ran = lua_pcall(L, 1, 1, 0) == LUA_OK;
+        why = ran ? NULL : lua_isstring(L, -1) ? lua_tostring(L, -1) : "the script failed";
     }
-    lua_pushcfunction(L, body);
-    lua_pushlightuserdata(L, context);
-    bool ran = lua_pcall(L, 1, 1, 0) == LUA_OK;
-    if (!ran) failed(context, lua_isstring(L, -1) ? lua_tostring(L, -1) : "the script failed");
-    bool succeeded = ran && lua_toboolean(L, -1);
-    lua_close(L);
-    return succeeded;
+    if (why) failed ? failed(context, why) : logger_fatal("%s", why);
+    enum exit_status status = why ? STATUS_FAILURE : (enum exit_status)lua_tointeger(L, -1);
+    if (L) lua_close(L);
+    return status;
 }
 
 static const char *script_path(const struct invocation *invocation) {
@@ -56,7 +50,8 @@ struct host *load_host(lua_State *L, const struct invocation *invocation, struct
     interrupt_claim_thread(&host->root->vm);
     set_arguments(L, invocation);
     host->default_scheduler->grace = invocation->grace;
-    if (invocation->workers >= 0) scheduler_resize(host->default_scheduler, invocation->workers);
+    if (invocation->workers >= 0)
+        scheduler_resize(host->default_scheduler, (int)invocation->workers);
     return host;
 }
 

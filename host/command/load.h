@@ -6,9 +6,9 @@
 #include "host/embed/script.h"
 
 /* Calls `body` in a new state, with `context` as a light userdata, and closes the state. Returns
- * the boolean that `body` does; or false, after telling `failed` or else the log, if it raises. */
-bool load_in_new_state(lua_CFunction body, void *context,
-                       void (*failed)(void *context, const char *why));
+ * the status that `body` returns, if any. If it raises, `failed` or else the log is told why. */
+enum exit_status load_in_new_state(lua_CFunction body, void *context,
+                                   void (*failed)(void *context, const char *why));
 
 /* As script_set_up, and sets `arg`. `stores` may be NULL. */
 struct host *load_host(lua_State *L, const struct invocation *invocation, struct stores *stores);

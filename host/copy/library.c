@@ -370,9 +370,7 @@ void library_inspect(lua_State *L, int index, library_visit_fn *visit, void *con
         if (compare_fields(L, index, nested, visit, context) && fingerprint) {
             lua_pushinteger(L, fingerprint);
             lua_rawseti(L, nested, 0);
-            lua_pushvalue(L, index);
-            lua_insert(L, nested);
-            lua_rawset(L, unchanged);
+            set_weak_field(L, &UNCHANGED, index);
         }
     }
     lua_settop(L, top);

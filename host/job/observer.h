@@ -17,8 +17,8 @@ struct observer {
     /* Any thread. A repeating task has been scheduled with a `name`. */
     void (*declared)(const struct job *job);
 
-    /* Any thread. After a reload `heir`, which has not run yet, goes on from where `old` stands. */
-    void (*inherit)(const struct job *heir, const struct job *old);
+    /* Any thread. After a reload `successor`, which has not run yet, goes on from `old`. */
+    void (*inherit)(const struct job *successor, const struct job *old);
 };
 
 #endif

@@ -17,6 +17,12 @@ json_t *convert_excerpt(const char *bytes, size_t length, size_t limit) {
     return string;
 }
 
+void convert_append(json_t **array, json_t *value) {
+    if (json_array_append_new(*array, value) == 0) return;
+    json_decref(*array);
+    *array = NULL;
+}
+
 /* ---- To JSON ---- */
 
 struct encoder {

@@ -26,4 +26,7 @@ bool convert_to_lua(lua_State *L, json_t *value, bool keep_nulls);
 /* As excerpt_new, as a JSON string. */
 json_t *convert_excerpt(const char *bytes, size_t length, size_t limit);
 
+/* Takes `value`. Out of memory the array becomes NULL, and so fails whatever it is put in. */
+void convert_append(json_t **array, json_t *value);
+
 #endif

@@ -59,7 +59,7 @@ static void put_text(FILE *line, const struct log_record *record, bool colour) {
     log_put_escaped(line, record->message + first, record->length - first, "\n    ");
 }
 
-static void put_complaint(FILE *line, const struct log_record *record) {
+static void put_fatal(FILE *line, const struct log_record *record) {
     fputs("sched: ", line);
     log_put_escaped(line, record->message, record->length, "\n");
 }
@@ -123,8 +123,8 @@ char *log_render(const struct log_entry *entry, enum log_style style, size_t *si
     bool whole = true;
     if (style == STYLE_JSON)
         whole = put_json(line, entry, fields);
-    else if (entry->is_complaint)
-        put_complaint(line, &flat);
+    else if (entry->is_fatal)
+        put_fatal(line, &flat);
     else
         put_text(line, &flat, style == STYLE_COLOUR);
     json_decref(fields);

@@ -8,7 +8,7 @@ struct log_entry {
     struct log_record record;
     const char *count_name; /* optional: the member under which JSON repeats the message's number */
     uint64_t count;
-    bool is_complaint; /* why the command fails, which as text has no time or level */
+    bool is_fatal; /* why the command fails, which as text has no time or level */
 };
 
 enum log_style { STYLE_TEXT, STYLE_COLOUR, STYLE_JSON };

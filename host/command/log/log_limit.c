@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STRETCH (5 * LSCHED_SECOND)
-enum { MOST_FOR_A_NAME = 20, MOST_IN_ALL = 1000, EXCERPT_SIZE = 240 };
+#define WINDOW (5 * LSCHED_SECOND)
+enum { MAX_PER_NAME = 20, MAX_IN_ALL = 1000, EXCERPT_SIZE = 240 };
 
 struct name_count {
-    struct text *task; /* NULL for those that came too late to get a set of counters of their own */
+    struct text *task; /* NULL in `others`, for the names that came after the limit in all */
     unsigned logged;
     uint64_t counted;
     char last[EXCERPT_SIZE];
@@ -24,7 +24,7 @@ static struct {
     _Atomic lsched_nanos due;
     unsigned logged, names;
     void *by_name; /* a tsearch tree of the counts */
-    struct name_count counts[MOST_IN_ALL], others;
+    struct name_count counts[MAX_IN_ALL], others;
 } log_limit = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int by_name(const void *left, const void *right) {
@@ -38,7 +38,7 @@ static void forget(void *name) {
     text_release(((struct name_count *)name)->task);
 }
 
-static void begin_stretch(lsched_nanos now) {
+static void begin_window(lsched_nanos now) {
     tdestroy(log_limit.by_name, forget);
     log_limit.by_name = NULL;
     log_limit.began = now;
@@ -51,7 +51,7 @@ static struct name_count *count_of(const struct text *task) {
     key.task = (struct text *)task;
     struct name_count **found = tfind(&key, &log_limit.by_name, by_name);
     if (found) return *found;
-    if (log_limit.logged == MOST_IN_ALL) return &log_limit.others;
+    if (log_limit.logged == MAX_IN_ALL) return &log_limit.others;
     struct name_count *name = &log_limit.counts[log_limit.names];
     *name = (struct name_count){.task = key.task};
     if (!tsearch(name, &log_limit.by_name, by_name)) return &log_limit.others;
@@ -66,16 +66,15 @@ static void count(struct name_count *name, const struct log_record *failure) {
     memcpy(name->last, failure->message, length);
     name->last[length] = '\0';
     name->counted++;
-    log_limit.due = log_limit.began + STRETCH;
+    log_limit.due = log_limit.began + WINDOW;
 }
 
 bool log_limit_admits(const struct log_record *failure) {
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&log_limit.lock);
-    if (!log_limit.due && (!log_limit.logged || now - log_limit.began >= STRETCH))
-        begin_stretch(now);
+    if (!log_limit.due && (!log_limit.logged || now - log_limit.began >= WINDOW)) begin_window(now);
     struct name_count *name = count_of(failure->task);
-    bool admitted = name->task && name->logged < MOST_FOR_A_NAME && log_limit.logged < MOST_IN_ALL;
+    bool admitted = name->task && name->logged < MAX_PER_NAME && log_limit.logged < MAX_IN_ALL;
     name->logged += admitted;
     log_limit.logged += admitted;
     if (!admitted) count(name, failure);
@@ -106,6 +105,6 @@ void log_limit_summarise(void (*say)(const struct log_entry *summary)) {
     pthread_mutex_lock(&log_limit.lock);
     for (unsigned i = 0; i < log_limit.names; i++) summarise(&log_limit.counts[i], now, say);
     summarise(&log_limit.others, now, say);
-    begin_stretch(now);
+    begin_window(now);
     pthread_mutex_unlock(&log_limit.lock);
 }

@@ -1,5 +1,5 @@
-/* Keeps failures from flooding the log. In each stretch of a few seconds, only so many are logged
- * for one name, and so many in all. The rest are counted, and summarised when the stretch ends.
+/* Keeps failures from flooding the log. In each window of a few seconds, only so many are logged
+ * for one name, and so many in all. The rest are counted, and summarised when the window ends.
  * Any thread may call these. */
 #ifndef HOST_LOG_LOG_LIMIT_H
 #define HOST_LOG_LOG_LIMIT_H
@@ -12,7 +12,7 @@ bool log_limit_admits(const struct log_record *failure);
 /* When the summaries are due. LSCHED_NEVER if there is nothing to summarise. */
 lsched_nanos log_limit_due(void);
 
-/* Ends the stretch. `say` must not call these functions. */
+/* Ends the window. `say` must not call these functions. */
 void log_limit_summarise(void (*say)(const struct log_entry *summary));
 
 #endif

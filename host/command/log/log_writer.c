@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum { BACKLOG_LIMIT = 16 << 20 };
-#define PATIENCE_A_SECOND (10 * LSCHED_MILLISECOND)
+#define WAIT_BUDGET (10 * LSCHED_MILLISECOND) /* in each second */
 #define STALLED_AFTER (3 * LSCHED_SECOND)
 
 struct buffer {
@@ -27,10 +27,10 @@ static struct {
     pthread_cond_t work, progress;
     struct buffer waiting;
     _Atomic uint64_t taken, written; /* bytes; changed under the lock */
-    lsched_nanos patience, patience_renewed;
+    lsched_nanos budget, budget_renewed;
     pid_t process; /* a forked child has no thread, and may find the lock taken for good */
     pthread_t thread;
-    bool started, nudged, closed;
+    bool started, idle_wanted, closed;
 } log_writer = {.lock = PTHREAD_MUTEX_INITIALIZER,
                 .work = PTHREAD_COND_INITIALIZER,
                 .progress = PTHREAD_COND_INITIALIZER};
@@ -69,11 +69,11 @@ static void write_waiting(void) {
 }
 
 static void idle(void) {
-    log_writer.nudged = false;
+    log_writer.idle_wanted = false;
     pthread_mutex_unlock(&log_writer.lock);
     lsched_nanos until = log_writer.when_idle();
     pthread_mutex_lock(&log_writer.lock);
-    if (!log_writer.waiting.size && !log_writer.nudged && !log_writer.closed)
+    if (!log_writer.waiting.size && !log_writer.idle_wanted && !log_writer.closed)
         thread_await(&log_writer.work, &log_writer.lock, until);
 }
 
@@ -142,22 +142,22 @@ void log_writer_keep_order(void) {
     if (log_writer_is_inherited()) return;
     lsched_nanos began = nanos_now();
     pthread_mutex_lock(&log_writer.lock);
-    if (began - log_writer.patience_renewed >= LSCHED_SECOND) {
-        log_writer.patience = PATIENCE_A_SECOND;
-        log_writer.patience_renewed = began;
+    if (began - log_writer.budget_renewed >= LSCHED_SECOND) {
+        log_writer.budget = WAIT_BUDGET;
+        log_writer.budget_renewed = began;
     }
-    lsched_nanos until = began + log_writer.patience;
-    log_writer.patience = 0;
+    lsched_nanos until = began + log_writer.budget;
+    log_writer.budget = 0;
     for (uint64_t goal = log_writer.taken; log_writer.written < goal && nanos_now() < until;)
         thread_await(&log_writer.progress, &log_writer.lock, until);
     lsched_nanos left = until - nanos_now();
-    if (left > log_writer.patience) log_writer.patience = left;
+    if (left > log_writer.budget) log_writer.budget = left;
     pthread_mutex_unlock(&log_writer.lock);
 }
 
-void log_writer_nudge(void) {
+void log_writer_request_idle(void) {
     pthread_mutex_lock(&log_writer.lock);
-    log_writer.nudged = true;
+    log_writer.idle_wanted = true;
     wake_thread();
     pthread_mutex_unlock(&log_writer.lock);
 }

@@ -16,7 +16,7 @@ bool log_writer_is_inherited(void);
  * memory. */
 bool log_writer_put(const char *lines, size_t size);
 
-/* Whether the backlog is at its limit, past which only the last words belong. */
+/* Whether the backlog is at its limit, past which only summaries and fatal errors are put. */
 bool log_writer_is_full(void);
 
 /* Gives what has been put a moment to be written, so that it comes before the caller's next print.
@@ -24,7 +24,7 @@ bool log_writer_is_full(void);
 void log_writer_keep_order(void);
 
 /* Has `when_idle` called soon. */
-void log_writer_nudge(void);
+void log_writer_request_idle(void);
 
 /* Waits until what has been put is written, the reader has stalled, or `limit` has passed. Nothing
  * is written after that. */

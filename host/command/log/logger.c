@@ -55,16 +55,16 @@ void logger_take(const struct log_record *record) {
     if (!full) report_counts();
     bool flooding = log_limit_due() != LSCHED_NEVER;
     if (record->failure && !log_limit_admits(record)) {
-        if (!flooding) log_writer_nudge();
+        if (!flooding) log_writer_request_idle();
     } else if (full) {
-        if (logger.dropped++ == 0) log_writer_nudge();
+        if (logger.dropped++ == 0) log_writer_request_idle();
     } else {
         put(&(struct log_entry){.record = *record});
         log_writer_keep_order();
     }
 }
 
-void logger_complain(const char *format, ...) {
+void logger_fatal(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *formatted;
@@ -72,7 +72,7 @@ void logger_complain(const char *format, ...) {
     va_end(arguments);
     const char *message = formatted ? formatted : lsched_strerror(LSCHED_NO_MEMORY);
     put(&(struct log_entry){{LSCHED_LOG_ERROR, .message = message, .length = strlen(message)},
-                            .is_complaint = true});
+                            .is_fatal = true});
     free(formatted);
     log_writer_keep_order();
 }

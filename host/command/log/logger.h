@@ -15,7 +15,7 @@ void logger_take(const struct log_record *record);
 extern const struct host_setup LOGGER_SETUP;
 
 /* Says why the command fails. */
-void logger_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void logger_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* For an exit that skips the handlers: writes out what it can within `limit`. */
 void logger_close(lsched_nanos limit);

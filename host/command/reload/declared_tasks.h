@@ -14,8 +14,8 @@ struct series {
 };
 
 struct declared_tasks {
-    VECTOR(_Atomic uint32_t)
-    schedules; /* all that each task has to itself: there may be millions */
+    /* All that each task has to itself, as there may be millions. */
+    VECTOR(_Atomic uint32_t) schedules;
     VECTOR(struct series) series;
 };
 

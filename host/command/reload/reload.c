@@ -9,10 +9,10 @@
 
 #include <stdlib.h>
 
-/* A run is looked at again after a twentieth of the time that it has been waited for. */
-#define SHORTEST_LOOK LSCHED_MILLISECOND
-#define LONGEST_LOOK (250 * LSCHED_MILLISECOND)
-enum { LOOKS = 20 };
+/* A run is polled again after a twentieth of the time that it has been waited for. */
+#define MIN_POLL LSCHED_MILLISECOND
+#define MAX_POLL (250 * LSCHED_MILLISECOND)
+enum { POLL_DIVISOR = 20 };
 
 static struct {
     pthread_mutex_t lock;
@@ -42,8 +42,8 @@ static bool must_wait(struct task_key key) {
     return !task_key_is_named(key) && *edited_run_like(key);
 }
 
-static struct transfer waiting_new_task(struct task_key key, struct job *job) {
-    reload.waiting = true;
+/* For a task that succeeds none. */
+static struct transfer new_task(struct task_key key, struct job *job) {
     return (struct transfer){key, .successor = retained(job), .matched = true, .revived = true,
                              .new_code = true};
 }
@@ -79,8 +79,8 @@ struct version {
 };
 
 struct summary {
-    uint32_t kept, added, removed, finished, waiting, left;
-    const struct job *one_left;
+    uint32_t kept, added, removed, finished, waiting, old_code;
+    const struct job *example;
 };
 
 static void list_jobs(struct scheduler *scheduler, void *jobs) {
@@ -103,7 +103,7 @@ static struct transfer transfer_of(struct task_key key, struct job *job) {
     return (struct transfer){key, retained(job), .state = job ? TRANSFER_RUNNING : TRANSFER_ENDED};
 }
 
-/* A transfer that the last reload left open takes its successor's place, and skips that. */
+/* A transfer that the last reload left open takes the place of its successor, which never ran. */
 static void carry_over(struct transfer open, struct transfer *transfers, uint32_t *count) {
     struct transfer *place = open.declared_as ? &transfers[open.declared_as - 1] : NULL;
     if (place && place->old) shareable_release(&place->old->base);
@@ -111,19 +111,18 @@ static void carry_over(struct transfer open, struct transfer *transfers, uint32_
         open.paused |= open.successor->pauses > 0;
         if (!place) open.successor->extra->identity = 0;
     }
-    open.skipped = open.successor;
     open.successor = NULL;
     open.declared_as = 0;
     open.matched = false;
     *(place ? place : &transfers[(*count)++]) = open;
 }
 
-static void note_left(struct summary *summary, const struct job *job) {
-    if (summary->left++ == 0) summary->one_left = job;
+static void note_old_code(struct summary *summary, const struct job *job) {
+    if (summary->old_code++ == 0) summary->example = job;
 }
 
-/* The new script will schedule again what the old one did, but no job is run again for the sake of
- * what it scheduled. */
+/* The new script will schedule again what the old script did. What a job scheduled is deferred,
+ * since that job may never run again. */
 static void list_transfers(const struct version *old, struct transfer *transfers,
                            struct summary *summary) {
     uint32_t count = 0, number;
@@ -142,39 +141,44 @@ static void list_transfers(const struct version *old, struct transfer *transfers
                 job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
             if (job->born_in_job && !is_handler) transfers[count - 1].state = TRANSFER_DEFERRED;
         } else if (job->kind == LSCHED_ONCE ? !job->running_in : job->born_in_job) {
-            note_left(summary, job);
+            note_old_code(summary, job);
         }
     }
-    free(reload.transfers);
     reload.transfers = transfers;
     reload.count = count;
 }
 
-/* A task that finds its transfer loses its key. */
+/* Gives each task of the new script a transfer. One that has found its own loses its key. */
 static void match_all(struct version *new) {
     task_index_fill(&reload.index, reload.transfers, reload.count);
-    for (enum match_kind match_kind = 0; match_kind < MATCH_KINDS; match_kind++) {
+    for (enum match_kind kind = 0; kind < MATCH_KINDS; kind++) {
         for (uint32_t i = 0; i < new->count; i++) {
             struct declared_task *task = &new->tasks[i];
             if (!task->key.identity) continue;
-            if (match_kind == 0 && task->job && task_key_is_named(task->key))
+            if (kind == 0 && task->job && task_key_is_named(task->key))
                 reload_hooks_observe(task->job);
             struct transfer *transfer =
-                task_match(&reload.index, reload.transfers, match_kind, task->key, task->job);
+                task_match(&reload.index, reload.transfers, kind, task->key, task->job);
             if (!transfer) continue;
             transfer->declared_as = i + 1;
             task->key.identity = 0;
         }
+    }
+    for (uint32_t i = 0; i < new->count; i++) {
+        if (!new->tasks[i].key.identity || !new->tasks[i].job) continue;
+        reload.transfers[reload.count] = new_task(new->tasks[i].key, new->tasks[i].job);
+        reload.transfers[reload.count++].declared_as = i + 1;
     }
 }
 
 static void count_transfer(struct summary *summary, const struct transfer *transfer) {
     bool ended = transfer->state == TRANSFER_ENDED;
     if (transfer->state == TRANSFER_DEFERRED && transfer->old->outcome == OUTCOME_NONE)
-        note_left(summary, transfer->old);
+        note_old_code(summary, transfer->old);
     if (!transfer->matched || transfer->new_code)
         summary->removed += transfer->state == TRANSFER_STOPPED;
     if (!transfer->successor) return;
+    summary->waiting += !transfer->old && transfer->new_code && must_wait(transfer->key);
     if (ended && !transfer->revived)
         summary->finished++;
     else if (ended || transfer->retimed || transfer->new_code)
@@ -183,18 +187,11 @@ static void count_transfer(struct summary *summary, const struct transfer *trans
         summary->kept++;
 }
 
-static void start_new_tasks(const struct version *new, struct summary *summary) {
-    for (uint32_t i = 0; i < new->count; i++) {
-        struct declared_task task = new->tasks[i];
-        if (!task.key.identity || !task.job) continue;
-        summary->added++;
-        if (must_wait(task.key)) {
-            summary->waiting++;
-            reload.transfers[reload.count] = waiting_new_task(task.key, task.job);
-            reload.transfers[reload.count++].declared_as = i + 1;
-        } else {
-            transfer_thaw(task.job);
-        }
+static void cancel_successors(struct transfer *transfers, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!transfers[i].successor) continue;
+        job_cancel(transfers[i].successor, false);
+        shareable_release(&transfers[i].successor->base);
     }
 }
 
@@ -221,20 +218,20 @@ static void log_summary(const struct summary *summary) {
         logger_note(LSCHED_LOG_INFO,
                     "%u new task%s with no name will start once the old code's runs have ended",
                     summary->waiting, summary->waiting == 1 ? "" : "s");
-    if (summary->left)
+    if (summary->old_code)
         logger_note(
             LSCHED_LOG_WARNING,
             "%u task%s scheduled after loading, such as \"%s\", will go on with the old code",
-            summary->left, summary->left == 1 ? "" : "s", summary->one_left->name->bytes);
+            summary->old_code, summary->old_code == 1 ? "" : "s", summary->example->name->bytes);
 }
 
-/* A script that is parked in sched.run is broken off when that returns. */
+/* A script that is parked in sched.run is interrupted when that returns. */
 static void retire(struct host *host) {
     host->reload_state = RELOAD_STATE_RETIRED;
     if (!host->root->waits.parked) interrupt_script(&host->root->vm);
 }
 
-/* The old tasks are frozen before their script is broken off, since that may cancel some; and they
+/* The old tasks are frozen before their script is interrupted, since that may cancel some; and they
  * are cancelled after, since the script may be waiting for one. */
 bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks,
                    struct host *new_host, const struct declared_tasks *new_tasks) {
@@ -246,14 +243,17 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
     struct transfer *transfers = listed ? calloc(most + 1, sizeof *transfers) : NULL;
     bool ready = transfers && task_index_reserve(&reload.index, most);
     if (ready) {
+        struct transfer *superseded = reload.transfers;
+        uint32_t superseded_count = reload.count;
         list_transfers(&old, transfers, &summary);
         match_all(&new);
         freeze_all();
         if (old_host) retire(old_host);
         new_host->reload_state = RELOAD_STATE_CURRENT;
         for (uint32_t i = 0; i < reload.count; i++) count_transfer(&summary, &transfers[i]);
+        cancel_successors(superseded, superseded_count);
+        free(superseded);
         complete_all();
-        start_new_tasks(&new, &summary);
         drop_completed();
         reload.switched = nanos_now();
         log_summary(&summary);
@@ -279,7 +279,8 @@ static void start_late(struct job *job) {
         transfer_thaw(job);
     } else if ((transfer = realloc(reload.transfers, (reload.count + 1) * sizeof *transfer))) {
         reload.transfers = transfer;
-        reload.transfers[reload.count++] = waiting_new_task(key, job);
+        reload.transfers[reload.count++] = new_task(key, job);
+        reload.waiting = true;
     } else {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     }
@@ -306,8 +307,8 @@ lsched_nanos reload_advance(void) {
         freeze_all();
         complete_all();
     }
-    lsched_nanos now = nanos_now(), pause = SHORTEST_LOOK + (now - reload.switched) / LOOKS;
-    lsched_nanos next = reload.waiting ? now + nanos_min(pause, LONGEST_LOOK) : LSCHED_NEVER;
+    lsched_nanos now = nanos_now(), pause = MIN_POLL + (now - reload.switched) / POLL_DIVISOR;
+    lsched_nanos next = reload.waiting ? now + nanos_min(pause, MAX_POLL) : LSCHED_NEVER;
     pthread_mutex_unlock(&reload.lock);
     return next;
 }

@@ -4,10 +4,11 @@
 #include "host/api/shared_store.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
-#include "host/command/reload/generation.h"
+#include "host/command/reload/loading.h"
 #include "host/command/reload/reload.h"
 #include "host/command/signals.h"
-#include "host/command/status/status.h"
+#include "host/command/status/monitor.h"
+#include "host/command/status/unix_socket.h"
 #include "host/command/systemd.h"
 #include "host/job/host_lifecycle.h"
 #include "host/job/scheduler.h"
@@ -19,23 +20,23 @@
 
 enum stopping { STOPPING_NOT, STOPPING_GENTLY, STOPPING_BY_FORCE };
 
-/* A generation, as the supervisor sees it. */
-struct script {
-    struct generation generation; /* first, so that it leads here */
-    struct script *next;
+/* One load of the script, from a new Lua state to its closing, on one thread. */
+struct generation {
+    struct loading loading; /* first, so that it leads here */
+    struct generation *next;
     struct host *host; /* NULL unless it is open */
     pthread_t thread;  /* the first generation runs on the main thread */
     bool loaded, ended;
     bool abandoned; /* it was on trial, and has been given up */
 };
 
-/* `lock` guards all of this and the scripts, and is taken before that of reload.c. */
+/* `lock` guards all of this and the generations, and is taken before that of reload.c. */
 static struct {
     const struct invocation *invocation;
     pthread_mutex_t lock;
-    struct script first, *scripts;
-    struct script *current; /* outlives its thread, for the sake of its declared tasks */
-    struct script *trial;   /* or NULL */
+    struct generation first, *generations;
+    struct generation *current; /* outlives its thread, for the sake of its declared tasks */
+    struct generation *trial;   /* or NULL */
     struct stores stores;
     bool reload_wanted, failed, must_stop;
     enum stopping stopping;
@@ -51,124 +52,137 @@ static void unlock_and_wake(void) {
 
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
-    status_note_reload(why);
+    monitor_note_reload(why);
     systemd_ready("The last reload failed; see the log");
 }
 
 static void abandon_trial(const char *why) {
-    struct script *trial = supervisor.trial;
+    struct generation *trial = supervisor.trial;
     supervisor.trial = NULL;
     trial->abandoned = true;
     if (trial->host) script_stop(trial->host, true);
     if (why) refuse_reload(why);
 }
 
-static bool switch_to(struct script *trial) {
-    struct script *old = supervisor.current;
-    if (!reload_switch(old->host, &old->generation.declared, trial->host,
-                       &trial->generation.declared)) {
+static void switch_to(struct generation *trial) {
+    struct generation *old = supervisor.current;
+    if (trial->loading.starved) {
+        abandon_trial("there are not enough threads, descriptors or memory for both scripts");
+    } else if (!reload_switch(old->host, &old->loading.declared, trial->host,
+                              &trial->loading.declared)) {
         abandon_trial(lsched_strerror(LSCHED_NO_MEMORY));
-        return false;
+    } else {
+        supervisor.current = trial;
+        supervisor.trial = NULL;
+        monitor_note_reload(NULL);
     }
-    supervisor.current = trial;
-    supervisor.trial = NULL;
-    status_note_reload(NULL);
-    return true;
 }
 
 /* ---- On a generation's thread ---- */
 
-static void on_opened(struct generation *generation, struct host *host) {
-    struct script *script = (struct script *)generation;
+static bool on_loaded(struct loading *loading) {
+    struct generation *generation = (struct generation *)loading;
     pthread_mutex_lock(&supervisor.lock);
-    script->host = host;
-    if (supervisor.stopping || script->abandoned) script_stop(host, false);
-    pthread_mutex_unlock(&supervisor.lock);
-}
-
-static bool on_loaded(struct generation *generation) {
-    struct script *script = (struct script *)generation;
-    pthread_mutex_lock(&supervisor.lock);
-    bool loaded = script->loaded =
-        script == supervisor.trial ? switch_to(script) : !script->abandoned;
+    if (generation == supervisor.trial) switch_to(generation);
+    bool loaded = generation->loaded = !generation->abandoned;
     if (loaded && !supervisor.stopping) systemd_ready("Running");
-    bool supervisor_has_work = generation->on_trial || supervisor.reload_wanted;
+    bool supervisor_has_work = loading->on_trial || supervisor.reload_wanted;
     pthread_mutex_unlock(&supervisor.lock);
     if (supervisor_has_work) signals_wake();
     return loaded;
 }
 
-static void on_failed(void *generation, const char *why) {
-    struct script *script = generation;
+static void on_failed(void *data, const char *why) {
+    struct generation *generation = data;
     pthread_mutex_lock(&supervisor.lock);
-    if (script == supervisor.trial)
+    if (generation == supervisor.trial)
         abandon_trial(why);
-    else if (!script->abandoned)
-        logger_complain("%s", why);
-    supervisor.must_stop |= script == supervisor.current && supervisor.scripts->next;
+    else if (!generation->abandoned)
+        logger_fatal("%s", why);
+    supervisor.must_stop |= generation == supervisor.current && supervisor.generations->next;
     unlock_and_wake();
 }
 
-static void on_closing(struct generation *generation) {
-    struct script *script = (struct script *)generation;
+/* A finaliser, so that it also comes before the host's when os.exit closes the state. */
+static int on_closing(lua_State *L) {
+    struct generation **guard = lua_touserdata(L, 1), *generation = *guard;
+    if (!generation) return 0;
+    *guard = NULL;
     pthread_mutex_lock(&supervisor.lock);
-    reload_forget(script->host);
-    script->host = NULL;
+    reload_forget(generation->host);
+    generation->host = NULL;
     pthread_mutex_unlock(&supervisor.lock);
+    return 0;
+}
+
+static int run(lua_State *L) {
+    static const struct box_type GUARD = {on_closing, 0};
+    struct generation *generation = lua_touserdata(L, 1);
+    struct host *host = load_host(L, supervisor.invocation, &supervisor.stores);
+    struct generation **guard = box_new(L, sizeof(void *), &GUARD);
+    *guard = generation;
+    lua_rawsetp(L, LUA_REGISTRYINDEX, guard);
+    loading_begin(&generation->loading, host);
+    pthread_mutex_lock(&supervisor.lock);
+    generation->host = host;
+    if (supervisor.stopping || generation->abandoned) script_stop(host, false);
+    pthread_mutex_unlock(&supervisor.lock);
+
+    load_and_call(L, host, supervisor.invocation);
+    loading_end(&generation->loading, host);
+    lua_pushinteger(L,
+                    generation->loaded && script_finish(L, host) ? STATUS_SUCCESS : STATUS_FAILURE);
+    return 1;
 }
 
 static void *serve(void *data) {
-    struct script *script = data;
-    bool succeeded = generation_run(&script->generation);
+    struct generation *generation = data;
+    bool succeeded = load_in_new_state(run, generation, on_failed) == STATUS_SUCCESS;
     pthread_mutex_lock(&supervisor.lock);
-    supervisor.failed |= !succeeded && !script->abandoned;
-    bool outlived = script != supervisor.current;
+    supervisor.failed |= !succeeded && !generation->abandoned;
+    bool outlived = generation != supervisor.current;
     pthread_mutex_unlock(&supervisor.lock);
-    /* The next generation's threads allocate from other arenas, and would leave this memory unused.
-     */
+    /* Later threads allocate from other malloc arenas, and would leave this memory unused. */
     if (outlived) malloc_trim(0);
 
     pthread_mutex_lock(&supervisor.lock);
-    script->ended = true;
+    generation->ended = true;
     unlock_and_wake();
     return NULL;
 }
 
 /* ---- On the supervisor's thread, under the lock ---- */
 
-static void add_script(struct script *script, bool on_trial) {
-    static const struct generation_events EVENTS = {on_opened, on_loaded, on_failed, on_closing};
-    *script = (struct script){
-        .generation = {.invocation = supervisor.invocation,
-                       .events = &EVENTS,
-                       .stores = &supervisor.stores,
-                       .on_trial = on_trial,
-                       .repeatable = on_trial || load_is_repeatable(supervisor.invocation),
-                       .began = nanos_now()},
-        .next = supervisor.scripts};
-    supervisor.scripts = script;
+static void add_generation(struct generation *generation, bool on_trial) {
+    *generation = (struct generation){
+        .loading = {.on_end = on_loaded,
+                    .on_trial = on_trial,
+                    .replaceable = on_trial || load_is_repeatable(supervisor.invocation),
+                    .began = nanos_now()},
+        .next = supervisor.generations};
+    supervisor.generations = generation;
 }
 
 static const char *start_trial(void) {
-    if (supervisor.current->generation.overran)
-        return "the running script never finished loading; have it call sched.sleep or sched.poll";
-    if (!supervisor.current->generation.repeatable || !load_is_repeatable(supervisor.invocation))
+    if (!load_is_repeatable(supervisor.invocation))
         return "the script came from standard input or a pipe, and cannot be read again";
-    struct script *script = malloc(sizeof *script);
-    if (!script) return lsched_strerror(LSCHED_NO_MEMORY);
-    add_script(script, true);
-    if (pthread_create(&script->thread, NULL, serve, script) == 0) {
-        supervisor.trial = script;
+    if (!supervisor.current->loading.replaceable)
+        return "the running script never finished loading; have it call sched.sleep or sched.poll";
+    struct generation *generation = malloc(sizeof *generation);
+    if (!generation) return lsched_strerror(LSCHED_NO_MEMORY);
+    add_generation(generation, true);
+    if (pthread_create(&generation->thread, NULL, serve, generation) == 0) {
+        supervisor.trial = generation;
         return NULL;
     }
-    supervisor.scripts = script->next;
-    free(script);
+    supervisor.generations = generation->next;
+    free(generation);
     return "no thread can be started for the new script";
 }
 
 /* Signals that come during a load add up to one more, as the file may have changed since. */
 static void reload_if_wanted(void) {
-    if (supervisor.trial && nanos_now() >= supervisor.trial->generation.began + LOAD_LIMIT)
+    if (supervisor.trial && nanos_now() >= supervisor.trial->loading.began + LOAD_LIMIT)
         abandon_trial("the script neither ended nor waited within 30 s");
     if (!supervisor.reload_wanted || supervisor.stopping || supervisor.trial ||
         !supervisor.current->loaded)
@@ -180,13 +194,14 @@ static void reload_if_wanted(void) {
 }
 
 static _Noreturn void exit_without_stuck_runs(void) {
-    for (const struct script *script = supervisor.scripts; script; script = script->next) {
-        if (!script->host) continue;
-        host_report_stuck(script->host);
-        host_kill_programs(script->host);
+    for (const struct generation *generation = supervisor.generations; generation;
+         generation = generation->next) {
+        if (!generation->host) continue;
+        host_report_stuck(generation->host);
+        host_kill_programs(generation->host);
     }
     if (ftrylockfile(stdout) == 0) fflush(stdout);
-    status_abandon();
+    unix_socket_remove();
     logger_close(LSCHED_SECOND);
     _exit(STATUS_FAILURE);
 }
@@ -201,28 +216,29 @@ static void stop_harder(void) {
     if (by_force)
         logger_note(LSCHED_LOG_WARNING, "interrupting the runs that are still in progress");
     if (supervisor.trial) abandon_trial(NULL);
-    for (const struct script *script = supervisor.scripts; script; script = script->next)
-        if (script->host) script_stop(script->host, by_force);
+    for (const struct generation *generation = supervisor.generations; generation;
+         generation = generation->next)
+        if (generation->host) script_stop(generation->host, by_force);
     if (!by_force) systemd_stopping();
 }
 
-static void free_script(struct script *script) {
-    declared_tasks_free(&script->generation.declared);
-    if (script == &supervisor.first) return;
-    pthread_join(script->thread, NULL);
-    free(script);
+static void free_generation(struct generation *generation) {
+    declared_tasks_free(&generation->loading.declared);
+    if (generation == &supervisor.first) return;
+    pthread_join(generation->thread, NULL);
+    free(generation);
 }
 
 /* False once all have ended. */
 static bool free_ended(void) {
     bool busy = false;
-    for (struct script **link = &supervisor.scripts, *script; (script = *link);) {
-        if (script->ended && script != supervisor.current) {
-            *link = script->next;
-            free_script(script);
+    for (struct generation **link = &supervisor.generations, *generation; (generation = *link);) {
+        if (generation->ended && generation != supervisor.current) {
+            *link = generation->next;
+            free_generation(generation);
         } else {
-            busy |= !script->ended;
-            link = &script->next;
+            busy |= !generation->ended;
+            link = &generation->next;
         }
     }
     return busy;
@@ -239,7 +255,7 @@ static lsched_nanos answer(struct requests requests) {
     reload_if_wanted();
 
     lsched_nanos next = reload_advance();
-    if (supervisor.trial) next = nanos_min(next, supervisor.trial->generation.began + LOAD_LIMIT);
+    if (supervisor.trial) next = nanos_min(next, supervisor.trial->loading.began + LOAD_LIMIT);
     return supervisor.stopping ? nanos_min(next, supervisor.stop_harder_at) : next;
 }
 
@@ -257,19 +273,19 @@ static void *answer_signals(void *unused) {
 
 bool supervisor_run(const struct invocation *invocation) {
     supervisor.invocation = invocation;
-    add_script(supervisor.current = &supervisor.first, false);
+    add_generation(supervisor.current = &supervisor.first, false);
     signals_catch();
     pthread_t thread;
     int error = pthread_create(&thread, NULL, answer_signals, NULL);
     if (error) {
-        logger_complain("cannot start a thread for signals: %s", strerror(error));
+        logger_fatal("cannot start a thread for signals: %s", strerror(error));
         return false;
     }
     serve(&supervisor.first);
     pthread_join(thread, NULL);
-    status_abandon(); /* from here on a signal kills */
+    unix_socket_remove(); /* from here on a signal kills */
     signals_release();
     if (!supervisor.stopping) systemd_stopping();
-    free_script(supervisor.current);
+    free_generation(supervisor.current);
     return !supervisor.failed;
 }

@@ -13,8 +13,7 @@ enum match_kind {
     MATCH_KINDS,
 };
 
-/* A hash table of transfers, each in a chain for every likeness that it has. Zeroed, it is empty.
- */
+/* A hash table of transfers, each in a chain for every kind of match. Zeroed, it is empty. */
 struct task_index {
     uint32_t *links; /* the first of each bucket, and then the next of each entry */
     size_t buckets;
@@ -28,8 +27,8 @@ bool task_index_reserve(struct task_index *index, uint32_t count);
 void task_index_fill(struct task_index *index, struct transfer *transfers, uint32_t count);
 
 /* Gives `successor`, which may be NULL, to the first unmatched transfer that is like `key`, on the
- * terms that follow from the likeness. Returns that transfer, or NULL. */
+ * terms of that kind of match. Returns that transfer, or NULL. */
 struct transfer *task_match(struct task_index *index, struct transfer *transfers,
-                            enum match_kind match_kind, struct task_key key, struct job *successor);
+                            enum match_kind kind, struct task_key key, struct job *successor);
 
 #endif

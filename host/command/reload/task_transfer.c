@@ -80,8 +80,6 @@ static void release(struct job **job) {
 }
 
 void transfer_complete(struct transfer *transfer, bool may_start) {
-    if (transfer->skipped) job_cancel(transfer->skipped, false);
-    release(&transfer->skipped);
     if (transfer->state == TRANSFER_RUNNING || transfer->state == TRANSFER_DEFERRED) return;
     if (transfer->old) job_cancel(transfer->old, false);
     if (transfer->successor && may_start) {

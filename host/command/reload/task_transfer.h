@@ -23,17 +23,16 @@ struct progress {
 };
 
 struct transfer {
-    struct task_key key; /* the successor's, once it is matched */
-    /* Each is NULL or has a reference. `skipped` was replaced in its turn before it could start. */
-    struct job *old, *successor, *skipped;
-    uint32_t declared_as; /* the successor's number, from 1; 0 if it came after loading */
+    struct task_key key;         /* the successor's, once it is matched */
+    struct job *old, *successor; /* each is NULL or has a reference */
+    uint32_t declared_as;        /* the successor's number, from 1; 0 if it came after loading */
     enum transfer_state state;
     bool matched;     /* the new script has the task, even if that has ended and has no job */
     bool shares_name; /* with another task of the old script */
     bool retimed;     /* the successor has another schedule, and keeps to that */
     bool revived;     /* the successor runs even if the old task has no run left */
     bool new_code;    /* the successor has no name, and is not the same task */
-    bool paused;      /* a skipped successor was */
+    bool paused;      /* an earlier successor was, before it was replaced in its turn */
     struct progress progress;
 };
 

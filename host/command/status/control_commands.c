@@ -9,7 +9,7 @@ enum { CANDIDATES_SHOWN = 10 };
 
 enum verb { PAUSE, RESUME, TRIGGER, CANCEL, VERBS };
 
-struct order {
+struct command {
     enum verb verb;
     const char *name, *id;
     int all, interrupt;
@@ -19,19 +19,19 @@ static json_t *refuse(const char *why) {
     return json_pack("{ss}", "error", why);
 }
 
-static enum lsched_status apply(const struct order *order, struct job *job) {
-    if (order->verb == TRIGGER) return lsched_trigger(job->scheduler->pool, job->id);
-    if (order->verb != CANCEL) return job_set_paused(job, order->verb == PAUSE);
-    bool interrupts = order->interrupt && job->interruption == INTERRUPTION_NONE;
-    return job_cancel(job, order->interrupt) || interrupts ? LSCHED_OK : LSCHED_INVALID;
+static enum lsched_status apply(const struct command *command, struct job *job) {
+    if (command->verb == TRIGGER) return lsched_trigger(job->scheduler->pool, job->id);
+    if (command->verb != CANCEL) return job_set_paused(job, command->verb == PAUSE);
+    bool interrupts = command->interrupt && job->interruption == INTERRUPTION_NONE;
+    return job_cancel(job, command->interrupt) || interrupts ? LSCHED_OK : LSCHED_INVALID;
 }
 
-static json_t *steer(const struct order *order, const struct entry *entries, size_t count) {
+static json_t *steer(const struct command *command, const struct task_ref *entries, size_t count) {
     json_int_t matched = 0, changed = 0, already = 0, running = 0;
     for (size_t i = 0; i < count; i++) {
         struct task_status task = task_list_look_up(&entries[i]);
         if (!task.job) continue;
-        enum lsched_status status = apply(order, task.job);
+        enum lsched_status status = apply(command, task.job);
         shareable_release(&task.job->base);
         if (status == LSCHED_NO_MEMORY) return NULL;
         matched++;
@@ -45,8 +45,8 @@ static json_t *steer(const struct order *order, const struct entry *entries, siz
 
 /* After a reload the old script may be finishing a run under the same name, which should not make
  * that name ambiguous. NULL unless exactly one of the tasks is the current script's. */
-static const struct entry *sole_current(const struct task_list *list) {
-    const struct entry *found = NULL;
+static const struct task_ref *sole_current(const struct task_list *list) {
+    const struct task_ref *found = NULL;
     for (size_t i = 0; i < list->count; i++) {
         if (run_stats_reload_state(list->page[i].run_stats) != RELOAD_STATE_CURRENT) continue;
         if (found) return NULL;
@@ -55,17 +55,17 @@ static const struct entry *sole_current(const struct task_list *list) {
     return list->count == list->matches ? found : NULL;
 }
 
-static json_t *steer_by_name(struct monitor *monitor, const struct order *order) {
-    struct query query = {.name = order->name,
-                          .limit = order->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
+static json_t *steer_by_name(const struct monitor *monitor, const struct command *command) {
+    struct query query = {.name = command->name,
+                          .limit = command->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
     struct task_list list;
     json_t *reply;
     if (!task_list_take(&list, monitor, &query))
         reply = NULL;
-    else if (order->all || list.matches <= 1)
-        reply = steer(order, list.page, list.count);
+    else if (command->all || list.matches <= 1)
+        reply = steer(command, list.page, list.count);
     else if (sole_current(&list))
-        reply = steer(order, sole_current(&list), 1);
+        reply = steer(command, sole_current(&list), 1);
     else
         reply = json_pack("{sI so}", "matched", (json_int_t)list.matches, "tasks",
                           report_tasks(list.page, list.count));
@@ -73,38 +73,37 @@ static json_t *steer_by_name(struct monitor *monitor, const struct order *order)
     return reply;
 }
 
-static json_t *obey_status(struct monitor *monitor, json_t *request) {
+static json_t *answer_status(const struct monitor *monitor, json_t *request) {
     int offset = 0, limit = TASK_LIST_PAGE;
     const char *search = NULL;
     if (json_unpack(request, "{s?i s?i s?s}", "offset", &offset, "limit", &limit, "search",
                     &search) != 0 ||
-        offset < 0 || limit < 0 || limit > TASK_LIST_LARGEST_PAGE)
+        offset < 0 || limit < 0 || limit > TASK_LIST_MAX_PAGE)
         return refuse("the offset, limit or search is not valid");
     return report_status(monitor, (size_t)offset, (size_t)limit, search);
 }
 
-static json_t *obey(struct monitor *monitor, json_t *request) {
+static json_t *answer(const struct monitor *monitor, json_t *request) {
     static const char *const WORDS[VERBS] = {"pause", "resume", "trigger", "cancel"};
     const char *word;
-    struct order order = {0};
-    if (json_unpack(request, "{ss s?s s?s s?b s?b}", "verb", &word, "name", &order.name, "id",
-                    &order.id, "all", &order.all, "interrupt", &order.interrupt) != 0)
+    struct command command = {0};
+    if (json_unpack(request, "{ss s?s s?s s?b s?b}", "verb", &word, "name", &command.name, "id",
+                    &command.id, "all", &command.all, "interrupt", &command.interrupt) != 0)
         return refuse("the request is not one that this host understands");
-    if (strcmp(word, "status") == 0) return obey_status(monitor, request);
+    if (strcmp(word, "status") == 0) return answer_status(monitor, request);
 
-    while (order.verb < VERBS && strcmp(word, WORDS[order.verb]) != 0) order.verb++;
-    if (order.verb == VERBS) return refuse("this host does not know that verb");
-    if (order.name) return steer_by_name(monitor, &order);
-    if (!order.id) return refuse("the request names no task");
-    struct entry entry;
-    return steer(&order, &entry, task_list_parse_id(monitor, order.id, &entry) ? 1 : 0);
+    while (command.verb < VERBS && strcmp(word, WORDS[command.verb]) != 0) command.verb++;
+    if (command.verb == VERBS) return refuse("this host does not know that verb");
+    if (command.name) return steer_by_name(monitor, &command);
+    if (!command.id) return refuse("the request names no task");
+    struct task_ref entry;
+    return steer(&command, &entry, task_list_parse_id(monitor, command.id, &entry) ? 1 : 0);
 }
 
-char *control_commands_run(struct monitor *monitor, const char *request, size_t length) {
+char *control_commands_run(const char *request, size_t length) {
     json_t *parsed = json_loadb(request, length, 0, NULL);
-    pthread_mutex_lock(&monitor->lock);
-    json_t *reply = obey(monitor, parsed);
-    pthread_mutex_unlock(&monitor->lock);
+    json_t *reply = answer(monitor_lock(), parsed);
+    monitor_unlock();
     char *text = reply ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
     json_decref(reply);
     json_decref(parsed);

@@ -3,12 +3,12 @@
 #ifndef HOST_STATUS_CONTROL_SOCKET_H
 #define HOST_STATUS_CONTROL_SOCKET_H
 
-#include "host/command/status/monitor.h"
+#include <stdbool.h>
 
-struct control;
+/* Once. `listener` must not block. False if the thread cannot start. */
+bool control_socket_start(int listener);
 
-/* The caller keeps `listener`, which must not block. NULL if the thread cannot start. */
-struct control *control_socket_start(int listener, struct monitor *monitor);
-void control_socket_stop(struct control *control);
+/* Does nothing unless it has started. */
+void control_socket_stop(void);
 
 #endif

@@ -9,13 +9,13 @@ const lsched_nanos COUNTERS_BOUNDS[COUNTERS_BUCKETS] = {
     25 * MILLIS,  100 * MILLIS, 250 * MILLIS,  1 * SECONDS,    2500 * MILLIS, 10 * SECONDS,
     30 * SECONDS, 60 * SECONDS, 300 * SECONDS, 1800 * SECONDS, LSCHED_NEVER};
 
-uint64_t distribution_count(const struct distribution *distribution) {
+uint64_t histogram_count(const struct histogram *histogram) {
     uint64_t count = 0;
-    for (int i = 0; i < COUNTERS_BUCKETS; i++) count += counter_get(distribution->buckets[i]);
+    for (int i = 0; i < COUNTERS_BUCKETS; i++) count += counter_get(histogram->buckets[i]);
     return count;
 }
 
-static void merge_distribution(struct distribution *into, const struct distribution *from) {
+static void merge_histogram(struct histogram *into, const struct histogram *from) {
     counter_add(into->sum, counter_get(from->sum));
     for (int i = 0; i < COUNTERS_BUCKETS; i++)
         counter_add(into->buckets[i], counter_get(from->buckets[i]));
@@ -32,8 +32,8 @@ static void merge_name(struct name_counters *into, const struct name_counters *f
 }
 
 void counters_merge(struct counters *into, const struct counters *from, lsched_nanos shift) {
-    merge_distribution(&into->lateness, &from->lateness);
-    merge_distribution(&into->duration, &from->duration);
+    merge_histogram(&into->lateness, &from->lateness);
+    merge_histogram(&into->duration, &from->duration);
     counter_add(into->failures, counter_get(from->failures));
-    for (int i = 0; i < COUNTERS_NAMES; i++) merge_name(&into->names[i], &from->names[i], shift);
+    for (int i = 0; i < MAX_METRIC_NAMES; i++) merge_name(&into->names[i], &from->names[i], shift);
 }

@@ -4,45 +4,46 @@
 #define HOST_STATUS_COUNTERS_H
 
 #include "core/base/nanos.h"
+#include "host/command/status/metric_names.h"
 
 #include <stdatomic.h>
 
-enum { COUNTERS_BUCKETS = 17, COUNTERS_NAMES = 200 };
+enum { COUNTERS_BUCKETS = 17 };
 
 /* Each bucket's greatest value. The last is LSCHED_NEVER. */
 extern const lsched_nanos COUNTERS_BOUNDS[COUNTERS_BUCKETS];
 
-struct distribution {
+struct histogram {
     _Atomic double sum; /* of nanoseconds, which a saturated pool would overflow as an integer */
     unsigned hint;      /* the bucket of the last value */
     _Atomic uint64_t buckets[COUNTERS_BUCKETS];
 };
 
 struct counters {
-    struct distribution lateness, duration;
+    struct histogram lateness, duration;
     _Atomic uint64_t failures;
 
-    /* For the repeating tasks of each name that has a number in the recent failures. */
+    /* For the repeating tasks of each name, by its number in metric_names.h. */
     struct name_counters {
         _Atomic uint64_t runs, failures, missed;
         _Atomic lsched_nanos succeeded; /* when a run last did, or 0 */
-    } names[COUNTERS_NAMES];
+    } names[MAX_METRIC_NAMES];
 };
 
 #define counter_get(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define counter_set(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 #define counter_add(field, amount) counter_set(field, counter_get(field) + (amount))
 
-static inline void distribution_add(struct distribution *distribution, lsched_nanos value) {
-    unsigned bucket = distribution->hint;
+static inline void histogram_add(struct histogram *histogram, lsched_nanos value) {
+    unsigned bucket = histogram->hint;
     while (value > COUNTERS_BOUNDS[bucket]) bucket++;
     while (bucket > 0 && value <= COUNTERS_BOUNDS[bucket - 1]) bucket--;
-    distribution->hint = bucket;
-    counter_add(distribution->buckets[bucket], 1);
-    counter_add(distribution->sum, (double)value);
+    histogram->hint = bucket;
+    counter_add(histogram->buckets[bucket], 1);
+    counter_add(histogram->sum, (double)value);
 }
 
-uint64_t distribution_count(const struct distribution *distribution);
+uint64_t histogram_count(const struct histogram *histogram);
 
 /* `shift` takes the instants of `from` to the clock of `into`. */
 void counters_merge(struct counters *into, const struct counters *from, lsched_nanos shift);

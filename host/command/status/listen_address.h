@@ -17,11 +17,11 @@ struct listen_address {
 /* These two return NULL, or a phrase that says what is wrong. */
 
 /* Reads PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback. */
-const char *listen_address_parse(struct listen_address *listen_address, const char *text);
-const char *listen_address_listen(struct listen_address *listen_address, int *listener);
+const char *listen_address_parse(struct listen_address *address, const char *text);
+const char *listen_address_listen(struct listen_address *address, int *listener);
 
 /* False for a Host header that a loopback listener is not known by. It shows that a page from
  * elsewhere has pointed its own name at this machine, to read ours through the user's browser. */
-bool listen_address_accepts_host(const struct listen_address *listen_address, const char *header);
+bool listen_address_accepts_host(const struct listen_address *address, const char *header);
 
 #endif

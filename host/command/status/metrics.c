@@ -26,7 +26,7 @@ static void put_label(FILE *out, const char *label, const char *value) {
 }
 
 static void put_histogram(FILE *out, const char *name, const char *help,
-                          const struct distribution *distribution) {
+                          const struct histogram *histogram) {
     put_family(out, name, "histogram", help);
     uint64_t count = 0;
     for (int i = 0; i < COUNTERS_BUCKETS; i++) {
@@ -35,9 +35,9 @@ static void put_histogram(FILE *out, const char *name, const char *help,
             fputs("+Inf", out);
         else
             fprintf(out, "%g", nanos_to_seconds(COUNTERS_BOUNDS[i]));
-        fprintf(out, "\"} %" PRIu64 "\n", count += distribution->buckets[i]);
+        fprintf(out, "\"} %" PRIu64 "\n", count += histogram->buckets[i]);
     }
-    fprintf(out, "sched_%s_sum %.9f\n", name, distribution->sum / LSCHED_SECOND);
+    fprintf(out, "sched_%s_sum %.9f\n", name, histogram->sum / LSCHED_SECOND);
     fprintf(out, "sched_%s_count %" PRIu64 "\n", name, count);
 }
 
@@ -46,8 +46,7 @@ static lsched_nanos last_success(const struct name_counters *name, lsched_nanos 
     return name->runs ? name->succeeded : declared;
 }
 
-static void put_names(FILE *out, const struct recent_failures *recent_failures,
-                      const struct counters *counters) {
+static void put_names(FILE *out, const struct counters *counters) {
     static const struct {
         const char *name, *type, *help;
     } FAMILIES[] = {
@@ -58,15 +57,16 @@ static void put_names(FILE *out, const struct recent_failures *recent_failures,
          "When a repeating task with this name last succeeded, or 0. Until a run ends, when it was "
          "declared."},
     };
-    unsigned count = recent_failures->name_count;
+    unsigned count;
+    const struct metric_name *names = metric_names_list(&count);
     for (size_t family = 0; count && family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
             const struct name_counters *name = &counters->names[i];
             uint64_t values[] = {name->runs, name->failures, name->missed,
-                                 last_success(name, recent_failures->declared[i]) / LSCHED_SECOND};
+                                 last_success(name, names[i].declared) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
-            put_label(out, "task", recent_failures->names[i]);
+            put_label(out, "task", names[i].label);
             fprintf(out, "} %" PRIu64 "\n", values[family]);
         }
     }
@@ -98,9 +98,9 @@ static void put_queues(FILE *out, const json_t *queues) {
     }
 }
 
-static void put_all(FILE *out, struct monitor *monitor) {
+static void put_all(FILE *out, const struct monitor *monitor) {
     struct totals totals;
-    monitor_sum(monitor, &totals);
+    monitor_sum(&totals);
     const struct counters *counters = &totals.counters;
     const struct lsched_stats *stats = &totals.stats;
 
@@ -111,7 +111,7 @@ static void put_all(FILE *out, struct monitor *monitor) {
     put_number(out, "last_reload_successful", "gauge", "0 if the last reload failed.",
                !monitor->reload_error);
     put_number(out, "runs_total", "counter", "Runs that have ended, failed ones included.",
-               distribution_count(&counters->duration));
+               histogram_count(&counters->duration));
     put_number(out, "failures_total", "counter", "Runs that failed.", counters->failures);
     put_number(out, "interrupted_total", "counter", "Runs that were interrupted.",
                stats->interrupted);
@@ -130,14 +130,14 @@ static void put_all(FILE *out, struct monitor *monitor) {
                   &counters->lateness);
     put_histogram(out, "run_duration_seconds", "How long each run took, waits included.",
                   &counters->duration);
-    put_names(out, &monitor->recent_failures, counters);
+    put_names(out, counters);
     json_t *queues = report_queues(monitor);
     put_queues(out, queues);
     json_decref(queues);
 }
 
 /* The script may have chosen a locale whose decimal mark is a comma. */
-void metrics_write(FILE *out, struct monitor *monitor) {
+void metrics_write(FILE *out, const struct monitor *monitor) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
     put_all(out, monitor);
     uselocale(before);

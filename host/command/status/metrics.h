@@ -7,6 +7,6 @@
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* Needs the monitor's lock. */
-void metrics_write(FILE *out, struct monitor *monitor);
+void metrics_write(FILE *out, const struct monitor *monitor);
 
 #endif

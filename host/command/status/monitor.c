@@ -7,28 +7,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct run_stats **link_to(struct monitor *monitor, const struct run_stats *run_stats) {
-    struct run_stats **link = &monitor->run_stats;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all of these */
+static struct monitor monitor;
+static unsigned opened;      /* schedulers, ever */
+static struct totals closed; /* what those that are gone had counted */
+
+const struct monitor *monitor_lock(void) {
+    pthread_mutex_lock(&lock);
+    return &monitor;
+}
+
+void monitor_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static struct run_stats **link_to(const struct run_stats *run_stats) {
+    struct run_stats **link = &monitor.run_stats;
     while (*link != run_stats) link = &(*link)->next;
     return link;
 }
 
 static struct run_stats *open_run_stats(struct observer *observer, struct scheduler *scheduler) {
-    struct monitor *monitor = (struct monitor *)observer;
-    struct run_stats *run_stats = run_stats_new(scheduler, &monitor->recent_failures);
+    (void)observer;
+    struct run_stats *run_stats = run_stats_new(scheduler);
     if (!run_stats) return NULL;
     struct host *host = scheduler->host;
-    run_stats_listen(run_stats);
-    run_stats->monitor = monitor;
     run_stats->is_default = !host->default_scheduler;
     if (run_stats->is_default)
         open_queues_each(host, NULL, NULL); /* has its queues count their jobs */
-    pthread_mutex_lock(&monitor->lock);
-    run_stats->number = ++monitor->opened;
-    *link_to(monitor, NULL) = run_stats;
-    pthread_mutex_unlock(&monitor->lock);
-    if (run_stats->number == 1 && monitor->url)
-        log_printf(&host->setup, LSCHED_LOG_INFO, NULL, "the status page is at %s", monitor->url);
+    monitor_lock();
+    run_stats->number = ++opened;
+    *link_to(NULL) = run_stats;
+    monitor_unlock();
+    if (run_stats->number == 1 && monitor.url)
+        log_printf(&host->setup, LSCHED_LOG_INFO, NULL, "the status page is at %s", monitor.url);
     return run_stats;
 }
 
@@ -40,44 +52,32 @@ static void add_counters(struct lsched_stats *sum, struct lsched_stats stats) {
 }
 
 static void close_run_stats(struct run_stats *run_stats) {
-    struct monitor *monitor = run_stats->monitor;
     struct lsched_stats stats = lsched_stats(run_stats->scheduler->pool);
-    pthread_mutex_lock(&monitor->lock);
-    *link_to(monitor, run_stats) = run_stats->next;
-    run_stats_sum(run_stats, &monitor->closed);
-    add_counters(&monitor->closed_stats, stats);
-    pthread_mutex_unlock(&monitor->lock);
+    monitor_lock();
+    *link_to(run_stats) = run_stats->next;
+    run_stats_sum(run_stats, &closed.counters);
+    add_counters(&closed.stats, stats);
+    monitor_unlock();
     run_stats_free(run_stats);
 }
 
-struct monitor *monitor_new(const char *script) {
-    struct monitor *monitor = calloc(1, sizeof *monitor);
-    if (!monitor) return NULL;
-    monitor->observer = (struct observer){.open = open_run_stats,
-                                          .close = close_run_stats,
-                                          .declared = run_stats_declared,
-                                          .inherit = run_stats_inherit};
-    monitor->script = script;
-    monitor->started = nanos_read(CLOCK_REALTIME);
-    recent_failures_init(&monitor->recent_failures);
-    pthread_mutex_init(&monitor->lock, NULL);
-    return monitor;
+static void name_metrics(const struct job *job) {
+    metric_names_add(job->name);
 }
 
-void monitor_free(struct monitor *monitor) {
-    if (!monitor || monitor->run_stats) return;
-    recent_failures_free(&monitor->recent_failures);
-    pthread_mutex_destroy(&monitor->lock);
-    free(monitor->reload_error);
-    free(monitor);
+struct observer *monitor_start(const char *script, const char *url) {
+    static struct observer observer = {open_run_stats, close_run_stats, name_metrics,
+                                       run_stats_inherit};
+    monitor = (struct monitor){.script = script, .url = url, .started = nanos_read(CLOCK_REALTIME)};
+    return &observer;
 }
 
-void monitor_note_reload(struct monitor *monitor, const char *error) {
-    pthread_mutex_lock(&monitor->lock);
-    free(monitor->reload_error);
-    monitor->reload_error = error ? excerpt_new(error, strlen(error), EXCERPT_ERROR) : NULL;
-    monitor->reloaded = nanos_read(CLOCK_REALTIME);
-    pthread_mutex_unlock(&monitor->lock);
+void monitor_note_reload(const char *error) {
+    monitor_lock();
+    free(monitor.reload_error);
+    monitor.reload_error = error ? excerpt_new(error, strlen(error), EXCERPT_ERROR) : NULL;
+    monitor.reloaded = nanos_read(CLOCK_REALTIME);
+    monitor_unlock();
 }
 
 static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {
@@ -91,10 +91,9 @@ static void add_stats(struct lsched_stats *sum, struct lsched_stats stats) {
     if (stats.late_max > sum->late_max) sum->late_max = stats.late_max;
 }
 
-void monitor_sum(struct monitor *monitor, struct totals *totals) {
-    *totals = (struct totals){.stats = monitor->closed_stats};
-    counters_merge(&totals->counters, &monitor->closed, 0);
-    for (struct run_stats *each = monitor->run_stats; each; each = each->next) {
+void monitor_sum(struct totals *totals) {
+    *totals = closed;
+    for (struct run_stats *each = monitor.run_stats; each; each = each->next) {
         lsched *pool = each->scheduler->pool;
         run_stats_sum(each, &totals->counters);
         struct lsched_stats stats = lsched_stats(pool);
@@ -107,13 +106,8 @@ void monitor_sum(struct monitor *monitor, struct totals *totals) {
     }
 }
 
-bool monitor_is_running(const struct monitor *monitor) {
-    for (const struct run_stats *each = monitor->run_stats; each; each = each->next)
-        if (lsched_state(each->scheduler->pool) == LSCHED_RUNNING) return true;
-    return false;
-}
-
-const char *monitor_state(const struct monitor *monitor) {
-    if (monitor_is_running(monitor)) return "running";
-    return monitor->opened ? "stopping" : "starting";
+const char *monitor_state(void) {
+    for (const struct run_stats *each = monitor.run_stats; each; each = each->next)
+        if (lsched_state(each->scheduler->pool) == LSCHED_RUNNING) return "running";
+    return opened ? "stopping" : "starting";
 }

@@ -6,20 +6,12 @@
 #include "host/command/status/run_stats.h"
 
 struct monitor {
-    struct observer observer;
-    struct recent_failures recent_failures;
     const char *script;
-    const char *url;      /* of the status page, or NULL */
-    lsched_nanos started; /* since the epoch */
-
-    /* While it is held no scheduler is destroyed. Runs never take it. */
-    pthread_mutex_t lock;
-    struct run_stats *run_stats; /* the oldest first */
-    unsigned opened;
-    struct counters closed;
-    struct lsched_stats closed_stats; /* only the counters */
-    char *reload_error;               /* an excerpt; NULL unless the last reload failed */
-    lsched_nanos reloaded;            /* when that was, since the epoch */
+    const char *url;             /* of the status page, or NULL */
+    lsched_nanos started;        /* since the epoch */
+    struct run_stats *run_stats; /* one for each scheduler, the oldest first */
+    char *reload_error;          /* an excerpt; NULL unless the last reload failed */
+    lsched_nanos reloaded;       /* when that was, since the epoch */
 };
 
 /* Sums over the schedulers. */
@@ -29,18 +21,18 @@ struct totals {
     int worker_limit;
 };
 
-/* NULL if out of memory. */
-struct monitor *monitor_new(const char *script);
-
-/* Does nothing if a host was left open, for the sake of a run that would not stop. */
-void monitor_free(struct monitor *monitor);
+/* Once, before any thread asks for the monitor. Returns the observer to give each host. */
+struct observer *monitor_start(const char *script, const char *url);
 
 /* `error` is NULL if the reload succeeded. */
-void monitor_note_reload(struct monitor *monitor, const char *error);
+void monitor_note_reload(const char *error);
+
+/* While the monitor is locked no scheduler is destroyed. Runs never wait for it. */
+const struct monitor *monitor_lock(void);
+void monitor_unlock(void);
 
 /* These need the lock. The state is "starting", "running" or "stopping". */
-void monitor_sum(struct monitor *monitor, struct totals *totals);
-bool monitor_is_running(const struct monitor *monitor);
-const char *monitor_state(const struct monitor *monitor);
+void monitor_sum(struct totals *totals);
+const char *monitor_state(void);
 
 #endif

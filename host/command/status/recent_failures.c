@@ -1,73 +1,57 @@
 #include "host/command/status/recent_failures.h"
 
+#include "core/base/nanos.h"
+#include "host/json/convert.h"
 #include "host/json/excerpt.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-void recent_failures_init(struct recent_failures *recent_failures) {
-    *recent_failures = (struct recent_failures){.lock = PTHREAD_MUTEX_INITIALIZER};
-}
+enum { MAX_FAILURES = 50 };
 
-static void free_failure(struct failure *failure) {
-    free(failure->name);
-    free(failure->error);
-}
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct failure {
+    char *name, *error; /* excerpts; NULL in the unused ones, which come last */
+    lsched_nanos time;  /* since the epoch */
+    json_int_t count;
+    bool ended;
+} failures[MAX_FAILURES];
 
-void recent_failures_free(struct recent_failures *recent_failures) {
-    for (unsigned i = 0; i < recent_failures->name_count; i++) free(recent_failures->names[i]);
-    for (unsigned i = 0; i < recent_failures->failure_count; i++)
-        free_failure(&recent_failures->failures[i]);
-    pthread_mutex_destroy(&recent_failures->lock);
-}
-
-unsigned metric_names_number(struct recent_failures *recent_failures, const struct text *name) {
-    char *label = excerpt_new(name->bytes, name->length, EXCERPT_NAME);
-    if (!label) return NO_METRIC_NAME;
-    pthread_mutex_lock(&recent_failures->lock);
-    unsigned number = 0, count = recent_failures->name_count;
-    while (number < count && strcmp(recent_failures->names[number], label) != 0) number++;
-    if (number == count && count < COUNTERS_NAMES) {
-        recent_failures->names[number] = label;
-        recent_failures->declared[number] = nanos_read(CLOCK_REALTIME);
-        recent_failures->name_count++;
-        label = NULL;
-    }
-    pthread_mutex_unlock(&recent_failures->lock);
-    free(label);
-    return number;
-}
-
-/* Puts `failure` first, and returns the one that made way for it, which may be empty. */
-static struct failure put_first(struct recent_failures *recent_failures, struct failure failure) {
-    struct failure *failures = recent_failures->failures;
-    unsigned place = 0;
-    while (place < recent_failures->failure_count &&
-           strcmp(failures[place].name, failure.name) != 0)
+/* Puts `failure` first, and returns the one that made way for it. */
+static struct failure put_first(struct failure failure) {
+    struct failure *place = failures;
+    while (place < &failures[MAX_FAILURES - 1] && place->name &&
+           strcmp(place->name, failure.name) != 0)
         place++;
-    if (place < recent_failures->failure_count)
-        failure.count += failures[place].count;
-    else if (place < RECENT_FAILURES_FAILURES)
-        recent_failures->failure_count++;
-    else
-        place--;
-    struct failure displaced = failures[place];
-    memmove(failures + 1, failures, place * sizeof *failures);
+    struct failure displaced = *place;
+    if (displaced.name && strcmp(displaced.name, failure.name) == 0)
+        failure.count += displaced.count;
+    memmove(failures + 1, failures, (size_t)(place - failures) * sizeof *failures);
     failures[0] = failure;
     return displaced;
 }
 
-void recent_failures_add_failure(struct recent_failures *recent_failures, const struct text *name,
-                                 const char *error, size_t length, bool final) {
-    struct failure failure = {.name = excerpt_new(name->bytes, name->length, EXCERPT_NAME),
-                              .error = excerpt_new(error, length, EXCERPT_ERROR),
-                              .time = nanos_read(CLOCK_REALTIME),
-                              .count = 1,
-                              .final = final};
-    if (failure.name && failure.error) {
-        pthread_mutex_lock(&recent_failures->lock);
-        failure = put_first(recent_failures, failure);
-        pthread_mutex_unlock(&recent_failures->lock);
-    }
-    free_failure(&failure);
+void recent_failures_add(const struct text *name, const char *error, size_t length, bool ended) {
+    struct failure failure = {excerpt_new(name->bytes, name->length, EXCERPT_NAME),
+                              excerpt_new(error, length, EXCERPT_ERROR), nanos_read(CLOCK_REALTIME),
+                              1, ended};
+    pthread_mutex_lock(&lock);
+    if (failure.name && failure.error) failure = put_first(failure);
+    pthread_mutex_unlock(&lock);
+    free(failure.name);
+    free(failure.error);
+}
+
+json_t *recent_failures_report(const struct search *search) {
+    json_t *list = json_array();
+    pthread_mutex_lock(&lock);
+    for (const struct failure *each = failures; each < failures + MAX_FAILURES && each->name;
+         each++)
+        if (!search || search_finds(search, each->name))
+            convert_append(&list, json_pack("{ss ss sf sI sb}", "name", each->name, "message",
+                                            each->error, "time", nanos_to_seconds(each->time),
+                                            "count", each->count, "ended", each->ended));
+    pthread_mutex_unlock(&lock);
+    return list;
 }

@@ -1,6 +1,7 @@
 #include "host/command/status/report.h"
 
 #include "host/api/queue/open_queues.h"
+#include "host/command/status/recent_failures.h"
 #include "host/job/task_description.h"
 #include "host/json/convert.h"
 #include "host/json/excerpt.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_QUEUES = 100 };
+enum { MAX_QUEUES = 100 };
 
 static json_t *excerpt(const char *bytes, size_t length) {
     return convert_excerpt(bytes, length, EXCERPT_NAME);
@@ -18,13 +19,6 @@ static json_t *excerpt(const char *bytes, size_t length) {
 
 static json_t *seconds(lsched_nanos nanos) {
     return nanos == LSCHED_NEVER ? json_null() : json_real(nanos_to_seconds(nanos));
-}
-
-/* Takes `value`. Out of memory the array becomes NULL, and so fails whatever it is put in. */
-static void append(json_t **array, json_t *value) {
-    if (json_array_append_new(*array, value) == 0) return;
-    json_decref(*array);
-    *array = NULL;
 }
 
 static json_t *describe_error(const char *message, lsched_nanos time) {
@@ -44,8 +38,8 @@ static json_t *describe_schedule(const struct task_description *task) {
 
 static const char *state_of_task(const struct task_status *task) {
     if (task->began != NOT_RUNNING)
-        return task->task_view.state == TASK_SUSPENDED ? "waiting" : "running";
-    return task->task_view.paused ? "paused" : "pending";
+        return task->view.state == TASK_SUSPENDED ? "waiting" : "running";
+    return task->view.paused ? "paused" : "pending";
 }
 
 static lsched_nanos next_start(const struct task_view *seen, const struct task_description *task) {
@@ -58,21 +52,21 @@ static json_t *describe_runs(const struct past_runs *past, double origin) {
     json_t *runs = json_array();
     for (unsigned i = 0; i < past->run_count; i++) {
         struct past_run run = past->runs[i];
-        append(&runs,
-               json_pack("{sI sf sb}", "time", (json_int_t)llround(origin + run.started + 0.5),
-                         "seconds", round(fabsf(run.seconds) * 1e6) / 1e6, "ok",
-                         !signbit(run.seconds)));
+        convert_append(&runs, json_pack("{sI sf sb}", "time",
+                                        (json_int_t)llround(origin + run.started + 0.5), "seconds",
+                                        round(fabsf(run.seconds) * 1e6) / 1e6, "ok",
+                                        !signbit(run.seconds)));
     }
     return runs;
 }
 
-static json_t *describe_task(const struct entry *entry, const struct task_status *task) {
+static json_t *describe_task(const struct task_ref *entry, const struct task_status *task) {
     const struct job *job = task->job;
     struct task_description about = task_describe(task->job);
     char id[TASK_LIST_ID_SIZE];
     task_list_format_id(entry, id);
 
-    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->task_view, &about);
+    lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->view, &about);
     double origin = nanos_to_seconds(nanos_read(CLOCK_REALTIME) - now);
     bool running = task->began != NOT_RUNNING;
     const struct state *state = running ? job->running_in : NULL;
@@ -86,7 +80,7 @@ static json_t *describe_task(const struct entry *entry, const struct task_status
         "schedule", describe_schedule(&about),
         "placement", about.placement,
         "state", state_of_task(task),
-        "paused", task->task_view.paused,
+        "paused", task->view.paused,
         "cancelled", job->outcome == OUTCOME_CANCELLED,
         "failing", task->failing,
         "running_for", running ? seconds(now - task->began) : json_null(),
@@ -104,12 +98,12 @@ static json_t *describe_task(const struct entry *entry, const struct task_status
     return description;
 }
 
-json_t *report_tasks(const struct entry *entries, size_t count) {
+json_t *report_tasks(const struct task_ref *entries, size_t count) {
     json_t *tasks = json_array();
     for (size_t i = 0; tasks && i < count; i++) {
         struct task_status task = task_list_look_up(&entries[i]);
         if (!task.job) continue;
-        append(&tasks, describe_task(&entries[i], &task));
+        convert_append(&tasks, describe_task(&entries[i], &task));
         shareable_release(&task.job->base);
     }
     return tasks;
@@ -124,7 +118,7 @@ static json_t *count_if_known(const struct queue_status *status, int64_t count) 
 /* A script may open one database twice, and a metric's labels must not repeat. */
 static void add_queue(void *context, const struct queue_status *status) {
     json_t **queues = context, *name = excerpt(status->label, strlen(status->label));
-    bool unwanted = json_array_size(*queues) == MOST_QUEUES;
+    bool unwanted = json_array_size(*queues) == MAX_QUEUES;
     for (size_t i = 0; i < json_array_size(*queues); i++)
         unwanted |= json_equal(name, json_object_get(json_array_get(*queues, i), "name"));
     if (unwanted) {
@@ -132,11 +126,11 @@ static void add_queue(void *context, const struct queue_status *status) {
         return;
     }
     const char *error = status->error;
-    append(queues, json_pack("{so so so so so}", "name", name, "pending",
-                             count_if_known(status, status->pending), "running",
-                             count_if_known(status, status->running), "dead",
-                             count_if_known(status, status->dead), "error",
-                             error ? excerpt(error, strlen(error)) : json_null()));
+    convert_append(queues, json_pack("{so so so so so}", "name", name, "pending",
+                                     count_if_known(status, status->pending), "running",
+                                     count_if_known(status, status->running), "dead",
+                                     count_if_known(status, status->dead), "error",
+                                     error ? excerpt(error, strlen(error)) : json_null()));
 }
 
 json_t *report_queues(const struct monitor *monitor) {
@@ -158,26 +152,11 @@ static json_t *describe_workers(const struct totals *totals, const struct task_l
 static json_t *describe_lateness(const struct totals *totals) {
     json_t *buckets = json_array();
     for (int i = 0; i < COUNTERS_BUCKETS; i++)
-        append(&buckets, json_pack("{so sI}", "up_to", seconds(COUNTERS_BOUNDS[i]), "runs",
-                                   (json_int_t)totals->counters.lateness.buckets[i]));
+        convert_append(&buckets, json_pack("{so sI}", "up_to", seconds(COUNTERS_BOUNDS[i]), "runs",
+                                           (json_int_t)totals->counters.lateness.buckets[i]));
     const struct lsched_stats *stats = &totals->stats;
     return json_pack("{so so so so}", "p50", seconds(stats->late_p50), "p99",
                      seconds(stats->late_p99), "max", seconds(stats->late_max), "buckets", buckets);
-}
-
-static json_t *describe_failures(struct recent_failures *recent_failures,
-                                 const struct search *search) {
-    json_t *failures = json_array();
-    pthread_mutex_lock(&recent_failures->lock);
-    for (unsigned i = 0; i < recent_failures->failure_count; i++) {
-        const struct failure *failure = &recent_failures->failures[i];
-        if (search && !search_finds(search, failure->name)) continue;
-        append(&failures, json_pack("{ss ss so sI sb}", "name", failure->name, "message",
-                                    failure->error, "time", seconds(failure->time), "count",
-                                    (json_int_t)failure->count, "ended", failure->final));
-    }
-    pthread_mutex_unlock(&recent_failures->lock);
-    return failures;
 }
 
 static json_t *describe_counts(const struct totals *totals, const struct task_list *list) {
@@ -188,31 +167,31 @@ static json_t *describe_counts(const struct totals *totals, const struct task_li
         "failing", (json_int_t)list->failing,
         "paused", (json_int_t)list->paused,
         "overdue", (json_int_t)list->overdue,
-        "runs", (json_int_t)distribution_count(&totals->counters.duration),
+        "runs", (json_int_t)histogram_count(&totals->counters.duration),
         "failures", (json_int_t)totals->counters.failures);
     // clang-format on
 }
 
-static json_t *describe_host(struct monitor *monitor, const struct query *query) {
+static json_t *describe_host(const struct monitor *monitor, const struct query *query) {
     struct task_list list;
     struct totals totals;
     json_t *status = NULL;
     if (task_list_take(&list, monitor, query)) {
-        monitor_sum(monitor, &totals);
+        monitor_sum(&totals);
         // clang-format off
         status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
             "version", LSCHED_VERSION,
             "pid", (int)getpid(),
             "script", excerpt(monitor->script, strlen(monitor->script)),
             "url", monitor->url,
-            "state", monitor_state(monitor),
+            "state", monitor_state(),
             "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
             "started", seconds(monitor->started),
             "time", seconds(nanos_read(CLOCK_REALTIME)),
             "counts", describe_counts(&totals, &list),
             "workers", describe_workers(&totals, &list),
             "lateness", describe_lateness(&totals),
-            "failures", describe_failures(&monitor->recent_failures, query->search),
+            "failures", recent_failures_report(query->search),
             "queues", report_queues(monitor),
             "offset", (json_int_t)query->offset,
             "limit", (json_int_t)query->limit,
@@ -224,7 +203,8 @@ static json_t *describe_host(struct monitor *monitor, const struct query *query)
     return status;
 }
 
-json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search) {
+json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
+                      const char *search) {
     struct search *prepared = NULL;
     if (search && *search && !(prepared = search_new(search))) return NULL;
     json_t *status = describe_host(monitor, &(struct query){offset, limit, prepared, NULL});

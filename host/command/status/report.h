@@ -11,8 +11,9 @@
 #define REPORT_PRECISION JSON_REAL_PRECISION(15)
 
 /* These need the monitor's lock, and return NULL if out of memory. `search` may be NULL. */
-json_t *report_status(struct monitor *monitor, size_t offset, size_t limit, const char *search);
-json_t *report_tasks(const struct entry *entries, size_t count);
+json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
+                      const char *search);
+json_t *report_tasks(const struct task_ref *entries, size_t count);
 json_t *report_queues(const struct monitor *monitor);
 
 #endif

@@ -1,5 +1,6 @@
 #include "host/command/status/routes.h"
 
+#include "host/command/status/listen_address.h"
 #include "host/command/status/metrics.h"
 #include "host/command/status/report.h"
 
@@ -30,8 +31,10 @@ static const unsigned char SCRIPT[] = {
 #include "host/command/status/page/page.js.inc"
     0};
 
+static char policy[256]; /* of the response in hand, which outlasts routes_answer */
+
 struct exchange {
-    struct routes *routes;
+    const struct monitor *monitor;
     const struct http_request *request;
     FILE *body;
     const char *type;
@@ -49,7 +52,7 @@ static enum http_status serve_page(struct exchange *exchange) {
     if (getentropy(random, sizeof random) != 0) return say(exchange, UNAVAILABLE, "no entropy");
     char nonce[2 * sizeof random + 1];
     snprintf(nonce, sizeof nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    snprintf(exchange->routes->policy, sizeof exchange->routes->policy,
+    snprintf(policy, sizeof policy,
              STRICT_POLICY "; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; "
                            "img-src data:",
              nonce, nonce);
@@ -75,10 +78,10 @@ static enum http_status serve_tasks(struct exchange *exchange) {
     size_t offset = 0, limit = TASK_LIST_PAGE;
     if (!read_count(request, "offset", INT32_MAX, &offset))
         return say(exchange, BAD_REQUEST, "offset must be a whole number from 0 to 2147483647");
-    if (!read_count(request, "limit", TASK_LIST_LARGEST_PAGE, &limit))
+    if (!read_count(request, "limit", TASK_LIST_MAX_PAGE, &limit))
         return say(exchange, BAD_REQUEST, "limit must be a whole number from 0 to 1000");
-    json_t *status = report_status(exchange->routes->monitor, offset, limit,
-                                   request->argument(request, "search"));
+    json_t *status =
+        report_status(exchange->monitor, offset, limit, request->argument(request, "search"));
     if (!status) return say(exchange, UNAVAILABLE, "not enough memory");
     exchange->type = "application/json";
     json_dumpf(status, exchange->body, JSON_COMPACT | REPORT_PRECISION);
@@ -88,17 +91,17 @@ static enum http_status serve_tasks(struct exchange *exchange) {
 
 static enum http_status serve_metrics(struct exchange *exchange) {
     exchange->type = METRICS_TYPE;
-    metrics_write(exchange->body, exchange->routes->monitor);
+    metrics_write(exchange->body, exchange->monitor);
     return OK;
 }
 
 static enum http_status serve_health(struct exchange *exchange) {
-    const struct monitor *monitor = exchange->routes->monitor;
-    if (monitor_is_running(monitor)) return say(exchange, OK, "ok");
-    return say(exchange, UNAVAILABLE, monitor_state(monitor));
+    const char *state = monitor_state();
+    return strcmp(state, "running") == 0 ? say(exchange, OK, "ok")
+                                         : say(exchange, UNAVAILABLE, state);
 }
 
-static enum http_status route(struct exchange *exchange) {
+static enum http_status route(struct exchange *exchange, const struct listen_address *address) {
     static const struct {
         const char *path;
         enum http_status (*serve)(struct exchange *exchange);
@@ -107,31 +110,29 @@ static enum http_status route(struct exchange *exchange) {
                   {"/metrics", serve_metrics},
                   {"/healthz", serve_health}};
     const struct http_request *request = exchange->request;
-    struct routes *routes = exchange->routes;
-    if (!listen_address_accepts_host(routes->listen_address, request->host))
+    if (!listen_address_accepts_host(address, request->host))
         return say(exchange, FORBIDDEN, "this server answers only to the name localhost");
     if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
         return say(exchange, METHOD_NOT_ALLOWED, "this server is read-only");
     for (size_t i = 0; i < sizeof ROUTES / sizeof *ROUTES; i++) {
         if (strcmp(request->path, ROUTES[i].path) != 0) continue;
-        pthread_mutex_lock(&routes->monitor->lock);
+        exchange->monitor = monitor_lock();
         enum http_status status = ROUTES[i].serve(exchange);
-        pthread_mutex_unlock(&routes->monitor->lock);
+        monitor_unlock();
         return status;
     }
     return say(exchange, NOT_FOUND, "not found; there are /, /tasks, /metrics and /healthz");
 }
 
-static void answer(struct http_handler *handler, const struct http_request *request,
+void routes_answer(void *address, const struct http_request *request,
                    struct http_response *response) {
-    struct routes *routes = (struct routes *)handler;
     char *body = NULL;
     size_t length = 0;
-    struct exchange exchange = {routes, request, open_memstream(&body, &length),
+    struct exchange exchange = {NULL, request, open_memstream(&body, &length),
                                 "text/plain; charset=utf-8"};
     if (!exchange.body) return;
-    strcpy(routes->policy, STRICT_POLICY);
-    enum http_status status = route(&exchange);
+    strcpy(policy, STRICT_POLICY);
+    enum http_status status = route(&exchange, address);
     bool whole = !ferror(exchange.body);
     if (fclose(exchange.body) != 0 || !whole) {
         free(body);
@@ -139,16 +140,10 @@ static void answer(struct http_handler *handler, const struct http_request *requ
     }
     *response = (struct http_response){.status = status,
                                        .headers = {{"Content-Type", exchange.type},
-                                                   {"Content-Security-Policy", routes->policy},
+                                                   {"Content-Security-Policy", policy},
                                                    {"X-Content-Type-Options", "nosniff"},
                                                    {"Cache-Control", "no-store"},
                                                    {"Allow", "GET, HEAD"}},
                                        .body = body,
                                        .length = length};
-}
-
-void routes_init(struct routes *routes, struct monitor *monitor,
-                 const struct listen_address *listen_address) {
-    *routes =
-        (struct routes){.handler = {answer}, .monitor = monitor, .listen_address = listen_address};
 }

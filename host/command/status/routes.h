@@ -3,17 +3,8 @@
 #define HOST_STATUS_ROUTES_H
 
 #include "host/command/status/http/module.h"
-#include "host/command/status/listen_address.h"
-#include "host/command/status/monitor.h"
 
-struct routes {
-    struct http_handler handler;
-    struct monitor *monitor;
-    const struct listen_address *listen_address;
-    char policy[256]; /* of the response in hand */
-};
-
-void routes_init(struct routes *routes, struct monitor *monitor,
-                 const struct listen_address *listen_address);
+/* Its context is the listen_address. */
+http_answer_fn routes_answer;
 
 #endif

@@ -8,7 +8,7 @@ $(BUILD)/obj/host/command/status/page/%.inc: host/command/status/page/%
 	@mkdir -p $(@D)
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 $(BUILD)/obj/host/command/status/routes.o: $(patsubst %,$(BUILD)/obj/%.inc,$(wildcard host/command/status/page/*))
-$(BUILD)/obj/host/command/status/client.o: $(BUILD)/obj/lua/sched/status.inc
+$(BUILD)/obj/host/command/control.o: $(BUILD)/obj/lua/sched/status.inc
 $(BUILD)/obj/host/command/layout.o: $(BUILD)/obj/lua/sched/layout.inc
 
 OPTIONAL_MODULES += $(if $(HTTP_LIBS),sched_http.so)

@@ -1,21 +1,12 @@
 #include "host/command/status/run_stats.h"
 
 #include "core/calendar/wall_clock.h"
+#include "host/command/status/recent_failures.h"
 #include "host/json/excerpt.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct run_stats *run_stats_new(struct scheduler *scheduler,
-                                struct recent_failures *recent_failures) {
-    struct run_stats *run_stats = calloc(1, sizeof *run_stats);
-    if (!run_stats) return NULL;
-    run_stats->scheduler = scheduler;
-    run_stats->recent_failures = recent_failures;
-    pthread_mutex_init(&run_stats->lock, NULL);
-    return run_stats;
-}
 
 static size_t chunk_size(unsigned chunk) {
     return (size_t)FIRST_CHUNK << chunk;
@@ -23,20 +14,20 @@ static size_t chunk_size(unsigned chunk) {
 
 void run_stats_free(struct run_stats *run_stats) {
     for (unsigned chunk = 0; chunk < CHUNKS; chunk++) {
-        struct task_stats *task_stats = run_stats->chunks[chunk];
-        for (size_t i = 0; task_stats && i < chunk_size(chunk); i++) {
-            struct history *history = task_stats[i].history;
-            if (history) free(history->error);
-            free(history);
+        struct task_stats *task = run_stats->chunks[chunk];
+        for (size_t i = 0; task && i < chunk_size(chunk); i++) {
+            struct recent_runs *recent = task[i].recent;
+            if (recent) free(recent->error);
+            free(recent);
         }
-        free(task_stats);
+        free(task);
     }
     for (int i = 0; i <= LSCHED_MAX_WORKERS; i++) free(run_stats->counters[i]);
     pthread_mutex_destroy(&run_stats->lock);
     free(run_stats);
 }
 
-/* ---- Finding a task record ---- */
+/* ---- Finding a task's statistics ---- */
 
 static unsigned chunk_of(lsched_id id) {
     return 31 - (unsigned)__builtin_clz(task_index(id) / FIRST_CHUNK + 1);
@@ -45,33 +36,31 @@ static unsigned chunk_of(lsched_id id) {
 /* NULL if its chunk does not exist. */
 static struct task_stats *slot_of(struct run_stats *run_stats, lsched_id id) {
     unsigned chunk = chunk_of(id);
-    struct task_stats *task_stats =
-        atomic_load_explicit(&run_stats->chunks[chunk], memory_order_acquire);
-    return task_stats ? &task_stats[task_index(id) + FIRST_CHUNK - chunk_size(chunk)] : NULL;
+    struct task_stats *task = atomic_load_explicit(&run_stats->chunks[chunk], memory_order_acquire);
+    return task ? &task[task_index(id) + FIRST_CHUNK - chunk_size(chunk)] : NULL;
 }
 
-static bool is_of(const struct task_stats *task_stats, lsched_id id) {
-    return task_stats && atomic_load_explicit(&task_stats->id, memory_order_acquire) == id;
+static bool is_of(const struct task_stats *task, lsched_id id) {
+    return task && atomic_load_explicit(&task->id, memory_order_acquire) == id;
 }
 
 struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id) {
-    struct task_stats *task_stats = slot_of(run_stats, id);
-    return is_of(task_stats, id) ? task_stats : NULL;
+    struct task_stats *task = slot_of(run_stats, id);
+    return is_of(task, id) ? task : NULL;
 }
 
 static struct task_stats *add_chunk(struct run_stats *run_stats, lsched_id id) {
     unsigned chunk = chunk_of(id);
-    struct task_stats *none = NULL, *task_stats = calloc(chunk_size(chunk), sizeof *task_stats);
-    if (!atomic_compare_exchange_strong(&run_stats->chunks[chunk], &none, task_stats))
-        free(task_stats);
+    struct task_stats *none = NULL, *task = calloc(chunk_size(chunk), sizeof *task);
+    if (!atomic_compare_exchange_strong(&run_stats->chunks[chunk], &none, task)) free(task);
     return slot_of(run_stats, id);
 }
 
 /* NULL if out of memory. */
-static struct history *history_of(struct task_stats *task_stats) {
-    struct history *history = counter_get(task_stats->history);
-    if (!history) task_stats->history = history = calloc(1, sizeof *history);
-    return history;
+static struct recent_runs *recent_runs_of(struct task_stats *task) {
+    struct recent_runs *recent = counter_get(task->recent);
+    if (!recent) task->recent = recent = calloc(1, sizeof *recent);
+    return recent;
 }
 
 /* ---- Recording ---- */
@@ -85,35 +74,31 @@ static struct counters *counters_of(struct run_stats *run_stats, const struct ls
     return counters;
 }
 
-/* Takes `error`, which may be NULL. The task record has a history. */
-static void set_error(struct run_stats *run_stats, struct task_stats *task_stats, char *error,
+/* Takes `error`, which may be NULL. The task has recent runs. */
+static void set_error(struct run_stats *run_stats, struct task_stats *task, char *error,
                       lsched_nanos time) {
-    struct history *history = task_stats->history;
+    struct recent_runs *recent = task->recent;
     pthread_mutex_lock(&run_stats->lock);
-    free(history->error);
-    history->error = error;
-    history->failed_at = time;
+    free(recent->error);
+    recent->error = error;
+    recent->failed_at = time;
     pthread_mutex_unlock(&run_stats->lock);
-    task_stats->has_error = error != NULL;
+    task->has_error = error != NULL;
 }
 
-/* The task's task record, which is blank if it had none. NULL if out of memory. */
+/* The task's statistics, which are blank if it had none. NULL if out of memory. */
 static inline struct task_stats *claim(struct run_stats *run_stats, lsched_id id,
                                        lsched_nanos began) {
-    struct task_stats *task_stats = slot_of(run_stats, id);
-    if (!task_stats && !(task_stats = add_chunk(run_stats, id))) return NULL;
-    counter_set(task_stats->began, began);
-    if (is_of(task_stats, id)) return task_stats;
-    if (task_stats->has_error) set_error(run_stats, task_stats, NULL, 0);
-    task_stats->missed = 0;
-    counter_set(task_stats->recorded, 0);
-    counter_set(task_stats->failing, false);
-    atomic_store_explicit(&task_stats->id, id, memory_order_release);
-    return task_stats;
-}
-
-void run_stats_declared(const struct job *job) {
-    metric_names_number(job->scheduler->run_stats->recent_failures, job->name);
+    struct task_stats *task = slot_of(run_stats, id);
+    if (!task && !(task = add_chunk(run_stats, id))) return NULL;
+    counter_set(task->began, began);
+    if (is_of(task, id)) return task;
+    if (task->has_error) set_error(run_stats, task, NULL, 0);
+    task->missed = 0;
+    counter_set(task->recorded, 0);
+    counter_set(task->failing, false);
+    atomic_store_explicit(&task->id, id, memory_order_release);
+    return task;
 }
 
 static void note_beginning(struct run_listener *listener, const struct run_event *event) {
@@ -121,7 +106,7 @@ static void note_beginning(struct run_listener *listener, const struct run_event
     const struct lsched_run *run = event->run;
     if (!claim(run_stats, run->id, run->started)) return;
     struct counters *counters = counters_of(run_stats, run);
-    if (counters) distribution_add(&counters->lateness, run->started - run->due);
+    if (counters) histogram_add(&counters->lateness, run->started - run->due);
 }
 
 /* From the clock that gave its start, which in a saturated pool is the cheap one. */
@@ -131,16 +116,16 @@ static lsched_nanos time_of_end(const struct run_stats *run_stats, const struct 
     return coarse ? nanos_coarse() : nanos_now();
 }
 
-static void remember(struct task_stats *task_stats, lsched_nanos began, lsched_nanos duration,
+static void remember(struct task_stats *task, lsched_nanos began, lsched_nanos duration,
                      bool failed) {
-    struct history *history = history_of(task_stats);
-    if (!history) return;
+    struct recent_runs *recent = recent_runs_of(task);
+    if (!recent) return;
     float seconds = (float)duration * (1.0F / LSCHED_SECOND);
     struct past_run run = {(uint32_t)(began / LSCHED_SECOND), failed ? -seconds : seconds};
-    uint32_t recorded = counter_get(task_stats->recorded);
-    counter_set(history->runs[recorded % RECENT_RUNS], run);
+    uint32_t recorded = counter_get(task->recorded);
+    counter_set(recent->runs[recorded % RECENT_RUNS], run);
     recorded = recorded + 1 < 2 * RECENT_RUNS ? recorded + 1 : RECENT_RUNS;
-    atomic_store_explicit(&task_stats->recorded, recorded, memory_order_release);
+    atomic_store_explicit(&task->recorded, recorded, memory_order_release);
 }
 
 static void count_by_name(struct name_counters *name, lsched_nanos ended, enum run_outcome outcome,
@@ -151,14 +136,14 @@ static void count_by_name(struct name_counters *name, lsched_nanos ended, enum r
     if (outcome == RUN_SUCCEEDED) counter_set(name->succeeded, ended);
 }
 
-static void note_error(struct run_stats *run_stats, struct task_stats *task_stats,
+static void note_error(struct run_stats *run_stats, struct task_stats *task,
                        const struct run_event *event) {
     size_t length;
     const char *error = run_event_error(event, &length);
     bool final = event->ends_task || event->job->outcome == OUTCOME_CANCELLED;
-    recent_failures_add_failure(run_stats->recent_failures, event->job->name, error, length, final);
-    if (!final && task_stats && history_of(task_stats))
-        set_error(run_stats, task_stats, excerpt_new(error, length, EXCERPT_ERROR),
+    recent_failures_add(event->job->name, error, length, final);
+    if (!final && task && recent_runs_of(task))
+        set_error(run_stats, task, excerpt_new(error, length, EXCERPT_ERROR),
                   nanos_read(CLOCK_REALTIME));
 }
 
@@ -166,71 +151,74 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     struct run_stats *run_stats = (struct run_stats *)listener;
     const struct job *job = event->job;
     const struct lsched_run *run = event->run;
-    struct task_stats *task_stats = run ? run_stats_find(run_stats, run->id) : NULL;
+    struct task_stats *task = run ? run_stats_find(run_stats, run->id) : NULL;
     bool ok = event->outcome == RUN_SUCCEEDED;
     if (!ok && !(event->outcome == RUN_INTERRUPTED && job->extra->lost))
-        note_error(run_stats, task_stats, event);
-    struct counters *counters = task_stats ? counters_of(run_stats, run) : NULL;
+        note_error(run_stats, task, event);
+    struct counters *counters = task ? counters_of(run_stats, run) : NULL;
     if (!counters) return;
-    lsched_nanos began = counter_get(task_stats->began), ended = time_of_end(run_stats, run);
+    lsched_nanos began = counter_get(task->began), ended = time_of_end(run_stats, run);
     lsched_nanos duration = ended > began ? ended - began : 0;
-    counter_set(task_stats->began, NOT_RUNNING);
-    counter_set(task_stats->failing, !ok);
-    distribution_add(&counters->duration, duration);
+    counter_set(task->began, NOT_RUNNING);
+    counter_set(task->failing, !ok);
+    histogram_add(&counters->duration, duration);
     if (event->outcome == RUN_FAILED) counter_add(counters->failures, 1);
     /* One-shots often have a name each, which would use the labels up. */
     if (job->kind != LSCHED_ONCE) {
-        if (!counter_get(task_stats->recorded))
-            task_stats->name = (uint16_t)metric_names_number(run_stats->recent_failures, job->name);
+        if (!counter_get(task->recorded)) task->name = (uint16_t)metric_names_add(job->name);
         uint64_t missed = job->extra->missed;
-        if (task_stats->name != NO_METRIC_NAME)
-            count_by_name(&counters->names[task_stats->name], ended, event->outcome,
-                          missed - task_stats->missed);
-        task_stats->missed = missed;
+        if (task->name != NO_METRIC_NAME)
+            count_by_name(&counters->names[task->name], ended, event->outcome,
+                          missed - task->missed);
+        task->missed = missed;
     }
-    if (!run->last) remember(task_stats, began, duration, !ok);
+    if (!run->last) remember(task, began, duration, !ok);
 }
 
-void run_stats_listen(struct run_stats *run_stats) {
+struct run_stats *run_stats_new(struct scheduler *scheduler) {
+    struct run_stats *run_stats = calloc(1, sizeof *run_stats);
+    if (!run_stats) return NULL;
+    run_stats->scheduler = scheduler;
+    pthread_mutex_init(&run_stats->lock, NULL);
     run_stats->listener = (struct run_listener){note_beginning, note_end, NULL};
-    scheduler_listen(run_stats->scheduler, &run_stats->listener);
+    scheduler_listen(scheduler, &run_stats->listener);
+    return run_stats;
 }
 
-void run_stats_inherit(const struct job *heir, const struct job *old) {
-    struct run_stats *run_stats = heir->scheduler->run_stats;
+void run_stats_inherit(const struct job *successor, const struct job *old) {
+    struct run_stats *run_stats = successor->scheduler->run_stats;
     struct past_runs past = run_stats_recall(old->scheduler->run_stats, old->id);
-    struct task_stats *task_stats = past.run_count ? claim(run_stats, heir->id, NOT_RUNNING) : NULL;
-    struct history *history = task_stats ? history_of(task_stats) : NULL;
-    if (!history) {
+    struct task_stats *task = past.run_count ? claim(run_stats, successor->id, NOT_RUNNING) : NULL;
+    struct recent_runs *recent = task ? recent_runs_of(task) : NULL;
+    if (!recent) {
         free(past.error);
         return;
     }
-    for (unsigned i = 0; i < past.run_count; i++) counter_set(history->runs[i], past.runs[i]);
-    if (heir->kind != LSCHED_ONCE)
-        task_stats->name = (uint16_t)metric_names_number(run_stats->recent_failures, heir->name);
-    task_stats->missed = old->extra->missed;
-    task_stats->recorded = past.run_count;
-    task_stats->failing = signbit(past.runs[past.run_count - 1].seconds);
-    set_error(run_stats, task_stats, past.error, past.failed_at);
+    for (unsigned i = 0; i < past.run_count; i++) counter_set(recent->runs[i], past.runs[i]);
+    if (successor->kind != LSCHED_ONCE) task->name = (uint16_t)metric_names_add(successor->name);
+    task->missed = old->extra->missed;
+    task->recorded = past.run_count;
+    task->failing = signbit(past.runs[past.run_count - 1].seconds);
+    set_error(run_stats, task, past.error, past.failed_at);
 }
 
 /* ---- Reading ---- */
 
 struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id) {
     struct past_runs past = {0};
-    struct task_stats *task_stats = run_stats_find(run_stats, id);
-    struct history *history = task_stats ? task_stats->history : NULL;
-    if (!history) return past;
-    uint32_t recorded = task_stats->recorded;
+    struct task_stats *task = run_stats_find(run_stats, id);
+    struct recent_runs *recent = task ? task->recent : NULL;
+    if (!recent) return past;
+    uint32_t recorded = task->recorded;
     for (uint32_t i = recorded > RECENT_RUNS ? recorded - RECENT_RUNS : 0; i < recorded; i++)
-        past.runs[past.run_count++] = counter_get(history->runs[i % RECENT_RUNS]);
+        past.runs[past.run_count++] = counter_get(recent->runs[i % RECENT_RUNS]);
     pthread_mutex_lock(&run_stats->lock);
-    past.error = history->error ? strdup(history->error) : NULL;
-    past.failed_at = history->failed_at;
+    past.error = recent->error ? strdup(recent->error) : NULL;
+    past.failed_at = recent->failed_at;
     pthread_mutex_unlock(&run_stats->lock);
-    if (is_of(task_stats, id)) return past;
+    if (is_of(task, id)) return past;
 
-    /* The task has ended, and this may be the past of the next one in its slot. */
+    /* The task has ended, and these may be the runs of the next one in its slot. */
     free(past.error);
     return (struct past_runs){0};
 }

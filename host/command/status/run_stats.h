@@ -1,11 +1,11 @@
-/* The record of one scheduler's runs: a set of counters for each of its threads, and a task record
- * for each task that has run. A task record is written by whoever runs its task, and read by
+/* What is counted of one scheduler's runs: a set of counters for each of its threads, and the
+ * statistics of each task that has run. Those are written by whoever runs the task, and read by
  * anyone. Short of memory, a run goes unrecorded. */
 #ifndef HOST_STATUS_RUN_STATS_H
 #define HOST_STATUS_RUN_STATS_H
 
 #include "core/pool/task.h"
-#include "host/command/status/recent_failures.h"
+#include "host/command/status/counters.h"
 #include "host/job/host.h"
 #include "host/job/observer.h"
 #include "host/job/scheduler.h"
@@ -17,38 +17,35 @@ struct past_run {
     float seconds;    /* with the sign bit set if it failed */
 };
 
-/* Only for a task that may run again. It stays with the task record for the slot's next task. */
-struct history {
+/* Only for a task that may run again. They are kept for the slot's next task. */
+struct recent_runs {
     _Atomic struct past_run runs[RECENT_RUNS]; /* a ring */
-    char *error;                               /* these two are under the run statistics's lock */
+    char *error;                               /* these two are under the lock in run_stats */
     lsched_nanos failed_at;
 };
 
 struct task_stats {
     _Atomic lsched_id id;
     _Atomic lsched_nanos began; /* the run in progress, or NOT_RUNNING */
-    _Atomic(struct history *) history;
+    _Atomic(struct recent_runs *) recent;
     uint64_t missed;           /* its job's, when a run last ended */
-    _Atomic uint32_t recorded; /* runs in the history; once that is full, RECENT_RUNS more than the
-                                  place of the oldest */
-    uint16_t name;             /* its number in the recent failures, once a run is recorded */
+    _Atomic uint32_t recorded; /* runs in the ring; it wraps from twice RECENT_RUNS to once */
+    uint16_t name;             /* its number in metric_names.h, once a run is recorded */
     _Atomic bool failing;      /* its last run failed */
-    bool has_error;            /* spares the runner a look at the history */
+    bool has_error;            /* spares each run a look at `recent` */
 };
 
-/* Task records are found by the task's slot, in chunks that double in size and never move. */
+/* A task's statistics are found by its slot, in chunks that double in size and never move. */
 enum { FIRST_CHUNK = 64, CHUNKS = TASK_INDEX_BITS };
 
 struct run_stats {
     struct run_listener listener;
     struct scheduler *scheduler;
-    struct recent_failures *recent_failures;
     _Atomic(struct task_stats *) chunks[CHUNKS];
     _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
 
     /* The monitor's. */
-    struct monitor *monitor;
     struct run_stats *next;
     unsigned number;
     bool is_default; /* its scheduler is the first of its host, and the last to go */
@@ -58,22 +55,17 @@ static inline enum reload_state run_stats_reload_state(const struct run_stats *r
     return run_stats->scheduler->host->reload_state;
 }
 
-/* NULL if out of memory. */
-struct run_stats *run_stats_new(struct scheduler *scheduler,
-                                struct recent_failures *recent_failures);
+/* Records the scheduler's runs from now on. NULL if out of memory. */
+struct run_stats *run_stats_new(struct scheduler *scheduler);
 void run_stats_free(struct run_stats *run_stats);
 
-/* Has the scheduler's runs recorded from now on. */
-void run_stats_listen(struct run_stats *run_stats);
-
-/* The observer's calls. */
-void run_stats_declared(const struct job *job);
-void run_stats_inherit(const struct job *heir, const struct job *old);
+/* The observer's `inherit`. */
+void run_stats_inherit(const struct job *successor, const struct job *old);
 
 /* NULL if the task has not begun a run. */
 struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id);
 
-/* What a task record says of the past. */
+/* A copy of a task's recent runs. */
 struct past_runs {
     struct past_run runs[RECENT_RUNS]; /* the oldest first */
     unsigned run_count;

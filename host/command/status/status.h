@@ -5,17 +5,11 @@
 
 #include "host/command/arguments.h"
 
-/* Once, before the first host: starts what the invocation asks for, and sets
- * its `observer`. False if that fails, which it has then reported. */
+/* Once, before the first host: starts what the invocation asks for, and sets its `observer`. False
+ * if that fails, which it has then reported. */
 bool status_start(struct invocation *invocation);
 
-/* Any thread: why a reload has failed, or NULL if one has succeeded. */
-void status_note_reload(const char *error);
-
-/* After the last host has closed. */
-void status_stop(struct invocation *invocation);
-
-/* Removes the control socket, if the process may end without exit or status_stop. */
-void status_abandon(void);
+/* Stops whatever has started. */
+void status_stop(void);
 
 #endif

@@ -2,7 +2,7 @@
  * longest first; then failing, paused and pending, each by deadline. It takes one pass over the
  * tasks, and memory in proportion to those up to the page's end.
  *
- * The caller holds the monitor's lock from taking a listing until it has done with the entries. */
+ * The caller holds the monitor's lock from taking a list until it has done with the entries. */
 #ifndef HOST_STATUS_TASK_LIST_H
 #define HOST_STATUS_TASK_LIST_H
 
@@ -10,7 +10,7 @@
 #include "host/command/status/monitor.h"
 #include "host/command/status/search.h"
 
-enum { TASK_LIST_PAGE = 50, TASK_LIST_LARGEST_PAGE = 1000, TASK_LIST_MOST_ON_THREAD = 256 };
+enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_ON_THREAD = 256 };
 
 struct query {
     size_t offset, limit;
@@ -18,43 +18,45 @@ struct query {
     const char *name;            /* optional: all of it */
 };
 
-struct entry {
+/* A task, and its place in the order. It may have ended since. */
+struct task_ref {
     uint64_t rank;
     lsched_id id;
     struct run_stats *run_stats;
 };
 
 struct task_list {
-    struct entry *page;
+    struct task_ref *page;
     size_t count, matches;
 
     /* These take no notice of the query. */
     size_t tasks, running, failing, paused, overdue;
-    struct entry on_thread[TASK_LIST_MOST_ON_THREAD]; /* runs that have a thread at this moment */
+    struct task_ref on_thread[TASK_LIST_MAX_ON_THREAD]; /* runs that have a thread at this moment */
     size_t on_thread_count;
 
-    struct entry *storage;
+    struct task_ref *storage;
 };
 
-/* False if out of memory. Either way the listing must be freed. */
-bool task_list_take(struct task_list *list, struct monitor *monitor, const struct query *query);
+/* False if out of memory. Either way the list must be freed. */
+bool task_list_take(struct task_list *list, const struct monitor *monitor,
+                    const struct query *query);
 void task_list_free(struct task_list *list);
 
 /* A task as it is now. */
 struct task_status {
     struct job *job; /* with a reference; NULL if the task has ended */
-    struct task_view task_view;
+    struct task_view view;
     lsched_nanos began; /* or NOT_RUNNING */
     bool failing;
 };
 
-struct task_status task_list_look_up(const struct entry *entry);
+struct task_status task_list_look_up(const struct task_ref *entry);
 
 /* A task's id for operators, which no other task in the process has had. */
 enum { TASK_LIST_ID_SIZE = 32 };
-void task_list_format_id(const struct entry *entry, char id[TASK_LIST_ID_SIZE]);
+void task_list_format_id(const struct task_ref *entry, char id[TASK_LIST_ID_SIZE]);
 
 /* False if `id` cannot be that of a live task. */
-bool task_list_parse_id(const struct monitor *monitor, const char *id, struct entry *entry);
+bool task_list_parse_id(const struct monitor *monitor, const char *id, struct task_ref *entry);
 
 #endif

@@ -5,9 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+static struct {
+    pid_t process; /* a forked child must leave the file be */
+    char *path;    /* absolute, since the script may change folder */
+    struct stat file;
+} made;
 
 static const char *locate(const char *path, struct sockaddr_un *address) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -53,35 +60,31 @@ static const char *remove_if_stale(const struct sockaddr_un *address) {
     return unlink(address->sun_path) == 0 ? NULL : strerror(errno);
 }
 
-const char *unix_socket_claim(struct unix_socket *unix_socket, const char *path) {
+const char *unix_socket_listen(const char *path, int *listener) {
     struct sockaddr_un address;
     const char *problem = locate(path, &address);
     if (problem || (problem = remove_if_stale(&address))) return problem;
-    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0) return strerror(errno);
+    *listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (*listener < 0) return strerror(errno);
 
     mode_t mask = umask(S_IXUSR | S_IRWXG | S_IRWXO);
-    bool bound = bind(listener, (const struct sockaddr *)&address, sizeof address) == 0;
+    bool bound = bind(*listener, (const struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);
-    *unix_socket = (struct unix_socket){.listener = listener, .process = getpid()};
-    if (bound && listen(listener, SOMAXCONN) == 0 && lstat(path, &unix_socket->made) == 0 &&
-        (unix_socket->path = realpath(path, NULL)))
+    if (bound && listen(*listener, SOMAXCONN) == 0 && lstat(path, &made.file) == 0 &&
+        (made.path = realpath(path, NULL))) {
+        made.process = getpid();
+        atexit(unix_socket_remove);
         return NULL;
+    }
     problem = errno == ENOENT ? "its folder does not exist" : strerror(errno);
     if (bound) unlink(path);
-    close(listener);
+    close(*listener);
     return problem;
 }
 
-void unix_socket_remove(const struct unix_socket *unix_socket) {
+void unix_socket_remove(void) {
     struct stat found;
-    if (getpid() == unix_socket->process && lstat(unix_socket->path, &found) == 0 &&
-        found.st_dev == unix_socket->made.st_dev && found.st_ino == unix_socket->made.st_ino)
-        unlink(unix_socket->path);
-}
-
-void unix_socket_close(struct unix_socket *unix_socket) {
-    unix_socket_remove(unix_socket);
-    close(unix_socket->listener);
-    free(unix_socket->path);
+    if (getpid() == made.process && lstat(made.path, &found) == 0 &&
+        found.st_dev == made.file.st_dev && found.st_ino == made.file.st_ino)
+        unlink(made.path);
 }

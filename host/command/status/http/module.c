@@ -8,7 +8,9 @@
 #include <stdlib.h>
 
 /* More clients than this wait in the kernel's backlog. */
-enum { MOST_CONNECTIONS = 128, IDLE_SECONDS = 10, RESPITE_MILLISECONDS = 50 };
+enum { MAX_CONNECTIONS = 128, IDLE_SECONDS = 10, BACKOFF_MILLISECONDS = 50 };
+
+static http_answer_fn *answer_request;
 
 static const char *find_argument(const struct http_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
@@ -25,7 +27,7 @@ static enum MHD_Result send_response(struct MHD_Connection *connection,
         return MHD_NO;
     }
     enum MHD_Result result = MHD_YES;
-    for (int i = 0; result == MHD_YES && i < HTTP_MOST_HEADERS && answer->headers[i].name; i++)
+    for (int i = 0; result == MHD_YES && i < HTTP_MAX_HEADERS && answer->headers[i].name; i++)
         result =
             MHD_add_response_header(response, answer->headers[i].name, answer->headers[i].value);
     if (result == MHD_YES) result = MHD_queue_response(connection, answer->status, response);
@@ -39,7 +41,6 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **state) {
     (void)version, (void)upload, (void)upload_size, (void)state;
-    struct http_handler *handler = context;
     struct http_request request = {
         .method = method,
         .path = url,
@@ -47,23 +48,24 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         .argument = find_argument,
         .connection = connection};
     struct http_response response = {0};
-    handler->answer(handler, &request, &response);
+    answer_request(context, &request, &response);
     return send_response(connection, &response);
 }
 
 /* With no descriptor for a first client, the library tries again at once, for as long as that
- * lasts. Its complaint is the only place to slow it down. */
-static void on_complaint(void *context, const char *format, va_list arguments) {
+ * lasts. Its error log is the only place to slow it down. */
+static void on_error(void *context, const char *format, va_list arguments) {
     (void)context, (void)format, (void)arguments;
-    if (errno == EMFILE || errno == ENFILE) poll(NULL, 0, RESPITE_MILLISECONDS);
+    if (errno == EMFILE || errno == ENFILE) poll(NULL, 0, BACKOFF_MILLISECONDS);
     errno = 0;
 }
 
-static void *start(int listener, struct http_handler *handler) {
+static void *start(int listener, http_answer_fn *answer, void *context) {
+    answer_request = answer;
     return MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG, 0, NULL,
-                            NULL, on_request, handler, MHD_OPTION_EXTERNAL_LOGGER, on_complaint,
-                            NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                            (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                            NULL, on_request, context, MHD_OPTION_EXTERNAL_LOGGER, on_error, NULL,
+                            MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
+                            (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
                             (unsigned)IDLE_SECONDS, MHD_OPTION_END);
 }
 

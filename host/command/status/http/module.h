@@ -16,27 +16,25 @@ struct http_request {
     void *connection;
 };
 
-enum { HTTP_MOST_HEADERS = 8 };
+enum { HTTP_MAX_HEADERS = 8 };
 
 struct http_response {
     unsigned status;
     struct {
         const char *name, *value; /* they must outlast the call that sets them */
-    } headers[HTTP_MOST_HEADERS];
+    } headers[HTTP_MAX_HEADERS];
     char *body; /* the server frees it; NULL closes the connection */
     size_t length;
 };
 
-struct http_handler {
-    /* Called on the server's one thread. */
-    void (*answer)(struct http_handler *handler, const struct http_request *request,
-                   struct http_response *response);
-};
+/* Called on the server's one thread. */
+typedef void http_answer_fn(void *context, const struct http_request *request,
+                            struct http_response *response);
 
 struct http_module {
     const char *version; /* must be the LSCHED_VERSION of whoever loads it */
-    /* Takes over `listener`. NULL if the server cannot start. */
-    void *(*start)(int listener, struct http_handler *handler);
+    /* Once. Takes over `listener`. NULL if the server cannot start. */
+    void *(*start)(int listener, http_answer_fn *answer, void *context);
     void (*stop)(void *server);
 };
 

@@ -1,0 +1,33 @@
+#include "host/command/status/metric_names.h"
+
+#include "core/base/nanos.h"
+#include "host/json/excerpt.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding */
+static struct metric_name names[MAX_METRIC_NAMES];
+static _Atomic unsigned name_count;
+
+unsigned metric_names_add(const struct text *name) {
+    char *label = excerpt_new(name->bytes, name->length, EXCERPT_NAME);
+    if (!label) return NO_METRIC_NAME;
+    pthread_mutex_lock(&lock);
+    unsigned number = 0, count = name_count;
+    while (number < count && strcmp(names[number].label, label) != 0) number++;
+    if (number == count && count < MAX_METRIC_NAMES) {
+        names[number] = (struct metric_name){label, nanos_read(CLOCK_REALTIME)};
+        name_count++;
+        label = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    free(label);
+    return number;
+}
+
+const struct metric_name *metric_names_list(unsigned *count) {
+    *count = name_count;
+    return names;
+}

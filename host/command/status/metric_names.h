@@ -1,0 +1,22 @@
+/* The task names that label metrics. They are numbered from 0 as they are first seen, and last as
+ * long as the process, so a reload resets no series. Any thread may call these. */
+#ifndef HOST_STATUS_METRIC_NAMES_H
+#define HOST_STATUS_METRIC_NAMES_H
+
+#include "core/lsched.h"
+#include "host/base/text.h"
+
+enum { MAX_METRIC_NAMES = 200, NO_METRIC_NAME = MAX_METRIC_NAMES };
+
+struct metric_name {
+    char *label;           /* an excerpt */
+    lsched_nanos declared; /* when it was first seen, since the epoch */
+};
+
+/* Adds the name if it is new. Returns its number, or NO_METRIC_NAME if there is no room for it. */
+unsigned metric_names_add(const struct text *name);
+
+/* The first `*count` never change. */
+const struct metric_name *metric_names_list(unsigned *count);
+
+#endif
