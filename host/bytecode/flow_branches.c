@@ -27,7 +27,7 @@ static void jump(struct pass *pass, int target) {
 void branches_arrive(struct pass *pass) {
     struct label *label = &pass->labels[pass->pc];
     if (!label->registers && !label->heads_loop) return;
-    pass->inquiry.valid = false;
+    pass->type_test.valid = false;
     for (int r = 0; r < pass->prototype->registers; r++) {
         struct flow_value *value = &pass->registers[r];
         if (label->registers)
@@ -54,23 +54,23 @@ void branches_note_call(struct pass *pass, struct instruction call) {
         label->registers || pass->pc >= pass->captured_from[move.b] ||
         pass->pc >= pass->captured_from[call.a])
         return;
-    pass->inquiry = (struct inquiry){true, call.a, move.b, pass->flow->calls.count - 1};
+    pass->type_test = (struct type_test){true, call.a, move.b, pass->flow->calls.count - 1};
 }
 
 /* A deep copy returns its argument only where type() has said that it is no table. Without
  * knowing that, a change to the copy would seem to be one to the original. */
 static void branch(struct pass *pass, int target) {
     struct instruction test = previous(pass);
-    struct inquiry inquiry = pass->inquiry;
-    if (test.op != OP_EQK || !inquiry.valid || test.a != inquiry.result ||
+    struct type_test type_test = pass->type_test;
+    if (test.op != OP_EQK || !type_test.valid || test.a != type_test.result ||
         !constant(pass, test.b).constant.bytes) {
         jump(pass, target);
         pass->reachable = test.op >= OP_EQ && test.op <= OP_TESTSET;
         return;
     }
-    uint32_t *narrowed = &pass->flow->calls.items[inquiry.call].narrowed;
+    uint32_t *narrowed = &pass->flow->calls.items[type_test.call].narrowed;
     if (!*narrowed) *narrowed = new_points(pass->flow, 1);
-    struct flow_value *subject = &pass->registers[inquiry.subject];
+    struct flow_value *subject = &pass->registers[type_test.subject];
     struct flow_value wide = *subject, narrow = {.point = *narrowed};
     bool narrow_if_taken = test.k != slice_is(constant(pass, test.b).constant, "table");
     *subject = narrow_if_taken ? narrow : wide;

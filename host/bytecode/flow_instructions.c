@@ -21,7 +21,7 @@ static void define(struct pass *pass, int r, struct flow_value value) {
         escape(pass, value.point);
         value = either(pass, value, UNKNOWN);
     }
-    if (r == pass->inquiry.result || r == pass->inquiry.subject) pass->inquiry.valid = false;
+    if (r == pass->type_test.result || r == pass->type_test.subject) pass->type_test.valid = false;
     pass->registers[r] = value;
 }
 

@@ -13,7 +13,7 @@ struct label {
 };
 
 /* The last call like `result = f(subject)`, while both registers are as it left them. */
-struct inquiry {
+struct type_test {
     bool valid;
     int result, subject;
     uint32_t call;
@@ -29,7 +29,7 @@ struct pass {
     uint32_t varargs, returns;
     int pc, top; /* top: just past the register where an open list of values starts */
     bool reachable;
-    struct inquiry inquiry;
+    struct type_test type_test;
     struct flow_value registers[SLOTS];
     int captured_from[SLOTS]; /* from this pc on, a closure may share the register */
     struct label labels[];
@@ -43,7 +43,7 @@ static const struct flow_value UNKNOWN = {.point = FLOW_UNKNOWN}, NOTHING = {.po
 uint32_t build_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
                         uint32_t index, const uint32_t *upvalues);
 
-/* ---- control.c ---- */
+/* ---- flow_branches.c ---- */
 
 /* Before the pass: finds the loops, and the registers that closures share. */
 void branches_survey(struct pass *pass);

@@ -1,7 +1,5 @@
 #include "host/command/layout.h"
 
-#include "host/base/memory.h"
-
 #include <locale.h>
 #include <wchar.h>
 
@@ -11,19 +9,14 @@ static const unsigned char LAYOUT[] = {
 
 /* The columns that a code point fills. Names are UTF-8 whatever the user's locale says. */
 static int columns(lua_State *L) {
+    static locale_t utf8; /* reports are worded on the main thread */
+    if (!utf8) utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     wchar_t code = (wchar_t)luaL_checkinteger(L, 1);
-    locale_t before = uselocale(*(locale_t *)lua_touserdata(L, lua_upvalueindex(1)));
+    locale_t before = uselocale(utf8);
     int width = wcwidth(code);
     uselocale(before);
     lua_pushinteger(L, width < 0 ? 1 : width);
     return 1;
-}
-
-static int free_locale(lua_State *L) {
-    locale_t *locale = lua_touserdata(L, 1);
-    if (*locale) freelocale(*locale);
-    *locale = (locale_t)0;
-    return 0;
 }
 
 static void load(lua_State *L, const unsigned char *source, size_t size, const char *name) {
@@ -31,12 +24,9 @@ static void load(lua_State *L, const unsigned char *source, size_t size, const c
 }
 
 void layout_load(lua_State *L, const unsigned char *source, size_t size, const char *name) {
-    static const struct box_type LOCALE = {free_locale, 0};
     load(L, source, size, name);
     load(L, LAYOUT, sizeof LAYOUT, "=layout");
-    locale_t *locale = box_new(L, sizeof *locale, &LOCALE);
-    *locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    lua_pushcclosure(L, columns, 1);
+    lua_pushcfunction(L, columns);
     lua_call(L, 1, 1);
     lua_call(L, 1, 1);
 }

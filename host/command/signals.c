@@ -22,8 +22,7 @@ static struct {
     pid_t parent, leader;
 } caught;
 
-/* A terminal that has gone fails with EIO. The kernel says so, or else the shell that started us.
- */
+/* A hang-up comes from the kernel, or from our shell when the terminal fails with EIO. */
 static bool is_hang_up(const siginfo_t *info) {
     pid_t sender = info->si_pid;
     if (info->si_code == SI_KERNEL) return true;

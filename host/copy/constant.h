@@ -7,7 +7,7 @@
 
 struct constant {
     bool promised;
-    struct snapshot *snapshot; /* observed; NULL unless it is plain data */
+    struct snapshot *snapshot; /* a weak reference; NULL unless it is plain data */
     uint32_t node;
 };
 

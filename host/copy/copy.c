@@ -11,7 +11,7 @@ static const char KEPT = 0;   /* key -> copy; at 1, how many more to keep before
 static int free_copy(lua_State *L) {
     struct copy *copy = lua_touserdata(L, 1);
     if (copy->owns) snapshot_release(copy->snapshot);
-    snapshot_unobserve(copy->snapshot);
+    snapshot_release_weak(copy->snapshot);
     free(copy->upvalues);
     free(copy->built.items);
     map_free(&copy->nodes);
@@ -24,7 +24,7 @@ static const struct box_type COPY_BOX = {free_copy, COPY_USER_VALUES};
 struct copy *copy_new(lua_State *L, struct snapshot *snapshot) {
     if (snapshot) gc_add_pressure(L, snapshot_size(snapshot));
     struct copy *copy = box_new(L, sizeof *copy, &COPY_BOX);
-    copy->snapshot = snapshot_observe(snapshot);
+    copy->snapshot = snapshot_retain_weak(snapshot);
     /* As a list it is smaller and quicker, even where only half of the nodes get built. */
     lua_createtable(L, snapshot ? (int)snapshot->nodes.count : 0, 0);
     lua_setiuservalue(L, -2, COPY_OBJECTS);

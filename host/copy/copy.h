@@ -14,7 +14,7 @@ enum copy_user_value {
 };
 
 struct copy {
-    struct snapshot *snapshot; /* observed, and used too if `owns` */
+    struct snapshot *snapshot; /* a weak reference, and a use too if `owns` */
     bool owns, original, constant;
     uint32_t patches;   /* entries in COPY_PATCHES */
     uint8_t *upvalues;  /* for each built N_CELL, its number in the closure that stands for it */

@@ -46,7 +46,4 @@ typedef void library_visit_fn(lua_State *L, enum library_field field, void *cont
 /* Visits those fields of the named table at `index`. */
 void library_inspect(lua_State *L, int index, library_visit_fn *visit, void *context);
 
-/* The pseudo-module whose table is the metatable of strings. */
-#define STRING_METATABLE "@string"
-
 #endif

@@ -2,7 +2,6 @@
 
 #include "host/bytecode/code.h"
 #include "host/bytecode/lua_internals.h"
-#include "host/copy/library.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,6 +7,9 @@
 
 #define PROPOSED '?'
 
+/* The pseudo-module whose table is the metatable of strings. */
+#define STRING_METATABLE "@string"
+
 /* Pushes the weak table from values to names. A name starts with PROPOSED until it is checked. */
 void catalog_push(lua_State *L);
 

@@ -67,7 +67,7 @@ static uint32_t add_closure(struct packer *packer, int index, uint64_t identity)
 static uint32_t add_shareable(struct packer *packer, int index, struct shareable *object) {
     if (object->type->on_crossing) object->type->on_crossing(packer->L, index);
     shareable_remember(packer->L, index);
-    /* It is not one until it holds its reference. */
+    /* The node gets its kind only once it holds its reference. */
     uint32_t node = packer_add_node(packer, N_NEEDS, identity_of_object(packer->L, index), index);
     node_at(packer, node)->kind = N_SHAREABLE;
     node_at(packer, node)->shareable = object;
@@ -152,7 +152,7 @@ struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
     library_refresh(L);
     struct packer *packer = box_scoped(L, sizeof *packer, &PACKER_BOX);
     struct copy *copy = copy_new(L, NULL);
-    struct snapshot *snapshot = copy->snapshot = snapshot_observe(snapshot_new(L));
+    struct snapshot *snapshot = copy->snapshot = snapshot_retain_weak(snapshot_new(L));
     copy->owns = copy->original = true;
     lua_getiuservalue(L, -1, COPY_OBJECTS);
     *packer = (struct packer){.L = L,
@@ -165,7 +165,8 @@ struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
                               .filled = 1};
     vector_push(L, snapshot->nodes, (struct node){.kind = N_NEEDS});
     if (source)
-        snapshot->source = snapshot_observe(((struct copy *)lua_touserdata(L, source))->snapshot);
+        snapshot->source =
+            snapshot_retain_weak(((struct copy *)lua_touserdata(L, source))->snapshot);
     if (purpose == PACK_CAPTURES) {
         library_push_search_paths(L);
         snapshot->path = snapshot_scalar(L, snapshot, -2);

@@ -15,8 +15,7 @@ struct value packer_refer(struct packer *packer, int index);
 /* The value at `index` stands for the node. */
 uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t identity, int index);
 
-/* These add the node if it is new. `env` is a stack index in the first, and a node in the second.
- */
+/* These add the node if it is new. `env` is a stack index in the first, a node in the second. */
 uint32_t packer_find_env(struct packer *packer, int env);
 uint32_t packer_find_named(struct packer *packer, enum node_kind kind, uint32_t env,
                            struct slice name);

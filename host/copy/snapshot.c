@@ -6,7 +6,7 @@
 struct snapshot *snapshot_new(lua_State *L) {
     struct snapshot *snapshot = allocate(L, sizeof *snapshot);
     atomic_init(&snapshot->users, 1);
-    atomic_init(&snapshot->observers, 1); /* for all the users together */
+    atomic_init(&snapshot->weak_references, 1); /* for all the users together */
     return snapshot;
 }
 
@@ -22,13 +22,13 @@ bool snapshot_try_retain(struct snapshot *snapshot) {
     return users > 0;
 }
 
-struct snapshot *snapshot_observe(struct snapshot *snapshot) {
-    if (snapshot) snapshot->observers++;
+struct snapshot *snapshot_retain_weak(struct snapshot *snapshot) {
+    if (snapshot) snapshot->weak_references++;
     return snapshot;
 }
 
-void snapshot_unobserve(struct snapshot *snapshot) {
-    if (snapshot && --snapshot->observers == 0) free(snapshot);
+void snapshot_release_weak(struct snapshot *snapshot) {
+    if (snapshot && --snapshot->weak_references == 0) free(snapshot);
 }
 
 static _Atomic size_t counted_bytes;
@@ -51,8 +51,8 @@ static void free_contents(struct snapshot *snapshot) {
     free(snapshot->roots.items);
     free(snapshot->bytes.items);
     free(snapshot->codes.items);
-    snapshot_unobserve(snapshot->source);
-    snapshot_unobserve(snapshot);
+    snapshot_release_weak(snapshot->source);
+    snapshot_release_weak(snapshot);
 }
 
 /* A result can hold a task, whose result holds the next, so recursion could overflow the stack. */

@@ -90,9 +90,9 @@ struct node {
 };
 
 struct snapshot {
-    /* The contents go with the last user. An observer keeps only the address from being reused. */
-    _Atomic uint32_t users, observers;
-    struct snapshot *source;   /* observed */
+    /* The contents go with the last user. A weak reference only keeps the address from reuse. */
+    _Atomic uint32_t users, weak_references;
+    struct snapshot *source;   /* a weak reference */
     VECTOR(struct node) nodes; /* node 0 is unused, so that 0 means none */
     VECTOR(struct value) values, roots;
     VECTOR(char) bytes;
@@ -110,14 +110,14 @@ struct snapshot *snapshot_new(lua_State *L);
 /* These accept NULL. */
 struct snapshot *snapshot_retain(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
-struct snapshot *snapshot_observe(struct snapshot *snapshot);
-void snapshot_unobserve(struct snapshot *snapshot);
+struct snapshot *snapshot_retain_weak(struct snapshot *snapshot);
+void snapshot_release_weak(struct snapshot *snapshot);
 
 /* Adds a finished snapshot to a total of bytes for the process, until its contents go. Returns that
  * total. */
 size_t snapshot_count(struct snapshot *snapshot);
 
-/* For an observer. False if the contents have gone. */
+/* For the holder of a weak reference. False if the contents have gone. */
 bool snapshot_try_retain(struct snapshot *snapshot);
 
 /* Writes down a value that is not an object. */

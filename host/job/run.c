@@ -105,7 +105,7 @@ static void make_hot(lua_State *L, struct state *state, int index) {
     templates_forget(state->templates);
     lua_getiuservalue(L, index, COPY_OBJECTS);
     lua_xmove(L, state->activations->hot_objects, 1);
-    state->activations->hot = snapshot_observe(copy->snapshot);
+    state->activations->hot = snapshot_retain_weak(copy->snapshot);
     state->activations->hot_patched = copy->patches > 0;
 }
 
@@ -115,7 +115,7 @@ static int prepare(lua_State *L) {
     struct state *state = job->running_in;
     if (!state->activations->spares) activation_create(L, state);
     if (runs_on_copy(job)) {
-        snapshot_unobserve(state->activations->hot);
+        snapshot_release_weak(state->activations->hot);
         state->activations->hot = NULL;
         copy_open(L, job->captures.snapshot);
         unpack_value(L, 2, node_value(job->captures.root));

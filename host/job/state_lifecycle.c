@@ -81,7 +81,7 @@ void state_close(struct state *state) {
     job_table_close(state->job_table);
     templates_free(state->templates);
     name_cache_free(state->names);
-    snapshot_unobserve(state->activations->hot);
+    snapshot_release_weak(state->activations->hot);
     *state->activations = (struct activations){0};
     text_release(state->recent_runs->slow_job);
     *state->recent_runs = (struct recent_runs){0};

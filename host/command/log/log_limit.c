@@ -12,7 +12,7 @@
 enum { MAX_PER_NAME = 20, MAX_IN_ALL = 1000, EXCERPT_SIZE = 240 };
 
 struct name_count {
-    struct text *task; /* NULL in `others`, for the names that came after the limit in all */
+    struct text *task; /* NULL in `others`, for the names first seen after MAX_IN_ALL */
     unsigned logged;
     uint64_t counted;
     char last[EXCERPT_SIZE];

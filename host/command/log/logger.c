@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -64,18 +63,12 @@ void logger_take(const struct log_record *record) {
     }
 }
 
-void logger_fatal(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *formatted;
-    if (vasprintf(&formatted, format, arguments) < 0) formatted = NULL;
-    va_end(arguments);
-    const char *message = formatted ? formatted : lsched_strerror(LSCHED_NO_MEMORY);
-    put(&(struct log_entry){{LSCHED_LOG_ERROR, .message = message, .length = strlen(message)},
-                            .is_fatal = true});
-    free(formatted);
+static void take_fatal(const struct log_record *record) {
+    put(&(struct log_entry){.record = *record, .is_fatal = true});
     log_writer_keep_order();
 }
+
+const struct host_setup LOGGER_FATAL = {.take_record = take_fatal};
 
 void logger_close(lsched_nanos limit) {
     log_limit_summarise(put);

@@ -15,7 +15,8 @@ void logger_take(const struct log_record *record);
 extern const struct host_setup LOGGER_SETUP;
 
 /* Says why the command fails. */
-void logger_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define logger_fatal(...) log_printf(&LOGGER_FATAL, LSCHED_LOG_ERROR, NULL, __VA_ARGS__)
+extern const struct host_setup LOGGER_FATAL;
 
 /* For an exit that skips the handlers: writes out what it can within `limit`. */
 void logger_close(lsched_nanos limit);

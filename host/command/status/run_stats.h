@@ -17,7 +17,7 @@ struct past_run {
     float seconds;    /* with the sign bit set if it failed */
 };
 
-/* Only for a task that may run again. They are kept for the slot's next task. */
+/* Only for a task that may run again. The slot's next task reuses the memory. */
 struct recent_runs {
     _Atomic struct past_run runs[RECENT_RUNS]; /* a ring */
     char *error;                               /* these two are under the lock in run_stats */

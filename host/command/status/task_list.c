@@ -30,8 +30,7 @@ static void swap(struct task_ref *a, struct task_ref *b) {
     *b = kept;
 }
 
-/* Quickselect: afterwards `entries[place]` is where sorting would put it, and so splits the rest.
- */
+/* Quickselect: afterwards `entries[place]` is where sorting would put it, and splits the rest. */
 static void split_at(struct task_ref *entries, size_t count, size_t place) {
     uint64_t random = count;
     for (size_t low = 0, high = count; place < high && high - low > 1;) {
@@ -128,7 +127,7 @@ static void drop_unwanted(struct pass *pass) {
     pass->has_cutoff = true;
 }
 
-/* Between batches, since neither way of doing it is brief enough for a queue's lock. */
+/* Between batches, since growing or selecting takes too long for a run queue's lock. */
 static bool make_room(struct pass *pass) {
     if (pass->kept + TASK_SCAN_BATCH <= pass->capacity) return true;
     if (pass->kept / 2 >= pass->wanted + TASK_SCAN_BATCH) {
