@@ -75,6 +75,19 @@ describe("the log as JSON", function()
       ["fields.level"] = "mine", ["7"] = "x" }, entry)
   end)
 
+  it("cuts large fields short, and makes an object of a table that is not a list", function()
+    local entries = entries_of([[
+      sched.log("info", "wide", { list = { ("x"):rep(2000):byte(1, -1) } })
+      local deep = {}
+      for _ = 1, 20 do deep = { d = deep } end
+      sched.log("info", "deep", deep)
+      sched.log("info", "mixed", { "first", table = { 1, k = 2 } })
+    ]])
+    assert.same({ 1000, "..." }, { #entries[1].list, entries[1].list[1000] })
+    assert.matches("^table: ", entries[2].d.d.d.d.d.d.d.d)
+    assert.same({ "first", { ["1"] = 1, k = 2 } }, { entries[3]["1"], entries[3].table })
+  end)
+
   it("stays valid whatever the bytes", function()
     local odd, clean = [["é\"\27\xff\n"]], 'é"\27\u{fffd}\n'
     local entry = entries_of(([[local odd = %s
