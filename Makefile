@@ -32,7 +32,7 @@ LIBS = -lev -lm -ldl
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock clock_change)
+WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock)
 CORE := $(call objects,$(filter-out core/calendar/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
 CALENDAR := $(call objects,$(filter-out $(WALL_CLOCK),$(wildcard core/calendar/*.c)))
 JSON := $(call objects,$(wildcard host/json/*.c))

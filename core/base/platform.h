@@ -12,17 +12,6 @@
 #define PLATFORM_COARSE_CLOCK CLOCK_MONOTONIC
 #endif
 
-/* A descriptor that is readable from a ring until it is silenced. Nothing here blocks, and a child
- * process inherits nothing. */
-struct wakeup_fd {
-    int read_end, write_end;
-};
-
-bool wakeup_fd_open(struct wakeup_fd *wakeup_fd);
-void wakeup_fd_signal(const struct wakeup_fd *wakeup_fd);
-void wakeup_fd_clear(const struct wakeup_fd *wakeup_fd);
-void wakeup_fd_close(const struct wakeup_fd *wakeup_fd);
-
 /* Sets by how many nanoseconds the kernel may put this thread's timers off, and returns what it
  * was. */
 unsigned long platform_swap_timer_slack(unsigned long slack);

@@ -1,13 +1,14 @@
-/* What the command's own threads have in common. */
+/* Starting a thread, and waiting for one. */
 #ifndef CORE_BASE_THREAD_H
 #define CORE_BASE_THREAD_H
 
 #include "core/base/nanos.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
-/* Starts a thread with every signal blocked. False if it cannot. */
+/* Starts a thread with every signal blocked. False, with errno set, if it cannot. */
 static inline bool thread_start_unsignalled(pthread_t *thread, void *(*run)(void *),
                                             void *argument) {
     sigset_t all, before;
@@ -15,6 +16,7 @@ static inline bool thread_start_unsignalled(pthread_t *thread, void *(*run)(void
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = error;
     return error == 0;
 }
 

@@ -3,7 +3,7 @@
 #include "core/base/waiter.h"
 
 #include "core/base/nanos.h"
-#include "core/base/platform.h"
+#include "core/base/wakeup_fd.h"
 
 #include <errno.h>
 #include <ev.h>
@@ -29,7 +29,6 @@ struct waiter {
     lsched_nanos lead;
     struct ev_loop *loop;
     ev_timer timer;
-    /* In place of ev_async, which aborts the process when it cannot get a descriptor. */
     struct wakeup_fd wakeup_fd;
     ev_io listener;
     pid_t process; /* that opened the wakeup descriptor */

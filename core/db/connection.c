@@ -53,6 +53,10 @@ bool connection_changed(struct connection *connection) {
     return true;
 }
 
+int connection_descriptor(const struct connection *connection) {
+    return connection->db ? connection->driver->descriptor(connection->db) : -1;
+}
+
 static void keep_integer(void *integer, size_t index, const struct datum *columns) {
     (void)index;
     *(int64_t *)integer = columns[0].integer;

@@ -31,8 +31,9 @@ bool connection_read_clock(struct connection *connection);
 void connection_set_clock(struct connection *connection, epoch_micros now);
 epoch_micros connection_now(const struct connection *connection);
 
-/* As the driver's. It also finds out if the connection has been lost. */
+/* As the driver's. The first also finds out if the connection has been lost. */
 bool connection_changed(struct connection *connection);
+int connection_descriptor(const struct connection *connection);
 
 void connection_close(struct connection *connection);
 

@@ -1,6 +1,7 @@
 /* The scheduler's life: creation, configuration, shutdown and statistics. */
 #include "core/pool/pool.h"
 
+#include "core/base/thread.h"
 #include "core/base/waiter.h"
 #include "core/pool/task_ops.h"
 #include "core/pool/workers.h"
@@ -195,11 +196,10 @@ static bool has_settled(lsched *pool, const struct task *task, lsched_id id) {
 static bool wait_to_settle(lsched *pool, const struct task *task, lsched_id id,
                            lsched_nanos timeout) {
     lsched_nanos deadline = nanos_after(nanos_now(), timeout);
-    struct timespec until = nanos_to_timespec(deadline);
     pthread_mutex_lock(&pool->lock);
     bool settled;
     while (!(settled = has_settled(pool, task, id)) && nanos_now() < deadline)
-        pthread_cond_clockwait(&pool->settled, &pool->lock, CLOCK_MONOTONIC, &until);
+        thread_await(&pool->settled, &pool->lock, deadline);
     pthread_mutex_unlock(&pool->lock);
     return settled;
 }

@@ -9,6 +9,8 @@
 #include "core/base/nanos.h"
 #include "core/pool/run_queue.h"
 
+#include <signal.h>
+
 enum phase {
     PHASE_OPEN,
     PHASE_SHUTDOWN,
@@ -36,6 +38,7 @@ struct worker {
 
     /* Under the pool's lock. */
     pthread_t thread, predecessor;
+    sigset_t signal_mask;
     bool has_thread, has_predecessor, alive;
     bool starting;         /* may be in a hook, or waiting for its predecessor's */
     bool sleeping, loaded; /* loaded: had pinned tasks when it began to rest */

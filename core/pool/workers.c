@@ -1,5 +1,6 @@
 #include "core/pool/workers.h"
 
+#include "core/base/service_thread.h"
 #include "core/base/waiter.h"
 #include "core/pool/worker_step.h"
 
@@ -43,6 +44,7 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     worker->predecessor = worker->thread;
     worker->has_predecessor = worker->has_thread;
     worker->thread = thread;
+    worker->signal_mask = application_signal_mask();
     worker->has_thread = worker->alive = worker->sleeping = worker->starting = true;
     worker->loaded = loaded;
     worker->wake_at = WATCHED_ALWAYS;
@@ -222,6 +224,7 @@ static void *thread_main(void *argument) {
     const struct lsched_config *hooks = &pool->fixed;
 
     pthread_mutex_lock(&pool->lock);
+    pthread_sigmask(SIG_SETMASK, &worker->signal_mask, NULL);
     pthread_t predecessor = worker->predecessor;
     bool has_predecessor = worker->has_predecessor;
     pthread_mutex_unlock(&pool->lock);

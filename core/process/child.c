@@ -1,27 +1,20 @@
 #include "core/process/child.h"
 
 #include "core/base/nanos.h"
-#include "core/base/platform.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define FIRST_LOOK LSCHED_MILLISECOND
-#define SLOWEST_LOOK (64 * LSCHED_MILLISECOND)
+#define FIRST_POLL LSCHED_MILLISECOND
+#define SLOWEST_POLL (64 * LSCHED_MILLISECOND)
 
 /* ---- Watchers ---- */
 
 static void start_watching(struct child *child, ev_io *watcher, int fd, int events) {
     ev_io_set(watcher, fd, events);
     ev_io_start(child->loop, watcher);
-}
-
-static void close_watched(struct child *child, ev_io *watcher) {
-    if (!ev_is_active(watcher)) return;
-    ev_io_stop(child->loop, watcher);
-    close(watcher->fd);
 }
 
 static void set_timer(struct child *child, ev_timer *timer, lsched_nanos deadline) {
@@ -35,9 +28,9 @@ static void set_timer(struct child *child, ev_timer *timer, lsched_nanos deadlin
 }
 
 /* On a common grid, so that many children share one wake-up. */
-static void look_after(struct child *child, lsched_nanos interval) {
-    interval = child->look_interval = nanos_min(interval, SLOWEST_LOOK);
-    set_timer(child, &child->look, (nanos_now() / interval + 1) * interval);
+static void poll_after(struct child *child, lsched_nanos interval) {
+    interval = child->poll_interval = nanos_min(interval, SLOWEST_POLL);
+    set_timer(child, &child->poll, (nanos_now() / interval + 1) * interval);
 }
 
 static bool has_output_open(const struct child *child) {
@@ -48,27 +41,27 @@ static void watch_exit(struct child *child) {
     if (child->reaped || ev_is_active(&child->pidfd)) return;
     int fd = platform_open_process(child->pid);
     if (fd >= 0 && fd < launch_descriptor_ceiling()) {
-        ev_timer_stop(child->loop, &child->look);
+        ev_timer_stop(child->loop, &child->poll);
         start_watching(child, &child->pidfd, fd, EV_READ);
         return;
     }
     if (fd >= 0) close(fd);
-    look_after(child, has_output_open(child) ? SLOWEST_LOOK : FIRST_LOOK);
+    poll_after(child, has_output_open(child) ? SLOWEST_POLL : FIRST_POLL);
 }
 
-/* The end of its output will announce the exit, unless a descendant holds the pipes. */
+/* The end of its output will show the exit, unless a descendant holds the pipes. */
 bool child_spare_descriptor(struct child *child) {
     if (!ev_is_active(&child->pidfd) || !has_output_open(child)) return false;
-    close_watched(child, &child->pidfd);
-    look_after(child, SLOWEST_LOOK);
+    io_close(child->loop, &child->pidfd);
+    poll_after(child, SLOWEST_POLL);
     return true;
 }
 
 void child_abandon(struct child *child) {
-    for (int i = 0; i < STREAM_COUNT; i++) close_watched(child, &child->pipes[i]);
-    close_watched(child, &child->pidfd);
+    for (int i = 0; i < STREAM_COUNT; i++) io_close(child->loop, &child->pipes[i]);
+    io_close(child->loop, &child->pidfd);
     ev_timer_stop(child->loop, &child->signal_timer);
-    ev_timer_stop(child->loop, &child->look);
+    ev_timer_stop(child->loop, &child->poll);
     child->on_gone(child);
 }
 
@@ -92,9 +85,9 @@ static void try_to_reap(struct child *child) {
         child->result.signal = info.si_status;
     }
     child->reaped = true;
-    child->look_interval = FIRST_LOOK;
-    close_watched(child, &child->pidfd);
-    close_watched(child, &child->pipes[STDIN_FILENO]);
+    child->poll_interval = FIRST_POLL;
+    io_close(child->loop, &child->pidfd);
+    io_close(child->loop, &child->pipes[STDIN_FILENO]);
     finish_capture(&child->out, &child->pipes[STDOUT_FILENO]);
     finish_capture(&child->err, &child->pipes[STDERR_FILENO]);
 }
@@ -106,17 +99,17 @@ static bool group_lingers(const struct child *child) {
 }
 
 /* False if the child is gone, and may have been freed. */
-static bool review(struct child *child) {
+static bool check_exit(struct child *child) {
     bool was_reaped = child->reaped;
     if (!was_reaped) try_to_reap(child);
     bool gone = child->reaped && !group_lingers(child);
     /* First, so that whoever hears of the exit finds no descriptor left. */
-    for (int i = 0; gone && i < STREAM_COUNT; i++) close_watched(child, &child->pipes[i]);
+    for (int i = 0; gone && i < STREAM_COUNT; i++) io_close(child->loop, &child->pipes[i]);
     if (child->reaped && !was_reaped) child->on_exit(child);
     if (gone)
         child_abandon(child);
     else if (!ev_is_active(&child->pidfd))
-        look_after(child, child->look_interval * 2);
+        poll_after(child, child->poll_interval * 2);
     return !gone;
 }
 
@@ -140,7 +133,7 @@ void child_stop(struct child *child) {
     set_deadline(child, nanos_after(nanos_now(), child->kill_after));
 }
 
-void child_hurry(struct child *child, lsched_nanos kill_after) {
+void child_cap_grace(struct child *child, lsched_nanos kill_after) {
     if (kill_after >= child->kill_after) return;
     child->kill_after = kill_after;
     if (child->phase == CHILD_TERMINATED)
@@ -152,7 +145,7 @@ void child_hurry(struct child *child, lsched_nanos kill_after) {
 static void on_signal_timer(struct ev_loop *loop, ev_timer *signal_timer, int events) {
     (void)loop, (void)events;
     struct child *child = signal_timer->data;
-    if (!review(child)) return;
+    if (!check_exit(child)) return;
     if (child->phase == CHILD_RUNNING) {
         child->result.timed_out = true;
         child_stop(child);
@@ -160,26 +153,26 @@ static void on_signal_timer(struct ev_loop *loop, ev_timer *signal_timer, int ev
     }
     child->phase = CHILD_KILLED;
     signal_group(child, SIGKILL);
-    review(child);
+    check_exit(child);
 }
 
-static void on_look(struct ev_loop *loop, ev_timer *look, int events) {
+static void on_poll(struct ev_loop *loop, ev_timer *poll, int events) {
     (void)loop, (void)events;
-    review(look->data);
+    check_exit(poll->data);
 }
 
 static void on_pidfd(struct ev_loop *loop, ev_io *pidfd, int events) {
     (void)loop, (void)events;
     struct child *child = pidfd->data;
     /* It stays readable, and a debugger can keep the status from us for a long time. */
-    close_watched(child, pidfd);
-    review(child);
+    io_close(child->loop, pidfd);
+    check_exit(child);
 }
 
 static void on_input(struct ev_loop *loop, ev_io *pipe, int events) {
     (void)loop, (void)events;
     struct child *child = pipe->data;
-    if (!stream_write_input(&child->input, pipe->fd)) close_watched(child, pipe);
+    if (!stream_write_input(&child->input, pipe->fd)) io_close(child->loop, pipe);
 }
 
 static void on_output(struct ev_loop *loop, ev_io *pipe, int events) {
@@ -187,20 +180,20 @@ static void on_output(struct ev_loop *loop, ev_io *pipe, int events) {
     struct child *child = pipe->data;
     bool is_stdout = pipe == &child->pipes[STDOUT_FILENO];
     if (stream_capture(is_stdout ? &child->out : &child->err, pipe->fd)) return;
-    close_watched(child, pipe);
+    io_close(child->loop, pipe);
     if (!has_output_open(child)) watch_exit(child);
 }
 
 void child_watch(struct child *child, struct ev_loop *loop, const struct launch *launch) {
     child->loop = loop;
     child->pid = launch->pid;
-    child->look_interval = FIRST_LOOK;
+    child->poll_interval = FIRST_POLL;
     child->out = (struct capture){.output = &child->result.out, .limit = child->max_output};
     child->err = (struct capture){.output = &child->result.err, .limit = child->max_output};
     ev_init(&child->pidfd, on_pidfd);
     ev_init(&child->signal_timer, on_signal_timer);
-    ev_init(&child->look, on_look);
-    child->pidfd.data = child->signal_timer.data = child->look.data = child;
+    ev_init(&child->poll, on_poll);
+    child->pidfd.data = child->signal_timer.data = child->poll.data = child;
     for (int i = 0; i < STREAM_COUNT; i++) {
         ev_io *pipe = &child->pipes[i];
         bool is_input = i == STDIN_FILENO;

@@ -1,12 +1,11 @@
-/* One launched program, watched in a libev loop until it and, if it was stopped, its group are
- * gone. Only the loop's thread may call these. */
+/* One launched program, watched in the I/O thread's loop until it and, if it was stopped, its group
+ * are gone. Only that thread may call these. */
 #ifndef CORE_PROCESS_CHILD_H
 #define CORE_PROCESS_CHILD_H
 
+#include "core/io/io.h"
 #include "core/process/launch.h"
 #include "core/process/stream.h"
-
-#include <ev.h>
 
 enum child_phase { CHILD_RUNNING, CHILD_TERMINATED, CHILD_KILLED };
 
@@ -26,8 +25,8 @@ struct child {
     ev_io pipes[STREAM_COUNT], pidfd; /* each is open exactly while it is active */
     struct capture out, err;
     ev_timer signal_timer; /* at `deadline`, for the next signal */
-    ev_timer look;         /* polls for what no descriptor reports */
-    lsched_nanos look_interval;
+    ev_timer poll;         /* polls for what no descriptor reports */
+    lsched_nanos poll_interval;
 };
 
 /* Takes over the launch's pipes. */
@@ -37,7 +36,7 @@ void child_watch(struct child *child, struct ev_loop *loop, const struct launch 
 void child_stop(struct child *child);
 
 /* Shortens `kill_after`, even if TERM has been sent. */
-void child_hurry(struct child *child, lsched_nanos kill_after);
+void child_cap_grace(struct child *child, lsched_nanos kill_after);
 
 /* Gives a descriptor back, by polling for the exit instead. False if it has none to spare. */
 bool child_spare_descriptor(struct child *child);

@@ -1,12 +1,13 @@
-/* Runs programs, each in a process group of its own. One thread, started on first need, feeds and
- * drains them, times them and reaps them. It installs no signal handler and waits for no other
- * child. Any thread may call these functions. */
+/* Runs programs, each in a process group of its own. The I/O thread feeds and drains them, times
+ * them and reaps them. It installs no signal handler and waits for no other child. Any other thread
+ * may call these functions. */
 #ifndef CORE_PROCESS_PROCESS_H
 #define CORE_PROCESS_PROCESS_H
 
 #include "core/lsched.h"
 
-struct supervisor;
+struct io;
+struct process_table;
 struct process;
 
 /* All of it is copied by process_start. */
@@ -20,7 +21,7 @@ struct process_request {
     lsched_nanos timeout;    /* from when the program starts */
     lsched_nanos kill_after; /* from TERM to KILL */
 
-    /* Called at most once, on the supervisor's thread and never after process_release. It must be
+    /* Called at most once, on the I/O thread and never after process_release. It must be
      * brief and must not call these functions. */
     void (*on_done)(void *context);
     void *context;
@@ -49,28 +50,28 @@ struct process_result {
     struct process_output out, err;
 };
 
-/* Starts no thread and opens no descriptor. NULL if out of memory. */
-struct supervisor *supervisor_new(void);
+/* `io` must outlast it, and is started with the first process. NULL if out of memory. */
+struct process_table *process_table_new(struct io *io);
 
 /* Caps `kill_after` for every process, present and future. */
-void supervisor_hurry(struct supervisor *supervisor, lsched_nanos kill_after);
+void process_table_cap_grace(struct process_table *table, lsched_nanos kill_after);
 
 /* Stops every process, and blocks until their groups are gone or have outlasted KILL. Call
- * supervisor_hurry first. */
-void supervisor_stop_all(struct supervisor *supervisor);
+ * process_table_cap_grace first. */
+void process_table_stop(struct process_table *table);
 
 /* For a process that is about to exit: hurries and stops them all, and gives none a result. */
-void supervisor_stop_unheard(struct supervisor *supervisor, lsched_nanos kill_after);
+void process_table_stop_silently(struct process_table *table, lsched_nanos kill_after);
 
-/* Whether its thread was started before a fork that made this process. It is then of no use. */
-bool supervisor_lost_to_fork(const struct supervisor *supervisor);
+/* Whether it was used before a fork that made this process. It is then of no use. */
+bool process_table_lost_to_fork(const struct process_table *table);
 
-/* After supervisor_stop_all, once every process has been released. Accepts NULL. */
-void supervisor_free(struct supervisor *supervisor);
+/* After process_table_stop, once every process has been released. Accepts NULL. */
+void process_table_free(struct process_table *table);
 
 /* Starts the program now or, if descriptors or processes are short, once earlier ones have ended.
- * Returns 0, or an errno if there is no way to supervise it. Other failures are in its result. */
-int process_start(struct supervisor *supervisor, const struct process_request *request,
+ * Returns 0, or an errno if there is no way to watch it. Other failures are in its result. */
+int process_start(struct process_table *table, const struct process_request *request,
                   struct process **started);
 
 /* NULL until the program has exited, or has failed to start. Valid until process_release. */

@@ -1,7 +1,6 @@
 #include "core/process/stream.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -13,19 +12,10 @@ static bool is_transient(int error) {
     return error == EAGAIN || error == EINTR;
 }
 
-/* SIGPIPE is blocked only meanwhile, since a thread started from this one inherits its mask. */
 bool stream_write_input(struct input *input, int pipe) {
-    sigset_t broken_pipe, before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
     ssize_t written = write(pipe, input->bytes + input->sent, input->size - input->sent);
-    bool open = written >= 0 || is_transient(errno);
-    /* Even a write that partly succeeds can raise it. */
-    while (sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}) < 0 && errno == EINTR) continue;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (written > 0) input->sent += (size_t)written;
-    return open && input->sent < input->size;
+    return (written >= 0 || is_transient(errno)) && input->sent < input->size;
 }
 
 static bool reserve(struct capture *capture, size_t needed) {

@@ -14,7 +14,7 @@ struct capture {
     size_t capacity, limit;
 };
 
-/* Writes what fits. False once all is sent or the reader has gone. Raises no SIGPIPE. */
+/* Writes what fits. False once all is sent or the reader has gone. SIGPIPE must be blocked. */
 bool stream_write_input(struct input *input, int pipe);
 
 /* Reads once, and keeps what is within the limit. False at the end of the stream. */

@@ -1,36 +1,34 @@
-/* A thread with a connection, and the requests that wait for it. */
+/* A service thread with a connection. Its messages are requests. */
 #ifndef CORE_QUEUE_DB_THREAD_H
 #define CORE_QUEUE_DB_THREAD_H
 
-#include "core/base/platform.h"
 #include "core/queue/request.h"
 
 struct db_thread {
-    struct connection connection; /* the thread's own */
-    _Atomic(struct request *) inbox;
+    /* Its function must return soon after db_thread_is_stopping. Closing the connection can write,
+     * and so raise a signal, so the function does that too. */
+    struct service_thread service;
+    struct connection connection;  /* the thread's own */
     _Atomic lsched_nanos deadline; /* LSCHED_NEVER until it is told to stop */
-    struct wakeup_fd wakeup_fd;
-    void (*work)(void *context);
-    void *context;
-    pthread_t thread;
     _Atomic bool started;
 };
 
-/* `work` must return soon after db_thread_is_stopping. False if there is no thread to be had. */
-bool db_thread_start(struct db_thread *db_thread, void (*work)(void *context), void *context);
+/* False if there is no thread or descriptor to be had. */
+bool db_thread_start(struct db_thread *thread);
 
 /* Joins the thread, if it was started. What it asks of the database fails after `grace`. */
-void db_thread_stop(struct db_thread *db_thread, lsched_nanos grace);
-
-/* Any thread. */
-void db_thread_post(struct db_thread *db_thread, struct request *request);
-void db_thread_wake(const struct db_thread *db_thread);
+void db_thread_stop(struct db_thread *thread, lsched_nanos grace);
 
 /* The rest is for its own thread. The requests come oldest first. */
-struct request *db_thread_collect(struct db_thread *db_thread);
-bool db_thread_is_stopping(const struct db_thread *db_thread);
+static inline struct request *db_thread_take(struct db_thread *thread) {
+    return (struct request *)service_thread_take(&thread->service);
+}
+
+static inline bool db_thread_is_stopping(const struct db_thread *thread) {
+    return thread->deadline != LSCHED_NEVER;
+}
 
 /* Returns at `until`, when woken, or when the server says something. */
-void db_thread_sleep(struct db_thread *db_thread, lsched_nanos until);
+void db_thread_sleep(struct db_thread *thread, lsched_nanos until);
 
 #endif

@@ -101,9 +101,8 @@ static void release_backlog(struct handler *handler) {
 }
 
 static void unlock(struct prefetch *prefetch, bool urgent) {
-    bool ring = urgent && !prefetch->urgent;
+    if (urgent && !prefetch->urgent) wakeup_fd_signal(prefetch->wakeup);
     prefetch->urgent |= urgent;
-    if (ring) db_thread_wake(prefetch->poller);
     pthread_mutex_unlock(&prefetch->lock);
 }
 

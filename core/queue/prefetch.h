@@ -8,7 +8,6 @@
 
 #include "core/pool/trigger.h"
 #include "core/queue/claim.h"
-#include "core/queue/db_thread.h"
 #include "core/queue/request.h"
 
 enum { MAX_BATCH = 1000 };
@@ -70,7 +69,7 @@ struct handler {
 
 struct prefetch {
     pthread_mutex_t lock;
-    const struct db_thread *poller;
+    const struct wakeup_fd *wakeup; /* the poller's */
     _Atomic(struct handler *) handlers;
     struct claims finished;
     size_t lapsed_out, last_chances_out; /* claimed and not finished */

@@ -2,6 +2,7 @@
 #include "core/queue/queue.h"
 
 #include "core/base/nanos.h"
+#include "core/queue/db_thread.h"
 #include "core/queue/poller.h"
 
 #include <stdlib.h>
@@ -66,22 +67,21 @@ static lsched_nanos take_summary(struct queue *queue) {
 static void run_reader(void *argument) {
     struct queue *queue = argument;
     struct db_thread *db_thread = &queue->reader;
-    platform_name_thread("sched-count");
     for (lsched_nanos summary_at = 0; !db_thread_is_stopping(db_thread);) {
         connection_changed(&db_thread->connection);
-        for (struct request *request = db_thread_collect(db_thread), *next; request;
-             request = next) {
-            next = request->next;
+        for (struct request *request = db_thread_take(db_thread), *next; request; request = next) {
+            next = request_next(request);
             request_finish(request, serve_read(queue, request));
         }
         if (queue->keeps_summary && nanos_now() >= summary_at) summary_at = take_summary(queue);
         db_thread_sleep(db_thread, queue->keeps_summary ? summary_at : LSCHED_NEVER);
     }
+    connection_close(&db_thread->connection);
 }
 
 static bool start_reader(struct queue *queue) {
     pthread_mutex_lock(&queue->lock);
-    bool started = queue->reader.started || db_thread_start(&queue->reader, run_reader, queue);
+    bool started = queue->reader.started || db_thread_start(&queue->reader);
     pthread_mutex_unlock(&queue->lock);
     return started;
 }
@@ -92,8 +92,8 @@ static bool start_reader(struct queue *queue) {
 static bool store_requests(struct queue *queue, struct request *requests) {
     struct connection *connection = &queue->writer.connection;
     bool stored = connection_connect(connection);
-    for (struct request *each = requests; each && stored; each = each->next)
-        stored = request_write(each, connection, queue->poller.calendar, !requests->next);
+    for (struct request *each = requests; each && stored; each = request_next(each))
+        stored = request_write(each, connection, queue->poller.calendar, !request_next(requests));
     return stored && connection_commit(connection);
 }
 
@@ -110,7 +110,7 @@ static void serve_requests(struct queue *queue, struct request *requests) {
     note_health(queue, error);
 
     for (struct request *request = requests, *next; request; request = next) {
-        next = request->next;
+        next = request_next(request);
         if (!error && request->count > 0) {
             prefetch_withdraw(&queue->prefetch, request);
             poller_notice_change(&queue->poller);
@@ -118,7 +118,7 @@ static void serve_requests(struct queue *queue, struct request *requests) {
         if (error || request->kind == REQUEST_WRITE)
             request_finish(request, error);
         else if (start_reader(queue))
-            db_thread_post(&queue->reader, request);
+            service_thread_post(&queue->reader.service, &request->message);
         else
             request_finish(request, "cannot start a thread");
     }
@@ -129,21 +129,20 @@ static void run_writer(void *argument) {
     struct db_thread *db_thread = &queue->writer;
     struct connection *connection = &db_thread->connection;
     struct poller *poller = &queue->poller;
-    platform_name_thread("sched-queue");
     for (;;) {
         bool stopping = db_thread_is_stopping(db_thread);
-        struct request *requests = db_thread_collect(db_thread);
+        struct request *requests = db_thread_take(db_thread);
         pthread_mutex_lock(&queue->lock);
         poller->calendar = queue->calendar;
         pthread_mutex_unlock(&queue->lock);
 
-        bool has_socket = connection->db && connection->driver->descriptor(connection->db) >= 0;
+        bool has_socket = connection_descriptor(connection) >= 0;
         if ((has_socket || poller->demand.attended) && connection_changed(connection))
             poller_notice_change(poller);
         if (poller_turn(poller, requests || stopping))
             note_health(queue, poller->backoff ? connection->error : NULL);
         if (requests) serve_requests(queue, requests);
-        if (stopping && (!poller->finished.first || nanos_now() >= db_thread->deadline)) return;
+        if (stopping && (!poller->finished.first || nanos_now() >= db_thread->deadline)) break;
 
         bool polls = connection->db && connection->db->polled;
         /* An announcement may have come in with the results, and would wake nobody. */
@@ -152,6 +151,7 @@ static void run_writer(void *argument) {
         if (polls && poller->demand.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
         db_thread_sleep(db_thread, nanos_min(next, db_thread->deadline));
     }
+    connection_close(connection);
 }
 
 /* ---- Calls ---- */
@@ -173,13 +173,15 @@ struct queue *queue_open(const struct queue_config *config) {
                                  .patience = READER_PATIENCE};
     *queue = (struct queue){
         .config = *config,
-        .writer.connection = {config->driver, .options = writing},
-        .reader.connection = {config->driver, .options = reading},
-        .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .poller = &queue->writer},
+        .writer = {{"sched-queue", run_writer, .context = queue},
+                   {config->driver, .options = writing}},
+        .reader = {{"sched-count", run_reader, .context = queue},
+                   {config->driver, .options = reading}},
+        .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
         .poller = {&queue->config, &queue->prefetch, .connection = &queue->writer.connection},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     queue->config.where = memcpy(queue->where, config->where, size);
-    if (db_thread_start(&queue->writer, run_writer, queue)) return queue;
+    if (db_thread_start(&queue->writer)) return queue;
     free_queue(queue);
     return NULL;
 }
@@ -192,7 +194,7 @@ void queue_close(struct queue *queue) {
 
 void queue_submit(struct queue *queue, struct request *request) {
     request->references++;
-    db_thread_post(&queue->writer, request);
+    service_thread_post(&queue->writer.service, &request->message);
 }
 
 void queue_set_calendar(struct queue *queue, struct calendar calendar) {
@@ -203,7 +205,7 @@ void queue_set_calendar(struct queue *queue, struct calendar calendar) {
 
 struct summary queue_summary(struct queue *queue) {
     if (!atomic_exchange(&queue->keeps_summary, true) && start_reader(queue))
-        db_thread_wake(&queue->reader);
+        wakeup_fd_signal(&queue->reader.service.wakeup);
     pthread_mutex_lock(&queue->lock);
     struct summary summary = queue->summary;
     pthread_mutex_unlock(&queue->lock);

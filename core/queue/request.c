@@ -1,6 +1,6 @@
 #include "core/queue/request.h"
 
-#include "core/base/nanos.h"
+#include "core/base/thread.h"
 #include "core/queue/packed_strings.h"
 
 #include <stdio.h>
@@ -9,8 +9,10 @@
 struct request *request_new(enum request_kind kind) {
     struct request *request = malloc(sizeof *request);
     if (request)
-        *request = (struct request){kind, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .ended = PTHREAD_COND_INITIALIZER, .references = 1};
+        *request = (struct request){.kind = kind,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .ended = PTHREAD_COND_INITIALIZER,
+                                    .references = 1};
     return request;
 }
 
@@ -54,10 +56,8 @@ static void let_go(struct request *request) {
 }
 
 bool request_await(struct request *request, lsched_nanos deadline) {
-    struct timespec until = nanos_to_timespec(deadline);
     pthread_mutex_lock(&request->lock);
-    while (!request->done && nanos_now() < deadline)
-        pthread_cond_clockwait(&request->ended, &request->lock, CLOCK_MONOTONIC, &until);
+    while (!request->done && thread_await(&request->ended, &request->lock, deadline)) continue;
     pthread_mutex_unlock(&request->lock);
     return request->done;
 }

@@ -3,10 +3,9 @@
 #ifndef CORE_QUEUE_REQUEST_H
 #define CORE_QUEUE_REQUEST_H
 
+#include "core/base/service_thread.h"
 #include "core/db/connection.h"
 #include "core/queue/recurrence.h"
-
-#include <pthread.h>
 
 enum request_kind {
     REQUEST_WRITE, /* with no writes, it only connects and waits for what came before */
@@ -37,6 +36,7 @@ struct counts {
 };
 
 struct request {
+    struct message message;
     enum request_kind kind;
     struct write *writes;
     size_t count, capacity;
@@ -53,7 +53,6 @@ struct request {
     void (*on_done)(void *context);
     void *context;
     _Atomic int references;
-    struct request *next;
 };
 
 /* NULL if out of memory. */
@@ -73,6 +72,10 @@ void request_notify(struct request *request, void (*on_done)(void *context), voi
 void request_release(struct request *request);
 
 /* ---- For the queue ---- */
+
+static inline struct request *request_next(const struct request *request) {
+    return (struct request *)request->message.next;
+}
 
 /* Leaves a transaction open, unless the request is `alone` in it and needs none. */
 bool request_write(struct request *request, struct connection *connection, struct calendar calendar,

@@ -1,13 +1,13 @@
 #include "host/api/calendar_module.h"
 
 #include "core/base/hash.h"
-#include "core/calendar/clock_change.h"
+#include "core/calendar/wall_clock.h"
+#include "core/io/clock_change.h"
 #include "core/pool/trigger.h"
 #include "host/api/plugin.h"
 #include "host/job/scheduler.h"
 #include "host/vm/log.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum { WARNINGS = 256 };
@@ -15,12 +15,13 @@ enum { WARNINGS = 256 };
 struct host_calendar {
     struct extension base; /* its lock guards the next two */
     struct calendar calendar;
-    struct clock_watch *watch;
+    struct clock_watch watch;
+    uint64_t clock_changes;            /* that the triggers have been told of; the I/O thread's */
     _Atomic uint64_t warned[WARNINGS]; /* hashes of warnings that have been logged */
 };
 
 static void stop(struct extension *extension) {
-    clock_watch_stop(((struct host_calendar *)extension)->watch);
+    clock_watch_stop(&((struct host_calendar *)extension)->watch);
 }
 
 static void close_host_calendar(struct extension *extension) {
@@ -75,16 +76,19 @@ static void follow_clock(struct scheduler *scheduler, void *unused) {
     if (!scheduler->virtual_clock) triggers_notice_clock(scheduler->pool);
 }
 
-static void on_clock_change(void *host) {
-    host_each_scheduler(host, follow_clock, NULL);
+static void on_clock_change(void *context) {
+    struct host_calendar *host_calendar = context;
+    uint64_t before = host_calendar->clock_changes;
+    host_calendar->clock_changes = wall_clock_changes();
+    if (host_calendar->clock_changes != before)
+        host_each_scheduler(host_calendar->base.host, follow_clock, NULL);
 }
 
 int calendar_watch_clock(lua_State *L) {
     struct host_calendar *host_calendar = host_calendar_of(L);
     pthread_mutex_lock(&host_calendar->base.lock);
-    if (!host_calendar->watch)
-        host_calendar->watch = clock_watch_start(on_clock_change, host_calendar->base.host);
-    int error = host_calendar->watch ? 0 : errno;
+    int error = clock_watch_start(&host_calendar->watch, host_calendar->base.host->io,
+                                  on_clock_change, host_calendar);
     pthread_mutex_unlock(&host_calendar->base.lock);
     return error;
 }

@@ -194,7 +194,7 @@ static void start(lua_State *L, struct async_op *op) {
     if (op->is_clean_up) request->timeout = nanos_min(request->timeout, CLEAN_UP_TIME);
     request->on_done = async_op_complete;
     request->context = op;
-    int error = process_start(state_of(L)->host->supervisor, request, &execution->process);
+    int error = process_start(state_of(L)->host->processes, request, &execution->process);
     if (error) raise_failure(L, request, PROCESS_CANNOT_START, error);
 }
 

@@ -48,9 +48,10 @@ struct host {
     _Atomic(struct poll_fd *) poll_fd;
     pthread_mutex_t lock;
     struct state *root;
-    lsched *service;               /* timers that must fire while every worker is busy */
-    struct supervisor *supervisor; /* of the programs that sched.exec runs */
-    lua_CFunction open_module;     /* makes the `sched` table in a worker's state */
+    lsched *service; /* timers that must fire while every worker is busy */
+    struct io *io;
+    struct process_table *processes; /* the programs that sched.exec runs */
+    lua_CFunction open_module;       /* makes the `sched` table in a worker's state */
     _Atomic(struct extension *) extensions;
     _Atomic size_t least_result_bytes; /* since the states were last told; see gc_pressure.h */
 

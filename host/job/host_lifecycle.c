@@ -2,6 +2,7 @@
 
 #include "core/base/nanos.h"
 #include "core/base/waiter.h"
+#include "core/io/io.h"
 #include "core/process/process.h"
 #include "host/bytecode/lua_internals.h"
 #include "host/job/hooks.h"
@@ -31,13 +32,14 @@ static void stop(struct scheduler *scheduler, void *interrupt_runs) {
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {
-    if (interrupt_runs && host->supervisor) supervisor_hurry(host->supervisor, FINAL_KILL_AFTER);
+    if (interrupt_runs && host->processes)
+        process_table_cap_grace(host->processes, FINAL_KILL_AFTER);
     host_each_scheduler(host, stop, &interrupt_runs);
 }
 
 void host_kill_programs(struct host *host) {
-    supervisor_hurry(host->supervisor, 0);
-    supervisor_stop_all(host->supervisor);
+    process_table_cap_grace(host->processes, 0);
+    process_table_stop(host->processes);
 }
 
 static void report_stuck(struct scheduler *scheduler, void *unused) {
@@ -81,10 +83,11 @@ static void free_host(struct host *host) {
         scheduler_close_states(each);
         hooks_clear(NULL, each);
     }
-    supervisor_free(host->supervisor);
+    process_table_free(host->processes);
     job_table_drain(NULL, host->root);
     for (struct extension *each = host->extensions; each; each = each->next)
         if (each->type->stop) each->type->stop(each);
+    io_free(host->io);
     while (host->schedulers) scheduler_destroy(host->schedulers);
     for (struct extension *each; (each = host->extensions); free(each)) {
         host->extensions = each->next;
@@ -113,7 +116,7 @@ static int close_host(lua_State *L) {
     /* os.exit in a job at home or a hook closes the state under it, and the process is about to
      * end. A stuck worker may yet return and use the host. Either way the host must stay. */
     bool terminated = !host->root->waits.nesting && await_workers(host);
-    if (host->supervisor) supervisor_stop_all(host->supervisor);
+    if (host->processes) process_table_stop(host->processes);
     if (host->root->waits.nesting) return 0;
     if (terminated) {
         free_host(host);
@@ -148,7 +151,8 @@ struct host *host_open(lua_State *L, const struct host_setup *setup,
     service.workers = 1;
     service.max_pending = LSCHED_MAX_TASKS;
     if (lsched_create(&service, &host->service) != LSCHED_OK) raise_no_memory(L);
-    if (!(host->supervisor = supervisor_new())) raise_no_memory(L);
+    if (!(host->io = io_new()) || !(host->processes = process_table_new(host->io)))
+        raise_no_memory(L);
     if (!(host->root->vm.waiter = waiter_new()))
         luaL_error(L, "sched cannot open a file descriptor");
 

@@ -2,6 +2,7 @@
 
 #include "core/base/nanos.h"
 #include "core/base/platform.h"
+#include "core/base/wakeup_fd.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
 #include "host/job/scheduler.h"

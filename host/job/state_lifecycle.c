@@ -68,7 +68,7 @@ static int exit_process(lua_State *L) {
         lua_close(L);
     } else if (state) {
         stdlib_flush_streams(&state->vm);
-        supervisor_stop_unheard(state->host->supervisor, KILL_AFTER_EXIT);
+        process_table_stop_silently(state->host->processes, KILL_AFTER_EXIT);
     }
     exit(status);
 }

@@ -1,6 +1,7 @@
 #include "host/command/status/control_socket.h"
 
 #include "core/base/platform.h"
+#include "core/base/wakeup_fd.h"
 #include "host/command/status/control_commands.h"
 
 #include <errno.h>
@@ -29,7 +30,7 @@ struct client {
 };
 
 static struct {
-    struct wakeup_fd stop; /* unlike an ev_async, it cannot abort for want of a descriptor */
+    struct wakeup_fd stop;
     ev_io listening, stopping;
     ev_timer backoff;
     pthread_t thread;
