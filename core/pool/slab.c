@@ -11,13 +11,8 @@ enum {
     PREFAULTED = 2048
 };
 
-static unsigned chunk_of(uint32_t index) {
-    return 31 - (unsigned)__builtin_clz(index / SLAB_BATCH + 1);
-}
-
 static struct task *locate(const struct slab *slab, uint32_t index) {
-    unsigned chunk = chunk_of(index);
-    return &slab->chunks[chunk][index + SLAB_BATCH - ((uint32_t)SLAB_BATCH << chunk)];
+    return &slab->chunks[chunk_of(index)][index_in_chunk(index)];
 }
 
 void slab_init(struct slab *slab) {
@@ -31,7 +26,7 @@ void slab_free(struct slab *slab) {
 }
 
 static bool add_chunk(struct slab *slab, unsigned chunk) {
-    size_t slots = (size_t)SLAB_BATCH << chunk;
+    size_t slots = chunk_size(chunk);
     struct task **free = realloc(slab->free, 2 * slots * sizeof(struct task *));
     if (!free) return false;
     slab->free = free;
@@ -44,7 +39,7 @@ static bool carve_batch(struct slab *slab, struct task **into) {
     unsigned chunk = chunk_of(first);
     if (chunk >= SLAB_CHUNKS || (!slab->chunks[chunk] && !add_chunk(slab, chunk))) return false;
     struct task *batch = locate(slab, first);
-    if ((size_t)SLAB_BATCH << chunk >= PREFAULTED && (first + SLAB_BATCH) % PREFAULTED == 0)
+    if (chunk_size(chunk) >= PREFAULTED && (first + SLAB_BATCH) % PREFAULTED == 0)
         platform_prefault(batch, PREFAULTED * sizeof *batch);
     for (uint32_t i = 0; i < SLAB_BATCH; i++) {
         batch[i] = (struct task){.position = first + i};

@@ -4,16 +4,17 @@
 #ifndef CORE_POOL_SLAB_H
 #define CORE_POOL_SLAB_H
 
+#include "core/base/chunks.h"
 #include "core/pool/task.h"
 
 #include <pthread.h>
 
-enum { SLAB_BATCH = 64, SLAB_CHUNKS = 22 };
+enum { SLAB_BATCH = FIRST_CHUNK_SIZE, SLAB_CHUNKS = 22 };
 
 struct slab {
     pthread_mutex_t lock;
-    struct task *chunks[SLAB_CHUNKS]; /* each twice the size of the last */
-    struct task **free;               /* has room for every slot */
+    struct task *chunks[SLAB_CHUNKS];
+    struct task **free; /* has room for every slot */
     uint32_t free_count;
     _Atomic uint32_t used; /* slots ever handed out */
 };

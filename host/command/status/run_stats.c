@@ -1,5 +1,6 @@
 #include "host/command/status/run_stats.h"
 
+#include "core/base/chunks.h"
 #include "core/calendar/wall_clock.h"
 #include "host/command/status/recent_failures.h"
 #include "host/json/excerpt.h"
@@ -7,10 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static size_t chunk_size(unsigned chunk) {
-    return (size_t)FIRST_CHUNK << chunk;
-}
 
 void run_stats_free(struct run_stats *run_stats) {
     for (unsigned chunk = 0; chunk < CHUNKS; chunk++) {
@@ -29,15 +26,11 @@ void run_stats_free(struct run_stats *run_stats) {
 
 /* ---- Finding a task's statistics ---- */
 
-static unsigned chunk_of(lsched_id id) {
-    return 31 - (unsigned)__builtin_clz(task_index(id) / FIRST_CHUNK + 1);
-}
-
 /* NULL if its chunk does not exist. */
 static struct task_stats *slot_of(struct run_stats *run_stats, lsched_id id) {
-    unsigned chunk = chunk_of(id);
+    unsigned chunk = chunk_of(task_index(id));
     struct task_stats *task = atomic_load_explicit(&run_stats->chunks[chunk], memory_order_acquire);
-    return task ? &task[task_index(id) + FIRST_CHUNK - chunk_size(chunk)] : NULL;
+    return task ? &task[index_in_chunk(task_index(id))] : NULL;
 }
 
 static bool is_of(const struct task_stats *task, lsched_id id) {
@@ -50,7 +43,7 @@ struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id) {
 }
 
 static struct task_stats *add_chunk(struct run_stats *run_stats, lsched_id id) {
-    unsigned chunk = chunk_of(id);
+    unsigned chunk = chunk_of(task_index(id));
     struct task_stats *none = NULL, *task = calloc(chunk_size(chunk), sizeof *task);
     if (!atomic_compare_exchange_strong(&run_stats->chunks[chunk], &none, task)) free(task);
     return slot_of(run_stats, id);

@@ -36,7 +36,7 @@ struct task_stats {
 };
 
 /* A task's statistics are found by its slot, in chunks that double in size and never move. */
-enum { FIRST_CHUNK = 64, CHUNKS = TASK_INDEX_BITS };
+enum { CHUNKS = TASK_INDEX_BITS };
 
 struct run_stats {
     struct run_listener listener;
