@@ -22,7 +22,7 @@ enum { EARLY_SHARE = 40, PRECISE_EARLY_SHARE = 95 };
 /* Ample, even where malloc gives each of libev's arrays a page of its own. */
 enum { LOOP_BYTES = 96 * 1024 };
 
-enum wakeup { QUIET, ASLEEP, RUNG };
+enum wakeup { AWAKE, ASLEEP, WOKEN };
 
 struct waiter {
     _Atomic enum wakeup wakeup;
@@ -105,18 +105,18 @@ void waiter_free(struct waiter *waiter) {
 }
 
 void waiter_wake(struct waiter *waiter) {
-    if (atomic_exchange(&waiter->wakeup, RUNG) == ASLEEP) wakeup_fd_signal(&waiter->wakeup_fd);
+    if (atomic_exchange(&waiter->wakeup, WOKEN) == ASLEEP) wakeup_fd_signal(&waiter->wakeup_fd);
 }
 
-static bool is_rung(struct waiter *waiter) {
-    return atomic_load_explicit(&waiter->wakeup, memory_order_relaxed) == RUNG;
+static bool is_woken(struct waiter *waiter) {
+    return atomic_load_explicit(&waiter->wakeup, memory_order_relaxed) == WOKEN;
 }
 
 /* libev has no event for a signal that it does not handle, but leaves select's errno. */
 static void run_loop(struct waiter *waiter) {
     errno = 0;
     ev_run(waiter->loop, EVRUN_ONCE);
-    if (errno == EINTR) waiter->wakeup = RUNG;
+    if (errno == EINTR) waiter->wakeup = WOKEN;
 }
 
 static void run_loop_until(struct waiter *waiter, lsched_nanos wake_at) {
@@ -135,11 +135,11 @@ static void run_loop_until(struct waiter *waiter, lsched_nanos wake_at) {
 }
 
 static void block_until(struct waiter *waiter, lsched_nanos wake_at) {
-    enum wakeup expected = QUIET;
+    enum wakeup expected = AWAKE;
     if (!atomic_compare_exchange_strong(&waiter->wakeup, &expected, ASLEEP)) return;
     run_loop_until(waiter, wake_at);
     expected = ASLEEP;
-    atomic_compare_exchange_strong(&waiter->wakeup, &expected, QUIET);
+    atomic_compare_exchange_strong(&waiter->wakeup, &expected, AWAKE);
 }
 
 /* Steps up and down in the ratio that settles where the wanted share of wake-ups is early. */
@@ -150,7 +150,7 @@ static void learn_lead(struct waiter *waiter, bool early, bool precise) {
 }
 
 void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise) {
-    for (lsched_nanos now = nanos_now(); now < deadline && !is_rung(waiter); now = nanos_now()) {
+    for (lsched_nanos now = nanos_now(); now < deadline && !is_woken(waiter); now = nanos_now()) {
         lsched_nanos left = deadline - now;
         if (deadline == LSCHED_NEVER) {
             block_until(waiter, LSCHED_NEVER);
@@ -159,8 +159,8 @@ void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise) {
             block_until(waiter, deadline - left / 128 - LAST_STRETCH);
         } else if (left > waiter->lead) {
             block_until(waiter, deadline - waiter->lead);
-            if (!is_rung(waiter)) learn_lead(waiter, nanos_now() < deadline, precise);
+            if (!is_woken(waiter)) learn_lead(waiter, nanos_now() < deadline, precise);
         }
     }
-    atomic_exchange(&waiter->wakeup, QUIET);
+    atomic_exchange(&waiter->wakeup, AWAKE);
 }

@@ -1,4 +1,4 @@
-/* Puts one thread to sleep until a deadline, to the microsecond, or until another rings. */
+/* Puts one thread to sleep until a deadline, to the microsecond, or until another wakes it. */
 #ifndef CORE_BASE_WAITER_H
 #define CORE_BASE_WAITER_H
 
@@ -11,11 +11,11 @@ struct waiter *waiter_new(void);
 void waiter_free(struct waiter *waiter);
 
 /* One thread at a time. Returns at `deadline` on the monotonic clock, never before it unless
- * rung or a signal is handled. A ring that came while the thread was awake ends its next sleep at
- * once. */
+ * woken or a signal is handled. A wake-up that came while the thread was awake ends its next sleep
+ * at once. */
 void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise);
 
-/* After a fork, parent and child would each swallow rings meant for the other, so the child must
+/* After a fork, parent and child would each swallow wake-ups meant for the other, so the child must
  * renew an inherited waiter before it sleeps. That fails if out of descriptors. The first accepts
  * NULL. */
 bool waiter_is_inherited(const struct waiter *waiter);

@@ -20,7 +20,7 @@ struct progress {
     epoch_micros slot;     /* the next time by the calendar, before jitter */
     epoch_micros served;   /* the times up to this one have had their run */
     epoch_micros origin;   /* of the wall clock, when the deadline was last set */
-    lsched_nanos retry_at; /* these two go before the calendar, unless they are UNSET */
+    lsched_nanos retry_at; /* these two override the calendar, unless they are UNSET */
     lsched_nanos moved_to;
 };
 
@@ -63,24 +63,24 @@ static epoch_micros next_start(const struct calendar_trigger *self) {
     return slot + timing_jittered(0, self->config.jitter, salt) / LSCHED_MICROSECOND;
 }
 
-static lsched_nanos fixed_deadline(const struct calendar_trigger *self) {
+static lsched_nanos override_due(const struct calendar_trigger *self) {
     return self->at.retry_at != UNSET ? self->at.retry_at : self->at.moved_to;
 }
 
 /* Its last year has no more times. */
-static bool is_spent(const struct calendar_trigger *self) {
-    return repeats(self) && self->at.slot == CIVIL_NEVER && fixed_deadline(self) == UNSET;
+static bool is_exhausted(const struct calendar_trigger *self) {
+    return repeats(self) && self->at.slot == CIVIL_NEVER && override_due(self) == UNSET;
 }
 
-/* One that is spent falls due at once, to be ended. */
+/* One that is exhausted falls due at once, to be ended. */
 static lsched_nanos deadline(const struct calendar_trigger *self) {
-    if (is_spent(self)) return self->moment.now;
-    lsched_nanos fixed = fixed_deadline(self);
-    return fixed != UNSET ? fixed : wall_clock_deadline(self->moment, next_start(self));
+    if (is_exhausted(self)) return self->moment.now;
+    lsched_nanos override = override_due(self);
+    return override != UNSET ? override : wall_clock_deadline(self->moment, next_start(self));
 }
 
 /* If the clock was set back, there may be an earlier slot. */
-static void look_back(struct calendar_trigger *self) {
+static void rewind_slot(struct calendar_trigger *self) {
     struct progress *at = &self->at;
     epoch_micros time = self->moment.time;
     if (at->served > time + SMALL_STEP) at->served = NOTHING_SERVED;
@@ -89,7 +89,7 @@ static void look_back(struct calendar_trigger *self) {
 }
 
 static void plan(struct calendar_trigger *self) {
-    look_back(self);
+    rewind_slot(self);
     self->at.origin = self->moment.origin;
     trigger_set_due(&self->base, deadline(self));
 }
@@ -103,7 +103,7 @@ static void catch_up(struct calendar_trigger *self, epoch_micros started) {
     trigger_count_missed(&self->base, missed);
 }
 
-static enum trigger_verdict take_fixed_turn(struct calendar_trigger *self, bool run_now) {
+static enum trigger_verdict begin_override(struct calendar_trigger *self, bool run_now) {
     struct progress *at = &self->at;
     if (at->retry_at != UNSET) {
         if (at->retry_at > self->moment.now && !run_now) return TRIGGER_WAIT;
@@ -117,10 +117,10 @@ static enum trigger_verdict take_fixed_turn(struct calendar_trigger *self, bool 
     return TRIGGER_RUN;
 }
 
-static enum trigger_verdict take_calendar_turn(struct calendar_trigger *self) {
+static enum trigger_verdict begin_by_calendar(struct calendar_trigger *self) {
     struct progress *at = &self->at;
     epoch_micros time = self->moment.time;
-    if (is_spent(self)) return TRIGGER_SPENT;
+    if (is_exhausted(self)) return TRIGGER_SPENT;
     if (missed_skips(&self->slots, at->slot, time)) {
         catch_up(self, time);
         if (!repeats(self)) return TRIGGER_EXPIRED;
@@ -135,9 +135,9 @@ static enum trigger_verdict take_calendar_turn(struct calendar_trigger *self) {
 
 static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_run *run) {
     struct calendar_trigger *self = lock(trigger);
-    enum trigger_verdict verdict = fixed_deadline(self) != UNSET
-                                       ? take_fixed_turn(self, run->triggered)
-                                       : take_calendar_turn(self);
+    enum trigger_verdict verdict = override_due(self) != UNSET
+                                       ? begin_override(self, run->triggered)
+                                       : begin_by_calendar(self);
     if (run->triggered) verdict = TRIGGER_RUN;
     self->running = verdict == TRIGGER_RUN;
     if (verdict == TRIGGER_WAIT) plan(self);
@@ -151,12 +151,12 @@ static void end(struct trigger *trigger, struct lsched_run *run, const char *err
     self->running = false;
     if (run->outcome == LSCHED_RETRY) self->at.retry_at = run->resume_at;
     if (repeats(self)) catch_up(self, NOTHING_SERVED);
-    run->last = is_spent(self);
+    run->last = is_exhausted(self);
     plan(self);
     unlock(self);
 }
 
-/* ---- Steering ---- */
+/* ---- Changes from outside ---- */
 
 static void change(struct trigger *trigger, enum trigger_change change, lsched_nanos instant) {
     struct calendar_trigger *self = lock(trigger);
@@ -186,7 +186,7 @@ static void restore(struct trigger *trigger, const struct trigger_progress *prog
     unlock(self);
 }
 
-/* ---- Life ---- */
+/* ---- Describing, creating and destroying ---- */
 
 static uint64_t hash_schedule(const struct calendar_config *config) {
     const struct cron_schedule *schedule = &config->schedule;
@@ -199,14 +199,14 @@ static uint64_t hash_schedule(const struct calendar_config *config) {
 
 static void describe(struct trigger *trigger, struct trigger_description *description) {
     struct calendar_trigger *self = lock(trigger);
-    lsched_nanos fixed = fixed_deadline(self);
+    lsched_nanos override = override_due(self);
     epoch_micros time =
-        fixed == UNSET ? next_start(self) : self->moment.origin + fixed / LSCHED_MICROSECOND;
+        override == UNSET ? next_start(self) : self->moment.origin + override / LSCHED_MICROSECOND;
     *description =
         (struct trigger_description){.kind = repeats(self) ? "cron" : "at",
                                      .calendar = &self->config.schedule,
                                      .schedule_hash = self->schedule_hash,
-                                     .has_next = time != CIVIL_NEVER && fixed != LSCHED_NEVER,
+                                     .has_next = time != CIVIL_NEVER && override != LSCHED_NEVER,
                                      .next_time = time,
                                      .next_due = deadline(self)};
     unlock(self);

@@ -27,6 +27,12 @@ struct date {
     int year, month, day;
 };
 
+/* The instants from `start` to just before `end` share a zone's offset. The next span may too. */
+struct span {
+    epoch_seconds start, end;
+    int32_t offset; /* seconds east of Greenwich */
+};
+
 static inline int64_t floor_divide(int64_t dividend, int64_t divisor) {
     return dividend / divisor - (dividend % divisor < 0);
 }

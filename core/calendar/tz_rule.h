@@ -3,7 +3,9 @@
 #ifndef CORE_CALENDAR_TZ_RULE_H
 #define CORE_CALENDAR_TZ_RULE_H
 
-#include "core/calendar/zone.h"
+#include "core/calendar/civil.h"
+
+#include <stddef.h>
 
 /* Further out than any instant that is asked about, and safe to add to. */
 #define FAR_AWAY (INT64_C(1) << 40)

@@ -9,7 +9,7 @@
 #define BEYOND_ANY_OFFSET (2 * CIVIL_DAY)
 
 struct zone {
-    struct rules rules;
+    struct zone_rules rules;
     pthread_mutex_t lock;
     GArray *spans; /* those found so far, in order */
 };
@@ -23,7 +23,7 @@ struct zone_cache {
 /* ---- Finding zones ---- */
 
 static struct zone *zone_open(const char *name) {
-    struct rules rules;
+    struct zone_rules rules;
     if (!zone_rules_open(&rules, name)) return NULL;
     struct zone *zone = g_new(struct zone, 1);
     zone->rules = rules;
@@ -41,30 +41,30 @@ static void zone_close(void *data) {
 }
 
 struct zone_cache *zone_cache_new(void) {
-    struct zone_cache *zone_cache = g_new0(struct zone_cache, 1);
-    pthread_mutex_init(&zone_cache->lock, NULL);
-    zone_cache->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, zone_close);
-    return zone_cache;
+    struct zone_cache *cache = g_new0(struct zone_cache, 1);
+    pthread_mutex_init(&cache->lock, NULL);
+    cache->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, zone_close);
+    return cache;
 }
 
-void zone_cache_free(struct zone_cache *zone_cache) {
-    if (zone_cache->local) zone_close(zone_cache->local);
-    g_hash_table_unref(zone_cache->by_name);
-    pthread_mutex_destroy(&zone_cache->lock);
-    g_free(zone_cache);
+void zone_cache_free(struct zone_cache *cache) {
+    if (cache->local) zone_close(cache->local);
+    g_hash_table_unref(cache->by_name);
+    pthread_mutex_destroy(&cache->lock);
+    g_free(cache);
 }
 
-struct zone *zone_cache_find(struct zone_cache *zone_cache, const char *name) {
+struct zone *zone_cache_find(struct zone_cache *cache, const char *name) {
     char *key = name ? g_ascii_strdown(name, -1) : NULL;
-    pthread_mutex_lock(&zone_cache->lock);
-    struct zone *zone = name ? g_hash_table_lookup(zone_cache->by_name, key) : zone_cache->local;
+    pthread_mutex_lock(&cache->lock);
+    struct zone *zone = name ? g_hash_table_lookup(cache->by_name, key) : cache->local;
     if (!zone && (zone = zone_open(name))) {
         if (name)
-            g_hash_table_insert(zone_cache->by_name, g_steal_pointer(&key), zone);
+            g_hash_table_insert(cache->by_name, g_steal_pointer(&key), zone);
         else
-            zone_cache->local = zone;
+            cache->local = zone;
     }
-    pthread_mutex_unlock(&zone_cache->lock);
+    pthread_mutex_unlock(&cache->lock);
     g_free(key);
     return zone;
 }
@@ -75,7 +75,7 @@ const char *zone_name(const struct zone *zone) {
 
 /* ---- Offsets ---- */
 
-static struct span remembered_span(struct zone *zone, epoch_seconds instant) {
+static struct span cached_span(struct zone *zone, epoch_seconds instant) {
     pthread_mutex_lock(&zone->lock);
     const struct span *known = (const struct span *)zone->spans->data;
     guint low = 0, high = zone->spans->len;
@@ -94,7 +94,7 @@ static struct span remembered_span(struct zone *zone, epoch_seconds instant) {
 }
 
 struct span zone_span(struct zone *zone, epoch_seconds instant) {
-    if (instant < zone->rules.rule_from) return remembered_span(zone, instant);
+    if (instant < zone->rules.rule_from) return cached_span(zone, instant);
     struct span span = tz_rule_span(&zone->rules.rule, instant);
     span.start = MAX(span.start, zone->rules.rule_from);
     return span;

@@ -11,19 +11,13 @@ struct zone_cache;
 struct zone;
 
 struct zone_cache *zone_cache_new(void);
-void zone_cache_free(struct zone_cache *zone_cache);
+void zone_cache_free(struct zone_cache *cache);
 
 /* `name` is an IANA name, "UTC", an offset such as "+05:30" or a POSIX rule with its dates, in any
  * letter case; or NULL for the local zone. Returns NULL if there is no such zone. */
-struct zone *zone_cache_find(struct zone_cache *zone_cache, const char *name);
+struct zone *zone_cache_find(struct zone_cache *cache, const char *name);
 
 const char *zone_name(const struct zone *zone);
-
-/* The instants from `start` to just before `end` share one offset. The next span may too. */
-struct span {
-    epoch_seconds start, end;
-    int32_t offset; /* seconds east of Greenwich */
-};
 
 struct span zone_span(struct zone *zone, epoch_seconds instant);
 

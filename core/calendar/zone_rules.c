@@ -31,14 +31,14 @@ static epoch_seconds last_listed_transition(const char *file, size_t size) {
 }
 
 /* The last line is the rule for the years after those listed. */
-static void read_final_rule(struct rules *rules, const char *file, size_t size) {
+static void read_final_rule(struct zone_rules *rules, const char *file, size_t size) {
     const char *end = file + size - 1, *line = memrchr(file, '\n', size - 1);
     if (line && tz_rule_parse(line + 1, (size_t)(end - line - 1), &rules->rule))
         rules->rule_from = last_listed_transition(file, size);
 }
 
 /* GLib prints a warning for a file that is no zone, so that is looked at first. */
-static bool open_file(struct rules *rules, const char *path) {
+static bool open_file(struct zone_rules *rules, const char *path) {
     FILE *stream = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
     if (!stream) return false;
     char *file = g_malloc(LARGEST_FILE + 1);
@@ -54,8 +54,7 @@ static bool open_file(struct rules *rules, const char *path) {
 
 /* ---- Names ---- */
 
-/* Replaces `name` with the spelling that it has in the folder, if it is there in any letter case.
- */
+/* Replaces `name` with its spelling in the folder, if it is there in any letter case. */
 static void respell(const char *folder, char *name) {
     GDir *entries = g_dir_open(folder, 0, NULL);
     if (!entries) return;
@@ -66,7 +65,7 @@ static void respell(const char *folder, char *name) {
 }
 
 /* Puts the name into its proper spelling. */
-static bool open_in_tzdata(struct rules *rules) {
+static bool open_in_tzdata(struct zone_rules *rules) {
     const char *folder = g_getenv("TZDIR");
     char *path = g_canonicalize_filename(folder && *folder ? folder : "/usr/share/zoneinfo", NULL);
     char **parts = g_strsplit(rules->name, "/", 0);
@@ -86,7 +85,7 @@ static bool open_in_tzdata(struct rules *rules) {
     return opened;
 }
 
-static bool open_named(struct rules *rules) {
+static bool open_named(struct zone_rules *rules) {
     char *name = rules->name;
     if (g_ascii_strcasecmp(name, "UTC") == 0) g_strlcpy(name, "UTC", sizeof "UTC");
     if (strcmp(name, "UTC") == 0 || *name == '+' || *name == '-')
@@ -94,7 +93,7 @@ static bool open_named(struct rules *rules) {
     return open_in_tzdata(rules);
 }
 
-static bool open_rule(struct rules *rules) {
+static bool open_rule(struct zone_rules *rules) {
     rules->rule_from = -FAR_AWAY;
     return tz_rule_parse(rules->name, strlen(rules->name), &rules->rule);
 }
@@ -114,7 +113,7 @@ static char *without_padding(const char *name) {
 }
 
 /* As libc finds it, except that a TZ which names nothing is not taken for UTC. */
-static bool open_local(struct rules *rules) {
+static bool open_local(struct zone_rules *rules) {
     const char *setting = g_getenv("TZ");
     if (!setting) setting = g_file_test(LOCAL_ZONE_FILE, G_FILE_TEST_EXISTS) ? LOCAL_ZONE_FILE : "";
     if (*setting == ':') setting++;
@@ -125,20 +124,20 @@ static bool open_local(struct rules *rules) {
 
 /* A name cannot lead out of tzdata. A rule needs its dates, since whoever writes "UTC+2" seldom
  * means two hours west. */
-static bool open_given(struct rules *rules, const char *given) {
+static bool open_given(struct zone_rules *rules, const char *given) {
     const char *name = rules->name = without_padding(given);
     if (strchr(name, ',')) return open_rule(rules);
     return *name != '/' && !strchr(name, '.') && open_named(rules);
 }
 
-bool zone_rules_open(struct rules *rules, const char *name) {
-    *rules = (struct rules){.rule_from = FAR_AWAY};
+bool zone_rules_open(struct zone_rules *rules, const char *name) {
+    *rules = (struct zone_rules){.rule_from = FAR_AWAY};
     bool opened = name ? open_given(rules, name) : open_local(rules);
     if (!opened) zone_rules_close(rules);
     return opened;
 }
 
-void zone_rules_close(struct rules *rules) {
+void zone_rules_close(struct zone_rules *rules) {
     if (rules->zone) g_time_zone_unref(rules->zone);
     g_free(rules->name);
 }
@@ -158,7 +157,7 @@ static epoch_seconds start_of(GTimeZone *zone, int interval, epoch_seconds low,
     return low;
 }
 
-struct span zone_rules_span(const struct rules *rules, epoch_seconds instant) {
+struct span zone_rules_span(const struct zone_rules *rules, epoch_seconds instant) {
     GTimeZone *zone = rules->zone;
     int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, instant);
     return (struct span){start_of(zone, interval, -FAR_AWAY, instant),

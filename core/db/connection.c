@@ -15,11 +15,12 @@ bool connection_fail(struct connection *connection, const char *error) {
     snprintf(connection->error, sizeof connection->error, "%s", error);
     struct db *db = connection->db;
     connection->failure = db ? db->failure : FAILURE_OTHER;
-    if (db) db->broken |= db->failure == FAILURE_STALE;
-    if (db && !db->broken && connection->in_transaction)
+    if (!db) return false;
+    db->broken |= db->failure == FAILURE_STALE;
+    if (!db->broken && connection->in_transaction)
         db->broken = !connection->driver->run(db, &(struct query){.statement = SQL_ROLLBACK});
-    if (db) db->failure = FAILURE_OTHER;
-    if (db && db->broken) connection_close(connection);
+    db->failure = FAILURE_OTHER;
+    if (db->broken) connection_close(connection);
     return connection->in_transaction = false;
 }
 

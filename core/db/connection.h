@@ -1,4 +1,4 @@
-/* A connection that comes back by itself, and only to a database with our schema. One thread's. */
+/* A connection that reconnects by itself, and only to a database with our schema. One thread's. */
 #ifndef CORE_DB_CONNECTION_H
 #define CORE_DB_CONNECTION_H
 

@@ -1,5 +1,5 @@
 /* A database, as the queue sees it: a connection that runs a fixed set of statements.
- * One thread at a time uses a database. */
+ * One thread at a time uses a connection. */
 #ifndef CORE_DB_DRIVER_H
 #define CORE_DB_DRIVER_H
 
@@ -7,14 +7,14 @@
 
 #include <stdatomic.h>
 
-#define DB_SYMBOL "lsched_store"
+#define DB_SYMBOL "lsched_db_driver"
 
 enum { DB_SCHEMA_VERSION = 1, DB_TEXT_SIZE = 512, DB_MAX_VALUES = 10 };
 
 /* As stored. A job is lapsed in place of pending once a lease on it has run out. */
 enum job_state { JOB_PENDING, JOB_RUNNING, JOB_LAPSED, JOB_DEAD };
 
-/* The error of a job that is dead of its lapses. */
+/* The error of a job that is dead because its lease kept running out. */
 #define DB_HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
 
 /* The parts of the schema that a database has. The index shows that the table of jobs is ours. */
@@ -37,7 +37,7 @@ enum statement {
     SQL_VERSION, /* -> version */
     SQL_SET_UP,  /* once the schema is known to be ours */
     SQL_LISTEN,
-    SQL_ANNOUNCE, /* a change that is not an insertion */
+    SQL_NOTIFY, /* a change that is not an insertion */
 
     SQL_PUT,     /* handler, data, key, schedule, due, 1 if that counts from now -> id */
     SQL_DECLARE, /* the same; no row if the key is taken by a different job */
@@ -56,7 +56,7 @@ enum statement {
     SQL_RENEW,        /* claim, lease -> the job's fence, whoever holds it */
     SQL_FINISH,       /* claim */
     SQL_DROP_IF_DUE,  /* id, due */
-    SQL_SETTLE,       /* claim, state, attempts, lapses, slot, due or null, error or null */
+    SQL_ACK,          /* claim, state, attempts, lapses, slot, due or null, error or null */
     SQL_COPY_DEAD,    /* claim, attempts, error */
     SQL_REAP,
 
@@ -107,10 +107,10 @@ static inline void query_bind(struct query *query, size_t index) {
 
 struct db_options {
     const char *where;
-    bool create;           /* a file that is missing */
-    bool awaits_server;    /* one that is not up yet */
-    lsched_nanos timeout;  /* for a lock, or for a connection */
-    lsched_nanos patience; /* beyond that, with a server that says nothing */
+    bool create;              /* a file that is missing */
+    bool awaits_server;       /* one that is not up yet */
+    lsched_nanos timeout;     /* for a lock, or for a connection */
+    lsched_nanos max_silence; /* beyond that, with a server that says nothing */
     /* Another thread may bring this forward. Whatever is being waited for then fails. */
     const _Atomic lsched_nanos *deadline;
 };
@@ -137,7 +137,7 @@ struct db_driver {
     /* Writes a name that is safe to show; or, if false, what is wrong with `where`. */
     bool (*describe)(const char *where, char text[DB_TEXT_SIZE]);
 
-    /* NULL if out of memory. After any other failure the database is broken. */
+    /* NULL if out of memory. After any other failure the connection is broken. */
     struct db *(*open)(const struct db_options *options);
     void (*close)(struct db *db);
 

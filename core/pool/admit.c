@@ -101,7 +101,7 @@ static enum lsched_status admit(lsched *pool, const struct lsched_task *spec, st
     bool earlier = run_queue_publish(queue);
     spinlock_release(&queue->lock);
 
-    if (earlier) announce(pool, queue);
+    if (earlier) wake_for_deadline(pool, queue);
     leave_place(pool, spec->place, queue);
     if (task) return LSCHED_OK;
     return open ? LSCHED_NO_MEMORY : LSCHED_SHUT_DOWN;
@@ -193,8 +193,8 @@ static enum lsched_status transfer(lsched *pool, lsched_id id, struct run_queue 
     run_queue_publish(locked.queue);
     bool earlier = run_queue_publish(to);
     unlock_queues(&locked);
-    if (earlier) announce(pool, to);
-    announce_if_empty(pool, locked.queue);
+    if (earlier) wake_for_deadline(pool, to);
+    wake_if_empty(pool, locked.queue);
     return status;
 }
 

@@ -6,7 +6,7 @@
 
 /* After this many entries have come too early for the ring, its last gives way. Otherwise one far
  * deadline would close it for good. */
-enum { PATIENCE = 16 };
+enum { MAX_REFUSALS = 16 };
 
 /* ---- The tree ---- */
 
@@ -80,7 +80,7 @@ void heap_push(struct heap *heap, struct task *task, lsched_nanos due) {
             sorted_ring_append(ring, entry);
             return;
         }
-    } else if (++ring->refusals % PATIENCE == 0) {
+    } else if (++ring->refusals % MAX_REFUSALS == 0) {
         struct heap_entry last = *sorted_ring_last(ring);
         sorted_ring_remove(ring, last.task);
         sift_up(heap->entries, heap->count++, last);

@@ -1,7 +1,7 @@
 /* Deadline order for waiting tasks. Holds no lock and reads no clock.
  *
  * Tasks often arrive in order: the timeouts of requests, or the next runs of tasks with one period.
- * Those queue in the ring, where each step takes constant time, and the rest go in a 8-ary tree.
+ * Those queue in the ring, where each step takes constant time, and the rest go in an 8-ary tree.
  *
  * Invariant: no entry of the tree comes before its parent, nor one of the ring before the one ahead
  * of it. Ties keep the order of scheduling, and each task's `position` finds its entry. */

@@ -13,8 +13,8 @@ static unsigned digit_of(const struct heap_entry *entry, lsched_nanos least, int
     return ((uint64_t)entry->due - (uint64_t)least) >> shift & (DIGITS - 1);
 }
 
-static void deal(const struct heap_entry *from, struct heap_entry *to, uint32_t count,
-                 lsched_nanos least, int shift) {
+static void distribute(const struct heap_entry *from, struct heap_entry *to, uint32_t count,
+                       lsched_nanos least, int shift) {
     uint32_t next[DIGITS + 1] = {0};
     for (uint32_t i = 0; i < count; i++) next[digit_of(&from[i], least, shift) + 1]++;
     for (int digit = 0; digit < DIGITS; digit++) next[digit + 1] += next[digit];
@@ -32,7 +32,7 @@ static void sort_by_deadline(struct heap_entry *entries, uint32_t count,
     struct heap_entry *from = entries, *to = scratch;
     uint64_t range = (uint64_t)most - (uint64_t)least;
     for (int shift = 0; shift < 64 && range >> shift; shift += DIGIT_BITS) {
-        deal(from, to, count, least, shift);
+        distribute(from, to, count, least, shift);
         to = from;
         from = from == entries ? scratch : entries;
     }

@@ -24,8 +24,7 @@ enum { QUEUE_SHARED, QUEUE_HOME, QUEUE_HELD, QUEUE_FIRST_WORKER };
 
 struct worker {
     struct run_queue pinned; /* only this worker takes from it */
-    struct run_queue
-        local; /* free tasks kept here to spare the shared lock; anyone takes from it */
+    struct run_queue local;  /* free tasks, kept off the shared lock; anyone takes from it */
     lsched *pool;
     int number;
     struct waiter *waiter;
@@ -41,7 +40,7 @@ struct worker {
     sigset_t signal_mask;
     bool has_thread, has_predecessor, alive;
     bool starting;         /* may be in a hook, or waiting for its predecessor's */
-    bool sleeping, loaded; /* loaded: had pinned tasks when it began to rest */
+    bool sleeping, loaded; /* loaded: had pinned tasks when it went to sleep */
     lsched_nanos wake_at;
     int holds; /* tasks on their way to `pinned` */
 };
@@ -71,7 +70,8 @@ struct lsched {
     _Atomic lsched_nanos virtual_now;
     _Atomic int64_t virtual_origin; /* the wall time when that was 0, in microseconds */
     _Atomic(struct worker *) workers[LSCHED_MAX_WORKERS];
-    struct lsched_config fixed; /* as created */
+    struct lsched_config fixed;                   /* as created */
+    void (*run_due_tasks)(struct worker *worker); /* what a worker does while it is awake */
 
     struct slab slab;
 
@@ -129,6 +129,9 @@ static inline unsigned pool_queue_count(lsched *pool) {
 
 /* How many accepted tasks have been released. Never more than the truth. */
 uint64_t pool_released(lsched *pool);
+
+/* Wakes every worker to look at the phase and the configuration again. */
+void pool_wake_workers(lsched *pool);
 
 /* Tells whoever waits for it if the last task has ended. Call with no lock held. */
 void pool_notice_idle(lsched *pool);

@@ -54,7 +54,7 @@ struct task *run_queue_admit(struct run_queue *queue, struct slab *slab,
 }
 
 static lsched_nanos next_start(const struct timing *timing, lsched_nanos now) {
-    if (timing->held) return LSCHED_NEVER;
+    if (timing->frozen) return LSCHED_NEVER;
     if (timing->triggered) return timing->paused ? now : nanos_min(now, timing->start);
     return timing->paused ? LSCHED_NEVER : timing->start;
 }
@@ -243,11 +243,11 @@ void run_queue_transfer_batch(struct run_queue *from, struct run_queue *to, uint
 }
 
 struct ended_task run_queue_end(struct run_queue *queue, struct slab *slab, struct task *task) {
-    struct ended_task ended_task = {task->release, task->data, task->timing};
+    struct ended_task ended = {task->release, task->data, task->timing};
     if (task->state != TASK_RUNNING) heap_remove(&queue->heap, task);
     if (task->state == TASK_WAITING) queue->pending -= !task->chore;
     set_members(queue, run_queue_members(queue) - 1);
     if (!task->chore) count_vacated(queue);
     slab_give(slab, &queue->slots, task);
-    return ended_task;
+    return ended;
 }

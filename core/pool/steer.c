@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-static void publish_and_unlock(lsched *pool, const struct locked *locked) {
-    bool earlier = run_queue_publish(locked->queue);
-    unlock_queues(locked);
-    if (earlier) announce(pool, locked->queue);
-}
-
 bool lsched_cancel(lsched *pool, lsched_id id) {
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return false;
@@ -61,7 +55,7 @@ bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due) {
     const struct timing *timing = locked.task->cancelled ? NULL : locked.task->timing;
     bool known = true;
     if (locked.task->state == TASK_WAITING)
-        *due = timing && (timing->paused || timing->held)
+        *due = timing && (timing->paused || timing->frozen)
                    ? timing->start
                    : heap_due(&locked.queue->heap, locked.task);
     else if (timing && timing->slot_kept)
@@ -145,16 +139,6 @@ static enum lsched_status retime(lsched *pool, lsched_id id, enum change change,
     return status;
 }
 
-bool trigger_set_due(struct trigger *trigger, lsched_nanos instant) {
-    lsched_nanos now = pool_now(trigger->pool);
-    struct locked locked;
-    if (!lock_task(trigger->pool, trigger->id, NULL, &locked)) return false;
-    bool paused = locked.task->timing->paused;
-    apply(locked.task, RESCHEDULE_AT, now, instant > now ? instant : now);
-    retime_and_unlock(trigger->pool, &locked, now);
-    return !paused;
-}
-
 enum lsched_status lsched_pause(lsched *pool, lsched_id id) {
     return retime(pool, id, PAUSE, 0);
 }
@@ -188,7 +172,7 @@ enum freeze task_freeze(lsched *pool, lsched_id id, struct turn *turn) {
         found = FREEZE_RUNNING;
     } else {
         struct timing *timing = task->timing;
-        timing->held = true;
+        timing->frozen = true;
         run_queue_retime(locked.queue, task, 0);
         *turn = (struct turn){timing->slot, timing->start, .triggered = timing->triggered};
     }
@@ -216,7 +200,7 @@ void task_thaw(lsched *pool, lsched_id id, const struct turn *turn) {
         timing->start = turn->start;
     }
     if (timing) {
-        timing->held = false;
+        timing->frozen = false;
         timing->triggered |= turn && turn->triggered;
         run_queue_retime(locked.queue, locked.task, now);
     }

@@ -17,8 +17,7 @@ enum freeze {
     FREEZE_WAITING, /* and `turn` is its next one */
 };
 
-/* From now on the task starts no run, even if it is resumed or triggered. It may be frozen again.
- */
+/* From now on the task starts no run, even if it is resumed or triggered. May be repeated. */
 enum freeze task_freeze(lsched *pool, lsched_id id, struct turn *turn);
 
 /* Lets a frozen task run again: at `turn`, or if that is NULL, at its own. */

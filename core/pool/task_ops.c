@@ -39,7 +39,7 @@ bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked) {
 
 /* ---- After a change ---- */
 
-void announce(lsched *pool, struct run_queue *queue) {
+void wake_for_deadline(lsched *pool, struct run_queue *queue) {
     if (queue_is_free(queue->index)) {
         if (queue->earliest < pool->watched) workers_appoint_leader(pool);
     } else if (queue_is_pinned(queue->index)) {
@@ -49,8 +49,14 @@ void announce(lsched *pool, struct run_queue *queue) {
     }
 }
 
-void announce_if_empty(lsched *pool, struct run_queue *queue) {
-    if (queue_is_pinned(queue->index) && !run_queue_members(queue)) announce(pool, queue);
+void wake_if_empty(lsched *pool, struct run_queue *queue) {
+    if (queue_is_pinned(queue->index) && !run_queue_members(queue)) wake_for_deadline(pool, queue);
+}
+
+void publish_and_unlock(lsched *pool, const struct locked *locked) {
+    bool earlier = run_queue_publish(locked->queue);
+    unlock_queues(locked);
+    if (earlier) wake_for_deadline(pool, locked->queue);
 }
 
 void count_release(lsched *pool) {
@@ -60,22 +66,22 @@ void count_release(lsched *pool) {
 
 static void end_and_unlock(lsched *pool, const struct locked *locked, struct worker *worker) {
     bool awaited = locked->task->awaited;
-    struct ended_task ended_task = run_queue_end(locked->queue, &pool->slab, locked->task);
+    struct ended_task ended = run_queue_end(locked->queue, &pool->slab, locked->task);
     run_queue_publish(locked->queue);
     unlock_queues(locked);
-    if (ended_task.timing) {
-        struct trigger *trigger = ended_task.timing->links.trigger;
+    if (ended.timing) {
+        struct trigger *trigger = ended.timing->links.trigger;
         if (trigger && trigger->type->close) trigger->type->close(trigger);
-        free(ended_task.timing);
+        free(ended.timing);
     }
-    if (ended_task.release) ended_task.release(ended_task.data);
+    if (ended.release) ended.release(ended.data);
     if (awaited) {
         pthread_mutex_lock(&pool->lock);
         pthread_cond_broadcast(&pool->settled);
         pthread_mutex_unlock(&pool->lock);
     }
 
-    if (!worker || locked->queue != &worker->pinned) announce_if_empty(pool, locked->queue);
+    if (!worker || locked->queue != &worker->pinned) wake_if_empty(pool, locked->queue);
     if (!worker) {
         count_release(pool);
         return;
@@ -112,7 +118,7 @@ void task_finish(lsched *pool, struct task *task, const struct lsched_run *run,
         bool earlier = run_queue_publish(queue);
         unlock_queues(&locked);
         bool own = worker && (queue == &worker->pinned || queue == &worker->local);
-        if (earlier && !own) announce(pool, queue);
+        if (earlier && !own) wake_for_deadline(pool, queue);
     }
 }
 
@@ -137,9 +143,9 @@ void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
     for (uint32_t index = 0; lock_next_task(pool, &index, &locked);) {
         struct task *task = locked.task;
         bool waiting = task->state == TASK_WAITING;
-        bool doomed = waiting && !pool_allows(pool, task, heap_due(&locked.queue->heap, task));
+        bool refused = waiting && !pool_allows(pool, task, heap_due(&locked.queue->heap, task));
         if (visit && !task->chore) visit(context, task->data, !waiting);
-        if (doomed)
+        if (refused)
             cancel_and_unlock(pool, &locked);
         else
             unlock_queues(&locked);

@@ -18,13 +18,14 @@ bool lock_task(lsched *pool, lsched_id id, struct run_queue *other, struct locke
 bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked);
 
 void unlock_queues(const struct locked *locked);
+void publish_and_unlock(lsched *pool, const struct locked *locked);
 void cancel_and_unlock(lsched *pool, const struct locked *locked);
 
 /* Tells whoever serves the queue that it has an earlier deadline. */
-void announce(lsched *pool, struct run_queue *queue);
+void wake_for_deadline(lsched *pool, struct run_queue *queue);
 
 /* A worker whose last pinned task has gone may now lead or retire. */
-void announce_if_empty(lsched *pool, struct run_queue *queue);
+void wake_if_empty(lsched *pool, struct run_queue *queue);
 
 /* For a thread that is not a worker: one more accepted task is gone. */
 void count_release(lsched *pool);

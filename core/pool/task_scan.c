@@ -2,7 +2,7 @@
 
 #include "core/pool/task_ops.h"
 
-static struct task_view sight(const struct run_queue *queue, const struct task *task) {
+static struct task_view view_of(const struct run_queue *queue, const struct task *task) {
     return (struct task_view){.id = task_id(task),
                               .data = task->data,
                               .due = task->state == TASK_WAITING ? heap_due(&queue->heap, task)
@@ -26,7 +26,7 @@ static unsigned visit_members(const struct run_queue *queue, struct task **tasks
     }
     /* A loop with nothing else in it lets the processor fetch many deadlines at a time. */
     struct task_view seen[TASK_SCAN_BATCH];
-    for (unsigned i = 0; i < found; i++) seen[i] = sight(queue, members[i]);
+    for (unsigned i = 0; i < found; i++) seen[i] = view_of(queue, members[i]);
     if (found) visit(context, seen, found);
     return left;
 }

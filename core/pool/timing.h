@@ -13,7 +13,7 @@ struct timing {
     lsched_nanos start; /* when that run may start: later than its slot for jitter or a retry */
     lsched_nanos began; /* the current or last run */
     bool paused;
-    bool held;      /* no run starts, whatever else is asked; see task_freeze.h */
+    bool frozen;    /* no run starts, whatever else is asked; see task_freeze.h */
     bool slot_kept; /* the current run is not the one that `slot` stands for */
     bool triggered; /* a run is owed at once, paused or not */
     struct task_links links;

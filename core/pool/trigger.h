@@ -86,7 +86,8 @@ static inline void trigger_notify(struct trigger *trigger, enum trigger_change c
     if (trigger && trigger->type->change) trigger->type->change(trigger, change, instant);
 }
 
-/* What only the library adds to a task. Either may be NULL, and both must outlast its release. */
+/* What only the library adds to a task. Either may be NULL, and both must outlast its release and
+ * the call below. */
 struct task_links {
     struct trigger *trigger;  /* the task's kind is then LSCHED_ONCE or LSCHED_RECURRING */
     _Atomic uint64_t *missed; /* counts its runs that are dropped or folded */
@@ -105,8 +106,8 @@ void trigger_end(struct trigger *trigger, struct lsched_run *run, const char *er
 /* Tells every trigger in the pool that the wall clock has been set. */
 void triggers_notice_clock(lsched *pool);
 
-/* The last two are for the trigger itself. This sets its task's next deadline; false if the task is
- * paused or has ended. */
+/* The last two are for the trigger itself, which may hold its own lock: they never end the task.
+ * This sets the task's next deadline; false if the task is paused or has ended. */
 bool trigger_set_due(struct trigger *trigger, lsched_nanos instant);
 void trigger_count_missed(struct trigger *trigger, uint64_t runs);
 

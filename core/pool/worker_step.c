@@ -5,8 +5,8 @@
 #include "core/pool/workers.h"
 
 /* A worker with due tasks of its own looks this often at the others' local queues. It takes from
- * one that has not moved since, or is far behind; any keener, and saturated workers would trade
- * tasks all the time. */
+ * one that has not moved since, or is far behind; if it took more readily, saturated workers would
+ * trade tasks all the time. */
 #define SURVEY_INTERVAL LSCHED_MILLISECOND
 #define FAR_BEHIND (100 * LSCHED_MILLISECOND)
 
@@ -15,7 +15,7 @@
 enum { BATCH = 128 };
 
 /* Called before a worker is lost to a callback, which may block for any length of time. */
-static void hand_over(struct worker *worker, bool surveyed) {
+static void hand_over_lead(struct worker *worker, bool surveyed) {
     lsched *pool = worker->pool;
     lsched_nanos watched = pool->watched;
     if (watched == WATCHED_ALWAYS) return;
@@ -48,8 +48,8 @@ static struct run_queue *survey(struct worker *worker, struct run_queue *own, ls
 /* Moves tasks to the worker's local queue, where they stay. Workers then rarely share a lock, and
  * tasks that are neighbours in memory do not share a cache line between two of them. One that has
  * just woken takes a single task, which is then not kept waiting. Returns where to take from. */
-static struct run_queue *take_over(struct worker *worker, struct run_queue *from,
-                                   lsched_nanos now) {
+static struct run_queue *steal_batch(struct worker *worker, struct run_queue *from,
+                                     lsched_nanos now) {
     struct run_queue *to = &worker->local;
     bool busy = worker->idle_since == LSCHED_NEVER, fresh = from->index == QUEUE_SHARED;
     spinlock_acquire(&(from->index < to->index ? from : to)->lock);
@@ -72,7 +72,7 @@ static bool run_first(lsched *pool, struct run_queue *queue, lsched_nanos now, l
     spinlock_release(&queue->lock);
     if (!task) return false;
 
-    if (worker) hand_over(worker, surveyed);
+    if (worker) hand_over_lead(worker, surveyed);
     run.pool = pool;
     run.place = place;
     task->fn(task->data, &run);
@@ -80,7 +80,8 @@ static bool run_first(lsched *pool, struct run_queue *queue, lsched_nanos now, l
     return true;
 }
 
-bool worker_step(struct worker *worker) {
+/* Runs one due task. False if there is none. */
+static bool worker_step(struct worker *worker) {
     if (worker->pool->phase >= PHASE_DRAINED) return false;
     bool takes_free = takes_free_tasks(worker);
     struct run_queue *queue = takes_free ? first_own_queue(worker) : &worker->pinned;
@@ -91,11 +92,16 @@ bool worker_step(struct worker *worker) {
     if (surveyed) worker->next_survey = now + SURVEY_INTERVAL;
     if (surveyed && takes_free) queue = survey(worker, queue, now);
     if (queue->earliest > now) return false;
-    if (queue != &worker->pinned && queue != &worker->local) queue = take_over(worker, queue, now);
+    if (queue != &worker->pinned && queue != &worker->local)
+        queue = steal_batch(worker, queue, now);
     /* If another worker was quicker, the survey is still owed. */
     if (!run_first(worker->pool, queue, now, worker->number, worker, surveyed))
         worker->next_survey = 0;
     return true;
+}
+
+void worker_run_due_tasks(struct worker *worker) {
+    while (worker_step(worker)) worker->idle_since = LSCHED_NEVER;
 }
 
 bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit) {
@@ -111,7 +117,7 @@ bool lsched_serve(lsched *pool, lsched_place place, lsched_nanos limit) {
 void lsched_help(lsched *pool, int worker, lsched_nanos deadline) {
     struct worker *helper = pool_worker(pool, worker);
     if (!worker_step(helper)) workers_sleep(helper, deadline);
-    hand_over(helper, true);
+    hand_over_lead(helper, true);
 }
 
 void lsched_nudge(lsched *pool, int worker) {

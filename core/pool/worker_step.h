@@ -4,7 +4,7 @@
 
 #include "core/pool/pool.h"
 
-/* Runs one due task on the worker's own thread. False if there is none that it should take. */
-bool worker_step(struct worker *worker);
+/* On the worker's own thread: runs tasks until none is due that it should take. */
+void worker_run_due_tasks(struct worker *worker);
 
 #endif

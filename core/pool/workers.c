@@ -2,7 +2,6 @@
 
 #include "core/base/service_thread.h"
 #include "core/base/waiter.h"
-#include "core/pool/worker_step.h"
 
 #include <stdlib.h>
 
@@ -133,7 +132,7 @@ static void appoint_leader(lsched *pool, struct worker *self) {
     pool->watched = leader ? leader->wake_at : WATCHED_ALWAYS;
 }
 
-/* Leaves the post empty: with nothing else to watch, nobody need be woken to fill it. */
+/* Appoints no new leader: with nothing else to watch, nobody need be woken to lead. */
 static void stop_sleeping(struct worker *worker) {
     lsched *pool = worker->pool;
     worker->sleeping = worker->starting = false;
@@ -181,7 +180,7 @@ static bool retire(struct worker *worker) {
 }
 
 /* False if the worker has retired instead. */
-static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) {
+static bool sleep_or_retire(struct worker *worker, lsched_nanos deadline, bool may_retire) {
     lsched *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
     worker->sleeping = true;
@@ -210,12 +209,12 @@ static bool rest(struct worker *worker, lsched_nanos deadline, bool may_retire) 
 static void work(struct worker *worker) {
     worker->idle_since = LSCHED_NEVER;
     do {
-        while (worker_step(worker)) worker->idle_since = LSCHED_NEVER;
+        worker->pool->run_due_tasks(worker);
         if (worker->idle_since == LSCHED_NEVER) worker->idle_since = nanos_now();
         /* A full barrier, or two threads that end the last two tasks could each miss the other. */
         atomic_fetch_add(&worker->released, 0);
         pool_notice_idle(worker->pool);
-    } while (rest(worker, LSCHED_NEVER, true));
+    } while (sleep_or_retire(worker, LSCHED_NEVER, true));
 }
 
 static void *thread_main(void *argument) {
@@ -301,19 +300,12 @@ void workers_appoint_leader(lsched *pool) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-void workers_wake_all(lsched *pool) {
-    for (int number = pool->worker_slots; number > 0; number--) {
-        struct worker *worker = pool_worker(pool, number);
-        if (worker) waiter_wake(worker->waiter);
-    }
-}
-
 void workers_sleep(struct worker *worker, lsched_nanos deadline) {
-    rest(worker, deadline, false);
+    sleep_or_retire(worker, deadline, false);
 }
 
 void workers_join(lsched *pool) {
-    workers_wake_all(pool);
+    pool_wake_workers(pool);
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
         if (worker && worker->has_thread) pthread_join(worker->thread, NULL);

@@ -1,4 +1,4 @@
-/* Which worker threads exist, which rest, and which of those leads.
+/* Which worker threads exist, which sleep, and which of those leads.
  *
  * Every sleeping worker sleeps until its own first pinned task. One of them, the leader, also
  * wakes for the first free task; it hands that duty on before it runs anything. Workers with no
@@ -20,9 +20,6 @@ void workers_unhold(lsched *pool, int number);
 
 /* Wakes or starts a worker if none would be awake in time for the first free task. */
 void workers_appoint_leader(lsched *pool);
-
-/* Wakes every worker to look at the phase and the configuration again. */
-void workers_wake_all(lsched *pool);
 
 /* Sleeps until there may be work, or until `deadline`. */
 void workers_sleep(struct worker *worker, lsched_nanos deadline);

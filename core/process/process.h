@@ -4,51 +4,11 @@
 #ifndef CORE_PROCESS_PROCESS_H
 #define CORE_PROCESS_PROCESS_H
 
-#include "core/lsched.h"
+#include "core/process/request.h"
 
 struct io;
 struct process_table;
 struct process;
-
-/* All of it is copied by process_start. */
-struct process_request {
-    const char *const *argv; /* ends with NULL */
-    const char *const *env;  /* "NAME=value" sets, "NAME" removes; ends with NULL, or is NULL */
-    const char *cwd;         /* or NULL */
-    const char *input;
-    size_t input_size;
-    size_t max_output;       /* for each stream */
-    lsched_nanos timeout;    /* from when the program starts */
-    lsched_nanos kill_after; /* from TERM to KILL */
-
-    /* Called at most once, on the I/O thread and never after process_release. It must be
-     * brief and must not call these functions. */
-    void (*on_done)(void *context);
-    void *context;
-};
-
-enum process_failure {
-    PROCESS_NO_FAILURE,
-    PROCESS_NOT_ON_PATH,
-    PROCESS_BAD_CWD,
-    PROCESS_CANNOT_START,
-    PROCESS_STATUS_LOST, /* something else reaped it */
-};
-
-struct process_output {
-    char *bytes;
-    size_t size;
-    bool truncated;
-};
-
-struct process_result {
-    enum process_failure failure;
-    int error;  /* the failure's errno */
-    int signal; /* the one that ended it; if 0, it exited with `code` */
-    int code;
-    bool timed_out;
-    struct process_output out, err;
-};
 
 /* `io` must outlast it, and is started with the first process. NULL if out of memory. */
 struct process_table *process_table_new(struct io *io);

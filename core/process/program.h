@@ -2,7 +2,7 @@
 #ifndef CORE_PROCESS_PROGRAM_H
 #define CORE_PROCESS_PROGRAM_H
 
-#include "core/process/process.h"
+#include "core/process/request.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 #ifndef CORE_PROCESS_STREAM_H
 #define CORE_PROCESS_STREAM_H
 
-#include "core/process/process.h"
+#include "core/process/request.h"
 
 struct input {
     char *bytes;

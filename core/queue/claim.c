@@ -1,235 +1,31 @@
-/* Choosing what to claim.
- *
- * When a host dies, every job that it held lapses, and only one of them may be to blame. So a lapse
- * does not count against a job's retries. Lapsed jobs are claimed only for consumers that are free,
- * and the attempt that could be a job's last is made with no other lapsed job running here. Only if
- * that lapses too is the job dead. */
-#include "core/queue/poller.h"
+#include "core/queue/claim.h"
 
-#include "core/base/nanos.h"
-#include "core/queue/packed_strings.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-/* Jobs that are due and cannot be claimed are in somebody else's transaction. */
-#define CONTENDED_PAUSE (5 * LSCHED_MILLISECOND)
-
-/* ---- Looking ahead ---- */
-
-static bool needs_peek(const struct handler *handler) {
-    return handler->needs_peek && handler->room > 0;
+void claims_add(struct claims *claims, struct claim *claim) {
+    claim->next = NULL;
+    claims_move(claims, &(struct claims){claim, claim, 1});
 }
 
-struct peek {
-    struct connection *connection;
-    struct handler *to_bind, *to_read;
-};
-
-static struct handler *next_to_peek(struct handler **cursor) {
-    while (!needs_peek(*cursor)) *cursor = (*cursor)->next;
-    struct handler *handler = *cursor;
-    *cursor = handler->next;
-    return handler;
+void claims_move(struct claims *to, struct claims *from) {
+    if (!from->first) return;
+    *(to->first ? &to->last->next : &to->first) = from->first;
+    to->last = from->last;
+    to->count += from->count;
+    *from = (struct claims){0};
 }
 
-static void bind_peek(void *context, size_t index, struct datum *arguments) {
-    (void)index;
-    arguments[0] = datum_text(next_to_peek(&((struct peek *)context)->to_bind)->name);
+struct claim *claims_pop(struct claims *claims) {
+    struct claim *claim = claims->first;
+    if (!claim) return NULL;
+    claims->first = claim->next;
+    claims->count--;
+    return claim;
 }
 
-/* The next sweep looks again, so nothing further off matters. */
-static lsched_nanos instant_of(struct datum due, epoch_micros now) {
-    if (due.type == DATUM_NULL || due.integer > now + CIVIL_HOUR * CIVIL_MICROS)
-        return LSCHED_NEVER;
-    return due.integer <= now ? 0 : nanos_now() + (due.integer - now) * LSCHED_MICROSECOND;
-}
-
-static void read_peek(void *context, size_t index, const struct datum *columns) {
-    (void)index;
-    struct peek *peek = context;
-    struct handler *handler = next_to_peek(&peek->to_read);
-    connection_set_clock(peek->connection, columns[0].integer);
-    handler->pending.due = instant_of(columns[1], columns[0].integer);
-    handler->lapsed.due = instant_of(columns[2], columns[0].integer);
-    handler->needs_peek = false;
-}
-
-bool claims_peek(struct poller *poller) {
-    struct handler *first = poller->prefetch->handlers;
-    struct peek peek = {poller->connection, first, first};
-    struct query query = {SQL_PEEK, .bind = bind_peek, .on_row = read_peek, .context = &peek};
-    for (const struct handler *each = first; each; each = each->next)
-        query.times += needs_peek(each);
-    return connection_run(poller->connection, &query);
-}
-
-static lsched_nanos first_chance(struct next_due next_due) {
-    return next_due.due > next_due.not_before ? next_due.due : next_due.not_before;
-}
-
-static lsched_nanos first_lapsed_chance(const struct poller *poller,
-                                        const struct handler *handler) {
-    return poller->demand.last_chances_out ? LSCHED_NEVER : first_chance(handler->lapsed);
-}
-
-lsched_nanos claims_next(const struct poller *poller) {
-    lsched_nanos next = LSCHED_NEVER, now = nanos_now();
-    for (const struct handler *each = poller->prefetch->handlers; each; each = each->next) {
-        if (each->room == 0) continue;
-        if (each->needs_peek) return 0;
-        lsched_nanos lapsed = first_lapsed_chance(poller, each);
-        if (lapsed > now)
-            next = nanos_min(next, nanos_min(lapsed, first_chance(each->pending)));
-        else if (each->free_consumers > 0)
-            return 0;
+void claims_free(struct claims *claims) {
+    for (struct claim *claim; (claim = claims_pop(claims));) {
+        free(claim->error);
+        free(claim);
     }
-    return next;
-}
-
-/* ---- Claiming ---- */
-
-struct claimed_rows {
-    struct claim *claims[MAX_BATCH];
-    size_t count;
-    bool incomplete;
-};
-
-/* Another program may have stored anything. */
-static int64_t within(struct datum column, int64_t least, int64_t most) {
-    return column.integer < least ? least : column.integer > most ? most : column.integer;
-}
-
-static void keep_claim(void *context, size_t index, const struct datum *columns) {
-    (void)index;
-    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED, LEASE };
-    struct claimed_rows *claimed_rows = context;
-    struct claim *claim =
-        malloc(sizeof *claim + packed_string_size(columns[DATA].text) +
-               packed_string_size(columns[KEY].text) + packed_string_size(columns[SCHEDULE].text));
-    claimed_rows->incomplete |= !claim;
-    if (!claim) return;
-    *claim = (struct claim){
-        .id = columns[ID].integer,
-        .fence = columns[FENCE].integer,
-        .attempt = columns[ATTEMPTS].integer,
-        .lapses = within(columns[LAPSES], 0, INT32_MAX),
-        .slot = within(columns[SLOT], CIVIL_FIRST * CIVIL_MICROS, CIVIL_LAST * CIVIL_MICROS),
-        .first_lease = columns[LEASE].integer,
-        .has_just_lapsed = columns[JUST_LAPSED].integer};
-    char *space = claim->strings;
-    claim->data = packed_string_copy(&space, columns[DATA].text);
-    claim->key = packed_string_copy(&space, columns[KEY].text);
-    claim->schedule = packed_string_copy(&space, columns[SCHEDULE].text);
-    claimed_rows->claims[claimed_rows->count++] = claim;
-}
-
-static int in_due_order(const void *left, const void *right) {
-    const struct claim *a = *(struct claim *const *)left, *b = *(struct claim *const *)right;
-    if (a->slot != b->slot) return a->slot < b->slot ? -1 : 1;
-    return a->id < b->id ? -1 : 1;
-}
-
-static bool dead_letter(struct poller *poller, const struct handler *handler, struct claim *claim,
-                        const char *why) {
-    poller_log(poller, true, "gives up on job %" PRId64 " for \"%s\": %s", claim->id, handler->name,
-               why);
-    claim->verdict = VERDICT_DEAD;
-    claim->is_dead_lettered = true;
-    claim->error = strdup(why);
-    return false;
-}
-
-/* If not, it is given its verdict. */
-static bool is_fit(struct poller *poller, const struct handler *handler, struct claim *claim) {
-    struct recurrence recurrence;
-    if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return dead_letter(poller, handler, claim, DB_HOST_KEPT_DYING);
-    if (!claim->schedule) return true;
-    if (!recurrence_parse(claim->schedule, poller->calendar, &recurrence))
-        return dead_letter(
-            poller, handler, claim,
-            "its schedule is not valid, or needs a time zone or the calendar module");
-    claim->verdict = VERDICT_DONE;
-    claim->is_skipped =
-        claim->attempt <= 1 && recurrence_skips(&recurrence, claim->slot, claim->claimed_at);
-    return !claim->is_skipped;
-}
-
-struct claim_query {
-    enum statement statement;
-    size_t limit;
-    int64_t most_attempts;
-    size_t claimed;
-};
-
-static bool claim(struct poller *poller, struct handler *handler, struct claim_query *claim_query,
-                  struct claims *unfit) {
-    struct claimed_rows claimed_rows;
-    claimed_rows.count = claimed_rows.incomplete = false;
-    if (claim_query->limit > MAX_BATCH) claim_query->limit = MAX_BATCH;
-    lsched_nanos lease = poller->config->lease, expires = nanos_after(nanos_now(), lease);
-    struct query query = {claim_query->statement,
-                          {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
-                           datum_integer((int64_t)claim_query->limit),
-                           datum_integer(claim_query->most_attempts)},
-                          .on_row = keep_claim,
-                          .context = &claimed_rows};
-    bool claimed = connection_begin(poller->connection) &&
-                   connection_run(poller->connection, &query) &&
-                   (!claimed_rows.incomplete ||
-                    connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY)));
-    qsort((void *)claimed_rows.claims, claimed_rows.count, sizeof *claimed_rows.claims,
-          in_due_order);
-    epoch_micros now = connection_now(poller->connection);
-    for (size_t i = 0; i < claimed_rows.count; i++) {
-        struct claim *each = claimed_rows.claims[i];
-        each->handler = handler;
-        each->claimed_at = now;
-        each->expires = expires;
-        each->is_last_chance = each->lapses > 0 && each->attempt >= handler->attempts;
-        bool fit = !claimed || is_fit(poller, handler, each);
-        claims_add(fit ? &handler->claimed : unfit, each);
-        poller->demand.lapsed_out += fit && each->lapses > 0;
-        poller->demand.last_chances_out += fit && each->is_last_chance;
-    }
-    claim_query->claimed = claimed_rows.count;
-    handler->needs_peek |= claimed_rows.count < claim_query->limit;
-    return claimed;
-}
-
-static bool claim_lapsed(struct poller *poller, struct handler *handler, struct claims *unfit) {
-    struct claim_query claim_query = {SQL_CLAIM_LAPSED, handler->free_consumers,
-                                      handler->attempts - 2, 0};
-    if (!claim(poller, handler, &claim_query, unfit)) return false;
-    if (claim_query.claimed > 0) return true;
-    if (poller->demand.lapsed_out > 0) {
-        handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
-        return true;
-    }
-    claim_query = (struct claim_query){SQL_CLAIM_LAPSED, 1, INT64_MAX, 0};
-    if (!claim(poller, handler, &claim_query, unfit)) return false;
-    if (claim_query.claimed == 0) handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
-    return true;
-}
-
-static bool claim_pending(struct poller *poller, struct handler *handler, struct claims *unfit) {
-    struct claim_query claim_query = {SQL_CLAIM, .limit = handler->room};
-    if (!claim(poller, handler, &claim_query, unfit)) return false;
-    if (claim_query.claimed == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
-    return true;
-}
-
-bool claims_claim(struct poller *poller, struct claims *unfit) {
-    lsched_nanos now = nanos_now();
-    bool claimed = true;
-    for (struct handler *each = poller->prefetch->handlers; each && claimed; each = each->next) {
-        if (each->room == 0) continue;
-        if (first_lapsed_chance(poller, each) <= now)
-            claimed = each->free_consumers == 0 || claim_lapsed(poller, each, unfit);
-        else if (first_chance(each->pending) <= now)
-            claimed = claim_pending(poller, each, unfit);
-    }
-    return claimed;
 }

@@ -13,7 +13,7 @@
 /* How long a finished run may wait for others to share its commit. */
 #define RECORD_WITHIN (10 * LSCHED_MILLISECOND)
 
-/* How often to look for leases that have run out, and for whatever was not announced. */
+/* How often to look for leases that have run out, and for whatever came with no notification. */
 #define SWEEP_INTERVAL LSCHED_SECOND
 
 #define FIRST_BACKOFF (50 * LSCHED_MILLISECOND)
@@ -27,15 +27,15 @@ void poller_log(const struct poller *poller, bool is_warning, const char *format
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    poller->config->log(poller->config->context, is_warning, message);
+    poller->log(poller->context, is_warning, message);
 }
 
 static lsched_nanos renewal_interval(const struct poller *poller) {
-    return poller->config->lease / RENEWALS_PER_LEASE;
+    return poller->lease / RENEWALS_PER_LEASE;
 }
 
 void poller_notice_change(struct poller *poller) {
-    poller->has_news = true;
+    poller->has_changed = true;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
         handler->needs_peek = true;
 }
@@ -44,30 +44,28 @@ void poller_notice_change(struct poller *poller) {
 
 struct renewal {
     struct claim **claims;
-    enum lease *leases;
     size_t count;
 };
 
 static void bind_renewal(void *context, size_t index, struct datum *arguments) {
-    const struct claim *claim = ((struct renewal *)context)->claims[index];
+    struct claim *claim = ((struct renewal *)context)->claims[index];
+    claim->lease = LEASE_GONE;
     arguments[0] = datum_integer(claim->id);
     arguments[1] = datum_integer(claim->fence);
 }
 
 static void note_renewed(void *context, size_t index, const struct datum *columns) {
-    struct renewal *renewal = context;
-    bool is_ours = columns[0].integer == renewal->claims[index]->fence;
-    renewal->leases[index] = is_ours ? LEASE_RENEWED : LEASE_TAKEN;
+    struct claim *claim = ((struct renewal *)context)->claims[index];
+    claim->lease = columns[0].integer == claim->fence ? LEASE_RENEWED : LEASE_TAKEN;
 }
 
 static bool renew(struct poller *poller, struct renewal *renewal) {
     renewal->claims = prefetch_list(poller->prefetch, &renewal->count);
-    renewal->leases = calloc(renewal->count + 1, sizeof *renewal->leases);
-    if (!renewal->claims || !renewal->leases)
+    if (!renewal->claims)
         return connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY));
     struct query query = {SQL_RENEW, .bind = bind_renewal, .times = renewal->count,
                           .on_row = note_renewed, .context = renewal};
-    query.arguments[2] = datum_integer(poller->config->lease / LSCHED_MICROSECOND);
+    query.arguments[2] = datum_integer(poller->lease / LSCHED_MICROSECOND);
     return connection_begin(poller->connection) && connection_run(poller->connection, &query);
 }
 
@@ -77,13 +75,13 @@ static void conclude_renewal(struct poller *poller, const struct renewal *renewa
     size_t lost = 0;
     lsched_nanos now = nanos_now();
     for (size_t i = 0; i < renewal->count; i++) {
-        enum lease *lease = &renewal->leases[i];
+        enum lease *lease = &renewal->claims[i]->lease;
         if (*lease == LEASE_GONE && renewal->claims[i]->expires <= now) *lease = LEASE_TAKEN;
         lost += *lease == LEASE_TAKEN;
     }
     if (lost) poller_log(poller, true, "lost its lease on %zu of its jobs to another host", lost);
-    prefetch_extend(poller->prefetch, renewal->claims, renewal->leases, renewal->count,
-                    nanos_after(began, poller->config->lease));
+    prefetch_extend(poller->prefetch, renewal->claims, renewal->count,
+                    nanos_after(began, poller->lease));
     poller->renew_at = nanos_after(began, renewal_interval(poller));
 }
 
@@ -111,9 +109,9 @@ static void report_if_unknown(void *context, size_t index, const struct datum *c
 
 static bool sweep(struct poller *poller, lsched_nanos now) {
     struct query names = {SQL_HANDLERS, .on_row = report_if_unknown, .context = poller};
-    if (poller->has_news && !connection_run(poller->connection, &names)) return false;
+    if (poller->has_changed && !connection_run(poller->connection, &names)) return false;
     poller_notice_change(poller);
-    poller->has_news = false;
+    poller->has_changed = false;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
         handler->lapsed.not_before = 0;
     poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, renewal_interval(poller)));
@@ -125,10 +123,10 @@ static bool sweep(struct poller *poller, lsched_nanos now) {
     if (reap.changed == 0) return true;
     poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
                reap.changed);
-    return connection_do(poller->connection, SQL_ANNOUNCE);
+    return connection_do(poller->connection, SQL_NOTIFY);
 }
 
-/* ---- A turn ---- */
+/* ---- A poll ---- */
 
 static bool reconnect(struct poller *poller) {
     struct connection *connection = poller->connection;
@@ -147,9 +145,9 @@ static bool record(struct poller *poller) {
 
 /* A commit that seems to have failed may have been made. Its claims would then lapse, and count
  * against jobs that never ran, so the next transaction undoes them. */
-static void doubt(struct poller *poller, struct claims *claims) {
+static void undo_claims(struct poller *poller, struct claims *claims) {
     for (struct claim *claim = claims->first; claim; claim = claim->next) {
-        claim->verdict = VERDICT_UNCLAIM;
+        claim->ack = ACK_UNCLAIM;
         claim->in_doubt = true;
     }
     claims_move(&poller->finished, claims);
@@ -157,29 +155,28 @@ static void doubt(struct poller *poller, struct claims *claims) {
 
 static bool transact(struct poller *poller, lsched_nanos now) {
     struct renewal renewal = {0};
-    struct claims unfit = {0};
-    bool renews = poller->demand.holding && now >= poller->renew_at;
-    bool sweeps = poller->demand.attended && now >= poller->sweep_at;
-    /* Or doubts would pile up for as long as commits fail. */
+    bool renews = poller->demand.has_claims && now >= poller->renew_at;
+    bool sweeps = poller->demand.has_consumers && now >= poller->sweep_at;
+    /* Or claims in doubt would pile up for as long as commits fail. */
     bool claims = !poller->backoff || poller->finished.count < MAX_BATCH;
     bool written = reconnect(poller) && record(poller) && (!renews || renew(poller, &renewal)) &&
-                   (!sweeps || sweep(poller, now)) && claims_peek(poller) &&
-                   (!claims || claims_claim(poller, &unfit));
+                   (!sweeps || sweep(poller, now)) && dequeue_peek(poller) &&
+                   (!claims || dequeue_claim(poller));
     bool committed = written && connection_commit(poller->connection);
     if (committed) {
         prefetch_count_missed(poller->prefetch, &poller->finished);
         claims_free(&poller->finished);
-        claims_move(&poller->finished, &unfit);
+        claims_move(&poller->finished, &poller->undelivered);
         if (renews) conclude_renewal(poller, &renewal, now);
-        if (!poller->demand.holding) poller->renew_at = nanos_after(now, renewal_interval(poller));
+        if (!poller->demand.has_claims)
+            poller->renew_at = nanos_after(now, renewal_interval(poller));
         prefetch_deliver(poller->prefetch);
     }
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
-        claims_move(&unfit, &handler->claimed);
-    if (written && !committed) doubt(poller, &unfit);
-    claims_free(&unfit);
+        claims_move(&poller->undelivered, &handler->claimed);
+    if (written && !committed) undo_claims(poller, &poller->undelivered);
+    claims_free(&poller->undelivered);
     free(renewal.claims);
-    free(renewal.leases);
     return committed;
 }
 
@@ -198,7 +195,7 @@ static void back_off(struct poller *poller) {
 static void recover(struct poller *poller) {
     poller_log(poller, false, "can be used again");
     poller->backoff = poller->retry_at = 0;
-    poller->reap_from = nanos_now() + nanos_min(2 * MAX_BACKOFF, poller->config->lease);
+    poller->reap_from = nanos_now() + nanos_min(2 * MAX_BACKOFF, poller->lease);
 }
 
 static void demand(struct poller *poller) {
@@ -208,10 +205,10 @@ static void demand(struct poller *poller) {
 }
 
 static lsched_nanos next_transaction(const struct poller *poller) {
-    lsched_nanos next = claims_next(poller);
+    lsched_nanos next = dequeue_next(poller);
     if (poller->finished.first) next = nanos_min(next, poller->record_at);
-    if (poller->demand.holding) next = nanos_min(next, poller->renew_at);
-    if (poller->demand.attended) next = nanos_min(next, poller->sweep_at);
+    if (poller->demand.has_claims) next = nanos_min(next, poller->renew_at);
+    if (poller->demand.has_consumers) next = nanos_min(next, poller->sweep_at);
     return next > poller->retry_at ? next : poller->retry_at;
 }
 
@@ -220,10 +217,10 @@ lsched_nanos poller_next(const struct poller *poller) {
     return poller->demand.has_backlog ? nanos_min(next, nanos_now() + RECORD_WITHIN) : next;
 }
 
-bool poller_turn(struct poller *poller, bool flush) {
+bool poller_poll(struct poller *poller, bool flush) {
     if (!poller->prefetch->handlers) return false;
     demand(poller);
-    /* A consumer that steps out may leave its job to an idle one. */
+    /* A consumer that has left may leave its job to an idle one. */
     prefetch_deliver(poller->prefetch);
     lsched_nanos now = nanos_now();
     if (!(flush && poller->finished.first) && now < next_transaction(poller)) return false;

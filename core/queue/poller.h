@@ -1,4 +1,4 @@
-/* Keeps the prefetch buffer and the database in step. Each turn is at most one transaction, which
+/* Keeps the prefetch buffer and the database in step. Each poll is at most one transaction, which
  * records what has finished, renews the leases, frees those of other hosts that have run out, and
  * claims. If it fails, nothing is forgotten, and it is tried again later. Only the writer's thread
  * calls. */
@@ -6,30 +6,32 @@
 #define CORE_QUEUE_POLLER_H
 
 #include "core/queue/prefetch.h"
-#include "core/queue/queue.h"
 
 struct poller {
-    const struct queue_config *config;
+    lsched_nanos lease;
+    void (*log)(void *context, bool is_warning, const char *message);
+    void *context;
     struct prefetch *prefetch;
     struct connection *connection;
     struct calendar calendar;
 
     struct demand demand;
-    struct claims finished; /* and not yet recorded */
+    struct claims finished;    /* and not yet recorded */
+    struct claims undelivered; /* claimed in the open transaction, and not to run */
     lsched_nanos record_at, renew_at, sweep_at, reap_from;
-    lsched_nanos backoff, retry_at; /* the first is 0 unless the last turn failed */
+    lsched_nanos backoff, retry_at; /* the first is 0 unless the last poll failed */
     uint64_t listening;             /* on which of the connection's connections */
 
-    bool has_news;   /* since the handlers of the stored jobs were last looked at */
-    void *unhandled; /* a tsearch tree of the unknown ones that have been reported */
+    bool has_changed; /* since the handlers of the stored jobs were last looked at */
+    void *unhandled;  /* a tsearch tree of the unknown ones that have been reported */
     size_t unhandled_count;
 };
 
 /* False if there was nothing to do. With `flush`, every run that has finished is recorded, if the
  * database allows. */
-bool poller_turn(struct poller *poller, bool flush);
+bool poller_poll(struct poller *poller, bool flush);
 
-/* When the next turn is due, unless a consumer wakes first. */
+/* When the next poll is due, unless a consumer wakes first. */
 lsched_nanos poller_next(const struct poller *poller);
 
 /* Jobs may have been added or moved. */
@@ -40,12 +42,13 @@ void poller_free(struct poller *poller);
 __attribute__((format(printf, 3, 4))) void poller_log(const struct poller *poller, bool is_warning,
                                                       const char *format, ...);
 
-/* ---- The steps of a turn. Each begins the transaction if it needs one. ---- */
+/* ---- The steps of a poll. Each begins the transaction if it needs one. ---- */
 
-/* claim.c: leaves the new claims with their handlers, or in `unfit` if they are not to run. */
-bool claims_peek(struct poller *poller);
-bool claims_claim(struct poller *poller, struct claims *unfit);
-lsched_nanos claims_next(const struct poller *poller);
+/* dequeue.c: leaves the new claims with their handlers, or in `undelivered` if they are not to run.
+ */
+bool dequeue_peek(struct poller *poller);
+bool dequeue_claim(struct poller *poller);
+lsched_nanos dequeue_next(const struct poller *poller);
 
 /* ack.c */
 bool ack_record(struct poller *poller, const struct claims *claims);

@@ -10,39 +10,9 @@
 #define LONGEST_PREFETCH (250 * LSCHED_MILLISECOND)
 
 /* A handler is taken to be this slow until its runs show otherwise. */
-#define FIRST_PACE (5 * HORIZON)
+#define FIRST_JOB_TIME (5 * HORIZON)
 
-enum { PACE_WEIGHT = 8, MAX_WRITES_TO_MATCH = 64 };
-
-/* ---- Lists ---- */
-
-void claims_add(struct claims *claims, struct claim *claim) {
-    claim->next = NULL;
-    claims_move(claims, &(struct claims){claim, claim, 1});
-}
-
-void claims_move(struct claims *to, struct claims *from) {
-    if (!from->first) return;
-    *(to->first ? &to->last->next : &to->first) = from->first;
-    to->last = from->last;
-    to->count += from->count;
-    *from = (struct claims){0};
-}
-
-struct claim *claims_pop(struct claims *claims) {
-    struct claim *claim = claims->first;
-    if (!claim) return NULL;
-    claims->first = claim->next;
-    claims->count--;
-    return claim;
-}
-
-void claims_free(struct claims *claims) {
-    for (struct claim *claim; (claim = claims_pop(claims));) {
-        free(claim->error);
-        free(claim);
-    }
-}
+enum { AVERAGE_WEIGHT = 8, MAX_WRITES_TO_MATCH = 64 };
 
 /* ---- Under the lock ---- */
 
@@ -56,7 +26,7 @@ static size_t count_consumers(const struct handler *handler) {
 
 /* Two batches, so that one is run while the next is claimed. */
 static size_t full_backlog(const struct handler *handler) {
-    size_t backlog = count_consumers(handler) * (size_t)(HORIZON / handler->pace);
+    size_t backlog = count_consumers(handler) * (size_t)(HORIZON / handler->job_time);
     return backlog < (size_t)2 * MAX_BATCH ? backlog : (size_t)2 * MAX_BATCH;
 }
 
@@ -67,23 +37,14 @@ static bool is_running_low(const struct handler *handler) {
 
 static void set_state(struct consumer *consumer, enum consumer_state state) {
     struct handler *handler = consumer->handler;
-    if (consumer->state == CONSUMER_IDLE) {
-        struct consumer **link = &handler->idle;
-        while (*link != consumer) link = &(*link)->next_idle;
-        *link = consumer->next_idle;
-    }
-    if (state == CONSUMER_IDLE) {
-        consumer->next_idle = handler->idle;
-        handler->idle = consumer;
-    }
     handler->consumers_in[consumer->state]--;
     handler->consumers_in[consumer->state = state]++;
 }
 
-static void hand_back(struct prefetch *prefetch, struct claim *claim, enum verdict verdict) {
-    claim->verdict = verdict;
+static void finish_claim(struct prefetch *prefetch, struct claim *claim, enum ack ack) {
+    claim->ack = ack;
     prefetch->lapsed_out -= claim->lapses > 0;
-    prefetch->last_chances_out -= claim->is_last_chance;
+    prefetch->last_attempts_out -= claim->is_last_attempt;
     claims_add(&prefetch->finished, claim);
 }
 
@@ -95,15 +56,14 @@ static void release_backlog(struct handler *handler) {
         if (handler->ready.count < count_free_consumers(handler))
             claims_add(&handler->ready, claim);
         else
-            hand_back(handler->prefetch, claim, VERDICT_UNCLAIM);
+            finish_claim(handler->prefetch, claim, ACK_UNCLAIM);
     }
-    handler->pace = FIRST_PACE;
+    handler->job_time = FIRST_JOB_TIME;
 }
 
-static void unlock(struct prefetch *prefetch, bool urgent) {
-    if (urgent && !prefetch->urgent) wakeup_fd_signal(prefetch->wakeup);
-    prefetch->urgent |= urgent;
-    pthread_mutex_unlock(&prefetch->lock);
+static void wake_poller(struct prefetch *prefetch) {
+    if (!prefetch->urgent) wakeup_fd_signal(prefetch->wakeup);
+    prefetch->urgent = true;
 }
 
 /* ---- Consumers ---- */
@@ -118,7 +78,7 @@ void consumer_add(struct consumer *consumer) {
     pthread_mutex_unlock(&handler->prefetch->lock);
 }
 
-const struct claim *consumer_take(struct consumer *consumer, bool rest) {
+const struct claim *consumer_take(struct consumer *consumer, bool may_idle) {
     struct handler *handler = consumer->handler;
     struct prefetch *prefetch = handler->prefetch;
     lsched_nanos now = nanos_coarse();
@@ -127,16 +87,17 @@ const struct claim *consumer_take(struct consumer *consumer, bool rest) {
     if (urgent) consumer->free_since = now;
     struct claim *claim;
     while ((claim = claims_pop(&handler->ready)) && (claim->lost || claim->expires <= now)) {
-        hand_back(prefetch, claim, VERDICT_UNCLAIM);
+        finish_claim(prefetch, claim, ACK_UNCLAIM);
         urgent = true;
     }
     consumer->claim = claim;
-    set_state(consumer, claim ? CONSUMER_BUSY : rest ? CONSUMER_IDLE : CONSUMER_COMING);
-    unlock(prefetch, urgent);
+    set_state(consumer, claim ? CONSUMER_BUSY : may_idle ? CONSUMER_IDLE : CONSUMER_COMING);
+    if (urgent) wake_poller(prefetch);
+    pthread_mutex_unlock(&prefetch->lock);
     return claim;
 }
 
-void consumer_finish(struct consumer *consumer, enum verdict verdict, lsched_nanos delay,
+void consumer_finish(struct consumer *consumer, enum ack ack, lsched_nanos delay,
                      const char *error) {
     struct handler *handler = consumer->handler;
     struct claim *claim = consumer->claim;
@@ -144,33 +105,45 @@ void consumer_finish(struct consumer *consumer, enum verdict verdict, lsched_nan
     claim->error = error ? strdup(error) : NULL;
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&handler->prefetch->lock);
-    handler->pace +=
-        (nanos_min(now - consumer->free_since, FIRST_PACE) - handler->pace) / PACE_WEIGHT;
+    handler->job_time +=
+        (nanos_min(now - consumer->free_since, FIRST_JOB_TIME) - handler->job_time) /
+        AVERAGE_WEIGHT;
     consumer->free_since = now;
     consumer->claim = NULL;
     set_state(consumer, CONSUMER_COMING);
-    hand_back(handler->prefetch, claim, verdict);
-    unlock(handler->prefetch, is_running_low(handler));
+    finish_claim(handler->prefetch, claim, ack);
+    if (is_running_low(handler)) wake_poller(handler->prefetch);
+    pthread_mutex_unlock(&handler->prefetch->lock);
+}
+
+/* Under the lock. */
+static void mark_absent(struct consumer *consumer) {
+    if (consumer->state == CONSUMER_ABSENT || consumer->state == CONSUMER_BUSY) return;
+    set_state(consumer, CONSUMER_ABSENT);
+    release_backlog(consumer->handler);
+    wake_poller(consumer->handler->prefetch);
 }
 
 void consumer_leave(struct consumer *consumer) {
-    struct prefetch *prefetch = consumer->handler->prefetch;
-    pthread_mutex_lock(&prefetch->lock);
-    bool was_present = consumer->state != CONSUMER_ABSENT && consumer->state != CONSUMER_BUSY;
-    if (was_present) {
-        set_state(consumer, CONSUMER_ABSENT);
-        release_backlog(consumer->handler);
-    }
-    unlock(prefetch, was_present);
+    pthread_mutex_lock(&consumer->handler->prefetch->lock);
+    mark_absent(consumer);
+    pthread_mutex_unlock(&consumer->handler->prefetch->lock);
 }
 
-void consumer_wake(struct consumer *consumer) {
-    if (!trigger_set_due(&consumer->trigger, 0)) consumer_leave(consumer);
+void consumer_remove(struct consumer *consumer) {
+    struct handler *handler = consumer->handler;
+    pthread_mutex_lock(&handler->prefetch->lock);
+    struct consumer **link = &handler->consumers;
+    while (*link != consumer) link = &(*link)->next;
+    *link = consumer->next;
+    handler->consumers_in[CONSUMER_ABSENT]--;
+    pthread_mutex_unlock(&handler->prefetch->lock);
+    trigger_release(&consumer->trigger);
 }
 
-static struct consumer *first_open_consumer(const struct handler *handler) {
+static struct consumer *first_scheduled_consumer(const struct handler *handler) {
     struct consumer *consumer = handler->consumers;
-    while (consumer && (!consumer->trigger.id || consumer->closed)) consumer = consumer->next;
+    while (consumer && !consumer->trigger.id) consumer = consumer->next;
     return consumer;
 }
 
@@ -180,7 +153,7 @@ void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recor
     for (const struct claim *claim = recorded->first; claim; claim = claim->next) {
         if (!claim->missed) continue;
         pthread_mutex_lock(&prefetch->lock);
-        struct consumer *consumer = first_open_consumer(claim->handler);
+        struct consumer *consumer = first_scheduled_consumer(claim->handler);
         if (consumer) trigger_count_missed(&consumer->trigger, claim->missed);
         pthread_mutex_unlock(&prefetch->lock);
     }
@@ -198,40 +171,45 @@ struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished
         if (wanted < free_consumers) wanted = free_consumers;
         handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
         handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
-        demand.attended |= count_consumers(handler) > 0;
-        demand.holding |= ready + handler->consumers_in[CONSUMER_BUSY] > 0;
+        demand.has_consumers |= count_consumers(handler) > 0;
+        demand.has_claims |= ready + handler->consumers_in[CONSUMER_BUSY] > 0;
         demand.has_backlog |= ready > free_consumers;
     }
     demand.lapsed_out = prefetch->lapsed_out;
-    demand.last_chances_out = prefetch->last_chances_out;
+    demand.last_attempts_out = prefetch->last_attempts_out;
     claims_move(finished, &prefetch->finished);
     prefetch->urgent = false;
     pthread_mutex_unlock(&prefetch->lock);
     return demand;
 }
 
+/* Under the lock, which keeps their tasks, and so their pools, from ending meanwhile. */
+static void wake_consumers(struct handler *handler, lsched_nanos now) {
+    const size_t *in = handler->consumers_in;
+    for (struct consumer *each = handler->consumers;
+         each && in[CONSUMER_IDLE] && in[CONSUMER_COMING] < handler->ready.count;
+         each = each->next) {
+        if (each->state != CONSUMER_IDLE) continue;
+        set_state(each, CONSUMER_COMING);
+        each->free_since = now;
+        if (!trigger_set_due(&each->trigger, 0)) mark_absent(each);
+    }
+}
+
 void prefetch_deliver(struct prefetch *prefetch) {
-    struct consumer *woken = NULL;
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&prefetch->lock);
     for (struct handler *handler = prefetch->handlers; handler; handler = handler->next) {
         for (const struct claim *claim = handler->claimed.first; claim; claim = claim->next) {
             prefetch->lapsed_out += claim->lapses > 0;
-            prefetch->last_chances_out += claim->is_last_chance;
+            prefetch->last_attempts_out += claim->is_last_attempt;
         }
         if (handler->claimed.first) handler->ready_since = now;
         claims_move(&handler->ready, &handler->claimed);
         if (count_consumers(handler) == 0) release_backlog(handler);
-        while (handler->idle && handler->consumers_in[CONSUMER_COMING] < handler->ready.count) {
-            struct consumer *consumer = handler->idle;
-            set_state(consumer, CONSUMER_COMING);
-            consumer->free_since = now;
-            consumer->next_woken = woken;
-            woken = consumer;
-        }
+        wake_consumers(handler, now);
     }
     pthread_mutex_unlock(&prefetch->lock);
-    for (; woken; woken = woken->next_woken) consumer_wake(woken);
 }
 
 struct claim **prefetch_list(struct prefetch *prefetch, size_t *count) {
@@ -252,19 +230,16 @@ struct claim **prefetch_list(struct prefetch *prefetch, size_t *count) {
     return claims;
 }
 
-static void interrupt_run(const struct prefetch *prefetch, const struct claim *claim) {
-    for (const struct handler *handler = prefetch->handlers; handler; handler = handler->next)
-        for (struct consumer *consumer = handler->consumers; consumer; consumer = consumer->next)
-            if (consumer->claim == claim) consumer->interrupt(consumer->trigger.data);
-}
-
-void prefetch_extend(struct prefetch *prefetch, struct claim **claims, const enum lease *leases,
-                     size_t count, lsched_nanos expires) {
+void prefetch_extend(struct prefetch *prefetch, struct claim **claims, size_t count,
+                     lsched_nanos expires) {
     pthread_mutex_lock(&prefetch->lock);
     for (size_t i = 0; i < count; i++) {
-        claims[i]->lost = leases[i] != LEASE_RENEWED;
-        if (leases[i] == LEASE_TAKEN) interrupt_run(prefetch, claims[i]);
-        claims[i]->expires = expires;
+        struct claim *claim = claims[i];
+        claim->lost = claim->lease != LEASE_RENEWED;
+        claim->expires = expires;
+        if (claim->lease != LEASE_TAKEN) continue;
+        for (struct consumer *each = claim->handler->consumers; each; each = each->next)
+            if (each->claim == claim) each->interrupt(each->trigger.data);
     }
     pthread_mutex_unlock(&prefetch->lock);
 }
@@ -300,8 +275,8 @@ struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name
     struct handler *handler = prefetch->handlers;
     while (handler && strcmp(handler->name, name) != 0) handler = handler->next;
     if (!handler && (handler = malloc(sizeof *handler + size))) {
-        *handler = (struct handler){prefetch, prefetch->handlers, attempts, .pace = FIRST_PACE,
-                                    .needs_peek = true};
+        *handler = (struct handler){prefetch, prefetch->handlers, attempts,
+                                    .job_time = FIRST_JOB_TIME, .needs_peek = true};
         memcpy(handler->name, name, size);
         prefetch->handlers = handler;
     }
@@ -314,7 +289,7 @@ bool prefetch_has_consumer(struct prefetch *prefetch, const char *name) {
     bool found = false;
     pthread_mutex_lock(&prefetch->lock);
     for (const struct handler *each = prefetch->handlers; each && !found; each = each->next)
-        found = (!name || strcmp(each->name, name) == 0) && first_open_consumer(each);
+        found = (!name || strcmp(each->name, name) == 0) && first_scheduled_consumer(each);
     pthread_mutex_unlock(&prefetch->lock);
     return found;
 }

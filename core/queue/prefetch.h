@@ -1,5 +1,5 @@
 /* Jobs on their way between the database and the consumers. The poller puts claims in, consumers
- * take them and put them back with a verdict, and only the poller frees one.
+ * take them and put them back with an ack, and only the poller frees one.
  *
  * A handler gets one job for each free consumer. While its runs are short it also gets as many as
  * it can start in the next few milliseconds, which is what makes batches. */
@@ -12,36 +12,25 @@
 
 enum { MAX_BATCH = 1000 };
 
-/* First in, first out. Zeroed, it is empty. */
-struct claims {
-    struct claim *first, *last;
-    size_t count;
+enum consumer_state {
+    CONSUMER_ABSENT, /* it has not asked for a job, or is paused; none is claimed for it */
+    CONSUMER_IDLE,   /* it waits to be woken */
+    CONSUMER_COMING, /* its task is due, and will take a job */
+    CONSUMER_BUSY,
+    CONSUMER_STATES
 };
 
-void claims_add(struct claims *claims, struct claim *claim);
-struct claim *claims_pop(struct claims *claims); /* NULL if there is none */
-void claims_move(struct claims *to, struct claims *from);
-void claims_free(struct claims *claims);
-
-/* Runs one job of a handler at a time. Jobs are claimed only for consumers that have asked for one.
- */
+/* Runs one job of a handler at a time. */
 struct consumer {
     struct trigger trigger; /* the handler holds a reference */
     struct handler *handler;
     void (*interrupt)(void *data); /* see queue_trigger.h */
 
-    /* Under the prefetch buffer's lock. */
-    enum consumer_state {
-        CONSUMER_ABSENT,
-        CONSUMER_IDLE,
-        CONSUMER_COMING,
-        CONSUMER_BUSY,
-        CONSUMER_STATES
-    } state;
+    /* Under `prefetch->lock`. */
+    enum consumer_state state;
     struct claim *claim;
     lsched_nanos free_since;
-    struct consumer *next, *next_idle, *next_woken;
-    _Atomic bool closed;
+    struct consumer *next;
 };
 
 struct handler {
@@ -49,12 +38,12 @@ struct handler {
     struct handler *next; /* never changes */
     _Atomic int64_t attempts;
 
-    /* Under the prefetch buffer's lock. */
+    /* Under `prefetch->lock`. */
     struct claims ready;
     lsched_nanos ready_since;
-    struct consumer *consumers, *idle;
+    struct consumer *consumers;
     size_t consumers_in[CONSUMER_STATES];
-    lsched_nanos pace; /* a running average of the time that a consumer needs for a job */
+    lsched_nanos job_time; /* a running average of the time that a consumer needs for a job */
 
     /* The poller's own. */
     size_t free_consumers, room; /* as of prefetch_demand */
@@ -72,17 +61,16 @@ struct prefetch {
     const struct wakeup_fd *wakeup; /* the poller's */
     _Atomic(struct handler *) handlers;
     struct claims finished;
-    size_t lapsed_out, last_chances_out; /* claimed and not finished */
-    bool urgent;                         /* the poller has been woken since its last demand */
+    size_t lapsed_out, last_attempts_out; /* claimed and not finished */
+    bool urgent;                          /* the poller has been woken since its last demand */
 };
 
 struct demand {
-    bool attended;    /* some consumer is present */
-    bool urgent;      /* record what has finished now, and do not wait for more */
-    bool holding;     /* some job is ready or running */
-    bool has_backlog; /* more are ready than the consumers can take, and they will not wake for each
-                       */
-    size_t lapsed_out, last_chances_out;
+    bool has_consumers; /* some consumer is present */
+    bool urgent;        /* record what has finished now, and do not wait for more */
+    bool has_claims;    /* some job is ready or running */
+    bool has_backlog;   /* more are ready than the free consumers can take */
+    size_t lapsed_out, last_attempts_out;
 };
 
 /* Or finds the one with that name. */
@@ -93,21 +81,19 @@ void prefetch_free(struct prefetch *prefetch);
 /* Lists a new consumer, whose `handler` is set. */
 void consumer_add(struct consumer *consumer);
 
-/* The next job, which lasts until consumer_finish; or NULL. With `rest`, the consumer is then woken
- * when there is one. */
-const struct claim *consumer_take(struct consumer *consumer, bool rest);
+/* The next job, which lasts until consumer_finish; or NULL. With `may_idle`, the consumer is then
+ * woken when there is one. */
+const struct claim *consumer_take(struct consumer *consumer, bool may_idle);
 
-/* `delay` is for a retry. `error` is copied, and may be NULL. The consumer should take again soon.
- */
-void consumer_finish(struct consumer *consumer, enum verdict verdict, lsched_nanos delay,
+/* `delay` is for a retry. `error` is copied, and may be NULL. The consumer must take again soon. */
+void consumer_finish(struct consumer *consumer, enum ack ack, lsched_nanos delay,
                      const char *error);
 
-/* The consumer takes nothing for now, or ever again. What was claimed for it is released, unspent.
- */
+/* The consumer takes nothing for now. What was claimed for it is released. */
 void consumer_leave(struct consumer *consumer);
 
-/* Has its task run now, to take a job; or steps out, if the task is paused. */
-void consumer_wake(struct consumer *consumer);
+/* Unlists a consumer that has left. Its queue may be closed from then on. */
+void consumer_remove(struct consumer *consumer);
 
 /* The rest is for the poller. */
 
@@ -124,12 +110,10 @@ void prefetch_deliver(struct prefetch *prefetch);
 /* The jobs that are ready or running, in an array for the caller to free. NULL if out of memory. */
 struct claim **prefetch_list(struct prefetch *prefetch, size_t *count);
 
-/* What renewing found. A job that is gone was cancelled or replaced. */
-enum lease { LEASE_GONE, LEASE_RENEWED, LEASE_TAKEN };
-
-/* After renewing those. The others do not start, and a run of one that is taken is interrupted. */
-void prefetch_extend(struct prefetch *prefetch, struct claim **claims, const enum lease *leases,
-                     size_t count, lsched_nanos expires);
+/* After renewing those leases. A job whose lease is gone, because it was cancelled or replaced,
+ * does not start. Nor does one that another host has taken, and a run of that is interrupted. */
+void prefetch_extend(struct prefetch *prefetch, struct claim **claims, size_t count,
+                     lsched_nanos expires);
 
 /* Keeps the jobs that the request has cancelled or replaced from starting. */
 void prefetch_withdraw(struct prefetch *prefetch, const struct request *request);

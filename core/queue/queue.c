@@ -8,19 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For a store that cannot say when another process has written. */
+/* For a database that cannot say when another process has written. */
 #define POLL_INTERVAL (25 * LSCHED_MILLISECOND)
 
 #define CLOSING_GRACE (2 * LSCHED_SECOND)
-#define WRITER_PATIENCE (5 * LSCHED_SECOND)
-#define READER_PATIENCE (60 * LSCHED_SECOND)
+#define WRITER_MAX_SILENCE (5 * LSCHED_SECOND)
+#define READER_MAX_SILENCE (60 * LSCHED_SECOND)
 
 /* A count reads the whole index, so it is given only a share of the time. */
 #define SUMMARY_INTERVAL LSCHED_SECOND
 enum { SUMMARY_SHARE = 20 };
 
 struct queue {
-    struct queue_config config;
     struct db_thread writer, reader;
     struct prefetch prefetch;
     struct poller poller; /* the writer's */
@@ -47,9 +46,10 @@ static const char *serve_read(struct queue *queue, struct request *request) {
     if (!read && connection->failure == FAILURE_STALE)
         read = connection_connect(connection) && request_read(request, connection);
     if (!read) return connection->error;
+    if (request->kind != REQUEST_COUNT) return NULL;
     pthread_mutex_lock(&queue->lock);
-    queue->summary.counted |= request->kind == REQUEST_COUNT;
-    if (request->kind == REQUEST_COUNT) queue->summary.counts = request->counts;
+    queue->summary.counted = true;
+    queue->summary.counts = request->counts;
     pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
@@ -66,17 +66,17 @@ static lsched_nanos take_summary(struct queue *queue) {
 
 static void run_reader(void *argument) {
     struct queue *queue = argument;
-    struct db_thread *db_thread = &queue->reader;
-    for (lsched_nanos summary_at = 0; !db_thread_is_stopping(db_thread);) {
-        connection_changed(&db_thread->connection);
-        for (struct request *request = db_thread_take(db_thread), *next; request; request = next) {
+    struct db_thread *thread = &queue->reader;
+    for (lsched_nanos summary_at = 0; !db_thread_is_stopping(thread);) {
+        connection_changed(&thread->connection);
+        for (struct request *request = db_thread_take(thread), *next; request; request = next) {
             next = request_next(request);
             request_finish(request, serve_read(queue, request));
         }
         if (queue->keeps_summary && nanos_now() >= summary_at) summary_at = take_summary(queue);
-        db_thread_sleep(db_thread, queue->keeps_summary ? summary_at : LSCHED_NEVER);
+        db_thread_sleep(thread, queue->keeps_summary ? summary_at : LSCHED_NEVER);
     }
-    connection_close(&db_thread->connection);
+    connection_close(&thread->connection);
 }
 
 static bool start_reader(struct queue *queue) {
@@ -101,7 +101,7 @@ static bool store_requests(struct queue *queue, struct request *requests) {
  * is part of waiting for a lock. */
 static void serve_requests(struct queue *queue, struct request *requests) {
     const struct connection *connection = &queue->writer.connection;
-    lsched_nanos limit = nanos_now() + queue->config.timeout;
+    lsched_nanos limit = nanos_now() + connection->options.timeout;
     bool stored = store_requests(queue, requests);
     if (!stored && connection->failure == FAILURE_STALE) stored = store_requests(queue, requests);
     while (!stored && connection->failure == FAILURE_DEADLOCK && nanos_now() < limit)
@@ -126,30 +126,31 @@ static void serve_requests(struct queue *queue, struct request *requests) {
 
 static void run_writer(void *argument) {
     struct queue *queue = argument;
-    struct db_thread *db_thread = &queue->writer;
-    struct connection *connection = &db_thread->connection;
+    struct db_thread *thread = &queue->writer;
+    struct connection *connection = &thread->connection;
     struct poller *poller = &queue->poller;
     for (;;) {
-        bool stopping = db_thread_is_stopping(db_thread);
-        struct request *requests = db_thread_take(db_thread);
+        bool stopping = db_thread_is_stopping(thread);
+        struct request *requests = db_thread_take(thread);
         pthread_mutex_lock(&queue->lock);
         poller->calendar = queue->calendar;
         pthread_mutex_unlock(&queue->lock);
 
         bool has_socket = connection_descriptor(connection) >= 0;
-        if ((has_socket || poller->demand.attended) && connection_changed(connection))
+        if ((has_socket || poller->demand.has_consumers) && connection_changed(connection))
             poller_notice_change(poller);
-        if (poller_turn(poller, requests || stopping))
+        if (poller_poll(poller, requests || stopping))
             note_health(queue, poller->backoff ? connection->error : NULL);
         if (requests) serve_requests(queue, requests);
-        if (stopping && (!poller->finished.first || nanos_now() >= db_thread->deadline)) break;
+        if (stopping && (!poller->finished.first || nanos_now() >= thread->deadline)) break;
 
         bool polls = connection->db && connection->db->polled;
-        /* An announcement may have come in with the results, and would wake nobody. */
+        /* A notification may have come in with the results, and would wake nobody. */
         if (!polls && connection_changed(connection)) poller_notice_change(poller);
         lsched_nanos next = poller_next(poller);
-        if (polls && poller->demand.attended) next = nanos_min(next, nanos_now() + POLL_INTERVAL);
-        db_thread_sleep(db_thread, nanos_min(next, db_thread->deadline));
+        if (polls && poller->demand.has_consumers)
+            next = nanos_min(next, nanos_now() + POLL_INTERVAL);
+        db_thread_sleep(thread, nanos_min(next, thread->deadline));
     }
     connection_close(connection);
 }
@@ -168,19 +169,19 @@ struct queue *queue_open(const struct queue_config *config) {
     struct queue *queue = malloc(sizeof *queue + size);
     if (!queue) return NULL;
     struct db_options writing = {queue->where, config->create, .awaits_server = true,
-                                 .timeout = config->timeout, .patience = WRITER_PATIENCE},
+                                 .timeout = config->timeout, .max_silence = WRITER_MAX_SILENCE},
                       reading = {queue->where, config->create, .timeout = config->timeout,
-                                 .patience = READER_PATIENCE};
+                                 .max_silence = READER_MAX_SILENCE};
     *queue = (struct queue){
-        .config = *config,
         .writer = {{"sched-queue", run_writer, .context = queue},
                    {config->driver, .options = writing}},
         .reader = {{"sched-count", run_reader, .context = queue},
                    {config->driver, .options = reading}},
         .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
-        .poller = {&queue->config, &queue->prefetch, .connection = &queue->writer.connection},
+        .poller = {config->lease, config->log, config->context, &queue->prefetch,
+                   .connection = &queue->writer.connection},
         .lock = PTHREAD_MUTEX_INITIALIZER};
-    queue->config.where = memcpy(queue->where, config->where, size);
+    memcpy(queue->where, config->where, size);
     if (db_thread_start(&queue->writer)) return queue;
     free_queue(queue);
     return NULL;

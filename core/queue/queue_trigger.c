@@ -14,7 +14,7 @@ enum { ERROR_MAX_BYTES = 4000 };
 struct queue_trigger {
     struct consumer consumer;
     struct queue *queue;
-    lsched_place place; /* of its last turn, or LSCHED_HELD if it has had none */
+    lsched_place place; /* of its task's last call, or LSCHED_HELD if there was none */
 };
 
 /* ---- Runs ---- */
@@ -49,17 +49,17 @@ static const char *clean_error(const char *error, size_t length, char text[ERROR
 static void end(struct trigger *trigger, struct lsched_run *run, const char *error, size_t length) {
     struct consumer *consumer = (struct consumer *)trigger;
     if (run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_INTERRUPTED) {
-        consumer_finish(consumer, run->outcome == LSCHED_COMPLETED ? VERDICT_DONE : VERDICT_RELEASE,
-                        0, NULL);
+        consumer_finish(consumer, run->outcome == LSCHED_COMPLETED ? ACK_DONE : ACK_RELEASE, 0,
+                        NULL);
     } else {
         char text[ERROR_MAX_BYTES];
         bool retries = run->outcome == LSCHED_RETRY;
-        consumer_finish(consumer, retries ? VERDICT_RETRY : VERDICT_DEAD,
+        consumer_finish(consumer, retries ? ACK_RETRY : ACK_DEAD,
                         retries ? run->resume_at - lsched_now(run->pool) : 0,
                         clean_error(error, length, text));
         run->outcome = LSCHED_FAILED;
     }
-    consumer_wake(consumer);
+    if (!trigger_set_due(trigger, 0)) consumer_leave(consumer);
 }
 
 /* ---- Ending. A chore keeps the pool from ending until its runs are recorded. ---- */
@@ -104,14 +104,14 @@ static void await_recording(const struct queue_trigger *self) {
 
 static void close_trigger(struct trigger *trigger) {
     struct queue_trigger *self = (struct queue_trigger *)trigger;
-    if (self->consumer.claim) consumer_finish(&self->consumer, VERDICT_RELEASE, 0, NULL);
+    if (self->consumer.claim) consumer_finish(&self->consumer, ACK_RELEASE, 0, NULL);
     consumer_leave(&self->consumer);
     if (self->place != LSCHED_HELD && !lsched_get_config(trigger->pool).virtual_clock)
         await_recording(self);
-    self->consumer.closed = true;
+    consumer_remove(&self->consumer);
 }
 
-/* ---- Life ---- */
+/* ---- Describing, creating and destroying ---- */
 
 static void describe(struct trigger *trigger, struct trigger_description *description) {
     (void)trigger;

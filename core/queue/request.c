@@ -42,7 +42,7 @@ void request_truncate(struct request *request, size_t count) {
 
 /* ---- Between its maker and the queue ---- */
 
-static void let_go(struct request *request) {
+static void drop_reference(struct request *request) {
     if (--request->references > 0) return;
     request_truncate(request, 0);
     free(request->writes);
@@ -73,7 +73,7 @@ void request_notify(struct request *request, void (*on_done)(void *context), voi
 void request_release(struct request *request) {
     if (!request) return;
     request_notify(request, NULL, NULL);
-    let_go(request);
+    drop_reference(request);
 }
 
 void request_finish(struct request *request, const char *error) {
@@ -83,7 +83,7 @@ void request_finish(struct request *request, const char *error) {
     if (request->on_done) request->on_done(request->context);
     pthread_mutex_unlock(&request->lock);
     pthread_cond_signal(&request->ended);
-    let_go(request);
+    drop_reference(request);
 }
 
 /* ---- Writing ---- */
@@ -127,12 +127,12 @@ static bool declare(struct connection *connection, struct write *write, struct c
     return write->due != CIVIL_NEVER || connection_run(connection, &drop);
 }
 
-static bool mend(struct connection *connection, struct write *write) {
+static bool cancel_or_revive(struct connection *connection, struct write *write) {
     struct query query = {write->statement, .arguments = {write->key ? datum_text(write->key)
                                                                      : datum_integer(write->id)}};
     if (!connection_run(connection, &query)) return false;
     write->result = query.changed;
-    return write->statement < SQL_REVIVE_ID || connection_do(connection, SQL_ANNOUNCE);
+    return write->statement < SQL_REVIVE_ID || connection_do(connection, SQL_NOTIFY);
 }
 
 bool request_write(struct request *request, struct connection *connection, struct calendar calendar,
@@ -149,7 +149,7 @@ bool request_write(struct request *request, struct connection *connection, struc
             written = put(connection, SQL_PUT, write, (size_t)(next - write));
         } else {
             written = write->statement == SQL_DECLARE ? declare(connection, write, calendar)
-                                                      : mend(connection, write);
+                                                      : cancel_or_revive(connection, write);
         }
         if (!written) return false;
     }

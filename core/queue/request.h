@@ -68,7 +68,7 @@ bool request_await(struct request *request, lsched_nanos deadline);
 /* Has `on_done` called, on the queue's thread or at once. It must not release the request. */
 void request_notify(struct request *request, void (*on_done)(void *context), void *context);
 
-/* Its maker lets go, done or not. `on_done` is not called afterwards. Accepts NULL. */
+/* Drops its maker's reference, done or not. `on_done` is not called afterwards. Accepts NULL. */
 void request_release(struct request *request);
 
 /* ---- For the queue ---- */

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIPELINE_DEPTH = 1000, DEADLINE_LOOK_MS = 50, DIGITS_SIZE = 24 };
+enum { PIPELINE_DEPTH = 1000, DEADLINE_POLL_MS = 50, DIGITS_SIZE = 24 };
 enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
 /* A plan that was made while the table was small would scan it once it has grown. */
@@ -38,13 +38,13 @@ static bool fail(struct server *server, const char *message) {
     return false;
 }
 
-static bool give_up(struct server *server, const char *message) {
+static bool break_connection(struct server *server, const char *message) {
     server->base.broken = true;
     return fail(server, message);
 }
 
 static bool lose_connection(struct server *server) {
-    return give_up(server, PQerrorMessage(server->connection));
+    return break_connection(server, PQerrorMessage(server->connection));
 }
 
 static enum db_failure classify(const char *sqlstate) {
@@ -72,14 +72,14 @@ static bool await_result(struct server *server) {
     const struct db_options *options = &server->base.options;
     lsched_nanos waited = 0; /* counted, since this process may be the one that stands still */
     while (PQisBusy(connection)) {
-        if (waited - options->timeout >= options->patience || nanos_now() >= *options->deadline)
-            return give_up(server, "the server does not answer");
+        if (waited - options->timeout >= options->max_silence || nanos_now() >= *options->deadline)
+            return break_connection(server, "the server does not answer");
         int unsent = PQflush(connection);
         if (unsent < 0) return lose_connection(server);
         if (!PQisBusy(connection)) break;
         struct pollfd socket = {PQsocket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        bool silent = poll(&socket, 1, DEADLINE_LOOK_MS) == 0;
-        waited = silent ? waited + DEADLINE_LOOK_MS * LSCHED_MILLISECOND : 0;
+        bool silent = poll(&socket, 1, DEADLINE_POLL_MS) == 0;
+        waited = silent ? waited + DEADLINE_POLL_MS * LSCHED_MILLISECOND : 0;
         if (!PQconsumeInput(connection)) return lose_connection(server);
     }
     return true;
@@ -93,7 +93,7 @@ static struct datum read_column(const PGresult *result, int row, int column) {
     return is_integer ? datum_integer(strtoll(text, NULL, 10)) : datum_text(text);
 }
 
-static void hand_over_rows(PGresult *result, struct query *query, size_t index) {
+static void deliver_rows(PGresult *result, struct query *query, size_t index) {
     query->changed += strtoll(PQcmdTuples(result), NULL, 10);
     for (int row = 0; query->on_row && row < PQntuples(result); row++) {
         struct datum columns[DB_MAX_VALUES] = {0};
@@ -109,7 +109,7 @@ static bool receive(struct server *server, struct query *query, size_t index) {
         PGresult *result = PQgetResult(server->connection);
         ExecStatusType status = PQresultStatus(result);
         if (status == PGRES_TUPLES_OK || status == PGRES_COMMAND_OK) {
-            if (query) hand_over_rows(result, query, index++);
+            if (query) deliver_rows(result, query, index++);
         } else if (result && status != PGRES_PIPELINE_SYNC && succeeded) {
             const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
             server->base.failure = classify(PQresultErrorField(result, PG_DIAG_SQLSTATE));
@@ -222,7 +222,7 @@ static bool run(struct db *db, struct query *query) {
     if (statement != SQL_ROLLBACK && !replan_if_due(server)) return false;
     if (statement == SQL_BEGIN) return begin(server);
     if (statement == SQL_LISTEN && server->read_only)
-        return give_up(server, "the server is read-only");
+        return break_connection(server, "the server is read-only");
     if (statement == SQL_LISTEN && server->pooled) return true;
     if (statement == SQL_SET_UP) return server->pooled || set_up(server);
     if (!server->pooled || server->in_transaction) return execute(server, query);
@@ -259,7 +259,7 @@ static bool await_server(const struct db_options *options, const char *const *ke
     return false;
 }
 
-static PGconn *dial(const struct db_options *options, const char *target) {
+static PGconn *connect_to(const struct db_options *options, const char *target) {
     lsched_nanos limit = nanos_now() + options->timeout;
     char seconds[DIGITS_SIZE];
     sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
@@ -292,7 +292,7 @@ static void note_connection(void *context, size_t index, const struct datum *col
 static struct db *open_target(const struct db_options *options, const char *target) {
     struct server *server = malloc(sizeof *server);
     if (!server) return NULL;
-    PGconn *connection = dial(options, target);
+    PGconn *connection = connect_to(options, target);
     *server = (struct server){{.options = *options}, connection, .pooled = true};
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     struct query query = {SQL_CONNECTION, .on_row = note_connection, .context = server};
@@ -300,7 +300,7 @@ static struct db *open_target(const struct db_options *options, const char *targ
         !PQenterPipelineMode(connection))
         lose_connection(server);
     else if (!holds_any_text(connection))
-        give_up(server, "the database's encoding must be UTF8");
+        break_connection(server, "the database's encoding must be UTF8");
     else
         server->base.broken = !execute(server, &query);
     return &server->base;
@@ -335,5 +335,5 @@ static bool changed(struct db *db) {
     return any;
 }
 
-__attribute__((visibility("default"))) const struct db_driver lsched_store = {
+__attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
     LSCHED_VERSION, postgres_describe, open_server, close_server, run, changed, descriptor};

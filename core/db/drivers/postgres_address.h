@@ -1,6 +1,6 @@
 /* What may be shown of a server's address. */
-#ifndef CORE_DRIVERS_POSTGRES_ADDRESS_H
-#define CORE_DRIVERS_POSTGRES_ADDRESS_H
+#ifndef CORE_DB_DRIVERS_POSTGRES_ADDRESS_H
+#define CORE_DB_DRIVERS_POSTGRES_ADDRESS_H
 
 #include "core/db/driver.h"
 

@@ -1,6 +1,6 @@
 /* PostgreSQL's statements. */
-#ifndef CORE_DRIVERS_POSTGRES_SQL_H
-#define CORE_DRIVERS_POSTGRES_SQL_H
+#ifndef CORE_DB_DRIVERS_POSTGRES_SQL_H
+#define CORE_DB_DRIVERS_POSTGRES_SQL_H
 
 #include "core/db/drivers/statements.h"
 
@@ -54,7 +54,7 @@ static const char *const SQL[SQL_STATEMENTS] = {
         ") AS settings (name, value)",
     [SQL_REPLAN] = "DISCARD PLANS",
     [SQL_LISTEN] = "LISTEN sched_jobs",
-    [SQL_ANNOUNCE] = "NOTIFY sched_jobs",
+    [SQL_NOTIFY] = "NOTIFY sched_jobs",
     [SQL_PUT] =
         "INSERT" NEW_JOB ON_SAME_KEY "id = DEFAULT, handler = excluded.handler,"
         " data = excluded.data, schedule = excluded.schedule, due = excluded.due, state = DEFAULT,"

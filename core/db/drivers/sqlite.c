@@ -15,7 +15,7 @@
 /* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
 #define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
 
-enum { STEPS_BETWEEN_LOOKS = 100000, CHECKPOINT_PAGES = 1000 };
+enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 1000 };
 
 struct file {
     struct db base;
@@ -98,7 +98,7 @@ static int find_descriptor(const struct file *file) {
     return is_same ? unix_file->descriptor : -1;
 }
 
-static void mark_presence(const struct file *file, short type) {
+static void set_shared_lock(const struct file *file, short type) {
     enum { FIRST_SHARED_BYTE = 0x40000002 }; /* of the file format's lock-byte page */
     struct flock lock = {type, SEEK_SET, .l_start = FIRST_SHARED_BYTE, .l_len = 1};
     if (file->descriptor >= 0) fcntl(file->descriptor, F_OFD_SETLK, &lock);
@@ -129,7 +129,7 @@ static bool set_up(struct file *file) {
                                    "SELECT 1 FROM sched_schema"; /* opens the log */
     if (sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) != SQLITE_OK) return fail(file);
     file->descriptor = find_descriptor(file);
-    mark_presence(file, F_RDLCK);
+    set_shared_lock(file, F_RDLCK);
     return true;
 }
 
@@ -157,7 +157,7 @@ static void bind(sqlite3_stmt *prepared, const struct datum *arguments) {
     }
 }
 
-static void hand_over_row(sqlite3_stmt *prepared, const struct query *query, size_t index) {
+static void deliver_row(sqlite3_stmt *prepared, const struct query *query, size_t index) {
     struct datum columns[DB_MAX_VALUES];
     for (int i = sqlite3_column_count(prepared); i-- > 0;) {
         sqlite3_value *value = sqlite3_column_value(prepared, i);
@@ -174,7 +174,7 @@ static bool run_once(struct file *file, struct query *query, size_t index) {
     bind(prepared, query->arguments);
     int status;
     while ((status = sqlite3_step(prepared)) == SQLITE_ROW)
-        if (query->on_row) hand_over_row(prepared, query, index);
+        if (query->on_row) deliver_row(prepared, query, index);
     bool done = status == SQLITE_DONE || fail(file);
     /* This is how it says that the ids are used up. */
     if (status == SQLITE_FULL && query->statement == SQL_COPY_DEAD)
@@ -247,7 +247,7 @@ static struct db *open_file(const struct db_options *options) {
     }
     sqlite3_busy_handler(file->db, wait_for_lock, file);
     sqlite3_wal_hook(file->db, checkpoint, file);
-    sqlite3_progress_handler(file->db, STEPS_BETWEEN_LOOKS, is_out_of_time, file);
+    sqlite3_progress_handler(file->db, STEPS_BETWEEN_CHECKS, is_out_of_time, file);
     return &file->base;
 }
 
@@ -256,7 +256,7 @@ static void close_file(struct db *db) {
     for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
     sqlite3_finalize(file->read_version);
     sqlite3_close(file->lock_holder);
-    mark_presence(file, F_UNLCK);
+    set_shared_lock(file, F_UNLCK);
     sqlite3_close(file->db);
     open_files--;
     free(file);
@@ -278,5 +278,5 @@ static int descriptor(struct db *db) {
     return -1;
 }
 
-__attribute__((visibility("default"))) const struct db_driver lsched_store = {
+__attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
     LSCHED_VERSION, describe, open_file, close_file, run, changed, descriptor};

@@ -1,6 +1,6 @@
 /* SQLite's statements. */
-#ifndef CORE_DRIVERS_SQLITE_SQL_H
-#define CORE_DRIVERS_SQLITE_SQL_H
+#ifndef CORE_DB_DRIVERS_SQLITE_SQL_H
+#define CORE_DB_DRIVERS_SQLITE_SQL_H
 
 #include "core/db/drivers/statements.h"
 

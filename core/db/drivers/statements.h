@@ -1,8 +1,8 @@
 /* The SQL that both databases understand, as initialisers for an array of statements. Its includer
  * defines BY_DUE, the table of jobs as read through that index, and AMONG(which), a condition for
  * those of its rows that nobody else is changing. */
-#ifndef CORE_DRIVERS_STATEMENTS_H
-#define CORE_DRIVERS_STATEMENTS_H
+#ifndef CORE_DB_DRIVERS_STATEMENTS_H
+#define CORE_DB_DRIVERS_STATEMENTS_H
 
 #include "core/db/driver.h"
 
@@ -87,7 +87,7 @@
     [SQL_RENEW] =                                                                                  \
         "UPDATE sched_jobs SET lease = CASE fence WHEN $2 THEN " NOW " + $3 ELSE lease END"        \
         " WHERE id = $1 RETURNING fence",                                                          \
-    [SQL_SETTLE] =                                                                                 \
+    [SQL_ACK] =                                                                                 \
         "UPDATE sched_jobs SET fence = fence + 1, lease = NULL, state = $3, attempts = $4,"        \
         " lapses = $5, slot = $6, due = coalesce($7, due),"                                        \
         " error = nullif(coalesce($8, error), '')" HELD,                                           \

@@ -1,5 +1,4 @@
-#include "core/pool/trigger.h"
-
+/* What the pool does for a task that has a trigger; see trigger.h. */
 #include "core/pool/task_ops.h"
 
 enum trigger_verdict trigger_begin(struct trigger *trigger, struct lsched_run *run) {
@@ -17,6 +16,21 @@ enum trigger_verdict trigger_begin(struct trigger *trigger, struct lsched_run *r
 void trigger_end(struct trigger *trigger, struct lsched_run *run, const char *error,
                  size_t length) {
     if (!run->last) trigger->type->end(trigger, run, error, length);
+}
+
+bool trigger_set_due(struct trigger *trigger, lsched_nanos instant) {
+    lsched_nanos now = pool_now(trigger->pool);
+    struct locked locked;
+    if (!lock_task(trigger->pool, trigger->id, NULL, &locked)) return false;
+    struct task *task = locked.task;
+    bool waiting = task->state == TASK_WAITING, paused = task->timing->paused;
+    /* To end it here would release it under the trigger's lock. Due now, it ends in task_finish. */
+    if (instant < now || (waiting && !pool_allows(trigger->pool, task, instant))) instant = now;
+    timing_set_slot(task->timing, instant, task_id(task));
+    task->timing->slot_kept = !waiting;
+    run_queue_retime(locked.queue, task, now);
+    publish_and_unlock(trigger->pool, &locked);
+    return !paused;
 }
 
 void trigger_count_missed(struct trigger *trigger, uint64_t runs) {
