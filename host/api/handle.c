@@ -3,7 +3,7 @@
 
 #include "host/job/activation.h"
 #include "host/job/result.h"
-#include "host/job/task_description.h"
+#include "host/job/task_info.h"
 #include "host/job/wait.h"
 #include "host/vm/error.h"
 
@@ -113,8 +113,8 @@ static int state(lua_State *L) {
 
 static int info(lua_State *L) {
     struct job *job = check_job(L);
-    struct task_description description = task_describe(job);
-    task_description_push(L, &description);
+    struct task_info description = task_info_of(job);
+    task_info_push(L, &description);
     result_push_last_error(L, job);
     lua_setfield(L, -2, "last_error");
     return 1;

@@ -5,7 +5,7 @@
 #include "host/command/subcommands.h"
 #include "host/dispatch/dispatch.h"
 #include "host/job/job_table.h"
-#include "host/job/task_description.h"
+#include "host/job/task_info.h"
 
 static const unsigned char REPORT[] = {
 #include "lua/sched/report.inc"
@@ -14,7 +14,7 @@ static const unsigned char REPORT[] = {
 static const char STORED = 0; /* a row for each queue and key */
 
 /* A calendar job's first starts, and its zone. */
-static void push_starts(lua_State *L, const struct task_description *task, int count) {
+static void push_starts(lua_State *L, const struct task_info *task, int count) {
     if (!task->has_time) {
         lua_pushliteral(L, "never");
         return;
@@ -36,9 +36,9 @@ static void push_starts(lua_State *L, const struct task_description *task, int c
 }
 
 /* As lua/sched/report.lua takes it. Pops the reason. */
-static void push_row(lua_State *L, const struct task_description *task, int64_t order,
-                     lsched_nanos now, int starts) {
-    task_description_push(L, task);
+static void push_row(lua_State *L, const struct task_info *task, int64_t order, lsched_nanos now,
+                     int starts) {
+    task_info_push(L, task);
     lua_insert(L, -2);
     lua_setfield(L, -2, "reason");
     set_integer(L, "order", order);
@@ -55,7 +55,7 @@ static void push_job_row(lua_State *L, struct job *job) {
         lua_pushliteral(L, "on = \"worker\"");
     else
         text_push(L, job->extra->reason);
-    struct task_description task = task_describe(job);
+    struct task_info task = task_info_of(job);
     uint64_t times = job->extra->times;
     push_row(L, &task, (int64_t)(job->id >> 1), lsched_now(job->scheduler->pool),
              times == 1 ? 1 : 2);
@@ -69,8 +69,8 @@ static void push_stored_row(lua_State *L, const char *queue, const struct write 
     if (!recurrence_parse(write->schedule, is_cron ? check_calendar(call) : (struct calendar){0},
                           &recurrence))
         call_error(call, "the schedule cannot be stored");
-    struct task_description task = {write->key, strlen(write->key), task_kind_name(recurrence.kind),
-                                    .placement = "stored"};
+    struct task_info task = {write->key, strlen(write->key), task_kind_name(recurrence.kind),
+                             .placement = "stored"};
     if (is_cron) {
         task.calendar = &recurrence.calendar;
         task.time = recurrence_after(&recurrence, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND);

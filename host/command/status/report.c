@@ -2,7 +2,7 @@
 
 #include "host/api/queue/open_queues.h"
 #include "host/command/status/recent_failures.h"
-#include "host/job/task_description.h"
+#include "host/job/task_info.h"
 #include "host/json/convert.h"
 #include "host/json/excerpt.h"
 
@@ -27,9 +27,9 @@ static json_t *describe_error(const char *message, lsched_nanos time) {
 
 /* ---- A task ---- */
 
-static json_t *describe_schedule(const struct task_description *task) {
+static json_t *describe_schedule(const struct task_info *task) {
     const char *expression = task->calendar ? task->calendar->expression : NULL;
-    const char *zone = task_description_zone(task);
+    const char *zone = task_info_zone(task);
     return json_pack("{ss so* so* so*}", "kind", task->kind, "period",
                      task->period ? seconds(task->period) : NULL, "expression",
                      expression ? excerpt(expression, strlen(expression)) : NULL, "tz",
@@ -42,7 +42,7 @@ static const char *state_of_task(const struct task_status *task) {
     return task->view.paused ? "paused" : "pending";
 }
 
-static lsched_nanos next_start(const struct task_view *seen, const struct task_description *task) {
+static lsched_nanos next_start(const struct task_view *seen, const struct task_info *task) {
     if (seen->state == TASK_WAITING) return seen->due;
     return task->has_due && !seen->paused ? task->due : LSCHED_NEVER;
 }
@@ -62,7 +62,7 @@ static json_t *describe_runs(const struct past_runs *past, double origin) {
 
 static json_t *describe_task(const struct task_ref *entry, const struct task_status *task) {
     const struct job *job = task->job;
-    struct task_description about = task_describe(task->job);
+    struct task_info about = task_info_of(task->job);
     char id[TASK_LIST_ID_SIZE];
     task_list_format_id(entry, id);
 

@@ -1,4 +1,4 @@
-#include "host/job/task_description.h"
+#include "host/job/task_info.h"
 
 #include "host/base/fields.h"
 #include "host/job/scheduler.h"
@@ -17,23 +17,23 @@ const char *task_kind_name(enum lsched_kind kind) {
     return KINDS[kind];
 }
 
-struct task_description task_describe(struct job *job) {
+struct task_info task_info_of(struct job *job) {
     static const char *const PLACEMENTS[] = {"home", "any", "pinned"};
     enum placement placement = job->placement; /* GCC 12 reads an atomic subscript plainly */
     struct trigger_description trigger = trigger_describe(job->extra->trigger);
-    struct task_description task = {.name = job->name->bytes,
-                                    .name_length = job->name->length,
-                                    .kind = trigger.kind ? trigger.kind : task_kind_name(job->kind),
-                                    .state = task_state_name(job),
-                                    .placement = PLACEMENTS[placement],
-                                    .period = job->extra->period,
-                                    .calendar = trigger.calendar,
-                                    .runs = job->runs,
-                                    .failures = job->extra->failures,
-                                    .missed = job->extra->missed,
-                                    .attempt = job_attempt(job),
-                                    .due = trigger.next_due,
-                                    .time = trigger.next_time};
+    struct task_info task = {.name = job->name->bytes,
+                             .name_length = job->name->length,
+                             .kind = trigger.kind ? trigger.kind : task_kind_name(job->kind),
+                             .state = task_state_name(job),
+                             .placement = PLACEMENTS[placement],
+                             .period = job->extra->period,
+                             .calendar = trigger.calendar,
+                             .runs = job->runs,
+                             .failures = job->extra->failures,
+                             .missed = job->extra->missed,
+                             .attempt = job_attempt(job),
+                             .due = trigger.next_due,
+                             .time = trigger.next_time};
     if (job->outcome != OUTCOME_NONE) return task;
     task.has_time = trigger.has_next;
     /* During a run, only the trigger knows. */
@@ -41,12 +41,12 @@ struct task_description task_describe(struct job *job) {
     return task;
 }
 
-const char *task_description_zone(const struct task_description *task) {
+const char *task_info_zone(const struct task_info *task) {
     const struct cron_schedule *calendar = task->calendar;
     return calendar && calendar->zone ? calendar->module->zone_name(calendar->zone) : NULL;
 }
 
-void task_description_push(lua_State *L, const struct task_description *task) {
+void task_info_push(lua_State *L, const struct task_info *task) {
     lua_createtable(L, 0, 12);
     set_bytes(L, "name", task->name, task->name_length);
     set_text(L, "kind", task->kind);
@@ -61,5 +61,5 @@ void task_description_push(lua_State *L, const struct task_description *task) {
     if (task->has_time) set_time(L, "time", task->time);
     if (!task->calendar) return;
     set_text(L, "expression", task->calendar->expression);
-    set_text(L, "tz", task_description_zone(task));
+    set_text(L, "tz", task_info_zone(task));
 }

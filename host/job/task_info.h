@@ -1,12 +1,12 @@
 /* What task:info, the status and `sched check` say of a task. */
-#ifndef HOST_JOB_TASK_DESCRIPTION_H
-#define HOST_JOB_TASK_DESCRIPTION_H
+#ifndef HOST_JOB_TASK_INFO_H
+#define HOST_JOB_TASK_INFO_H
 
 #include "core/calendar/cron_schedule.h"
 #include "host/job/job.h"
 
 /* What does not apply is zero. The pointers last as long as the job. */
-struct task_description {
+struct task_info {
     const char *name;
     size_t name_length;
     const char *kind, *state, *placement;
@@ -20,16 +20,16 @@ struct task_description {
 };
 
 /* Any thread. */
-struct task_description task_describe(struct job *job);
+struct task_info task_info_of(struct job *job);
 const char *task_state_name(const struct job *job);
 
 /* Of a task that has no trigger. */
 const char *task_kind_name(enum lsched_kind kind);
 
 /* NULL if it has none. */
-const char *task_description_zone(const struct task_description *task);
+const char *task_info_zone(const struct task_info *task);
 
 /* Pushes it as task:info does, apart from `last_error`. */
-void task_description_push(lua_State *L, const struct task_description *task);
+void task_info_push(lua_State *L, const struct task_info *task);
 
 #endif
