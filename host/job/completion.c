@@ -1,13 +1,11 @@
 #include "host/job/completion.h"
 
-#include "core/base/nanos.h"
 #include "host/job/dispatcher.h"
 #include "host/job/result.h"
 #include "host/job/timeout.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 
-#include <math.h>
 #include <string.h>
 
 static bool will_retry(const struct job *job) {
@@ -136,13 +134,6 @@ bool completion_review(struct activation *activation, int status) {
 
 /* ---- Ending ---- */
 
-static void plan_retry(struct retry *retry, struct lsched_run *run) {
-    double growth = fmin(pow(retry->factor, retry->attempt++ - 1), (double)LSCHED_NEVER);
-    lsched_nanos delay = nanos_from_seconds(nanos_to_seconds(retry->delay) * growth);
-    run->outcome = LSCHED_RETRY;
-    run->resume_at = nanos_after(lsched_now(run->pool), nanos_min(delay, retry->max_delay));
-}
-
 /* The attempts at one occurrence count as one of the job's `times`. */
 static void count_run(struct run_event *event) {
     static const enum lsched_outcome OUTCOMES[] = {[RUN_SUCCEEDED] = LSCHED_COMPLETED,
@@ -162,7 +153,7 @@ static void count_run(struct run_event *event) {
     atomic_store_explicit(&job->runs, runs, memory_order_release);
     if (event->will_retry) {
         if (job->extra->times) job->extra->times++;
-        plan_retry(&job->options->retry, run);
+        retry_plan(&job->options->retry, run);
         return;
     }
     run->last = event->ends_task || job->kind == LSCHED_ONCE || runs == job->extra->times;

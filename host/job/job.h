@@ -8,6 +8,7 @@
 #include "core/pool/trigger.h"
 #include "host/analysis/grouping.h"
 #include "host/copy/snapshot.h"
+#include "host/job/retry.h"
 #include "host/job/scheduler.h"
 
 struct arena;
@@ -33,13 +34,6 @@ struct parent_captures {
     struct captures captures;
     bool original; /* the parent ran on the snapshot's originals */
     struct pinned_group *pinned_group;
-};
-
-struct retry {
-    uint32_t attempts;
-    _Atomic uint32_t attempt; /* the current or next one, from 1 */
-    lsched_nanos delay, max_delay;
-    double factor;
 };
 
 struct timeout {
