@@ -7,7 +7,8 @@
 bool db_thread_start(struct db_thread *thread) {
     thread->deadline = LSCHED_NEVER;
     thread->connection.options.deadline = &thread->deadline;
-    return thread->started = service_thread_start(&thread->service);
+    thread->started = service_thread_start(&thread->service);
+    return thread->started;
 }
 
 void db_thread_stop(struct db_thread *thread, lsched_nanos grace) {

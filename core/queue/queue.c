@@ -174,9 +174,9 @@ struct queue *queue_open(const struct queue_config *config) {
                                  .max_silence = READER_MAX_SILENCE};
     *queue = (struct queue){
         .writer = {{"sched-queue", run_writer, .context = queue},
-                   {config->driver, .options = writing}},
+                   .connection = {config->driver, .options = writing}},
         .reader = {{"sched-count", run_reader, .context = queue},
-                   {config->driver, .options = reading}},
+                   .connection = {config->driver, .options = reading}},
         .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
         .poller = {config->lease, config->log, config->context, &queue->prefetch,
                    .connection = &queue->writer.connection},

@@ -34,7 +34,8 @@ void snapshot_release_weak(struct snapshot *snapshot) {
 static _Atomic size_t counted_bytes;
 
 size_t snapshot_count(struct snapshot *snapshot) {
-    return counted_bytes += snapshot->counted = snapshot_size(snapshot);
+    snapshot->counted = snapshot_size(snapshot);
+    return atomic_fetch_add(&counted_bytes, snapshot->counted) + snapshot->counted;
 }
 
 static void free_contents(struct snapshot *snapshot) {

@@ -177,7 +177,8 @@ int api_queue(lua_State *L) {
         call_error(call, "%s", queue->label);
 
     open_queues_add(L, queue);
-    if (!(queue->core = queue_open(&config)))
+    queue->core = queue_open(&config);
+    if (!queue->core)
         call_error(call, "there is no thread, descriptor or memory for \"%s\"", queue->label);
     struct request_wait *request_wait = request_wait_begin(call, queue, REQUEST_WRITE, push_queue);
     request_wait->is_opening = true;
