@@ -1,5 +1,5 @@
 /* A script that runs on a thread of its own. */
-#include "core/base/nanos.h"
+#include "core/base/thread.h"
 #include "host/base/interpreter.h"
 #include "host/embed/script.h"
 #include "host/job/host_lifecycle.h"
@@ -118,10 +118,8 @@ lsched_script *lsched_script_start_text(const char *text, const char *name,
 
 bool lsched_script_wait(lsched_script *script, lsched_nanos timeout) {
     lsched_nanos deadline = nanos_after(nanos_now(), timeout);
-    struct timespec until = nanos_to_timespec(deadline);
     pthread_mutex_lock(&script->lock);
-    while (!script->finished && nanos_now() < deadline)
-        pthread_cond_clockwait(&script->finishing, &script->lock, CLOCK_MONOTONIC, &until);
+    while (!script->finished && thread_await(&script->finishing, &script->lock, deadline)) continue;
     bool finished = script->finished;
     pthread_mutex_unlock(&script->lock);
     return finished;

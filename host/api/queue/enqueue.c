@@ -29,7 +29,7 @@ static int push_results(lua_State *L, const struct request *request) {
     return 1;
 }
 
-static int db(struct call call, struct lua_queue *queue, struct write write) {
+static int store(struct call call, struct lua_queue *queue, struct write write) {
     struct request_wait *batch = request_wait_find_batch(call.L, queue);
     struct request_wait *request_wait =
         batch ? batch : request_wait_begin(call, queue, REQUEST_WRITE, push_only_result);
@@ -182,13 +182,13 @@ static int store_recurring(struct call call, struct lua_queue *queue, int name,
     write.statement = SQL_DECLARE;
     if (!write.key) check_only_declaration(call, queue, name, &write);
     if (!write.key) write.key = write.handler;
-    return db(call, queue, write);
+    return store(call, queue, write);
 }
 
 int lua_queue_submit(lua_State *L) {
     struct call call = {L, "queue:submit"};
     struct lua_queue *queue = lua_queue_check(call);
-    return db(call, queue, read_job(call, queue, 2, KEY_ONLY, &(struct enqueue_options){0}));
+    return store(call, queue, read_job(call, queue, 2, KEY_ONLY, &(struct enqueue_options){0}));
 }
 
 int lua_queue_after(lua_State *L) {
@@ -197,7 +197,7 @@ int lua_queue_after(lua_State *L) {
     epoch_micros delay = check_micros(call, 2, "the delay", false);
     struct write write = read_job(call, queue, 3, KEY_ONLY, &(struct enqueue_options){0});
     write.due = delay;
-    return db(call, queue, write);
+    return store(call, queue, write);
 }
 
 int lua_queue_at(lua_State *L) {
@@ -207,7 +207,7 @@ int lua_queue_at(lua_State *L) {
     struct write write = read_job(call, queue, 3, AT_OPTIONS, &options);
     write.timing = DUE_AT;
     write.due = check_time(call, 2, options.tz ? check_zone(call, options.tz) : NULL);
-    return db(call, queue, write);
+    return store(call, queue, write);
 }
 
 static bool is_duration(lua_State *L, int index) {
@@ -269,12 +269,12 @@ int lua_queue_cancel(lua_State *L) {
     lua_settop(L, 2);
     struct write write = read_target(call, SQL_CANCEL_ID, SQL_CANCEL_KEY);
     if (write.key) forget_declaration(queue, write.key);
-    return db(call, queue, write);
+    return store(call, queue, write);
 }
 
 int lua_queue_retry(lua_State *L) {
     struct call call = {L, "queue:retry"};
     struct lua_queue *queue = lua_queue_check(call);
-    if (lua_isnone(L, 2)) return db(call, queue, (struct write){.statement = SQL_REVIVE_ALL});
-    return db(call, queue, read_target(call, SQL_REVIVE_ID, SQL_REVIVE_KEY));
+    if (lua_isnone(L, 2)) return store(call, queue, (struct write){.statement = SQL_REVIVE_ALL});
+    return store(call, queue, read_target(call, SQL_REVIVE_ID, SQL_REVIVE_KEY));
 }
