@@ -209,10 +209,12 @@ static int keep(lua_State *L) {
     return 0;
 }
 
+/* Whether its summary and name are all that `get` and `info` need. */
 static bool fits_on_tombstone(const struct job *job) {
+    const struct job_extra *extra = job->extra;
     return job->base.references == 1 && !job->remembered && job->kind == LSCHED_ONCE &&
-           !job->options && job->outcome != OUTCOME_FAILED && !job->extra->result &&
-           !job->extra->failures;
+           !job->options && job->outcome != OUTCOME_FAILED && !extra->result && !extra->failures &&
+           !extra->last_error && !extra->trigger;
 }
 
 /* Gives the tombstone at `index` a job again, for calls that need one. */
