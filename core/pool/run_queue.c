@@ -71,7 +71,7 @@ void run_queue_retime(struct run_queue *queue, struct task *task, lsched_nanos n
 void run_queue_count_missed(struct run_queue *queue, const struct task *task, uint64_t missed) {
     if (!missed) return;
     queue->missed += missed;
-    if (task->timing->links.missed) *task->timing->links.missed += missed;
+    if (task->timing->links.count_missed) task->timing->links.count_missed(task->data, missed);
 }
 
 /* False if the run is skipped, and the task waits for a later slot. */

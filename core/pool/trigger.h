@@ -86,11 +86,12 @@ static inline void trigger_notify(struct trigger *trigger, enum trigger_change c
     if (trigger && trigger->type->change) trigger->type->change(trigger, change, instant);
 }
 
-/* What only the library adds to a task. Either may be NULL, and both must outlast its release and
- * the call below. */
+/* What only the library adds to a task. Either may be NULL. The trigger must outlast the task's
+ * release and the call below. */
 struct task_links {
-    struct trigger *trigger;  /* the task's kind is then LSCHED_ONCE or LSCHED_RECURRING */
-    _Atomic uint64_t *missed; /* counts its runs that are dropped or folded */
+    struct trigger *trigger; /* the task's kind is then LSCHED_ONCE or LSCHED_RECURRING */
+    /* Hears of runs that are dropped or folded, with the task's data and under its lock. */
+    void (*count_missed)(void *data, uint64_t runs);
 };
 
 /* As lsched_schedule. */

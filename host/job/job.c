@@ -2,6 +2,8 @@
 
 #include "host/base/arena.h"
 #include "host/copy/copy.h"
+#include "host/job/host.h"
+#include "host/job/observer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,8 +73,14 @@ void job_destroy(struct shareable *object) {
     arena_free(job, sizeof *job + job->tail_size);
 }
 
+static void count_missed(void *data, uint64_t runs) {
+    const struct job *job = data;
+    job->extra->missed += runs;
+    if (job->scheduler->run_stats) job->scheduler->host->setup.observer->missed(job, runs);
+}
+
 enum lsched_status job_schedule(struct job *job, const struct lsched_task *task) {
-    struct task_links links = {job->extra->trigger, &job->extra->missed};
+    struct task_links links = {job->extra->trigger, count_missed};
     return task_schedule(job->scheduler->pool, task, links, &job->id);
 }
 

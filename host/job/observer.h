@@ -1,5 +1,5 @@
 /* How the command's status reports follow schedulers and runs, without the runtime knowing them.
- * None of these is called under a lock, and none makes a Lua call. */
+ * None of these makes a Lua call, and only `missed` is called under a lock. */
 #ifndef HOST_JOB_OBSERVER_H
 #define HOST_JOB_OBSERVER_H
 
@@ -19,6 +19,9 @@ struct observer {
 
     /* Any thread. After a reload `successor`, which has not run yet, goes on from `old`. */
     void (*inherit)(const struct job *successor, const struct job *old);
+
+    /* Any thread, under the lock of the job's task. It has dropped or folded that many runs. */
+    void (*missed)(const struct job *job, uint64_t runs);
 };
 
 #endif

@@ -29,6 +29,10 @@ static void note_start(void *data, struct lsched_run *run) {
     trigger_end(fixture->trigger, run, NULL, 0);
 }
 
+static void count_missed(void *data, uint64_t runs) {
+    ((struct fixture *)data)->missed += runs;
+}
+
 static void release(void *data) {
     struct fixture *fixture = data;
     trigger_release(fixture->trigger);
@@ -52,7 +56,7 @@ static void start(struct fixture *fixture, const char *expression, enum lsched_m
     fixture->trigger = calendar_trigger_new(fixture->pool, &config);
 
     struct lsched_task task = {note_start, fixture, release, .kind = LSCHED_RECURRING};
-    struct task_links links = {fixture->trigger, &fixture->missed};
+    struct task_links links = {fixture->trigger, count_missed};
     assert_int_equal(task_schedule(fixture->pool, &task, links, &fixture->id), LSCHED_OK);
 }
 

@@ -50,6 +50,21 @@ describe("missed runs", function()
     assert.equal(7, metrics.sched_missed_total)
   end)
 
+  it("are in a task's metric at once, even if it never runs again", function()
+    local host <close> = hosts.start [[
+      sched.after("1h", print)
+      local pool = sched.new { clock = "virtual" }
+      local rate = pool.every_rate(0, 10, function() pool.sleep(35) end, { name = "rate", missed = "skip" })
+      pool.cron("@hourly", function() end, { name = "cron", tz = "UTC", missed = "skip" })
+      pool.advance(36)
+      rate:cancel()
+      pool.set_time(5.5 * 3600)
+      pool.advance(0)
+    ]]
+    local metrics = host:metrics()
+    assert.same({ 3, 5 }, { of_task(metrics, "missed_total", "rate"), of_task(metrics, "missed_total", "cron") })
+  end)
+
   it("are kept across a reload, and counted once", function()
     local host <close> = hosts.start [[
       sched.every_rate(0, "1ms", function(task)
@@ -66,6 +81,8 @@ describe("missed runs", function()
     host:hear "ready"
     host:hear "loaded"
     host:await(function(status) return status.counts.tasks == 1 end)
-    assert.same({ before, before }, { host:task "tick".missed, host:metrics().sched_missed_total })
+    local metrics = host:metrics()
+    assert.same({ before, before, before },
+      { host:task "tick".missed, metrics.sched_missed_total, of_task(metrics, "missed_total", "tick") })
   end)
 end)

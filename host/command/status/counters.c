@@ -25,7 +25,6 @@ static void merge_name(struct name_counters *into, const struct name_counters *f
                        lsched_nanos shift) {
     counter_add(into->runs, counter_get(from->runs));
     counter_add(into->failures, counter_get(from->failures));
-    counter_add(into->missed, counter_get(from->missed));
     lsched_nanos succeeded = counter_get(from->succeeded);
     if (succeeded && nanos_after(shift, succeeded) > counter_get(into->succeeded))
         counter_set(into->succeeded, nanos_after(shift, succeeded));

@@ -25,7 +25,7 @@ struct counters {
 
     /* For the repeating tasks of each name, by its number in metric_names.h. */
     struct name_counters {
-        _Atomic uint64_t runs, failures, missed;
+        _Atomic uint64_t runs, failures;
         _Atomic lsched_nanos succeeded; /* when a run last did, or 0 */
     } names[MAX_METRIC_NAMES];
 };

@@ -18,13 +18,17 @@ unsigned metric_names_add(const struct text *name) {
     unsigned number = 0, count = name_count;
     while (number < count && strcmp(names[number].label, label) != 0) number++;
     if (number == count && count < MAX_METRIC_NAMES) {
-        names[number] = (struct metric_name){label, nanos_read(CLOCK_REALTIME)};
+        names[number] = (struct metric_name){label, .declared = nanos_read(CLOCK_REALTIME)};
         name_count++;
         label = NULL;
     }
     pthread_mutex_unlock(&lock);
     free(label);
     return number;
+}
+
+void metric_names_count_missed(unsigned number, uint64_t runs) {
+    if (number != NO_METRIC_NAME) names[number].missed += runs;
 }
 
 const struct metric_name *metric_names_list(unsigned *count) {

@@ -9,14 +9,18 @@
 enum { MAX_METRIC_NAMES = 200, NO_METRIC_NAME = MAX_METRIC_NAMES };
 
 struct metric_name {
-    char *label;           /* an excerpt */
-    lsched_nanos declared; /* when it was first seen, since the epoch */
+    char *label;             /* an excerpt */
+    lsched_nanos declared;   /* when it was first seen, since the epoch */
+    _Atomic uint64_t missed; /* runs, which any thread may drop or fold */
 };
 
 /* Adds the name if it is new. Returns its number, or NO_METRIC_NAME if there is no room for it. */
 unsigned metric_names_add(const struct text *name);
 
-/* The first `*count` never change. */
+/* Accepts NO_METRIC_NAME. */
+void metric_names_count_missed(unsigned number, uint64_t runs);
+
+/* The first `*count` keep their labels and places. */
 const struct metric_name *metric_names_list(unsigned *count);
 
 #endif

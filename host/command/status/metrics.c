@@ -63,7 +63,7 @@ static void put_names(FILE *out, const struct counters *counters) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
             const struct name_counters *name = &counters->names[i];
-            uint64_t values[] = {name->runs, name->failures, name->missed,
+            uint64_t values[] = {name->runs, name->failures, names[i].missed,
                                  last_success(name, names[i].declared) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
             put_label(out, "task", names[i].label);

@@ -67,7 +67,7 @@ static void name_metrics(const struct job *job) {
 
 struct observer *monitor_start(const char *script, const char *url) {
     static struct observer observer = {open_run_stats, close_run_stats, name_metrics,
-                                       run_stats_inherit};
+                                       run_stats_inherit, run_stats_count_missed};
     monitor = (struct monitor){.script = script, .url = url, .started = nanos_read(CLOCK_REALTIME)};
     return &observer;
 }

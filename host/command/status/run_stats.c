@@ -87,7 +87,6 @@ static inline struct task_stats *claim(struct run_stats *run_stats, lsched_id id
     counter_set(task->began, began);
     if (is_of(task, id)) return task;
     if (task->has_error) set_error(run_stats, task, NULL, 0);
-    task->missed = 0;
     counter_set(task->recorded, 0);
     counter_set(task->failing, false);
     atomic_store_explicit(&task->id, id, memory_order_release);
@@ -121,10 +120,9 @@ static void remember(struct task_stats *task, lsched_nanos began, lsched_nanos d
     atomic_store_explicit(&task->recorded, recorded, memory_order_release);
 }
 
-static void count_by_name(struct name_counters *name, lsched_nanos ended, enum run_outcome outcome,
-                          uint64_t missed) {
+static void count_by_name(struct name_counters *name, lsched_nanos ended,
+                          enum run_outcome outcome) {
     counter_add(name->runs, 1);
-    if (missed) counter_add(name->missed, missed);
     if (outcome == RUN_FAILED) counter_add(name->failures, 1);
     if (outcome == RUN_SUCCEEDED) counter_set(name->succeeded, ended);
 }
@@ -159,11 +157,8 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     /* One-shots often have a name each, which would use the labels up. */
     if (job->kind != LSCHED_ONCE) {
         if (!counter_get(task->recorded)) task->name = (uint16_t)metric_names_add(job->name);
-        uint64_t missed = job->extra->missed;
         if (task->name != NO_METRIC_NAME)
-            count_by_name(&counters->names[task->name], ended, event->outcome,
-                          missed - task->missed);
-        task->missed = missed;
+            count_by_name(&counters->names[task->name], ended, event->outcome);
     }
     if (!run->last) remember(task, began, duration, !ok);
 }
@@ -189,10 +184,16 @@ void run_stats_inherit(const struct job *successor, const struct job *old) {
     }
     for (unsigned i = 0; i < past.run_count; i++) counter_set(recent->runs[i], past.runs[i]);
     if (successor->kind != LSCHED_ONCE) task->name = (uint16_t)metric_names_add(successor->name);
-    task->missed = old->extra->missed;
     task->recorded = past.run_count;
     task->failing = signbit(past.runs[past.run_count - 1].seconds);
     set_error(run_stats, task, past.error, past.failed_at);
+}
+
+void run_stats_count_missed(const struct job *job, uint64_t runs) {
+    if (job->kind == LSCHED_ONCE) return;
+    const struct task_stats *task = run_stats_find(job->scheduler->run_stats, job->id);
+    metric_names_count_missed(task && task->recorded ? task->name : metric_names_add(job->name),
+                              runs);
 }
 
 /* ---- Reading ---- */

@@ -28,7 +28,6 @@ struct task_stats {
     _Atomic lsched_id id;
     _Atomic lsched_nanos began; /* the run in progress, or NOT_RUNNING */
     _Atomic(struct recent_runs *) recent;
-    uint64_t missed;           /* its job's, when a run last ended */
     _Atomic uint32_t recorded; /* runs in the ring; it wraps from twice RECENT_RUNS to once */
     uint16_t name;             /* its number in metric_names.h, once a run is recorded */
     _Atomic bool failing;      /* its last run failed */
@@ -59,8 +58,9 @@ static inline enum reload_state run_stats_reload_state(const struct run_stats *r
 struct run_stats *run_stats_new(struct scheduler *scheduler);
 void run_stats_free(struct run_stats *run_stats);
 
-/* The observer's `inherit`. */
+/* The observer's `inherit` and `missed`. */
 void run_stats_inherit(const struct job *successor, const struct job *old);
+void run_stats_count_missed(const struct job *job, uint64_t runs);
 
 /* NULL if the task has not begun a run. */
 struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id);
