@@ -207,6 +207,30 @@ TEST(missed_skip_waits_for_the_next_slot) {
     assert_started_at(10, 50, 60);
 }
 
+/* Holding the task makes it late, which nothing else can on the virtual clock. */
+static void start_late(int seconds) {
+    configure(virtual_clock, true);
+    diary = (struct diary){0};
+    struct lsched_task task = {write_diary, .kind = LSCHED_FIXED_RATE, .period = SECONDS(3600),
+                               .missed = LSCHED_MISSED_SKIP, .place = LSCHED_HELD};
+    assert_ok(lsched_schedule(pool, &task, &diary.id));
+    advance_to(seconds);
+    assert_ok(lsched_move(pool, diary.id, LSCHED_HOME));
+    advance_to(3600);
+}
+
+TEST(missed_skip_keeps_a_run_that_is_a_minute_late) {
+    start_late(60);
+    assert_started_at(60, 3600);
+    assert_int_equal(lsched_stats(pool).missed, 0);
+}
+
+TEST(missed_skip_drops_a_run_that_is_over_a_minute_late) {
+    start_late(61);
+    assert_started_at(3600);
+    assert_int_equal(lsched_stats(pool).missed, 1);
+}
+
 TEST(only_a_fixed_rate_can_miss_runs) {
     assert_refused(LSCHED_INVALID, NOW, .task.missed = LSCHED_MISSED_SKIP);
     assert_refused(LSCHED_INVALID, WITH_DELAY(SOON), .task.missed = LSCHED_MISSED_ONCE);
@@ -302,6 +326,8 @@ int main(void) {
         pool_test(missed_all_makes_up_every_run),
         pool_test(missed_once_makes_up_one_run),
         pool_test(missed_skip_waits_for_the_next_slot),
+        pool_test(missed_skip_keeps_a_run_that_is_a_minute_late),
+        pool_test(missed_skip_drops_a_run_that_is_over_a_minute_late),
         pool_test(only_a_fixed_rate_can_miss_runs),
         pool_test(jitter_spreads_the_starts_and_keeps_the_grid),
         pool_test(a_one_shot_is_tried_until_it_stops_asking),
