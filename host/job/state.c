@@ -1,5 +1,6 @@
 #include "host/job/state.h"
 
+#include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 
 struct state *state_of(lua_State *L) {
@@ -17,7 +18,10 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 }
 
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
-    if (state_protect(state, function, argument, 0)) return true;
+    interrupt_postpone(&state->vm);
+    bool succeeded = state_protect(state, function, argument, 0);
+    interrupt_allow(&state->vm);
+    if (succeeded) return true;
     bool is_text = lua_type(state->vm.L, -1) == LUA_TSTRING;
     log_printf(state->vm.setup, LSCHED_LOG_ERROR, NULL, "cannot %s: %s", doing,
                is_text ? lua_tostring(state->vm.L, -1) : luaL_typename(state->vm.L, -1));

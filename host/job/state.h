@@ -47,7 +47,7 @@ static inline struct activation *state_current(const struct state *state) {
  * that stack. After a failure the error is on top, and the caller pops it. */
 bool state_protect(struct state *state, lua_CFunction function, void *argument, int values);
 
-/* As state_protect, and logs a failure as "cannot <doing>". */
+/* As state_protect, but is not interrupted, and logs a failure as "cannot <doing>". */
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing);
 
 #endif

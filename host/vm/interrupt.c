@@ -19,7 +19,17 @@ static struct interruptible *running(struct vm *vm) {
 }
 
 enum interruption interrupt_pending(struct vm *vm) {
-    return *running(vm)->why;
+    const struct interruptible *run = running(vm);
+    return run->postponed ? INTERRUPTION_NONE : *run->why;
+}
+
+void interrupt_postpone(struct vm *vm) {
+    running(vm)->postponed++;
+}
+
+void interrupt_allow(struct vm *vm) {
+    running(vm)->postponed--;
+    interrupt_rearm(vm);
 }
 
 /* ---- Raising ---- */

@@ -36,6 +36,11 @@ static inline bool interrupt_forget_script(struct vm *vm) {
 /* Whether the code that is running in this state has been interrupted, and why. */
 enum interruption interrupt_pending(struct vm *vm);
 
+/* Code between these two, such as a hook, is no part of the script or run that it is called inside,
+ * so their interrupt waits for it. They nest. */
+void interrupt_postpone(struct vm *vm);
+void interrupt_allow(struct vm *vm);
+
 /* Raises if the code running on `L` has been interrupted. For C functions that wait. */
 void interrupt_check(lua_State *L, struct vm *vm);
 

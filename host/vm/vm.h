@@ -16,6 +16,7 @@ struct interruptible {
     _Atomic uint8_t *why;           /* an enum interruption */
     _Atomic(lua_State *) innermost; /* the coroutine that it is in */
     lsched_nanos raised_at;         /* 0 until the interrupt's error has been */
+    _Atomic int postponed;          /* see interrupt_postpone */
 };
 
 /* See interrupt.h. The signal handler reads these. */

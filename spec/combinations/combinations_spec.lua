@@ -8,10 +8,7 @@ local COUNT <const> = tonumber(os.getenv "COMBINATIONS_COUNT" or 40)
 local AT_ONCE <const> = 4
 
 local PLANNED_ERRORS <const> = { "planned", "longer than its timeout", "not enough memory" }
-local SIGNAL_ERRORS <const> = {
-  TERM = { "shut down", "cancelled", "hook failed: interrupted" },
-  HUP = { "hook failed: interrupted" },
-}
+local SIGNAL_ERRORS <const> = { TERM = { "shut down", "cancelled" } }
 
 local function mentions(line, phrases)
   for _, phrase in ipairs(phrases) do

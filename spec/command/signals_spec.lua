@@ -159,6 +159,28 @@ describe("a signal after a hook has resumed a coroutine", function()
   end
 end)
 
+describe("a signal during a hook", function()
+  for name, work in pairs {
+    ["resumes a coroutine"] = "coroutine.wrap(function() end)()",
+    ["waits"] = 'sched.sleep "1ms"',
+    ["runs a program"] = 'assert(os.execute "true")',
+  } do
+    it("that " .. name .. " lets it finish, and then interrupts the script", function()
+      assert.same(clean_exit "finished\ncleaned up\n", run(([[
+        sched.configure { after_run = function()
+          signal()
+          repeat until sched.state() ~= "running"
+          %s
+          print "finished"
+        end }
+        local _ <close> = farewell()
+        sched.submit(function() end)
+        sched.sleep "1h"
+      ]]):format(work), "--grace 1h"))
+    end)
+  end
+end)
+
 describe("a run that a second signal interrupts", function()
   it("is logged, and reaches after_run as cancelled", function()
     local result = run([[
