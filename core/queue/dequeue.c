@@ -10,7 +10,6 @@
 #include "core/queue/packed_strings.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Jobs that are due and cannot be claimed are in somebody else's transaction. */

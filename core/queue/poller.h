@@ -20,7 +20,7 @@ struct poller {
     struct claims undelivered; /* claimed in the open transaction, and not to run */
     lsched_nanos record_at, renew_at, sweep_at, reap_from;
     lsched_nanos backoff, retry_at; /* the first is 0 unless the last poll failed */
-    uint64_t listening;             /* on which of the connection's connections */
+    uint64_t listening;             /* `connections` when it last began to listen */
 
     bool has_changed; /* since the handlers of the stored jobs were last looked at */
     void *unhandled;  /* a tsearch tree of the unknown ones that have been reported */
@@ -44,8 +44,7 @@ __attribute__((format(printf, 3, 4))) void poller_log(const struct poller *polle
 
 /* ---- The steps of a poll. Each begins the transaction if it needs one. ---- */
 
-/* dequeue.c: leaves the new claims with their handlers, or in `undelivered` if they are not to run.
- */
+/* dequeue.c: puts each new claim in its handler's `claimed`, or in `undelivered`. */
 bool dequeue_peek(struct poller *poller);
 bool dequeue_claim(struct poller *poller);
 lsched_nanos dequeue_next(const struct poller *poller);

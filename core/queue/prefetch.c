@@ -36,9 +36,8 @@ static bool is_running_low(const struct handler *handler) {
 }
 
 static void set_state(struct consumer *consumer, enum consumer_state state) {
-    struct handler *handler = consumer->handler;
-    handler->consumers_in[consumer->state]--;
-    handler->consumers_in[consumer->state = state]++;
+    consumer->handler->consumers_in[consumer->state]--;
+    consumer->handler->consumers_in[consumer->state = state]++;
 }
 
 static void finish_claim(struct prefetch *prefetch, struct claim *claim, enum ack ack) {

@@ -73,7 +73,7 @@ struct demand {
     size_t lapsed_out, last_attempts_out;
 };
 
-/* Or finds the one with that name. */
+/* Finds the handler with that name, or adds it. NULL if out of memory. */
 struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name, int64_t attempts);
 bool prefetch_has_consumer(struct prefetch *prefetch, const char *name);
 void prefetch_free(struct prefetch *prefetch);

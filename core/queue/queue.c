@@ -1,4 +1,4 @@
-/* The queue's two threads. */
+/* A queue's two threads: the writer, which also polls for jobs, and the reader. */
 #include "core/queue/queue.h"
 
 #include "core/base/nanos.h"
