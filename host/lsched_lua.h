@@ -107,7 +107,8 @@ enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget);
  * with libev, libuv or poll; do not read or close it. It closes with the state. -1 on failure. */
 int lsched_lua_fd(lua_State *L);
 
-/* What `require "sched"` calls, for package.preload. It takes SIGURG for interrupts. */
+/* What `require "sched"` calls, for package.preload. It takes SIGURG for interrupts, and wraps
+ * the SIGINT handler: if that sets a Lua hook, a job that is running at home is interrupted. */
 int luaopen_sched(lua_State *L);
 
 #pragma GCC visibility pop

@@ -165,9 +165,6 @@ static void end_turn(const struct run_event *event) {
     size_t length = 0;
     const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
     trigger_end(job->extra->trigger, event->run, error, length);
-    /* A trigger can interrupt one run, and leave the task to go on. */
-    if (job->interruption && job->outcome != OUTCOME_CANCELLED)
-        job->interruption = INTERRUPTION_NONE;
 }
 
 void completion_end_run(struct run_event *event) {
@@ -175,7 +172,13 @@ void completion_end_run(struct run_event *event) {
     struct lsched_run *run = event->run;
     count_run(event);
     if (job->extra->trigger) end_turn(event);
-    if (run->last) job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
+    /* A trigger or Ctrl-C can interrupt one run, and leave the task to go on. */
+    if (job->interruption && job->outcome != OUTCOME_CANCELLED)
+        job->interruption = INTERRUPTION_NONE;
+    if (run->last && event->outcome == RUN_INTERRUPTED)
+        job_decide(job, OUTCOME_CANCELLED);
+    else if (run->last)
+        job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
     run_event_ended(job->scheduler->listeners, event);
     if (!run->last) atomic_store_explicit(&job->running_in, NULL, memory_order_release);
 }

@@ -149,7 +149,8 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
     size_t turns = 1;
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         turns += 2 * lsched_home_count(each->pool);
-    for (lsched_nanos due; turns-- > 0 && serve_home(host, limit, &due);)
+    for (lsched_nanos due;
+         turns-- > 0 && !host->root->vm.interrupts.ctrl_c && serve_home(host, limit, &due);)
         if (stop_at != LSCHED_NEVER && nanos_now() >= stop_at) break;
 }
 
@@ -236,8 +237,10 @@ static void cancel_every_task(lua_State *L, struct wait *wait) {
     for (; !lsched_is_idle(scheduler->pool) && !is_late(wait); step_home(wait)) {
         struct job_list jobs = {0};
         lsched_each(scheduler->pool, job_list_add, &jobs);
-        for (size_t i = 0; i < jobs.count; i++)
-            if (!jobs.entries[i].job->interruption) job_cancel(jobs.entries[i].job, true);
+        for (size_t i = 0; i < jobs.count; i++) {
+            struct job *job = jobs.entries[i].job;
+            if (!job->interruption || job->outcome == OUTCOME_NONE) job_cancel(job, true);
+        }
         job_list_free(&jobs);
     }
     job_table_drain(L, wait->state);
@@ -270,7 +273,7 @@ static void block(lua_State *L, struct wait *wait) {
             step_home(wait);
         job_table_drain(L, state);
     } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(&state->vm) &&
-             lua_gethook(L) == hook);
+             lua_gethook(L) == hook && !state->vm.interrupts.ctrl_c);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
         serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);

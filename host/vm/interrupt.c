@@ -133,7 +133,46 @@ static void on_signal(int number) {
     errno = saved;
 }
 
+/* The stock interpreter answers Ctrl-C by setting a hook on the main coroutine, which cannot act on
+ * it until a job at home gives the thread back. */
+static void (*_Atomic interpreter_handler)(int);
+static _Atomic pthread_t interpreter_thread; /* 0 unless it is in a wait */
+
+static void on_ctrl_c(int number) {
+    /* Another thread gets it if that one has signals blocked, as it has while it starts a program.
+     */
+    pthread_t thread = interpreter_thread;
+    if (thread && !pthread_equal(thread, pthread_self()) && pthread_kill(thread, number) == 0)
+        return;
+    struct vm *vm = claimed;
+    lua_Hook before = vm ? lua_gethook(vm->main) : NULL;
+    interpreter_handler(number);
+    if (!vm || lua_gethook(vm->main) == before) return;
+    vm->interrupts.ctrl_c = true;
+    if (!vm->interrupts.run) return;
+    *running(vm)->why = INTERRUPTION_CANCEL;
+    on_signal(number);
+}
+
+/* The interpreter sets its handler again for each chunk. Only the first handler seen is wrapped,
+ * since a later one may itself call ours. */
+static void wrap_ctrl_c(void) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    if (sigismember(&blocked, SIGINT)) return;
+    interpreter_thread = pthread_self();
+    struct sigaction action;
+    sigaction(SIGINT, NULL, &action);
+    void (*handler)(int) = action.sa_handler, (*first)(int) = NULL;
+    if (action.sa_flags & SA_SIGINFO || handler == SIG_DFL || handler == SIG_IGN) return;
+    if (!atomic_compare_exchange_strong(&interpreter_handler, &first, handler) && first != handler)
+        return;
+    action.sa_handler = on_ctrl_c;
+    sigaction(SIGINT, &action, NULL);
+}
+
 void interrupt_claim_thread(struct vm *vm) {
+    if (!vm->owned && !vm->setup->embedded) wrap_ctrl_c();
     vm->interrupts.claimed_before = claimed;
     claimed = vm;
     spinlock_acquire(&vm->interrupts.lock);
@@ -156,6 +195,8 @@ void interrupt_release_thread(struct vm *vm) {
     vm->interrupts.has_thread = false;
     spinlock_release(&vm->interrupts.lock);
     claimed = vm->interrupts.claimed_before;
+    vm->interrupts.ctrl_c = false;
+    if (pthread_equal(interpreter_thread, pthread_self())) interpreter_thread = 0;
 }
 
 /* ---- On the interrupting thread ---- */

@@ -56,6 +56,7 @@ static inline struct interruptible *interrupt_switch(struct vm *vm, struct inter
     struct interruptible *before = atomic_load_explicit(&vm->interrupts.run, memory_order_relaxed);
     atomic_store_explicit(&vm->interrupts.run, run, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
+    if (run && vm->interrupts.ctrl_c) *run->why = INTERRUPTION_CANCEL;
     if (run ? *run->why : vm->interrupts.script_why) interrupt_rearm(vm);
     return before;
 }

@@ -24,7 +24,8 @@ struct interrupts {
     _Atomic(struct interruptible *) run; /* NULL while the script itself runs */
     struct interruptible script;
     _Atomic uint8_t script_why;
-    _Atomic int child; /* the process that os.execute is waiting for */
+    _Atomic bool ctrl_c; /* the script has an error to raise, so no run may keep its thread */
+    _Atomic int child;   /* the process that os.execute is waiting for */
     struct vm *claimed_before;
     struct spinlock lock; /* guards the next two */
     pthread_t thread;

@@ -29,3 +29,43 @@ describe("Ctrl-C in sched.run under the stock interpreter", function()
     print "ok"
   ]], PRESS_CTRL_C))
 end)
+
+describe("Ctrl-C while a job at home computes", function()
+  local function press_during(wait, checks)
+    return launches(([[
+      local closed
+      local function spin()
+        local _ <close> = setmetatable({}, { __close = function() closed = true end })
+        local _ <close> = io.popen "kill -INT $PPID"
+        while true do pcall(sched.now) end
+      end
+      local first, second = sched.submit(spin, { on = "home" }), sched.submit(spin, { on = "home" })
+      raises("interrupted!", function() %s end)
+      assert(closed and first:state() == "cancelled" and second:info().runs == 0)
+      %s
+      assert(sched.submit(function() return 1 end, { on = "home" }):get() == 1)
+      print "ok"
+    ]]):format(wait, checks), [[
+      local result = launch("true", "lua5.4")
+      assert(result.stdout == "ok\n", result.stderr)
+    ]])
+  end
+
+  it("stops sched.run, and cancels every task", press_during("sched.run()", "assert(#sched.tasks() == 0)"))
+
+  it("stops a job whose wait it is running inside", launches([[
+    local outer = sched.submit(function()
+      sched.submit(function()
+        local _ <close> = io.popen "kill -INT $PPID"
+        while true do sched.now() end
+      end, { on = "home" })
+      coroutine.wrap(sched.sleep) "1h"
+    end, { on = "home" })
+    raises("interrupted!", sched.run)
+    print(outer:state())
+  ]], [[assert(launch("true", "lua5.4").stdout == "cancelled\n")]]))
+
+  for _, wait in ipairs { "second:get()", "sched.sleep '1h'", "sched.poll()" } do
+    it("stops that job and " .. wait, press_during(wait, "assert(second:cancel())"))
+  end
+end)
