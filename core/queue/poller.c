@@ -19,7 +19,7 @@
 #define FIRST_BACKOFF (50 * LSCHED_MILLISECOND)
 #define MAX_BACKOFF (2 * LSCHED_SECOND)
 
-enum { RENEWALS_PER_LEASE = 3, MAX_UNHANDLED = 100 };
+enum { MAX_UNHANDLED = 100 };
 
 void poller_log(const struct poller *poller, bool is_warning, const char *format, ...) {
     char message[2 * DB_TEXT_SIZE];
@@ -30,59 +30,10 @@ void poller_log(const struct poller *poller, bool is_warning, const char *format
     poller->log(poller->context, is_warning, message);
 }
 
-static lsched_nanos renewal_interval(const struct poller *poller) {
-    return poller->lease / RENEWALS_PER_LEASE;
-}
-
 void poller_notice_change(struct poller *poller) {
     poller->has_changed = true;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
         handler->needs_peek = true;
-}
-
-/* ---- Renewing ---- */
-
-struct renewal {
-    struct claim **claims;
-    size_t count;
-};
-
-static void bind_renewal(void *context, size_t index, struct datum *arguments) {
-    struct claim *claim = ((struct renewal *)context)->claims[index];
-    claim->lease = LEASE_GONE;
-    arguments[0] = datum_integer(claim->id);
-    arguments[1] = datum_integer(claim->fence);
-}
-
-static void note_renewed(void *context, size_t index, const struct datum *columns) {
-    struct claim *claim = ((struct renewal *)context)->claims[index];
-    claim->lease = columns[0].integer == claim->fence ? LEASE_RENEWED : LEASE_TAKEN;
-}
-
-static bool renew(struct poller *poller, struct renewal *renewal) {
-    renewal->claims = prefetch_list(poller->prefetch, &renewal->count);
-    if (!renewal->claims)
-        return connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY));
-    struct query query = {SQL_RENEW, .bind = bind_renewal, .times = renewal->count,
-                          .on_row = note_renewed, .context = renewal};
-    query.arguments[2] = datum_integer(poller->lease / LSCHED_MICROSECOND);
-    return connection_begin(poller->connection) && connection_run(poller->connection, &query);
-}
-
-/* A job that is gone after its lease ran out has probably been finished by another host. */
-static void conclude_renewal(struct poller *poller, const struct renewal *renewal,
-                             lsched_nanos began) {
-    size_t lost = 0;
-    lsched_nanos now = nanos_now();
-    for (size_t i = 0; i < renewal->count; i++) {
-        enum lease *lease = &renewal->claims[i]->lease;
-        if (*lease == LEASE_GONE && renewal->claims[i]->expires <= now) *lease = LEASE_TAKEN;
-        lost += *lease == LEASE_TAKEN;
-    }
-    if (lost) poller_log(poller, true, "lost its lease on %zu of its jobs to another host", lost);
-    prefetch_extend(poller->prefetch, renewal->claims, renewal->count,
-                    nanos_after(began, poller->lease));
-    poller->renew_at = nanos_after(began, renewal_interval(poller));
 }
 
 /* ---- Sweeping ---- */
@@ -114,7 +65,7 @@ static bool sweep(struct poller *poller, lsched_nanos now) {
     poller->has_changed = false;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
         handler->lapsed.not_before = 0;
-    poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, renewal_interval(poller)));
+    poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
     if (now < poller->reap_from) return true;
 
     struct query reap = {.statement = SQL_REAP};
@@ -159,17 +110,17 @@ static bool transact(struct poller *poller, lsched_nanos now) {
     bool sweeps = poller->demand.has_consumers && now >= poller->sweep_at;
     /* Or claims in doubt would pile up for as long as commits fail. */
     bool claims = !poller->backoff || poller->finished.count < MAX_BATCH;
-    bool written = reconnect(poller) && record(poller) && (!renews || renew(poller, &renewal)) &&
-                   (!sweeps || sweep(poller, now)) && dequeue_peek(poller) &&
-                   (!claims || dequeue_claim(poller));
+    bool written = reconnect(poller) && record(poller) &&
+                   (!renews || lease_renew(poller, &renewal)) && (!sweeps || sweep(poller, now)) &&
+                   dequeue_peek(poller) && (!claims || dequeue_claim(poller));
     bool committed = written && connection_commit(poller->connection);
     if (committed) {
         prefetch_count_missed(poller->prefetch, &poller->finished);
         claims_free(&poller->finished);
         claims_move(&poller->finished, &poller->undelivered);
-        if (renews) conclude_renewal(poller, &renewal, now);
+        if (renews) lease_conclude_renewal(poller, &renewal, now);
         if (!poller->demand.has_claims)
-            poller->renew_at = nanos_after(now, renewal_interval(poller));
+            poller->renew_at = nanos_after(now, lease_renewal_interval(poller));
         prefetch_deliver(poller->prefetch);
     }
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
@@ -185,7 +136,7 @@ static void back_off(struct poller *poller) {
         poller_log(poller, true, "cannot be used, and will be tried again: %s",
                    poller->connection->error);
     poller->backoff = poller->backoff ? nanos_min(2 * poller->backoff, MAX_BACKOFF) : FIRST_BACKOFF;
-    lsched_nanos half = nanos_min(poller->backoff, renewal_interval(poller)) / 2;
+    lsched_nanos half = nanos_min(poller->backoff, lease_renewal_interval(poller)) / 2;
     poller->retry_at = timing_jittered(nanos_now() + half, half, (uintptr_t)poller);
     poller->reap_from = LSCHED_NEVER;
     poller_notice_change(poller);

@@ -49,6 +49,17 @@ bool dequeue_peek(struct poller *poller);
 bool dequeue_claim(struct poller *poller);
 lsched_nanos dequeue_next(const struct poller *poller);
 
+/* lease.c: a renewal starts zeroed, and is concluded once committed. The caller frees `claims`. */
+struct renewal {
+    struct claim **claims;
+    size_t count;
+};
+
+bool lease_renew(struct poller *poller, struct renewal *renewal);
+void lease_conclude_renewal(struct poller *poller, const struct renewal *renewal,
+                            lsched_nanos began);
+lsched_nanos lease_renewal_interval(const struct poller *poller);
+
 /* ack.c */
 bool ack_record(struct poller *poller, const struct claims *claims);
 
