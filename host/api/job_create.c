@@ -57,8 +57,10 @@ static struct job *create(const struct job_request *request, const struct job_sp
     struct job *job = job_new(request->call.L, spec->home->job_table->arena, spec->home,
                               spec->scheduler, name, tail);
     job->kind = (uint8_t)request->kind;
-    job->asked_home = spec->options.on == ON_HOME;
-    if (job->asked_home) job->stage = STAGE_HOME;
+    if (spec->options.on == ON_HOME) {
+        job->asked_home = spec->scheduler->virtual_clock ? ASKED_BY_CLOCK : ASKED_BY_OPTION;
+        job->stage = STAGE_HOME;
+    }
     if (!needs_extra(request, spec)) {
         memcpy(job->tail, values->bytes, tail);
         return job;

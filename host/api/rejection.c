@@ -15,7 +15,7 @@ static int return_handle(lua_State *L, struct wait *wait, bool over) {
 static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *task) {
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
-    job->asked_home = true;
+    job->asked_home = ASKED_BY_REJECTION;
     job->captures.watch = 0;
     if (job->kind != LSCHED_ONCE) job->extra->times = 1;
     if (job->extra->trigger) {

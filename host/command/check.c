@@ -35,12 +35,10 @@ static void push_starts(lua_State *L, const struct task_info *task, int count) {
     luaL_pushresult(&line);
 }
 
-/* As lua/sched/report.lua takes it. Pops the reason. */
+/* As lua/sched/report.lua takes it. */
 static void push_row(lua_State *L, const struct task_info *task, int64_t order, lsched_nanos now,
                      int starts) {
     task_info_push(L, task);
-    lua_insert(L, -2);
-    lua_setfield(L, -2, "reason");
     set_integer(L, "order", order);
     set_duration(L, "now", now);
     if (!task->calendar) return;
@@ -49,16 +47,11 @@ static void push_row(lua_State *L, const struct task_info *task, int64_t order, 
 }
 
 static void push_job_row(lua_State *L, struct job *job) {
-    if (job->asked_home)
-        lua_pushstring(L, job->scheduler->virtual_clock ? "the clock is virtual" : "on = \"home\"");
-    else if (job->stage == STAGE_AWAY)
-        lua_pushliteral(L, "on = \"worker\"");
-    else
-        text_push(L, job->extra->reason);
     struct task_info task = task_info_of(job);
     uint64_t times = job->extra->times;
     push_row(L, &task, (int64_t)(job->id >> 1), lsched_now(job->scheduler->pool),
              times == 1 ? 1 : 2);
+    if (job->stage == STAGE_AWAY) set_text(L, "reason", "on = \"worker\"");
     if (times) set_integer(L, "times", (int64_t)times);
 }
 
@@ -80,8 +73,9 @@ static void push_stored_row(lua_State *L, const char *queue, const struct write 
         task.due = nanos_from_seconds((double)write->due / CIVIL_MICROS);
         task.has_due = true;
     }
-    lua_pushfstring(L, "it is a job for \"%s\" in \"%s\"", write->handler, queue);
     push_row(L, &task, INT64_MAX, 0, 1);
+    lua_pushfstring(L, "it is a job for \"%s\" in \"%s\"", write->handler, queue);
+    lua_setfield(L, -2, "reason");
 }
 
 static void note_request(lua_State *L, const char *queue, const struct request *request) {

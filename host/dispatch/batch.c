@@ -6,6 +6,7 @@
 #include "host/job/activation.h"
 #include "host/job/closure_template.h"
 #include "host/job/job_control.h"
+#include "host/job/job_placement.h"
 #include "host/job/job_table.h"
 #include "host/job/scheduler.h"
 
@@ -171,20 +172,12 @@ static struct text *reason_for(lua_State *L, struct batch *batch, const struct s
     return text_retain(batch->reasons.items[*known - 1]);
 }
 
-/* Takes over the reference. Cannot raise if there is none. */
-static void record_verdict(struct job *job, const struct candidate *verdict, struct text *reason) {
-    atomic_store_explicit(&job->placement, (uint8_t)verdict->placement, memory_order_relaxed);
-    if (!job_has_extra(job)) return;
-    text_release(job->extra->reason);
-    job->extra->reason = reason;
-}
-
 static void explain(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
                     const struct member *member) {
     const struct candidate *verdict = verdict_of(batch, member);
     if (verdict->reason) job_extra(L, member->job);
-    record_verdict(member->job, verdict,
-                   verdict->reason ? reason_for(L, batch, snapshot, verdict) : NULL);
+    job_record_verdict(member->job, verdict,
+                       verdict->reason ? reason_for(L, batch, snapshot, verdict) : NULL);
 }
 
 void batch_explain(lua_State *L, struct batch *batch, int originals) {
@@ -280,7 +273,7 @@ static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
                   const struct member *member, enum stage stage) {
     const struct candidate *verdict = verdict_of(batch, member);
     struct job *job = member->job;
-    if (!verdict->reason) record_verdict(job, verdict, NULL);
+    if (!verdict->reason) job_record_verdict(job, verdict, NULL);
     if (verdict->placement == PLACE_HOME) {
         captures_drop(L, &job->captures);
         if (verdict->watch && !batch->live) give_captures(L, job, snapshot, verdict);

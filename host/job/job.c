@@ -16,6 +16,7 @@ struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
     struct job *job = arena_allocate(arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
     static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1},
+                                     .placement = PLACE_UNDECIDED,
                                      .extra = (struct job_extra *)&NO_EXTRA};
     memcpy(job, &BLANK, sizeof *job);
     job->scheduler = scheduler;

@@ -5,6 +5,7 @@
 #ifndef HOST_JOB_JOB_H
 #define HOST_JOB_JOB_H
 
+#include "core/base/spinlock.h"
 #include "core/pool/trigger.h"
 #include "host/analysis/grouping.h"
 #include "host/copy/snapshot.h"
@@ -22,6 +23,12 @@ enum stage {
     STAGE_EARLY, /* left at the call, since it captures only libraries */
     STAGE_AWAY,
 };
+
+/* What a job's `placement` is until it has a verdict. */
+enum { PLACE_UNDECIDED = PLACE_PINNED + 1 };
+
+/* What keeps a job at home whatever it captures. */
+enum asked_home { ASKED_BY_NOTHING, ASKED_BY_OPTION, ASKED_BY_CLOCK, ASKED_BY_REJECTION };
 
 /* A job's place in a snapshot. */
 struct captures {
@@ -76,7 +83,8 @@ struct job_extra {
     _Atomic(struct watcher *) watchers; /* under the host's lock */
     struct hook_event *hook_event;      /* of its last run, until it ends */
     bool stop_on_error, warned, result_cannot_move;
-    _Atomic bool lost; /* to another task in sched.any, so its interruption is no news */
+    struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
+    _Atomic bool lost;           /* to another task in sched.any, so its interruption is no news */
 };
 
 struct job {
@@ -100,10 +108,14 @@ struct job {
     struct text *name;
     _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
     uint8_t tail_size;
-    bool born_in_job;
+
+    /* Fixed before the core has the job, so any thread may read them. */
+    bool born_in_job : 1;
+    uint8_t asked_home : 2;
+    uint8_t : 0;
 
     /* The home's alone. */
-    bool asked_home : 1, crossed : 1;
+    bool crossed : 1;
     bool anchored : 1;               /* its handle is, and not just weakly */
     bool remembered : 1;             /* shareable_push may find its handle */
     bool borrows : 1;                /* its name and scheduler are not counted; see job_own */

@@ -3,11 +3,12 @@
 #include "host/base/arena.h"
 #include "host/job/closure_template.h"
 #include "host/job/host.h"
-#include "host/job/job.h"
+#include "host/job/job_placement.h"
 #include "host/job/result.h"
 #include "host/job/scheduler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Under malloc, handles stay in address order for the collector only if they are made together,
  * and are too large for glibc to keep apart when they are freed. That nearly doubles the rate. */
@@ -20,7 +21,8 @@ struct handle {
     union {
         uint32_t serial; /* its job's, since slots are used again */
         struct {
-            uint8_t outcome, placement, runs;
+            uint8_t outcome, runs, placement : 4, asked_home : 4;
+            uint8_t reason; /* its index in the job table's plus one, or 0 */
         } summary;
     };
 };
@@ -50,6 +52,7 @@ void job_table_close(struct job_table *job_table) {
         if (job_table->slots.items[i] % SLOT_TAGS == SLOT_KEPT)
             shareable_release(&job_table_job_in(job_table->slots.items[i])->base);
     if (job_table->unfinished) shareable_release(job_table->unfinished);
+    for (int i = 0; i < TOMBSTONE_REASONS; i++) text_release(job_table->reasons[i]);
     free(job_table->slots.items);
     arena_disown(job_table->arena);
     *job_table = (struct job_table){0};
@@ -217,6 +220,27 @@ static bool fits_on_tombstone(const struct job *job) {
            !extra->last_error && !extra->trigger;
 }
 
+/* False if the table has no room for it. */
+static bool number_reason(struct job_table *job_table, struct text *reason, uint8_t *number) {
+    for (int i = 0; i < TOMBSTONE_REASONS; i++) {
+        struct text **known = &job_table->reasons[i];
+        if (!*known) *known = text_retain(reason);
+        *number = (uint8_t)(i + 1);
+        if (strcmp((*known)->bytes, reason->bytes) == 0) return true;
+    }
+    return false;
+}
+
+static bool make_tombstone(struct handle *handle, const struct job *job) {
+    struct handle tombstone = {TOMBSTONE, .summary = {job->outcome, (uint8_t)job->runs,
+                                                      job_placement(job), job->asked_home}};
+    struct text *reason = job->extra->reason;
+    if (reason && !number_reason(job->home->job_table, reason, &tombstone.summary.reason))
+        return false;
+    *handle = tombstone;
+    return true;
+}
+
 /* Gives the tombstone at `index` a job again, for calls that need one. */
 static struct job *restore_job(lua_State *L, struct state *state, int index) {
     struct handle *handle = lua_touserdata(L, index), *finaliser = push_finaliser(L);
@@ -229,6 +253,10 @@ static struct job *restore_job(lua_State *L, struct state *state, int index) {
         job->outcome = handle->summary.outcome;
         job->placement = handle->summary.placement;
         job->runs = handle->summary.runs;
+        job->asked_home = handle->summary.asked_home;
+        if (handle->summary.reason)
+            job_extra(L, job)->reason =
+                text_retain(state->job_table->reasons[handle->summary.reason - 1]);
         job->ended = true;
         lua_getiuservalue(L, index, HANDLE_NAME_OR_FINALISER);
         job->name = text_new(L, -1);
@@ -303,10 +331,7 @@ static void drop_function(lua_State *L) {
 /* Makes the handle on top a tombstone, or gives it a finaliser. False for want of memory. */
 static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
     if (job->anchored) drop_function(L);
-    if (fits_on_tombstone(job)) {
-        *(struct handle *)lua_touserdata(L, -1) = (struct handle){
-            TOMBSTONE, .summary = {job->outcome, job->placement, (uint8_t)job->runs}};
-    } else {
+    if (!fits_on_tombstone(job) || !make_tombstone(lua_touserdata(L, -1), job)) {
         lua_pushvalue(L, -1);
         lua_xmove(L, state->vm.L, 1);
         if (!state_protect(state, keep, job, 1)) {

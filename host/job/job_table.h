@@ -17,6 +17,7 @@
 struct job;
 struct state;
 struct closure_template;
+struct text;
 
 enum {
     HANDLE_CONTENTS = 1,
@@ -30,6 +31,9 @@ enum { SLOT_LIVE, SLOT_KEPT, SLOT_VACANT, SLOT_TAGS = 4 };
 /* Several lists are drained in turn, so that several jobs can be on their way into the cache. They
  * lie a cache line apart, and neighbouring workers add to different ones. */
 enum { ENDED_LISTS = 8, LISTS_PER_WORKER = 4 };
+
+/* A tombstone names its reason in one byte. A job with yet another reason keeps its slot. */
+enum { TOMBSTONE_REASONS = UINT8_MAX };
 
 struct job_table {
     struct handle_owner handle_owner;
@@ -51,6 +55,7 @@ struct job_table {
         char apart[64 - sizeof(void *)];
         _Atomic(struct job *) first;
     } ended[ENDED_LISTS];
+    struct text *reasons[TOMBSTONE_REASONS]; /* filled from the start, and never replaced */
 };
 
 /* `has_arena` if the Lua state allocates from one. */

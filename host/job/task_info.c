@@ -18,8 +18,8 @@ const char *task_kind_name(enum lsched_kind kind) {
 }
 
 struct task_info task_info_of(struct job *job) {
-    static const char *const PLACEMENTS[] = {"home", "any", "pinned"};
-    enum placement placement = job->placement; /* GCC 12 reads an atomic subscript plainly */
+    static const char *const PLACEMENTS[] = {"home", "any", "pinned", "undecided"};
+    uint8_t placement = job_placement(job);
     struct trigger_description trigger = trigger_describe(job->extra->trigger);
     struct task_info task = {.name = job->name->bytes,
                              .name_length = job->name->length,
@@ -34,6 +34,7 @@ struct task_info task_info_of(struct job *job) {
                              .attempt = job_attempt(job),
                              .due = trigger.next_due,
                              .time = trigger.next_time};
+    job_copy_reason(job, placement, task.reason);
     if (job->outcome != OUTCOME_NONE) return task;
     task.has_time = trigger.has_next;
     /* During a run, only the trigger knows. */
@@ -52,6 +53,7 @@ void task_info_push(lua_State *L, const struct task_info *task) {
     set_text(L, "kind", task->kind);
     set_text(L, "state", task->state);
     set_text(L, "placement", task->placement);
+    if (task->reason[0]) set_text(L, "reason", task->reason);
     set_integer(L, "runs", (int64_t)task->runs);
     set_integer(L, "failures", (int64_t)task->failures);
     set_integer(L, "missed", (int64_t)task->missed);

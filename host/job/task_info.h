@@ -3,7 +3,7 @@
 #define HOST_JOB_TASK_INFO_H
 
 #include "core/calendar/cron_schedule.h"
-#include "host/job/job.h"
+#include "host/job/job_placement.h"
 
 /* What does not apply is zero. The pointers last as long as the job. */
 struct task_info {
@@ -17,6 +17,7 @@ struct task_info {
     bool has_due, has_time; /* the next start, on the scheduler's clock and on the wall clock */
     lsched_nanos due;
     epoch_micros time;
+    char reason[REASON_SIZE];
 };
 
 /* Any thread. */

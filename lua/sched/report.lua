@@ -4,7 +4,6 @@
 ---@field now number its scheduler's clock
 ---@field order integer
 ---@field times? integer
----@field reason? string
 ---@field starts? string of a calendar job, with their zone
 
 ---@type sched.Layout

@@ -33,7 +33,8 @@
 ---@field name string
 ---@field kind "after"|"every_rate"|"every_delay"|"at"|"cron"|"handler"
 ---@field state sched.TaskState
----@field placement "any"|"pinned"|"home"
+---@field placement "undecided"|"any"|"pinned"|"home"
+---@field reason? string why it is pinned or at home
 ---@field period? number
 ---@field due? number the next start, on the `sched.now()` clock
 ---@field time? number a calendar job's next start, in epoch seconds

@@ -132,7 +132,7 @@ describe("a task's handle", function()
       pool.advance(4)
       assert.same({
         name = "tick", kind = "every_delay", period = 2, state = "pending", due = 5,
-        runs = 2, failures = 0, missed = 0, attempt = 1, placement = "home",
+        runs = 2, failures = 0, missed = 0, attempt = 1, placement = "home", reason = "the clock is virtual",
       }, task:info())
     end)
 

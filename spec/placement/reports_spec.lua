@@ -29,6 +29,74 @@ describe("sched check", function()
   end)
 end)
 
+describe("a task's placement", function()
+  it("is undecided until it is placed, and for good if it is cancelled first", script.holds_in_both [[
+    local config = { n = 1 }
+    local function read_config() return config.n end
+    local task, cancelled = sched.submit(read_config), sched.submit(read_config)
+    assert(placed(task) == "undecided" and not task:info().reason)
+    cancelled:cancel()
+    sched.run()
+    assert(placed(task) == "any" and not task:info().reason)
+    assert(placed(cancelled) == "undecided" and not cancelled:info().reason)]])
+
+  it("stays between the runs of a periodic reader", script.holds [[
+    local config = { n = 1 }
+    local task = sched.every_delay(0, "1h", function() return config.n end)
+    eventually(function() return task:info().runs == 1 and task:state() == "pending" end)
+    assert(placed(task) == "any")
+    task:cancel()]])
+end)
+
+describe("a task's reason", function()
+  it("says what keeps it from other workers, also once it has ended", script.holds_in_both [[
+    local file, count = io.tmpfile(), 0
+    local function nothing() end
+    local virtual = sched.new { clock = "virtual" }
+    local tasks = {
+      ["^it captures 'file', which is a file"] = sched.submit(function() file:write "x" end),
+      ["^it captures 'count', which changes"] = sched.submit(function() count = count + 1 end),
+      ['^on = "home"$'] = sched.submit(nothing, { on = "home" }),
+      ["group"] = sched.submit(nothing, { group = "g" }),
+      ["^the clock is virtual$"] = virtual.submit(nothing),
+    }
+    virtual.advance(1)
+    sched.run()
+    sched.poll()
+    for pattern, task in pairs(tasks) do
+      assert(task:state() == "done" and task:info().reason:find(pattern), pattern)
+    end]])
+
+  it("tells of a full scheduler", script.holds [[
+    sched.configure { max_pending = 1, on_reject = "caller_runs" }
+    local _ <close> = sched.after("1h", print)
+    assert(sched.submit(function() end):info().reason:find "full")]])
+
+  it("is its own among hundreds of others", script.holds [[
+    local tasks = {}
+    for i = 1, 300 do
+      tasks[i] = sched.submit(load(("local n%d = 0; return function() n%d = n%d + 1 end"):format(i, i, i))())
+    end
+    sched.run()
+    sched.poll()
+    for i, task in ipairs(tasks) do assert(task:info().reason:find("'n" .. i .. "'"), i) end]])
+
+  it("can be read on a worker while its home replaces it", script.holds [[
+    local file, store = io.tmpfile(), sched.shared "store"
+    local task = sched.every_delay(0, "1h", function() file:write "x" end, { times = 2 })
+    eventually(function() return task:info().runs == 1 end)
+    local reader = sched.submit(function()
+      repeat
+        assert(task:info().reason:find "'file'")
+        store:set("reading", true)
+      until task:state() == "done"
+    end, { on = "worker" })
+    eventually(function() return store:get "reading" end)
+    task:trigger()
+    sched.run()
+    reader:get()]])
+end)
+
 describe("a warning", function()
   it("names a job that is held up, the job ahead of it and their variable", function()
     local result = script.passes [[

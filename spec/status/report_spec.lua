@@ -56,6 +56,7 @@ describe("the status", function()
     assert.same({ kind = "cron", expression = "0 * * * *", tz = "Asia/Tokyo" }, status.tasks[4].schedule)
     local later = status.tasks[5]
     assert.same({ { kind = "every_delay", period = 7200 }, "home" }, { later.schedule, later.placement })
+    assert.equal('on = "home"', later.reason)
     assert.near(status.time + later.next_in, later.next, 60)
     assert.is_nil(status.tasks[6].next)
     host:sched("cancel", "--interrupt", "waiting")

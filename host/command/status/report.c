@@ -74,11 +74,12 @@ static json_t *describe_task(const struct task_ref *entry, const struct task_sta
 
     // clang-format off
     json_t *description = json_pack(
-        "{ss so so ss ss sb sb sb so so so so sI sI sI si so so}",
+        "{ss so so ss so ss sb sb sb so so so so sI sI sI si so so}",
         "id", id,
         "name", excerpt(about.name, about.name_length),
         "schedule", describe_schedule(&about),
         "placement", about.placement,
+        "reason", about.reason[0] ? excerpt(about.reason, strlen(about.reason)) : json_null(),
         "state", state_of_task(task),
         "paused", task->view.paused,
         "cancelled", job->outcome == OUTCOME_CANCELLED,

@@ -84,7 +84,7 @@ function strip(runs) {
 }
 
 function taskRows(status, task) {
-  const placement = { any: "any worker", pinned: "pinned", home: "at home" }[task.placement];
+  const placement = { any: "any worker", pinned: "pinned", home: "at home", undecided: "not placed yet" }[task.placement];
   const row = element("tr", "",
     element("td", "", span("name", task.name), span("detail quiet", `${schedule(task.schedule)} · ${placement}`)),
     stateCell(task),
