@@ -82,7 +82,9 @@ struct job_extra {
     struct snapshot *last_error;        /* under the host's lock */
     _Atomic(struct watcher *) watchers; /* under the host's lock */
     struct hook_event *hook_event;      /* of its last run, until it ends */
-    bool stop_on_error, warned, result_cannot_move;
+    uint32_t turns; /* the same for the jobs that a capture makes it take turns with; or 0 */
+    bool holds_immovable;
+    bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
     _Atomic bool lost;           /* to another task in sched.any, so its interruption is no news */
 };

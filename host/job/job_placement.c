@@ -2,16 +2,28 @@
 
 #include <stdio.h>
 
-static void replace_reason(struct job_extra *extra, struct text *reason) {
+/* Every job at home takes turns with every other, but a pinned one only with its group. */
+static uint32_t turns_of(const struct job *job, const struct candidate *verdict) {
+    enum { TURNS_AT_HOME = 1 };
+    if (!verdict->cause || job->asked_home || job->extra->group) return 0;
+    if (verdict->placement == PLACE_PINNED)
+        return verdict->alone ? 0 : TURNS_AT_HOME + 1 + verdict->group;
+    return verdict->reason && verdict->reason != REASON_ASKED ? TURNS_AT_HOME : 0;
+}
+
+static void replace_reason(struct job *job, const struct candidate *verdict, struct text *reason) {
+    struct job_extra *extra = job->extra;
     struct text *old = extra->reason;
     spinlock_acquire(&extra->reason_lock);
     extra->reason = reason;
     spinlock_release(&extra->reason_lock);
     text_release(old);
+    extra->turns = turns_of(job, verdict);
+    extra->holds_immovable = verdict->reason == REASON_IMMOVABLE;
 }
 
 void job_record_verdict(struct job *job, const struct candidate *verdict, struct text *reason) {
-    if (reason || job->extra->reason) replace_reason(job->extra, reason);
+    if (reason || job->extra->reason) replace_reason(job, verdict, reason);
     /* Last, so that whoever sees the placement finds its reason. */
     atomic_store_explicit(&job->placement, (uint8_t)verdict->placement, memory_order_release);
 }

@@ -1,5 +1,6 @@
 #include "host/job/late_warnings.h"
 
+#include "core/base/hash.h"
 #include "core/base/nanos.h"
 #include "host/job/host.h"
 #include "host/job/scheduler.h"
@@ -7,32 +8,84 @@
 
 #define FULL_POOL_WARNING_INTERVAL (60 * LSCHED_SECOND)
 
+enum { MAX_REASONS_TOLD = 64 };
+
 /* ---- Behind other jobs ---- */
+
+struct reasons_told {
+    struct extension base;
+    uint64_t hashes[MAX_REASONS_TOLD];
+};
+
+static const struct extension_type REASONS_TOLD = {.size = sizeof(struct reasons_told)};
+
+/* True once for each reason, until there have been more than anyone would read. */
+static bool is_news(struct host *host, const struct text *reason) {
+    struct reasons_told *told = host_extension(host, &REASONS_TOLD);
+    if (!told) return false;
+    uint64_t hash = hash_bytes(reason->bytes, reason->length);
+    pthread_mutex_lock(&told->base.lock);
+    int i = 0;
+    while (i < MAX_REASONS_TOLD && told->hashes[i] && told->hashes[i] != hash) i++;
+    bool news = i < MAX_REASONS_TOLD && !told->hashes[i];
+    if (news) told->hashes[i] = hash;
+    pthread_mutex_unlock(&told->base.lock);
+    return news;
+}
+
+void recent_runs_clear(struct recent_runs *recent) {
+    for (int i = 0; i < BACKLOGS; i++) text_release(recent->backlogs[i].last_name);
+    *recent = (struct recent_runs){0};
+}
+
+static void note_turn(struct recent_runs *recent, const struct job *job,
+                      const struct lsched_run *run) {
+    struct backlog *backlog = &recent->backlogs[job->extra->turns % BACKLOGS];
+    if (backlog->turns != job->extra->turns || run->due > backlog->last_stop) {
+        text_release(backlog->last_name);
+        *backlog = (struct backlog){job->extra->turns, .since = run->started};
+    }
+    if (recent->last_stop > run->started) backlog->spent += recent->last_stop - run->started;
+    backlog->last_stop = recent->last_stop;
+    backlog->last_id = job->id;
+    if (backlog->spent < HOLD_UP_LIMIT || backlog->last_name == job->name) return;
+    text_release(backlog->last_name);
+    backlog->last_name = text_retain(job->name);
+}
 
 void late_warnings_note_run(const struct state *state, const struct job *job,
                             const struct lsched_run *run) {
     struct recent_runs *recent = state->recent_runs;
     if (run->started - recent->last_stop > PLAINLY_LATE) recent->busy_since = run->started;
-    lsched_nanos now = recent->last_stop = nanos_coarse();
+    recent->last_stop = nanos_coarse();
     recent->last_id = job->id;
-    if (now - run->started < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
-    text_release(recent->slow_job);
-    recent->slow_job = text_retain(job->name);
-    recent->slow_id = job->id;
-    recent->slow_until = now;
+    if (job->extra->turns) note_turn(recent, job, run);
 }
 
-static void check_turn(const struct recent_runs *recent, struct job *job,
+static void check_turn(struct recent_runs *recent, const struct job *job,
                        const struct lsched_run *run) {
-    if (recent->slow_until - run->due < HOLD_UP_LIMIT || recent->slow_id == job->id ||
-        job->extra->warned || !job->extra->reason)
+    const struct job_extra *extra = job->extra;
+    struct backlog *backlog = &recent->backlogs[extra->turns % BACKLOGS];
+    lsched_nanos before_due = run->due > backlog->since ? run->due - backlog->since : 0;
+    if (backlog->turns != extra->turns || backlog->spent - before_due < HOLD_UP_LIMIT ||
+        backlog->last_id == job->id || backlog->told == (uintptr_t)extra->reason)
         return;
-    job->extra->warned = true;
-    log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
-               "was held up for %.1f s behind task \"%s\"; it runs %s because %s",
-               nanos_to_seconds(run->started - run->due), recent->slow_job->bytes,
-               job->placement == PLACE_HOME ? "at home" : "on that worker",
-               job->extra->reason->bytes);
+    backlog->told = (uintptr_t)extra->reason;
+    if (!is_news(job->scheduler->host, extra->reason)) return;
+    /* Another reason must cost another second, or one backlog could fill the log. */
+    backlog->since = run->started;
+    backlog->spent = 0;
+    log_printf(
+        &job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
+        "was held up for %.1f s by jobs such as \"%s\"; it takes turns with them %s because "
+        "%s.\n%s",
+        nanos_to_seconds(run->started - run->due), backlog->last_name->bytes,
+        job->placement == PLACE_HOME ? "at home" : "on one worker", extra->reason->bytes,
+        extra->holds_immovable
+            ? "Give each worker its own with sched.per_worker, or keep it at home and submit "
+              "only the slow call."
+            : "Keep that state in sched.shared, or keep it at home and submit only the slow "
+              "call.");
 }
 
 /* Any idle worker would have taken the job, so if this one was busy all along, so were they. */
@@ -52,12 +105,12 @@ static void check_pool(const struct recent_runs *recent, const struct job *job,
                lsched_get_config(scheduler->pool).workers);
 }
 
-void late_warnings_check_start(const struct state *state, struct job *job,
+void late_warnings_check_start(const struct state *state, const struct job *job,
                                const struct lsched_run *run) {
     if (run->started - run->due < HOLD_UP_LIMIT || job->scheduler->virtual_clock) return;
     if (job->placement == PLACE_ANY)
         check_pool(state->recent_runs, job, run);
-    else
+    else if (job->extra->turns)
         check_turn(state->recent_runs, job, run);
 }
 

@@ -6,14 +6,26 @@
 
 #define HOLD_UP_LIMIT LSCHED_SECOND
 
+/* An unbroken backlog of jobs that take turns because of a capture. */
+struct backlog {
+    uint32_t turns; /* as in those jobs' extras */
+    lsched_nanos since, last_stop;
+    lsched_nanos spent; /* in their runs, so that a busy script does not count */
+    lsched_id last_id;
+    struct text *last_name; /* kept only once `spent` is worth a warning */
+    uintptr_t told;         /* the address of a reason that needs no further look */
+};
+
+enum { BACKLOGS = 16 };
+
 /* Of one state. */
 struct recent_runs {
     lsched_nanos busy_since, last_stop;
     lsched_id last_id;
-    struct text *slow_job; /* the last one that ran for long, and when it stopped */
-    lsched_id slow_id;
-    lsched_nanos slow_until;
+    struct backlog backlogs[BACKLOGS]; /* by `turns` */
 };
+
+void recent_runs_clear(struct recent_runs *recent);
 
 /* Any thread, with or without the host's lock: home may have an earlier deadline, or the script
  * has stopped waiting. */
@@ -23,7 +35,7 @@ void late_warnings_disarm(struct scheduler *scheduler);
 /* After a job has had the state's thread, and before another has it. */
 void late_warnings_note_run(const struct state *state, const struct job *job,
                             const struct lsched_run *run);
-void late_warnings_check_start(const struct state *state, struct job *job,
+void late_warnings_check_start(const struct state *state, const struct job *job,
                                const struct lsched_run *run);
 
 #endif

@@ -83,8 +83,7 @@ void state_close(struct state *state) {
     name_cache_free(state->names);
     snapshot_release_weak(state->activations->hot);
     *state->activations = (struct activations){0};
-    text_release(state->recent_runs->slow_job);
-    *state->recent_runs = (struct recent_runs){0};
+    recent_runs_clear(state->recent_runs);
     state->host->dispatcher->close_state(state->dispatch);
     stdlib_close_streams(&state->vm);
     state->vm.L = state->vm.main = NULL;

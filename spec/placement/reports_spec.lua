@@ -98,7 +98,9 @@ describe("a task's reason", function()
 end)
 
 describe("a warning", function()
-  it("names a job that is held up, the job ahead of it and their variable", function()
+  local function turn_warnings(result) return select(2, result.stderr:gsub("takes turns", "")) end
+
+  it("names a job that is held up, the job ahead of it and their variable #slow", function()
     local result = script.passes [[
       local count = 0
       sched.submit(function() count = count + 1; os.execute "sleep 1.3" end, { name = "slow" })
@@ -106,6 +108,45 @@ describe("a warning", function()
       sched.run()
     ]]
     assert.matches('quick[^\n]*held up[^\n]*"slow"[^\n]*\'count\'', result.stderr)
+  end)
+
+  it("comes once for each capture that short jobs queue for, with the remedy #slow", function()
+    local result = script.passes [[
+      sched.configure { workers = 3 }
+      local count, grouped, file = 0, 0, io.tmpfile()
+      for _ = 1, 24 do
+        for _ = 1, 2 do sched.submit(function() count = count + 1; os.execute "sleep 0.05" end) end
+        sched.submit(function() file:write "x"; os.execute "sleep 0.05" end)
+        sched.submit(function() grouped = grouped + 1; os.execute "sleep 0.05" end, { group = "g" })
+      end
+      sched.run()
+    ]]
+    assert.equal(2, turn_warnings(result), result.stderr)
+    assert.matches("one worker because it captures 'count'[^\n]*\n[^\n]*sched%.shared", result.stderr)
+    assert.matches("at home because it captures 'file'[^\n]*\n[^\n]*sched%.per_worker", result.stderr)
+  end)
+
+  it("comes while the script is live #slow", function()
+    local result = script.passes [[
+      local count, last = 0
+      for _ = 1, 24 do last = sched.submit(function() count = count + 1; os.execute "sleep 0.05" end) end
+      last:get()
+    ]]
+    assert.equal(1, turn_warnings(result), result.stderr)
+    assert.matches("at home because it captures 'count'", result.stderr)
+  end)
+
+  it("blames no capture for a busy script, or for jobs that asked to be at home #slow", function()
+    local result = script.passes [[
+      local count = 0
+      local function add() count = count + 1 end
+      sched.submit(function() add(); os.execute "sleep 1.1" end, { on = "home" })
+      sched.submit(add, { on = "home" })
+      for _ = 1, 3 do sched.submit(add) end
+      os.execute "sleep 1.1"
+      sched.run()
+    ]]
+    assert.equal(0, turn_warnings(result), result.stderr)
   end)
 
   it("names a job that cannot start while the script is busy", function()
