@@ -15,7 +15,7 @@
 static void make_room_for_child(lua_State *L, struct activation *parent, struct job *child) {
     child->born_in_job = true;
     if (child->stage == STAGE_EARLY) return;
-    vector_reserve(L, parent->children, 1);
+    activation_reserve_child(L, parent);
     if (activation_parent_captures(parent).captures.snapshot) {
         struct job_extra *extra = job_extra(L, child);
         extra->parent_captures = allocate(L, sizeof *extra->parent_captures);

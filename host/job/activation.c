@@ -11,6 +11,21 @@ static void forget_children(struct activation *activation) {
         shareable_release(&activation->children.items[--activation->children.count]->base);
 }
 
+void activation_reserve_child(lua_State *L, struct activation *activation) {
+    if (activation->children.count < activation->children.capacity) return;
+    uint32_t pending = 0;
+    for (uint32_t i = 0; i < activation->children.count; i++) {
+        struct job *child = activation->children.items[i];
+        if (child->outcome == OUTCOME_NONE)
+            activation->children.items[pending++] = child;
+        else
+            shareable_release(&child->base);
+    }
+    activation->children.count = pending;
+    /* Room for as many again, which pay for the next pass. */
+    vector_reserve(L, activation->children, pending + 1);
+}
+
 void activation_keep_children(struct activation *activation) {
     activation->children_stay |= activation->children.count > 0;
     forget_children(activation);

@@ -41,6 +41,9 @@ static inline void activation_set_traceback(struct activation *activation, struc
 /* Adds one to the state's spares. */
 void activation_create(lua_State *L, struct state *state);
 
+/* Makes room for one more child, forgetting those that have been cancelled when it is short. */
+void activation_reserve_child(lua_State *L, struct activation *activation);
+
 /* These cannot raise. A coroutine that did not return normally is not `reusable`. */
 void activation_recycle(struct activation *activation, bool reusable);
 void activation_push_thread(lua_State *L, const struct activation *activation);

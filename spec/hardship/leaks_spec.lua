@@ -1,4 +1,4 @@
--- What can be told without measuring the process. spec/bench/memory_growth.lua does that.
+-- Leaks that show in a moment. spec/bench/memory_growth.lua looks for slow ones.
 local script = require "spec.support.script"
 
 local holds, holds_in_both = script.holds, script.holds_in_both
@@ -21,6 +21,26 @@ describe("the script's heap does not grow with", function()
       most = math.max(most, collectgarbage "count")
     end
     assert(most < 2000, most)]])
+end)
+
+describe("a job that schedules and cancels without waiting", function()
+  it("lets the cancelled children go, and still runs the others", holds [[
+    local store = sched.shared "store"
+    local parent = sched.submit(function()
+      local function kilobytes_after(count)
+        for i = 1, count do
+          local child = sched.submit(function() store:incr("sum", i) end)
+          if i % 1000 ~= 0 then child:cancel() end
+        end
+        return tonumber(read "/proc/self/status":match "VmRSS:%s*(%d+)")
+      end
+      local before = kilobytes_after(10000)
+      return kilobytes_after(100000) - before
+    end)
+    sched.run()
+    assert(placed(parent) ~= "home" and store:get "sum" == 5105000)
+    -- A sanitizer holds on to what is freed.
+    assert(os.getenv "SANITIZER" or parent:get() < 8000, parent:get())]])
 end)
 
 describe("a chain of jobs that each return the next", function()
