@@ -51,6 +51,25 @@ static bool needs_plan(const struct job_request *request, struct job_spec *spec)
     return !spec->cached_plan && plan_may_be_libraries_only(L, request->function);
 }
 
+/* The job's template, if it can have one. Sets `plans` if it needs a plan instead. */
+static struct closure_template *template_or_plan(const struct job_request *request,
+                                                 struct job_spec *spec,
+                                                 struct template_values *values, bool *plans) {
+    lua_State *L = request->call.L;
+    if (needs_extra(request, spec) || spec->options.on == ON_WORKER) {
+        *plans = needs_plan(request, spec);
+        return NULL;
+    }
+    struct templates *templates = spec->home->templates;
+    struct closure_template *found = template_find(L, templates, request->function, values);
+    /* A value of its own is no library, so it needs no plan. */
+    if (found && found->own > 0) return found;
+    if ((*plans = needs_plan(request, spec))) return NULL;
+    /* That can run finalisers, which may have freed the template. */
+    if (found) found = template_find(L, templates, request->function, values);
+    return found ? found : template_consider(L, spec->home, request->function, values);
+}
+
 static struct job *create(const struct job_request *request, const struct job_spec *spec,
                           struct text *name, const struct template_values *values) {
     size_t tail = needs_extra(request, spec) ? TAIL_WITH_EXTRA : values->size;
@@ -114,22 +133,10 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
     job_table_push_blank(L, home->job_table);
     int handle = lua_gettop(L);
 
-    bool may_use_template = !needs_extra(request, spec) && spec->options.on != ON_WORKER;
-    struct template_values values;
-    struct closure_template *closure_template =
-        may_use_template ? template_find(L, home->templates, request->function, &values) : NULL;
     bool plans = false;
     spec->cached_plan = NULL;
-    /* A value of its own is no library. Otherwise finalisers may run, so it is found again. */
-    if (!closure_template || closure_template->own == 0) {
-        plans = needs_plan(request, spec);
-        may_use_template &= !plans;
-        closure_template = may_use_template && closure_template
-                               ? template_find(L, home->templates, request->function, &values)
-                               : NULL;
-        if (may_use_template && !closure_template)
-            closure_template = template_consider(L, home, request->function, &values);
-    }
+    struct template_values values;
+    struct closure_template *closure_template = template_or_plan(request, spec, &values, &plans);
     if (!closure_template) values.size = 0;
 
     /* If furnishing the job can run Lua code, that may itself schedule. */
