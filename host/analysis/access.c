@@ -1,196 +1,134 @@
-/* Reading and writing the fields of an object. */
-#include "host/analysis/solver.h"
+#include "host/analysis/access.h"
 
 #include "host/copy/identity.h"
-#include "host/copy/library_catalog.h"
 
-enum { MAX_INDEX_CHAIN = 32 };
+/* ---- Filters ---- */
 
-static void add_value(struct effects *effects, uint32_t point, int index) {
-    add_fact(effects, point, object_of(effects, index));
+static bool may_be_string(enum object_kind kind) {
+    return kind == O_UNKNOWN || kind == O_STRING || kind == O_DATA || kind == O_CONSTANT;
 }
 
-static bool key_is(const struct edge *edge, const char *name) {
-    return slice_is(edge->flow.key, name);
+static void pass_filter(struct solver *solver, const struct operation *filter, uint32_t object) {
+    enum object_kind kind = object_at(solver, object)->kind;
+    bool is_function = kind == O_CLOSURE || kind == O_NESTED || kind == O_BUILTIN;
+    bool may_be_either = kind == O_UNKNOWN || kind == O_OPAQUE || kind == O_INSTANCE;
+    bool is_table = kind == O_TABLE || kind == O_ENV;
+    const bool passes[] = {
+        [ONLY_FUNCTIONS] = is_function || may_be_either,
+        [ONLY_TABLES] = !is_function && kind != O_STRING,
+        [ONLY_STRINGS] = may_be_string(kind),
+        [ALL_BUT_FUNCTIONS] = !is_function,
+        [ALL_BUT_TABLES] = !is_table,
+    };
+    enum filter which = (enum filter)filter->key.point;
+    if (which == ALL_BUT_TABLES && (kind == O_DATA || kind == O_CONSTANT)) object = THE_STRING;
+    if (passes[which]) add_fact(solver, filter->value, object);
 }
 
-static void access_global(struct effects *effects, const struct edge *edge, uint32_t env) {
-    lua_State *L = effects->L;
-    uint32_t name = object_of_variable(effects, identity_of_name(edge->flow.key));
-    object_push(effects, env);
-    enum global_source source = push_global(L, -1, edge->flow.key);
-    if (source != GLOBAL_OWN) object_at(effects, name)->inherited = true;
+uint32_t add_filter(struct solver *solver, uint32_t from, enum filter filter) {
+    uint32_t to = add_point(solver);
+    add_operation(solver, &(struct operation){0}, from,
+                  (struct operation){pass_filter, .value = to, .key.point = filter});
+    return to;
+}
+
+/* ---- Keys ---- */
+
+struct key key_for(struct flow_value value, bool raw) {
+    return (struct key){value.constant.bytes ? KEY_NAME : KEY_ITEM, value.constant, value.point,
+                        raw};
+}
+
+/* Applied to a computed key. Once that can be a string, the access can be to any field. */
+static void widen(struct solver *solver, const struct operation *watch, uint32_t key) {
+    if (!may_be_string(object_at(solver, key)->kind) ||
+        !first_time(solver, MEMO_ONCE, watch->index, 0))
+        return;
+    struct operation access = solver->operations.items[watch->value];
+    struct operation wide = {access.apply, .value = access.value, .key = access.key,
+                             .source = access.source};
+    wide.key.selector = KEY_ANY;
+    add_operation(solver, &access, access.subject, wide);
+}
+
+void add_access(struct solver *solver, const struct operation *cause, uint32_t table,
+                struct operation access) {
+    uint32_t index = solver->operations.count;
+    add_operation(solver, cause, table, access);
+    if (table && access.key.selector == KEY_ITEM)
+        add_operation(solver, cause, access.key.point, (struct operation){widen, .value = index});
+}
+
+/* ---- Tables ---- */
+
+uint32_t slot_of(struct solver *solver, uint32_t table, enum selector selector, struct slice name) {
+    uint64_t key = selector == KEY_NAME && name.bytes ? identity_of_name(name) : selector;
+    uint32_t *slot = remembered(solver, MEMO_SLOT, table, key);
+    return *slot ? *slot : (*slot = add_point(solver));
+}
+
+uint32_t plain_slot(struct solver *solver, uint32_t table, enum selector selector) {
+    return slot_of(solver, table, selector, (struct slice){0});
+}
+
+void add_reader(struct solver *solver, const struct operation *operation, uint32_t table,
+                unsigned flags) {
+    struct object *object = object_at(solver, table);
+    object->flags |= operation->value == COPIED ? flags : flags | IS_USED;
+    object->readers =
+        vector_push(solver->L, solver->readers, (struct link){operation->index, object->readers});
+}
+
+void set_flag(struct solver *solver, uint32_t table, enum object_flag flag) {
+    struct object *object = object_at(solver, table);
+    if (object->flags & flag) return;
+    object->flags |= flag;
+    for (uint32_t at = object->readers; at; at = solver->readers.items[at].next)
+        reapply(solver, solver->readers.items[at].item, table);
+}
+
+int pop_type_of_field(lua_State *L, struct slice name) {
+    int top = lua_gettop(L);
+    lua_pushlstring(L, name.bytes, name.length);
+    int type = lua_istable(L, top) ? lua_rawget(L, top) : LUA_TNIL;
+    if (lua_iscfunction(L, -1)) type = LUA_TNONE;
+    lua_settop(L, top - 1);
+    return type;
+}
+
+/* ---- Globals ---- */
+
+static uint32_t global_named(struct solver *solver, struct slice name) {
+    return object_of_variable(solver, identity_of_name(name));
+}
+
+void access_global(struct solver *solver, const struct operation *access, uint32_t env) {
+    uint32_t variable = global_named(solver, access->key.name);
+    object_push(solver, env);
+    enum global_source source = push_global(solver->L, -1, access->key.name);
+    uint32_t value = object_of(solver);
+    lua_pop(solver->L, 1);
+    if (source != GLOBAL_OWN) object_at(solver, variable)->flags |= IS_TIED;
     /* With strict globals, a misspelt name must raise and not be nil. */
-    if (source == GLOBAL_REFUSED) judge_unit(effects, edge->unit, BUILTIN_AT_HOME);
-    if (edge->flow.use == FLOW_STORE) {
-        object_at(effects, name)->marks |= MARK_CHANGING;
+    if (source == GLOBAL_REFUSED)
+        verdict_obstruct(solver, &root_of(solver, access->unit)->verdict, OBSTACLE_CALL,
+                         "the metatable of its globals");
+    if (access->apply == store_into) {
+        variable_assign(solver, variable, access->value);
     } else {
-        add_value(effects, edge->flow.to, -1);
-        add_doubt(effects, (struct doubt){.holder = name, .point = edge->flow.to});
+        add_fact(solver, access->value, value);
+        variable_read(solver, variable, access->value);
     }
-    lua_pop(L, 2);
 }
 
-/* Sends on what the edge can find in the table on top. False if it might find nothing. */
-static bool read_own_fields(struct effects *effects, const struct edge *edge, uint32_t table) {
-    lua_State *L = effects->L;
-    struct flow_edge flow = edge->flow;
-    add_doubt(effects, (struct doubt){.holder = table, .point = flow.to});
-    if (flow.use == FLOW_FIELD) {
-        lua_pushlstring(L, flow.key.bytes, flow.key.length);
-        int type = lua_rawget(L, -2);
-        const struct object *object = object_at(effects, table);
-        if (object->library && !is_object(type) && !unit_at(effects, edge->unit)->trusted &&
-            (type == LUA_TNIL || object->builtin != BUILTIN_READS))
-            effects->summary.reads_setting = true;
-        add_value(effects, flow.to, -1);
-        lua_pop(L, 1);
-        return type != LUA_TNIL;
-    }
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
-        if (flow.use != FLOW_ITEM || lua_type(L, -2) != LUA_TSTRING)
-            add_value(effects, flow.to, flow.use == FLOW_KEYS ? -2 : -1);
-    return false;
-}
-
-static bool is_own_index(lua_State *L) {
-    lua_pushliteral(L, "__index");
-    lua_rawget(L, -2);
-    bool same = lua_rawequal(L, -1, -2);
-    lua_pop(L, 1);
-    return same;
-}
-
-/* The table is on top. */
-static void write_own_field(struct effects *effects, const struct edge *edge, uint32_t table) {
-    struct object *object = object_at(effects, table);
-    if (object->library && unit_at(effects, edge->unit)->trusted) return;
-    /* Many a constructor says `self.__index = self` each time, to no effect after the first. */
-    if (!object->library && key_is(edge, "__index") && is_own_index(effects->L))
-        object_escape(effects, table, edge->unit);
-    else
-        object->marks |= MARK_CHANGING;
-}
-
-/* The object that handles an event for the table on top, or 0. */
-static uint32_t handler_of(struct effects *effects, uint32_t table, const char *event) {
-    lua_State *L = effects->L;
-    if (!lua_getmetatable(L, -1)) return 0;
-    /* If a job changes the metatable, anything may come to be done with the table. */
-    add_doubt(effects, (struct doubt){.holder = object_of(effects, -1), .object = table});
-    lua_pushstring(L, event);
-    lua_rawget(L, -2);
-    uint32_t handler = object_of(effects, -1);
-    lua_pop(L, 2);
-    return handler;
-}
-
-static void access_table(struct effects *effects, const struct edge *edge, uint32_t table) {
-    enum flow_use use = edge->flow.use;
-    for (int step = 0; table && step < MAX_INDEX_CHAIN; step++) {
-        bool finished = use == FLOW_VALUES || use == FLOW_KEYS;
-        object_push(effects, table);
-        if (use != FLOW_STORE)
-            finished |= read_own_fields(effects, edge, table);
-        else
-            write_own_field(effects, edge, table);
-        uint32_t handler = handler_of(effects, table, use == FLOW_STORE ? "__newindex" : "__index");
-        lua_pop(effects->L, 1);
-        if (finished || !handler) return;
-
-        if (object_at(effects, handler)->kind != O_TABLE) {
-            call_metamethod(effects, handler, table);
-            table = 0;
-        } else {
-            table = handler;
-        }
-    }
-    if (table) object_escape(effects, table, edge->unit);
-    if (use != FLOW_STORE) add_fact(effects, edge->flow.to, THE_UNKNOWN);
-}
-
-/* The rest of `package` leads to every module, and so to every global. */
-static bool reaches_modules(const struct object *object, const struct edge *edge) {
-    return object->builtin == BUILTIN_REACHES_ANYTHING && !key_is(edge, "config") &&
-           !key_is(edge, "path") && !key_is(edge, "cpath") && !key_is(edge, "searchpath");
-}
-
-/* ---- New tables. A slot is a point for what has been put into one. ---- */
-
-#define KEY(text)                                                                                  \
-    { (text), sizeof(text) - 1 }
-static const struct slice ITEMS = KEY("<items>"), EVERYTHING = KEY("<everything>"),
-                          INHERITED = KEY("<inherited>");
-
-static uint32_t slot_of(struct effects *effects, uint32_t table, struct slice key) {
-    uint32_t *slot = map_slot(effects->L, &effects->slots, hash_pair(table, identity_of_name(key)));
-    return *slot ? *slot : (*slot = add_point(effects));
-}
-
-void access_inherit(struct effects *effects, uint32_t unit, uint32_t table, uint32_t metatable) {
-    uint32_t index = add_point(effects);
-    add_flow_edge(effects, unit, (struct flow_edge){FLOW_FIELD, metatable, index, KEY("__index")});
-    add_flow_edge(effects, unit, (struct flow_edge){FLOW_PUT, table, index, INHERITED});
-}
-
-/* Only methods are inherited here, because a default is often shadowed before it is changed. */
-static void find_method(struct effects *effects, uint32_t unit, uint32_t table, struct slice key) {
-    uint32_t slot = slot_of(effects, table, key), inherited = slot_of(effects, table, INHERITED);
-    if (!map_add(effects->L, &effects->slots, key_of_indexes(slot, FLOW_FUNCTION))) return;
-    uint32_t found = add_point(effects);
-    add_edge(effects, unit, FLOW_FUNCTION, found, slot);
-    add_flow_edge(effects, unit, (struct flow_edge){FLOW_FIELD, inherited, found, key});
-}
-
-static void access_new_table(struct effects *effects, const struct edge *edge, uint32_t table) {
-    struct flow_edge flow = edge->flow;
-    if (flow.use == FLOW_STORE || flow.use == FLOW_KEYS) return;
-    if (flow.use == FLOW_PUT) {
-        struct slice key = flow.key.bytes ? flow.key : ITEMS;
-        add_edge(effects, edge->unit, FLOW_COPY, flow.to, slot_of(effects, table, key));
-        if (key.bytes != INHERITED.bytes)
-            add_edge(effects, edge->unit, FLOW_COPY, flow.to, slot_of(effects, table, EVERYTHING));
+void access_globals(struct solver *solver, const struct operation *access) {
+    bool stores = access->apply == store_into;
+    if (access->key.selector == KEY_METATABLE && !stores) return;
+    if (access->key.selector != KEY_NAME) {
+        keep_home(solver, access->unit, OBSTACLE_UNKNOWN_REACH, LUA_GNAME);
         return;
     }
-    struct slice key = flow.use == FLOW_FIELD  ? flow.key
-                       : flow.use == FLOW_ITEM ? ITEMS
-                                               : EVERYTHING;
-    add_edge(effects, edge->unit, FLOW_COPY, slot_of(effects, table, key), flow.to);
-    if (flow.use == FLOW_FIELD) find_method(effects, edge->unit, table, key);
-}
-
-/* ---- Any object ---- */
-
-/* A worker would change a copy, which nobody else who asks for that result would see. */
-static void change_result(struct effects *effects, struct unit *unit) {
-    if (unit->trusted) return;
-    unit->marks |= MARK_IMMOVABLE;
-    unit->obstacle = OBSTACLE_RESULT;
-    effects->summary.changes_result = true;
-}
-
-void access_object(struct effects *effects, const struct edge *edge, uint32_t object) {
-    enum object_kind kind = object_at(effects, object)->kind;
-    if (kind == O_NEW) {
-        access_new_table(effects, edge, object);
-    } else if (edge->flow.use == FLOW_PUT) {
-        return;
-    } else if (kind == O_TABLE) {
-        if (reaches_modules(object_at(effects, object), edge))
-            judge_unit(effects, edge->unit, BUILTIN_REACHES_ANYTHING);
-        access_table(effects, edge, object);
-    } else if (kind == O_ENV) {
-        access_global(effects, edge, object);
-    } else if (edge->flow.use == FLOW_STORE) {
-        if (kind == O_CONSTANT) object_at(effects, object)->marks |= MARK_CHANGING;
-        if (kind == O_RESULT) change_result(effects, unit_at(effects, edge->unit));
-    } else if (kind == O_TASK && edge->flow.use == FLOW_FIELD) {
-        if (key_is(edge, "get") || key_is(edge, "wait"))
-            unit_at(effects, edge->unit)->marks |= MARK_WAITS;
-        add_fact(effects, edge->flow.to, key_is(edge, "get") ? THE_GET : THE_READER);
-    } else {
-        if (kind == O_CONSTANT || kind == O_RESULT) add_fact(effects, edge->flow.to, object);
-        if (kind == O_TASK || kind == O_OPAQUE) object_escape(effects, object, edge->unit);
-        add_fact(effects, edge->flow.to, THE_UNKNOWN);
-    }
+    uint32_t variable = global_named(solver, access->key.name);
+    object_at(solver, variable)->flags |= IS_TIED;
+    (stores ? variable_assign : variable_read)(solver, variable, access->value);
 }

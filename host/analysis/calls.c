@@ -1,288 +1,304 @@
-/* Where the arguments and results of a call go, for each thing that may be called. */
+/* Calls of Lua functions, and the units and roots that they run in. */
 #include "host/analysis/solver.h"
 
-#include "host/copy/required_modules.h"
+#include "host/copy/identity.h"
 
-static uint32_t argument(const struct effects *effects, const struct site *site, uint32_t n) {
-    return unit_at(effects, site->unit)->base +
-           (n < site->count ? site->arguments[n].point : FLOW_NOTHING);
+enum {
+    /* Past either of these, the calls of a function share one unit. */
+    MAX_UNIT_DEPTH = 12,
+    POINT_BUDGET = 200 * 1000,
+    /* pcall can call pcall, and __call can be a table with a __call. */
+    MAX_OPERATION_DEPTH = 10,
+};
+
+static apply_fn call_object;
+
+void add_call(struct solver *solver, const struct operation *cause, uint32_t callee,
+              struct flow_list arguments, struct flow_list results) {
+    add_operation(solver, cause, callee,
+                  (struct operation){call_object, .arguments = arguments, .results = results});
 }
 
-static struct slice constant_argument(const struct site *site, uint32_t n) {
-    return n < site->count ? site->arguments[n].constant : (struct slice){0};
+static const struct code *code_of_object(struct solver *solver, uint32_t closure) {
+    object_push(solver, closure);
+    uint32_t cached = code_cache_find(solver->L, &solver->codes, -1);
+    lua_pop(solver->L, 1);
+    return solver->codes.codes.items[cached];
 }
 
-static void use_argument(struct effects *effects, const struct site *site, uint32_t n,
-                         enum flow_use use, uint32_t to) {
-    add_edge(effects, site->unit, use, argument(effects, site, n), to);
+/* ---- Roots ---- */
+
+static struct flow_list arguments_for(struct solver *solver, enum role role) {
+    if (role == ROLE_ESCAPED) return list_of_all(UNKNOWNS);
+    if (role == ROLE_MODULE) return list_of_all(STRINGS);
+    if (role == ROLE_RESOURCE) return list_of_all(NOWHERE);
+    uint32_t other = role == ROLE_HOOK ? point_with(solver, THE_UNKNOWN) : NOWHERE;
+    add_copy(solver, ALL_ERRORS, other);
+    return list_prepend(solver, point_with(solver, ANY_TASK), list_of_all(other));
 }
 
-static void escape_arguments(struct effects *effects, const struct site *site, uint32_t first) {
-    for (uint32_t n = first; n < site->count; n++) use_argument(effects, site, n, FLOW_ESCAPE, 0);
-}
-
-/* A point whose every object escapes. */
-static uint32_t new_drain(struct effects *effects, uint32_t unit) {
-    uint32_t point = add_point(effects);
-    add_edge(effects, unit, FLOW_ESCAPE, point, 0);
-    return point;
-}
-
-static void escape_items(struct effects *effects, const struct site *site, uint32_t n) {
-    use_argument(effects, site, n, FLOW_ITEM, new_drain(effects, site->unit));
-}
-
-static void return_unknown(struct effects *effects, const struct site *site) {
-    for (int n = 0; n < FLOW_RESULTS; n++) add_fact(effects, site->results[n], THE_UNKNOWN);
-}
-
-/* ---- Lua functions ---- */
-
-/* Its points are ours, not the unit's own. */
-static struct flow_function enter(struct effects *effects, uint32_t index) {
-    if (object_at(effects, index)->kind == O_CLOSURE && !object_at(effects, index)->active) {
-        object_at(effects, index)->active = true;
-        object_push(effects, index);
-        uint32_t unit = activate(effects, -1);
-        object_at(effects, index)->unit = unit;
-        lua_pop(effects->L, 1);
+/* Where what it returns and raises goes. */
+static void connect_outcome(struct solver *solver, const struct root *root) {
+    if (root->role == ROLE_ESCAPED) {
+        list_connect(solver, root->returns, list_of_all(ESCAPED));
+        add_copy(solver, root->errors, ESCAPED);
+        add_copy(solver, root->yielded, ESCAPED);
+        add_copy(solver, UNKNOWNS, root->resumed);
     }
-    const struct object *object = object_at(effects, index);
-    const struct unit *unit = unit_at(effects, object->unit);
-    struct flow_function function = unit->code->flow.functions.items[object->function];
-    function.first_parameter += unit->base;
-    function.returns += unit->base;
-    return function;
+    if (root->role == ROLE_EXPORTED_JOB) add_copy(solver, root->errors, COPIED);
+    if (root->role == ROLE_EXPORTED_JOB || root->role == ROLE_RESOURCE)
+        list_connect(solver, root->returns, list_of_all(COPIED));
+    if (root->role > ROLE_PERIODIC_JOB) return;
+    add_copy(solver, root->errors, ALL_ERRORS);
+    add_copy(solver, root->errors, point_for_reading(solver, root->unit)); /* to describe it */
+    if (root->role != ROLE_PERIODIC_JOB)
+        list_connect(solver, root->returns, list_of_all(ALL_RETURNS));
 }
 
-void call_from_anywhere(struct effects *effects, uint32_t index) {
-    struct flow_function function = enter(effects, index);
-    if (!map_add(effects->L, &effects->bound_sites, key_of_indexes(0, function.returns))) return;
-    for (uint32_t n = 0; n < function.parameters; n++)
-        add_fact(effects, function.first_parameter + n, THE_UNKNOWN);
-    for (uint32_t n = 0; n < FLOW_RESULTS; n++)
-        add_edge(effects, object_at(effects, index)->unit, FLOW_ESCAPE, function.returns + n, 0);
+static uint32_t add_root(struct solver *solver, enum role role) {
+    struct root root = {role, .callees = add_point(solver), .returns.rest = add_point(solver)};
+    root.unit = vector_push(solver->L, solver->units, (struct unit){.root = solver->roots.count});
+    root.errors = add_point(solver);
+    root.yielded = add_point(solver);
+    root.resumed = add_point(solver);
+    for (int n = 0; n < FLOW_SPREAD; n++)
+        root.returns = list_prepend(solver, add_point(solver), root.returns);
+    uint32_t index = vector_push(solver->L, solver->roots, root);
+    if (role == ROLE_SHARED) return index;
+    struct operation cause = outside(root.unit);
+    add_call(solver, &cause, root.callees, arguments_for(solver, role), root.returns);
+    connect_outcome(solver, &root);
+    return index;
 }
 
-void call_metamethod(struct effects *effects, uint32_t index, uint32_t table) {
-    object_escape(effects, table, NO_UNIT);
-    if (object_at(effects, index)->kind != O_CLOSURE) return;
-    call_from_anywhere(effects, index);
-    struct flow_function function = enter(effects, index);
-    if (function.parameters > 0) add_fact(effects, function.first_parameter, table);
-}
-
-/* The site's arguments go to the parameters from `first` on. */
-static void call_function(struct effects *effects, uint32_t site_index, uint32_t callee,
-                          uint32_t first) {
-    struct flow_function function = enter(effects, callee);
-    if (!map_add(effects->L, &effects->bound_sites,
-                 key_of_indexes(site_index + 1, function.returns + first)))
-        return;
-    struct site site = effects->sites.items[site_index];
-    for (uint32_t n = 0; first + n < function.parameters; n++) {
-        uint32_t parameter = function.first_parameter + first + n;
-        use_argument(effects, &site, n, FLOW_COPY, parameter);
-        /* The last argument may have been a call, with more results than we follow. */
-        if (n >= site.count) add_fact(effects, parameter, THE_UNKNOWN);
+/* Closures of one code are judged together, which keeps the cost linear. */
+uint32_t root_for(struct solver *solver, enum role role, uint32_t callee) {
+    bool is_closure = object_at(solver, callee)->kind == O_CLOSURE;
+    uint64_t key = is_closure ? key_of_pointer(code_of_object(solver, callee)) : callee;
+    uint32_t root = *remembered(solver, MEMO_ROOT, key, role);
+    if (!root) {
+        root = add_root(solver, role);
+        *remembered(solver, MEMO_ROOT, key, role) = root;
     }
-    for (int n = 0; n < FLOW_RESULTS; n++)
-        add_edge(effects, site.unit, FLOW_COPY, function.returns + n, site.results[n]);
-
-    /* A library's hidden state differs from one Lua state to the next, so it proves nothing. */
-    bool trusted = unit_at(effects, object_at(effects, callee)->unit)->trusted;
-    escape_arguments(effects, &site, trusted ? 0 : function.parameters);
-    if (trusted) return_unknown(effects, &site);
+    add_fact(solver, solver->roots.items[root].callees, callee);
+    return root;
 }
 
-/* The arguments escape besides. They are not followed into a library, where all its classes share
- * one constructor, and what any of them did would count against all. */
-static void call_table(struct effects *effects, uint32_t site, uint32_t table) {
-    object_push(effects, table);
-    if (luaL_getmetafield(effects->L, -1, "__call") != LUA_TNIL) {
-        uint32_t handler = object_of(effects, -1);
-        call_metamethod(effects, handler, table);
-        struct object object = *object_at(effects, handler);
-        if (object.kind == O_CLOSURE && !unit_at(effects, object.unit)->trusted)
-            call_function(effects, site, handler, 1);
-        lua_pop(effects->L, 1);
+void connect_roots(struct solver *solver, uint32_t caller, uint32_t callee) {
+    const struct root *up = root_of(solver, caller), *down = root_of(solver, callee);
+    add_copy(solver, down->errors, up->errors);
+    add_copy(solver, down->yielded, up->yielded);
+    add_copy(solver, up->resumed, down->resumed);
+}
+
+/* ---- Units ---- */
+
+static uint32_t add_unit(struct solver *solver, const struct code *code, uint32_t caller) {
+    struct unit unit = {code,
+                        .points = solver->points.count,
+                        .values = solver->values.count,
+                        .closures = solver->points.count,
+                        .root = unit_at(solver, caller)->root,
+                        .caller = caller,
+                        .depth = unit_at(solver, caller)->depth + 1};
+    for (uint32_t i = 0; i < code->flow.points; i++) add_point(solver);
+    for (uint32_t i = 0; i < code->flow.values.count; i++) {
+        struct flow_value value = code->flow.values.items[i];
+        value.point = unit_point(&unit, value.point);
+        vector_push(solver->L, solver->values, value);
     }
-    lua_pop(effects->L, 1);
+    return vector_push(solver->L, solver->units, unit);
 }
 
-/* ---- Builtins ---- */
-
-void judge_call(struct effects *effects, enum builtin builtin, uint16_t *marks, uint8_t *obstacle) {
-    if (builtin == BUILTIN_WAITS) *marks |= MARK_WAITS;
-    if (builtin != BUILTIN_AT_HOME && builtin != BUILTIN_REACHES_ANYTHING) return;
-    *marks |= MARK_IMMOVABLE;
-    *obstacle = builtin == BUILTIN_AT_HOME ? OBSTACLE_CALL : OBSTACLE_UNKNOWN_REACH;
-    if (builtin == BUILTIN_REACHES_ANYTHING) effects->summary.reaches_anything = true;
+/* A recursive call goes back to the unit that it is within. */
+static uint32_t unit_for(struct solver *solver, const struct operation *call, uint32_t closure) {
+    const struct code *code = code_of_object(solver, closure);
+    for (uint32_t unit = call->unit; unit; unit = unit_at(solver, unit)->caller)
+        if (unit_at(solver, unit)->code == code) return unit;
+    uint32_t *known = remembered(solver, MEMO_UNIT, call->index, key_of_pointer(code));
+    uint32_t depth = unit_at(solver, call->unit)->depth;
+    if (*known) return *known;
+    if (depth == 0 || (depth < MAX_UNIT_DEPTH && solver->points.count < POINT_BUDGET))
+        return *known = add_unit(solver, code, call->unit);
+    uint32_t root = root_for(solver, ROLE_SHARED, closure);
+    known = remembered(solver, MEMO_UNIT, 0, key_of_pointer(code));
+    return *known ? *known : (*known = add_unit(solver, code, solver->roots.items[root].unit));
 }
 
-void judge_unit(struct effects *effects, uint32_t index, enum builtin builtin) {
-    struct unit *unit = unit_at(effects, index);
-    if (!unit->trusted) judge_call(effects, builtin, &unit->marks, &unit->obstacle);
+static void add_block(struct solver *solver, uint32_t unit, uint32_t block);
+
+static void open_block(struct solver *solver, const struct operation *guard, uint32_t object) {
+    (void)object;
+    add_block(solver, guard->unit, guard->value);
 }
 
-/* pcall(f, ...) is f(...) with its results moved along. */
-static void call_protected(struct effects *effects, const struct site *site, uint32_t skipped) {
-    if (site->count < skipped) {
-        escape_arguments(effects, site, 0); /* its last was a call, which gave the rest */
-        return_unknown(effects, site);
-        return;
-    }
-    struct site inner = {site->unit,
-                         site->arguments + skipped,
-                         site->count - skipped,
-                         {site->results[1], new_drain(effects, site->unit)},
-                         0};
-    uint32_t index = vector_push(effects->L, effects->sites, inner);
-    use_argument(effects, site, 0, FLOW_CALL, index);
-    add_fact(effects, site->results[1], THE_UNKNOWN); /* the error */
-}
-
-/* Pushes package.loaded[name]. */
-static int push_loaded(lua_State *L, struct slice name) {
-    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    lua_pushlstring(L, name.bytes, name.length);
-    int type = lua_rawget(L, -2);
-    lua_remove(L, -2);
-    return type;
-}
-
-static void call_require(struct effects *effects, const struct site *site) {
-    lua_State *L = effects->L;
-    struct slice name = constant_argument(site, 0);
-    if (!name.bytes || unit_at(effects, site->unit)->trusted) {
-        judge_unit(effects, site->unit, BUILTIN_REACHES_ANYTHING);
-        return_unknown(effects, site);
+/* Applied to the function whose result was compared with a type's name. */
+static void test_type(struct solver *solver, const struct operation *guard, uint32_t callee) {
+    const struct object *object = object_at(solver, callee);
+    if (object->kind != O_BUILTIN || object->behaviour->builtin != BUILTIN_TYPE) {
+        open_block(solver, guard, callee);
         return;
     }
-    object_push(effects, unit_at(effects, site->unit)->closure);
-    if (requirements_add(L, -1, name)) effects->summary.new_requirement = true;
-    if (push_loaded(L, name) == LUA_TNIL) {
-        lua_pushlstring(L, name.bytes, name.length);
-        lua_pushboolean(L, true);
-        lua_rawset(L, effects->summary.missing_modules);
-        judge_unit(effects, site->unit, BUILTIN_AT_HOME);
-        return_unknown(effects, site);
-    }
-    add_fact(effects, site->results[0], object_of(effects, -1));
-    lua_pop(L, 2);
+    enum filter filter = slice_is(guard->key.name, "string")     ? ONLY_STRINGS
+                         : slice_is(guard->key.name, "function") ? ONLY_FUNCTIONS
+                                                                 : ONLY_TABLES;
+    add_operation(solver, guard,
+                  add_filter(solver, list_point(solver, guard->arguments, 0), filter),
+                  (struct operation){open_block, .value = guard->value});
 }
 
-static void call_redirect(struct effects *effects, const struct site *site) {
-    if (site->count == 0 || unit_at(effects, site->unit)->trusted) return;
-    push_loaded(effects->L, (struct slice){"io", 2});
-    uint32_t io = object_of(effects, -1);
-    if (io) object_at(effects, io)->marks |= MARK_CHANGING;
-    lua_pop(effects->L, 1);
+static void assign_upvalue(struct solver *solver, const struct operation *assign,
+                           uint32_t closure) {
+    object_push(solver, closure);
+    uint64_t cell = identity_of_cell(solver->L, -1, (int)assign->value + 1);
+    lua_pop(solver->L, 1);
+    variable_assign(solver, object_of_variable(solver, cell),
+                    unit_point(unit_at(solver, assign->unit), flow_upvalue_sink(assign->value)));
 }
 
-/* A table with __pairs has escaped already, and makes the loop's variables unknown. */
-static void call_iterator(struct effects *effects, const struct site *site, enum builtin builtin) {
-    if (builtin == BUILTIN_NEXT) use_argument(effects, site, 0, FLOW_KEYS, site->results[0]);
-    use_argument(effects, site, 0, builtin == BUILTIN_NEXT ? FLOW_VALUES : FLOW_ITEM,
-                 site->results[1]);
-}
-
-static void call_rawget(struct effects *effects, const struct site *site) {
-    struct slice key = constant_argument(site, 1);
-    add_flow_edge(effects, site->unit,
-                  (struct flow_edge){key.bytes ? FLOW_FIELD : FLOW_VALUES,
-                                     argument(effects, site, 0), site->results[0], key});
-}
-
-/* table.insert(t, [n,] value) and rawset(t, key, value). */
-static void call_store(struct effects *effects, const struct site *site) {
-    use_argument(effects, site, 0, FLOW_STORE, 0);
-    struct slice key = site->count == 3 ? constant_argument(site, 1) : (struct slice){0};
-    add_flow_edge(effects, site->unit,
-                  (struct flow_edge){FLOW_PUT, argument(effects, site, 0),
-                                     argument(effects, site, site->count - 1), key});
-}
-
-static void call_get(struct effects *effects, const struct site *site) {
-    return_unknown(effects, site);
-    for (int n = 0; n < FLOW_RESULTS; n++) add_fact(effects, site->results[n], THE_RESULT);
-}
-
-static void call_builtin(struct effects *effects, const struct site *site, enum builtin builtin) {
-    switch (builtin) {
-    case BUILTIN_TYPE:
-    case BUILTIN_READS: return_unknown(effects, site); return;
-    case BUILTIN_ASSERT:
-        use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
-        add_fact(effects, site->results[1], THE_UNKNOWN);
-        escape_arguments(effects, site, 1);
-        return;
-    case BUILTIN_PAIRS:
-    case BUILTIN_IPAIRS:
-        add_fact(effects, site->results[0], builtin == BUILTIN_PAIRS ? THE_NEXT : THE_NEXT_ITEM);
-        use_argument(effects, site, 0, FLOW_COPY, site->results[1]);
-        return;
-    case BUILTIN_NEXT:
-    case BUILTIN_NEXT_ITEM: call_iterator(effects, site, builtin); return;
-    case BUILTIN_RAWGET: call_rawget(effects, site); return;
-    case BUILTIN_GET: call_get(effects, site); return;
-    case BUILTIN_PCALL: call_protected(effects, site, 1); return;
-    case BUILTIN_XPCALL:
-        use_argument(effects, site, 1, FLOW_ESCAPE, 0);
-        call_protected(effects, site, 2);
-        return;
-    case BUILTIN_REQUIRE: call_require(effects, site); return;
-
-    case BUILTIN_SELECT:
-        for (uint32_t n = 1; n < site->count; n++)
-            use_argument(effects, site, n, FLOW_COPY, site->results[0]);
+static void add_flow_operation(struct solver *solver, uint32_t index, struct flow_operation flow) {
+    const struct unit *unit = unit_at(solver, index);
+    const struct operation cause = outside(index);
+    uint32_t subject = unit_point(unit, flow.subject), value = unit_point(unit, flow.value);
+    struct flow_list arguments = unit_list(unit, flow.arguments);
+    struct flow_list results = unit_list(unit, flow.results);
+    flow.key.point = unit_point(unit, flow.key.point);
+    switch (flow.kind) {
+    case FLOW_COPY: add_copy(solver, subject, value); break;
+    case FLOW_TABLE:
+        add_fact(solver, value,
+                 object_add(solver, (struct object){.kind = O_TABLE, IS_WRITTEN, .maker = index}));
         break;
-    case BUILTIN_UNPACK:
-        for (int n = 0; n < FLOW_RESULTS; n++)
-            use_argument(effects, site, 0, FLOW_ITEM, site->results[n]);
-        escape_items(effects, site, 0);
+    case FLOW_CLOSURE:
+        add_fact(solver, value,
+                 object_add(
+                     solver,
+                     (struct object){.kind = O_NESTED, .maker = index, .function = flow.subject}));
         break;
-    case BUILTIN_STORES: call_store(effects, site); break;
-    case BUILTIN_REMOVE:
-        use_argument(effects, site, 0, FLOW_STORE, 0);
-        use_argument(effects, site, 0, FLOW_ITEM, site->results[0]);
+    case FLOW_ASSIGN:
+        add_operation(solver, &cause, unit->closures,
+                      (struct operation){assign_upvalue, .value = flow.subject});
         break;
-    case BUILTIN_SORT:
-        use_argument(effects, site, 0, FLOW_STORE, 0);
-        escape_items(effects, site, 0);
+    case FLOW_PREFIX: break;
+    case FLOW_LOAD:
+        if (arguments.count)
+            add_load_of_stored(solver, &cause, subject, key_for(flow.key, false), value,
+                               list_point(solver, arguments, 0));
+        else
+            add_load(solver, &cause, subject, key_for(flow.key, false), value);
         break;
-    case BUILTIN_MOVE:
-        use_argument(effects, site, site->count > 4 ? 4 : 0, FLOW_STORE, 0);
-        escape_arguments(effects, site, 0);
+    case FLOW_STORE:
+        if (arguments.count)
+            add_copying_store(solver, &cause, subject, key_for(flow.key, false), value, arguments);
+        else
+            add_store(solver, &cause, subject, key_for(flow.key, false), value);
         break;
-    case BUILTIN_SETMETATABLE:
-        use_argument(effects, site, 0, FLOW_STORE, 0);
-        use_argument(effects, site, 0, FLOW_COPY, site->results[0]);
-        use_argument(effects, site, 0, FLOW_ESCAPE, 0);
-        access_inherit(effects, site->unit, argument(effects, site, 0), argument(effects, site, 1));
+    case FLOW_GUARD:
+        add_operation(solver, &cause, subject,
+                      (struct operation){test_type, .value = flow.value,
+                                         .key.name = flow.key.constant, .arguments = arguments});
         break;
-    case BUILTIN_REDIRECTS: call_redirect(effects, site); break;
-    default:
-        judge_unit(effects, site->unit, builtin);
-        use_argument(effects, site, 0, FLOW_ESCAPE, 0);
+    case FLOW_EVENT:
+        add_event(solver, &cause, subject, flow.key.constant, arguments, results);
+        break;
+    case FLOW_CALL:
+        add_operation(solver, &cause, subject,
+                      (struct operation){call_object, .value = value, .arguments = arguments,
+                                         .results = results});
+        break;
     }
-    escape_arguments(effects, site, 1);
-    return_unknown(effects, site);
 }
 
-void call_object(struct effects *effects, uint32_t site_index, uint32_t callee) {
-    struct site site = effects->sites.items[site_index];
-    struct object object = *object_at(effects, callee);
-    enum builtin builtin = object.kind == O_BUILTIN ? object.builtin : BUILTIN_UNKNOWN;
-    enum flow_use narrowing = builtin == BUILTIN_TYPE ? FLOW_NON_TABLE : FLOW_COPY;
-    if (site.narrowed &&
-        map_add(effects->L, &effects->slots, key_of_indexes(site.narrowed, narrowing)))
-        use_argument(effects, &site, 0, narrowing, site.narrowed);
-    if (object.kind == O_CLOSURE || object.kind == O_NESTED) {
-        call_function(effects, site_index, callee, 0);
+/* Its operations are added only once it can run. */
+static void add_block(struct solver *solver, uint32_t unit, uint32_t block) {
+    const struct flow *flow = &unit_at(solver, unit)->code->flow;
+    if (!first_time(solver, MEMO_BUILT, unit, block)) return;
+    struct flow_block range = flow->blocks.items[block];
+    for (uint32_t i = range.first; i < range.end; i++)
+        if (flow->operations.items[i].block == block)
+            add_flow_operation(solver, unit, flow->operations.items[i]);
+}
+
+/* ---- Calls ---- */
+
+void read_upvalue(struct solver *solver, const struct code *code, uint32_t upvalue,
+                  uint32_t point) {
+    lua_State *L = solver->L;
+    lua_getupvalue(L, -1, (int)upvalue + 1);
+    if (is_environment(L, -1, code, upvalue)) {
+        add_fact(solver, point, object_of_env(solver, -1));
+        lua_pop(L, 1);
         return;
     }
-    if (object.kind == O_TABLE) call_table(effects, site_index, callee);
-    if (map_add(effects->L, &effects->bound_sites, hash_pair(site_index, builtin)))
-        call_builtin(effects, &site, builtin);
+    add_fact(solver, point, object_of(solver));
+    variable_read(solver, object_of_variable(solver, identity_of_cell(L, -1, (int)upvalue + 1)),
+                  point);
+}
+
+static void enter_closure(struct solver *solver, uint32_t closure, uint32_t index) {
+    lua_State *L = solver->L;
+    const struct unit unit = *unit_at(solver, index);
+    if (has_fact(solver, unit.closures, closure)) return;
+    add_fact(solver, unit.closures, closure);
+    object_at(solver, closure)->flags |= IS_USED;
+    if (root_of(solver, index)->role == ROLE_SHARED) root_for(solver, ROLE_SHARED, closure);
+    object_push(solver, closure);
+    for (uint32_t n = 0; n < unit.code->flow.upvalues.count; n++) {
+        read_upvalue(solver, unit.code, n, unit_point(&unit, flow_upvalue_source(n)));
+        if (!unit.code->flow.upvalues.items[n].through_g) continue;
+        lua_getupvalue(L, -1, (int)n + 1);
+        if (!is_own_global_table(L, -1))
+            keep_home(solver, index, OBSTACLE_UNKNOWN_REACH, LUA_GNAME);
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
+static void call_function(struct solver *solver, const struct operation *call, uint32_t index,
+                          uint32_t nested) {
+    if (!first_time(solver, MEMO_BOUND, call->index, key_of_indexes(index, nested))) return;
+    const struct unit unit = *unit_at(solver, index);
+    const struct flow_function *function = &unit.code->flow.functions.items[nested];
+    if (!nested) note_caller(solver, index, call->index);
+    add_block(solver, index, function->block);
+    list_connect(solver, call->arguments, unit_list(&unit, function->parameters));
+    list_connect(solver, unit_list(&unit, function->returns), call->results);
+    connect_roots(solver, call->unit, index);
+}
+
+static void narrow(struct solver *solver, const struct operation *call,
+                   const struct object *callee) {
+    uint32_t argument = list_point(solver, call->arguments, 0);
+    bool is_type = callee->kind == O_BUILTIN && callee->behaviour->builtin == BUILTIN_TYPE;
+    add_copy(solver, is_type ? add_filter(solver, argument, ALL_BUT_TABLES) : argument,
+             call->value);
+}
+
+static void call_object(struct solver *solver, const struct operation *call, uint32_t callee) {
+    const struct object object = *object_at(solver, callee);
+    if (call->value) narrow(solver, call, &object);
+    if (call->depth > MAX_OPERATION_DEPTH) {
+        escape_operation(solver, call, callee);
+        return;
+    }
+    switch ((enum object_kind)object.kind) {
+    case O_CLOSURE: {
+        uint32_t unit = unit_for(solver, call, callee);
+        enter_closure(solver, callee, unit);
+        call_function(solver, call, unit, 0);
+        break;
+    }
+    case O_NESTED: call_function(solver, call, object.maker, object.function); break;
+    case O_TABLE:
+    case O_DATA: call_table(solver, call, callee); break;
+    case O_BUILTIN: call_builtin(solver, call, object.behaviour, callee); break;
+    case O_INSTANCE:
+        escape_contents(solver, callee);
+        if (!object_is_task(&object))
+            call_builtin(solver, call, known_method(object.class, NAMED("__call").name), callee);
+        break;
+    case O_UNKNOWN:
+    case O_OPAQUE: escape_operation(solver, call, callee); break;
+    default: break;
+    }
 }

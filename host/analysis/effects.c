@@ -1,305 +1,283 @@
+/* The analysis from start to end, and what its facts mean for the snapshot. */
 #include "host/analysis/solver.h"
 
 #include "host/copy/identity.h"
+#include "host/copy/library.h"
+#include "host/copy/library_settings.h"
+#include "host/copy/modules.h"
 
 #include <stdlib.h>
 
-/* ---- Facts and edges ---- */
+/* ---- Guiding the packer ---- */
 
-uint32_t add_point(struct effects *effects) {
-    return vector_push(effects->L, effects->points, (struct point){0});
-}
-
-void add_fact(struct effects *effects, uint32_t point, uint32_t object) {
-    struct point *at = &effects->points.items[point];
-    if (object == THE_UNKNOWN) {
-        if (at->unknown) return;
-        at->unknown = true;
-    } else if (!object ||
-               !map_add(effects->L, &effects->known_facts, key_of_indexes(point, object))) {
-        return;
+static void list_keys(struct solver *solver, uint32_t table) {
+    const struct object *object = object_at(solver, table);
+    for (uint32_t at = object->readers; at; at = solver->readers.items[at].next) {
+        const struct key *key = &solver->operations.items[solver->readers.items[at].item].key;
+        bool is_only_reader = at == object->readers && !solver->readers.items[at].next;
+        if (key->selector == KEY_NAME && key->point &&
+            (is_only_reader || first_time(solver, MEMO_KEY, table, identity_of_name(key->name))))
+            vector_push(solver->L, solver->guide.keys, key->name);
     }
-    at->facts = vector_push(effects->L, effects->facts, (struct fact){point, object, at->facts});
+    if (!(object->flags & IS_METATABLE)) return;
+    /* Lua reads these by itself. */
+    vector_push(solver->L, solver->guide.keys, NAMED("__name").name);
+    vector_push(solver->L, solver->guide.keys, NAMED("__metatable").name);
 }
 
-void add_doubt(struct effects *effects, struct doubt doubt) {
-    if (!doubt.point || !effects->points.items[doubt.point].unknown)
-        vector_push(effects->L, effects->doubts, doubt);
+static enum usage usage_of(struct pack_guide *guide, int index, bool wants_keys) {
+    struct solver *solver = (struct solver *)guide;
+    uint32_t found = map_get(&solver->by_identity, identity_of_object(solver->L, index));
+    unsigned flags = found ? object_at(solver, found)->flags : 0;
+    if (wants_keys) guide->keys.count = 0;
+    if (flags & IS_LIBRARY && solver->options.sets_up_worker) return USAGE_COPIED;
+    if (!(flags & IS_USED)) return flags & IS_COPIED ? USAGE_COPIED : USAGE_NONE;
+    if (flags & (IS_WHOLE | IS_COPIED | IS_WRITTEN) && !(flags & IS_GLOBALS)) return USAGE_WHOLE;
+    if (wants_keys) list_keys(solver, found);
+    return USAGE_FIELDS;
 }
 
-static void send(struct effects *effects, struct edge edge, uint32_t object) {
-    enum object_kind kind = object_at(effects, object)->kind;
-    switch (edge.flow.use) {
-    case FLOW_NON_TABLE:
-        if (kind != O_TABLE && kind != O_NEW && kind != O_CONSTANT && kind != O_RESULT)
-            add_fact(effects, edge.flow.to, object);
-        break;
-    case FLOW_FUNCTION:
-        if (kind == O_CLOSURE || kind == O_NESTED) add_fact(effects, edge.flow.to, object);
-        break;
-    case FLOW_NEW:
-        add_fact(effects, edge.flow.to, THE_UNKNOWN);
-        add_fact(effects, edge.flow.to, object_add(effects, (struct object){.kind = O_NEW}));
-        break;
-    case FLOW_COPY: add_fact(effects, edge.flow.to, object); break;
-    case FLOW_ESCAPE: object_escape(effects, object, edge.unit); break;
-    case FLOW_CALL: call_object(effects, edge.flow.to, object); break;
-    default: access_object(effects, &edge, object);
-    }
-}
+/* ---- Judging ---- */
 
-void add_flow_edge(struct effects *effects, uint32_t unit, struct flow_edge flow) {
-    struct point *from = &effects->points.items[flow.from];
-    struct edge edge = {flow, unit, from->edges};
-    from->edges = vector_push(effects->L, effects->edges, edge);
-    for (uint32_t fact = from->facts; fact; fact = effects->facts.items[fact].next)
-        if (fact < effects->sent) send(effects, edge, effects->facts.items[fact].object);
-}
-
-void add_edge(struct effects *effects, uint32_t unit, enum flow_use use, uint32_t from,
-              uint32_t to) {
-    add_flow_edge(effects, unit, (struct flow_edge){.use = use, .from = from, .to = to});
-}
-
-/* ---- Code ---- */
-
-static void add_unit(struct effects *effects, const struct code *code, int closure) {
-    lua_State *L = effects->L;
-    const struct flow *flow = &code->flow;
-    uint32_t base = effects->points.count, first_site = effects->sites.count;
-    uint32_t sample = object_of(effects, closure);
-    uint32_t unit = vector_push(
-        L, effects->units,
-        (struct unit){.code = code, .base = base, .closure = sample, .trusted = code->installed});
-    for (uint32_t i = 0; i < flow->points; i++) add_point(effects);
-    add_fact(effects, base + FLOW_UNKNOWN, THE_UNKNOWN);
-
-    for (uint32_t i = 0; i < flow->calls.count; i++) {
-        struct flow_call call = flow->calls.items[i];
-        const struct flow_value *arguments =
-            call.arguments ? &flow->arguments.items[call.first_argument] : NULL;
-        vector_push(L, effects->sites,
-                    (struct site){unit,
-                                  arguments,
-                                  call.arguments,
-                                  {base + call.results, base + call.results + 1},
-                                  call.narrowed ? base + call.narrowed : 0});
-    }
-    for (uint32_t i = 0; i < flow->edges.count; i++) {
-        struct flow_edge edge = flow->edges.items[i];
-        edge.from += base;
-        edge.to += edge.use == FLOW_CALL ? first_site : base;
-        add_flow_edge(effects, unit, edge);
-    }
-    for (uint32_t i = 1; i < flow->functions.count; i++)
-        add_fact(
-            effects, base + flow->functions.items[i].closure,
-            object_add(effects, (struct object){.kind = O_NESTED, .unit = unit, .function = i}));
-}
-
-/* Prototypes with the same bytecode have one code, and so one unit. */
-static uint32_t find_unit(struct effects *effects, int closure) {
-    uint32_t cached = code_cache_find(effects->L, &effects->codes, closure);
-    const struct code *code = effects->codes.codes.items[cached];
-    uint32_t found = map_get(&effects->by_code, key_of_pointer(code));
-    if (found) return found - 1;
-    add_unit(effects, code, closure);
-    *map_slot(effects->L, &effects->by_code, key_of_pointer(code)) = effects->units.count;
-    return effects->units.count - 1;
-}
-
-uint32_t activate(struct effects *effects, int index) {
-    lua_State *L = effects->L;
-    index = lua_absindex(L, index);
-    uint32_t unit = find_unit(effects, index);
-    const struct code *code = unit_at(effects, unit)->code;
-    for (int n = 1; lua_getupvalue(L, index, n); n++, lua_pop(L, 1)) {
-        uint32_t point = unit_at(effects, unit)->base + FLOW_FIRST_UPVALUE + (uint32_t)n - 1;
-        if (is_environment(L, -1, code, (uint32_t)n - 1)) {
-            add_fact(effects, point, object_of_env(effects, -1));
+/* What cannot cross must not be left where the script could read it. */
+static void judge_kept(struct solver *solver, uint32_t point) {
+    FOR_EACH_FACT(index, solver, point) {
+        const struct object *object = object_at(solver, index);
+        if (object->kind != O_INSTANCE || !object->maker || class_can_cross(object->class))
             continue;
+        uint32_t maker = object->maker;
+        lua_pushlstring(solver->L, object->class + 1, strlen(object->class) - 2);
+        keep_home(solver, maker, OBSTACLE_KEEPS, lua_tostring(solver->L, -1));
+        lua_pop(solver->L, 1);
+    }
+}
+
+/* An error is copied on its own, and so is a logged store, whatever other way their tables take. */
+static void judge_stored(struct solver *solver) {
+    FOR_EACH_FACT(index, solver, STORED) {
+        const struct object object = *object_at(solver, index);
+        if (!object.maker || object.kind == O_INSTANCE) continue;
+        if (object.flags & IS_COPIED || has_fact(solver, RETURNED, index))
+            root_of(solver, object.maker)->verdict.marks |= MARK_WAITS;
+        if (object.kind != O_DATA && has_fact(solver, RAISED, index))
+            keep_home(solver, object.maker, OBSTACLE_KEEPS, "table that it also raises");
+    }
+}
+
+static void judge_settings(struct solver *solver) {
+    for (uint32_t i = 0; i < solver->roots.count; i++)
+        solver->summary.settings |= solver->roots.items[i].settings;
+    unsigned changed =
+        solver->settings_changed | library_changed_settings(solver->L, solver->summary.settings);
+    for (uint32_t i = 0; i < solver->roots.count; i++) {
+        struct root *root = &solver->roots.items[i];
+        unsigned affecting = root->settings & changed;
+        /* A worker can have its own seed, but not the script's files. */
+        if (is_trusted(solver, root->unit))
+            affecting &= solver->options.sets_up_worker ? 0 : SETTING_STREAMS;
+        if (affecting)
+            verdict_obstruct(solver, &root->verdict, OBSTACLE_SETTING,
+                             library_setting_name(affecting));
+    }
+}
+
+/* Whether the table on top, which is popped, differs from a worker's in what the jobs use. */
+static bool has_own_functions(struct solver *solver, const char *library) {
+    lua_State *L = solver->L;
+    lua_pushvalue(L, -1);
+    uint32_t table = object_of(solver);
+    unsigned flags = object_at(solver, table)->flags;
+    bool differs = lua_istable(L, -1) ? flags & IS_WRITTEN : !lua_isnil(L, -1);
+    for (uint32_t at = object_at(solver, table)->readers; at && !differs;
+         at = solver->readers.items[at].next) {
+        const struct key *key = &solver->operations.items[solver->readers.items[at].item].key;
+        if (key->selector == KEY_ANY || slice_is(key->name, "__eq"))
+            differs = true; /* any field may matter, or its identity */
+        else if (key->selector == KEY_NAME && !slice_is(key->name, "__index"))
+            differs = !library_field_is_usual(L, -1, library, key->name);
+    }
+    lua_pop(L, 1);
+    return differs;
+}
+
+static void judge_strings(struct solver *solver) {
+    lua_State *L = solver->L;
+    int top = lua_gettop(L);
+    modules_push_strings(L);
+    if (lua_isnil(L, -1)) lua_newtable(L); /* without the string library */
+    lua_pushvalue(L, -1);
+    uint32_t metatable = object_of(solver);
+    lua_getfield(L, -1, "__index");
+    bool differs = has_own_functions(solver, "string");
+    lua_pushvalue(L, -1);
+    if (has_own_functions(solver, "@strings") || differs) {
+        object_at(solver, metatable)->flags |= IS_WHOLE;
+        /* A unit with no code uses them only on behalf of one that has. */
+        for (uint32_t unit = 1; unit < solver->units.count; unit++) {
+            if (!unit_at(solver, unit)->code || !unit_at(solver, unit)->uses_strings) continue;
+            lua_pushvalue(L, -1);
+            link_to_code(solver, unit, NULL);
         }
-        if (code->flow.upvalues.items[n - 1].through_g && !is_own_global_table(L, -1))
-            judge_unit(effects, unit, BUILTIN_REACHES_ANYTHING);
-        uint32_t object = object_of(effects, -1);
-        /* What is assigned to a variable has escaped, so one that holds no object now is safely
-         * unknown. That spares the common case a record. */
-        add_fact(effects, point, object ? object : THE_UNKNOWN);
-        bool assigned = code->flow.upvalues.items[n - 1].assigned;
-        if (!assigned && effects->points.items[point].unknown) continue;
-        uint32_t cell = object_of_variable(effects, identity_of_cell(L, index, n));
-        if (assigned) object_at(effects, cell)->marks |= MARK_CHANGING;
-        add_doubt(effects, (struct doubt){.holder = cell, .point = point});
     }
-    return unit;
+    lua_settop(L, top);
 }
 
-/* ---- Solving ---- */
+/* The globals of one name are one variable, which knows nothing of writes to their tables. */
+static void judge_environments(struct solver *solver) {
+    for (uint32_t index = 1; index < solver->objects.count; index++) {
+        unsigned flags = object_at(solver, index)->flags;
+        if (!(flags & IS_ENV) || !(flags & IS_USED) || flags & IS_GLOBALS) continue;
+        verdict_obstruct(solver, &object_at(solver, index)->verdict, OBSTACLE_ENVIRONMENT, NULL);
+        solver->summary.reaches_anything = true;
+    }
+}
 
-static void propagate(struct effects *effects) {
-    while (effects->sent < effects->facts.count || effects->escaping.count > 0) {
-        if (effects->escaping.count > 0) {
-            object_escape_contents(effects, effects->escaping.items[--effects->escaping.count]);
-            continue;
+static void pass_verdicts_to_callees(struct solver *solver) {
+    for (uint32_t i = 1; i < solver->roots.count; i++) {
+        const struct root *root = &solver->roots.items[i];
+        if (solver->is_too_complex)
+            keep_home(solver, root->unit, OBSTACLE_UNKNOWN_REACH, "more code than can be followed");
+        FOR_EACH_FACT(callee, solver, root->callees) {
+            struct verdict *verdict = &object_at(solver, callee)->verdict;
+            uint16_t marks = verdict->marks | root->verdict.marks;
+            if (!(verdict->marks & MARK_IMMOVABLE)) *verdict = root->verdict;
+            verdict->marks = marks;
         }
-        struct fact fact = effects->facts.items[effects->sent++];
-        for (uint32_t edge = effects->points.items[fact.point].edges; edge;
-             edge = effects->edges.items[edge].next)
-            send(effects, effects->edges.items[edge], fact.object);
     }
 }
 
-/* True if any doubt has proved right since the last call. */
-static bool review_doubts(struct effects *effects) {
-    uint32_t kept = 0, count = effects->doubts.count;
-    for (uint32_t i = 0; i < count; i++) {
-        struct doubt doubt = effects->doubts.items[i];
-        if (!(object_at(effects, doubt.holder)->marks & (MARK_CHANGING | MARK_SUSPECT)))
-            effects->doubts.items[kept++] = doubt;
-        else if (doubt.point)
-            add_fact(effects, doubt.point, THE_UNKNOWN);
-        else
-            object_escape(effects, doubt.object, NO_UNIT);
+struct effects_summary effects_solve(struct solver *solver) {
+    propagate(solver);
+    judge_results(solver);
+    if (!solver->options.script_ended || solver->has_hooks || solver->results_shared) {
+        judge_kept(solver, RETURNED);
+        judge_kept(solver, STORED);
     }
-    effects->doubts.count = kept;
-    return kept < count;
+    judge_stored(solver);
+    judge_settings(solver);
+    if (solver->summary.uses_strings) judge_strings(solver);
+    judge_environments(solver);
+    pass_verdicts_to_callees(solver);
+    return solver->summary;
 }
 
-static void settle(struct effects *effects) {
-    do propagate(effects);
-    while (review_doubts(effects));
-}
+/* ---- Marking ---- */
 
-void effects_solve(struct effects *effects) {
-    settle(effects);
-    if (!effects->summary.changes_result) return;
-    /* The result that is changed may be any capture that a job returns. */
-    for (uint32_t i = 0; i < effects->units.count; i++) {
-        struct unit unit = *unit_at(effects, i);
-        for (uint32_t n = 0; unit.is_job && n < FLOW_RESULTS; n++)
-            add_edge(effects, i, FLOW_ESCAPE,
-                     unit.base + unit.code->flow.functions.items[0].returns + n, 0);
-    }
-    settle(effects);
-}
-
-void effects_add_job(struct effects *effects, int index) {
-    if (!lua_isfunction(effects->L, index) || lua_iscfunction(effects->L, index)) {
-        effects_add_escaped(effects, index);
-        return;
-    }
-    uint32_t found = activate(effects, index);
-    struct unit *unit = unit_at(effects, found);
-    if (unit->is_job) return;
-    const struct flow_function *function = &unit->code->flow.functions.items[0];
-    unit->is_job = true;
-    unit->trusted = false;
-    if (function->parameters)
-        add_fact(effects, unit->base + function->first_parameter, THE_UNKNOWN);
-}
-
-void effects_add_escaped(struct effects *effects, int index) {
-    uint32_t object = object_of(effects, index);
-    if (object) object_escape(effects, object, NO_UNIT);
-}
-
-/* ---- Results ---- */
-
-static void mark_node(struct node *node, uint16_t marks, uint8_t obstacle) {
-    if (marks & ~node->marks & MARK_IMMOVABLE && node->kind != N_CELL) node->obstacle = obstacle;
-    node->marks |= marks;
-}
-
-static uint64_t identity_of_node(const struct effects *effects, const struct snapshot *snapshot,
-                                 uint32_t index, int objects) {
-    const struct node *node = snapshot_node(snapshot, index);
+static uint64_t identity_of_node(const struct packer *packer, uint32_t index) {
+    const struct node *node = snapshot_node(packer->snapshot, index);
     switch (node->kind) {
     case N_CONSTANT: return key_of_pointer(node->constants);
     case N_GLOBAL: {
-        struct value name = node_values(snapshot, index)[1];
-        return identity_of_name((struct slice){snapshot_string(snapshot, name), name.length});
+        struct value name = node_values(packer->snapshot, index)[1];
+        return identity_of_name(
+            (struct slice){snapshot_string(packer->snapshot, name), name.length});
     }
-    case N_NATIVE: {
-        lua_rawgeti(effects->L, objects, index);
-        uint64_t identity = identity_of_object(effects->L, -1);
-        lua_pop(effects->L, 1);
+    case N_CLOSURE:
+    case N_NATIVE:
+    case N_SHAREABLE: {
+        lua_rawgeti(packer->L, packer->objects, index);
+        uint64_t identity = identity_of_object(packer->L, -1);
+        lua_pop(packer->L, 1);
         return identity;
     }
     default: return node->identity;
     }
 }
 
-void effects_mark(const struct effects *effects, struct snapshot *snapshot, int objects) {
-    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
-        struct node *node = snapshot_node(snapshot, index);
-        if (node->kind == N_CLOSURE) {
-            uint32_t unit = map_get(&effects->by_code, key_of_pointer(node->code));
-            if (unit)
-                mark_node(node, unit_at(effects, unit - 1)->marks,
-                          unit_at(effects, unit - 1)->obstacle);
-            continue;
-        }
-        uint32_t found =
-            map_get(&effects->by_identity, identity_of_node(effects, snapshot, index, objects));
-        if (!found) continue;
-        const struct object *object = object_at(effects, found);
-        mark_node(node, object->marks, object->obstacle);
-        /* A change to any of these could not be written back. */
-        if (node->marks & MARK_CHANGING &&
-            (node->kind == N_LIBRARY || node->kind == N_CONSTANT || object->inherited))
-            mark_node(node, MARK_IMMOVABLE, OBSTACLE_STATE_AT_HOME);
+static void mark_node(const struct solver *solver, struct snapshot *snapshot, uint32_t index,
+                      const struct object *object) {
+    struct node *node = snapshot_node(snapshot, index);
+    struct verdict verdict = object->verdict;
+    if (verdict.marks & MARK_CHANGING && object->flags & IS_TIED)
+        verdict = (struct verdict){.marks = MARK_CHANGING | MARK_IMMOVABLE, OBSTACLE_STATE_AT_HOME};
+    if (verdict.obstacle == OBSTACLE_METATABLE && !(object->flags & IS_USED)) return;
+    if (verdict.marks == MARK_CHANGING && node->kind == N_TABLE && !node->marks &&
+        !(object->flags & (IS_READ | IS_COPIED | IS_LIBRARY | IS_METATABLE)) &&
+        node_values(snapshot, index)->tag == V_NIL)
+        verdict.marks = MARK_STORED;
+    if (verdict.marks & ~node->marks & MARK_IMMOVABLE) {
+        node->obstacle = verdict.obstacle;
+        object_push(solver, verdict.detail);
+        struct detail detail = {index, snapshot_scalar(solver->L, snapshot, -1)};
+        if (verdict.detail) vector_push(solver->L, snapshot->details, detail);
+        lua_pop(solver->L, 1);
     }
+    node->marks |= verdict.marks;
 }
 
-struct effects_summary effects_summary(const struct effects *effects) {
-    return effects->summary;
+void effects_mark(const struct solver *solver, const struct packer *packer) {
+    for (uint32_t index = 1; index < packer->snapshot->nodes.count; index++) {
+        if (snapshot_node(packer->snapshot, index)->kind == N_STUB) continue;
+        uint64_t identity = identity_of_node(packer, index);
+        uint32_t found = identity ? map_get(&solver->by_identity, identity) : 0;
+        if (found) mark_node(solver, packer->snapshot, index, object_at(solver, found));
+    }
 }
 
 /* ---- Life ---- */
 
-static int free_effects(lua_State *L) {
-    struct effects *effects = lua_touserdata(L, 1);
-    code_cache_free(&effects->codes);
-    map_free(&effects->by_identity);
-    map_free(&effects->by_code);
-    map_free(&effects->known_facts);
-    map_free(&effects->bound_sites);
-    map_free(&effects->slots);
-    free(effects->objects.items);
-    free(effects->units.items);
-    free(effects->points.items);
-    free(effects->facts.items);
-    free(effects->edges.items);
-    free(effects->sites.items);
-    free(effects->doubts.items);
-    free(effects->escaping.items);
-    *effects = (struct effects){0};
+static int free_solver(lua_State *L) {
+    struct solver *solver = lua_touserdata(L, 1);
+    code_cache_free(&solver->codes);
+    map_free(&solver->by_identity);
+    map_free(&solver->known_facts);
+    map_free(&solver->known_copies);
+    map_free(&solver->memo);
+    void *vectors[] = {solver->objects.items, solver->roots.items,     solver->units.items,
+                       solver->points.items,  solver->facts.items,     solver->edges.items,
+                       solver->readers.items, solver->values.items,    solver->operations.items,
+                       solver->pending.items, solver->guide.keys.items};
+    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++) free(vectors[i]);
+    *solver = (struct solver){0};
     return 0;
 }
 
-static const struct box_type EFFECTS_BOX = {free_effects, 0};
+static const struct box_type SOLVER_BOX = {free_solver, 0};
 
-struct effects *effects_begin(lua_State *L, const struct shareable *scheduler) {
+struct solver *effects_begin(lua_State *L, const struct effects_options *options) {
     luaL_checkstack(L, 4 * LUA_MINSTACK, NULL);
-    struct effects *effects = box_scoped(L, sizeof *effects, &EFFECTS_BOX);
+    library_refresh(L);
+    struct solver *solver = box_scoped(L, sizeof *solver, &SOLVER_BOX);
     lua_newtable(L);
     lua_newtable(L);
-    effects->L = L;
-    effects->values = lua_absindex(L, -2);
-    effects->summary.missing_modules = lua_absindex(L, -1);
-    effects->scheduler = scheduler;
+    *solver = (struct solver){.guide = {usage_of, .links = lua_absindex(L, -1)},
+                              .L = L,
+                              .lua_values = lua_absindex(L, -2),
+                              .options = *options,
+                              .summary.guide = &solver->guide,
+                              .sent = 1};
+    /* Entry 0 of each means none; or, of units and roots, the analysis itself. */
+    vector_push(L, solver->facts, (struct fact){0});
+    vector_push(L, solver->edges, (struct edge){0});
+    vector_push(L, solver->readers, (struct link){0});
+    vector_push(L, solver->operations, (struct operation){0});
+    vector_push(L, solver->units, (struct unit){0});
+    vector_push(L, solver->roots, (struct root){.role = ROLE_SHARED});
+    object_add(solver, (struct object){.kind = O_VARIABLE});
+    object_add(solver, (struct object){.kind = O_UNKNOWN});
+    object_add(solver, (struct object){.kind = O_STRING});
+    object_add(solver, (struct object){.kind = O_INSTANCE, IS_USED, .class = "<task>"});
+    for (int point = 0; point < FIXED_POINTS; point++) add_point(solver);
+    add_fact(solver, STRINGS, THE_STRING);
+    add_fact(solver, UNKNOWNS, THE_UNKNOWN);
+    lua_pushliteral(L, "");
+    lua_rawseti(L, solver->lua_values, THE_STRING);
+    escape_begin(solver);
 
-    /* Entry 0 of these means none. */
-    vector_push(L, effects->points, (struct point){0});
-    vector_push(L, effects->edges, (struct edge){0});
-    effects->sent = vector_push(L, effects->facts, (struct fact){0}) + 1;
-    object_add(effects, (struct object){0});
+    static const char *const VITAL[] = {LUA_LOADED_TABLE, LUA_PRELOAD_TABLE};
+    for (size_t i = 0; i < sizeof VITAL / sizeof *VITAL; i++) {
+        lua_getfield(L, LUA_REGISTRYINDEX, VITAL[i]);
+        uint32_t table = object_of(solver);
+        object_at(solver, table)->flags |= IS_VITAL;
+    }
+    return solver;
+}
 
-    object_add(effects, (struct object){.kind = O_UNKNOWN});
-    object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_NEXT});
-    object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_NEXT_ITEM});
-    object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_READS});
-    object_add(effects, (struct object){.kind = O_BUILTIN, .builtin = BUILTIN_GET});
-    object_add(effects, (struct object){.kind = O_RESULT});
-    return effects;
+void effects_add(struct solver *solver, enum role role) {
+    uint32_t object = object_of(solver);
+    solver->has_hooks |= role == ROLE_HOOK;
+    if (role == ROLE_ESCAPED)
+        add_fact(solver, ESCAPED, object);
+    else
+        root_for(solver, role, object);
 }

@@ -1,186 +1,180 @@
-/* What each Lua value is to the analysis, and what follows when one escapes. */
+/* What each Lua value is to the analysis. */
 #include "host/analysis/solver.h"
 
 #include "host/copy/constant.h"
-#include "host/copy/contents.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
-#include "host/copy/library_catalog.h"
 
-#include <string.h>
-
-uint32_t object_add(struct effects *effects, struct object object) {
-    return vector_push(effects->L, effects->objects, object);
+uint32_t object_add(struct solver *solver, struct object object) {
+    return vector_push(solver->L, solver->objects, object);
 }
 
-void object_push(const struct effects *effects, uint32_t object) {
-    lua_rawgeti(effects->L, effects->values, object);
+void object_push(const struct solver *solver, uint32_t object) {
+    lua_rawgeti(solver->L, solver->lua_values, object);
 }
 
-static uint32_t remember(struct effects *effects, uint64_t identity, struct object object,
-                         int index) {
-    uint32_t added = object_add(effects, object);
-    *map_slot(effects->L, &effects->by_identity, identity) = added;
+bool object_is_task(const struct object *object) {
+    return object->kind == O_INSTANCE && strcmp(object->class, "<task>") == 0;
+}
+
+/* `index` is that of its Lua value, or 0. */
+static uint32_t find_or_add(struct solver *solver, uint64_t identity, struct object object,
+                            int index) {
+    uint32_t found = map_get(&solver->by_identity, identity);
+    if (found) return found;
+    uint32_t added = object_add(solver, object);
+    *map_slot(solver->L, &solver->by_identity, identity) = added;
     if (!index) return added;
-    lua_pushvalue(effects->L, index);
-    lua_rawseti(effects->L, effects->values, added);
+    lua_pushvalue(solver->L, index);
+    lua_rawseti(solver->L, solver->lua_values, added);
     return added;
 }
 
-static uint32_t find_or_add(struct effects *effects, uint64_t identity, enum object_kind kind,
-                            int index) {
-    uint32_t found = map_get(&effects->by_identity, identity);
-    return found ? found : remember(effects, identity, (struct object){.kind = kind}, index);
+uint32_t object_of_variable(struct solver *solver, uint64_t identity) {
+    return find_or_add(solver, identity, (struct object){.kind = O_VARIABLE}, 0);
 }
 
-uint32_t object_of_env(struct effects *effects, int index) {
-    return find_or_add(effects, identity_of_env(effects->L, index), O_ENV, index);
+uint32_t object_of_builtin(struct solver *solver, const struct behaviour *behaviour) {
+    return find_or_add(solver, key_of_pointer(behaviour),
+                       (struct object){.kind = O_BUILTIN, .behaviour = behaviour}, 0);
 }
 
-uint32_t object_of_variable(struct effects *effects, uint64_t identity) {
-    return find_or_add(effects, identity, O_VARIABLE, 0);
+uint32_t object_made_by(struct solver *solver, const struct operation *operation,
+                        enum object_kind kind, const char *class) {
+    uint32_t *made = remembered(solver, MEMO_MADE, operation->index, key_of_pointer(class) + kind);
+    if (*made) return *made;
+    struct object object = {
+        .kind = (uint8_t)kind, IS_WRITTEN, .maker = operation->unit, .class = class};
+    return *made = object_add(solver, object);
 }
 
-static enum builtin builtin_of_trait(enum call_trait trait, bool own) {
-    if (trait == CALL_AT_HOME || (trait == CALL_SCHEDULES && !own)) return BUILTIN_AT_HOME;
-    return trait == CALL_PLAIN ? BUILTIN_UNKNOWN : BUILTIN_WAITS;
-}
-
-static struct object classify(const struct effects *effects, int index) {
-    lua_State *L = effects->L;
-    const struct shareable *shareable = shareable_test(L, index);
-    if (shareable && shareable->type->waits)
-        return (struct object){.kind = O_OPAQUE, .builtin = BUILTIN_WAITS};
-    if (shareable) return (struct object){.kind = shareable->type->awaitable ? O_TASK : O_OPAQUE};
-
-    struct object object = {.kind = O_OPAQUE, .library = library_push_name(L, index)};
-    if (lua_istable(L, index)) object.kind = O_TABLE;
-    if (lua_isfunction(L, index)) object.kind = lua_iscfunction(L, index) ? O_BUILTIN : O_CLOSURE;
-    if (object.library) {
-        const char *name = lua_tostring(L, -1);
-        if (object.kind == O_BUILTIN) object.builtin = builtin_named(name);
-        /* The numbers in `math` are not settings, and `sched` is full of functions that wait. */
-        if (strcmp(name, "math") == 0) object.builtin = BUILTIN_READS;
-        if (strcmp(name, "sched") == 0) object.builtin = BUILTIN_WAITS;
-        if (strcmp(name, "package") == 0) object.builtin = BUILTIN_REACHES_ANYTHING;
-        lua_pop(L, 1);
+uint32_t object_of_env(struct solver *solver, int index) {
+    enum { MAX_CHAIN = 8 };
+    lua_State *L = solver->L;
+    uint64_t identity = identity_of_env(L, index);
+    uint32_t found = map_get(&solver->by_identity, identity);
+    if (found) return found;
+    lua_pushvalue(L, index);
+    for (int i = 0; i < MAX_CHAIN && lua_istable(L, -1); i++) {
+        lua_pushvalue(L, -1);
+        uint32_t table = object_of(solver);
+        object_at(solver, table)->flags |= IS_ENV;
+        if (luaL_getmetafield(L, -1, "__index") == LUA_TNIL) lua_pushnil(L);
+        lua_remove(L, -2);
     }
-    enum call_trait trait;
-    if ((shareable = shareable_of_closure(L, index, &trait)))
-        object.builtin = builtin_of_trait(trait, shareable == effects->scheduler);
+    lua_pop(L, 1);
+    return find_or_add(solver, identity, (struct object){.kind = O_ENV}, index);
+}
+
+/* ---- Captured values, each on top of the stack ---- */
+
+static struct object classify_function(const struct solver *solver, const char *name) {
+    enum call_trait trait = CALL_AT_HOME;
+    const struct shareable *owner = shareable_of_closure(solver->L, -1, &trait);
+    struct object object = {.kind = O_BUILTIN, .behaviour = name ? library_behaviour(name) : NULL};
+    if (!object.behaviour && !lua_iscfunction(solver->L, -1))
+        return (struct object){.kind = O_CLOSURE};
+    if (!object.behaviour) object.behaviour = known_call_trait(trait);
+    if (owner != solver->options.scheduler) object.flags = IS_ELSEWHERE;
     return object;
 }
 
-/* Lua calls these with the table at times that the flow graph does not show. */
-static bool has_metamethods(lua_State *L, int metatable) {
-    for (lua_pushnil(L); lua_next(L, metatable); lua_pop(L, 1)) {
-        if (lua_type(L, -2) != LUA_TSTRING || !is_object(lua_type(L, -1))) continue;
-        const char *key = lua_tostring(L, -2);
-        if (strncmp(key, "__", 2) != 0 || (lua_istable(L, -1) && strcmp(key, "__index") == 0))
-            continue;
-        lua_pop(L, 2);
-        return true;
-    }
-    return false;
+static struct object classify_userdata(lua_State *L) {
+    const char *class = NULL;
+    int type = luaL_getmetafield(L, -1, "__name");
+    if (type == LUA_TSTRING) class = known_class(lua_tostring(L, -1));
+    if (type != LUA_TNIL) lua_pop(L, 1);
+    return (struct object){class ? O_INSTANCE : O_OPAQUE, .class = class};
 }
 
-uint32_t object_of(struct effects *effects, int index) {
-    lua_State *L = effects->L;
-    int type = lua_type(L, index);
-    if (!is_object(type)) return type == LUA_TSTRING ? THE_UNKNOWN : 0;
-    index = lua_absindex(L, index);
-    uint64_t identity = identity_of_object(L, index);
-    uint32_t found = map_get(&effects->by_identity, identity);
-    if (found) return found;
-
-    const struct snapshot *constants = type == LUA_TTABLE ? constant_find(L, index).snapshot : NULL;
-    if (constants) return find_or_add(effects, key_of_pointer(constants), O_CONSTANT, 0);
-    uint32_t added = remember(effects, identity, classify(effects, index), index);
-    struct object object = *object_at(effects, added);
-    if (object.library) return added;
-
-    /* Whatever an opaque value holds may be used by any call that is given it. */
-    if (object.kind == O_OPAQUE || object.kind == O_BUILTIN) object_escape(effects, added, NO_UNIT);
-    if (object.kind == O_TABLE && lua_getmetatable(L, index)) {
-        uint64_t metatable = identity_of_object(L, -1);
-        uint32_t verdict = find_or_add(effects, hash_pair(metatable, 1), O_VARIABLE, 0);
-        if (!object_at(effects, verdict)->active) {
-            bool escapes = has_metamethods(L, lua_gettop(L));
-            object_at(effects, verdict)->active = true;
-            object_at(effects, verdict)->escaped = escapes;
-        }
-        if (object_at(effects, verdict)->escaped) object_escape(effects, added, NO_UNIT);
-        lua_pop(L, 1);
-    }
-    return added;
+/* C code knows it by its address, which a copy does not have. */
+static bool is_registered_metatable(lua_State *L) {
+    int table = lua_gettop(L);
+    lua_pushliteral(L, "__name");
+    bool is = lua_rawget(L, table) == LUA_TSTRING && lua_rawget(L, LUA_REGISTRYINDEX) &&
+              lua_rawequal(L, -1, table);
+    lua_settop(L, table);
+    return is;
 }
 
-/* ---- Escaping ---- */
-
-static enum builtin effect_of_holding(const struct object *object) {
-    if (object->kind == O_TASK) return BUILTIN_WAITS;
-    return object->builtin == BUILTIN_REQUIRE ? BUILTIN_REACHES_ANYTHING : object->builtin;
+static uint16_t flags_of_library(const char *name) {
+    if (strcmp(name, LUA_GNAME) == 0) return IS_GLOBALS;
+    return strcmp(name, "package") == 0 || name[0] == '@' ? IS_VITAL : 0;
 }
 
-void object_escape(struct effects *effects, uint32_t index, uint32_t unit) {
-    struct object *object = object_at(effects, index);
-    if (unit != NO_UNIT) judge_unit(effects, unit, effect_of_holding(object));
-    if (index <= THE_RESULT || object->kind == O_NEW || object->escaped || object->library) return;
-    object->escaped = true;
-    vector_push(effects->L, effects->escaping, index);
+static struct object classify(const struct solver *solver) {
+    lua_State *L = solver->L;
+    const char *name = library_name(L, -1);
+    if (name && *name == LIBRARY_VOUCHED) return (struct object){.kind = O_OPAQUE, IS_LIBRARY};
+    struct object object = lua_istable(L, -1)      ? (struct object){.kind = O_TABLE}
+                           : lua_isfunction(L, -1) ? classify_function(solver, name)
+                                                   : classify_userdata(L);
+    if (object.kind == O_TABLE && is_registered_metatable(L))
+        object.verdict = (struct verdict){.marks = MARK_IMMOVABLE, OBSTACLE_METATABLE};
+    if (name) object.flags |= IS_LIBRARY | flags_of_library(name);
+    return object;
 }
 
-struct holder {
-    struct effects *effects;
-    uint32_t object;
-    bool trusted;
-};
-
-static void escape_child(lua_State *L, void *context) {
-    (void)L;
-    const struct holder *holder = context;
-    struct effects *effects = holder->effects;
-    uint32_t child = object_of(effects, -1);
-    if (!child) return;
-    struct object *object = object_at(effects, holder->object);
-    if (!holder->trusted)
-        judge_call(effects, effect_of_holding(object_at(effects, child)), &object->marks,
-                   &object->obstacle);
-    object_escape(effects, child, NO_UNIT);
-}
-
-static void suspect(struct effects *effects, uint64_t identity) {
-    uint32_t variable = object_of_variable(effects, identity);
-    object_at(effects, variable)->marks |= MARK_SUSPECT;
-}
-
-/* Classes from libraries are full of methods that could change them and are never called. Their
- * variables are checked after the run instead. */
-static void distrust_closure(struct holder *holder, int closure, const struct code *code) {
-    lua_State *L = holder->effects->L;
-    holder->trusted = true;
-    for (int n = 1; lua_getupvalue(L, closure, n); n++, lua_pop(L, 1)) {
-        if (is_environment(L, -1, code, (uint32_t)n - 1)) continue;
-        if (code->flow.upvalues.items[n - 1].assigned)
-            suspect(holder->effects, identity_of_cell(L, closure, n));
-        escape_child(L, holder);
-    }
-}
-
-void object_escape_contents(struct effects *effects, uint32_t index) {
-    lua_State *L = effects->L;
-    struct holder holder = {effects, index, false};
-    enum object_kind kind = object_at(effects, index)->kind;
-    object_push(effects, index);
-    int value = lua_gettop(L);
-    if (kind == O_CLOSURE && code_of(L, value)->installed) {
-        distrust_closure(&holder, value, code_of(L, value));
-    } else if (kind == O_CLOSURE || kind == O_NESTED) {
-        call_from_anywhere(effects, index);
-    } else if (kind != O_CONSTANT && !shareable_test(L, value)) {
-        if (kind == O_TABLE && !constant_find(L, value).promised)
-            object_at(effects, index)->marks |= MARK_SUSPECT;
-        contents_each(L, value, escape_child, &holder);
+uint32_t object_of(struct solver *solver) {
+    lua_State *L = solver->L;
+    int type = lua_type(L, -1);
+    uint32_t object = type == LUA_TSTRING ? THE_STRING : 0;
+    if (is_object(type) && !(object = map_get(&solver->by_identity, identity_of_object(L, -1)))) {
+        const struct snapshot *constants =
+            type == LUA_TTABLE ? constant_find(L, -1).snapshot : NULL;
+        object = constants ? find_or_add(solver, key_of_pointer(constants),
+                                         (struct object){.kind = O_CONSTANT, IS_TIED}, 0)
+                           : find_or_add(solver, identity_of_object(L, -1), classify(solver), -1);
     }
     lua_pop(L, 1);
+    return object;
+}
+
+/* ---- Variables ---- */
+
+void variable_read(struct solver *solver, uint32_t variable, uint32_t point) {
+    struct object *object = object_at(solver, variable);
+    if (object->point)
+        add_copy(solver, object->point, point);
+    else
+        object->readers =
+            vector_push(solver->L, solver->readers, (struct link){point, object->readers});
+}
+
+void variable_assign(struct solver *solver, uint32_t variable, uint32_t point) {
+    struct object *object = object_at(solver, variable);
+    if (!object->point) {
+        object->point = add_point(solver);
+        object->verdict.marks |= MARK_CHANGING;
+        for (uint32_t at = object->readers; at; at = solver->readers.items[at].next)
+            add_copy(solver, object->point, solver->readers.items[at].item);
+    }
+    add_copy(solver, point, object->point);
+    add_copy(solver, point, STORED);
+}
+
+/* ---- Obstacles ---- */
+
+void verdict_obstruct(struct solver *solver, struct verdict *verdict, enum obstacle obstacle,
+                      const char *detail) {
+    if (verdict->marks & MARK_IMMOVABLE) return;
+    verdict->marks |= MARK_IMMOVABLE;
+    verdict->obstacle = (uint8_t)obstacle;
+    if (!detail) return;
+    verdict->detail = solver->objects.count;
+    lua_pushstring(solver->L, detail);
+    lua_rawseti(solver->L, solver->lua_values, verdict->detail);
+    object_add(solver, (struct object){.kind = O_STRING});
+}
+
+bool is_trusted(const struct solver *solver, uint32_t unit) {
+    return solver->options.trusting || root_of(solver, unit)->role == ROLE_RESOURCE;
+}
+
+void keep_home(struct solver *solver, uint32_t unit, enum obstacle obstacle, const char *detail) {
+    if (obstacle == OBSTACLE_UNKNOWN_REACH)
+        solver->summary.reaches_anything = true;
+    else if (obstacle == OBSTACLE_KEEPS ? solver->options.trusting : is_trusted(solver, unit))
+        return;
+    verdict_obstruct(solver, &root_of(solver, unit)->verdict, obstacle, detail);
 }

@@ -1,24 +1,24 @@
 #include "host/analysis/plan.h"
 
-#include "host/analysis/effects.h"
+#include "host/analysis/plan_cache.h"
 #include "host/copy/describe.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
-#include "host/copy/library_catalog.h"
-#include "host/copy/pack.h"
 
 #include <string.h>
 
-enum attempt { DECIDED, GAVE_UP, AGAIN };
-
 /* ---- Jobs that capture only libraries ---- */
 
+/* The value is on top. */
+static bool is_library(lua_State *L) {
+    const char *name = library_name(L, -1);
+    return name ? *name != LIBRARY_UNKNOWN : shareable_of_closure(L, -1, NULL) != NULL;
+}
+
 static bool names_only_libraries(lua_State *L, int env, const struct code *code, uint32_t upvalue) {
-    for (uint32_t i = 0; i < code->flow.edges.count; i++) {
-        const struct flow_edge *edge = &code->flow.edges.items[i];
-        if (edge->from != FLOW_FIRST_UPVALUE + upvalue) continue;
-        push_global(L, env, edge->key);
-        if (!library_holds(L, -1)) return false;
+    FOR_EACH_FIELD(access, &code->flow, upvalue) {
+        push_global(L, env, access->key.constant);
+        if (!is_library(L)) return false;
         lua_pop(L, 1);
     }
     return true;
@@ -34,31 +34,48 @@ bool plan_captures_only_objects(lua_State *L, int function) {
 bool plan_may_be_libraries_only(lua_State *L, int function) {
     int top = lua_gettop(L);
     bool may = true;
+    if (plan_cache_has_none(L, function)) return false;
     library_refresh(L);
-    if (lua_iscfunction(L, function)) return library_holds(L, function);
+    if (lua_iscfunction(L, function))
+        return library_holds(L, function) || shareable_of_closure(L, function, NULL);
     /* Most closures are told apart here, without the cost of looking their code up. */
     const char *name;
     for (int n = 1; may && (name = lua_getupvalue(L, function, n)); n++, lua_settop(L, top))
-        may = name[0] == '(' || strcmp(name, "_ENV") == 0 || library_holds(L, -1) ||
-              is_own_global_table(L, -1);
+        may = name[0] == '(' || strcmp(name, "_ENV") == 0 || is_library(L);
     if (!may) return false;
     const struct code *code = code_of(L, function);
     for (uint32_t n = 0; may && lua_getupvalue(L, function, (int)n + 1); n++, lua_settop(L, top))
         may = is_environment(L, -1, code, n) ? names_only_libraries(L, top + 1, code, n)
-                                             : library_holds(L, -1);
+                                             : is_library(L);
     return may;
 }
 
-static bool holds_only_libraries(const struct snapshot *snapshot, uint32_t root) {
+/* The script may yet supply a field that is missing. */
+static bool is_settled_library(const struct packer *packer, uint32_t index) {
+    const struct node *node = snapshot_node(packer->snapshot, index);
+    for (uint32_t i = 2; i < node->count; i += 2)
+        if (node_values(packer->snapshot, index)[i].tag == V_NIL) return false;
+    lua_rawgeti(packer->L, packer->objects, index);
+    bool is = library_holds(packer->L, -1);
+    lua_pop(packer->L, 1);
+    return is;
+}
+
+static bool holds_only_libraries(const struct packer *packer) {
+    const struct snapshot *snapshot = packer->snapshot;
     for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
         const struct node *node = snapshot_node(snapshot, index);
-        if (node->marks & (MARK_IMMOVABLE | MARK_CHANGING)) return false;
-        if (node->kind == N_TABLE || node->kind == N_CONSTANT) return false;
-        if (node->kind == N_CLOSURE && index != root) return false;
-        for (uint32_t i = 1; node->kind == N_LIBRARY && i < node->count; i += 2)
-            if (node_values(snapshot, index)[i].tag != V_NIL) return false;
+        if (node->marks & (MARK_IMMOVABLE | MARK_CHANGING | MARK_STORED)) return false;
+        if (node->kind == N_CONSTANT || (node->kind == N_CLOSURE && node->parent)) return false;
+        if (node->kind == N_TABLE && !is_settled_library(packer, index)) return false;
     }
     return true;
+}
+
+/* Adds the methods of strings, which no job holds, so that a change to them is noticed. */
+static void pack_string_methods(struct packer *packer) {
+    lua_pushliteral(packer->L, "");
+    if (luaL_getmetafield(packer->L, -1, "__index") != LUA_TNIL) pack_value(packer, -1);
 }
 
 /* ---- Rules that the flow of objects does not show ---- */
@@ -69,71 +86,11 @@ static void tie_to_home(struct node *node) {
     node->marks |= MARK_IMMOVABLE;
 }
 
-static bool holds_script_value(const struct snapshot *snapshot, uint32_t global) {
-    struct value value = node_values(snapshot, global)[2];
-    return value.tag != V_NODE || snapshot_node(snapshot, value.node)->kind != N_LIBRARY;
-}
-
-/* A job of unknown reach may change any global and any module that is not a library. */
-static void assume_the_worst(struct packer *packer) {
-    lua_State *L = packer->L;
-    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    uint32_t loaded = pack_value(packer, -1).node, count = packer->snapshot->nodes.count;
-    uint32_t *work = lua_newuserdatauv(L, count * (sizeof *work + sizeof(bool)), 0), pending = 0;
-    bool *seen = memset(work + count, false, count);
-    for (seen[work[pending++] = loaded] = true; pending > 0;) {
-        uint32_t index = work[--pending];
-        struct node *node = snapshot_node(packer->snapshot, index);
-        if (node->kind == N_TABLE || node->kind == N_CELL) {
-            node->marks |= MARK_CHANGING;
-            tie_to_home(node);
-        }
-        FOR_EACH_CHILD(child, packer->snapshot, index)
-        if (!seen[child]) seen[work[pending++] = child] = true;
-    }
-    lua_pop(L, 2);
-}
-
-/* Where a table of globals is also held whole, a global and its field are one variable. */
-static void join_globals_to_their_table(struct packer *packer) {
-    const struct snapshot *snapshot = packer->snapshot;
-    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
-        struct node *global = snapshot_node(snapshot, index);
-        if (global->kind != N_GLOBAL) continue;
-        lua_rawgeti(packer->L, packer->objects, index);
-        uint32_t whole = map_get(packer->nodes, identity_of_object(packer->L, -1));
-        bool inherits = lua_getmetatable(packer->L, -1);
-        lua_pop(packer->L, 1 + inherits);
-        if (!whole && inherits) {
-            lua_pushglobaltable(packer->L);
-            whole = map_get(packer->nodes, identity_of_object(packer->L, -1));
-            lua_pop(packer->L, 1);
-        }
-        if (!whole) continue;
-        struct node *table = snapshot_node(snapshot, whole);
-        if (!(table->marks & MARK_IMMOVABLE)) table->obstacle = OBSTACLE_ENVIRONMENT;
-        table->marks |= MARK_IMMOVABLE;
-        if (table->marks & (MARK_CHANGING | MARK_SUSPECT) && holds_script_value(snapshot, index))
-            global->marks |= MARK_CHANGING;
-        if (global->marks & MARK_CHANGING) tie_to_home(global);
-    }
-}
-
-/* A child that changes what its parent was lent must stay, where the parent's checks see it. */
+/* A child that changes what its parent was lent must stay with the parent's copy. */
 static void keep_inherited_changes(const struct snapshot *snapshot) {
     for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
         struct node *node = snapshot_node(snapshot, index);
-        if (node->origin && node->marks & MARK_CHANGING) tie_to_home(node);
-    }
-}
-
-/* A job that changes another's result does so at home, and the result may hold any of these. */
-static void keep_possible_results(const struct snapshot *snapshot) {
-    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
-        struct node *node = snapshot_node(snapshot, index);
-        if (node->kind != N_TABLE || !(node->marks & MARK_SUSPECT)) continue;
-        node->marks |= MARK_CHANGING;
-        tie_to_home(node);
+        if (node->origin && node->marks & (MARK_CHANGING | MARK_STORED)) tie_to_home(node);
     }
 }
 
@@ -188,126 +145,80 @@ static void tie_coroutine_locals(const struct packer *packer) {
     lua_settop(L, top);
 }
 
-/* Library code may use whatever the script has put into a library. */
-static void add_patches(struct effects *effects, const struct packer *packer) {
-    const struct snapshot *snapshot = packer->snapshot;
-    for (uint32_t index = 1; index < snapshot->nodes.count; index++) {
-        if (snapshot_node(snapshot, index)->kind != N_LIBRARY) continue;
-        FOR_EACH_CHILD(child, snapshot, index) {
-            if (snapshot_node(snapshot, child)->kind == N_LIBRARY) continue;
-            lua_rawgeti(packer->L, packer->objects, child);
-            effects_add_escaped(effects, -1);
-            lua_pop(packer->L, 1);
-        }
-    }
-}
-
 /* ---- Planning ---- */
 
-/* Pushes the set of modules to load first, or the originals; and then an `enum attempt`. */
-static int attempt(lua_State *L) {
-    const struct plan_request *request = lua_touserdata(L, 1);
-    const int functions = 2, source = request->source ? 3 : 0;
-    bool may_load = lua_toboolean(L, 4);
-    struct packer *packer = pack_begin(L, PACK_CAPTURES, source);
-    packer->gives_up = request->give_up_early;
-    struct effects *effects = effects_begin(L, request->scheduler);
+enum { FUNCTIONS = 2, SOURCE, BEFORE_RUN };
+
+static struct effects_summary analyse(lua_State *L, struct solver *solver,
+                                      const struct plan_request *request) {
     for (uint32_t i = 0; i < request->count; i++) {
-        struct candidate *candidate = &request->candidates[i];
-        lua_rawgeti(L, functions, i + 1);
-        candidate->root = pack_value(packer, -1).node;
-        if (request->give_up_early && packer->first_immovable) {
-            candidate->placement = PLACE_HOME;
-            candidate->reason = REASON_IMMOVABLE;
-            candidate->cause = packer->first_immovable;
-            lua_pushvalue(L, packer->copy);
-            lua_pushinteger(L, request->libraries_only ? GAVE_UP : DECIDED);
-            return 2;
-        }
-        if (candidate->suspended) effects_add_escaped(effects, -1);
-        if (!candidate->suspended && !candidate->probe) effects_add_job(effects, -1);
-        lua_pop(L, 1);
+        lua_rawgeti(L, FUNCTIONS, i + 1);
+        effects_add(solver, request->candidates[i].role);
     }
-    add_patches(effects, packer);
-    effects_solve(effects);
+    if (request->before_run) {
+        lua_pushvalue(L, BEFORE_RUN);
+        effects_add(solver, ROLE_PERIODIC_JOB);
+    }
+    return effects_solve(solver);
+}
 
-    struct effects_summary summary = effects_summary(effects);
-    lua_pushnil(L);
-    if (summary.new_requirement || (may_load && lua_next(L, summary.missing_modules))) {
-        lua_pushvalue(L, summary.missing_modules);
-        lua_pushinteger(L, AGAIN);
-        return 2;
+static void pack_functions(struct packer *packer, const struct plan_request *request) {
+    for (uint32_t i = 0; i < request->count; i++) {
+        lua_rawgeti(packer->L, FUNCTIONS, i + 1);
+        request->candidates[i].root = pack_value(packer, -1).node;
+        lua_pop(packer->L, 1);
     }
-    if (summary.reaches_anything && !request->libraries_only) assume_the_worst(packer);
-    effects_mark(effects, packer->snapshot, packer->objects);
-    for (uint32_t index = 1; request->sets_up_worker && index < packer->snapshot->nodes.count;
-         index++)
-        if (snapshot_node(packer->snapshot, index)->kind == N_LIBRARY)
-            snapshot_node(packer->snapshot, index)->marks = 0;
-    join_globals_to_their_table(packer);
+    if (request->before_run) packer->snapshot->before_run = pack_value(packer, BEFORE_RUN);
+}
+
+/* Returns the originals, or nothing. */
+static int make_plan(lua_State *L) {
+    const struct plan_request *request = lua_touserdata(L, 1);
+    struct solver *solver = effects_begin(L, &request->options);
+    struct effects_summary summary = analyse(L, solver, request);
+    struct packer *packer = pack_begin(L, PACK_CAPTURES, request->source ? SOURCE : 0);
+    packer->guide = summary.guide;
+    pack_functions(packer, request);
+    if (request->libraries_only && summary.uses_strings) pack_string_methods(packer);
+    effects_mark(solver, packer);
+    if (request->libraries_only && (summary.reaches_anything || !holds_only_libraries(packer)))
+        return 0;
     tie_coroutine_locals(packer);
-    if (summary.changes_result) keep_possible_results(packer->snapshot);
-    if (source) keep_inherited_changes(packer->snapshot);
+    if (request->source) keep_inherited_changes(packer->snapshot);
 
-    bool give_up = request->libraries_only &&
-                   (summary.reads_setting ||
-                    !holds_only_libraries(packer->snapshot, request->candidates->root));
-    if (!give_up)
-        grouping_decide(L, packer->snapshot, request->candidates, request->count, request->live);
+    struct grouping_rules rules = request->rules;
+    rules.all_stay = summary.reaches_anything && !request->options.trusting;
+    grouping_decide(L, packer->snapshot, request->candidates, request->count, rules);
     map_free(packer->nodes);
     lua_pushvalue(L, packer->copy);
-    lua_pushinteger(L, give_up ? GAVE_UP : DECIDED);
-    return 2;
-}
-
-static int load_module(lua_State *L) {
-    library_push_module(L, lua_tostring(L, 1));
-    return 0;
-}
-
-/* Pops a set of modules. One that fails to load keeps its job at home, which then meets the error
- * itself. A script's own module may depend on what the script has yet to do. */
-static bool load_modules(lua_State *L, bool installed_only) {
-    bool loaded_any = false;
-    for (lua_pushnil(L); lua_next(L, -2);) {
-        lua_pop(L, 1);
-        if (installed_only && !catalog_is_installed(L, lua_tostring(L, -1))) continue;
-        lua_pushcfunction(L, load_module);
-        lua_pushvalue(L, -2);
-        if (lua_pcall(L, 1, 0, 0) == LUA_OK)
-            loaded_any = true;
-        else
-            lua_pop(L, 1);
-    }
-    lua_pop(L, 1);
-    return loaded_any;
+    ((struct copy *)lua_touserdata(L, -1))->settings = summary.settings;
+    return 1;
 }
 
 struct copy *plan_make(lua_State *L, const struct plan_request *request) {
-    for (bool may_load = true;; may_load = load_modules(L, request->libraries_only)) {
-        lua_pushcfunction(L, attempt);
-        lua_pushlightuserdata(L, (void *)request);
-        lua_pushvalue(L, request->functions);
-        lua_pushvalue(L, request->source ? request->source : request->functions);
-        lua_pushboolean(L, may_load);
-        lua_call(L, 4, 2);
-        enum attempt outcome = (enum attempt)lua_tointeger(L, -1);
-        lua_pop(L, outcome == GAVE_UP ? 2 : 1);
-        if (outcome != AGAIN) return outcome == DECIDED ? lua_touserdata(L, -1) : NULL;
-    }
+    lua_pushcfunction(L, make_plan);
+    lua_pushlightuserdata(L, (void *)request);
+    lua_pushvalue(L, request->functions);
+    lua_pushvalue(L, request->source ? request->source : request->functions);
+    lua_pushvalue(L, request->before_run ? request->before_run : request->functions);
+    lua_call(L, 4, 1);
+    struct copy *originals = lua_touserdata(L, -1);
+    if (!originals) lua_pop(L, 1);
+    return originals;
 }
 
-struct copy *plan_for_every_worker(lua_State *L, int function) {
+struct copy *plan_for_every_worker(lua_State *L, int function, enum role role,
+                                   bool sets_up_worker) {
     function = lua_absindex(L, function);
-    struct candidate verdict = {0};
+    struct candidate verdict = {.role = role};
     lua_createtable(L, 1, 0);
     lua_pushvalue(L, function);
     lua_rawseti(L, -2, 1);
-    struct copy *originals = plan_make(L, &(struct plan_request){.candidates = &verdict,
-                                                                 .count = 1,
-                                                                 .functions = lua_gettop(L),
-                                                                 .sets_up_worker = true,
-                                                                 .give_up_early = true});
+    struct copy *originals = plan_make(
+        L, &(struct plan_request){.candidates = &verdict,
+                                  .count = 1,
+                                  .functions = lua_gettop(L),
+                                  .options = {.trusting = true, .sets_up_worker = sets_up_worker}});
     lua_remove(L, -2);
     if (verdict.placement == PLACE_ANY) {
         vector_push(L, originals->snapshot->roots, node_value(verdict.root));
@@ -342,6 +253,9 @@ void plan_push_reason(lua_State *L, const struct snapshot *snapshot,
         lua_pushfstring(L, "it shares %s with a job that runs at home", variable);
         break;
     case REASON_WAITS: lua_pushliteral(L, "it can wait or schedule, and the script is live"); break;
+    case REASON_UNKNOWN:
+        lua_pushliteral(L, "another job or a hook can reach anything, as through load");
+        break;
     case REASON_GROUP: lua_pushliteral(L, "it is in a named group"); break;
     case REASON_ASKED: lua_pushliteral(L, "it was told to stay"); break;
     }

@@ -1,4 +1,4 @@
-/* Packs a set of jobs' functions, analyses them and decides where each runs. */
+/* Analyses a set of jobs' functions, packs what they use and decides where each runs. */
 #ifndef HOST_ANALYSIS_PLAN_H
 #define HOST_ANALYSIS_PLAN_H
 
@@ -8,17 +8,16 @@
 struct plan_request {
     struct candidate *candidates;
     uint32_t count;
-    int functions; /* stack index of a list of the candidates' values */
-    int source;    /* stack index of the copy that the jobs' parent ran on, or 0 */
-    const struct shareable *scheduler;
-    bool live;
+    int functions;  /* stack index of a list of the candidates' values */
+    int source;     /* stack index of the copy that the jobs' parent ran on, or 0 */
+    int before_run; /* stack index of the scheduler's hook, or 0 */
+    struct effects_options options;
+    struct grouping_rules rules;
     bool libraries_only; /* give up on a job that captures anything else */
-    bool sets_up_worker; /* it may change the libraries, since each worker does the same */
-    bool give_up_early;  /* only the first immovable value matters, since it is refused */
 };
 
 /* Fills in the verdicts and pushes the originals, a copy that owns the snapshot. Returns NULL, with
- * nothing pushed, if it gave up. Loads the modules that the jobs will require. */
+ * nothing pushed, if it gave up. */
 struct copy *plan_make(lua_State *L, const struct plan_request *request);
 
 /* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`.
@@ -28,7 +27,7 @@ bool plan_may_be_libraries_only(lua_State *L, int function);
 
 /* For a function that every worker gets its own copy of. Pushes the originals, whose snapshot's one
  * root is the function; or, returning NULL, why it cannot be copied so. */
-struct copy *plan_for_every_worker(lua_State *L, int function);
+struct copy *plan_for_every_worker(lua_State *L, int function, enum role role, bool sets_up_worker);
 
 /* Pushes a candidate's ground in words, as in: it captures 'db', which is a file */
 void plan_push_reason(lua_State *L, const struct snapshot *snapshot,

@@ -1,5 +1,6 @@
-/* The last plan for a function that captures only libraries. Another closure of that prototype
- * can leave in the same snapshot, while nothing that the plan looked at has changed. */
+/* Plans for functions that capture only libraries. Another closure of that prototype can leave in
+ * the same snapshot, and jobs that have left can stay away, while nothing that the plan looked at
+ * has changed. */
 #ifndef HOST_ANALYSIS_PLAN_CACHE_H
 #define HOST_ANALYSIS_PLAN_CACHE_H
 
@@ -8,10 +9,23 @@
 /* The function is the first thing packed. */
 enum { CACHED_PLAN_ROOT = 1 };
 
-/* The originals of the function's plan are on top, and own their snapshot. They are kept weakly. */
+/* The originals of the function's plan are on top, and own their snapshot. */
 void plan_cache_set(lua_State *L, int function, const struct shareable *scheduler);
+
+/* Notes that the function has no such plan, to save trying again while it lives; and asks. */
+void plan_cache_set_none(lua_State *L, int function);
+bool plan_cache_has_none(lua_State *L, int function);
 
 /* Pushes a value that keeps the snapshot in use; or nothing, and returns NULL. */
 struct snapshot *plan_cache_find(lua_State *L, int function, const struct shareable *scheduler);
+
+/* Makes every plan stale. */
+void plan_cache_clear(lua_State *L);
+
+/* Whether any job may still have one of the plans. Cannot raise. */
+bool plan_cache_is_in_use(lua_State *L);
+
+/* Calls `visit` for each stale plan that some job still has. */
+void plan_cache_each_stale(lua_State *L, void (*visit)(lua_State *L, const struct snapshot *plan));
 
 #endif

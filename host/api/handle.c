@@ -143,7 +143,7 @@ const struct shareable_type JOB_TYPE = {.name = "task",
                                         .methods = METHODS,
                                         .metamethods = METAMETHODS,
                                         .user_values = 1,
-                                        .awaitable = true,
+                                        .push_future = result_push_future,
                                         .on_crossing = result_on_crossing,
 
                                         .destroy = job_destroy};

@@ -46,8 +46,7 @@ static bool needs_plan(const struct job_request *request, struct job_spec *spec)
     lua_State *L = request->call.L;
     if (spec->options.on != ON_DEFAULT) return spec->options.on == ON_WORKER;
     if (spec->options.group || !plan_captures_only_objects(L, request->function)) return false;
-    spec->cached_plan =
-        plan_cache_find(L, request->function, scheduler_for_placement(spec->scheduler));
+    spec->cached_plan = plan_cache_find(L, request->function, &spec->scheduler->base);
     return !spec->cached_plan && plan_may_be_libraries_only(L, request->function);
 }
 

@@ -20,32 +20,32 @@ static const struct function {
     {"submit", api_submit, CALL_SCHEDULES},
     {"at", api_at, CALL_SCHEDULES},
     {"cron", api_cron, CALL_SCHEDULES},
-    {"all", api_all, CALL_SCHEDULES},
-    {"any", api_any, CALL_SCHEDULES},
+    {"all", api_all, CALL_ALL},
+    {"any", api_any, CALL_ANY},
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
     {"exec", api_exec, CALL_WAITS},
-    {"queue", api_queue, CALL_WAITS},
+    {"queue", api_queue, CALL_QUEUE},
     {"poll", api_poll, CALL_WAITS},
     {"fd", api_fd, CALL_AT_HOME},
     {"advance", api_advance, CALL_AT_HOME},
     {"set_time", api_set_time, CALL_AT_HOME},
     {"await_termination", api_await_termination, CALL_WAITS},
-    {"configure", api_configure, CALL_PLAIN},
+    {"configure", api_configure, CALL_CONFIGURE},
     {"new", api_new, CALL_AT_HOME},
     {"now", api_now, CALL_PLAIN},
     {"time", api_time, CALL_PLAIN},
     {"worker", api_worker, CALL_PLAIN},
     {"state", api_state, CALL_PLAIN},
     {"stats", api_stats, CALL_PLAIN},
-    {"tasks", api_tasks, CALL_PLAIN},
+    {"tasks", api_tasks, CALL_TASKS},
     {"prestart", api_prestart, CALL_PLAIN},
     {"shutdown", api_shutdown, CALL_PLAIN},
-    {"shutdown_now", api_shutdown_now, CALL_PLAIN},
+    {"shutdown_now", api_shutdown_now, CALL_TASKS},
     {"log", api_log, CALL_PLAIN},
-    {"shared", api_shared, CALL_PLAIN},
-    {"const", api_const, CALL_PLAIN},
-    {"per_worker", api_per_worker, CALL_PLAIN},
+    {"shared", api_shared, CALL_SHARED},
+    {"const", api_const, CALL_CONST},
+    {"per_worker", api_per_worker, CALL_PER_WORKER},
 };
 
 struct scheduler *api_scheduler(lua_State *L) {
@@ -91,7 +91,7 @@ int luaopen_sched(lua_State *L) {
     lua_setfield(L, -2, "sched");
     shareable_push(L, &host->default_scheduler->base);
     api_push_table(L);
-    library_adopt_module(L, -1, "sched");
+    library_adopt(L, -1, "sched");
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE);
     return 1;

@@ -3,7 +3,7 @@
 
 #include "host/analysis/plan.h"
 #include "host/copy/constant.h"
-#include "host/copy/library_catalog.h"
+#include "host/copy/library.h"
 #include "host/job/host.h"
 #include "host/vm/log.h"
 
@@ -104,13 +104,13 @@ int api_per_worker(lua_State *L) {
     for (int i = 1; i <= (lua_isnil(L, 2) ? 1 : 2); i++) {
         const char *what = i == 1 ? "the open function" : "the close function";
         check_callable(call, i, what);
-        if (!plan_for_every_worker(L, i))
+        if (!plan_for_every_worker(L, i, ROLE_RESOURCE, false))
             call_error(call, "%s is copied to every worker, but %s", what, lua_tostring(L, -1));
         lua_pop(L, 1);
     }
     struct token *token = shareable_new(L, &TOKEN_TYPE, sizeof *token);
     token->observers = 1; /* for all its handles together */
-    lua_pushinteger(L, CALL_PLAIN);
+    lua_pushinteger(L, CALL_RESOURCE);
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 2);
     lua_pushcclosure(L, get_resource, CLOSE);

@@ -2,6 +2,8 @@
 #include "host/api/api.h"
 
 #include "host/analysis/plan.h"
+#include "host/analysis/plan_cache.h"
+#include "host/copy/library.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
@@ -18,7 +20,7 @@ struct settings {
     lsched_nanos grace;
     int on, stop_on_error, virtual_clock;
     enum rejection rejection;
-    int thread_name, hooks[HOOK_COUNT]; /* stack indexes, or 0 */
+    int thread_name, worker_modules, hooks[HOOK_COUNT]; /* stack indexes, or 0 */
 };
 
 static const char *const CLOCKS[] = {"real", "virtual", NULL};
@@ -37,6 +39,7 @@ static const struct field SETTINGS[] = {
     {"on_error", FIELD_CHOICE, SETTING(stop_on_error), .choices = ON_ERROR_CHOICES},
     {"on", FIELD_CHOICE, SETTING(on), .choices = ON_CHOICES},
     {"thread_name", FIELD_STRING, .offset = SETTING(thread_name)},
+    {"worker_modules", FIELD_ANY, .offset = SETTING(worker_modules)},
     {"on_worker_start", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_WORKER_START])},
     {"on_worker_stop", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_ON_WORKER_STOP])},
     {"decorate", FIELD_FUNCTION, .offset = SETTING(hooks[HOOK_DECORATE])},
@@ -79,6 +82,10 @@ static void push_settings(lua_State *L, struct scheduler *scheduler) {
     pthread_mutex_unlock(&scheduler->host->lock);
     lua_pushstring(L, name);
     settings.thread_name = lua_gettop(L);
+    if (!state_of(L)->scheduler) {
+        library_push_vouched(L);
+        settings.worker_modules = lua_gettop(L);
+    }
     push_fields(L, SETTINGS, &settings);
 }
 
@@ -96,6 +103,23 @@ static enum rejection check_rejection(struct call call, const struct scheduler *
     return (enum rejection)choice;
 }
 
+/* It comes first, since a hook may use the modules. Vouching cannot be taken back. */
+static void vouch_for_modules(struct call call, int list) {
+    lua_State *L = call.L;
+    if (state_of(L)->scheduler)
+        call_error(call, "only the script, or a job at home, can set worker_modules");
+    lua_Integer count = 0;
+    bool valid = lua_istable(L, list);
+    for (lua_pushnil(L); valid && lua_next(L, list); lua_pop(L, 1), count++)
+        valid = lua_type(L, -1) == LUA_TSTRING && lua_isinteger(L, -2);
+    if (!valid || (size_t)count != lua_rawlen(L, list))
+        call_error(call, "worker_modules must be a list of module names, such as { \"lpeg\" }");
+    for (lua_Integer i = 1; i <= count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, list, i);
+        library_vouch(L, lua_tostring(L, -1));
+    }
+}
+
 /* The copies stay on the stack. */
 static void check_hooks(struct call call, const struct settings *settings,
                         struct snapshot **copies) {
@@ -105,11 +129,14 @@ static void check_hooks(struct call call, const struct settings *settings,
         if (state_of(call.L)->scheduler)
             call_error(call, "only the script, or a job at home, can set %s", HOOK_NAMES[hook]);
         if (hook >= COPIED_HOOKS || !lua_toboolean(call.L, function)) continue;
-        const struct copy *originals = plan_for_every_worker(call.L, function);
-        if (!originals)
+        bool sets_up = hook != HOOK_BEFORE_RUN;
+        const struct copy *originals =
+            plan_for_every_worker(call.L, function, ROLE_PERIODIC_JOB, sets_up);
+        /* This copy of before_run is only for the jobs that have left already. */
+        if (!originals && sets_up)
             call_error(call, "%s is copied to every worker, but %s", HOOK_NAMES[hook],
                        lua_tostring(call.L, -1));
-        copies[hook] = originals->snapshot;
+        copies[hook] = originals ? originals->snapshot : NULL;
     }
 }
 
@@ -136,6 +163,7 @@ static void configure(struct call call, struct scheduler *scheduler) {
     struct snapshot *copies[HOOK_COUNT] = {NULL};
     read_fields(call, 1, "setting", SETTINGS, &settings);
     settings.rejection = check_rejection(call, scheduler, &settings);
+    if (settings.worker_modules) vouch_for_modules(call, settings.worker_modules);
     check_hooks(call, &settings, copies);
 
     /* Another thread may have changed other settings meanwhile. */
@@ -153,8 +181,11 @@ static void configure(struct call call, struct scheduler *scheduler) {
         snprintf(scheduler->thread_name, sizeof scheduler->thread_name, "%s", name);
         pthread_mutex_unlock(&scheduler->host->lock);
     }
-    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
-        if (settings.hooks[hook]) hooks_set(L, scheduler, hook, settings.hooks[hook], copies[hook]);
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        if (!settings.hooks[hook]) continue;
+        hooks_set(L, scheduler, hook, settings.hooks[hook], copies[hook]);
+        plan_cache_clear(L);
+    }
 }
 
 int api_configure(lua_State *L) {

@@ -4,7 +4,7 @@
 #include "host/api/api.h"
 
 #include "host/copy/describe.h"
-#include "host/copy/library_catalog.h"
+#include "host/copy/library.h"
 #include "host/copy/pack.h"
 #include "host/copy/unpack.h"
 #include "host/job/host.h"

@@ -16,19 +16,37 @@ struct shareable {
     uint32_t serial; /* for the type's own use */
 };
 
+enum future { FUTURE_UNKNOWN, FUTURE_PENDING, FUTURE_RETURNED, FUTURE_RAISED };
+
 struct shareable_type {
     const char *name;
     const luaL_Reg *methods, *metamethods; /* either may be NULL */
     int user_values;
-    bool awaitable; /* its `get` and `wait` methods wait */
-    bool waits;     /* any of its methods may */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
+    /* Optional, for one that comes to have results. Pushes the list of them, or the function that
+     * will return them, or nil if this state cannot tell. */
+    enum future (*push_future)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */
 };
 
 /* What placement must know about a call of one of our own C closures. */
-enum call_trait { CALL_PLAIN, CALL_WAITS, CALL_SCHEDULES, CALL_AT_HOME };
+enum call_trait {
+    CALL_PLAIN, /* only reads its arguments */
+    CALL_WAITS,
+    CALL_AT_HOME,
+    CALL_SCHEDULES,
+    /* These are each one function. */
+    CALL_ALL,
+    CALL_ANY,
+    CALL_CONFIGURE,
+    CALL_CONST,
+    CALL_PER_WORKER,
+    CALL_QUEUE,
+    CALL_RESOURCE,
+    CALL_SHARED,
+    CALL_TASKS,
+};
 
 static inline void shareable_retain(struct shareable *object) {
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);

@@ -31,11 +31,6 @@ static int free_box(lua_State *L) {
 
 static const struct box_type CODE_BOX = {free_box, 1};
 
-bool is_installed_path(const char *path, size_t length) {
-    static const char TREE[] = "/lua/" LUA_VERSION_MAJOR "." LUA_VERSION_MINOR "/";
-    return path && memmem(path, length, TREE, sizeof TREE - 1);
-}
-
 /* The buffer starts at the first write, because lua_dump wants the function on top until then. */
 struct dump_buffer {
     bool started;
@@ -66,7 +61,6 @@ static void push_analysis(lua_State *L, const char *dump, size_t size) {
     flow_build(L, &code->flow, &code->bytecode);
     const struct prototype *function = &code->bytecode.prototypes.items[0];
     code->reads_first = function->parameters > 0 || function->vararg;
-    code->installed = is_installed_path(code->bytecode.source.bytes, code->bytecode.source.length);
 }
 
 static void push_box(lua_State *L, int index) {

@@ -10,7 +10,6 @@
 
 struct code {
     _Atomic uint32_t references;
-    bool installed;   /* from a file in the interpreter's or a LuaRocks tree */
     bool reads_first; /* it can see its first argument */
     struct bytecode bytecode;
     struct flow flow;
@@ -40,7 +39,5 @@ void code_push_factory(lua_State *L, struct code *code);
 static inline struct slice code_upvalue_name(const struct code *code, uint32_t upvalue) {
     return code->bytecode.upvalues.items[upvalue].name;
 }
-
-bool is_installed_path(const char *path, size_t length);
 
 #endif

@@ -1,63 +1,70 @@
-/* What a function, with those nested in it, does with the values that it is given: a graph whose
- * points are values in the code and whose edges are uses. It is drawn from the bytecode alone.
- *
- * Invariant: a value either stays on the graph or passes a FLOW_ESCAPE edge. So whatever the code
- * gets from somewhere off the graph, which is FLOW_UNKNOWN, is new or has escaped before. */
+/* What a function, with those nested in it, does with values: a graph whose points are the values
+ * in the code, and whose operations use them. It is drawn from the bytecode alone, and leaves out
+ * nothing that can move an object or run a metamethod. */
 #ifndef HOST_BYTECODE_FLOW_H
 #define HOST_BYTECODE_FLOW_H
 
 #include "host/bytecode/bytecode.h"
 
-/* Upvalue i of the main function is point FLOW_FIRST_UPVALUE + i. */
-enum { FLOW_UNKNOWN, FLOW_NOTHING, FLOW_FIRST_UPVALUE };
+/* Nil, booleans and numbers are FLOW_NOTHING. */
+enum { FLOW_NOTHING, FLOW_STRING, FLOW_FIRST_UPVALUE };
 
-/* Results and returns after the first two escape. */
-enum { FLOW_RESULTS = 2 };
+/* The points where an upvalue (from 0) of the main function is read, and where it is assigned. */
+static inline uint32_t flow_upvalue_source(uint32_t upvalue) {
+    return FLOW_FIRST_UPVALUE + 2 * upvalue;
+}
 
-/* The first few values of `...` count as parameters, and the rest escape. */
-enum { FLOW_VARARGS = 3 };
-
-enum flow_use {
-    FLOW_COPY,    /* to = from */
-    FLOW_FIELD,   /* to = from[key] */
-    FLOW_ITEM,    /* to = from[a number] */
-    FLOW_ELEMENT, /* to = from[anything] */
-    FLOW_VALUES,  /* to = a value that `next` finds in from */
-    FLOW_KEYS,    /* to = a key that `next` finds in from */
-    FLOW_STORE,   /* from[key, or anything] = something */
-    FLOW_ESCAPE,
-    FLOW_CALL, /* from is called by calls[to] */
-
-    FLOW_NON_TABLE, /* to = from, unless it is a table */
-
-    /* What goes into a new table escapes. These follow it too, so that more writes are foreseen. */
-    FLOW_NEW,      /* to = {} */
-    FLOW_PUT,      /* from[key, or a number] = to */
-    FLOW_FUNCTION, /* to = from, if it is a function */
-};
-
-struct flow_edge {
-    enum flow_use use;
-    uint32_t from, to;
-    struct slice key;
-};
+static inline uint32_t flow_upvalue_sink(uint32_t upvalue) {
+    return flow_upvalue_source(upvalue) + 1;
+}
 
 struct flow_value {
     uint32_t point;
     struct slice constant; /* if the value is certainly that string */
-    bool counts;           /* it comes from a length, as in t[#t + 1] */
 };
 
-struct flow_call {
-    uint32_t first_argument, arguments;
-    uint32_t results;  /* the first of FLOW_RESULTS points */
-    uint32_t narrowed; /* 0; or its argument where, if this calls `type`, that is no table */
+/* Arguments, parameters or results: `count` of the graph's values, and a point for all the rest. */
+struct flow_list {
+    uint32_t first, count, rest;
+};
+
+/* A list of unknown length tells this many values apart. */
+enum { FLOW_SPREAD = 3 };
+
+enum flow_kind {
+    FLOW_COPY,    /* value = subject */
+    FLOW_TABLE,   /* value = {} */
+    FLOW_CLOSURE, /* value = functions[subject] */
+    FLOW_ASSIGN,  /* the main function's upvalues[subject] is assigned */
+    FLOW_PREFIX,  /* value is key .. subject; this only helps to tell a module's name */
+    FLOW_LOAD, /* value = subject[key]; if that was stored just now, arguments is what was stored */
+    FLOW_STORE, /* subject[key] = value; if those are a loop's, arguments are its iterator and state
+                 */
+    FLOW_CALL,  /* results = subject(arguments) */
+    FLOW_EVENT, /* results = the subject's metamethod named by key, called with the arguments */
+    FLOW_GUARD, /* blocks[value] runs only if subject(arguments) is key: the name of a type */
+};
+
+struct flow_operation {
+    enum flow_kind kind;
+    uint32_t subject;
+    uint32_t value; /* of a call: its argument where, if this calls `type`, that is no table */
+    struct flow_value key;
+    struct flow_list arguments, results;
+    uint32_t block;
+};
+
+/* The code of a function, or that which a test of a type guards. Other blocks may lie within. */
+struct flow_block {
+    uint32_t first, end; /* operations */
+    uint32_t outer;
 };
 
 struct flow_function {
-    uint32_t closure; /* the point where the enclosing code creates it */
-    uint32_t first_parameter, parameters;
-    uint32_t returns; /* the first of FLOW_RESULTS points */
+    uint32_t prototype;
+    struct flow_list upvalues; /* a source and a sink for each */
+    struct flow_list parameters, returns;
+    uint32_t block;
 };
 
 struct flow_upvalue {
@@ -68,9 +75,9 @@ struct flow_upvalue {
 
 struct flow {
     uint32_t points;
-    VECTOR(struct flow_edge) edges;
-    VECTOR(struct flow_call) calls;
-    VECTOR(struct flow_value) arguments;
+    VECTOR(struct flow_operation) operations;
+    VECTOR(struct flow_block) blocks;
+    VECTOR(struct flow_value) values;
     VECTOR(struct flow_function) functions; /* the main function is the first */
     VECTOR(struct flow_upvalue) upvalues;
 };
@@ -78,5 +85,12 @@ struct flow {
 /* Fills a zeroed `flow`, which must be freed even if this raises. */
 void flow_build(lua_State *L, struct flow *flow, const struct bytecode *bytecode);
 void flow_free(struct flow *flow);
+
+/* Declares `access` as each load or store that names a field of an upvalue, in turn. */
+#define FOR_EACH_FIELD(access, flow, upvalue)                                                      \
+    for (const struct flow_operation *(access) = NULL;                                             \
+         ((access) = flow_next_field(flow, upvalue, access));)
+const struct flow_operation *flow_next_field(const struct flow *flow, uint32_t upvalue,
+                                             const struct flow_operation *previous);
 
 #endif

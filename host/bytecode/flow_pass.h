@@ -5,11 +5,19 @@
 
 #include "host/bytecode/flow.h"
 
-enum { SLOTS = MAX_REGISTERS + FLOW_VARARGS };
+enum { SLOTS = MAX_REGISTERS + FLOW_SPREAD };
+
+/* While closures share a register, what is assigned to it goes to `sink`, and it may hold whatever
+ * is at `source`. */
+struct slot {
+    struct flow_value value;
+    uint32_t source, sink;
+};
 
 struct label {
-    struct flow_value *registers; /* NULL until some path arrives */
-    bool heads_loop;
+    struct slot *registers; /* NULL until some path arrives */
+    uint32_t block;
+    int jumps_back; /* to it */
 };
 
 /* The last call like `result = f(subject)`, while both registers are as it left them. */
@@ -19,29 +27,43 @@ struct type_test {
     uint32_t call;
 };
 
-/* The state of the pass over one function. Lua owns its memory. */
+/* The innermost `for key, value in iterator, state`. */
+struct loop {
+    uint32_t iterator, state, key, value;
+};
+
+/* The last `table.key = value`, while nothing but loads from those two has followed. */
+struct last_store {
+    uint32_t table, value, loaded;
+    struct slice key;
+    int table_register;
+};
+
+/* Lua owns its memory. */
 struct pass {
     lua_State *L;
     struct flow *flow;
     const struct bytecode *bytecode;
     const struct prototype *prototype;
-    const uint32_t *upvalues;
-    uint32_t varargs, returns;
-    int pc, top; /* top: just past the register where an open list of values starts */
+    struct flow_function function;
+    int pc;
+    int top;       /* just past the registers of an open list of values */
+    uint32_t rest; /* and the point for the rest of that list */
     bool reachable;
+    uint32_t block;
+    struct loop loop;
+    struct last_store last_store;
     struct type_test type_test;
-    struct flow_value registers[SLOTS];
-    int captured_from[SLOTS]; /* from this pc on, a closure may share the register */
+    struct slot registers[SLOTS];
+    bool captured[SLOTS]; /* by some closure, somewhere in the function */
     struct label labels[];
 };
 
-static const struct flow_value UNKNOWN = {.point = FLOW_UNKNOWN}, NOTHING = {.point = FLOW_NOTHING};
-
 /* ---- flow_instructions.c ---- */
 
-/* `upvalues` are the points of its upvalues. Returns the point that holds the function. */
-uint32_t build_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
-                        uint32_t index, const uint32_t *upvalues);
+/* Adds the function's operations, and an entry for each function nested directly in it. */
+void build_function(lua_State *L, struct flow *flow, const struct bytecode *bytecode,
+                    uint32_t index);
 
 /* ---- flow_branches.c ---- */
 
@@ -55,37 +77,49 @@ void branches_depart(struct pass *pass, struct instruction i);
 /* After a call, which may be one of `type`. */
 void branches_note_call(struct pass *pass, struct instruction call);
 
-/* ---- Points and edges ---- */
+/* ---- Points and operations ---- */
 
-static inline uint32_t new_points(struct flow *flow, uint32_t count) {
-    return (flow->points += count) - count;
+static inline uint32_t new_point(struct flow *flow) {
+    return flow->points++;
 }
 
-static inline void add_edge(struct pass *pass, enum flow_use use, uint32_t from, uint32_t to,
-                            struct slice key) {
-    if (from == FLOW_NOTHING || (from == FLOW_UNKNOWN && (use == FLOW_STORE || use == FLOW_ESCAPE)))
-        return;
-    vector_push(pass->L, pass->flow->edges, (struct flow_edge){use, from, to, key});
+static inline struct flow_value value_at(uint32_t point) {
+    return (struct flow_value){.point = point};
+}
+
+static inline void emit(struct pass *pass, struct flow_operation operation) {
+    struct last_store *last = &pass->last_store;
+    bool loads_from_it = operation.kind == FLOW_LOAD &&
+                         (operation.subject == last->table || operation.subject == last->loaded);
+    if (operation.kind != FLOW_COPY && !loads_from_it) last->table = FLOW_NOTHING;
+    operation.block = pass->block;
+    vector_push(pass->L, pass->flow->operations, operation);
+}
+
+static inline void append(struct pass *pass, struct flow_list *list, struct flow_value value) {
+    uint32_t index = vector_push(pass->L, pass->flow->values, value);
+    if (list->count++ == 0) list->first = index;
 }
 
 static inline void copy(struct pass *pass, uint32_t from, uint32_t to) {
-    add_edge(pass, FLOW_COPY, from, to, (struct slice){0});
+    if (from != FLOW_NOTHING && to != FLOW_NOTHING && from != to)
+        emit(pass, (struct flow_operation){.kind = FLOW_COPY, from, to});
 }
 
 static inline struct flow_value either(struct pass *pass, struct flow_value a,
                                        struct flow_value b) {
     if (a.point == b.point && a.constant.bytes == b.constant.bytes) return a;
-    if (a.point == b.point || b.point == FLOW_NOTHING) return (struct flow_value){.point = a.point};
-    if (a.point == FLOW_NOTHING) return (struct flow_value){.point = b.point};
-    uint32_t point = new_points(pass->flow, 1);
+    if (a.point == b.point || b.point == FLOW_NOTHING) return value_at(a.point);
+    if (a.point == FLOW_NOTHING) return value_at(b.point);
+    uint32_t point = new_point(pass->flow);
     copy(pass, a.point, point);
     copy(pass, b.point, point);
-    return (struct flow_value){.point = point};
+    return value_at(point);
 }
 
 static inline struct flow_value constant(const struct pass *pass, int index) {
     struct slice text = pass->bytecode->constants.items[pass->prototype->first_constant + index];
-    return text.bytes ? (struct flow_value){.point = FLOW_UNKNOWN, .constant = text} : NOTHING;
+    return (struct flow_value){text.bytes ? FLOW_STRING : FLOW_NOTHING, text};
 }
 
 static inline const struct prototype *child_of(const struct pass *pass,

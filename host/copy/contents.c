@@ -1,6 +1,6 @@
 #include "host/copy/contents.h"
 
-#include "host/copy/library_catalog.h"
+#include "host/copy/library.h"
 
 struct visitor {
     lua_State *L;

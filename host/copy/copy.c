@@ -1,6 +1,7 @@
 #include "host/copy/copy.h"
 
 #include "host/copy/identity.h"
+#include "host/copy/modules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,22 @@ struct copy *copy_new(lua_State *L, struct snapshot *snapshot) {
     lua_createtable(L, snapshot ? (int)snapshot->nodes.count : 0, 0);
     lua_setiuservalue(L, -2, COPY_OBJECTS);
     return copy;
+}
+
+void copy_push_table(lua_State *L, int index, enum copy_user_value which) {
+    if (lua_getiuservalue(L, index, (int)which) != LUA_TNIL) return;
+    lua_newtable(L);
+    lua_copy(L, -1, -2);
+    lua_setiuservalue(L, index, (int)which);
+}
+
+void copy_swap_strings(lua_State *L, int index, bool applying) {
+    if (!((struct copy *)lua_touserdata(L, index))->has_strings) return;
+    if (applying)
+        lua_getiuservalue(L, index, COPY_STRINGS);
+    else
+        lua_pushnil(L);
+    modules_set_strings(L);
 }
 
 /* ---- Keeping copies ---- */
@@ -121,6 +138,9 @@ static uint64_t identity_here(lua_State *L, const struct copy *copy, uint32_t no
     switch (snapshot_node(copy->snapshot, node)->kind) {
     case N_TABLE:
     case N_CLOSURE:
+    case N_LIBRARY:
+    case N_STUB:
+    case N_REQUIRE:
     case N_NATIVE: return identity_of_object(L, -1);
     case N_CELL: return identity_of_cell(L, -1, copy_upvalue(copy, node));
     case N_ENV: return identity_of_env(L, -1);
@@ -181,6 +201,8 @@ static bool table_matches(lua_State *L, const struct snapshot *snapshot, int obj
     const struct value *values = node_values(snapshot, node);
     uint32_t count = snapshot_node(snapshot, node)->count, fields = 0;
     int table = lua_gettop(L);
+    bool partial = snapshot_node(snapshot, node)->marks & MARK_PARTIAL;
+    if (partial && count == 1) return true;
     if (!lua_getmetatable(L, table)) lua_pushnil(L);
     if (!pop_matches(L, snapshot, objects, values[0])) return false;
     for (uint32_t i = 1; i < count; i += 2) {
@@ -188,6 +210,7 @@ static bool table_matches(lua_State *L, const struct snapshot *snapshot, int obj
         lua_rawget(L, table);
         if (!pop_matches(L, snapshot, objects, values[i + 1])) return false;
     }
+    if (partial) return true;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) fields++;
     return fields == count / 2;
 }
@@ -210,25 +233,12 @@ bool copy_differs(lua_State *L, int index, uint32_t node) {
         push_global(L, -1, (struct slice){snapshot_string(snapshot, values[1]), values[1].length});
         matches = pop_matches(L, snapshot, objects, values[2]);
         break;
+    case N_MODULE:
+        matches = modules_push_loaded(L, snapshot_string(snapshot, values[0])) &&
+                  pop_matches(L, snapshot, objects, values[1]);
+        break;
     default: break;
     }
     lua_settop(L, objects - 1);
     return !matches;
-}
-
-/* ---- Patches ---- */
-
-void copy_swap_patches(lua_State *L, int index, bool applying) {
-    uint32_t count = ((struct copy *)lua_touserdata(L, index))->patches / 3;
-    lua_getiuservalue(L, index, COPY_PATCHES);
-    int patches = lua_gettop(L), table = patches + 1, key = patches + 2;
-    for (uint32_t i = 0; i < count; i++, lua_settop(L, patches)) {
-        lua_Integer at = 3 * (lua_Integer)(applying ? i : count - 1 - i);
-        for (int part = 1; part <= 3; part++) lua_rawgeti(L, patches, at + part);
-        lua_pushvalue(L, key);
-        lua_rawget(L, table);
-        lua_rawseti(L, patches, at + 3);
-        lua_rawset(L, table);
-    }
-    lua_pop(L, 1);
 }

@@ -9,23 +9,30 @@
 
 enum copy_user_value {
     COPY_OBJECTS = 1, /* node -> object; for an N_CELL, a closure that has that upvalue */
-    COPY_PATCHES,     /* table, key, value, ...: what to change in libraries during a run */
-    COPY_USER_VALUES = COPY_PATCHES,
+    COPY_MODULES,     /* name -> module, for its `require` */
+    COPY_STRINGS,     /* the metatable that strings have during its runs, if not the usual one */
+    COPY_STORES,      /* with the originals: the history for store_log_replay */
+    COPY_USER_VALUES = COPY_STORES,
 };
 
 struct copy {
     struct snapshot *snapshot; /* a weak reference, and a use too if `owns` */
-    bool owns, original, constant;
-    uint32_t patches;   /* entries in COPY_PATCHES */
+    bool owns, original, constant, has_strings;
     uint8_t *upvalues;  /* for each built N_CELL, its number in the closure that stands for it */
     index_vector built; /* in order; those from `filled` on are still empty */
     uint32_t filled, indexed;
-    uint64_t fingerprint; /* if it is a cached plan */
-    struct map nodes;     /* identity -> node, for built[0..indexed) */
+    /* If it is a cached plan: whose it is, and the `enum setting`s that it counts on. */
+    const struct shareable *scheduler;
+    unsigned settings;
+    bool stale, in_use;
+    struct map nodes; /* identity -> node, for built[0..indexed) */
 };
 
 /* Pushes an empty copy. */
 struct copy *copy_new(lua_State *L, struct snapshot *snapshot);
+
+/* Pushes a user value of the copy, which is a table made on first use. */
+void copy_push_table(lua_State *L, int index, enum copy_user_value which);
 
 /* Lets copy_find find the copy at `index`. Unless `weakly`, it then lives while its snapshot is in
  * use, and until a later copy_keep or copy_drop. */
@@ -52,10 +59,10 @@ static inline int copy_upvalue(const struct copy *copy, uint32_t cell) {
     return copy->upvalues ? copy->upvalues[cell] : snapshot_node(copy->snapshot, cell)->upvalue;
 }
 
-/* Whether a table, upvalue or global here no longer holds what the snapshot says. */
+/* Whether a table, upvalue, global or module here no longer holds what the snapshot says. */
 bool copy_differs(lua_State *L, int index, uint32_t node);
 
-/* Swaps the patches into the libraries, and out again. */
-void copy_swap_patches(lua_State *L, int index, bool applying);
+/* Gives strings the methods that they have in the copy, or their usual ones again. */
+void copy_swap_strings(lua_State *L, int index, bool applying);
 
 #endif

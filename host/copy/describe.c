@@ -3,6 +3,7 @@
 #include "host/copy/pack.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SHOWN_STEPS = 6, MAX_SHOWN_KEY = 40 };
@@ -18,7 +19,8 @@ static bool has_original(const struct snapshot *snapshot, uint32_t node) {
 
 static bool starts_path(const struct snapshot *snapshot, uint32_t node) {
     enum node_kind kind = snapshot_node(snapshot, node)->kind;
-    return kind == N_CELL || kind == N_GLOBAL || kind == N_MODULE || kind == N_LIBRARY;
+    return kind == N_CELL || kind == N_GLOBAL || kind == N_MODULE || kind == N_LIBRARY ||
+           kind == N_STRINGS;
 }
 
 static uint32_t start_of_path(const struct snapshot *snapshot, uint32_t node) {
@@ -41,7 +43,7 @@ static bool is_identifier(const char *bytes, size_t length) {
 /* The step from a node's parent to it. */
 static void push_step(lua_State *L, const struct snapshot *snapshot, const struct node *node) {
     enum node_kind holder = snapshot_node(snapshot, node->parent)->kind;
-    if (holder != N_TABLE && holder != N_LIBRARY) {
+    if (holder != N_TABLE) {
         lua_pushliteral(L, "");
         return;
     }
@@ -72,6 +74,8 @@ static void push_start(lua_State *L, const struct snapshot *snapshot, uint32_t i
             lua_pushlstring(L, name.bytes, name.length);
         else
             lua_pushfstring(L, "upvalue #%d", (int)node->via + 1);
+    } else if (node->kind == N_STRINGS) {
+        lua_pushliteral(L, "getmetatable(\"\")");
     } else if (starts_path(snapshot, index)) {
         const char *name =
             snapshot_string(snapshot, node_values(snapshot, index)[node->kind == N_GLOBAL]);
@@ -124,15 +128,24 @@ static const struct {
                                 PACK_LIMIT_MEGABYTES) " MB)",
                             "Give the job only the part that it needs."},
     [OBSTACLE_ENVIRONMENT] = {"is a whole table of globals", "Name the globals that it needs."},
-    [OBSTACLE_REDIRECTED] = {"has had its default input or output replaced",
-                             "Open the file inside the job."},
+    [OBSTACLE_METATABLE] = {"is the metatable of a C library's objects", "Get it inside the job."},
     [OBSTACLE_STATE_AT_HOME] = {"a job changes, and which exists only at home",
                                 "Keep that state in a local table or in sched.shared."},
-    [OBSTACLE_UNKNOWN_REACH] = {"can reach anything, by load, debug or a computed require",
+    [OBSTACLE_RESULT] = {"has a result that a job changes or passes on, or that is not plain data",
+                         "Use a copy of that result."},
+    [OBSTACLE_CHILD] = {"returns something that it shares with a task that it schedules",
+                        "Return a copy, or use sched.shared."},
+    [OBSTACLE_SCHEDULES] =
+        {"schedules on another scheduler, or on one with a decorate or on_reject hook",
+         "Make that call in the script, or in a job of its own."},
+    [OBSTACLE_UNKNOWN_REACH] = {"can reach anything, through %s",
                                 "Do that in the script, and capture the result."},
-    [OBSTACLE_CALL] = {"makes a call that works only at home",
-                       "Make that call in the script, or in a job of its own."},
-    [OBSTACLE_RESULT] = {"changes the result of another task", "Change a copy of that result."},
+    [OBSTACLE_CALL] = {"calls %s, which is not known to be safe on a worker",
+                       "Make that call in the script, or name its module in worker_modules."},
+    [OBSTACLE_SETTING] = {"depends on %s, which the script or a job sets",
+                          "Set that in on_worker_start instead."},
+    [OBSTACLE_MODULE] = {"requires '%s', which has not been loaded", "Require it in the script."},
+    [OBSTACLE_KEEPS] = {"may keep or return a %s", "Use sched.per_worker, or return plain data."},
 };
 
 static enum obstacle obstacle_of(const struct snapshot *snapshot, uint32_t index) {
@@ -140,10 +153,23 @@ static enum obstacle obstacle_of(const struct snapshot *snapshot, uint32_t index
     return node->kind == N_CELL ? OBSTACLE_STATE_AT_HOME : node->obstacle;
 }
 
+static int by_node(const void *node, const void *detail) {
+    uint32_t a = *(const uint32_t *)node, b = ((const struct detail *)detail)->node;
+    return (a > b) - (a < b);
+}
+
+static const char *detail_of(const struct snapshot *snapshot, uint32_t node) {
+    const struct detail *detail = snapshot->details.count
+                                      ? bsearch(&node, snapshot->details.items,
+                                                snapshot->details.count, sizeof *detail, by_node)
+                                      : NULL;
+    return detail ? snapshot_string(snapshot, detail->name) : "?";
+}
+
 void describe_obstacle(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
     const char *phrase = OBSTACLES[obstacle_of(snapshot, node)].phrase;
     if (phrase)
-        lua_pushstring(L, phrase);
+        lua_pushfstring(L, phrase, detail_of(snapshot, node));
     else
         lua_pushfstring(L, "is %s", snapshot_string(snapshot, *node_values(snapshot, node)));
 }

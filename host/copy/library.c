@@ -1,377 +1,340 @@
 #include "host/copy/library.h"
 
+#include "core/base/hash.h"
 #include "host/bytecode/lua_internals.h"
-#include "host/copy/library_catalog.h"
+#include "host/copy/modules.h"
 
 #include <lualib.h>
-#include <string.h>
 
-static const char PRISTINE = 0; /* the box that holds the private state */
-static const char EXPECTED = 0; /* library table -> its fields as the library made them; weak */
-static const char UNCHANGED =
-    0;                 /* library table -> its nested keys, and at 0 its fingerprint; weak */
-static char UNMATCHED; /* in place of a field whose original this state has lost */
+/* Pseudo-modules, whose tables are the metatables of strings and of files. */
+#define STRINGS "@strings"
+#define FILES "@files"
 
-void library_refresh(lua_State *L) {
-    catalog_refresh(L);
+static const char NAMES = 0;       /* value, or a C function's address -> name; weak keys */
+static const char SEEN = 0;        /* module name -> module, weak values */
+static const char FINGERPRINT = 0; /* of the modules, at the last refresh */
+static const char VOUCHED = 0;     /* a list of module names */
+
+/* ---- Names ---- */
+
+static const void *address_of(lua_CFunction function) {
+    return (const void *)(uintptr_t)function; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* ---- Following names ---- */
+const char *library_name(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    int top = lua_gettop(L);
+    push_registry_table(L, &NAMES, "k");
+    lua_pushvalue(L, index);
+    if (lua_rawget(L, top + 1) == LUA_TNIL && lua_iscfunction(L, index))
+        lua_rawgetp(L, top + 1, address_of(lua_tocfunction(L, index)));
+    const char *name = is_object(lua_type(L, index)) ? lua_tostring(L, -1) : NULL;
+    lua_settop(L, top);
+    return name;
+}
 
-bool library_push_module(lua_State *L, const char *name) {
-    const char *module = lua_pushlstring(L, name, strcspn(name, ":"));
-    if (strcmp(module, LUA_GNAME) == 0) {
-        lua_pop(L, 1);
-        return false;
+static bool has_sign(const char *name) {
+    return *name == LIBRARY_VOUCHED || *name == LIBRARY_UNKNOWN || *name == LIBRARY_BY_VALUE;
+}
+
+bool library_holds(lua_State *L, int index) {
+    const char *name = library_name(L, index);
+    return name && !has_sign(name);
+}
+
+const struct behaviour *library_behaviour(const char *name) {
+    if (*name == LIBRARY_BY_VALUE) name++;
+    const char *colon = strchr(name, ':');
+    if (!colon) return NULL;
+    return known_function((struct slice){name, (size_t)(colon - name)},
+                          (struct slice){colon + 1, strlen(colon + 1)});
+}
+
+void library_adopt(lua_State *L, int index, const char *name) {
+    index = lua_absindex(L, index);
+    lua_pushstring(L, name);
+    set_weak_field(L, &NAMES, index);
+}
+
+static void name_by_address(lua_State *L, lua_CFunction function, const char *name) {
+    push_registry_table(L, &NAMES, "k");
+    lua_pushstring(L, name);
+    lua_rawsetp(L, -2, address_of(function));
+    lua_pop(L, 1);
+}
+
+static void push_module(lua_State *L, const char *module) {
+    if (strcmp(module, STRINGS) == 0) {
+        modules_push_own_strings(L);
+    } else if (strcmp(module, FILES) == 0) {
+        luaL_getmetatable(L, LUA_FILEHANDLE);
+    } else if (!modules_push_loaded(L, module)) {
+        lua_getglobal(L, "require");
+        lua_pushstring(L, module);
+        lua_call(L, 1, 1);
     }
-    if (strcmp(module, STRING_METATABLE) == 0) {
-        if (!lua_getmetatable(L, -1)) lua_pushnil(L);
+}
+
+/* Replaces the value on top with its field, or nil. Runs no Lua code. */
+static void step(lua_State *L, const char *key, size_t length) {
+    if (lua_istable(L, -1)) {
+        lua_pushlstring(L, key, length);
+        lua_rawget(L, -2);
     } else {
-        lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-        if (lua_getfield(L, -1, module) == LUA_TNIL) {
-            lua_getglobal(L, "require");
-            lua_pushstring(L, module);
-            lua_call(L, 1, 1);
-            lua_remove(L, -2);
-        }
-        lua_remove(L, -2);
+        lua_pushnil(L);
     }
     lua_remove(L, -2);
-    return true;
-}
-
-static void follow(lua_State *L, const char *name) {
-    if (!library_push_module(L, name)) lua_pushglobaltable(L);
-    for (const char *step = strchr(name, ':'); step; step = strchr(step, ':')) {
-        step++;
-        catalog_step(L, step, strcspn(step, ":"));
-    }
 }
 
 void library_push(lua_State *L, const char *name) {
-    follow(L, name);
-    if (lua_isnil(L, -1)) luaL_error(L, "the library value '%s' is missing here", name);
+    const char *path = name + has_sign(name);
+    push_module(L, lua_pushlstring(L, path, strcspn(path, ":")));
+    lua_remove(L, -2);
+    for (const char *key = strchr(path, ':'); key++; key = strchr(key, ':'))
+        step(L, key, strcspn(key, ":"));
+    if (lua_isnil(L, -1)) luaL_error(L, "the library value '%s' is missing here", path);
+    if (has_sign(name)) library_adopt(L, -1, name);
 }
 
-/* ---- The private state. Only protected calls there may allocate. ---- */
+/* ---- Listed modules. A scratch state shows what they held before the script could change it. */
 
-static int close_pristine(lua_State *L) {
+static int close_scratch(lua_State *L) {
     lua_State **box = lua_touserdata(L, 1);
     if (*box) lua_close(*box);
     *box = NULL;
     return 0;
 }
 
-static const struct box_type PRISTINE_BOX = {close_pristine, 0};
+static const struct box_type SCRATCH_BOX = {close_scratch, 0};
 
-static int open_pristine(lua_State *pristine) {
-    luaL_openlibs(pristine);
-    /* A library that requires us must not start a second host. */
-    lua_getfield(pristine, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    lua_newtable(pristine);
-    lua_setfield(pristine, -2, "sched");
-    return 0;
-}
-
-static lua_State *pristine_state(lua_State *L) {
-    lua_State **box = lua_rawgetp(L, LUA_REGISTRYINDEX, &PRISTINE) ? lua_touserdata(L, -1) : NULL;
-    lua_pop(L, 1);
-    if (!box) {
-        box = box_new(L, sizeof(void *), &PRISTINE_BOX);
-        if (!(*box = luaL_newstate())) raise_no_memory(L);
-        lua_pushcfunction(*box, open_pristine);
-        if (lua_pcall(*box, 0, 0, 0) != LUA_OK) raise_no_memory(L);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &PRISTINE);
-    }
-    if (!*box) luaL_error(L, "the Lua state is closing");
-    if (!lua_checkstack(*box, LUA_MINSTACK)) raise_no_memory(L);
-    return *box;
-}
-
-struct lookup {
-    const char *name, *path, *cpath;
+struct loading {
+    const char *module, *path, *cpath;
 };
 
-static int follow_pristine(lua_State *pristine) {
-    const struct lookup *lookup = lua_touserdata(pristine, 1);
-    library_set_search_paths(pristine, lookup->path, lookup->cpath);
-    follow(pristine, lookup->name);
-    return 1;
+/* In the scratch state, where only protected calls may allocate. Returns the module, and then
+ * samples of the closures that LuaSocket makes. */
+static int load_afresh(lua_State *scratch) {
+    const struct loading *loading = lua_touserdata(scratch, 1);
+    if (lua_getglobal(scratch, "require") == LUA_TNIL) luaL_openlibs(scratch);
+    modules_set_search_paths(scratch, loading->path, loading->cpath);
+    push_module(scratch, loading->module);
+    if (strcmp(loading->module, "socket.core") != 0) return 1;
+    (void)luaL_dostring(scratch, "local core = require 'socket.core' local try = core.newtry() "
+                                 "local _, empty = debug.getupvalue(try, 2) "
+                                 "return try, core.protect(print), empty");
+    return 4;
 }
 
-/* Pushes what the name means onto the private state's stack: nil if it means nothing there. */
-static lua_State *push_pristine(lua_State *L, const char *name) {
-    lua_State *pristine = pristine_state(L);
-    library_push_search_paths(L);
-    struct lookup lookup = {name, lua_tostring(L, -2), lua_tostring(L, -1)};
-    lua_pushcfunction(pristine, follow_pristine);
-    lua_pushlightuserdata(pristine, &lookup);
-    int status = lua_pcall(pristine, 1, 1, 0);
-    lua_pop(L, 2);
-    if (status == LUA_OK) return pristine;
-    lua_pop(pristine, 1);
-    if (status == LUA_ERRMEM) raise_no_memory(L);
-    lua_pushnil(pristine);
-    return pristine;
-}
-
-void library_push_default_files(lua_State *L) {
-    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_input");
-    lua_getfield(L, LUA_REGISTRYINDEX, "_IO_output");
-}
-
-void library_push_search_paths(lua_State *L) {
-    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    catalog_step(L, "package", strlen("package"));
-    lua_pushvalue(L, -1);
-    catalog_step(L, "cpath", strlen("cpath"));
-    lua_insert(L, -2);
-    catalog_step(L, "path", strlen("path"));
-    lua_insert(L, -2);
-}
-
-void library_set_search_paths(lua_State *L, const char *path, const char *cpath) {
-    library_push(L, "package");
-    lua_pushstring(L, path);
-    lua_setfield(L, -2, "path");
-    lua_pushstring(L, cpath);
-    lua_setfield(L, -2, "cpath");
-    lua_pop(L, 1);
-}
-
-/* ---- Checking names ---- */
-
-static bool same_definition(lua_State *L, int index, lua_State *pristine) {
+static bool is_defined_alike(lua_State *L, lua_State *scratch) {
+    if (!lua_isfunction(L, -1) || lua_tocfunction(L, -1) != lua_tocfunction(scratch, -1))
+        return false;
     lua_Debug ours, theirs;
-    lua_pushvalue(L, index);
+    lua_pushvalue(L, -1);
     lua_getinfo(L, ">S", &ours);
-    lua_pushvalue(pristine, -1);
-    lua_getinfo(pristine, ">S", &theirs);
+    lua_pushvalue(scratch, -1);
+    lua_getinfo(scratch, ">S", &theirs);
     return ours.linedefined == theirs.linedefined && strcmp(ours.source, theirs.source) == 0;
 }
 
-/* Whether the value at `index` could be this state's version of the private state's top value. */
-static bool is_like(lua_State *L, int index, lua_State *pristine) {
-    if (lua_type(L, index) != lua_type(pristine, -1)) return false;
-    if (lua_tocfunction(L, index) != lua_tocfunction(pristine, -1)) return false;
-    if (lua_isfunction(L, index)) return same_definition(L, index, pristine);
-    if (lua_rawlen(L, index) != lua_rawlen(pristine, -1) && !lua_istable(L, index)) return false;
-    const luaL_Stream *stream = luaL_testudata(L, index, LUA_FILEHANDLE);
-    if (stream) return stream->f == ((luaL_Stream *)lua_touserdata(pristine, -1))->f;
-    return !lua_isthread(L, index);
+/* Each state has its version of one value on top, and its name is below that in `L`. Upvalues make
+ * a function one of many, as with cjson.new, so its address does not tell. */
+static bool name_function(lua_State *L, lua_State *scratch, const char *name, bool standard) {
+    const struct behaviour *behaviour = library_behaviour(name);
+    bool has_upvalues = lua_getupvalue(scratch, -1, 1) != NULL;
+    if (has_upvalues) lua_pop(scratch, 1);
+    lua_CFunction function = lua_tocfunction(scratch, -1);
+    bool alike = is_defined_alike(L, scratch);
+    if (behaviour &&
+        (behaviour->builtin == BUILTIN_NEWTRY || behaviour->builtin == BUILTIN_PROTECT))
+        name_by_address(L, function, lua_pushfstring(L, "%c%s", LIBRARY_BY_VALUE, name));
+    else if (function && (standard || !has_upvalues))
+        name_by_address(L, function, name);
+    else if (alike)
+        library_adopt(L, -1, name);
+    return alike;
 }
 
-/* Finds a C function by its address: the base library's, or one that the script has displaced
- * from its table but still holds. */
-static bool push_name_by_address(lua_State *L, int index, bool standard_only) {
-    if (!lua_iscfunction(L, index)) return false;
-    bool has_upvalues = lua_getupvalue(L, index, 1) != NULL;
-    if (has_upvalues) lua_pop(L, 1);
-    lua_State *pristine = push_pristine(L, "package:loaded");
-    int loaded = lua_gettop(pristine);
-    const char *module = NULL, *key = NULL;
-    for (lua_pushnil(pristine); !key && lua_next(pristine, loaded);
-         lua_settop(pristine, loaded + 1)) {
-        if (lua_type(pristine, -2) != LUA_TSTRING || !lua_istable(pristine, -1)) continue;
-        module = lua_tostring(pristine, -2);
-        /* Upvalues make a C function one of many, as with cjson.new; but `require` has one. */
-        if (strcmp(module, LUA_GNAME) != 0 &&
-            (has_upvalues || (standard_only && !catalog_is_standard(module))))
-            continue;
-        for (lua_pushnil(pristine); !key && lua_next(pristine, loaded + 2); lua_pop(pristine, 1))
-            if (lua_tocfunction(pristine, -1) == lua_tocfunction(L, index) &&
-                lua_type(pristine, -2) == LUA_TSTRING)
-                key = lua_tostring(pristine, -2);
-    }
-    lua_settop(pristine, loaded - 1);
-    if (key) lua_pushfstring(L, "%s:%s", module, key);
-    return key;
+static bool is_same_stream(lua_State *L, lua_State *scratch) {
+    const luaL_Stream *ours = luaL_testudata(L, -1, LUA_FILEHANDLE);
+    return ours && lua_rawlen(scratch, -1) == sizeof *ours &&
+           ours->f == ((luaL_Stream *)lua_touserdata(scratch, -1))->f;
 }
 
-/* Pushes the checked name, or false. `proposal` may be NULL. */
-static void push_verdict(lua_State *L, int index, const char *proposal) {
-    /* Libraries keep their own references to `load` or `pairs`, but placement goes by the name. */
-    if (push_name_by_address(L, index, true)) return;
-    if (proposal) {
-        lua_State *pristine = push_pristine(L, proposal);
-        bool holds = is_like(L, index, pristine);
-        lua_pop(pristine, 1);
-        if (holds) {
-            lua_pushstring(L, proposal);
-            return;
-        }
+static void name_fields(lua_State *L, lua_State *scratch, const char *prefix, bool standard);
+
+/* C code knows an empty table, such as cjson.array_mt, by its address. */
+static void name_nested(lua_State *L, lua_State *scratch, const char *name) {
+    lua_pushnil(scratch);
+    if (lua_next(scratch, -2)) {
+        lua_pop(scratch, 2);
+        name_fields(L, scratch, name, false);
+    } else {
+        library_adopt(L, -2, lua_pushfstring(L, "%c%s", LIBRARY_VOUCHED, name));
     }
-    if (!push_name_by_address(L, index, false)) lua_pushboolean(L, false);
 }
 
-bool library_push_name(lua_State *L, int index) {
-    index = lua_absindex(L, index);
-    catalog_push(L);
-    lua_pushvalue(L, index);
-    int type = lua_rawget(L, -2);
-    const char *name = type == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
-    if (name ? name[0] == PROPOSED : type == LUA_TNIL && lua_iscfunction(L, index)) {
-        luaL_checkstack(L, LUA_MINSTACK, NULL);
-        push_verdict(L, index, name ? name + 1 : NULL);
-        lua_replace(L, -2);
-        lua_pushvalue(L, index);
-        lua_pushvalue(L, -2);
-        lua_rawset(L, -4);
+/* Each state has its version of a table on top. It gets a name too, unless it is a mock. */
+static void name_fields(lua_State *L, lua_State *scratch, const char *prefix, bool standard) {
+    int table = lua_gettop(L);
+    bool alike = false;
+    for (lua_pushnil(scratch); lua_next(scratch, -2); lua_pop(scratch, 1), lua_settop(L, table)) {
+        if (lua_type(scratch, -2) != LUA_TSTRING) continue;
+        const char *key = lua_tostring(scratch, -2);
+        const char *name = lua_pushfstring(L, "%s:%s", prefix, key);
+        lua_pushvalue(L, table);
+        step(L, key, strlen(key));
+        if (lua_isfunction(scratch, -1))
+            alike |= name_function(L, scratch, name, standard);
+        else if (lua_isuserdata(scratch, -1) && is_same_stream(L, scratch))
+            library_adopt(L, -1, name);
+        else if (lua_istable(scratch, -1) && lua_istable(L, -1) && !standard &&
+                 !strchr(prefix, ':'))
+            name_nested(L, scratch, name);
     }
-    lua_remove(L, -2);
-    if (lua_toboolean(L, -1)) return true;
-    lua_pop(L, 1);
+    if (alike) library_adopt(L, table, prefix);
+}
+
+static bool is_standard(const char *module) {
+    static const char *const STANDARD[] = {LUA_GNAME, STRINGS, "coroutine", "debug",
+                                           "io",      "math",  "os",        "package",
+                                           "string",  "table", "utf8"};
+    for (size_t i = 0; i < sizeof STANDARD / sizeof *STANDARD; i++)
+        if (strcmp(STANDARD[i], module) == 0) return true;
     return false;
 }
 
-bool library_holds(lua_State *L, int index) {
-    bool named = is_object(lua_type(L, index)) && library_push_name(L, index);
-    if (named) lua_pop(L, 1);
-    return named;
+/* The module is on top. */
+static void name_listed(lua_State *L, lua_State **box, const char *module) {
+    static const char *const SAMPLES[] = {"&<try function>:__call", "&<protected function>:__call",
+                                          "&<empty function>:__call"};
+    if (!*box && !(*box = luaL_newstate())) raise_no_memory(L);
+    lua_State *scratch = *box;
+    modules_push_search_paths(L);
+    struct loading loading = {module, lua_tostring(L, -2), lua_tostring(L, -1)};
+    lua_settop(scratch, 0);
+    lua_pushcfunction(scratch, load_afresh);
+    lua_pushlightuserdata(scratch, &loading);
+    int status = lua_pcall(scratch, 1, 4, 0);
+    lua_pop(L, 2);
+    if (status == LUA_ERRMEM) raise_no_memory(L);
+    if (status != LUA_OK || !lua_istable(scratch, 1)) return;
+    for (int i = 0; i < 3; i++)
+        if (lua_iscfunction(scratch, i + 2))
+            name_by_address(L, lua_tocfunction(scratch, i + 2), SAMPLES[i]);
+    lua_settop(scratch, 1);
+    name_fields(L, scratch, module, is_standard(module));
 }
 
-void library_adopt(lua_State *L, int index, const char *name) {
-    index = lua_absindex(L, index);
-    catalog_push(L);
-    lua_pushvalue(L, index);
-    lua_pushstring(L, name);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
-}
+/* ---- Other modules ---- */
 
-void library_adopt_module(lua_State *L, int index, const char *name) {
-    index = lua_absindex(L, index);
-    library_adopt(L, index, name);
+void library_push_vouched(lua_State *L) {
     lua_newtable(L);
-    for (lua_pushnil(L); lua_next(L, index);) {
-        const char *key = lua_tostring(L, -2);
-        if (lua_isfunction(L, -1)) {
-            library_adopt(L, -2, lua_pushfstring(L, "%s:%s", name, key));
-            lua_pop(L, 1);
-        }
-        lua_setfield(L, -3, key);
-    }
-    set_weak_field(L, &EXPECTED, index);
+    push_registry_table(L, &VOUCHED, NULL);
+    for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i++) lua_rawseti(L, -3, i);
+    lua_pop(L, 2);
 }
 
-/* ---- What the script has changed ---- */
-
-/* False for an object, which cannot be pushed. */
-static bool push_scalar_from(lua_State *L, lua_State *from, int index) {
-    size_t length;
-    switch (lua_type(from, index)) {
-    case LUA_TBOOLEAN: lua_pushboolean(L, lua_toboolean(from, index)); return true;
-    case LUA_TLIGHTUSERDATA: lua_pushlightuserdata(L, lua_touserdata(from, index)); return true;
-    case LUA_TNUMBER:
-        if (lua_isinteger(from, index))
-            lua_pushinteger(L, lua_tointeger(from, index));
-        else
-            lua_pushnumber(L, lua_tonumber(from, index));
-        return true;
-    case LUA_TSTRING: {
-        const char *bytes = lua_tolstring(from, index, &length);
-        lua_pushlstring(L, bytes, length);
-        return true;
+bool library_is_vouched(lua_State *L, const char *module) {
+    bool vouched = false;
+    push_registry_table(L, &VOUCHED, NULL);
+    for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
+        size_t length;
+        const char *name = lua_tolstring(L, -1, &length);
+        vouched |= strncmp(name, module, length) == 0 && (!module[length] || module[length] == '.');
     }
-    default: return false;
-    }
+    lua_pop(L, 2);
+    return vouched;
 }
 
-/* Whether the value on top is this state's version of that object in the private state. */
-static bool stands_for(lua_State *L, const void *original) {
-    if (!is_object(lua_type(L, -1)) || !library_push_name(L, -1)) return false;
-    lua_State *pristine = push_pristine(L, lua_tostring(L, -1));
-    bool same = lua_topointer(pristine, -1) == original;
-    lua_pop(pristine, 1);
+void library_vouch(lua_State *L, const char *module) {
+    if (library_is_vouched(L, module)) return;
+    push_registry_table(L, &VOUCHED, NULL);
+    lua_pushstring(L, module);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
     lua_pop(L, 1);
-    return same;
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &SEEN);
 }
 
-static void push_original_fields(lua_State *L, int table) {
-    lua_newtable(L);
-    library_push_name(L, table);
-    lua_State *pristine = push_pristine(L, lua_tostring(L, -1));
+/* Of the value on top. A vouched name replaces an unknown one, and a module's a field's. */
+static void offer_name(lua_State *L, char sign, const char *module, const char *key) {
+    if (sign == LIBRARY_VOUCHED ? !is_object(lua_type(L, -1)) : !lua_iscfunction(L, -1)) return;
+    const char *known = library_name(L, -1);
+    if (known &&
+        (sign != LIBRARY_VOUCHED || (*known != LIBRARY_UNKNOWN && (key || *known != sign))))
+        return;
+    library_adopt(L, -2, lua_pushfstring(L, key ? "%c%s:%s" : "%c%s", sign, module, key));
     lua_pop(L, 1);
-    int original = lua_gettop(pristine);
-    for (lua_pushnil(pristine); lua_istable(pristine, original) && lua_next(pristine, original);
-         lua_pop(pristine, 1)) {
-        if (!push_scalar_from(L, pristine, -2)) continue;
-        if (!push_scalar_from(L, pristine, -1)) {
+}
+
+/* The module is on top. */
+static void name_other(lua_State *L, const char *module) {
+    char sign = library_is_vouched(L, module) ? LIBRARY_VOUCHED : LIBRARY_UNKNOWN;
+    if (strchr(module, ':') || (library_holds(L, -1) && sign == LIBRARY_UNKNOWN)) return;
+    offer_name(L, sign, module, NULL);
+    if (!lua_istable(L, -1)) return;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        if (lua_type(L, -2) == LUA_TSTRING && !strchr(lua_tostring(L, -2), ':'))
+            offer_name(L, sign, module, lua_tostring(L, -2));
+}
+
+/* ---- Refreshing ---- */
+
+/* Its name and its value are on top. */
+static bool is_new_module(lua_State *L, int seen) {
+    if (lua_type(L, -2) != LUA_TSTRING || !is_object(lua_type(L, -1))) return false;
+    lua_pushvalue(L, -2);
+    lua_rawget(L, seen);
+    bool is_new = !lua_rawequal(L, -1, -2);
+    lua_pop(L, 1);
+    return is_new;
+}
+
+/* The listed ones go first, since the others may hold their functions too. */
+static int name_new_modules(lua_State *L) {
+    const int loaded = 1, seen = 2;
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    lua_State **scratch = box_scoped(L, sizeof *scratch, &SCRATCH_BOX);
+    if (lua_getfield(L, seen, LUA_GNAME) == LUA_TNIL) {
+        name_by_address(L, modules_require, LUA_GNAME ":require");
+        modules_push_own_strings(L);
+        name_listed(L, scratch, STRINGS);
+        if (luaL_getmetatable(L, LUA_FILEHANDLE) != LUA_TNIL) library_adopt(L, -1, "+" FILES);
+    }
+    for (int listed = 1; listed >= 0; listed--) {
+        for (lua_pushnil(L); lua_next(L, loaded); lua_pop(L, 1)) {
+            if (!is_new_module(L, seen)) continue;
+            const char *module = lua_tostring(L, -2);
+            if (listed != is_known_module(module)) continue;
+            if (listed) name_listed(L, scratch, module);
+            if (!listed || library_is_vouched(L, module)) name_other(L, module);
             lua_pushvalue(L, -1);
-            lua_rawget(L, table);
-            if (!stands_for(L, lua_topointer(pristine, -1))) {
-                lua_pop(L, 1);
-                lua_pushlightuserdata(L, &UNMATCHED);
-            }
+            lua_setfield(L, seen, module);
         }
-        lua_rawset(L, -3);
     }
-    lua_settop(pristine, original - 1);
+    return 0;
 }
 
-static void push_expected(lua_State *L, int table) {
-    push_registry_table(L, &EXPECTED, "k");
-    lua_pushvalue(L, table);
-    if (lua_rawget(L, -2) == LUA_TNIL) {
-        lua_pop(L, 1);
-        push_original_fields(L, table);
-        lua_pushvalue(L, table);
-        lua_pushvalue(L, -2);
-        lua_rawset(L, -4);
-    }
-    lua_remove(L, -2);
+/* A module that is collected leaves `seen`, so a new one at its address cannot pass for it. */
+static lua_Integer fingerprint_modules(lua_State *L, int loaded, int seen) {
+    uint64_t modules = table_fingerprint(L, loaded);
+    return modules ? (lua_Integer)hash_pair(modules, table_fingerprint(L, seen)) : 0;
 }
 
-/* True if no field has changed; the table at `nested` then lists the keys that it has visited. */
-static bool compare_fields(lua_State *L, int index, int nested, library_visit_fn *visit,
-                           void *context) {
-    push_expected(L, index);
-    int expected = lua_gettop(L);
-    bool clean = true;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-        lua_pushvalue(L, -2);
-        lua_rawget(L, expected);
-        bool unchanged = lua_rawequal(L, -1, -2);
-        lua_pop(L, 1);
-        clean &= unchanged;
-        if (unchanged && !lua_istable(L, -1)) continue;
-        lua_pushvalue(L, -2);
-        lua_rawseti(L, nested, (lua_Integer)lua_rawlen(L, nested) + 1);
-        visit(L, unchanged ? FIELD_NESTED : FIELD_CHANGED, context);
-    }
-    for (lua_pushnil(L); lua_next(L, expected); lua_pop(L, 1)) {
-        lua_copy(L, -2, -1);
-        if (lua_rawget(L, index) != LUA_TNIL) continue;
-        clean = false;
-        visit(L, FIELD_CHANGED, context);
-    }
-    lua_pop(L, 1);
-    return clean;
-}
-
-/* What an unchanged table holds is kept alive by EXPECTED, so its fingerprint can be trusted. */
-void library_inspect(lua_State *L, int index, library_visit_fn *visit, void *context) {
-    index = lua_absindex(L, index);
+void library_refresh(lua_State *L) {
+    int top = lua_gettop(L), loaded = top + 1, seen = top + 2;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    int top = lua_gettop(L), unchanged = top + 1, nested = top + 2;
-    lua_Integer fingerprint = (lua_Integer)table_fingerprint(L, index);
-    push_registry_table(L, &UNCHANGED, "k");
-    lua_pushvalue(L, index);
-    if (lua_rawget(L, unchanged) != LUA_TNIL && lua_rawgeti(L, nested, 0) &&
-        lua_tointeger(L, -1) == fingerprint) {
-        for (lua_Integer i = 1; lua_rawgeti(L, nested, i) != LUA_TNIL; i++, lua_pop(L, 2)) {
-            lua_pushvalue(L, -1);
-            lua_rawget(L, index);
-            visit(L, FIELD_NESTED, context);
-        }
-    } else {
-        lua_settop(L, unchanged);
-        lua_newtable(L);
-        if (compare_fields(L, index, nested, visit, context) && fingerprint) {
-            lua_pushinteger(L, fingerprint);
-            lua_rawseti(L, nested, 0);
-            set_weak_field(L, &UNCHANGED, index);
-        }
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    push_registry_table(L, &SEEN, "v");
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &FINGERPRINT);
+    lua_Integer known = lua_tointeger(L, -1);
+    if (!known || known != fingerprint_modules(L, loaded, seen)) {
+        lua_pushcfunction(L, name_new_modules);
+        lua_pushvalue(L, loaded);
+        lua_pushvalue(L, seen);
+        lua_call(L, 2, 0);
+        lua_pushinteger(L, fingerprint_modules(L, loaded, seen));
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &FINGERPRINT);
     }
     lua_settop(L, top);
 }

@@ -5,17 +5,13 @@
 #include "host/copy/constant.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
-#include "host/copy/library_catalog.h"
-
-#include <stdlib.h>
+#include "host/copy/modules.h"
 
 enum { LONG_STRING = 128 };
 
 static int free_packer(lua_State *L) {
     struct packer *packer = lua_touserdata(L, 1);
     code_cache_free(&packer->codes);
-    free(packer->needs.items);
-    packer->needs.items = NULL;
     return 0;
 }
 
@@ -51,14 +47,12 @@ bool packer_would_pass_limit(const struct packer *packer, size_t more) {
 static uint32_t add_closure(struct packer *packer, int index, uint64_t identity) {
     uint32_t cached = code_cache_find(packer->L, &packer->codes, index);
     struct code *code = packer->codes.codes.items[cached];
-    if (cached == packer->needs.count) {
+    if (cached == packer->snapshot->codes.count) {
         vector_push(packer->L, packer->snapshot->codes, code);
         code_retain(code);
-        vector_push(packer->L, packer->needs, 0);
     }
     uint32_t node = packer_add_node(packer, N_CLOSURE, identity, index);
     node_at(packer, node)->code = code;
-    node_at(packer, node)->first = cached; /* until it is filled */
     if (code->flow.upvalues.count >= MAX_UPVALUES)
         packer_obstruct(packer, node, OBSTACLE_TOO_LARGE);
     return node;
@@ -75,28 +69,50 @@ static uint32_t add_shareable(struct packer *packer, int index, struct shareable
     return node;
 }
 
+static uint32_t add_table(struct packer *packer, int index, uint64_t identity) {
+    struct constant constant = constant_find(packer->L, index);
+    uint32_t node = packer_add_node(packer, N_TABLE, identity, index);
+    if (!constant.snapshot || !snapshot_try_retain(constant.snapshot)) return node;
+    node_at(packer, node)->kind = N_CONSTANT;
+    node_at(packer, node)->constants = constant.snapshot;
+    return node;
+}
+
+static uint32_t add_native(struct packer *packer, int index, uint64_t identity) {
+    uint32_t node = packer_add_node(packer, N_NATIVE, identity, index);
+    node_at(packer, node)->function = lua_tocfunction(packer->L, index);
+    return node;
+}
+
+/* A listed library's table is a capture like any other, since the script may have changed it. */
+static bool crosses_by_name(const char *name, int type, enum usage usage) {
+    if (*name == LIBRARY_VOUCHED || *name == LIBRARY_UNKNOWN) return usage != USAGE_NONE;
+    return type != LUA_TTABLE || usage == USAGE_COPIED;
+}
+
 static uint32_t add_object(struct packer *packer, int index, uint64_t identity) {
     lua_State *L = packer->L;
     int type = lua_type(L, index);
     if (type == LUA_TSTRING) return packer_add_node(packer, N_STRING, identity, index);
     struct shareable *shareable = shareable_test(L, index);
     if (shareable) return add_shareable(packer, index, shareable);
-    if (library_holds(L, index)) return packer_add_node(packer, N_LIBRARY, identity, index);
+    const char *name = library_name(L, index);
+    if (name ? *name == LIBRARY_BY_VALUE : shareable_of_closure(L, index, NULL) != NULL)
+        return add_native(packer, index, identity);
+    if (type == LUA_TTABLE && !name) return add_table(packer, index, identity);
 
-    if (type == LUA_TTABLE) {
-        struct constant constant = constant_find(L, index);
-        uint32_t node = packer_add_node(packer, N_TABLE, identity, index);
-        if (!constant.snapshot || !snapshot_try_retain(constant.snapshot)) return node;
-        node_at(packer, node)->kind = N_CONSTANT;
-        node_at(packer, node)->constants = constant.snapshot;
-        return node;
-    }
+    enum usage usage = packer_usage(packer, index, false);
+    if (name && packer->guide && strcmp(name, LUA_GNAME ":require") == 0)
+        return packer_add_node(packer, N_REQUIRE, identity, index);
+    if (name && crosses_by_name(name, type, usage))
+        return packer_add_node(packer, N_LIBRARY, identity, index);
+    if (type == LUA_TTABLE) return add_table(packer, index, identity);
+    if (usage == USAGE_NONE) return packer_add_node(packer, N_STUB, identity, index);
     if (type == LUA_TFUNCTION && !lua_iscfunction(L, index))
         return add_closure(packer, index, identity);
-    if (!shareable_of_closure(L, index, NULL))
-        return packer_add_node(packer, N_OPAQUE, identity, index);
-    uint32_t node = packer_add_node(packer, N_NATIVE, identity, index);
-    node_at(packer, node)->function = lua_tocfunction(L, index);
+    uint32_t node = packer_add_node(packer, N_OPAQUE, identity, index);
+    if (usage == USAGE_COPIED && (packer->guide || node_at(packer, node)->origin))
+        node_at(packer, node)->kind = N_STUB;
     return node;
 }
 
@@ -116,14 +132,13 @@ uint32_t packer_find_env(struct packer *packer, int env) {
     return node ? node : packer_add_node(packer, N_ENV, identity, env);
 }
 
-/* Until it is filled, the name stands for a global or a module, and `first` is its environment. */
-uint32_t packer_find_named(struct packer *packer, enum node_kind kind, uint32_t env,
-                           struct slice name) {
+/* Until it is filled, the name stands for a global, and `first` is its environment. */
+uint32_t packer_find_global(struct packer *packer, uint32_t env, struct slice name) {
     uint64_t identity = identity_of_global(node_at(packer, env)->identity, name);
     uint32_t node = map_get(packer->nodes, identity);
     if (node) return node;
     lua_pushlstring(packer->L, name.bytes, name.length);
-    node = packer_add_node(packer, kind, identity, -1);
+    node = packer_add_node(packer, N_GLOBAL, identity, -1);
     node_at(packer, node)->first = env;
     lua_pop(packer->L, 1);
     return node;
@@ -168,7 +183,7 @@ struct packer *pack_begin(lua_State *L, enum pack_purpose purpose, int source) {
         snapshot->source =
             snapshot_retain_weak(((struct copy *)lua_touserdata(L, source))->snapshot);
     if (purpose == PACK_CAPTURES) {
-        library_push_search_paths(L);
+        modules_push_search_paths(L);
         snapshot->path = snapshot_scalar(L, snapshot, -2);
         snapshot->cpath = snapshot_scalar(L, snapshot, -1);
         lua_pop(L, 2);
@@ -206,7 +221,7 @@ void pack_change(struct packer *packer, uint32_t origin) {
         }
     } else if (kind == N_GLOBAL) {
         struct slice name = {snapshot_string(source->snapshot, values[1]), values[1].length};
-        node = packer_find_named(packer, N_GLOBAL, packer_find_env(packer, -1), name);
+        node = packer_find_global(packer, packer_find_env(packer, -1), name);
     } else {
         uint64_t identity = identity_of_object(L, -1);
         if (!(node = map_get(packer->nodes, identity)))

@@ -8,9 +8,26 @@
 #define PACK_LIMIT_MEGABYTES 256
 
 enum pack_purpose {
-    PACK_CAPTURES, /* with the script's changes to libraries, and the modules that code requires */
+    PACK_CAPTURES, /* with a guide, and the script's search paths */
     PACK_VALUES,
     PACK_CHANGES, /* for the state that has the source's originals, which are not packed again */
+};
+
+enum usage {
+    USAGE_NONE,   /* a stub will do */
+    USAGE_FIELDS, /* those in the guide's `keys`, if it is a table */
+    USAGE_WHOLE,
+    USAGE_COPIED, /* whole, though no job looks into it: what cannot cross may be left out */
+};
+
+/* Tells the packer how much of each object the jobs need. */
+struct pack_guide {
+    enum usage (*usage)(struct pack_guide *guide, int index, bool wants_keys);
+    VECTOR(struct slice) keys;
+    /* The stack index of a table. For a code, as a light userdata, it has the modules that the code
+     * requires by name, and at 1 the metatable of strings. For a handle, it has a list of an `enum
+     * future` and its value. */
+    int links;
 };
 
 struct packer {
@@ -18,10 +35,10 @@ struct packer {
     struct snapshot *snapshot;
     enum pack_purpose purpose;
     int copy, objects, source; /* stack indexes; `source` may be 0 */
+    struct pack_guide *guide;  /* without one, everything is packed */
     struct map *nodes;
     struct code_cache codes;
-    index_vector needs; /* for each cached code, its N_NEEDS */
-    uint32_t current;   /* the node being filled */
+    uint32_t current; /* the node being filled */
     uint32_t filled;
     size_t budget_end;
     uint32_t first_immovable;

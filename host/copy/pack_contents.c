@@ -5,8 +5,6 @@
 #include "host/copy/contents.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
-#include "host/copy/library_catalog.h"
-#include "host/copy/required_modules.h"
 
 enum {
     ENTRY_SIZE = 2 * sizeof(struct value),
@@ -29,22 +27,23 @@ static bool has_metafield(lua_State *L, int table, const char *name) {
     return true;
 }
 
-static void fill_table(struct packer *packer, uint32_t node, int table) {
+static void append_used_fields(struct packer *packer, uint32_t node, int table) {
+    lua_State *L = packer->L;
+    node_at(packer, node)->marks |= MARK_PARTIAL;
+    for (uint32_t i = 0; packer->guide && i < packer->guide->keys.count; i++) {
+        struct slice key = packer->guide->keys.items[i];
+        lua_pushlstring(L, key.bytes, key.length);
+        append(packer, packer_refer(packer, -1));
+        lua_rawget(L, table);
+        append_top(packer);
+    }
+}
+
+static void append_all_fields(struct packer *packer, uint32_t node, int table) {
     lua_State *L = packer->L;
     size_t length = lua_rawlen(L, table), fields = 0;
     bool too_large = false;
-    if (lua_getmetatable(L, table)) {
-        if (has_metafield(L, table, "__mode")) packer_obstruct(packer, node, OBSTACLE_WEAK);
-        if (has_metafield(L, table, "__gc")) packer_obstruct(packer, node, OBSTACLE_FINALISED);
-    } else {
-        lua_pushnil(L);
-    }
-    append_top(packer);
     node_values(packer->snapshot, node)->length = length < INT32_MAX ? (uint32_t)length : 0;
-    lua_pushglobaltable(L);
-    if (lua_rawequal(L, table, -1)) packer_obstruct(packer, node, OBSTACLE_ENVIRONMENT);
-    lua_pop(L, 1);
-
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         /* The objects in it still matter, because other jobs may share them. */
         if (++fields > LARGE &&
@@ -58,6 +57,32 @@ static void fill_table(struct packer *packer, uint32_t node, int table) {
         append(packer, packer_refer(packer, -2));
         append(packer, packer_refer(packer, -1));
     }
+}
+
+static bool is_proxy(const struct packer *packer, uint32_t node) {
+    uint32_t origin = node_at(packer, node)->origin;
+    return origin && snapshot_node(packer->snapshot->source, origin)->marks & MARK_STORED;
+}
+
+/* A copy of a weak table would keep its own entries, but a result may as well be one. */
+static void fill_table(struct packer *packer, uint32_t node, int table) {
+    lua_State *L = packer->L;
+    enum usage usage = is_proxy(packer, node) ? USAGE_NONE : packer_usage(packer, table, true);
+    bool used = usage == USAGE_FIELDS || usage == USAGE_WHOLE;
+    if (usage != USAGE_NONE && lua_getmetatable(L, table)) {
+        if (used && has_metafield(L, table, "__mode")) packer_obstruct(packer, node, OBSTACLE_WEAK);
+        if ((used || !node_at(packer, node)->origin) && has_metafield(L, table, "__gc"))
+            packer_obstruct(packer, node, OBSTACLE_FINALISED);
+    } else {
+        lua_pushnil(L);
+    }
+    append_top(packer);
+    lua_pushglobaltable(L);
+    if (used && lua_rawequal(L, table, -1)) packer_obstruct(packer, node, OBSTACLE_ENVIRONMENT);
+    if (usage <= USAGE_FIELDS)
+        append_used_fields(packer, node, table);
+    else
+        append_all_fields(packer, node, table);
 }
 
 static void fill_string(struct packer *packer, uint32_t node, int string) {
@@ -84,27 +109,26 @@ static uint32_t find_variable(struct packer *packer, int closure, const struct c
     return node;
 }
 
-static void fill_closure(struct packer *packer, int closure, uint32_t cached) {
-    const struct code *code = packer->codes.codes.items[cached];
+static void fill_closure(struct packer *packer, uint32_t node, int closure) {
+    lua_State *L = packer->L;
+    const struct code *code = node_at(packer, node)->code;
     for (int n = 1; n <= (int)code->flow.upvalues.count; n++)
         append(packer, node_value(find_variable(packer, closure, code, n)));
-    if (packer->purpose != PACK_CAPTURES) return;
-    if (!packer->needs.items[cached])
-        packer->needs.items[cached] =
-            packer_add_node(packer, N_NEEDS, hash_pair(cached, 1), closure);
-    append(packer, node_value(packer->needs.items[cached]));
+    if (!packer->guide || lua_rawgetp(L, packer->guide->links, code) == LUA_TNIL) return;
+    uint64_t identity = identity_of_object(L, -1);
+    uint32_t needs = map_get(packer->nodes, identity);
+    append(packer, node_value(needs ? needs : packer_add_node(packer, N_NEEDS, identity, -1)));
 }
 
 static void fill_scope(struct packer *packer, uint32_t node, int closure) {
-    int n = node_at(packer, node)->upvalue;
+    uint32_t n = node_at(packer, node)->upvalue;
     const struct flow *flow = &node_at(packer, node_at(packer, node)->parent)->code->flow;
-    lua_getupvalue(packer->L, closure, n);
+    lua_getupvalue(packer->L, closure, (int)n);
     uint32_t env = packer_find_env(packer, -1);
     append(packer, node_value(env));
-    for (uint32_t i = 0; i < flow->edges.count; i++)
-        if (flow->edges.items[i].from == FLOW_FIRST_UPVALUE + (uint32_t)n - 1)
-            append(packer,
-                   node_value(packer_find_named(packer, N_GLOBAL, env, flow->edges.items[i].key)));
+    FOR_EACH_FIELD(access, flow, n - 1) {
+        append(packer, node_value(packer_find_global(packer, env, access->key.constant)));
+    }
 }
 
 static void fill_global(struct packer *packer, uint32_t node, int name, uint32_t env) {
@@ -119,63 +143,37 @@ static void fill_global(struct packer *packer, uint32_t node, int name, uint32_t
     lua_rawseti(L, packer->objects, node);
 }
 
-static void fill_needs(struct packer *packer, int closure) {
+/* Until it is filled, a pair of its name and value stands for an N_MODULE or the N_STRINGS. */
+static void fill_needs(struct packer *packer, int needs) {
     lua_State *L = packer->L;
-    lua_pushliteral(L, "");
-    if (lua_getmetatable(L, -1)) append_top(packer);
-    if (!requirements_push(L, closure)) return;
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        struct slice name;
-        name.bytes = lua_tolstring(L, -2, &name.length);
-        append(packer, node_value(packer_find_named(packer, N_MODULE, 0, name)));
+    for (lua_pushnil(L); lua_next(L, needs); lua_settop(L, needs + 1)) {
+        struct slice name = {"", 0};
+        if (!lua_isinteger(L, -2)) name.bytes = lua_tolstring(L, -2, &name.length);
+        uint64_t identity = identity_of_global(0, name);
+        uint32_t node = map_get(packer->nodes, identity);
+        if (!node) {
+            lua_createtable(L, 2, 0);
+            for (int part = 1; part <= 2; part++) {
+                lua_pushvalue(L, needs + part);
+                lua_rawseti(L, -2, part);
+            }
+            node = packer_add_node(packer, name.length ? N_MODULE : N_STRINGS, identity, -1);
+        }
+        append(packer, node_value(node));
     }
 }
 
-static void fill_module(struct packer *packer, int name) {
-    append(packer, snapshot_scalar(packer->L, packer->snapshot, name));
-    lua_getfield(packer->L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    lua_pushvalue(packer->L, name);
-    lua_rawget(packer->L, -2);
-    append_top(packer);
+static void append_pair(struct packer *packer, int pair) {
+    for (int part = 1; part <= 2; part++) {
+        lua_rawgeti(packer->L, pair, part);
+        append_top(packer);
+    }
 }
 
-static void append_library_field(lua_State *L, enum library_field field, void *context) {
-    struct packer *packer = context;
-    (void)L;
-    append(packer,
-           field == FIELD_CHANGED ? packer_refer(packer, -2) : (struct value){.tag = V_NIL});
-    append(packer, packer_refer(packer, -1));
-}
-
-static bool is_redirected(lua_State *L) {
-    library_push_default_files(L);
-    return !library_holds(L, -1) || !library_holds(L, -2);
-}
-
-/* Loading "a" may register things that "a.b" counts on. */
-static void append_parent_package(struct packer *packer, const char *name) {
-    lua_State *L = packer->L;
-    size_t length = strcspn(name, ".:");
-    if (name[length] != '.') return;
-    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    catalog_step(L, name, length);
-    if (library_holds(L, -1)) append_library_field(L, FIELD_NESTED, packer);
-}
-
-static void fill_library(struct packer *packer, uint32_t node, int object) {
-    lua_State *L = packer->L;
-    library_push_name(L, object);
-    const char *name = lua_tostring(L, -1);
-    append(packer, snapshot_scalar(L, packer->snapshot, -1));
-    if (packer->purpose != PACK_CAPTURES) return;
-    if (strchr(name, ':') && library_push_module(L, name) && library_holds(L, -1))
-        append_library_field(L, FIELD_NESTED, packer);
-    append_parent_package(packer, name);
-    /* Its paths cross with every snapshot, and code that uses its tables stays at home. */
-    if (lua_istable(L, object) && strcmp(name, "package") != 0)
-        library_inspect(L, object, append_library_field, packer);
-    if (strcmp(name, "io") == 0 && is_redirected(L))
-        packer_obstruct(packer, node, OBSTACLE_REDIRECTED);
+static void fill_shareable(struct packer *packer, int handle) {
+    lua_pushvalue(packer->L, handle);
+    if (packer->guide && lua_rawget(packer->L, packer->guide->links) != LUA_TNIL)
+        append_pair(packer, lua_gettop(packer->L));
 }
 
 static void append_link(lua_State *L, void *context) {
@@ -191,7 +189,7 @@ static void fill_opaque(struct packer *packer, uint32_t node, int object) {
     else if (luaL_getmetafield(L, object, "__name") == LUA_TSTRING)
         lua_pushfstring(L, "a userdata (%s)", lua_tostring(L, -1));
     else if (lua_isfunction(L, object))
-        lua_pushliteral(L, "a C function of no installed library");
+        lua_pushliteral(L, "a C function of no library");
     else
         lua_pushstring(L, lua_isthread(L, object) ? "a coroutine" : "a userdata");
     append(packer, snapshot_scalar(L, packer->snapshot, -1));
@@ -207,7 +205,7 @@ void packer_fill(struct packer *packer, uint32_t node) {
     int object = lua_gettop(L);
     switch ((enum node_kind)node_at(packer, node)->kind) {
     case N_TABLE: fill_table(packer, node, object); break;
-    case N_CLOSURE: fill_closure(packer, object, note); break;
+    case N_CLOSURE: fill_closure(packer, node, object); break;
     case N_CELL:
         lua_getupvalue(L, object, node_at(packer, node)->upvalue);
         append_top(packer);
@@ -215,8 +213,16 @@ void packer_fill(struct packer *packer, uint32_t node) {
     case N_SCOPE: fill_scope(packer, node, object); break;
     case N_GLOBAL: fill_global(packer, node, object, note); break;
     case N_NEEDS: fill_needs(packer, object); break;
-    case N_MODULE: fill_module(packer, object); break;
-    case N_LIBRARY: fill_library(packer, node, object); break;
+    case N_MODULE:
+    case N_STRINGS: append_pair(packer, object); break;
+    case N_SHAREABLE: fill_shareable(packer, object); break;
+    case N_LIBRARY:
+        lua_pushstring(L, library_name(L, object));
+        append(packer, snapshot_scalar(L, packer->snapshot, -1));
+        break;
+    case N_STUB:
+        append(packer, (struct value){.tag = V_INTEGER, .integer = lua_type(L, object)});
+        break;
     case N_NATIVE:
         for (int n = 1; lua_getupvalue(L, object, n); n++) append_top(packer);
         break;
@@ -226,7 +232,7 @@ void packer_fill(struct packer *packer, uint32_t node) {
     case N_STRING: fill_string(packer, node, object); break;
     case N_OPAQUE: fill_opaque(packer, node, object); break;
     case N_ENV:
-    case N_SHAREABLE: break;
+    case N_REQUIRE: break;
     }
     lua_settop(L, object - 1);
     node_at(packer, node)->count = packer->snapshot->values.count - first;

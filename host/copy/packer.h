@@ -9,6 +9,10 @@ static inline struct node *node_at(const struct packer *packer, uint32_t node) {
     return snapshot_node(packer->snapshot, node);
 }
 
+static inline enum usage packer_usage(const struct packer *packer, int index, bool wants_keys) {
+    return packer->guide ? packer->guide->usage(packer->guide, index, wants_keys) : USAGE_COPIED;
+}
+
 /* The value at `index` as a scalar, or as its node, which is added if it is new. */
 struct value packer_refer(struct packer *packer, int index);
 
@@ -17,8 +21,7 @@ uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t id
 
 /* These add the node if it is new. `env` is a stack index in the first, a node in the second. */
 uint32_t packer_find_env(struct packer *packer, int env);
-uint32_t packer_find_named(struct packer *packer, enum node_kind kind, uint32_t env,
-                           struct slice name);
+uint32_t packer_find_global(struct packer *packer, uint32_t env, struct slice name);
 
 void packer_obstruct(struct packer *packer, uint32_t node, enum obstacle obstacle);
 bool packer_would_pass_limit(const struct packer *packer, size_t more);

@@ -51,6 +51,7 @@ static void free_contents(struct snapshot *snapshot) {
     free(snapshot->values.items);
     free(snapshot->roots.items);
     free(snapshot->bytes.items);
+    free(snapshot->details.items);
     free(snapshot->codes.items);
     snapshot_release_weak(snapshot->source);
     snapshot_release_weak(snapshot);

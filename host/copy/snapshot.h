@@ -29,31 +29,33 @@ enum node_kind {
     N_SCOPE,     /* what one function sees of _ENV: the N_ENV, then links to N_GLOBALs */
     N_ENV,       /* a table of globals, which crosses holding only those that are named */
     N_GLOBAL,    /* the N_ENV, name, value */
-    N_NEEDS,     /* links to the string library and to the N_MODULEs that the code requires */
+    N_NEEDS,     /* links, such as to the N_MODULEs and N_STRINGS that some code needs */
     N_MODULE,    /* name, value */
-    N_LIBRARY,   /* name, then key, value, ... for changed fields; a nil key marks a link */
-    N_NATIVE,    /* one of our own C closures: its upvalues */
-    N_SHAREABLE, /* none */
+    N_STRINGS,   /* 1, the metatable of strings */
+    N_REQUIRE,   /* none: a `require` that knows the N_MODULEs */
+    N_LIBRARY,   /* its name; see library.h */
+    N_NATIVE,    /* a C closure that can cross: its upvalues */
+    N_SHAREABLE, /* perhaps an `enum future`, and the value that goes with it */
     N_CONSTANT,  /* a node of a sched.const snapshot: its index there */
     N_STRING,    /* a long string, so that it is copied once: itself */
+    N_STUB,      /* stands in for an object that no job looks into: its type */
     N_OPAQUE,    /* cannot cross: what it is, then links to what it holds */
 };
 
-enum { MARK_REACH_SHIFT = 5 };
+enum { MARK_REACH_SHIFT = 4 };
 
-/* Set by pack.c (the first) and by placement. */
+/* Set by the packer and by placement. */
 enum mark {
     MARK_IMMOVABLE = 1 << 0,
-    MARK_CHANGING = 1 << 1, /* some job is seen to change it */
-    MARK_SUSPECT = 1 << 2,  /* some job might, unseen */
-    MARK_WAITS = 1 << 3,    /* it can wait, or leave a task behind */
-    MARK_OWNED = 1 << 4,    /* was suspect, but only one group holds it */
+    MARK_CHANGING = 1 << 1, /* some job may change it */
+    MARK_WAITS = 1 << 2,    /* it can wait, or leave a task behind */
+    MARK_STORED = 1 << 3,   /* jobs store into it, and none reads it; see store_log.h */
     MARK_REACHES_IMMOVABLE = MARK_IMMOVABLE << MARK_REACH_SHIFT,
     MARK_REACHES_CHANGING = MARK_CHANGING << MARK_REACH_SHIFT,
-    MARK_REACHES_SUSPECT = MARK_SUSPECT << MARK_REACH_SHIFT,
     MARK_REACHES_WAITS = MARK_WAITS << MARK_REACH_SHIFT,
-    MARK_REACHES_OWNED = MARK_OWNED << MARK_REACH_SHIFT,
-    MARK_SHARED = 1 << 10, /* suspect, and held by more than one job or group */
+    MARK_REACHES_STORED = MARK_STORED << MARK_REACH_SHIFT,
+    MARK_PARTIAL = 1 << 8, /* a table with only the fields that jobs use, even if they are nil */
+    MARK_EXPOSED = 1 << 9, /* a job whose captures may reach any other, in its result or error */
 };
 
 /* Why a node is immovable. */
@@ -63,11 +65,23 @@ enum obstacle {
     OBSTACLE_FINALISED,
     OBSTACLE_TOO_LARGE,
     OBSTACLE_ENVIRONMENT,
-    OBSTACLE_REDIRECTED,
+    OBSTACLE_METATABLE,
     OBSTACLE_STATE_AT_HOME,
+    OBSTACLE_RESULT,
+    OBSTACLE_CHILD,
+    OBSTACLE_SCHEDULES,
+    /* These have a detail. */
     OBSTACLE_UNKNOWN_REACH,
     OBSTACLE_CALL,
-    OBSTACLE_RESULT,
+    OBSTACLE_SETTING,
+    OBSTACLE_MODULE,
+    OBSTACLE_KEEPS,
+};
+
+/* The name of what an obstacle is about. */
+struct detail {
+    uint32_t node;
+    struct value name;
 };
 
 struct node {
@@ -96,11 +110,13 @@ struct snapshot {
     VECTOR(struct node) nodes; /* node 0 is unused, so that 0 means none */
     VECTOR(struct value) values, roots;
     VECTOR(char) bytes;
-    VECTOR(struct code *) codes; /* one reference each */
-    struct shareable *owner;     /* holds this snapshot, so its node here is not counted */
-    struct value enclosure;      /* with changes: a value that may share new tables with them */
-    struct value path, cpath;    /* the script's search paths, if it has captures */
-    size_t counted;              /* by snapshot_count */
+    VECTOR(struct detail) details; /* in the order of their nodes */
+    VECTOR(struct code *) codes;   /* one reference each */
+    struct shareable *owner;       /* holds this snapshot, so its node here is not counted */
+    struct value enclosure;        /* with changes: a value that may share new tables with them */
+    struct value before_run;       /* the hook, as the jobs' captures share it */
+    struct value path, cpath;      /* the script's search paths, if it has captures */
+    size_t counted;                /* by snapshot_count */
     struct snapshot *next_unused;
 };
 

@@ -6,6 +6,8 @@
 #include "host/copy/describe.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
+#include "host/copy/modules.h"
+#include "host/copy/store_log.h"
 
 struct unpacker {
     lua_State *L;
@@ -89,6 +91,31 @@ static void push_placeholder(lua_State *L, const struct snapshot *snapshot, uint
     lua_setmetatable(L, -2);
 }
 
+static int raise_stub(lua_State *L) {
+    return luaL_error(L, "this function was left behind in the Lua state that made it");
+}
+
+static void push_stub(lua_State *L, int type) {
+    if (type == LUA_TTHREAD) {
+        lua_newthread(L);
+    } else if (type == LUA_TUSERDATA) {
+        lua_newuserdatauv(L, 0, 0);
+    } else {
+        lua_pushnil(L); /* so that it equals no other */
+        lua_pushcclosure(L, raise_stub, 1);
+    }
+}
+
+/* A handle of this copy's own, if it is to hold the results as this copy has them. */
+static void push_handle(lua_State *L, const struct node *node, const struct value *values) {
+    if (node->count == 0 || values[0].integer < FUTURE_RETURNED) {
+        shareable_push(L, node->shareable);
+        return;
+    }
+    *shareable_new_handle(L, node->shareable->type) = node->shareable;
+    shareable_retain(node->shareable);
+}
+
 static void push_empty_table(lua_State *L, const struct snapshot *snapshot, uint32_t node) {
     uint32_t fields = snapshot_node(snapshot, node)->count / 2;
     uint32_t length = node_values(snapshot, node)->length;
@@ -115,7 +142,10 @@ static void push_new(const struct unpacker *unpacker, uint32_t index) {
     }
     switch ((enum node_kind)node->kind) {
     case N_TABLE:
-        push_empty_table(L, snapshot, index);
+        if (node->marks & MARK_STORED)
+            store_log_push_proxy(L);
+        else
+            push_empty_table(L, snapshot, index);
         if (unpacker->copy->constant) constant_adopt(L, -1, unpacker->box);
         break;
     case N_CLOSURE:
@@ -136,7 +166,12 @@ static void push_new(const struct unpacker *unpacker, uint32_t index) {
     case N_GLOBAL:
     case N_STRING: push_value(unpacker, values[0]); break;
     case N_LIBRARY: library_push(L, snapshot_string(snapshot, values[0])); break;
-    case N_SHAREABLE: shareable_push(L, node->shareable); break;
+    case N_REQUIRE:
+        copy_push_table(L, unpacker->box, COPY_MODULES);
+        lua_pushcclosure(L, modules_require, 1);
+        break;
+    case N_STUB: push_stub(L, (int)values[0].integer); break;
+    case N_SHAREABLE: push_handle(L, node, values); break;
     case N_CONSTANT: push_constant(L, node->constants, (uint32_t)values[0].integer); break;
     default: lua_pushboolean(L, true);
     }
@@ -196,35 +231,6 @@ static void fill_closure(const struct unpacker *unpacker, int closure, uint32_t 
                 snapshot_node(unpacker->snapshot, node)->count - upvalues);
 }
 
-/* Pops a table, and records the change of one of its fields. */
-static void add_patch(const struct unpacker *unpacker, struct value key, struct value value) {
-    lua_State *L = unpacker->L;
-    push_value(unpacker, key);
-    push_value(unpacker, value);
-    if (lua_getiuservalue(L, unpacker->box, COPY_PATCHES) == LUA_TNIL) {
-        lua_newtable(L);
-        lua_replace(L, -2);
-        lua_pushvalue(L, -1);
-        lua_setiuservalue(L, unpacker->box, COPY_PATCHES);
-    }
-    lua_insert(L, -4);
-    for (int part = 3; part > 0; part--) lua_rawseti(L, -1 - part, unpacker->copy->patches + part);
-    unpacker->copy->patches += 3;
-    lua_pop(L, 1);
-}
-
-static void fill_library(const struct unpacker *unpacker, int library, const struct value *values,
-                         uint32_t count) {
-    for (uint32_t i = 1; i < count; i += 2) {
-        if (values[i].tag == V_NIL) {
-            build_links(unpacker, &values[i + 1], 1);
-        } else {
-            lua_pushvalue(unpacker->L, library);
-            add_patch(unpacker, values[i], values[i + 1]);
-        }
-    }
-}
-
 static void fill(const struct unpacker *unpacker, uint32_t node) {
     lua_State *L = unpacker->L;
     const struct value *values = node_values(unpacker->snapshot, node);
@@ -232,7 +238,10 @@ static void fill(const struct unpacker *unpacker, uint32_t node) {
     lua_rawgeti(L, unpacker->objects, node);
     int object = lua_gettop(L);
     switch ((enum node_kind)snapshot_node(unpacker->snapshot, node)->kind) {
-    case N_TABLE: fill_table(unpacker, object, values, count); break;
+    case N_TABLE:
+        if (!(snapshot_node(unpacker->snapshot, node)->marks & MARK_STORED))
+            fill_table(unpacker, object, values, count);
+        break;
     case N_CLOSURE: fill_closure(unpacker, object, node); break;
     case N_CELL:
         push_value(unpacker, values[0]);
@@ -251,10 +260,21 @@ static void fill(const struct unpacker *unpacker, uint32_t node) {
         break;
     case N_SCOPE:
     case N_NEEDS: build_links(unpacker, values, count); break;
-    case N_LIBRARY: fill_library(unpacker, object, values, count); break;
+    case N_SHAREABLE:
+        if (count == 0 || values[0].integer < FUTURE_RETURNED) break;
+        push_value(unpacker, values[1]);
+        lua_setiuservalue(L, object, 1);
+        break;
     case N_MODULE:
-        lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-        add_patch(unpacker, values[0], values[1]);
+        copy_push_table(L, unpacker->box, COPY_MODULES);
+        push_value(unpacker, values[0]);
+        push_value(unpacker, values[1]);
+        lua_rawset(L, -3);
+        break;
+    case N_STRINGS:
+        push_value(unpacker, values[1]);
+        lua_setiuservalue(L, unpacker->box, COPY_STRINGS);
+        unpacker->copy->has_strings = true;
         break;
     default: break;
     }
@@ -289,21 +309,21 @@ void unpack_value(lua_State *L, int copy, struct value value) {
     const struct snapshot *snapshot = unpacker.snapshot;
     if (unpacker.copy->built.count == 0 && snapshot->path.tag == V_STRING &&
         snapshot->cpath.tag == V_STRING)
-        library_set_search_paths(L, snapshot_string(snapshot, snapshot->path),
+        modules_set_search_paths(L, snapshot_string(snapshot, snapshot->path),
                                  snapshot_string(snapshot, snapshot->cpath));
     push_value(&unpacker, value);
     fill_the_rest(&unpacker);
     lua_replace(L, result);
 }
 
-int unpack_roots(lua_State *L, struct snapshot *snapshot) {
+static int push_roots(lua_State *L, struct snapshot *snapshot, bool once) {
     int count = (int)snapshot->roots.count, base = lua_gettop(L);
     luaL_checkstack(L, count + 3 * LUA_MINSTACK, "too many values");
     if (snapshot->nodes.count <= 1) {
         for (int i = 0; i < count; i++) snapshot_push_scalar(L, snapshot, snapshot->roots.items[i]);
         return count;
     }
-    copy_new(L, snapshot);
+    if (!once || !copy_find(L, snapshot, true)) (once ? copy_open : copy_new)(L, snapshot);
     struct unpacker unpacker = begin(L, -1, true);
     for (int i = 0; i < count; i++) push_value(&unpacker, snapshot->roots.items[i]);
     fill_the_rest(&unpacker);
@@ -312,11 +332,12 @@ int unpack_roots(lua_State *L, struct snapshot *snapshot) {
     return count;
 }
 
-void unpack_restore(lua_State *L, int copy, uint32_t node) {
-    int top = lua_gettop(L);
-    struct unpacker unpacker = begin(L, copy, false);
-    refill(&unpacker, node);
-    lua_settop(L, top);
+int unpack_roots(lua_State *L, struct snapshot *snapshot) {
+    return push_roots(L, snapshot, false);
+}
+
+int unpack_roots_once(lua_State *L, struct snapshot *snapshot) {
+    return push_roots(L, snapshot, true);
 }
 
 void unpack_changes(lua_State *L, struct snapshot *changes) {

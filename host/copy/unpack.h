@@ -12,8 +12,8 @@ void unpack_value(lua_State *L, int copy, struct value value);
  * that this state has is that thing itself. */
 int unpack_roots(lua_State *L, struct snapshot *snapshot);
 
-/* Makes a built table, upvalue or global hold again what the snapshot says. */
-void unpack_restore(lua_State *L, int copy, uint32_t node);
+/* The same, but they are built only once while the snapshot is in use. */
+int unpack_roots_once(lua_State *L, struct snapshot *snapshot);
 
 /* Writes a PACK_CHANGES snapshot into this state's originals, and pushes its enclosure. */
 void unpack_changes(lua_State *L, struct snapshot *changes);

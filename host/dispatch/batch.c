@@ -2,9 +2,12 @@
 
 #include "host/analysis/plan.h"
 #include "host/dispatch/dispatch_state.h"
+#include "host/dispatch/logged_stores.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
 #include "host/job/closure_template.h"
+#include "host/job/hooks.h"
+#include "host/job/host.h"
 #include "host/job/job_control.h"
 #include "host/job/job_placement.h"
 #include "host/job/job_table.h"
@@ -29,6 +32,7 @@ static int end_batch(lua_State *L) {
     struct batch *batch = lua_touserdata(L, 1);
     for (int i = 0; i < batch->workers; i++)
         if (batch->pinned_groups[i]) pinned_group_leave(batch->pinned_groups[i], NULL);
+    if (batch->keep_open) lsched_cancel(batch->scheduler->pool, batch->keep_open);
     FOR_EACH_MEMBER(member, batch) {
         if (!member->held) continue;
         captures_drop(NULL, &member->job->captures);
@@ -73,6 +77,11 @@ static bool has_representative(struct batch *batch, struct closure_template *clo
     return false;
 }
 
+static enum role role_of(const struct job *job) {
+    if (job->kind != LSCHED_ONCE) return ROLE_PERIODIC_JOB;
+    return job->remembered ? ROLE_EXPORTED_JOB : ROLE_JOB;
+}
+
 struct member *batch_add(struct batch *batch, struct job *job, struct candidate candidate,
                          bool held) {
     struct member *member = &batch->members.items[batch->members.count++];
@@ -81,9 +90,8 @@ struct member *batch_add(struct batch *batch, struct job *job, struct candidate 
         has_representative(batch, job->closure_template)) {
         member->follows = true;
         member->candidate = job->closure_template->representatives.last;
-        batch->candidates.items[member->candidate].followers++;
     } else {
-        candidate.periodic = job && job->kind != LSCHED_ONCE;
+        if (job && candidate.role == ROLE_JOB) candidate.role = role_of(job);
         batch->candidates.items[batch->candidates.count++] = candidate;
     }
     return member;
@@ -114,7 +122,7 @@ static void push_subject(lua_State *L, const struct batch *batch, const struct m
         lua_getiuservalue(L, batch->box, 1);
         lua_rawgeti(L, -1, member->candidate);
         lua_remove(L, -2);
-    } else if (verdict_of(batch, member)->suspended) {
+    } else if (verdict_of(batch, member)->role == ROLE_ESCAPED) {
         activation_push_thread(L, job->extra->activation);
     } else if (job->closure_template) {
         template_push_sample(L, job->closure_template);
@@ -135,7 +143,16 @@ static uint32_t label_of(lua_State *L, int labels, const struct text *group, uin
     return (uint32_t)label;
 }
 
-const struct copy *batch_plan(lua_State *L, struct batch *batch, int source, bool live) {
+/* Once the command's script has returned, only its last hook can look at what it leaves. */
+static bool has_script_ended(const struct batch *batch) {
+    const struct state *state = batch->state;
+    if (state->scheduler || state->waits.parked < 2 || state->host->setup.embedded) return false;
+    for (const struct scheduler *each = state->host->schedulers; each; each = each->next)
+        if (hooks_have(&each->hooks, HOOK_ON_TERMINATED)) return false;
+    return true;
+}
+
+void batch_plan(lua_State *L, struct batch *batch, int source, bool live) {
     lua_createtable(L, (int)batch->candidates.count, 0);
     int functions = lua_gettop(L), labels = functions + 1;
     lua_newtable(L);
@@ -147,15 +164,17 @@ const struct copy *batch_plan(lua_State *L, struct batch *batch, int source, boo
         if (group) verdict_of(batch, member)->label = label_of(L, labels, group, member->candidate);
     }
     batch->live = live;
-    const struct copy *originals =
-        plan_make(L, &(struct plan_request){.candidates = batch->candidates.items,
-                                            .count = batch->candidates.count,
-                                            .functions = functions,
-                                            .source = source,
-                                            .scheduler = scheduler_for_placement(batch->scheduler),
-                                            .live = live});
-    batch->state->epoch++;
-    return originals;
+    struct plan_request request = {.candidates = batch->candidates.items,
+                                   .count = batch->candidates.count,
+                                   .functions = functions,
+                                   .source = source,
+                                   .options = {scheduler_for_placement(batch->scheduler),
+                                               .script_ended = !live && has_script_ended(batch)},
+                                   .rules = {live, .may_log = !batch->state->scheduler}};
+    struct snapshot *inherited =
+        source ? ((struct copy *)lua_touserdata(L, source))->snapshot : NULL;
+    if (hooks_push_before_run(L, batch->scheduler, inherited)) request.before_run = lua_gettop(L);
+    plan_make(L, &request);
 }
 
 static struct text *reason_for(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
@@ -194,7 +213,8 @@ void batch_explain(lua_State *L, struct batch *batch, int originals) {
 
 /* A one-shot that is a group by itself may start on any worker, and is pinned when it does. */
 static bool needs_worker_now(const struct candidate *verdict) {
-    return verdict->placement == PLACE_PINNED && (verdict->periodic || !verdict->alone);
+    return verdict->placement == PLACE_PINNED &&
+           (verdict->role == ROLE_PERIODIC_JOB || !verdict->alone);
 }
 
 /* Groups take the workers in turn. Where there are thousands they go in runs, because neighbours
@@ -233,6 +253,11 @@ static struct pinned_group *pinned_group_for(lua_State *L, struct batch *batch,
         batch->pinned_groups =
             allocate(L, (size_t)(workers ? workers : 1) * sizeof(struct pinned_group *));
         batch->workers = workers ? workers : 1;
+        /* A group's jobs can all end before the batch does, and the pool must not drain until
+         * their changes are on their way home. */
+        struct lsched_task chore = {.fn = do_nothing, .place = LSCHED_HELD, .chore = true};
+        if (lsched_schedule(batch->scheduler->pool, &chore, &batch->keep_open) == LSCHED_NO_MEMORY)
+            raise_no_memory(L);
     }
     struct candidate *first = &batch->candidates.items[verdict_of(batch, member)->group];
     if (first == verdict_of(batch, member)) first->label = next_started_worker(batch);
@@ -250,6 +275,8 @@ static void prepare_places(lua_State *L, struct batch *batch, struct snapshot *s
             batch->candidates.items[i].group == i && needs_worker_now(&batch->candidates.items[i]);
     FOR_EACH_MEMBER(member, batch) {
         struct candidate *verdict = verdict_of(batch, member);
+        if (batch->live && verdict->stores && member->job)
+            logged_stores_expect(L, batch->state, member->job);
         if (member->untouchable || !verdict->reason) continue;
         explain(L, batch, snapshot, member);
         if (!needs_worker_now(verdict)) continue;
@@ -261,30 +288,23 @@ static void prepare_places(lua_State *L, struct batch *batch, struct snapshot *s
     }
 }
 
-static void give_captures(lua_State *L, struct job *job, struct snapshot *snapshot,
-                          const struct candidate *verdict) {
-    captures_drop(L, &job->captures);
-    job_set_captures(job,
-                     (struct captures){snapshot_retain(snapshot), verdict->root, verdict->watch});
-}
-
 /* False if the job stays. */
 static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
                   const struct member *member, enum stage stage) {
     const struct candidate *verdict = verdict_of(batch, member);
     struct job *job = member->job;
     if (!verdict->reason) job_record_verdict(job, verdict, NULL);
+    captures_drop(L, &job->captures);
     if (verdict->placement == PLACE_HOME) {
-        captures_drop(L, &job->captures);
-        if (verdict->watch && !batch->live) give_captures(L, job, snapshot, verdict);
         keep_home(job, member->held);
         return false;
     }
-    give_captures(L, job, snapshot, verdict);
+    job_set_captures(job,
+                     (struct captures){snapshot_retain(snapshot), verdict->root, verdict->stores});
     atomic_store_explicit(&job->stage, (uint8_t)stage, memory_order_release);
     job->crossed = job->dispatching = true;
     job->alone = verdict->alone;
-    if (stage == STAGE_LENT) job->extra->snapshot_run.epoch = batch->state->epoch;
+    if (stage == STAGE_LENT) job->extra->snapshot_run.has_stored = false;
     if (needs_worker_now(verdict))
         pinned_group_add(batch->pinned_groups[batch->candidates.items[verdict->group].label - 1],
                          job);

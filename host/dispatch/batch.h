@@ -19,6 +19,7 @@ struct batch {
     struct scheduler *scheduler;
     int box; /* its stack index where it was begun */
     uint64_t serial;
+    lsched_id keep_open;
     bool live;
     VECTOR(struct member) members;
     VECTOR(struct candidate) candidates;
@@ -42,7 +43,7 @@ struct member *batch_add(struct batch *batch, struct job *job, struct candidate 
 void batch_add_value(lua_State *L, struct batch *batch, struct candidate candidate);
 
 /* Decides, and pushes the originals. */
-const struct copy *batch_plan(lua_State *L, struct batch *batch, int source, bool live);
+void batch_plan(lua_State *L, struct batch *batch, int source, bool live);
 
 /* For a dry run: gives each job its placement and the reason, and leaves it where it is. */
 void batch_explain(lua_State *L, struct batch *batch, int originals);

@@ -4,19 +4,17 @@
 #include "host/analysis/plan.h"
 #include "host/analysis/plan_cache.h"
 #include "host/copy/describe.h"
-#include "host/copy/library_catalog.h"
 #include "host/dispatch/batch.h"
 #include "host/dispatch/dispatch_state.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
-#include "host/job/result.h"
 #include "host/job/scheduler.h"
 
 /* Pushes the copy that jobs born in this context depend on. 0 if there is none. */
 static int push_source(lua_State *L, struct parent_captures parent_captures) {
-    if (!parent_captures.captures.snapshot || parent_captures.original) return 0;
+    if (!parent_captures.captures.snapshot) return 0;
     return copy_find(L, parent_captures.captures.snapshot, false) ? lua_gettop(L) : 0;
 }
 
@@ -38,37 +36,67 @@ static void leave_at_call(struct job *job, struct captures captures, enum stage 
 }
 
 void dispatch_cached(struct job *job, struct snapshot *cached_plan) {
-    struct captures captures = {snapshot_retain(cached_plan), CACHED_PLAN_ROOT, 0};
+    struct captures captures = {snapshot_retain(cached_plan), CACHED_PLAN_ROOT, false};
     leave_at_call(job, captures, STAGE_EARLY, PLACE_ANY);
 }
 
 void dispatch_at_call(lua_State *L, struct job *job, int function, bool must) {
     int top = lua_gettop(L);
     const struct activation *parent = state_current(job->home);
-    struct candidate verdict = {.periodic = job->kind != LSCHED_ONCE};
-    struct plan_request request = {.candidates = &verdict,
-                                   .count = 1,
-                                   .functions = top + 1,
-                                   .scheduler = scheduler_for_placement(job->scheduler),
-                                   .libraries_only = !must,
-                                   .give_up_early = true};
+    struct parent_captures inherited =
+        parent ? activation_parent_captures(parent) : (struct parent_captures){0};
+    struct candidate verdict = {.role = job->kind != LSCHED_ONCE ? ROLE_PERIODIC_JOB
+                                        : must                   ? ROLE_EXPORTED_JOB
+                                                                 : ROLE_JOB};
+    struct plan_request request = {
+        .candidates = &verdict,
+        .count = 1,
+        .functions = top + 1,
+        .options = {scheduler_for_placement(job->scheduler), .trusting = must},
+        .libraries_only = !must};
     lua_createtable(L, 1, 0);
     lua_pushvalue(L, function);
     lua_rawseti(L, -2, 1);
-    request.source = parent && must ? push_source(L, activation_parent_captures(parent)) : 0;
-
+    if (must) request.source = push_source(L, inherited);
+    if (hooks_push_before_run(L, job->scheduler, inherited.captures.snapshot))
+        request.before_run = lua_gettop(L);
     struct copy *originals = plan_make(L, &request);
-    if (originals) {
-        if (verdict.placement == PLACE_HOME) refuse(L, job, originals->snapshot, &verdict);
-        if (must) copy_keep(L, -1, false);
-        if (!must) plan_cache_set(L, function, request.scheduler);
-        /* A cached plan keeps its use of the snapshot. */
-        originals->owns = !must;
-        if (!must) snapshot_retain(originals->snapshot);
-        leave_at_call(job, (struct captures){originals->snapshot, verdict.root, verdict.watch},
-                      must ? STAGE_AWAY : STAGE_EARLY, verdict.placement);
+    if (!originals) {
+        plan_cache_set_none(L, function);
+    } else if (verdict.placement == PLACE_HOME) {
+        refuse(L, job, originals->snapshot, &verdict);
+    } else if (must) {
+        copy_keep(L, -1, false);
+        originals->owns = false;
+        leave_at_call(job, (struct captures){originals->snapshot, verdict.root, false}, STAGE_AWAY,
+                      verdict.placement);
+    } else {
+        plan_cache_set(L, function, &job->scheduler->base);
+        dispatch_cached(job, originals->snapshot);
     }
     box_unwind(L, top);
+}
+
+static void recall_jobs(lua_State *L, const struct snapshot *plan) {
+    const struct state *root = state_of(L);
+    FOR_EACH_JOB(job, root->job_table) {
+        if (job->stage != STAGE_EARLY || job->captures.snapshot != plan ||
+            !lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HOME))
+            continue;
+        job->stage = STAGE_UNPLACED;
+        job->placement = PLACE_UNDECIDED;
+        captures_drop(L, &job->captures);
+    }
+}
+
+static int recall_stale(lua_State *L) {
+    plan_cache_each_stale(L, recall_jobs);
+    return 0;
+}
+
+void dispatch_recall_stale(struct state *root) {
+    if (plan_cache_is_in_use(root->vm.L))
+        state_attempt(root, recall_stale, NULL, "take back the jobs whose libraries have changed");
 }
 
 /* ---- On falling due ---- */
@@ -129,14 +157,14 @@ static int lend(lua_State *L) {
         state->dispatch->gathering = NULL;
     }
 
-    /* The children of a job see the libraries as that job did. */
+    /* The children of a job see the methods of strings as that job did. */
     int source = first->extra->parent_captures ? push_source(L, *first->extra->parent_captures) : 0;
-    if (source) copy_swap_patches(L, source, true);
+    if (source) copy_swap_strings(L, source, true);
     lua_pushcfunction(L, decide_snapshot_runs);
     lua_pushlightuserdata(L, gathering);
     if (source) lua_pushvalue(L, source);
     int status = lua_pcall(L, source ? 2 : 1, 0, 0);
-    if (source) copy_swap_patches(L, source, false);
+    if (source) copy_swap_strings(L, source, false);
     return status == LUA_OK ? 0 : lua_error(L);
 }
 
@@ -192,16 +220,20 @@ static void add_to_parked(lua_State *L, struct batch *batch, struct job *job, bo
     batch_add(batch, job, (struct candidate){.stays = stays}, recalled)->untouchable = untouchable;
     if (!suspended || !job->extra->activation) return;
     batch_reserve(L, batch);
-    struct candidate coroutine = {.stays = true, .suspended = true};
+    struct candidate coroutine = {ROLE_ESCAPED, .stays = true};
     batch_add(batch, job, coroutine, false)->untouchable = true;
 }
 
 /* The hooks that are called at home go on running while the script is parked. */
 static void add_hooks(lua_State *L, struct batch *batch) {
     for (struct scheduler *each = batch->state->host->schedulers; each; each = each->next)
-        for (enum hook hook = COPIED_HOOKS; hook < HOOK_COUNT; hook++)
-            if (hook != HOOK_ON_TERMINATED && hooks_push(L, each, hook))
-                batch_add_value(L, batch, (struct candidate){.stays = true});
+        for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+            bool at_home = hook == HOOK_BEFORE_RUN
+                               ? each != batch->scheduler
+                               : hook >= COPIED_HOOKS && hook != HOOK_ON_TERMINATED;
+            if (at_home && hooks_push(L, each, hook))
+                batch_add_value(L, batch, (struct candidate){ROLE_HOOK, .stays = true});
+        }
 }
 
 static bool has_free_job(const struct state *state, const struct scheduler *scheduler) {
@@ -250,30 +282,10 @@ void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *sched
 
 /* ---- At the end of their parent's run ---- */
 
-static bool has_objects(lua_State *L, int first, int last) {
-    for (int i = first; i <= last; i++)
-        if (is_object(lua_type(L, i))) return true;
-    return false;
-}
-
-/* The result is a copy, so it would miss what the children go on to do to it. */
-static void guard_result(lua_State *L, struct job *parent, const struct snapshot *snapshot,
-                         const struct candidate *probe) {
-    if (!probe->cause || snapshot_node(snapshot, probe->cause)->origin) return;
-    describe_variable(L, snapshot, probe->cause);
-    lua_pushfstring(L,
-                    "the result of task \"%s\" holds %s, which a task that it scheduled still "
-                    "changes.\nWait for that task before returning, or use sched.shared.",
-                    parent->name->bytes, lua_tostring(L, -1));
-    result_refuse(L, parent);
-    lua_pop(L, 1);
-}
-
-void dispatch_children(lua_State *L, struct activation *parent, int first_result, int source) {
-    int top = lua_gettop(L);
+void dispatch_children(lua_State *L, struct activation *parent, int source) {
     /* Its group may hold what it has given to a child, in ways that cannot be seen from here. */
-    bool leave = !pinned_group_of(parent->job), probes = has_objects(L, first_result, top);
-    if (!leave && !probes) return;
+    if (pinned_group_of(parent->job)) return;
+    int top = lua_gettop(L);
     struct batch *batch = batch_begin(L, parent->state, parent->job->scheduler);
     for (uint32_t i = 0; i < parent->children.count; i++) {
         struct job *child = parent->children.items[i];
@@ -282,15 +294,8 @@ void dispatch_children(lua_State *L, struct activation *parent, int first_result
         batch_add(batch, child, (struct candidate){.stays = child->asked_home}, false);
     }
     if (batch->members.count > 0) {
-        if (probes) {
-            result_push_list(L, first_result, top - first_result + 1);
-            batch_add_value(L, batch, (struct candidate){.probe = true});
-        }
-        const struct copy *originals = batch_plan(L, batch, source, false);
-        if (probes)
-            guard_result(L, parent->job, originals->snapshot,
-                         &batch->candidates.items[batch->candidates.count - 1]);
-        if (leave) batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
+        batch_plan(L, batch, source, false);
+        batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
     }
     box_unwind(L, top);
 }

@@ -13,6 +13,9 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must);
 /* The same, for a function that has a cached plan. */
 void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 
+/* In the script's state: takes back those that are not running, if their libraries have changed. */
+void dispatch_recall_stale(struct state *root);
+
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
 void dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
 
@@ -29,8 +32,7 @@ void dispatch_parked(lua_State *L, struct state *state, struct scheduler *schedu
 /* Only gives each job the placement that it would get, and the reason. */
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);
 
-/* 4. When the run that scheduled them ends on a worker. Its results are from `first_result` to the
- * top, and its copy is at `source`. */
-void dispatch_children(lua_State *L, struct activation *parent, int first_result, int source);
+/* 4. When the run that scheduled them ends on a worker. Its copy is at `source`. */
+void dispatch_children(lua_State *L, struct activation *parent, int source);
 
 #endif

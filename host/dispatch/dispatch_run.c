@@ -1,9 +1,8 @@
 #include "host/dispatch/dispatch_run.h"
 
-#include "host/copy/unpack.h"
-#include "host/dispatch/capture_check.h"
 #include "host/dispatch/dispatch.h"
 #include "host/dispatch/dispatch_state.h"
+#include "host/dispatch/logged_stores.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/completion.h"
 #include "host/job/job_control.h"
@@ -12,64 +11,29 @@
 
 /* ---- After a run ---- */
 
-/* The next call of a lent job is at home. If that cannot be, the job ends, and this is false. */
-static bool send_home(struct job *job, struct lsched_run *run, enum stage stage) {
+/* The next call of a lent job is at home. If that cannot be, the job ends. */
+static void send_home(struct job *job, struct lsched_run *run) {
     enum lsched_status status = lsched_move(run->pool, run->id, job->home->vm.place);
     if (status == LSCHED_OK)
-        job->stage = (uint8_t)stage;
+        job->stage = STAGE_UNPLACED;
     else
         job_abort(job, lsched_strerror(status));
-    return status == LSCHED_OK;
 }
 
 static void end_run(struct run_event *event) {
     struct job *job = event->job;
     struct lsched_run *run = event->run;
-    bool lent = atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT;
-    if (lent && job->extra->snapshot_run.changes && send_home(job, run, STAGE_LENT)) {
-        *job->extra->snapshot_run.event = *event;
-        run->outcome = LSCHED_SUSPENDED;
-        return;
-    }
     completion_end_run(event);
     if (run->last) return;
-    if (lent)
-        send_home(job, run, STAGE_UNPLACED);
+    if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
+        send_home(job, run);
     else if (run->resumed && job->placement == PLACE_ANY)
         lsched_move(run->pool, run->id, LSCHED_ANY);
 }
 
-static int write_back_snapshot_run(lua_State *L) {
-    const struct job *job = lua_touserdata(L, 1);
-    struct snapshot *changes = job->extra->snapshot_run.changes;
-    if (job->extra->snapshot_run.epoch != job->home->epoch && changes->roots.count > 0) {
-        uint32_t origin = snapshot_node(changes, changes->roots.items[0].node)->origin;
-        capture_check_push_complaint(L, job->captures.snapshot, origin,
-                                     "the script, which has run since,");
-        return lua_error(L);
-    }
-    unpack_changes(L, changes);
-    return 0;
-}
-
-/* At home, for a lent run that changed a capture: keeps the change if it is safe to. */
-static void end_snapshot_run(struct state *state, struct job *job, struct lsched_run *run) {
-    bool kept = state_protect(state, write_back_snapshot_run, job, 0);
-    snapshot_release(job->extra->snapshot_run.changes);
-    job->extra->snapshot_run.changes = NULL;
-    /* Now that it is known to write, it stays. Its captures still serves to unpack its result. */
-    job->stage = STAGE_HOME;
-    job->placement = PLACE_HOME;
-    job->captures.watch = 0;
-    struct run_event *event = job->extra->snapshot_run.event;
-    event->run = run;
-    if (!kept) completion_fail(state, event);
-    completion_end_run(event);
-}
-
 static void finish_run(lua_State *L, struct activation *activation, int first, int source) {
     struct job *job = activation->job;
-    if (activation->children.count > 0) dispatch_children(L, activation, first, source);
+    if (activation->children.count > 0) dispatch_children(L, activation, source);
     if (lua_gettop(L) >= first && pinned_group_of(job) && job->extra->result->nodes.count > 1)
         pinned_group_enclose_results(L, job, first);
 }
@@ -104,7 +68,7 @@ static bool place(struct state *state, struct job *job, struct lsched_run *run) 
     /* It was paused or rescheduled after it was copied. */
     if (stage == STAGE_LENT && job->extra->snapshot_run.due != run->due) {
         run->outcome = LSCHED_DEFERRED;
-        send_home(job, run, STAGE_UNPLACED);
+        send_home(job, run);
         return false;
     }
     /* A job that is a group by itself is pinned to the worker that it first starts on. */
@@ -131,15 +95,14 @@ void dispatch_run(void *data, struct lsched_run *run) {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     else if (state->dispatch->gathering)
         dispatch_gather(state, job, run);
-    else if (run->resumed && !job->extra->activation)
-        end_snapshot_run(state, job, run);
     else if ((run->resumed || place(state, job, run)) && run_job(state, job, run, &ended))
         end_run(&ended);
 }
 
-static void close_state(struct dispatch_state *state) {
-    map_free(&state->reported);
-}
-
-const struct dispatcher DISPATCHER = {sizeof(struct dispatch_state), close_state, capture_check_run,
-                                      finish_run, defer_chore};
+const struct dispatcher DISPATCHER = {sizeof(struct dispatch_state),
+                                      logged_stores_discard,
+                                      dispatch_recall_stale,
+                                      logged_stores_await,
+                                      logged_stores_send,
+                                      finish_run,
+                                      defer_chore};

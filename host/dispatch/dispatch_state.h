@@ -2,13 +2,17 @@
 #ifndef HOST_DISPATCH_DISPATCH_STATE_H
 #define HOST_DISPATCH_DISPATCH_STATE_H
 
-#include "host/base/map.h"
+#include "host/base/memory.h"
+
+#include <stdatomic.h>
 
 struct dispatch_state {
     struct gathering *gathering;
     uint32_t last_worker; /* counts the turns that groups have taken */
     uint64_t batches;     /* ever begun */
-    struct map reported;  /* originals whose hidden change has had its error */
+    /* See logged_stores.c. */
+    _Atomic(struct delivery *) deliveries;
+    VECTOR(struct job *) storing;
     const struct scheduler *parked_with_run_out; /* one of its runs was lent as the script parked */
 };
 

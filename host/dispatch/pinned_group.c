@@ -95,8 +95,7 @@ int pinned_group_worker(const struct pinned_group *pinned_group) {
 static void pack_if_changed(lua_State *L, uint32_t node, void *context) {
     struct packer *packer = context;
     unsigned marks = snapshot_node(packer->snapshot->source, node)->marks;
-    bool owned = marks & (MARK_CHANGING | MARK_OWNED | MARK_SUSPECT) && !(marks & MARK_SHARED);
-    if (owned && copy_differs(L, packer->source, node)) pack_change(packer, node);
+    if (marks & MARK_CHANGING && copy_differs(L, packer->source, node)) pack_change(packer, node);
 }
 
 void pinned_group_enclose_results(lua_State *L, struct job *job, int first) {
@@ -117,27 +116,24 @@ void pinned_group_enclose_results(lua_State *L, struct job *job, int first) {
     lua_settop(L, top);
 }
 
-struct snapshot *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
-                              int enclosure) {
-    struct packer *packer = pack_begin(L, PACK_CHANGES, copy);
-    snapshot_walk(L, packer->snapshot->source, roots, count,
-                  MARK_REACHES_CHANGING | MARK_REACHES_OWNED | MARK_REACHES_SUSPECT,
-                  pack_if_changed, packer);
-    if (enclosure && packer->snapshot->roots.count > 0)
-        packer->snapshot->enclosure = pack_value(packer, enclosure);
-    return pack_take(packer);
-}
-
 static int pack_on_worker(lua_State *L) {
+    enum { COPY = 2, BY_GROUP, ENCLOSURE };
     struct pinned_group *pinned_group = lua_touserdata(L, 1);
-    if (!copy_find(L, pinned_group->snapshot, false)) return 0;
+    const struct snapshot *snapshot = pinned_group->snapshot;
+    if (!copy_find(L, snapshot, false)) return 0;
     push_registry_table(L, &ENCLOSURES, NULL);
-    if (lua_rawgetp(L, 3, pinned_group) != LUA_TNIL) {
+    if (lua_rawgetp(L, BY_GROUP, pinned_group) != LUA_TNIL) {
         lua_pushnil(L);
-        lua_rawsetp(L, 3, pinned_group);
+        lua_rawsetp(L, BY_GROUP, pinned_group);
     }
-    pinned_group->changes =
-        changes_pack(L, 2, pinned_group->roots.items, pinned_group->roots.count, 4);
+    if (snapshot->before_run.tag == V_NODE)
+        vector_push(L, pinned_group->roots, snapshot->before_run.node);
+    struct packer *packer = pack_begin(L, PACK_CHANGES, COPY);
+    snapshot_walk(L, snapshot, pinned_group->roots.items, pinned_group->roots.count,
+                  MARK_REACHES_CHANGING, pack_if_changed, packer);
+    if (packer->snapshot->roots.count > 0)
+        packer->snapshot->enclosure = pack_value(packer, ENCLOSURE);
+    pinned_group->changes = pack_take(packer);
     return 0;
 }
 
@@ -167,7 +163,6 @@ static int write_back(lua_State *L) {
     if (!copy_find(L, pinned_group->snapshot, true)) return 0;
     drop_conflicts(L, pinned_group, 2);
     unpack_changes(L, pinned_group->changes);
-    pinned_group->home->epoch++;
     for (lua_pushnil(L); lua_istable(L, 3) && lua_next(L, 3); lua_pop(L, 1)) {
         job_table_push_handle(L, (struct job *)shareable_test(L, -2));
         lua_insert(L, -2);

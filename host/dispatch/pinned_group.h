@@ -36,9 +36,4 @@ bool pinned_group_release_member(struct job *job);
  */
 void pinned_group_enclose_results(lua_State *L, struct job *job, int first);
 
-/* Packs what has changed among the nodes that `roots` own, in the copy at `copy`. If anything has,
- * also the value at `enclosure`, unless that is 0. Leaves the packer on the stack. */
-struct snapshot *changes_pack(lua_State *L, int copy, const uint32_t *roots, uint32_t count,
-                              int enclosure);
-
 #endif

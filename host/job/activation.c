@@ -75,26 +75,26 @@ void activation_push_thread(lua_State *L, const struct activation *activation) {
 struct parent_captures activation_parent_captures(const struct activation *activation) {
     struct job *job = activation->job;
     if (!activation->on_copy && job->extra->parent_captures) return *job->extra->parent_captures;
-    return (struct parent_captures){job->captures, !activation->on_copy, job->extra->pinned_group};
+    return (struct parent_captures){job->captures, job->extra->pinned_group};
 }
 
-static int swap_patches(lua_State *L, bool applying) {
+static int swap_strings(lua_State *L, bool applying) {
     const struct activation *activation = lua_touserdata(L, 1);
     if (copy_find(L, activation_parent_captures(activation).captures.snapshot, false))
-        copy_swap_patches(L, 2, applying);
+        copy_swap_strings(L, 2, applying);
     return 0;
 }
 
-static int apply_patches(lua_State *L) {
-    return swap_patches(L, true);
+static int apply_strings(lua_State *L) {
+    return swap_strings(L, true);
 }
 
-static int remove_patches(lua_State *L) {
-    return swap_patches(L, false);
+static int remove_strings(lua_State *L) {
+    return swap_strings(L, false);
 }
 
-void activation_patch(struct activation *activation, bool applying) {
-    if (activation->patched)
-        state_attempt(activation->state, applying ? apply_patches : remove_patches, activation,
-                      "give a job the script's library settings");
+void activation_swap_strings(struct activation *activation, bool applying) {
+    if (activation->has_strings)
+        state_attempt(activation->state, applying ? apply_strings : remove_strings, activation,
+                      "give a job the script's string methods");
 }

@@ -12,7 +12,7 @@ struct activation {
     struct activation *next_spare;
 
     struct job *job;
-    bool on_copy, patched;
+    bool on_copy, has_strings;
     bool raised;
     bool suspending; /* its yield is ours, and not a stray coroutine.yield */
     lsched_nanos resume_at;
@@ -29,7 +29,7 @@ struct activations {
     int spare_count;
     struct snapshot *hot;   /* observed: the last one that a job ran from */
     lua_State *hot_objects; /* holds its copy's objects, and never runs */
-    bool hot_patched;
+    bool hot_has_strings;
 };
 
 /* Takes over the reference. `traceback` may be NULL. */
@@ -52,7 +52,7 @@ void activation_keep_children(struct activation *activation);
 /* The context that the run is in, and that its children share. Holds no reference. */
 struct parent_captures activation_parent_captures(const struct activation *activation);
 
-/* Swaps in or out the script's changes to libraries. Cannot raise. */
-void activation_patch(struct activation *activation, bool applying);
+/* Swaps in or out the methods that the script has given to strings. Cannot raise. */
+void activation_swap_strings(struct activation *activation, bool applying);
 
 #endif

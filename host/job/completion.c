@@ -90,12 +90,6 @@ static int raise_timeout(lua_State *L) {
     return lua_error(L);
 }
 
-static bool has_watch(const struct activation *activation) {
-    const struct job *job = activation->job;
-    return job->captures.watch || (!activation->on_copy && job->extra->parent_captures &&
-                                   job->extra->parent_captures->captures.watch);
-}
-
 bool completion_review(struct activation *activation, int status) {
     struct state *state = activation->state;
     struct job *job = activation->job;
@@ -104,7 +98,7 @@ bool completion_review(struct activation *activation, int status) {
     bool waiting = status == LUA_YIELD && activation->suspending;
     bool returned = status == LUA_OK && !activation->raised;
 
-    bool sound = !has_watch(activation) || state->host->dispatcher->check_captures(activation);
+    bool sound = !job->captures.stores || state->host->dispatcher->send_stores(activation);
     if (!sound) {
         activation_set_traceback(activation, NULL);
     } else if (waiting) {

@@ -10,10 +10,12 @@ struct dispatcher {
     size_t state_size; /* of a struct dispatch_state, which starts zeroed */
     void (*close_state)(struct dispatch_state *state);
 
-    /* After each stop of a run that has captures to check. False, with an error on the state's
-     * stack, if it changed what it should not have. */
-    bool (*check_captures)(struct activation *activation);
-
+    /* Before the script waits, and after each turn that it gives to a task. These cannot raise. */
+    void (*before_wait)(struct state *root);
+    void (*after_turn)(struct state *root);
+    /* After a run whose captures have `stores`. False, with an error on the state's stack, if it
+     * fails. */
+    bool (*send_stores)(struct activation *activation);
     /* After a run on the copy at `source`, whose results are from `first` to the top and have been
      * kept. May raise. */
     void (*finish_run)(lua_State *L, struct activation *activation, int first, int source);

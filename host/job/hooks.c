@@ -3,8 +3,8 @@
 #include "host/copy/snapshot_hold.h"
 #include "host/copy/unpack.h"
 #include "host/job/dispatcher.h"
+#include "host/job/job.h"
 #include "host/job/job_table.h"
-#include "host/job/result.h"
 #include "host/vm/log.h"
 #include "host/vm/stdlib_output.h"
 
@@ -66,6 +66,22 @@ bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook) {
     if (state_of(L)->scheduler) return hook < COPIED_HOOKS && push_copy(L, scheduler, hook);
     lua_rawgeti(L, LUA_REGISTRYINDEX, scheduler->hooks.references[hook]);
     return true;
+}
+
+/* Captures that were packed before the hook was set do not have it. */
+bool hooks_push_before_run(lua_State *L, struct scheduler *scheduler, struct snapshot *captures) {
+    if (!hooks_have(&scheduler->hooks, HOOK_BEFORE_RUN)) return false;
+    if (state_of(L)->scheduler && captures && captures->before_run.tag == V_NODE) {
+        copy_open(L, captures);
+        unpack_value(L, -1, captures->before_run);
+        lua_remove(L, -2);
+        return true;
+    }
+    if (hooks_push(L, scheduler, HOOK_BEFORE_RUN)) return true;
+    if (hooks_have(&scheduler->hooks, HOOK_BEFORE_RUN))
+        luaL_error(L, "before_run was set after this task had left for a worker, and cannot be "
+                      "copied there; set it first");
+    return false;
 }
 
 /* ---- Calling ---- */
@@ -187,7 +203,7 @@ static int call_for_run(lua_State *L) {
     struct job *job = hook_event->job;
     job_table_push_handle(L, job);
     if (hook_event->error)
-        result_push_error(L, hook_event->error);
+        unpack_roots_once(L, hook_event->error);
     else if (hook_event->failed)
         lua_pushstring(L, lsched_strerror(LSCHED_NO_MEMORY));
     lua_settop(L, 3);
@@ -223,7 +239,6 @@ static void deliver(void *data, struct lsched_run *run) {
     close_to_others(hook_event);
     for (uint64_t i = 0; i <= hook_event->repeats && !root->host->closing; i++)
         state_attempt(root, call_for_run, hook_event, "call a hook");
-    root->epoch++;
     if ((hooks->first = hook_event->next)) lsched_wake(run->pool, hooks->first->chore);
 }
 

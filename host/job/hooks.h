@@ -7,7 +7,7 @@
 extern const char *const HOOK_NAMES[HOOK_COUNT];
 
 /* In the root. `function` is a stack index, and the value there may be false to remove the hook.
- * `copy` is for a copied hook, and is retained. */
+ * `copy` is for a copied hook, and is retained; a before_run may have none. */
 void hooks_set(lua_State *L, struct scheduler *scheduler, enum hook hook, int function,
                struct snapshot *copy);
 
@@ -20,6 +20,9 @@ void hooks_clear_spent(lua_State *L, struct scheduler *scheduler);
 
 /* Pushes the hook as this state knows it; or nothing, and returns false. */
 bool hooks_push(lua_State *L, struct scheduler *scheduler, enum hook hook);
+
+/* The same for before_run, as it shares the captures in that snapshot, which may be NULL. */
+bool hooks_push_before_run(lua_State *L, struct scheduler *scheduler, struct snapshot *captures);
 
 /* On the worker's own thread. An error is logged. */
 void hooks_call_for_worker(struct state *state, enum hook hook);

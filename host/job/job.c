@@ -56,9 +56,6 @@ static void empty_extra(struct job_extra *extra) {
     free(extra->parent_captures); /* left only if scheduling it raised */
     snapshot_release(extra->result);
     snapshot_release(extra->last_error);
-    snapshot_release(extra->snapshot_run.changes);
-    if (extra->snapshot_run.event) run_event_ended(NULL, extra->snapshot_run.event);
-    free(extra->snapshot_run.event);
 }
 
 void job_destroy(struct shareable *object) {

@@ -33,13 +33,13 @@ enum asked_home { ASKED_BY_NOTHING, ASKED_BY_OPTION, ASKED_BY_CLOCK, ASKED_BY_RE
 /* A job's place in a snapshot. */
 struct captures {
     struct snapshot *snapshot; /* used; NULL if there is none */
-    uint32_t root, watch;
+    uint32_t root;
+    bool stores; /* into a proxy; see store_log.h */
 };
 
 /* What a child takes over from the run that scheduled it, for when it runs in that same state. */
 struct parent_captures {
     struct captures captures;
-    bool original; /* the parent ran on the snapshot's originals */
     struct pinned_group *pinned_group;
 };
 
@@ -58,10 +58,8 @@ struct job_options {
 
 /* What a job needs once it has been lent. */
 struct snapshot_run {
-    uint64_t epoch;           /* its home's, when the copy was taken */
-    lsched_nanos due;         /* of the run that the copy is for */
-    struct snapshot *changes; /* that run's, on their way home */
-    struct run_event *event;  /* and how it ended */
+    lsched_nanos due;        /* of the run that the copy is for */
+    _Atomic bool has_stored; /* that run's log of stores is on its way home */
 };
 
 /* The part of a job that a plain one-shot never needs. What every run reads comes first. */

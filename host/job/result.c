@@ -1,10 +1,11 @@
 #include "host/job/result.h"
 
 #include "host/copy/describe.h"
-#include "host/copy/library_catalog.h"
+#include "host/copy/library.h"
 #include "host/copy/pack.h"
 #include "host/copy/snapshot_hold.h"
 #include "host/copy/unpack.h"
+#include "host/job/closure_template.h"
 #include "host/job/gc_pressure.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
@@ -92,7 +93,8 @@ static uint32_t pack_into(lua_State *L, struct snapshot **slot, struct job *job,
     return packer->first_immovable;
 }
 
-void result_refuse(lua_State *L, struct job *job) {
+/* Makes result_push raise the message on top, which it pops, in any state but the home. */
+static void refuse(lua_State *L, struct job *job) {
     pack_into(L, &job_extra(L, job)->result, job, lua_gettop(L), 1, 0);
     job->extra->result_cannot_move = true;
     lua_pop(L, 1);
@@ -107,7 +109,7 @@ static void pack_results(lua_State *L, struct job *job, int first, int count, in
         lua_pushfstring(L,
                         "the result of task \"%s\" cannot leave the Lua state that made it: %s %s",
                         job->name->bytes, lua_tostring(L, -2), lua_tostring(L, -1));
-        result_refuse(L, job);
+        refuse(L, job);
     }
     box_unwind(L, top);
 }
@@ -155,7 +157,9 @@ int result_push(lua_State *L, struct job *job, int handle) {
     int count = push_cached(L, handle);
     if (count >= 0) return count;
     if (!job->extra->result) return 0;
-    count = unpack_roots(L, job->extra->result);
+    /* The hooks and info get an error too, without its handle. */
+    count =
+        (job->outcome == OUTCOME_FAILED ? unpack_roots_once : unpack_roots)(L, job->extra->result);
     if (job->extra->result_cannot_move) luaL_error(L, "%s", lua_tostring(L, -1));
     /* Asking twice gives the same tables. */
     if (job->extra->result->nodes.count > 1) cache(L, handle, lua_gettop(L) - count + 1, count);
@@ -174,19 +178,10 @@ int result_raise(lua_State *L, struct job *job, int handle) {
     return lua_error(L);
 }
 
-void result_push_error(lua_State *L, struct snapshot *error) {
-    if (!copy_find(L, error, true)) {
-        unpack_roots(L, error);
-        return;
-    }
-    unpack_value(L, -1, error->roots.items[0]);
-    lua_remove(L, -2);
-}
-
 void result_push_last_error(lua_State *L, struct job *job) {
     struct snapshot *error = snapshot_hold(L, &job->extra->last_error, &job->scheduler->host->lock);
     if (error)
-        result_push_error(L, error);
+        unpack_roots_once(L, error);
     else
         lua_pushnil(L);
     lua_remove(L, -2);
@@ -216,4 +211,33 @@ void result_on_crossing(lua_State *L, int handle) {
     if (count < 0) return;
     pack_results(L, job, first, count, 0);
     lua_settop(L, first - 1);
+}
+
+/* ---- For placement ---- */
+
+static bool push_function(lua_State *L, const struct job *job, int handle) {
+    if (job->home != state_find(L)) return false;
+    if (job->closure_template)
+        template_push_sample(L, job->closure_template);
+    else
+        lua_getiuservalue(L, handle, HANDLE_CONTENTS);
+    return !lua_isnil(L, -1) && !result_is_cached(L, -1);
+}
+
+enum future result_push_future(lua_State *L, int handle) {
+    struct job *job = (struct job *)shareable_test(L, handle);
+    int top = lua_gettop(L), count = 0;
+    if (!job_has_outcome(job)) {
+        if (push_function(L, job, handle)) return FUTURE_PENDING;
+    } else if (job->outcome == OUTCOME_CANCELLED || (count = push_cached(L, handle)) >= 0 ||
+               !job->extra->result_cannot_move) {
+        if (count < 0) count = result_push(L, job, handle);
+        result_push_list(L, top + 1, count);
+        lua_copy(L, -1, top + 1);
+        lua_settop(L, top + 1);
+        return job->outcome == OUTCOME_DONE ? FUTURE_RETURNED : FUTURE_RAISED;
+    }
+    lua_settop(L, top);
+    lua_pushnil(L);
+    return FUTURE_UNKNOWN;
 }

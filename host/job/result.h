@@ -13,17 +13,13 @@ void result_keep(lua_State *L, struct job *job, int first, int source);
 void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
                        bool final);
 
-/* Makes result_push raise the message on top, which it pops, in any state but the home. */
-void result_refuse(lua_State *L, struct job *job);
-
 /* Pushes the results of the ended job whose handle is at `handle`, and returns how many. */
 int result_push(lua_State *L, struct job *job, int handle);
 
 /* Raises the error of a job that failed or was cancelled, which collects it. */
 int result_raise(lua_State *L, struct job *job, int handle);
 
-/* Pushes what a job's `last_error` holds or held: the value itself, where it was raised at home. */
-void result_push_error(lua_State *L, struct snapshot *error);
+/* The value itself, where it was raised at home. */
 void result_push_last_error(lua_State *L, struct job *job);
 
 /* Builds a result that refers to captures while the home still has their originals. */
@@ -31,6 +27,9 @@ void result_bring_home(struct state *state, struct job *job);
 
 /* A handle is leaving its home, so others may want the results that were kept there. */
 void result_on_crossing(lua_State *L, int handle);
+
+/* A task's `push_future`. */
+enum future result_push_future(lua_State *L, int handle);
 
 /* Pushes the values as a handle's user value holds them. */
 void result_push_list(lua_State *L, int first, int count);

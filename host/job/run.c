@@ -57,7 +57,8 @@ static int call_with_hook(lua_State *L) {
     activation->event.body_ran = false;
     lua_settop(L, 1);
     job_table_push_handle(L, activation->job);
-    if (hooks_push(L, activation->job->scheduler, HOOK_BEFORE_RUN)) {
+    if (hooks_push_before_run(L, activation->job->scheduler,
+                              activation_parent_captures(activation).captures.snapshot)) {
         lua_pushvalue(L, 2);
         lua_callk(L, 1, 0, 0, after_before_run);
     }
@@ -106,7 +107,7 @@ static void make_hot(lua_State *L, struct state *state, int index) {
     lua_getiuservalue(L, index, COPY_OBJECTS);
     lua_xmove(L, state->activations->hot_objects, 1);
     state->activations->hot = snapshot_retain_weak(copy->snapshot);
-    state->activations->hot_patched = copy->patches > 0;
+    state->activations->hot_has_strings = copy->has_strings;
 }
 
 /* Builds what push_call lacked, and calls it for the first spare activation. */
@@ -119,6 +120,7 @@ static int prepare(lua_State *L) {
         state->activations->hot = NULL;
         copy_open(L, job->captures.snapshot);
         unpack_value(L, 2, node_value(job->captures.root));
+        unpack_value(L, 2, job->captures.snapshot->before_run);
         make_hot(L, state, 2);
         if (job->wants_handle) shareable_push(L, &job->base);
     } else {
@@ -156,9 +158,8 @@ static struct activation *start(struct state *state, struct job *job) {
     activation->interruptible.why = &job->interruption;
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
-    activation->patched =
-        activation->on_copy ? state->activations->hot_patched
-                            : job->extra->parent_captures && !job->extra->parent_captures->original;
+    activation->has_strings = activation->on_copy ? state->activations->hot_has_strings
+                                                  : job->extra->parent_captures != NULL;
     return activation;
 }
 
@@ -177,7 +178,7 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     lua_State *thread = activation->thread;
     if (run->resumed) activation->job->extra->activation = NULL;
     activation->suspending = false;
-    activation_patch(activation, true);
+    activation_swap_strings(activation, true);
     struct interruptible *outer = interrupt_switch(&state->vm, &activation->interruptible);
 
     int results = 0, status = LUA_ERRRUN;
@@ -191,8 +192,7 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     bool suspended = completion_review(activation, status);
 
     interrupt_switch(&state->vm, outer);
-    activation_patch(activation, false);
-    state->epoch++;
+    activation_swap_strings(activation, false);
     stdlib_flush_streams(&state->vm);
     late_warnings_note_run(state, activation->job, run);
     if (suspended) {

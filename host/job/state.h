@@ -17,7 +17,6 @@ struct state {
     struct vm vm;
     struct host *host;
     struct scheduler *scheduler; /* whose worker this is; NULL for the root */
-    uint64_t epoch; /* moves whenever this state's own code may have run, or a copy is taken */
     struct waits waits;
 
     /* Each belongs to the file that declares it. */

@@ -4,6 +4,7 @@
 #include "core/base/platform.h"
 #include "core/base/waiter.h"
 #include "host/job/activation.h"
+#include "host/job/dispatcher.h"
 #include "host/job/fork.h"
 #include "host/job/hooks.h"
 #include "host/job/job_table.h"
@@ -125,8 +126,11 @@ static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         if (hooks_notice_termination(each)) return true;
     struct scheduler *first = first_at_home(host, next_due);
-    return first && *next_due <= limit &&
-           lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
+    if (!first || *next_due > limit) return false;
+    bool served =
+        lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
+    host->dispatcher->after_turn(host->root);
+    return served;
 }
 
 static void step_home(struct wait *wait) {
@@ -158,16 +162,15 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 
 static void enter(struct state *state) {
     state->vm.memory_limit = SIZE_MAX;
-    if (state_current(state)) activation_patch(state_current(state), false);
+    if (state_current(state)) activation_swap_strings(state_current(state), false);
     if (state->waits.nesting++ > 0 || state->scheduler) return;
     state->waits.count++;
     if (!state->vm.owned) interrupt_claim_thread(&state->vm);
 }
 
 static void leave(struct state *state) {
-    state->epoch++;
     if (state_current(state)) {
-        activation_patch(state_current(state), true);
+        activation_swap_strings(state_current(state), true);
         state->vm.memory_limit = state_current(state)->job->scheduler->memory_limit;
     }
     if (--state->waits.nesting > 0 || state->scheduler) return;
@@ -306,6 +309,8 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_dry_run(L, wait->state, !wait->parked);
     tell_reload_hooks(wait->state, wait);
+    if (!wait->state->scheduler && !wait->parked)
+        wait->state->host->dispatcher->before_wait(wait->state);
     if (holds_virtual_clock(wait)) wait->waker.task = 0;
     if (wait->async_op) {
         interrupt_check(L, &wait->state->vm);
@@ -320,6 +325,7 @@ void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
     end_if_dry_run(L, root, true);
     tell_reload_hooks(root, NULL);
+    root->host->dispatcher->before_wait(root);
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));

@@ -98,6 +98,7 @@ static void wrap(lua_State *L, const char *module, const char *key, lua_CFunctio
 /* In someone else's state, it may be the application's or the script's own. */
 static bool is_standard(lua_State *L, const char *module, const char *key) {
     if (!push_standard(L, module, key)) return false;
+    library_refresh(L);
     bool standard = lua_iscfunction(L, -1) && library_holds(L, -1);
     lua_pop(L, 2);
     return standard;
@@ -107,7 +108,8 @@ static void register_functions(lua_State *L, const luaL_Reg *functions, bool eve
     for (; functions && functions->name; functions++) {
         lua_pushcfunction(L, functions->func);
         if (everywhere) {
-            library_adopt(L, -2, lua_pushfstring(L, LUA_GNAME ":%s", functions->name));
+            library_adopt(
+                L, -2, lua_pushfstring(L, "%c" LUA_GNAME ":%s", LIBRARY_VOUCHED, functions->name));
             lua_pop(L, 1);
         }
         lua_setglobal(L, functions->name);

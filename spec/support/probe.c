@@ -79,10 +79,12 @@ static int probe_read(lua_State *L) {
 static int probe_flow(lua_State *L) {
     luaL_argexpected(L, lua_isfunction(L, 1) && !lua_iscfunction(L, 1), 1, "Lua function");
     const struct flow *flow = &code_of(L, 1)->flow;
-    for (uint32_t i = 0; i < flow->edges.count; i++) {
-        struct flow_edge edge = flow->edges.items[i];
-        uint32_t targets = edge.use == FLOW_CALL ? flow->calls.count : flow->points;
-        if (edge.from >= flow->points || edge.to >= targets) luaL_error(L, "an edge leads nowhere");
+    for (uint32_t i = 0; i < flow->operations.count; i++) {
+        struct flow_operation each = flow->operations.items[i];
+        uint32_t subjects = each.kind == FLOW_CLOSURE ? flow->functions.count : flow->points;
+        if (each.subject >= subjects || (each.kind != FLOW_GUARD && each.value >= flow->points) ||
+            each.arguments.first + each.arguments.count > flow->values.count)
+            luaL_error(L, "an operation leads nowhere");
     }
     lua_pushinteger(L, flow->functions.count);
     lua_newtable(L);
@@ -113,8 +115,9 @@ static int probe_decide(lua_State *L) {
     static const char *const PLACEMENTS[] = {
         [PLACE_HOME] = "home", [PLACE_ANY] = "any", [PLACE_PINNED] = "pinned"};
     luaL_checktype(L, 1, LUA_TTABLE);
-    struct plan_request request = {
-        .count = (uint32_t)lua_rawlen(L, 1), .functions = 1, .live = lua_toboolean(L, 2)};
+    struct plan_request request = {.count = (uint32_t)lua_rawlen(L, 1),
+                                   .functions = 1,
+                                   .rules = {lua_toboolean(L, 2), .may_log = true}};
     request.candidates = lua_newuserdatauv(L, request.count * sizeof(struct candidate), 0);
     for (uint32_t i = 0; i < request.count; i++) request.candidates[i] = (struct candidate){0};
     const struct snapshot *snapshot = plan_make(L, &request)->snapshot;
@@ -125,9 +128,7 @@ static int probe_decide(lua_State *L) {
         set_integer(L, "group", verdict->group + 1);
         lua_pushstring(L, PLACEMENTS[verdict->placement]);
         lua_setfield(L, -2, "placement");
-        lua_pushboolean(L, verdict->watch != 0);
-        lua_setfield(L, -2, "checked");
-        plan_push_reason(L, snapshot, verdict, request.live);
+        plan_push_reason(L, snapshot, verdict, request.rules.live);
         lua_setfield(L, -2, "reason");
         lua_rawseti(L, -2, i + 1);
     }

@@ -217,8 +217,5 @@ static const luaL_Reg METHODS[] = {
 
 static const luaL_Reg METAMETHODS[] = {{"__tostring", to_string}, {NULL, NULL}};
 
-const struct shareable_type LUA_QUEUE_TYPE = {.name = "queue",
-                                              .methods = METHODS,
-                                              .metamethods = METAMETHODS,
-                                              .waits = true,
-                                              .destroy = destroy};
+const struct shareable_type LUA_QUEUE_TYPE = {
+    .name = "queue", .methods = METHODS, .metamethods = METAMETHODS, .destroy = destroy};

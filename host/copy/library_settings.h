@@ -1,0 +1,16 @@
+/* Whether this state's libraries are still as a new worker's would be. */
+#ifndef HOST_COPY_LIBRARY_SETTINGS_H
+#define HOST_COPY_LIBRARY_SETTINGS_H
+
+#include "host/copy/known_libraries.h"
+
+/* Those of the given `enum setting`s that are not. */
+unsigned library_changed_settings(lua_State *L, unsigned settings);
+
+/* Words for the first of them. */
+const char *library_setting_name(unsigned settings);
+
+/* Whether the table at `index` has nothing under that key, or the library's own function. */
+bool library_field_is_usual(lua_State *L, int index, const char *library, struct slice key);
+
+#endif
