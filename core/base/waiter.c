@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <ev.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,6 +34,24 @@ struct waiter {
     ev_io listener;
     pid_t process; /* that opened the wakeup descriptor */
 };
+
+/* Every wait asks, and getpid is a system call. */
+static pid_t process_id;
+
+static void note_process(void) {
+    process_id = getpid();
+}
+
+static void follow_forks(void) {
+    note_process();
+    pthread_atfork(NULL, NULL, note_process);
+}
+
+static pid_t this_process(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, follow_forks);
+    return process_id;
+}
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)timer, (void)events;
@@ -84,7 +103,7 @@ struct waiter *waiter_new(void) {
 }
 
 bool waiter_is_inherited(const struct waiter *waiter) {
-    return waiter && waiter->process != getpid();
+    return waiter && waiter->process != this_process();
 }
 
 bool waiter_renew(struct waiter *waiter) {

@@ -1,6 +1,5 @@
 #include "host/analysis/plan.h"
 
-#include "host/analysis/plan_cache.h"
 #include "host/copy/describe.h"
 #include "host/copy/identity.h"
 #include "host/copy/library.h"
@@ -34,7 +33,6 @@ bool plan_captures_only_objects(lua_State *L, int function) {
 bool plan_may_be_libraries_only(lua_State *L, int function) {
     int top = lua_gettop(L);
     bool may = true;
-    if (plan_cache_has_none(L, function)) return false;
     library_refresh(L);
     if (lua_iscfunction(L, function))
         return library_holds(L, function) || shareable_of_closure(L, function, NULL);

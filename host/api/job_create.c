@@ -16,18 +16,15 @@ static void make_room_for_child(lua_State *L, struct activation *parent, struct 
     child->born_in_job = true;
     if (child->stage == STAGE_EARLY) return;
     activation_reserve_child(L, parent);
-    if (activation_parent_captures(parent).captures.snapshot) {
-        struct job_extra *extra = job_extra(L, child);
-        extra->parent_captures = allocate(L, sizeof *extra->parent_captures);
-    }
+    if (activation_parent_captures(parent).captures.snapshot) job_extra(L, child);
 }
 
 static void adopt_child(struct activation *parent, struct job *child) {
-    if (child->extra->parent_captures) {
-        *child->extra->parent_captures = activation_parent_captures(parent);
-        snapshot_retain(child->extra->parent_captures->captures.snapshot);
-        if (child->extra->parent_captures->pinned_group)
-            pinned_group_join(child->extra->parent_captures->pinned_group);
+    struct parent_captures inherited = activation_parent_captures(parent);
+    if (inherited.captures.snapshot && child->stage != STAGE_EARLY) {
+        child->extra->parent_captures = inherited;
+        snapshot_retain(inherited.captures.snapshot);
+        if (inherited.pinned_group) pinned_group_join(inherited.pinned_group);
     }
     if (!parent->on_copy || parent->children_stay || child->stage > STAGE_HOME) return;
     shareable_retain(&child->base);
@@ -45,9 +42,14 @@ static bool needs_extra(const struct job_request *request, const struct job_spec
 static bool needs_plan(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
     if (spec->options.on != ON_DEFAULT) return spec->options.on == ON_WORKER;
-    if (spec->options.group || !plan_captures_only_objects(L, request->function)) return false;
+    if (spec->options.group || plan_cache_has_none(L, request->function) ||
+        !plan_captures_only_objects(L, request->function))
+        return false;
     spec->cached_plan = plan_cache_find(L, request->function, &spec->scheduler->base);
-    return !spec->cached_plan && plan_may_be_libraries_only(L, request->function);
+    if (spec->cached_plan) return false;
+    if (plan_may_be_libraries_only(L, request->function)) return true;
+    plan_cache_set_none(L, request->function);
+    return false;
 }
 
 /* The job's template, if it can have one. Sets `plans` if it needs a plan instead. */

@@ -16,7 +16,6 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
     job->asked_home = ASKED_BY_REJECTION;
-    job->captures.stores = false;
     if (job->kind != LSCHED_ONCE) job->extra->times = 1;
     if (job->extra->trigger) {
         trigger_release(job->extra->trigger);

@@ -5,6 +5,7 @@
 #include "host/api/calendar.h"
 #include "host/api/job_create.h"
 #include "host/dispatch/dispatch_run.h"
+#include "host/dispatch/hold_back.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_name.h"
@@ -96,7 +97,11 @@ int api_schedule(const struct job_request *request) {
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
     struct schedule_args args = {spec.undecorated, spec.options.name != 0, request->delay};
+    bool held_back = job->stage == STAGE_EARLY && hold_back_wanted(job, &task);
+    if (held_back) task.place = LSCHED_HOME;
     enum lsched_status status = reload_hooks_schedule(L, job, &task, args);
+    if (held_back) task.place = LSCHED_ANY;
+    if (held_back && status == LSCHED_OK) hold_back_start(job);
     return status == LSCHED_OK ? 1 : rejection_apply(request->call, job, &task, args, status);
 }
 

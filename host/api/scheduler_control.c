@@ -2,6 +2,7 @@
 #include "host/api/api.h"
 
 #include "core/base/nanos.h"
+#include "host/dispatch/budget.h"
 #include "host/job/activation.h"
 #include "host/job/hooks.h"
 #include "host/job/job_control.h"
@@ -17,6 +18,7 @@ int api_now(lua_State *L) {
 
 int api_worker(lua_State *L) {
     const struct state *state = state_of(L);
+    if (state_current(state)) budget_exempt(state_current(state)->job);
     if (state->scheduler)
         lua_pushinteger(L, state->vm.place);
     else

@@ -103,7 +103,7 @@ static enum rejection check_rejection(struct call call, const struct scheduler *
     return (enum rejection)choice;
 }
 
-/* It comes first, since a hook may use the modules. Vouching cannot be taken back. */
+/* It comes first, since a hook may use the modules. Replaces the list with the one before. */
 static void vouch_for_modules(struct call call, int list) {
     lua_State *L = call.L;
     if (state_of(L)->scheduler)
@@ -114,10 +114,16 @@ static void vouch_for_modules(struct call call, int list) {
         valid = lua_type(L, -1) == LUA_TSTRING && lua_isinteger(L, -2);
     if (!valid || (size_t)count != lua_rawlen(L, list))
         call_error(call, "worker_modules must be a list of module names, such as { \"lpeg\" }");
+    library_push_vouched(L);
     for (lua_Integer i = 1; i <= count; i++, lua_pop(L, 1)) {
         lua_rawgeti(L, list, i);
         library_vouch(L, lua_tostring(L, -1));
     }
+    lua_replace(L, list);
+}
+
+static void undo_vouching(lua_State *L, const struct settings *settings) {
+    if (settings->worker_modules) library_restore_vouched(L, settings->worker_modules);
 }
 
 /* The copies stay on the stack. */
@@ -133,9 +139,11 @@ static void check_hooks(struct call call, const struct settings *settings,
         const struct copy *originals =
             plan_for_every_worker(call.L, function, ROLE_PERIODIC_JOB, sets_up);
         /* This copy of before_run is only for the jobs that have left already. */
-        if (!originals && sets_up)
+        if (!originals && sets_up) {
+            undo_vouching(call.L, settings);
             call_error(call, "%s is copied to every worker, but %s", HOOK_NAMES[hook],
                        lua_tostring(call.L, -1));
+        }
         copies[hook] = originals ? originals->snapshot : NULL;
     }
 }
@@ -173,8 +181,10 @@ static void configure(struct call call, struct scheduler *scheduler) {
     if (settings.rejection != before.rejection) current.rejection = settings.rejection;
     enum lsched_status status = apply(scheduler, &current);
     pthread_mutex_unlock(&scheduler->configuring);
-    if (status != LSCHED_OK)
+    if (status != LSCHED_OK) {
+        undo_vouching(L, &settings);
         call_error(call, "the clock can change only while the scheduler has no task");
+    }
     if (settings.thread_name) {
         const char *name = lua_tostring(L, settings.thread_name);
         pthread_mutex_lock(&scheduler->host->lock);

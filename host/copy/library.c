@@ -256,6 +256,30 @@ void library_vouch(lua_State *L, const char *module) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, &SEEN);
 }
 
+/* Whether it has that sign only because its module was vouched for, and no longer is. */
+static bool has_lapsed(lua_State *L, const char *name) {
+    if (*name != LIBRARY_VOUCHED) return false;
+    const char *module = lua_pushlstring(L, name + 1, strcspn(name + 1, ":"));
+    bool lapsed = *module != '@' && !is_known_module(module) && !library_is_vouched(L, module);
+    lua_pop(L, 1);
+    return lapsed;
+}
+
+void library_restore_vouched(lua_State *L, int list) {
+    lua_pushvalue(L, list);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &VOUCHED);
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &SEEN);
+    push_registry_table(L, &NAMES, "k");
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        if (!has_lapsed(L, lua_tostring(L, -1))) continue;
+        lua_pushvalue(L, -2);
+        lua_pushnil(L);
+        lua_rawset(L, -5);
+    }
+    lua_pop(L, 1);
+}
+
 /* Of the value on top. A vouched name replaces an unknown one, and a module's a field's. */
 static void offer_name(lua_State *L, char sign, const char *module, const char *key) {
     if (sign == LIBRARY_VOUCHED ? !is_object(lua_type(L, -1)) : !lua_iscfunction(L, -1)) return;

@@ -24,6 +24,7 @@ enum { RUNS_PER_WORKER = 16, LOOK_AHEAD = 8 };
 static void keep_home(struct job *job, bool held) {
     job->stage = STAGE_HOME;
     job->placement = PLACE_HOME;
+    job->stays_for_one_run = false;
     if (held && lsched_move(job->scheduler->pool, job->id, job->home->vm.place) == LSCHED_NO_MEMORY)
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
 }
@@ -367,4 +368,12 @@ void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage st
     ((struct copy *)lua_touserdata(L, originals))->owns = false;
     captures_drop(L, &(struct captures){.snapshot = snapshot});
     lua_pop(L, 1);
+}
+
+void batch_charge(const struct batch *batch, lsched_nanos start) {
+    lsched_nanos cost = budget_cost(batch->members.count, start);
+    FOR_EACH_MEMBER(member, batch) {
+        if (!member->follows && !member->untouchable) budget_note_move(member->job, cost);
+    }
+    budget_charge(batch->members.items->job, cost);
 }

@@ -51,4 +51,7 @@ void batch_explain(lua_State *L, struct batch *batch, int originals);
 /* Sends each job to its place. */
 void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage stage);
 
+/* Pays for it from the budget, having begun at `start`. */
+void batch_charge(const struct batch *batch, lsched_nanos start);
+
 #endif

@@ -1,6 +1,7 @@
 #include "host/dispatch/dispatch.h"
 #include "host/job/job_table.h"
 
+#include "core/base/nanos.h"
 #include "host/analysis/plan.h"
 #include "host/analysis/plan_cache.h"
 #include "host/copy/describe.h"
@@ -8,6 +9,7 @@
 #include "host/dispatch/dispatch_state.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/closure_template.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/scheduler.h"
@@ -94,7 +96,8 @@ static int recall_stale(lua_State *L) {
     return 0;
 }
 
-void dispatch_recall_stale(struct state *root) {
+void dispatch_before_wait(struct state *root) {
+    hold_back_end(root);
     if (plan_cache_is_in_use(root->vm.L))
         state_attempt(root, recall_stale, NULL, "take back the jobs whose libraries have changed");
 }
@@ -105,11 +108,12 @@ struct gathering {
     struct batch *batch;
     struct job *first;
     lsched_place place;
+    lsched_nanos start;
     bool stopped;
 };
 
 static const struct snapshot *inherited_snapshot(const struct job *job) {
-    return job->extra->parent_captures ? job->extra->parent_captures->captures.snapshot : NULL;
+    return job->extra->parent_captures.captures.snapshot;
 }
 
 void dispatch_stop_gathering(struct state *state, struct lsched_run *run) {
@@ -139,6 +143,7 @@ static int decide_snapshot_runs(lua_State *L) {
     const struct gathering *gathering = lua_touserdata(L, 1);
     batch_plan(L, gathering->batch, lua_isuserdata(L, 2) ? 2 : 0, true);
     batch_leave(L, gathering->batch, lua_gettop(L), STAGE_LENT);
+    batch_charge(gathering->batch, gathering->start);
     return 0;
 }
 
@@ -151,6 +156,7 @@ static int lend(lua_State *L) {
     batch_reserve(L, gathering->batch);
     batch_add(gathering->batch, first, (struct candidate){0}, false);
     for (lsched_nanos now = lsched_now(pool); !gathering->stopped;) {
+        if (gathering->batch->members.count >= budget_batch_size(first)) break;
         batch_reserve(L, gathering->batch);
         state->dispatch->gathering = gathering;
         gathering->stopped |= !lsched_serve(pool, gathering->place, now);
@@ -158,7 +164,7 @@ static int lend(lua_State *L) {
     }
 
     /* The children of a job see the methods of strings as that job did. */
-    int source = first->extra->parent_captures ? push_source(L, *first->extra->parent_captures) : 0;
+    int source = push_source(L, first->extra->parent_captures);
     if (source) copy_swap_strings(L, source, true);
     lua_pushcfunction(L, decide_snapshot_runs);
     lua_pushlightuserdata(L, gathering);
@@ -168,30 +174,49 @@ static int lend(lua_State *L) {
     return status == LUA_OK ? 0 : lua_error(L);
 }
 
+static void leave_for_good(lua_State *L, struct state *state, struct scheduler *scheduler);
+
 static int park_again(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    dispatch_parked(L, job->home, job->scheduler);
+    leave_for_good(L, job->home, job->scheduler);
     return 0;
+}
+
+static bool is_parked(const struct state *state) {
+    return state->waits.parked && !state_current(state);
+}
+
+void dispatch_after_slow_run(struct job *job) {
+    struct state *home = job->home;
+    if (home->dispatch->unplanned == job->scheduler && is_parked(home))
+        state_attempt(home, park_again, job, "copy a job to a worker");
 }
 
 /* A periodic job that had a run on a worker when the script parked leaves for good once it is back.
  */
 static bool leaves_late(struct state *state, struct job *job) {
-    if (!state->waits.parked || state_current(state) ||
-        state->dispatch->parked_with_run_out != job->scheduler || job->kind == LSCHED_ONCE ||
-        job->born_in_job)
+    if (!is_parked(state) || state->dispatch->parked_with_run_out != job->scheduler ||
+        job->kind == LSCHED_ONCE || job->born_in_job)
         return false;
     state_attempt(state, park_again, job, "copy a job to a worker");
     return job->stage != STAGE_UNPLACED;
 }
 
-void dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run) {
-    struct gathering gathering = {.first = job, .place = run->place};
+bool dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run) {
+    bool has_left = leaves_late(state, job);
+    if (!has_left && !job->extra->group && !budget_allows(job, run->started)) {
+        job->stage = STAGE_HOME;
+        job->stays_for_one_run = true;
+        atomic_store_explicit(&job->placement, PLACE_HOME, memory_order_relaxed);
+        return false;
+    }
     run->outcome = LSCHED_DEFERRED;
-    if (leaves_late(state, job)) return;
+    if (has_left) return true;
+    struct gathering gathering = {.first = job, .place = run->place, .start = run->started};
     bool decided =
         note_due(job, run) && state_attempt(state, lend, &gathering, "copy a job to a worker");
     if (!decided && job->stage == STAGE_UNPLACED) job->stage = STAGE_HOME;
+    return true;
 }
 
 /* ---- On parking ---- */
@@ -265,12 +290,40 @@ static struct batch *plan_all(lua_State *L, struct state *state, struct schedule
     return batch;
 }
 
-void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
+static void leave_for_good(lua_State *L, struct state *state, struct scheduler *scheduler) {
     int top = lua_gettop(L);
-    state->dispatch->parked_with_run_out = NULL;
+    state->dispatch->parked_with_run_out = state->dispatch->unplanned = NULL;
+    lsched_nanos start = nanos_now();
     struct batch *batch = plan_all(L, state, scheduler, false);
     if (batch) batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
+    if (batch) batch_charge(batch, start);
     box_unwind(L, top);
+}
+
+/* A flood of one-shots, each with captures of its own, takes longer to plan than to run if they are
+ * quick. Those of one template cost no more than two. */
+static bool is_worth_planning(const struct state *state, const struct scheduler *scheduler) {
+    enum { FLOOD = 2000 };
+    if (budget_never_applies(scheduler)) return true;
+    bool is_flood = state->job_table->live >= FLOOD + templates_count_jobs(state->templates);
+    lsched_nanos now = nanos_now();
+    FOR_EACH_JOB(job, state->job_table) {
+        if (job->scheduler != scheduler || job->asked_home) continue;
+        if (job->kind != LSCHED_ONCE || job->extra->group || (!is_flood && budget_allows(job, now)))
+            return true;
+    }
+    return false;
+}
+
+void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
+    hold_back_end(state);
+    job_table_drain(L, state);
+    if (is_worth_planning(state, scheduler)) {
+        leave_for_good(L, state, scheduler);
+        return;
+    }
+    state->dispatch->unplanned = scheduler;
+    dispatch_before_wait(state);
 }
 
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live) {
@@ -285,6 +338,9 @@ void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *sched
 void dispatch_children(lua_State *L, struct activation *parent, int source) {
     /* Its group may hold what it has given to a child, in ways that cannot be seen from here. */
     if (pinned_group_of(parent->job)) return;
+    const struct job *first = parent->children.items[0];
+    lsched_nanos start = nanos_now();
+    if (first->kind == LSCHED_ONCE && !budget_allows(first, start)) return;
     int top = lua_gettop(L);
     struct batch *batch = batch_begin(L, parent->state, parent->job->scheduler);
     for (uint32_t i = 0; i < parent->children.count; i++) {
@@ -296,6 +352,7 @@ void dispatch_children(lua_State *L, struct activation *parent, int source) {
     if (batch->members.count > 0) {
         batch_plan(L, batch, source, false);
         batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
+        batch_charge(batch, start);
     }
     box_unwind(L, top);
 }

@@ -13,11 +13,12 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must);
 /* The same, for a function that has a cached plan. */
 void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 
-/* In the script's state: takes back those that are not running, if their libraries have changed. */
-void dispatch_recall_stale(struct state *root);
+/* Takes back those that are not running, if their libraries have changed. */
+void dispatch_before_wait(struct state *root);
 
-/* 2. When it falls due and its home is live. Takes along the jobs that are due right after it. */
-void dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
+/* 2. When it falls due and its home is live. Takes along the jobs that are due right after it.
+ * False if moving would not pay, and it is to run here and now. */
+bool dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
 
 /* While `state->dispatch->gathering` is set, every job that the core offers goes here in place of
  * running. */
@@ -28,6 +29,9 @@ void dispatch_stop_gathering(struct state *state, struct lsched_run *run);
 
 /* 3. When the script parks in sched.run. Raises on failure, and the jobs then stay. */
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler);
+
+/* At home: plans the jobs that were too many to plan then, now that one has turned out slow. */
+void dispatch_after_slow_run(struct job *job);
 
 /* Only gives each job the placement that it would get, and the reason. */
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);

@@ -27,6 +27,8 @@ static void end_run(struct run_event *event) {
     if (run->last) return;
     if (atomic_load_explicit(&job->stage, memory_order_relaxed) == STAGE_LENT)
         send_home(job, run);
+    else if (job->stage == STAGE_HOME && job->stays_for_one_run)
+        job->stage = STAGE_UNPLACED;
     else if (run->resumed && job->placement == PLACE_ANY)
         lsched_move(run->pool, run->id, LSCHED_ANY);
 }
@@ -41,8 +43,8 @@ static void finish_run(lua_State *L, struct activation *activation, int first, i
 void dispatch_release(void *data) {
     struct job *job = data;
     if (job->outcome == OUTCOME_NONE) job_decide(job, OUTCOME_CANCELLED);
-    if (job->extra->parent_captures && job->extra->parent_captures->pinned_group)
-        pinned_group_leave(job->extra->parent_captures->pinned_group, NULL);
+    if (job->extra->parent_captures.pinned_group)
+        pinned_group_leave(job->extra->parent_captures.pinned_group, NULL);
     if (!pinned_group_release_member(job)) job_end(job);
 }
 
@@ -61,10 +63,7 @@ static int pin(lua_State *L) {
 /* False if the job is not to start here and now, in which case it has been dealt with. */
 static bool place(struct state *state, struct job *job, struct lsched_run *run) {
     enum stage stage = atomic_load_explicit(&job->stage, memory_order_relaxed);
-    if (stage == STAGE_UNPLACED) {
-        dispatch_when_due(state, job, run);
-        return false;
-    }
+    if (stage == STAGE_UNPLACED) return !dispatch_when_due(state, job, run);
     /* It was paused or rescheduled after it was copied. */
     if (stage == STAGE_LENT && job->extra->snapshot_run.due != run->due) {
         run->outcome = LSCHED_DEFERRED;
@@ -80,6 +79,14 @@ static bool place(struct state *state, struct job *job, struct lsched_run *run) 
     return false;
 }
 
+static void take_turn(struct state *state, struct job *job, struct lsched_run *run) {
+    struct run_event ended;
+    bool has_ended = run_job(state, job, run, &ended);
+    bool was_slow = budget_note_run(job, run->started);
+    if (has_ended) end_run(&ended);
+    if (was_slow && state == job->home) dispatch_after_slow_run(job);
+}
+
 void dispatch_run(void *data, struct lsched_run *run) {
     struct job *job = data;
     __builtin_prefetch(job->extra->warm[0]);
@@ -90,18 +97,23 @@ void dispatch_run(void *data, struct lsched_run *run) {
         return;
     }
     struct state *state = scheduler_state(job->scheduler, run->place);
-    struct run_event ended;
     if (!state)
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     else if (state->dispatch->gathering)
         dispatch_gather(state, job, run);
-    else if ((run->resumed || place(state, job, run)) && run_job(state, job, run, &ended))
-        end_run(&ended);
+    else if (run->resumed || place(state, job, run))
+        take_turn(state, job, run);
+}
+
+static void close_state(struct dispatch_state *state) {
+    logged_stores_discard(state);
+    if (state->hold_back.job) shareable_release(&state->hold_back.job->base);
+    state->hold_back.job = NULL;
 }
 
 const struct dispatcher DISPATCHER = {sizeof(struct dispatch_state),
-                                      logged_stores_discard,
-                                      dispatch_recall_stale,
+                                      close_state,
+                                      dispatch_before_wait,
                                       logged_stores_await,
                                       logged_stores_send,
                                       finish_run,

@@ -2,14 +2,18 @@
 #ifndef HOST_DISPATCH_DISPATCH_STATE_H
 #define HOST_DISPATCH_DISPATCH_STATE_H
 
-#include "host/base/memory.h"
-
-#include <stdatomic.h>
+#include "host/dispatch/budget.h"
+#include "host/dispatch/hold_back.h"
 
 struct dispatch_state {
     struct gathering *gathering;
     uint32_t last_worker; /* counts the turns that groups have taken */
     uint64_t batches;     /* ever begun */
+    const struct scheduler
+        *unplanned; /* the script parked with too many jobs of this one to plan */
+    struct budget budget;
+    struct hold_back hold_back;
+
     /* See logged_stores.c. */
     _Atomic(struct delivery *) deliveries;
     VECTOR(struct job *) storing;

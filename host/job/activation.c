@@ -74,8 +74,9 @@ void activation_push_thread(lua_State *L, const struct activation *activation) {
 
 struct parent_captures activation_parent_captures(const struct activation *activation) {
     struct job *job = activation->job;
-    if (!activation->on_copy && job->extra->parent_captures) return *job->extra->parent_captures;
-    return (struct parent_captures){job->captures, job->extra->pinned_group};
+    if (!activation->on_copy) return job->extra->parent_captures;
+    return (struct parent_captures){job->captures, job->extra->pinned_group,
+                                    activation->has_strings};
 }
 
 static int swap_strings(lua_State *L, bool applying) {

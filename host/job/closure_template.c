@@ -178,6 +178,15 @@ void template_release(lua_State *L, struct templates *templates,
     free_template(L, closure_template);
 }
 
+uint32_t templates_count_jobs(const struct templates *templates) {
+    uint32_t count = 0;
+    for (int i = 0; i < TEMPLATE_BUCKETS; i++)
+        for (const struct closure_template *each = templates->buckets[i].first; each;
+             each = each->next)
+            count += each->jobs;
+    return count;
+}
+
 void templates_free(struct templates *templates) {
     for (int i = 0; i < TEMPLATE_BUCKETS; i++)
         while (templates->buckets[i].first) retire(NULL, &templates->buckets[i].first);

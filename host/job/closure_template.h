@@ -77,6 +77,8 @@ void template_adopt(struct closure_template *closure_template, struct job *job);
 /* Counts a job out. `L` is NULL if the state is closing. Cannot raise. */
 void template_release(lua_State *L, struct templates *templates,
                       struct closure_template *closure_template);
+uint32_t templates_count_jobs(const struct templates *templates);
+
 void templates_free(struct templates *templates);
 
 static inline void template_push_sample(lua_State *L,

@@ -53,7 +53,6 @@ static void empty_extra(struct job_extra *extra) {
     trigger_release(extra->trigger);
     text_release(extra->reason);
     text_release(extra->group);
-    free(extra->parent_captures); /* left only if scheduling it raised */
     snapshot_release(extra->result);
     snapshot_release(extra->last_error);
 }

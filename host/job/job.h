@@ -41,6 +41,7 @@ struct captures {
 struct parent_captures {
     struct captures captures;
     struct pinned_group *pinned_group;
+    bool has_strings; /* its copy has a metatable of its own for them */
 };
 
 struct timeout {
@@ -67,9 +68,9 @@ struct job_extra {
     uint64_t times;      /* 0 for no limit */
     const void *warm[2]; /* what its first run touched first; only ever prefetched */
     _Atomic(struct pinned_group *) pinned_group;
-    struct activation *activation; /* while a run is suspended */
-    struct parent_captures *parent_captures;
-    struct trigger *trigger; /* NULL if it has a delay and a period */
+    struct activation *activation;          /* while a run is suspended */
+    struct parent_captures parent_captures; /* zeroed unless its parent ran on a copy */
+    struct trigger *trigger;                /* NULL if it has a delay and a period */
     struct snapshot_run snapshot_run;
 
     lsched_nanos period;
@@ -120,6 +121,7 @@ struct job {
     bool remembered : 1;             /* shareable_push may find its handle */
     bool borrows : 1;                /* its name and scheduler are not counted; see job_own */
     bool dispatching : 1, alone : 1; /* see batch.c */
+    bool stays_for_one_run : 1;      /* since moving it would not have paid */
     uint32_t slot;
 
     /* Its template's values; or, after one word, an extra that it began with. Once it has ended,

@@ -55,6 +55,6 @@ void job_copy_reason(const struct job *job, uint8_t placement, char reason[REASO
         snprintf(reason, REASON_SIZE, "%s", ASKED[job->asked_home]);
     else if (!copy_recorded_reason(job, reason))
         snprintf(reason, REASON_SIZE, "%s",
-                 placement == PLACE_HOME ? "it could not be moved to a worker"
+                 placement == PLACE_HOME ? "moving it would cost more than it saves"
                                          : "it changes what it captures");
 }

@@ -346,12 +346,7 @@ static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
 
 static void unload(lua_State *L, struct state *state, struct job *job) {
     captures_drop(L, &job->captures);
-    struct parent_captures *parent_captures = job->extra->parent_captures;
-    if (parent_captures) {
-        captures_drop(L, &parent_captures->captures);
-        free(parent_captures);
-        job->extra->parent_captures = NULL;
-    }
+    captures_drop(L, &job->extra->parent_captures.captures);
     if (job->closure_template) template_release(L, state->templates, job->closure_template);
     job->closure_template = NULL;
 }

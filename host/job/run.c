@@ -159,7 +159,7 @@ static struct activation *start(struct state *state, struct job *job) {
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
     activation->has_strings = activation->on_copy ? state->activations->hot_has_strings
-                                                  : job->extra->parent_captures != NULL;
+                                                  : job->extra->parent_captures.has_strings;
     return activation;
 }
 

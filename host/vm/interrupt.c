@@ -156,11 +156,7 @@ static void on_ctrl_c(int number) {
 
 /* The interpreter sets its handler again for each chunk. Only the first handler seen is wrapped,
  * since a later one may itself call ours. */
-static void wrap_ctrl_c(void) {
-    sigset_t blocked;
-    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
-    if (sigismember(&blocked, SIGINT)) return;
-    interpreter_thread = pthread_self();
+static void wrap_handler(void) {
     struct sigaction action;
     sigaction(SIGINT, NULL, &action);
     void (*handler)(int) = action.sa_handler, (*first)(int) = NULL;
@@ -169,6 +165,20 @@ static void wrap_ctrl_c(void) {
         return;
     action.sa_handler = on_ctrl_c;
     sigaction(SIGINT, &action, NULL);
+}
+
+/* A script may poll millions of times a second, so this looks only once in a tick of the clock. */
+static void wrap_ctrl_c(void) {
+    static _Thread_local lsched_nanos looked_at;
+    static _Thread_local bool is_blocked;
+    lsched_nanos now = nanos_coarse();
+    if (now != looked_at) {
+        sigset_t blocked;
+        pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+        if (!(is_blocked = sigismember(&blocked, SIGINT))) wrap_handler();
+        looked_at = now;
+    }
+    if (!is_blocked) interpreter_thread = pthread_self();
 }
 
 void interrupt_claim_thread(struct vm *vm) {

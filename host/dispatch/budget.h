@@ -1,0 +1,44 @@
+/* Moving a job is work, and can cost far more than the job. So each home pays for it from a budget:
+ * a small share of the time that passes, and a share of the time that slow runs take, which moving
+ * can save. Past it, jobs whose code has been quick run where they are, unplanned. */
+#ifndef HOST_DISPATCH_BUDGET_H
+#define HOST_DISPATCH_BUDGET_H
+
+#include "host/job/job.h"
+
+enum { BUDGET_ACCOUNTS = 256 };
+
+/* Zeroed, it is full. Other threads only add to `earned`, and set the flags. */
+struct budget {
+    lsched_nanos spent_until; /* when the passing of time will have paid for all moves so far */
+    struct account {
+        _Atomic lsched_nanos earned;
+        lsched_nanos last_cost; /* 0 until it has moved, since its code may be slow */
+        _Atomic bool must_move;
+    } accounts[BUDGET_ACCOUNTS]; /* jobs that share a name share one, as do a few others */
+    _Atomic lsched_nanos earned; /* for any job */
+};
+
+/* Whether it has settings that hold only on workers. */
+bool budget_never_applies(const struct scheduler *scheduler);
+
+/* In the job's home: whether it is worth planning, at that time. */
+bool budget_allows(const struct job *job, lsched_nanos now);
+
+/* How many jobs to plan along with it. */
+uint32_t budget_batch_size(const struct job *job);
+
+/* What it costs to move that many jobs, whose planning began at `start` and has just ended. */
+lsched_nanos budget_cost(uint32_t count, lsched_nanos start);
+
+/* In their home: the first for each of those jobs, and the second for one of them. */
+void budget_note_move(const struct job *job, lsched_nanos cost);
+void budget_charge(const struct job *job, lsched_nanos cost);
+
+/* On any thread, when the job has had it since `start`. True if that was slow. */
+bool budget_note_run(const struct job *job, lsched_nanos start);
+
+/* On any thread: the job can tell where it runs, so cost must not decide that. */
+void budget_exempt(const struct job *job);
+
+#endif
