@@ -1,5 +1,5 @@
 -- Applies a function to each item of a list, on all cores.
--- Each job returns its result. Writing into one `results` table would put them on one worker.
+-- Each job returns its result, so that `get` raises the error of one that fails.
 local sched = require "sched"
 
 local function parallel_map(f, items)

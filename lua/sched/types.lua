@@ -120,10 +120,11 @@ function Store:update(key, change) end
 ---@field on_error? "continue"|"stop"
 ---@field on? "auto"|"home"|"worker"
 ---@field thread_name? string
+---@field worker_modules? string[] each worker loads its own copy of these and their submodules; adds to the host's list
 ---@field on_worker_start? fun(worker: integer)|false
 ---@field on_worker_stop? fun(worker: integer)|false
 ---@field decorate? (fun(job: sched.Job, options: sched.Options): sched.Job)|false may change the options
----@field before_run? fun(task: sched.Task)|false
+---@field before_run? fun(task: sched.Task)|false its captures count as every job's
 ---@field after_run? fun(task: sched.Task, error: any)|false
 ---@field on_failure? fun(task: sched.Task, error: any)|false
 ---@field on_terminated? fun()|false
