@@ -4,7 +4,7 @@ local FOLDER <const> = "Mes tâches (été) 100%"
 
 local SCRIPT <const> = [[
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
-local sched, tally = require "sched", require "tally"
+local sched, tally, _ = require "sched", require "tally", require "lib.step"
 sched.submit(function() tally.add(require "lib.step") end)
 local failing = sched.submit(function() return pcall(tally.fail) end)
 sched.run()

@@ -79,17 +79,17 @@ describe("what crosses", function()
     assert(task:get()() == 22)
   ]])
 
-  it("raises from get for a result that cannot move", holds [[
-    local task = sched.submit(function() return { log = io.tmpfile() } end)
-    raises("log' is a file", task.get, task)
+  it("gives a result that cannot move, unless its job was sent to a worker", holds [[
+    local function job() return { log = io.tmpfile() } end
+    assert(io.type(sched.submit(job):get().log) == "file")
+    raises("file", function() sched.submit(job, { on = "worker" }):get() end)
   ]])
 
-  it("leaves a placeholder, which names the variable, for what cannot come back", holds [[
+  it("leaves the script what a job has kept that cannot move", holds [[
     local log, state = nil, {}
     sched.submit(function() log, state.co, state.n = io.tmpfile(), coroutine.create(print), 1 end)
     assert(sched.run() and state.n == 1)
-    raises("'log'.* is a file", function() log:write "x" end)
-    raises("'state.co'.* is a coroutine", function() return state.co.x end)
+    assert(log:write "x" and coroutine.status(state.co) == "suspended")
   ]])
 
   it("does not leak one job's globals to another", holds [[
@@ -140,14 +140,22 @@ describe("what crosses", function()
     ["a weak table"] = [[setmetatable({}, { __mode = "k" })]],
     ["a table with a finaliser"] = "setmetatable({}, { __gc = function() end })",
   } do
-    it("keeps a job that holds " .. name .. " at home", holds(([[
+    it("keeps a job that uses " .. name .. " at home", holds(([[
       local pool = { db = %s }
-      local function save() return pool.db end
+      local function save() return tostring(pool.db), pcall(next, pool.db), pcall(pool.db) end
       local function job() return save() end
       local task = sched.submit(job)
-      assert(sched.run() and task:get() == pool.db and placed(task) == "home")
+      assert(sched.run() and task:get() == tostring(pool.db) and placed(task) == "home")
       raises("'pool.db' %%(through 'save'%%), which is %s.*\n.*per_worker",
         sched.submit, job, { on = "worker" })
     ]]):format(value, name)))
+
+    it("moves a job that only passes on " .. name .. ", or reads the field beside it", holds(([[
+      local pool = { db = %s, size = 3 }
+      local passes = sched.submit(function() return pool.db end)
+      local reads = sched.submit(function() return pool.size end)
+      assert(sched.run() and passes:get() == pool.db and reads:get() == 3)
+      assert(placed(passes) == "any" and placed(reads) == "any")
+    ]]):format(value)))
   end
 end)

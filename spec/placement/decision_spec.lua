@@ -26,13 +26,12 @@ describe("the decision alone", function()
       decide({ function() a = 1 end, function() return a end, function() return b end }, true))
   end)
 
-  it("checks after the run only what the code does not prove to be read", function()
+  it("frees only what the code proves to be read", function()
     local proved, unproved = { { 1 } }, { 1 }
-    local verdicts = probe.decide {
+    assert.equal("any home", decide {
       function() for _, row in ipairs(proved) do print(row[1]) end end,
-      function() coroutine.yield(unproved) end,
-    }
-    assert.same({ false, true }, { verdicts[1].checked, verdicts[2].checked })
+      function() debug.sethook(nil, unproved) end,
+    })
   end)
 
   it("gives the variable as its reason", function()

@@ -37,7 +37,9 @@ describe("jobs that only read run anywhere", function()
   it("with settings that they merge into their own", runs("any", [[
     local defaults = { retries = 3, headers = { accept = "*/*" } }
     local function merge(into, from)
-      for k, v in pairs(from) do into[k] = type(v) == "table" and merge({}, v) or v end
+      for k, v in pairs(from) do
+        if type(v) == "table" then into[k] = merge({}, v) else into[k] = v end
+      end
       return into
     end
   ]], "local options = merge({}, defaults); options.retries = i; options.headers.id = i",
@@ -106,6 +108,11 @@ describe("jobs that only read run anywhere", function()
   ]], "assert(util.twice(i) == 2 * i)"))
 end)
 
+describe("jobs that only store run anywhere", function()
+  it("with tables that they unpack or select", runs("any", "local a, b = { {} }, {}",
+    "table.unpack(a)[i] = i; select(2, nil, b)[i] = i", "#a[1] == 4 and #b == 4"))
+end)
+
 describe("jobs that share a change form a group", function()
   it("with an object", runs("pinned", ACCOUNT .. "local account = Account.new(0)",
     "account:deposit(i)", "account.balance == 10"))
@@ -168,7 +175,15 @@ describe("jobs that share a change form a group", function()
   ]], "record(stats, i)", "stats.n == 10"))
 
   it("with tables that they unpack or select", runs("pinned", "local a, b = { {} }, {}",
-    "table.unpack(a)[i] = i; select(2, nil, b)[i] = i", "#a[1] == 4 and #b == 4"))
+    "table.insert(table.unpack(a), i); table.insert(select(2, nil, b), i)", "#a[1] == 4 and #b == 4"))
+
+  it("with settings that a merge may share", runs("pinned", [[
+    local defaults = { headers = { accept = "*/*" } }
+    local function merge(into, from)
+      for k, v in pairs(from) do into[k] = type(v) == "table" and merge({}, v) or v end
+      return into
+    end
+  ]], "merge({}, defaults).headers.id = i", "not defaults.headers.id"))
 
   it("with a date that os.time fills in", runs("pinned",
     "local date = { year = 2020, month = 2, day = 1 }", "os.time(date)", "date.yday == 32"))

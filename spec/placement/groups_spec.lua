@@ -152,7 +152,7 @@ describe("under sched.run", function()
   end)
 end)
 
-describe("a write that cannot be foreseen", function()
+describe("a write through a coroutine", function()
   local HIDE <const> = "local function hide(t) return coroutine.wrap(function() return t end)() end"
 
   it("is kept if no other job holds the table", holds(HIDE .. [[
@@ -167,23 +167,21 @@ describe("a write that cannot be foreseen", function()
     assert(box.n == 5)
   ]]))
 
-  it("fails the run otherwise, naming the table and the remedies", holds(HIDE .. [[
+  it("is seen by another job that holds the table", holds(HIDE .. [[
     sched.configure { workers = 1 }
     local state = { box = { n = 0 } }
     local writer = sched.submit(function() hide(state).box.n = 1 end)
     local reader = sched.submit(function() writer:wait(); return state.box.n end)
-    assert(not sched.run() and reader:get() == 0)
-    raises("'state.box'.*group.*sched.shared", writer.get, writer)
+    assert(sched.run() and reader:get() == 1 and state.box.n == 1)
   ]]))
 
-  it("is noticed in every group, and at home", holds(HIDE .. [[
-    for _, on in ipairs { "auto", "home" } do
+  it("joins the table's readers to the writer's group, on a worker or at home", holds(HIDE .. [[
+    for on, placement in pairs { auto = "pinned", home = "home" } do
       local box, runs, writer = { n = 0 }, 0
-      sched.submit(function() return box.n end)
+      local reader = sched.submit(function() writer:wait(); return box.n end)
       sched.submit(function() runs = runs + 1 end, { on = on })
       writer = sched.submit(function() runs = runs + 1; hide(box).n = 1 end, { on = on })
-      sched.run()
-      raises("'box'", writer.get, writer)
+      assert(sched.run() and reader:get() == 1 and runs == 2 and placed(reader) == placement)
     end
   ]]))
 

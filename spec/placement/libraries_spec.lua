@@ -19,7 +19,7 @@ local function on_workers(setup, job, files)
   ]]):format(setup, job), { files = files })
 end
 
-describe("installed libraries on workers", function()
+describe("libraries on workers", function()
   it("runs Penlight classes", on_workers([[
     local class = require "pl.class"
     local Animal = class()
@@ -149,7 +149,7 @@ describe("the script's own modules", function()
   it("keep one state when only jobs require them", holds([[
     local task
     for _ = 1, 10 do task = sched.submit(function() require("counter").add() end) end
-    assert(sched.run() and require("counter").get() == 10 and placed(task) == "pinned")
+    assert(sched.run() and require("counter").get() == 10 and placed(task) == "home")
   ]], { files = FILES }))
 
   it("fail the job that requires a missing one", holds [[

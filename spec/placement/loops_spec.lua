@@ -55,14 +55,12 @@ describe("jobs scheduled in a loop", function()
     end
   ]])
 
-  it("are told when they all write unseen to one table", holds [[
-    local shared, tasks = { n = 0 }, {}
+  it("lose no write to one table that they all make through a coroutine", holds [[
+    local shared = { n = 0 }
     for i = 1, 100 do
-      tasks[i] = sched.submit(function() coroutine.wrap(function(t) t.n = i end)(shared) end)
+      sched.submit(function() coroutine.wrap(function(t) t.n = t.n + i end)(shared) end)
     end
-    sched.run()
-    raises("could not be foreseen", tasks[100].get, tasks[100])
-    for _, task in ipairs(tasks) do pcall(task.get, task) end
+    assert(sched.run() and shared.n == 5050)
   ]])
 
   it("start in deadline order when all are overdue as they leave", holds [[
