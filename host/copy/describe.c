@@ -43,8 +43,10 @@ static bool is_identifier(const char *bytes, size_t length) {
 /* The step from a node's parent to it. */
 static void push_step(lua_State *L, const struct snapshot *snapshot, const struct node *node) {
     enum node_kind holder = snapshot_node(snapshot, node->parent)->kind;
-    if (holder != N_TABLE) {
-        lua_pushliteral(L, "");
+    uint32_t outer = snapshot_node(snapshot, node->parent)->parent;
+    bool is_result = holder == N_TABLE && snapshot_node(snapshot, outer)->kind == N_SHAREABLE;
+    if (holder != N_TABLE || is_result) {
+        lua_pushstring(L, is_result ? ":get()" : "");
         return;
     }
     if (node->via == 0 || node->via % 2 == 1) {

@@ -27,10 +27,12 @@ describe("the copier alone", function()
     assert.same({ 1, 0 }, { copy.get(), n })
   end)
 
-  it("leaves libraries as they are", function()
-    local List = require "pl.List"
-    local copy = probe.copy { string, List, List.append }
-    assert.is_true(copy[1] == string and copy[2] == List and copy[3] == List.append)
+  it("leaves C libraries as they are, and copies those in Lua", function()
+    local List, lfs = require "pl.List", require "lfs"
+    local copy = probe.copy { string, lfs, lfs.mkdir, getmetatable(io.stdout), List { 1, 2 } }
+    assert.is_true(copy[1] == string and copy[2] == lfs and copy[3] == lfs.mkdir)
+    assert.is_true(copy[4] == getmetatable(io.stdout))
+    assert.is_true(getmetatable(copy[5]) ~= List and copy[5]:join "+" == "1+2")
   end)
 
   it("gives the path to what cannot move", function()

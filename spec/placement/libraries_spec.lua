@@ -32,15 +32,20 @@ describe("libraries on workers", function()
 
   it("runs Penlight's containers and helpers", on_workers([[
     local List, Set, Map = require "pl.List", require "pl.Set", require "pl.Map"
-    local tablex, stringx, pretty = require "pl.tablex", require "pl.stringx", require "pl.pretty"
+    local tablex, stringx = require "pl.tablex", require "pl.stringx"
     local primes, config = List { 2, 3, 5 }, { tags = { "a" } }
   ]], [[
     local copy = tablex.deepcopy(config)
     copy.tags[2] = "b"
-    return primes:map(function(n) return n * 2 end):join "," == "4,6,10" and Set(primes)[3]
+    return primes:map(function(n) return n * 2 end):join "," == "4,6,10" and Set { 3 }[3]
       and Map { a = 1 }:get "a" == 1 and stringx.split("a b")[2] == "b"
-      and pretty.write(config, "") == '{tags={"a"}}'
   ]]))
+
+  it("groups the jobs that fill a cache in one", holds [[
+    local pretty, config, tasks = require "pl.pretty", { tags = { "a" } }, {}
+    for i = 1, 2 do tasks[i] = sched.submit(function() return pretty.write(config, "") end) end
+    assert(sched.run() and tasks[2]:get() == '{tags={"a"}}' and placed(tasks[2]) == "pinned")
+  ]])
 
   it("runs Penlight loaded as globals", on_workers([[require "pl"]],
     [[return List { 1, 2 }:len() == 2 and stringx.strip " a " == "a"]]))

@@ -1,0 +1,96 @@
+-- Where a job stays for its cost depends on the clock, so these assert only what holds either way.
+-- Sizes are such that planning every run would run into the hang guard.
+local holds = require "spec.support.script".holds_in_both
+
+local SPEND <const> = [[
+  local routes = {}
+  for i = 1, 100000 do routes["/" .. i] = i end
+  local function look_up(count)
+    for i = 1, count do
+      local path = "/" .. i
+      assert(sched.submit(function() return routes[path] end):get() == i)
+    end
+  end
+]]
+
+describe("moving must pay", function()
+  it("so a large table is not copied for each quick job in turn", holds(SPEND .. "look_up(20000)"))
+
+  it("nor for each sched.run", holds(SPEND .. [[
+    for i = 1, 20000 do
+      local path = "/" .. i
+      local task = sched.submit(function() return routes[path] end)
+      assert(sched.run() and task:get() == i)
+    end
+  ]]))
+
+  it("nor for each child of a job", holds(SPEND .. [[
+    local parent = sched.submit(function() look_up(20000) end)
+    assert(sched.run() and parent:wait())
+  ]]))
+
+  it("and a job that appends and schedules itself is linear", holds [[
+    local list = {}
+    local function step()
+      list[#list + 1] = {}
+      if #list < 100000 then sched.submit(step) end
+    end
+    sched.submit(step)
+    assert(sched.run() and #list == 100000)
+  ]])
+end)
+
+describe("with the budget spent", function()
+  it("a job that asks where it runs still moves", holds(SPEND .. [[
+    look_up(100)
+    for i = 1, 200 do assert(sched.submit(function() return sched.worker(), i end):get()) end
+  ]]))
+
+  it("a job under memory_limit still moves", holds(SPEND .. [[
+    look_up(100)
+    sched.configure { memory_limit = 1 << 30 }
+    for i = 1, 200 do
+      local task = sched.submit(function() return i end)
+      assert(task:get() == i and placed(task) == "any")
+    end
+  ]]))
+
+  it("a job that captures only libraries still starts without a wait", holds(SPEND .. [[
+    local function count() sched.shared "counts":incr "runs" end
+    look_up(100)
+    for runs = 2, 100, 2 do
+      sched.submit(count):get()
+      sched.submit(count)
+      repeat until sched.shared "counts":get "runs" == runs
+      sched.poll()
+    end
+  ]]))
+
+  it("such a job can be cancelled, or see a stub, before the next wait", holds(SPEND .. [[
+    local function mode() return os.getenv "SCHED_SPEC_MODE" end
+    look_up(100)
+    for _ = 1, 100 do
+      assert(not sched.submit(mode):get())
+      sched.submit(mode):cancel()
+      assert(sched.run())
+    end
+    os.getenv = function() return "stub" end
+    assert(sched.submit(mode):get() == "stub")
+  ]]))
+end)
+
+describe("a flood of one-shots", function()
+  it("keeps every change, and leaves for the workers once one is slow", holds [[
+    local records, tasks = {}, {}
+    for i = 1, 3000 do
+      local record = { n = 0 }
+      records[i] = record
+      tasks[i] = sched.submit(function()
+        if i % 1000 == 0 then os.execute "sleep 0.02" end
+        record.n = record.n + i
+      end)
+    end
+    assert(sched.run() and placed(tasks[3000]) == "pinned")
+    for i, record in ipairs(records) do assert(record.n == i) end
+  ]])
+end)
