@@ -4,7 +4,7 @@
 
 /* ---- Filters ---- */
 
-static bool may_be_string(enum object_kind kind) {
+bool may_be_string(enum object_kind kind) {
     return kind == O_UNKNOWN || kind == O_STRING || kind == O_DATA || kind == O_CONSTANT;
 }
 

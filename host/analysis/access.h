@@ -14,6 +14,8 @@ apply_fn load_from, store_into;
 
 /* ---- access.c ---- */
 
+bool may_be_string(enum object_kind kind);
+
 /* Adds a load or a store. If its key turns out to be a string, it can be to any field. */
 void add_access(struct solver *solver, const struct operation *cause, uint32_t table,
                 struct operation access);

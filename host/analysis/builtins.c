@@ -63,7 +63,7 @@ static void sort(struct solver *solver, const struct operation *call, uint32_t l
 static void move(struct solver *solver, const struct operation *call, uint32_t from) {
     uint32_t to = add_point(solver);
     add_copy(solver, argument(solver, call, 4), to);
-    if (call->arguments.count <= 4) add_copy(solver, from, to);
+    if (!list_value(solver, call->arguments, 4).is_new_table) add_copy(solver, from, to);
     add_store(solver, call, to, ITEMS, add_new_load(solver, call, from, ITEMS));
     add_copy(solver, to, result(solver, call, 0));
 }
@@ -156,8 +156,7 @@ static bool call_on_table(struct solver *solver, const struct operation *call,
 
 /* ---- Errors and coroutines ---- */
 
-/* A point with whatever a protected call can catch. */
-static uint32_t caught(struct solver *solver, const struct operation *call) {
+uint32_t point_for_errors(struct solver *solver, const struct operation *call) {
     uint32_t errors = point_with(solver, object_made_by(solver, call, O_DATA, NULL));
     add_copy(solver, errors_of(solver, call), errors);
     return errors;
@@ -166,7 +165,7 @@ static uint32_t caught(struct solver *solver, const struct operation *call) {
 static void call_protected(struct solver *solver, const struct operation *call, bool has_handler) {
     add_call(solver, call, argument(solver, call, 0), list_skip(call->arguments, 1 + has_handler),
              list_skip(call->results, 1));
-    uint32_t errors = caught(solver, call);
+    uint32_t errors = point_for_errors(solver, call);
     add_copy(solver, errors, result(solver, call, 1));
     if (has_handler)
         add_call(solver, call, argument(solver, call, 1), list_of_one(solver, errors),
@@ -203,7 +202,7 @@ static bool call_for_control(struct solver *solver, const struct operation *call
         add_load(solver, call, root.errors, RAW(KEY_ITEM), result(solver, call, 1));
         break;
     case BUILTIN_RESUME:
-        add_copy(solver, caught(solver, call), result(solver, call, 1));
+        add_copy(solver, point_for_errors(solver, call), result(solver, call, 1));
         add_operation(solver, call, first,
                       (struct operation){resume, .arguments = list_skip(call->arguments, 1),
                                          .results = list_skip(call->results, 1)});
@@ -250,7 +249,7 @@ static bool has_own_environment(struct solver *solver, const struct operation *c
     object_push(solver, callee);
     bool from_file = strcmp(library_name(solver->L, -1), LUA_GNAME ":loadfile") == 0;
     lua_pop(solver->L, 1);
-    return call->arguments.count > (from_file ? 2U : 3U);
+    return call->arguments.count > (from_file ? 2U : 3U) + (call->arguments.rest ? FLOW_SPREAD : 0);
 }
 
 static void call_unknown(struct solver *solver, const struct operation *call, enum builtin builtin,
@@ -262,12 +261,17 @@ static void call_unknown(struct solver *solver, const struct operation *call, en
     escape_operation(solver, call, THE_UNKNOWN);
 }
 
-/* lfs spells a file's permissions in a static buffer, and its table of all attributes has them. */
+/* lfs spells a file's permissions in a static buffer, and its table of all attributes has them. So
+ * they count as a setting, which a job changes if it can come to read them. */
 static void get_attributes(struct solver *solver, const struct operation *call) {
-    struct slice name = list_value(solver, call->arguments, 1).constant;
-    if (name.bytes && !slice_is(name, "permissions")) return;
-    keep_home(solver, call->unit, OBSTACLE_CALL,
-              "lfs.attributes for permissions, or a whole table");
+    struct flow_value which = list_value(solver, call->arguments, 1);
+    if (which.constant.bytes && !slice_is(which.constant, "permissions")) return;
+    root_of(solver, call->unit)->settings |= SETTING_PERMISSIONS;
+    uint32_t table = object_made_by(solver, call, O_DATA, NULL);
+    object_at(solver, table)->flags |= HAS_PERMISSIONS;
+    add_fact(solver, result(solver, call, 0), table);
+    if (!which.point) return;
+    solver->settings_changed |= SETTING_PERMISSIONS;
     escape_operation(solver, call, THE_UNKNOWN);
 }
 

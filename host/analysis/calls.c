@@ -199,6 +199,9 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
                                          .key.name = flow.key.constant, .arguments = arguments});
         break;
     case FLOW_EVENT:
+        if (slice_is(flow.key.constant, "__close"))
+            arguments = list_prepend(solver, subject,
+                                     list_of_one(solver, point_for_errors(solver, &cause)));
         add_event(solver, &cause, subject, flow.key.constant, arguments, results);
         break;
     case FLOW_CALL:
@@ -289,6 +292,7 @@ static void call_object(struct solver *solver, const struct operation *call, uin
         break;
     }
     case O_NESTED: call_function(solver, call, object.maker, object.function); break;
+    case O_STRING:
     case O_TABLE:
     case O_DATA: call_table(solver, call, callee); break;
     case O_BUILTIN: call_builtin(solver, call, object.behaviour, callee); break;

@@ -57,14 +57,32 @@ static void judge_stored(struct solver *solver) {
     FOR_EACH_FACT(index, solver, STORED) {
         const struct object object = *object_at(solver, index);
         if (!object.maker || object.kind == O_INSTANCE) continue;
-        if (object.flags & IS_COPIED || has_fact(solver, RETURNED, index))
+        if (object.kind == O_NESTED || object.flags & IS_COPIED ||
+            has_fact(solver, RETURNED, index))
             root_of(solver, object.maker)->verdict.marks |= MARK_WAITS;
         if (object.kind != O_DATA && has_fact(solver, RAISED, index))
             keep_home(solver, object.maker, OBSTACLE_KEEPS, "table that it also raises");
     }
+    FOR_EACH_FACT(index, solver, RAISED) {
+        if (object_at(solver, index)->kind == O_NESTED)
+            keep_home(solver, object_at(solver, index)->maker, OBSTACLE_KEEPS,
+                      "function in an error");
+    }
+}
+
+static bool has_permissions_read(const struct solver *solver, uint32_t index) {
+    const struct object *table = object_at(solver, index);
+    if (!(table->flags & HAS_PERMISSIONS)) return false;
+    bool read = table->flags & IS_WHOLE;
+    for (uint32_t at = table->readers; at && !read; at = solver->readers.items[at].next)
+        read = slice_is(solver->operations.items[solver->readers.items[at].item].key.name,
+                        "permissions");
+    return read;
 }
 
 static void judge_settings(struct solver *solver) {
+    for (uint32_t index = 1; index < solver->objects.count; index++)
+        if (has_permissions_read(solver, index)) solver->settings_changed |= SETTING_PERMISSIONS;
     for (uint32_t i = 0; i < solver->roots.count; i++)
         solver->summary.settings |= solver->roots.items[i].settings;
     unsigned changed =
@@ -263,6 +281,8 @@ struct solver *effects_begin(lua_State *L, const struct effects_options *options
     lua_pushliteral(L, "");
     lua_rawseti(L, solver->lua_values, THE_STRING);
     escape_begin(solver);
+    solver->strings_are_custom = library_strings_are_custom(L);
+    solver->summary.reaches_anything = library_has_type_metatables(L);
 
     static const char *const VITAL[] = {LUA_LOADED_TABLE, LUA_PRELOAD_TABLE};
     for (size_t i = 0; i < sizeof VITAL / sizeof *VITAL; i++) {

@@ -146,12 +146,12 @@ static bool is_promised(struct solver *solver, uint32_t table) {
 /* C code is taken to leave the standard libraries alone, as it has its own way to them anyway. */
 static void escape_table(struct solver *solver, const struct operation *escape, uint32_t table) {
     struct object *object = object_at(solver, table);
-    if (object->flags & IS_GLOBALS ||
-        (object->flags & IS_VITAL && !(object->flags & IS_METATABLE))) {
+    if (object->flags & IS_GLOBALS || (object->flags & IS_VITAL && !(object->flags & IS_LIBRARY))) {
         keep_home(solver, 0, OBSTACLE_UNKNOWN_REACH, LUA_GNAME);
         object_at(solver, table)->flags |= IS_USED;
     } else if (object->flags & IS_LIBRARY) {
         object->flags |= IS_USED | IS_READ | IS_WHOLE;
+        if (object->flags & IS_VITAL) add_fact(solver, escape->value, table);
     } else {
         add_fact(solver, escape->value, table);
         if (!is_promised(solver, table)) add_fact(solver, escape->owners, table);

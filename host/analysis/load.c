@@ -48,10 +48,12 @@ static void load_from_table(struct solver *solver, const struct operation *load,
     if (!key.raw && (!found || object.flags & IS_WRITTEN)) consult_metatable(solver, load, table);
 }
 
-/* Data is tables and strings alike. */
-static void load_from_data(struct solver *solver, const struct operation *load, uint32_t data) {
-    if (load->key.selector != KEY_METATABLE) add_fact(solver, load->value, data);
-    if (load->key.selector != KEY_NAME || load->key.raw) return;
+/* For what is not certainly a string. Most of its fields are no methods, and need not be looked up.
+ */
+static void load_if_string(struct solver *solver, const struct operation *load) {
+    if (load->key.raw) return;
+    if (solver->strings_are_custom) consult_strings(solver, load);
+    if (solver->strings_are_custom || load->key.selector != KEY_NAME) return;
     object_push(solver, THE_STRING);
     if (luaL_getmetafield(solver->L, -1, "__index") != LUA_TNIL &&
         pop_type_of_field(solver->L, load->key.name) != LUA_TNIL)
@@ -93,10 +95,11 @@ void load_from(struct solver *solver, const struct operation *load, uint32_t sub
     switch ((enum object_kind)object_at(solver, subject)->kind) {
     case O_TABLE: load_from_table(solver, load, subject); break;
     case O_DATA:
-        load_from_table(solver, load, subject);
-        load_from_data(solver, load, subject);
+    case O_CONSTANT:
+        if (object_at(solver, subject)->kind == O_DATA) load_from_table(solver, load, subject);
+        if (load->key.selector != KEY_METATABLE) add_fact(solver, load->value, subject);
+        load_if_string(solver, load);
         break;
-    case O_CONSTANT: load_from_data(solver, load, subject); break;
     case O_ENV:
         if (load->key.selector == KEY_NAME) access_global(solver, load, subject);
         break;
@@ -105,7 +108,8 @@ void load_from(struct solver *solver, const struct operation *load, uint32_t sub
         if (load->key.selector == KEY_METATABLE && load->unit) {
             note_use_of_strings(solver, load->unit);
             add_fact(solver, load->value, first_metatable(solver, subject));
-        } else if (!load->key.raw && load->key.selector != KEY_ITEM) {
+        } else if (!load->key.raw &&
+                   (load->key.selector != KEY_ITEM || solver->strings_are_custom)) {
             consult_strings(solver, load);
         }
         break;
@@ -113,6 +117,7 @@ void load_from(struct solver *solver, const struct operation *load, uint32_t sub
     case O_OPAQUE:
         escape_operation(solver, load, subject);
         add_fact(solver, load->value, THE_UNKNOWN);
+        if (subject == THE_UNKNOWN) load_if_string(solver, load);
         break;
     default: break;
     }

@@ -69,10 +69,13 @@ void consult_strings(struct solver *solver, const struct operation *operation) {
 static void raise_event(struct solver *solver, const struct operation *event, uint32_t subject) {
     const struct object *object = object_at(solver, subject);
     enum object_kind kind = object->kind;
-    if (kind == O_OPAQUE && object->flags & IS_LIBRARY && slice_is(event->key.name, "__eq"))
-        escape_contents(solver, subject);
-    else if (kind == O_UNKNOWN || kind == O_OPAQUE)
-        escape_operation(solver, event, subject);
+    if (kind == O_UNKNOWN || kind == O_OPAQUE) {
+        /* Comparing with what a store or a library has given changes nothing. */
+        if (slice_is(event->key.name, "__eq") && (kind == O_UNKNOWN || object->flags & IS_LIBRARY))
+            list_connect(solver, event->arguments, list_of_all(COPIED));
+        else
+            escape_operation(solver, event, subject);
+    }
     if (kind == O_INSTANCE) {
         escape_contents(solver, subject);
         const char *class = object_at(solver, subject)->class;
@@ -83,7 +86,7 @@ static void raise_event(struct solver *solver, const struct operation *event, ui
                    slice_is(event->key.name, "__len") ? IS_READ | IS_WHOLE : 0);
         consult_metatable(solver, event, subject);
     }
-    if (kind != O_STRING && kind != O_DATA && kind != O_CONSTANT) return;
+    if (!solver->strings_are_custom || !may_be_string(kind)) return;
     /* The usual ones only turn strings into numbers. */
     modules_push_strings(solver->L);
     if (pop_type_of_field(solver->L, event->key.name) > LUA_TNIL) consult_strings(solver, event);
@@ -97,6 +100,9 @@ void add_event(struct solver *solver, const struct operation *cause, uint32_t su
 }
 
 void call_table(struct solver *solver, const struct operation *call, uint32_t table) {
+    if (solver->strings_are_custom && object_at(solver, table)->kind != O_TABLE)
+        consult_strings(solver, call);
+    if (table == THE_STRING) return;
     add_reader(solver, call, table, IS_READ);
     consult_metatable(solver, call, table);
 }

@@ -99,7 +99,8 @@ static bool is_registered_metatable(lua_State *L) {
 
 static uint16_t flags_of_library(const char *name) {
     if (strcmp(name, LUA_GNAME) == 0) return IS_GLOBALS;
-    return strcmp(name, "package") == 0 || name[0] == '@' ? IS_VITAL : 0;
+    return strcmp(name, "package") == 0 || strcmp(name, "string") == 0 || name[0] == '@' ? IS_VITAL
+                                                                                         : 0;
 }
 
 static struct object classify(const struct solver *solver) {

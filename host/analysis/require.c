@@ -87,6 +87,10 @@ static void require_named(struct solver *solver, const struct operation *call, c
     } else {
         keep_home(solver, call->unit, OBSTACLE_MODULE, module);
         follow_chunk(solver, call, module);
+        lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+        uint32_t modules = object_of(solver);
+        object_at(solver, modules)->flags |= IS_TIED;
+        object_at(solver, modules)->verdict.marks |= MARK_CHANGING;
     }
 }
 

@@ -41,11 +41,12 @@ enum object_flag {
     HAS_METATABLE = 1 << 7, /* besides any that it was captured with */
     IS_LIBRARY = 1 << 8,    /* it has a name; see library.h */
     IS_GLOBALS = 1 << 9,
-    IS_ENV = 1 << 10,       /* some code's globals come from this table */
-    IS_VITAL = 1 << 11,     /* changing it changes what `require` or a string does */
-    IS_TIED = 1 << 12,      /* a change to it could not be written back */
-    IS_ELSEWHERE = 1 << 13, /* it schedules on another scheduler */
-    HAS_SOURCES = 1 << 14,  /* other tables' fields have been copied into it */
+    IS_ENV = 1 << 10,          /* some code's globals come from this table */
+    IS_VITAL = 1 << 11,        /* changing it changes what `require` or a string does */
+    IS_TIED = 1 << 12,         /* a change to it could not be written back */
+    IS_ELSEWHERE = 1 << 13,    /* it schedules on another scheduler */
+    HAS_SOURCES = 1 << 14,     /* other tables' fields have been copied into it */
+    HAS_PERMISSIONS = 1 << 15, /* it comes from lfs.attributes */
 };
 
 /* What the snapshot's node is to get. */
@@ -181,7 +182,8 @@ struct solver {
     struct effects_options options;
     struct effects_summary summary;
     bool is_too_complex;
-    unsigned settings_changed;      /* by some job */
+    bool strings_are_custom;   /* they have methods or metamethods that Lua did not give them */
+    unsigned settings_changed; /* by some job */
     bool has_hooks, results_shared; /* some code can get any task's error; or its results */
 
     struct code_cache codes;
@@ -380,6 +382,9 @@ void call_require(struct solver *solver, const struct operation *call, uint32_t 
 
 /* The operation calls the unit's main function. */
 void note_caller(struct solver *solver, uint32_t unit, uint32_t call);
+
+/* A point with whatever a protected call there can catch. */
+uint32_t point_for_errors(struct solver *solver, const struct operation *call);
 
 /* The point of the function that an instance wraps, or that a C closure has as that upvalue. */
 uint32_t wrapped_by(struct solver *solver, uint32_t callee, int upvalue);

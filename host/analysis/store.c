@@ -3,7 +3,7 @@
 
 /* Many a constructor says `self.__index = self` each time, to no effect after the first. */
 static bool changes_nothing(struct solver *solver, const struct operation *store, uint32_t table) {
-    if (store->value != store->subject || !slice_is(store->key.name, "__index") ||
+    if (store->value != store->subject || store->key.raw || !slice_is(store->key.name, "__index") ||
         object_at(solver, table)->flags & IS_WRITTEN)
         return false;
     lua_State *L = solver->L;
@@ -29,8 +29,7 @@ static void note_change(struct solver *solver, const struct operation *store, ui
     if (object->flags & IS_GLOBALS)
         access_globals(solver, store);
     else if (object->flags & IS_VITAL)
-        keep_home(solver, store->unit, OBSTACLE_UNKNOWN_REACH,
-                  "package, or the strings' metatable");
+        keep_home(solver, store->unit, OBSTACLE_UNKNOWN_REACH, "a write to package or string");
 }
 
 static void store_into_table(struct solver *solver, const struct operation *store, uint32_t table) {

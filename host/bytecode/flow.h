@@ -20,6 +20,7 @@ static inline uint32_t flow_upvalue_sink(uint32_t upvalue) {
 
 struct flow_value {
     uint32_t point;
+    bool is_new_table;     /* certainly, and so not nil */
     struct slice constant; /* if the value is certainly that string */
 };
 
@@ -28,7 +29,7 @@ struct flow_list {
     uint32_t first, count, rest;
 };
 
-/* A list of unknown length tells this many values apart. */
+/* A list of unknown length tells this many values apart, which may all be missing. */
 enum { FLOW_SPREAD = 3 };
 
 enum flow_kind {

@@ -25,7 +25,8 @@ static void define_all(struct pass *pass, int first, int count, struct flow_valu
 static void produce(struct pass *pass, int r, struct flow_operation operation) {
     operation.value = new_point(pass->flow);
     emit(pass, operation);
-    define(pass, r, value_at(operation.value));
+    define(pass, r,
+           (struct flow_value){operation.value, .is_new_table = operation.kind == FLOW_TABLE});
 }
 
 /* ---- Lists ---- */
@@ -91,6 +92,11 @@ static void store(struct pass *pass, uint32_t table, struct flow_value key, uint
 static void store_field(struct pass *pass, struct instruction i) {
     struct last_store last = {pass->registers[i.a].value.point, operand_c(pass, i).point,
                               .key = constant(pass, i.b).constant, .table_register = i.a};
+    /* A store whose value is its subject then means one register, and so one object. */
+    if (last.value == last.table && i.a != i.c) {
+        last.value = new_point(pass->flow);
+        copy(pass, last.table, last.value);
+    }
     store(pass, last.table, constant(pass, i.b), last.value);
     pass->last_store = last;
 }

@@ -108,7 +108,9 @@ static inline void copy(struct pass *pass, uint32_t from, uint32_t to) {
 
 static inline struct flow_value either(struct pass *pass, struct flow_value a,
                                        struct flow_value b) {
-    if (a.point == b.point && a.constant.bytes == b.constant.bytes) return a;
+    if (a.point == b.point && a.constant.bytes == b.constant.bytes &&
+        a.is_new_table == b.is_new_table)
+        return a;
     if (a.point == b.point || b.point == FLOW_NOTHING) return value_at(a.point);
     if (a.point == FLOW_NOTHING) return value_at(b.point);
     uint32_t point = new_point(pass->flow);
@@ -119,7 +121,7 @@ static inline struct flow_value either(struct pass *pass, struct flow_value a,
 
 static inline struct flow_value constant(const struct pass *pass, int index) {
     struct slice text = pass->bytecode->constants.items[pass->prototype->first_constant + index];
-    return (struct flow_value){text.bytes ? FLOW_STRING : FLOW_NOTHING, text};
+    return (struct flow_value){text.bytes ? FLOW_STRING : FLOW_NOTHING, .constant = text};
 }
 
 static inline const struct prototype *child_of(const struct pass *pass,

@@ -219,9 +219,9 @@ static const struct {
 
 /* The Lua parts of the libraries above, and the classes that Penlight loads on demand. */
 static const char *const HARMLESS_MODULES[] = {
-    "ltn12",        "mime",    "openssl.cipher", "openssl.digest", "openssl.hmac", "openssl.kdf",
-    "openssl.rand", "re",      "socket.url",     "socket.headers", "socket.http",  "socket",
-    "ssl.https",    "pl.List", "pl.Map",         "pl.Set",
+    "ltn12",       "mime",         "openssl.cipher", "openssl.digest", "openssl.hmac",
+    "openssl.kdf", "openssl.rand", "socket.url",     "socket.headers", "socket.http",
+    "socket",      "ssl.https",    "pl.List",        "pl.Map",         "pl.Set",
 };
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))

@@ -83,6 +83,7 @@ enum setting {
     SETTING_JSON = 1 << 2,
     SETTING_BACKTRACKING = 1 << 3,
     SETTING_DIRECTORY = 1 << 4,
+    SETTING_PERMISSIONS = 1 << 5,
 };
 
 struct behaviour {

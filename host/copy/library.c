@@ -107,22 +107,37 @@ static int close_scratch(lua_State *L) {
 
 static const struct box_type SCRATCH_BOX = {close_scratch, 0};
 
+/* C functions that are in no module's table, and how to get one. */
+static const struct {
+    const char *module, *name, *source;
+} SAMPLES[] = {
+    {LUA_GNAME, "&<ipairs>:next", "return (ipairs {})"},
+    {"socket.core", "&<try function>:__call", "return require 'socket.core'.newtry()"},
+    {"socket.core", "&<protected function>:__call", "return require 'socket.core'.protect(print)"},
+    {"socket.core", "&<empty function>:__call",
+     "return select(2, debug.getupvalue(require 'socket.core'.newtry(), 2))"},
+};
+
+enum { SAMPLE_COUNT = sizeof SAMPLES / sizeof *SAMPLES };
+
 struct loading {
     const char *module, *path, *cpath;
 };
 
 /* In the scratch state, where only protected calls may allocate. Returns the module, and then
- * samples of the closures that LuaSocket makes. */
+ * each sample or nil. */
 static int load_afresh(lua_State *scratch) {
     const struct loading *loading = lua_touserdata(scratch, 1);
     if (lua_getglobal(scratch, "require") == LUA_TNIL) luaL_openlibs(scratch);
     modules_set_search_paths(scratch, loading->path, loading->cpath);
+    lua_settop(scratch, 1);
     push_module(scratch, loading->module);
-    if (strcmp(loading->module, "socket.core") != 0) return 1;
-    (void)luaL_dostring(scratch, "local core = require 'socket.core' local try = core.newtry() "
-                                 "local _, empty = debug.getupvalue(try, 2) "
-                                 "return try, core.protect(print), empty");
-    return 4;
+    for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+        bool applies = strcmp(SAMPLES[i].module, loading->module) == 0;
+        if (applies) (void)luaL_dostring(scratch, SAMPLES[i].source);
+        lua_settop(scratch, (int)i + 3);
+    }
+    return 1 + SAMPLE_COUNT;
 }
 
 static bool is_defined_alike(lua_State *L, lua_State *scratch) {
@@ -205,8 +220,6 @@ static bool is_standard(const char *module) {
 
 /* The module is on top. */
 static void name_listed(lua_State *L, lua_State **box, const char *module) {
-    static const char *const SAMPLES[] = {"&<try function>:__call", "&<protected function>:__call",
-                                          "&<empty function>:__call"};
     if (!*box && !(*box = luaL_newstate())) raise_no_memory(L);
     lua_State *scratch = *box;
     modules_push_search_paths(L);
@@ -214,13 +227,13 @@ static void name_listed(lua_State *L, lua_State **box, const char *module) {
     lua_settop(scratch, 0);
     lua_pushcfunction(scratch, load_afresh);
     lua_pushlightuserdata(scratch, &loading);
-    int status = lua_pcall(scratch, 1, 4, 0);
+    int status = lua_pcall(scratch, 1, 1 + SAMPLE_COUNT, 0);
     lua_pop(L, 2);
     if (status == LUA_ERRMEM) raise_no_memory(L);
     if (status != LUA_OK || !lua_istable(scratch, 1)) return;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < SAMPLE_COUNT; i++)
         if (lua_iscfunction(scratch, i + 2))
-            name_by_address(L, lua_tocfunction(scratch, i + 2), SAMPLES[i]);
+            name_by_address(L, lua_tocfunction(scratch, i + 2), SAMPLES[i].name);
     lua_settop(scratch, 1);
     name_fields(L, scratch, module, is_standard(module));
 }

@@ -114,9 +114,10 @@ static bool has_backtracking_limit(lua_State *L) {
            lua_tonumber(L, -1) != LPEG_DEFAULT;
 }
 
-/* The working directory is the process's, so only a change while jobs run matters. */
+/* Those from the working directory on are the process's, so only a change while jobs run matters.
+ */
 unsigned library_changed_settings(lua_State *L, unsigned settings) {
-    if (!(settings & ~(unsigned)SETTING_DIRECTORY)) return 0;
+    if (!(settings & (SETTING_DIRECTORY - 1))) return 0;
     int top = lua_gettop(L);
     unsigned changed = 0;
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
@@ -135,6 +136,7 @@ const char *library_setting_name(unsigned settings) {
     if (settings & SETTING_STREAMS) return "io's default files";
     if (settings & SETTING_RANDOM) return "the random seed";
     if (settings & SETTING_BACKTRACKING) return "lpeg.setmaxstack";
+    if (settings & SETTING_PERMISSIONS) return "lfs's one buffer for permissions";
     return settings & SETTING_JSON ? "cjson's settings" : "the working directory";
 }
 
@@ -148,4 +150,42 @@ bool library_field_is_usual(lua_State *L, int index, const char *library, struct
         lua_isnil(L, -1) ? !library_behaviour(expected) : name && strcmp(name, expected) == 0;
     lua_pop(L, 3);
     return usual;
+}
+
+/* Pops the table. */
+static bool has_only_own_functions(lua_State *L, const char *library) {
+    int table = lua_gettop(L);
+    bool only = true;
+    for (lua_pushnil(L); only && lua_next(L, table); lua_pop(L, 1)) {
+        const char *name = library_name(L, -1), *colon = name ? strchr(name, ':') : NULL;
+        only =
+            lua_type(L, -2) == LUA_TSTRING && colon && strcmp(colon + 1, lua_tostring(L, -2)) == 0;
+        if (!only && lua_istable(L, -1) && library[0] == '@') {
+            lua_pushvalue(L, -1);
+            only = has_only_own_functions(L, "string");
+        }
+    }
+    lua_settop(L, table - 1);
+    return only;
+}
+
+bool library_strings_are_custom(lua_State *L) {
+    lua_pushliteral(L, "");
+    bool custom = lua_getmetatable(L, -1) && !has_only_own_functions(L, "@strings");
+    lua_pop(L, 1);
+    return custom;
+}
+
+bool library_has_type_metatables(lua_State *L) {
+    int top = lua_gettop(L);
+    lua_pushnil(L);
+    lua_pushboolean(L, true);
+    lua_pushinteger(L, 0);
+    lua_pushlightuserdata(L, NULL);
+    lua_pushcfunction(L, modules_require);
+    lua_pushthread(L);
+    bool has = false;
+    for (int index = lua_gettop(L); index > top && !has; index--) has = lua_getmetatable(L, index);
+    lua_settop(L, top);
+    return has;
 }

@@ -121,7 +121,11 @@ static void push_empty_table(lua_State *L, const struct snapshot *snapshot, uint
     uint32_t length = node_values(snapshot, node)->length;
     /* Keeping the array's size keeps the length of a list with holes. */
     if (length > 4 * fields + 8) length = 0;
-    lua_createtable(L, (int)length, fields > length ? (int)(fields - length) : 0);
+    const struct value *keys = node_values(snapshot, node) + 1;
+    uint32_t others = 0;
+    for (size_t i = 0; i < fields; i++)
+        others += keys[2 * i].tag != V_INTEGER || (lua_Unsigned)keys[2 * i].integer - 1 >= length;
+    lua_createtable(L, (int)length, (int)others);
 }
 
 static void push_constant(lua_State *L, struct snapshot *constants, uint32_t node) {

@@ -7,6 +7,7 @@
 #include "host/copy/describe.h"
 #include "host/dispatch/batch.h"
 #include "host/dispatch/dispatch_state.h"
+#include "host/dispatch/logged_stores.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
 #include "host/job/closure_template.h"
@@ -82,9 +83,11 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must) {
 static void recall_jobs(lua_State *L, const struct snapshot *plan) {
     const struct state *root = state_of(L);
     FOR_EACH_JOB(job, root->job_table) {
-        if (job->stage != STAGE_EARLY || job->captures.snapshot != plan ||
-            !lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HOME))
+        if (job->stage != STAGE_EARLY || job->captures.snapshot != plan) continue;
+        if (!lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HOME)) {
+            job->stage = STAGE_LENT; /* so it comes home after this run */
             continue;
+        }
         job->stage = STAGE_UNPLACED;
         job->placement = PLACE_UNDECIDED;
         captures_drop(L, &job->captures);
@@ -96,10 +99,26 @@ static int recall_stale(lua_State *L) {
     return 0;
 }
 
-void dispatch_before_wait(struct state *root) {
-    hold_back_end(root);
+static void recall_if_stale(struct state *root) {
+    root->dispatch->may_be_stale = false;
     if (plan_cache_is_in_use(root->vm.L))
         state_attempt(root, recall_stale, NULL, "take back the jobs whose libraries have changed");
+}
+
+void dispatch_before_wait(struct state *root) {
+    hold_back_end(root);
+    recall_if_stale(root);
+}
+
+/* While turns follow each other without a pause, once in a tick of the clock will do. */
+void dispatch_after_turn(struct state *root, bool served) {
+    struct dispatch_state *state = root->dispatch;
+    logged_stores_await(root);
+    if (!(state->may_be_stale |= served)) return;
+    lsched_nanos now = nanos_coarse();
+    if (served && now == state->checked_at) return;
+    state->checked_at = now;
+    recall_if_stale(root);
 }
 
 /* ---- On falling due ---- */

@@ -13,8 +13,9 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must);
 /* The same, for a function that has a cached plan. */
 void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 
-/* Takes back those that are not running, if their libraries have changed. */
+/* Both take such jobs back, if their libraries have changed. */
 void dispatch_before_wait(struct state *root);
+void dispatch_after_turn(struct state *root, bool served);
 
 /* 2. When it falls due and its home is live. Takes along the jobs that are due right after it.
  * False if moving would not pay, and it is to run here and now. */

@@ -114,7 +114,7 @@ static void close_state(struct dispatch_state *state) {
 const struct dispatcher DISPATCHER = {sizeof(struct dispatch_state),
                                       close_state,
                                       dispatch_before_wait,
-                                      logged_stores_await,
+                                      dispatch_after_turn,
                                       logged_stores_send,
                                       finish_run,
                                       defer_chore};

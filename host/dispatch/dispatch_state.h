@@ -10,7 +10,9 @@ struct dispatch_state {
     uint32_t last_worker; /* counts the turns that groups have taken */
     uint64_t batches;     /* ever begun */
     const struct scheduler
-        *unplanned; /* the script parked with too many jobs of this one to plan */
+        *unplanned;    /* the script parked with too many jobs of this one to plan */
+    bool may_be_stale; /* jobs have run here since the cached plans were checked */
+    lsched_nanos checked_at;
     struct budget budget;
     struct hold_back hold_back;
 

@@ -10,9 +10,10 @@ struct dispatcher {
     size_t state_size; /* of a struct dispatch_state, which starts zeroed */
     void (*close_state)(struct dispatch_state *state);
 
-    /* Before the script waits, and after each turn that it gives to a task. These cannot raise. */
+    /* Before the script waits, and after each turn that it offers to its tasks. These cannot raise.
+     */
     void (*before_wait)(struct state *root);
-    void (*after_turn)(struct state *root);
+    void (*after_turn)(struct state *root, bool served);
     /* After a run whose captures have `stores`. False, with an error on the state's stack, if it
      * fails. */
     bool (*send_stores)(struct activation *activation);

@@ -126,10 +126,10 @@ static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos
     for (struct scheduler *each = host->schedulers; each; each = each->next)
         if (hooks_notice_termination(each)) return true;
     struct scheduler *first = first_at_home(host, next_due);
-    if (!first || *next_due > limit) return false;
     bool served =
+        first && *next_due <= limit &&
         lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
-    host->dispatcher->after_turn(host->root);
+    host->dispatcher->after_turn(host->root, served);
     return served;
 }
 
