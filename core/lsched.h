@@ -59,7 +59,7 @@ enum {
 /* ---- The scheduler ---- */
 
 struct lsched_config {
-    int workers;             /* most threads; they start on demand. 0: one that leaves when idle */
+    int workers;             /* most threads, but see max_workers. 0: one that leaves when idle */
     lsched_nanos keep_alive; /* an idle worker with no task of its own ends after this long */
     size_t max_pending;      /* tasks past this many are refused with LSCHED_FULL */
     bool delayed_after_shutdown;
@@ -69,7 +69,7 @@ struct lsched_config {
      * change only while the scheduler is idle, and no other thread is scheduling. */
     bool virtual_clock;
 
-    /* The rest is fixed by lsched_create. */
+    /* The context and the hooks are fixed by lsched_create. */
     void *context;
     void (*on_worker_start)(void *context, int worker); /* on the worker's thread */
     void (*on_worker_stop)(void *context, int worker);
@@ -77,10 +77,15 @@ struct lsched_config {
      * thread; it should only wake the thread that calls lsched_serve. */
     void (*on_home_event)(void *context);
 
-    uint64_t reserved[8];
+    /* If this is above `workers`, threads are added up to this many while tasks wait and workers
+     * are blocked off the CPU. They end when idle. 0 by default. */
+    int64_t max_workers;
+
+    uint64_t reserved[7];
 };
 
-/* Start from these and change what you need. */
+/* Start from these and change what you need. `workers` is the number of cores, or the cgroup's CPU
+ * quota if that is lower, and at least 4. Threads start on demand. */
 struct lsched_config lsched_defaults(void);
 
 /* `config` may be NULL for the defaults. Starts no thread. */

@@ -1,10 +1,15 @@
 #include "core/base/platform.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <unistd.h>
 
 #ifdef PLATFORM_LINUX
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -31,6 +36,51 @@ void platform_prefault(void *start, size_t size) {
     size_t skipped = (uintptr_t)start % (size_t)getpagesize();
     madvise((char *)start - skipped, size + skipped, MADV_POPULATE_WRITE);
 }
+
+/* The text is empty if the file cannot be read. */
+static void read_text(const char *path, char *text, size_t size) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    if (fd >= 0) close(fd);
+}
+
+int platform_thread_id(void) {
+    return (int)syscall(SYS_gettid);
+}
+
+bool platform_thread_is_runnable(int thread_id) {
+    char path[64], text[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread_id);
+    read_text(path, text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+/* The file holds a quota and its period, or "max" and a period. */
+static long quota_of_group(const char *mount, const char *group) {
+    char path[PATH_MAX], text[64], *rest;
+    if (snprintf(path, sizeof path, "%s%s/cpu.max", mount, group) >= PATH_MAX) return LONG_MAX;
+    read_text(path, text, sizeof text);
+    long quota = strtol(text, &rest, 10), period = strtol(rest, NULL, 10);
+    return quota > 0 && period > 0 ? (quota - 1) / period + 1 : LONG_MAX;
+}
+
+/* Every group above this process's own limits it too. */
+long platform_cpu_quota(const char *mount) {
+    char groups[PATH_MAX];
+    read_text("/proc/self/cgroup", groups, sizeof groups);
+    long least = quota_of_group(mount, "");
+    char *group = strstr(groups, "0::/");
+    if (!group) return least;
+    group += strlen("0::");
+    for (char *end = strchrnul(group, '\n'); end > group; end = strrchr(group, '/')) {
+        *end = '\0';
+        long quota = quota_of_group(mount, group);
+        if (quota < least) least = quota;
+    }
+    return least;
+}
 #else
 unsigned long platform_swap_timer_slack(unsigned long slack) {
     return slack;
@@ -47,6 +97,20 @@ void platform_name_thread(const char *name) {
 
 void platform_prefault(void *start, size_t size) {
     (void)start, (void)size;
+}
+
+int platform_thread_id(void) {
+    return 0;
+}
+
+bool platform_thread_is_runnable(int thread_id) {
+    (void)thread_id;
+    return false;
+}
+
+long platform_cpu_quota(const char *mount) {
+    (void)mount;
+    return LONG_MAX;
 }
 #endif
 

@@ -28,6 +28,8 @@ const char *lsched_strerror(enum lsched_status status) {
 
 struct lsched_config lsched_defaults(void) {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    long quota = platform_cpu_quota("/sys/fs/cgroup");
+    if (cores > quota) cores = quota;
     if (cores > LSCHED_MAX_WORKERS) cores = LSCHED_MAX_WORKERS;
     return (struct lsched_config){
         .workers = cores > MIN_DEFAULT_WORKERS ? (int)cores : MIN_DEFAULT_WORKERS,
@@ -39,6 +41,7 @@ struct lsched_config lsched_defaults(void) {
 
 static bool is_valid(const struct lsched_config *config) {
     return config->workers >= 0 && config->workers <= LSCHED_MAX_WORKERS &&
+           config->max_workers >= 0 && config->max_workers <= LSCHED_MAX_WORKERS &&
            config->keep_alive > 0 && config->max_pending > 0 &&
            config->max_pending <= LSCHED_MAX_TASKS;
 }
@@ -55,6 +58,8 @@ static void adopt(lsched *pool, const struct lsched_config *config) {
     if (config->virtual_clock && !pool->virtual_clock) pool->virtual_now = 0;
     pool->virtual_clock = pool->config.virtual_clock = config->virtual_clock;
     pool->limit = config->workers ? config->workers : 1;
+    pool->config.max_workers = config->max_workers;
+    pool->ceiling = config->max_workers > pool->limit ? (int)config->max_workers : pool->limit;
 }
 
 struct lsched_config lsched_get_config(lsched *pool) {
@@ -90,7 +95,8 @@ enum lsched_status lsched_create(const struct lsched_config *config, lsched **cr
                      .run_due_tasks = worker_run_due_tasks,
                      .config = settings,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .settled = PTHREAD_COND_INITIALIZER};
+                     .settled = PTHREAD_COND_INITIALIZER,
+                     .saturated = PTHREAD_COND_INITIALIZER};
     for (unsigned index = 0; index < QUEUE_FIRST_WORKER; index++)
         run_queue_init(&pool->queues[index], (uint16_t)index);
     slab_init(&pool->slab);
@@ -121,6 +127,7 @@ void lsched_destroy(lsched *pool) {
     }
     slab_free(&pool->slab);
     pthread_cond_destroy(&pool->settled);
+    pthread_cond_destroy(&pool->saturated);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }

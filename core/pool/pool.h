@@ -7,6 +7,7 @@
 #define CORE_POOL_POOL_H
 
 #include "core/base/nanos.h"
+#include "core/base/service_thread.h"
 #include "core/pool/run_queue.h"
 
 #include <signal.h>
@@ -43,6 +44,9 @@ struct worker {
     bool sleeping, loaded; /* loaded: had pinned tasks when it went to sleep */
     lsched_nanos wake_at;
     int holds; /* tasks on their way to `pinned` */
+    int thread_id;
+    lsched_nanos cpu_time; /* when the monitor last looked; 0 if it has slept since */
+    bool blocked;
 };
 
 struct lsched {
@@ -63,6 +67,7 @@ struct lsched {
     /* Written under the pool's lock, and read without it. */
     _Alignas(CACHE_LINE) _Atomic enum phase phase;
     _Atomic int limit, worker_slots;
+    _Atomic int ceiling;  /* workers above `limit` and up to this are extra; the rest, surplus */
     _Atomic int alive;    /* falls only under the shared queue's lock too */
     _Atomic int stand_in; /* a surplus worker that takes free tasks since no other would start */
     _Atomic size_t max_pending;
@@ -81,6 +86,12 @@ struct lsched {
     struct worker *leader;
     int threads, largest;
     bool start_failed; /* the last attempt did, so a vacancy is not to be counted on */
+
+    /* See growth.h. */
+    int extra_allowed; /* how many extra workers may start */
+    struct service_thread monitor;
+    pthread_cond_t saturated;
+    bool has_monitor, monitor_parked;
 };
 
 #define WATCHED_ALWAYS INT64_MIN
@@ -95,7 +106,7 @@ static inline struct worker *pool_worker(lsched *pool, int number) {
 }
 
 static inline bool worker_is_surplus(const struct worker *worker) {
-    return worker->number > worker->pool->limit && worker->number != worker->pool->stand_in;
+    return worker->number > worker->pool->ceiling && worker->number != worker->pool->stand_in;
 }
 
 static inline bool queue_is_pinned(unsigned index) {

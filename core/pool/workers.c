@@ -2,11 +2,15 @@
 
 #include "core/base/service_thread.h"
 #include "core/base/waiter.h"
+#include "core/pool/growth.h"
 
 #include <stdlib.h>
 
 /* How long the one thread of a pool of size zero stays for more work. */
 #define LINGER (10 * LSCHED_MILLISECOND)
+
+/* How long an extra worker does. */
+#define EXTRA_KEEP_ALIVE (2 * LSCHED_SECOND)
 
 /* Cancelling wakes nobody, so a worker that a task keeps past its time looks again this often. */
 #define STANDBY LSCHED_SECOND
@@ -48,6 +52,7 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     worker->loaded = loaded;
     worker->wake_at = WATCHED_ALWAYS;
     if (number <= pool->limit) pool->stand_in = 0;
+    if (number > pool->limit) pool->extra_allowed--;
     pool->threads++;
     if (++pool->alive > pool->largest) pool->largest = pool->alive;
     return worker;
@@ -55,7 +60,8 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
 
 /* 0 if the pool is full. */
 static int vacancy(lsched *pool) {
-    for (int number = 1; number <= pool->limit; number++) {
+    int last = pool->extra_allowed > 0 ? pool->ceiling : pool->limit;
+    for (int number = 1; number <= last; number++) {
         struct worker *worker = pool_worker(pool, number);
         if (!worker || !worker->alive) return number;
     }
@@ -78,15 +84,18 @@ struct run_queue *workers_first_free_queue(lsched *pool) {
     return first;
 }
 
-/* Best is a worker with no pinned task; then one past its hooks; then one that needs no waking. */
+/* Best is a worker with the fewest pinned tasks; then one past its hooks; then one that is not
+ * extra, so that those can retire; then one that needs no waking. */
 static struct worker *best_leader(lsched *pool, lsched_nanos due, const struct worker *self) {
     struct worker *best = NULL;
-    int best_merit = -1;
+    int64_t best_merit = INT64_MIN;
     for (int number = 1; number <= pool->worker_slots; number++) {
         struct worker *worker = pool_worker(pool, number);
         if (!worker || !worker->sleeping || worker_is_surplus(worker)) continue;
-        int merit = 8 * !worker->loaded + 4 * !worker->starting + 2 * (worker->wake_at <= due) +
-                    (worker == self);
+        int64_t load = worker->loaded ? 1 + (int64_t)run_queue_members(&worker->pinned) : 0;
+        int rank = 8 * !worker->starting + 4 * (number <= pool->limit) +
+                   2 * (worker->wake_at <= due) + (worker == self);
+        int64_t merit = rank - 16 * load;
         if (merit > best_merit) {
             best = worker;
             best_merit = merit;
@@ -130,19 +139,21 @@ static void appoint_leader(lsched *pool, struct worker *self) {
     pool->leader = leader;
     pool->has_spare = leader && !leader->loaded;
     pool->watched = leader ? leader->wake_at : WATCHED_ALWAYS;
+    if (!leader) growth_watch(pool);
 }
 
 /* Appoints no new leader: with nothing else to watch, nobody need be woken to lead. */
 static void stop_sleeping(struct worker *worker) {
     lsched *pool = worker->pool;
-    worker->sleeping = worker->starting = false;
-    worker->next_survey = 0;
+    worker->sleeping = worker->starting = worker->blocked = false;
+    worker->next_survey = worker->cpu_time = 0;
     if (pool->leader && pool->leader != worker) return;
 
     const struct worker *next = best_leader(pool, LSCHED_NEVER, NULL);
     pool->leader = NULL;
     pool->has_spare = (next && !next->loaded) || (!pool->start_failed && vacancy(pool));
     pool->watched = next || vacancy(pool) ? LSCHED_NEVER : WATCHED_ALWAYS;
+    if (!next) growth_watch(pool);
 }
 
 /* ---- Retiring. The pool's lock is held. ---- */
@@ -152,7 +163,9 @@ static lsched_nanos retirement_time(const struct worker *worker) {
     if (pool->phase >= PHASE_DRAINED) return 0;
     if (worker->holds || run_queue_members(&worker->pinned)) return LSCHED_NEVER;
     if (worker_is_surplus(worker)) return 0;
-    return nanos_after(worker->idle_since, pool->config.workers ? pool->config.keep_alive : LINGER);
+    lsched_nanos keep_alive = pool->config.workers ? pool->config.keep_alive : LINGER;
+    if (worker->number > pool->limit) keep_alive = nanos_min(keep_alive, EXTRA_KEEP_ALIVE);
+    return nanos_after(worker->idle_since, keep_alive);
 }
 
 static bool has_free_tasks(lsched *pool) {
@@ -183,6 +196,7 @@ static bool retire(struct worker *worker) {
 static bool sleep_or_retire(struct worker *worker, lsched_nanos deadline, bool may_retire) {
     lsched *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
+    pool->extra_allowed = 0;
     worker->sleeping = true;
     worker->loaded = run_queue_members(&worker->pinned) > 0;
     worker->wake_at = nanos_min(deadline, worker->pinned.earliest);
@@ -223,6 +237,7 @@ static void *thread_main(void *argument) {
     const struct lsched_config *hooks = &pool->fixed;
 
     pthread_mutex_lock(&pool->lock);
+    worker->thread_id = platform_thread_id();
     pthread_sigmask(SIG_SETMASK, &worker->signal_mask, NULL);
     pthread_t predecessor = worker->predecessor;
     bool has_predecessor = worker->has_predecessor;
@@ -300,11 +315,17 @@ void workers_appoint_leader(lsched *pool) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+void workers_allow_extra(lsched *pool, int count) {
+    pool->extra_allowed = count;
+    if (count > 0) appoint_leader(pool, NULL);
+}
+
 void workers_sleep(struct worker *worker, lsched_nanos deadline) {
     sleep_or_retire(worker, deadline, false);
 }
 
 void workers_join(lsched *pool) {
+    growth_stop(pool);
     pool_wake_workers(pool);
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);

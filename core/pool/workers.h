@@ -21,6 +21,10 @@ void workers_unhold(lsched *pool, int number);
 /* Wakes or starts a worker if none would be awake in time for the first free task. */
 void workers_appoint_leader(lsched *pool);
 
+/* Lets that many extra workers start, until some worker runs out of work. Unlike the others, call
+ * this under the pool's lock. */
+void workers_allow_extra(lsched *pool, int count);
+
 /* Sleeps until there may be work, or until `deadline`. */
 void workers_sleep(struct worker *worker, lsched_nanos deadline);
 

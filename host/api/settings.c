@@ -167,7 +167,9 @@ static enum lsched_status apply(struct scheduler *scheduler, struct settings *se
 static void configure(struct call call, struct scheduler *scheduler) {
     lua_State *L = call.L;
     if (lua_isnil(L, 1)) return;
-    struct settings before = settings_of(scheduler), settings = before;
+    struct settings before = settings_of(scheduler);
+    before.workers = -1; /* naming it fixes the pool's size, even at the present value */
+    struct settings settings = before;
     struct snapshot *copies[HOOK_COUNT] = {NULL};
     read_fields(call, 1, "setting", SETTINGS, &settings);
     settings.rejection = check_rejection(call, scheduler, &settings);
@@ -178,6 +180,7 @@ static void configure(struct call call, struct scheduler *scheduler) {
     pthread_mutex_lock(&scheduler->configuring);
     struct settings current = settings_of(scheduler);
     copy_changed_fields(SETTINGS, &before, &settings, &current);
+    if (settings.workers != before.workers) current.core.max_workers = 0;
     if (settings.rejection != before.rejection) current.rejection = settings.rejection;
     enum lsched_status status = apply(scheduler, &current);
     pthread_mutex_unlock(&scheduler->configuring);

@@ -212,10 +212,20 @@ void batch_explain(lua_State *L, struct batch *batch, int originals) {
 
 /* ---- Leaving ---- */
 
-/* A one-shot that is a group by itself may start on any worker, and is pinned when it does. */
-static bool needs_worker_now(const struct candidate *verdict) {
+/* A one-shot that is a group by itself may start on any worker, and is pinned when it does. So may
+ * periodic jobs, if the pool could grow to give each its own: those that block then get one. */
+static bool needs_worker_now(const struct batch *batch, const struct candidate *verdict) {
     return verdict->placement == PLACE_PINNED &&
-           (verdict->role == ROLE_PERIODIC_JOB || !verdict->alone);
+           (!verdict->alone || (verdict->role == ROLE_PERIODIC_JOB && !batch->pins_at_first_run));
+}
+
+static uint32_t count_groups(const struct batch *batch) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < batch->candidates.count; i++) {
+        const struct candidate *verdict = &batch->candidates.items[i];
+        count += verdict->group == i && needs_worker_now(batch, verdict);
+    }
+    return count;
 }
 
 /* Groups take the workers in turn. Where there are thousands they go in runs, because neighbours
@@ -271,16 +281,19 @@ static struct pinned_group *pinned_group_for(lua_State *L, struct batch *batch,
 
 /* Everything that can fail comes first, because a group must leave whole or not at all. */
 static void prepare_places(lua_State *L, struct batch *batch, struct snapshot *snapshot) {
-    for (uint32_t i = 0; i < batch->candidates.count; i++)
-        batch->group_count +=
-            batch->candidates.items[i].group == i && needs_worker_now(&batch->candidates.items[i]);
+    batch->group_count = count_groups(batch);
+    if (batch->group_count &&
+        batch->group_count <= lsched_get_config(batch->scheduler->pool).max_workers) {
+        batch->pins_at_first_run = true;
+        batch->group_count = count_groups(batch);
+    }
     FOR_EACH_MEMBER(member, batch) {
         struct candidate *verdict = verdict_of(batch, member);
         if (batch->live && verdict->stores && member->job)
             logged_stores_expect(L, batch->state, member->job);
         if (member->untouchable || !verdict->reason) continue;
         explain(L, batch, snapshot, member);
-        if (!needs_worker_now(verdict)) continue;
+        if (!needs_worker_now(batch, verdict)) continue;
         struct pinned_group *pinned_group = pinned_group_for(L, batch, snapshot, member);
         if (pinned_group)
             pinned_group_reserve(L, pinned_group);
@@ -306,7 +319,7 @@ static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
     job->crossed = job->dispatching = true;
     job->alone = verdict->alone;
     if (stage == STAGE_LENT) job->extra->snapshot_run.has_stored = false;
-    if (needs_worker_now(verdict))
+    if (needs_worker_now(batch, verdict))
         pinned_group_add(batch->pinned_groups[batch->candidates.items[verdict->group].label - 1],
                          job);
     return true;

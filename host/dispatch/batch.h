@@ -27,7 +27,7 @@ struct batch {
     struct map reason_by_cause;
     struct pinned_group **pinned_groups; /* by worker */
     int workers;
-    bool short_of_threads;
+    bool short_of_threads, pins_at_first_run;
     uint32_t group_count, groups_placed;
 };
 

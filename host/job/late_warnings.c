@@ -98,11 +98,17 @@ static void check_pool(const struct recent_runs *recent, const struct job *job,
         (warned && run->started - warned < FULL_POOL_WARNING_INTERVAL) ||
         !atomic_compare_exchange_strong(&scheduler->warned_of_full_pool_at, &warned, run->started))
         return;
+    struct lsched_config config = lsched_get_config(scheduler->pool);
+    bool can_grow = lsched_stats(scheduler->pool).workers < config.max_workers;
     log_printf(&scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
-               "started %.1f s late because every worker was busy.\nIf jobs block, raise `workers` "
-               "(now %d), or use sched.sleep and sched.exec, which hold no worker.",
+               can_grow ? "started %.1f s late because every worker was busy.\nJobs are computing "
+                          "on all %d workers; give them less to do, or more cores."
+                        : "started %.1f s late because every worker was busy.\nIf jobs block, "
+                          "raise `workers` (now %d), or use sched.sleep and sched.exec, which hold "
+                          "no worker.",
                nanos_to_seconds(run->started - run->due),
-               lsched_get_config(scheduler->pool).workers);
+               can_grow || config.workers > config.max_workers ? config.workers
+                                                               : (int)config.max_workers);
 }
 
 void late_warnings_check_start(const struct state *state, const struct job *job,

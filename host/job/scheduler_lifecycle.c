@@ -12,6 +12,9 @@
 
 #define DEFAULT_GRACE (30 * LSCHED_SECOND)
 
+/* Until the user sets `workers`. */
+enum { DEFAULT_MAX_WORKERS = 256 };
+
 static void on_home_event(void *context) {
     struct scheduler *scheduler = context;
     vm_wake(&scheduler->host->root->vm);
@@ -41,6 +44,7 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     scheduler_listen(scheduler, &scheduler->hooks.listener);
     scheduler_listen(scheduler, &scheduler->log_listener);
     struct lsched_config config = lsched_defaults();
+    config.max_workers = DEFAULT_MAX_WORKERS;
     config.context = scheduler;
     config.on_home_event = on_home_event;
     config.on_worker_start = on_worker_start;
@@ -123,5 +127,6 @@ void scheduler_collect(lua_State *L, struct host *host) {
 void scheduler_resize(struct scheduler *scheduler, int workers) {
     struct lsched_config config = lsched_get_config(scheduler->pool);
     config.workers = workers;
+    config.max_workers = 0;
     lsched_configure(scheduler->pool, &config);
 }

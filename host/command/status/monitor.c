@@ -100,6 +100,7 @@ void monitor_sum(struct totals *totals) {
         if (run_stats_reload_state(each) == RELOAD_STATE_ON_TRIAL) stats.pending = 0;
         add_stats(&totals->stats, stats);
         int limit = lsched_get_config(pool).workers;
+        if (limit < stats.workers) limit = stats.workers;
         if (run_stats_reload_state(each) == RELOAD_STATE_CURRENT &&
             lsched_state(pool) != LSCHED_TERMINATED)
             totals->worker_limit += limit ? limit : 1;
