@@ -7,6 +7,7 @@
 
 #ifdef PLATFORM_LINUX
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,12 +50,18 @@ int platform_thread_id(void) {
     return (int)syscall(SYS_gettid);
 }
 
-bool platform_thread_is_runnable(int thread_id) {
-    char path[64], text[64];
+bool platform_thread_is_blocked(int thread_id) {
+    char path[64], text[64], *rest;
     snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread_id);
     read_text(path, text, sizeof text);
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") R", 3) == 0;
+    if (strstr(text, ") R ")) return false;
+
+    /* A call's number and arguments. Conditions and semaphores use another futex operation. */
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread_id);
+    read_text(path, text, sizeof text);
+    if (strtol(text, &rest, 10) != SYS_futex) return !strstr(text, "running");
+    const char *operation = strchr(rest + 1, ' ');
+    return !operation || strtol(operation, NULL, 16) != FUTEX_WAIT_PRIVATE;
 }
 
 /* The file holds a quota and its period, or "max" and a period. */
@@ -103,9 +110,9 @@ int platform_thread_id(void) {
     return 0;
 }
 
-bool platform_thread_is_runnable(int thread_id) {
+bool platform_thread_is_blocked(int thread_id) {
     (void)thread_id;
-    return false;
+    return true;
 }
 
 long platform_cpu_quota(const char *mount) {

@@ -25,10 +25,10 @@ bool platform_stack_has_room(size_t bytes);
 /* Memory that is about to be written. One call is cheaper than a fault for each page. */
 void platform_prefault(void *start, size_t size);
 
-/* The kernel's number for this thread, and whether such a thread is on a CPU or waiting for one.
- * False if that cannot be told. */
+/* The kernel's number for this thread, and whether such a thread waits for something other than a
+ * CPU or a mutex. True if that cannot be told. */
 int platform_thread_id(void);
-bool platform_thread_is_runnable(int thread_id);
+bool platform_thread_is_blocked(int thread_id);
 
 /* How many CPUs, rounded up, this process may use by the cgroup v2 hierarchy that is mounted there.
  * LONG_MAX if there is no limit. */

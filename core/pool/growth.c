@@ -13,8 +13,9 @@ static bool needs_watching(const lsched *pool) {
            pool->watched == WATCHED_ALWAYS && pool->phase < PHASE_DRAINED;
 }
 
-/* Little CPU time may also mean a loaded machine, so the kernel is asked. That is slow, and is not
- * repeated for a blocked worker that has not run since. */
+/* Little CPU time may also mean a loaded machine or a contended lock, which more threads would not
+ * help, so the kernel is asked. That is slow, and is not repeated for a blocked worker that has not
+ * run since. */
 static void sample(struct worker *worker) {
     clockid_t clock;
     if (pthread_getcpuclockid(worker->thread, &clock) != 0) return;
@@ -22,7 +23,7 @@ static void sample(struct worker *worker) {
     worker->cpu_time = nanos_read(clock);
     if (worker->blocked && worker->cpu_time == before) return;
     worker->blocked = before && worker->cpu_time - before < BUSY_TIME &&
-                      !platform_thread_is_runnable(worker->thread_id);
+                      platform_thread_is_blocked(worker->thread_id);
 }
 
 static int count_unblocked(lsched *pool) {

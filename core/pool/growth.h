@@ -1,7 +1,7 @@
 /* Lets a pool grow past `workers`, towards `max_workers`, while its workers are blocked.
  *
  * While no worker is free, a monitor thread looks at them every few milliseconds. If fewer than
- * `workers` are using or awaiting a CPU, it allows that many extra ones, which start on demand
+ * `workers` are not blocked, it allows extra ones to make up the number, which start on demand
  * like any other. At all other times the monitor sleeps. */
 #ifndef CORE_POOL_GROWTH_H
 #define CORE_POOL_GROWTH_H

@@ -4,6 +4,7 @@
 #include "core/base/platform.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -79,6 +80,22 @@ TEST(workers_that_compute_or_await_a_core_add_none) {
     assert_int_equal(lsched_stats(pool).largest_workers, 8);
 }
 
+static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
+
+static void compute_under_lock(void *data, struct lsched_run *run) {
+    pthread_mutex_lock(&contended);
+    compute(data, run);
+    pthread_mutex_unlock(&contended);
+}
+
+TEST(workers_that_await_a_mutex_add_none) {
+    for (int i = 0; i < 40; i++) lsched_after(pool, 0, compute_under_lock, NULL);
+    assert_eventually(lsched_stats(pool).active == 2);
+    configure(max_workers, 64);
+    for (int i = 0; i < 5; i++) linger();
+    assert_int_equal(lsched_stats(pool).largest_workers, 2);
+}
+
 static long quota_for(const char *text) {
     char mount[] = "/tmp/sched-cgroup-XXXXXX", path[PATH_MAX];
     assert_non_null(mkdtemp(mount));
@@ -111,6 +128,7 @@ int main(void) {
         pool_test(an_impossible_maximum_is_refused),
 #ifdef PLATFORM_LINUX
         pool_test(workers_that_compute_or_await_a_core_add_none),
+        pool_test(workers_that_await_a_mutex_add_none),
         pool_test(a_cpu_quota_is_rounded_up_to_whole_cores),
 #endif
     };
