@@ -110,7 +110,7 @@ function Store:incr(key, step) end
 function Store:update(key, change) end
 
 ---@class sched.Config
----@field workers? integer the most threads (the cores, at least 4)
+---@field workers? integer the most threads (the cores, at least 4, and more while jobs block)
 ---@field keep_alive? sched.Duration an idle worker ends after this long (never)
 ---@field max_pending? integer more tasks than this are rejected (16,000,000)
 ---@field on_reject? "abort"|"caller_runs"|"discard"|"discard_oldest"|sched.RejectHandler
