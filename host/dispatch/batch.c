@@ -125,12 +125,8 @@ static void push_subject(lua_State *L, const struct batch *batch, const struct m
         lua_remove(L, -2);
     } else if (verdict_of(batch, member)->role == ROLE_ESCAPED) {
         activation_push_thread(L, job->extra->activation);
-    } else if (job->closure_template) {
-        template_push_sample(L, job->closure_template);
     } else {
-        job_table_push_known(L, job);
-        lua_getiuservalue(L, -1, 1);
-        lua_remove(L, -2);
+        job_table_push_function(L, job);
     }
 }
 

@@ -24,9 +24,15 @@ static struct account *account_of(const struct job *job) {
     return &budget_of(job)->accounts[(hash_scramble((uintptr_t)job->name) >> 32) % BUDGET_ACCOUNTS];
 }
 
-bool budget_never_applies(const struct scheduler *scheduler) {
-    return scheduler->memory_limit < LUA_MAXINTEGER ||
+bool budget_is_exempt(const struct job *job) {
+    const struct scheduler *scheduler = job->scheduler;
+    return account_of(job)->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
            hooks_have(&scheduler->hooks, HOOK_ON_WORKER_START);
+}
+
+/* Its first verdict may hold for all its runs. */
+static bool is_new_and_periodic(const struct job *job) {
+    return job->kind != LSCHED_ONCE && job->placement == PLACE_UNDECIDED;
 }
 
 bool budget_allows(const struct job *job, lsched_nanos now) {
@@ -34,11 +40,12 @@ bool budget_allows(const struct job *job, lsched_nanos now) {
     const struct account *account = account_of(job);
     return budget->spent_until - now < RESERVE * SHARE ||
            account->earned + budget->earned > account->last_cost || account->last_cost == 0 ||
-           account->must_move || budget_never_applies(job->scheduler);
+           budget_is_exempt(job) || is_new_and_periodic(job);
 }
 
 uint32_t budget_batch_size(const struct job *job) {
     enum { LEAST = 512 };
+    if (is_new_and_periodic(job)) return UINT32_MAX;
     lsched_nanos earned = account_of(job)->earned;
     return LEAST + (earned > 0 ? (uint32_t)(earned / PER_JOB) : 0);
 }
@@ -69,9 +76,8 @@ static void earn(_Atomic lsched_nanos *earned, lsched_nanos amount) {
     if (*earned < MOST_EARNED) *earned += amount;
 }
 
-/* The coarse clock is quicker to read. It misses most short runs, and no long one. */
 bool budget_note_run(const struct job *job, lsched_nanos start) {
-    if (nanos_coarse() <= start || job->scheduler->virtual_clock) return false;
+    if (job->scheduler->virtual_clock) return false;
     lsched_nanos took = nanos_now() - start;
     if (took < SLOW) return false;
     earn(&account_of(job)->earned, took / 4);

@@ -19,8 +19,8 @@ struct budget {
     _Atomic lsched_nanos earned; /* for any job */
 };
 
-/* Whether it has settings that hold only on workers. */
-bool budget_never_applies(const struct scheduler *scheduler);
+/* Whether the job can tell where it runs, or has settings that hold only on workers. */
+bool budget_is_exempt(const struct job *job);
 
 /* In the job's home: whether it is worth planning, at that time. */
 bool budget_allows(const struct job *job, lsched_nanos now);

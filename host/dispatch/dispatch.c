@@ -40,6 +40,7 @@ static void leave_at_call(struct job *job, struct captures captures, enum stage 
 
 void dispatch_cached(struct job *job, struct snapshot *cached_plan) {
     struct captures captures = {snapshot_retain(cached_plan), CACHED_PLAN_ROOT, false};
+    job->home->waits.dispatches = !job->home->scheduler;
     leave_at_call(job, captures, STAGE_EARLY, PLACE_ANY);
 }
 
@@ -103,6 +104,8 @@ static void recall_if_stale(struct state *root) {
     root->dispatch->may_be_stale = false;
     if (plan_cache_is_in_use(root->vm.L))
         state_attempt(root, recall_stale, NULL, "take back the jobs whose libraries have changed");
+    else
+        root->waits.dispatches = root->dispatch->hold_back.job != NULL;
 }
 
 void dispatch_before_wait(struct state *root) {
@@ -319,16 +322,34 @@ static void leave_for_good(lua_State *L, struct state *state, struct scheduler *
     box_unwind(L, top);
 }
 
+/* Whether it may ask sched.worker(), before any run has shown that. One of each name will do. */
+static bool names_worker(lua_State *L, const struct job *job, const struct text **seen) {
+    if (job->name == *seen || job->stage > STAGE_HOME) return false;
+    *seen = job->name;
+    job_table_push_function(L, job);
+    const struct code *code =
+        lua_isfunction(L, -1) && !lua_iscfunction(L, -1) ? code_of(L, -1) : NULL;
+    bool names = false;
+    for (uint32_t i = 0; code && i < code->bytecode.constants.count; i++)
+        names |= slice_is(code->bytecode.constants.items[i], "worker");
+    lua_pop(L, 1);
+    return names;
+}
+
 /* A flood of one-shots, each with captures of its own, takes longer to plan than to run if they are
  * quick. Those of one template cost no more than two. */
-static bool is_worth_planning(const struct state *state, const struct scheduler *scheduler) {
+static bool is_worth_planning(lua_State *L, const struct state *state,
+                              const struct scheduler *scheduler) {
     enum { FLOOD = 2000 };
-    if (budget_never_applies(scheduler)) return true;
     bool is_flood = state->job_table->live >= FLOOD + templates_count_jobs(state->templates);
     lsched_nanos now = nanos_now();
+    const struct text *seen = NULL;
     FOR_EACH_JOB(job, state->job_table) {
-        if (job->scheduler != scheduler || job->asked_home) continue;
-        if (job->kind != LSCHED_ONCE || job->extra->group || (!is_flood && budget_allows(job, now)))
+        if (job->scheduler != scheduler || job->asked_home || job->outcome != OUTCOME_NONE)
+            continue;
+        if (job->kind != LSCHED_ONCE || job->extra->group ||
+            (is_flood ? budget_is_exempt(job) || names_worker(L, job, &seen)
+                      : budget_allows(job, now)))
             return true;
     }
     return false;
@@ -337,7 +358,7 @@ static bool is_worth_planning(const struct state *state, const struct scheduler 
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
     hold_back_end(state);
     job_table_drain(L, state);
-    if (is_worth_planning(state, scheduler)) {
+    if (is_worth_planning(L, state, scheduler)) {
         leave_for_good(L, state, scheduler);
         return;
     }

@@ -6,6 +6,7 @@
 #include "host/dispatch/pinned_group.h"
 #include "host/job/completion.h"
 #include "host/job/job_control.h"
+#include "host/job/late_warnings.h"
 #include "host/job/run.h"
 #include "host/job/worker.h"
 
@@ -79,10 +80,12 @@ static bool place(struct state *state, struct job *job, struct lsched_run *run) 
     return false;
 }
 
-static void take_turn(struct state *state, struct job *job, struct lsched_run *run) {
+static void run_here(struct state *state, struct job *job, struct lsched_run *run) {
     struct run_event ended;
     bool has_ended = run_job(state, job, run, &ended);
-    bool was_slow = budget_note_run(job, run->started);
+    /* The coarse clock has just been read. It misses most short runs, and no long one. */
+    bool was_slow =
+        state->recent_runs->last_stop > run->started && budget_note_run(job, run->started);
     if (has_ended) end_run(&ended);
     if (was_slow && state == job->home) dispatch_after_slow_run(job);
 }
@@ -102,7 +105,7 @@ void dispatch_run(void *data, struct lsched_run *run) {
     else if (state->dispatch->gathering)
         dispatch_gather(state, job, run);
     else if (run->resumed || place(state, job, run))
-        take_turn(state, job, run);
+        run_here(state, job, run);
 }
 
 static void close_state(struct dispatch_state *state) {

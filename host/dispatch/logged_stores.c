@@ -65,6 +65,7 @@ static void arrive(void *data, struct lsched_run *run) {
 void logged_stores_expect(lua_State *L, struct state *home, struct job *job) {
     vector_push(L, home->dispatch->storing, job);
     shareable_retain(&job->base);
+    home->waits.dispatches = true;
 }
 
 static bool is_storing(const struct job *job) {

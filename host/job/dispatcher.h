@@ -10,8 +10,8 @@ struct dispatcher {
     size_t state_size; /* of a struct dispatch_state, which starts zeroed */
     void (*close_state)(struct dispatch_state *state);
 
-    /* Before the script waits, and after each turn that it offers to its tasks. These cannot raise.
-     */
+    /* Before the script waits, and after each turn that it offers to its tasks. These cannot raise,
+     * and are called only while `waits.dispatches` is set. */
     void (*before_wait)(struct state *root);
     void (*after_turn)(struct state *root, bool served);
     /* After a run whose captures have `stores`. False, with an error on the state's stack, if it

@@ -65,12 +65,12 @@ struct snapshot_run {
 
 /* The part of a job that a plain one-shot never needs. What every run reads comes first. */
 struct job_extra {
-    uint64_t times;      /* 0 for no limit */
-    const void *warm[2]; /* what its first run touched first; only ever prefetched */
+    struct trigger *trigger; /* NULL if it has a delay and a period */
+    uint64_t times;          /* 0 for no limit */
+    const void *warm[2];     /* what its first run touched first; only ever prefetched */
     _Atomic(struct pinned_group *) pinned_group;
     struct activation *activation;          /* while a run is suspended */
     struct parent_captures parent_captures; /* zeroed unless its parent ran on a copy */
-    struct trigger *trigger;                /* NULL if it has a delay and a period */
     struct snapshot_run snapshot_run;
 
     lsched_nanos period;

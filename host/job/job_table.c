@@ -128,6 +128,16 @@ bool job_table_push_known(lua_State *L, const struct job *job) {
     return known;
 }
 
+void job_table_push_function(lua_State *L, const struct job *job) {
+    if (job->closure_template) {
+        template_push_sample(L, job->closure_template);
+        return;
+    }
+    job_table_push_known(L, job);
+    lua_getiuservalue(L, -1, HANDLE_CONTENTS);
+    lua_remove(L, -2);
+}
+
 /* ---- Entering ---- */
 
 static void push_new_blank(lua_State *L, const struct job_table *job_table) {

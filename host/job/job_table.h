@@ -87,6 +87,9 @@ void job_table_drain(lua_State *L, struct state *state);
 /* In the job's home: pushes its handle, unless that has been collected. Cannot raise. */
 bool job_table_push_known(lua_State *L, const struct job *job);
 
+/* In the home of a job that has not been drained: pushes its function, or its template's sample. */
+void job_table_push_function(lua_State *L, const struct job *job);
+
 /* In any state: pushes the handle that it knows the job by, making one if need be. */
 void job_table_push_handle(lua_State *L, struct job *job);
 

@@ -158,8 +158,9 @@ static struct activation *start(struct state *state, struct job *job) {
     activation->interruptible.why = &job->interruption;
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
-    activation->has_strings = activation->on_copy ? state->activations->hot_has_strings
-                                                  : job->extra->parent_captures.has_strings;
+    activation->has_strings = activation->on_copy
+                                  ? state->activations->hot_has_strings
+                                  : job->born_in_job && job->extra->parent_captures.has_strings;
     return activation;
 }
 
@@ -177,6 +178,7 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     struct state *state = activation->state;
     lua_State *thread = activation->thread;
     if (run->resumed) activation->job->extra->activation = NULL;
+    activation->event.run = run;
     activation->suspending = false;
     activation_swap_strings(activation, true);
     struct interruptible *outer = interrupt_switch(&state->vm, &activation->interruptible);
@@ -188,7 +190,6 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     if (!run->resumed || lua_status(thread) == LUA_YIELD)
         status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
     state->vm.memory_limit = SIZE_MAX;
-    activation->event.run = run;
     bool suspended = completion_review(activation, status);
 
     interrupt_switch(&state->vm, outer);
@@ -237,7 +238,6 @@ bool run_job(struct state *state, struct job *job, struct lsched_run *run,
         completion_fail(state, ended);
         return true;
     }
-    activation->event = *ended;
-    activation->event.body_ran = true;
+    activation->event = (struct run_event){job, run, run->started, .body_ran = true};
     return resume(activation, run, ended);
 }

@@ -7,6 +7,7 @@
 
 /* See wait.h. */
 struct waits {
+    bool dispatches;        /* the dispatcher has something to do around them */
     int nesting;            /* of waits that are running other jobs */
     int updating;           /* calls of store:update in progress, which must not wait */
     _Atomic int parked;     /* the script is in sched.run, or has ended */

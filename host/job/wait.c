@@ -129,7 +129,7 @@ static bool serve_home(const struct host *host, lsched_nanos limit, lsched_nanos
     bool served =
         first && *next_due <= limit &&
         lsched_serve(first->pool, LSCHED_HOME, first->virtual_clock ? LSCHED_NEVER : limit);
-    host->dispatcher->after_turn(host->root, served);
+    if (host->root->waits.dispatches) host->dispatcher->after_turn(host->root, served);
     return served;
 }
 
@@ -309,7 +309,7 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
 int wait_run(lua_State *L, struct wait *wait) {
     end_if_dry_run(L, wait->state, !wait->parked);
     tell_reload_hooks(wait->state, wait);
-    if (!wait->state->scheduler && !wait->parked)
+    if (wait->state->waits.dispatches && !wait->parked)
         wait->state->host->dispatcher->before_wait(wait->state);
     if (holds_virtual_clock(wait)) wait->waker.task = 0;
     if (wait->async_op) {
@@ -325,7 +325,7 @@ void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
     end_if_dry_run(L, root, true);
     tell_reload_hooks(root, NULL);
-    root->host->dispatcher->before_wait(root);
+    if (root->waits.dispatches) root->host->dispatcher->before_wait(root);
     lsched_nanos now = nanos_now();
     enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
