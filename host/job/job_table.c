@@ -243,7 +243,7 @@ static bool number_reason(struct job_table *job_table, struct text *reason, uint
 
 static bool make_tombstone(struct handle *handle, const struct job *job) {
     struct handle tombstone = {TOMBSTONE, .summary = {job->outcome, (uint8_t)job->runs,
-                                                      job_placement(job), job->asked_home}};
+                                                      job_placement(job), job->asked_home, 0}};
     struct text *reason = job->extra->reason;
     if (reason && !number_reason(job->home->job_table, reason, &tombstone.summary.reason))
         return false;

@@ -13,7 +13,7 @@ local SPEND <const> = [[
   end
 ]]
 
-describe("moving must pay", function()
+describe("moving must pay #slow", function()
   it("so a large table is not copied for each quick job in turn", holds(SPEND .. "look_up(20000)"))
 
   it("nor for each sched.run", holds(SPEND .. [[
@@ -40,7 +40,7 @@ describe("moving must pay", function()
   ]])
 end)
 
-describe("with the budget spent", function()
+describe("with the budget spent #slow", function()
   it("a job that asks where it runs still moves", holds(SPEND .. [[
     look_up(100)
     for i = 1, 200 do assert(sched.submit(function() return sched.worker(), i end):get()) end
