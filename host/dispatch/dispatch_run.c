@@ -34,10 +34,16 @@ static void end_run(struct run_event *event) {
         lsched_move(run->pool, run->id, LSCHED_ANY);
 }
 
+static bool has_more_than_handles(const struct snapshot *result) {
+    for (uint32_t node = 1; node < result->nodes.count; node++)
+        if (snapshot_node(result, node)->kind != N_SHAREABLE) return true;
+    return false;
+}
+
 static void finish_run(lua_State *L, struct activation *activation, int first, int source) {
     struct job *job = activation->job;
     if (activation->children.count > 0) dispatch_children(L, activation, source);
-    if (lua_gettop(L) >= first && pinned_group_of(job) && job->extra->result->nodes.count > 1)
+    if (lua_gettop(L) >= first && pinned_group_of(job) && has_more_than_handles(job->extra->result))
         pinned_group_enclose_results(L, job, first);
 }
 

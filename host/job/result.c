@@ -70,7 +70,7 @@ static bool needs_packer(lua_State *L, int first, int count) {
 
 /* Returns the first node that cannot move, or 0. May leave more on the stack. */
 static uint32_t pack_into(lua_State *L, struct snapshot **slot, struct job *job, int first,
-                          int count, int source) {
+                          int count, int source, bool is_error) {
     if (!needs_packer(L, first, count)) {
         replace_snapshot(slot, snapshot_new(L));
         for (int i = first; i < first + count; i++) {
@@ -87,7 +87,7 @@ static uint32_t pack_into(lua_State *L, struct snapshot **slot, struct job *job,
         vector_push(L, packer->snapshot->roots, value);
     }
     /* An error at home is asked for without its handle, by the hooks and by info. */
-    if (!source && count == 1) copy_keep(L, packer->copy, false);
+    if (!source && is_error) copy_keep(L, packer->copy, false);
     replace_snapshot(slot, pack_take(packer));
     gc_pressure_note_result(job->scheduler->host, *slot);
     return packer->first_immovable;
@@ -95,14 +95,14 @@ static uint32_t pack_into(lua_State *L, struct snapshot **slot, struct job *job,
 
 /* Makes result_push raise the message on top, which it pops, in any state but the home. */
 static void refuse(lua_State *L, struct job *job) {
-    pack_into(L, &job_extra(L, job)->result, job, lua_gettop(L), 1, 0);
+    pack_into(L, &job_extra(L, job)->result, job, lua_gettop(L), 1, 0, false);
     job->extra->result_cannot_move = true;
     lua_pop(L, 1);
 }
 
 static void pack_results(lua_State *L, struct job *job, int first, int count, int source) {
     int top = lua_gettop(L);
-    uint32_t immovable = pack_into(L, &job_extra(L, job)->result, job, first, count, source);
+    uint32_t immovable = pack_into(L, &job_extra(L, job)->result, job, first, count, source, false);
     if (immovable) {
         describe_variable(L, job->extra->result, immovable);
         describe_obstacle(L, job->extra->result, immovable);
@@ -137,8 +137,8 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
     int top = lua_gettop(L);
     if (final && !source) cache_at_home(L, job, error, 1);
     job_extra(L, job)->result_cannot_move = false;
-    if (pack_into(L, &job->extra->result, job, error, 1, source))
-        pack_into(L, &job->extra->result, job, message, 1, 0);
+    if (pack_into(L, &job->extra->result, job, error, 1, source, true))
+        pack_into(L, &job->extra->result, job, message, 1, 0, true);
     box_unwind(L, top);
 
     pthread_mutex_lock(&job->scheduler->host->lock);

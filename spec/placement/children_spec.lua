@@ -109,3 +109,17 @@ describe("waiting inside a job, with one worker", function()
     assert(sched.run() and table.concat(log) == ("()"):rep(9))
   ]])
 end)
+
+describe("a chain of jobs that each return the next", function()
+  it("keeps no earlier link in the state where it runs", holds [[
+    local runs, heap = 0
+    local function tick()
+      runs = runs + 1
+      if runs < 20000 then return sched.after(0, tick) end
+      for _ = 1, 4 do collectgarbage() end
+      heap = collectgarbage "count"
+    end
+    sched.submit(tick)
+    assert(sched.run() and heap < 4000, heap)
+  ]])
+end)
