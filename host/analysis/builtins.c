@@ -47,7 +47,7 @@ static uint32_t items_of(struct solver *solver, const struct operation *call, ui
     return add_new_load(solver, call, list, ITEMS);
 }
 
-static uint32_t new_list_of(struct solver *solver, const struct operation *call, uint32_t items) {
+uint32_t new_list_of(struct solver *solver, const struct operation *call, uint32_t items) {
     uint32_t list = point_with(solver, object_made_by(solver, call, O_TABLE, NULL));
     add_store(solver, call, list, RAW(KEY_ITEM), items);
     return list;

@@ -19,7 +19,7 @@ void add_call(struct solver *solver, const struct operation *cause, uint32_t cal
                   (struct operation){call_object, .arguments = arguments, .results = results});
 }
 
-static const struct code *code_of_object(struct solver *solver, uint32_t closure) {
+const struct code *code_of_object(struct solver *solver, uint32_t closure) {
     object_push(solver, closure);
     uint32_t cached = code_cache_find(solver->L, &solver->codes, -1);
     lua_pop(solver->L, 1);

@@ -75,9 +75,8 @@ static void copy_content(lua_State *L, void *solver) {
 static void copy_upvalues(struct solver *solver, uint32_t closure) {
     lua_State *L = solver->L;
     const struct operation cause = outside(0);
+    const struct code *code = code_of_object(solver, closure);
     object_push(solver, closure);
-    uint32_t cached = code_cache_find(L, &solver->codes, -1);
-    const struct code *code = solver->codes.codes.items[cached];
     for (uint32_t n = 0; n < code->flow.upvalues.count; n++) {
         uint32_t upvalue = add_point(solver);
         read_upvalue(solver, code, n, upvalue);

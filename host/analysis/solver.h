@@ -345,6 +345,8 @@ void call_table(struct solver *solver, const struct operation *call, uint32_t ta
 void add_call(struct solver *solver, const struct operation *cause, uint32_t callee,
               struct flow_list arguments, struct flow_list results);
 
+const struct code *code_of_object(struct solver *solver, uint32_t closure);
+
 /* The index of the root that calls the object in that role. */
 uint32_t root_for(struct solver *solver, enum role role, uint32_t callee);
 
@@ -382,6 +384,9 @@ void call_require(struct solver *solver, const struct operation *call, uint32_t 
 
 /* The operation calls the unit's main function. */
 void note_caller(struct solver *solver, uint32_t unit, uint32_t call);
+
+/* A point with the list that the call makes of those items. */
+uint32_t new_list_of(struct solver *solver, const struct operation *call, uint32_t items);
 
 /* A point with whatever a protected call there can catch. */
 uint32_t point_for_errors(struct solver *solver, const struct operation *call);

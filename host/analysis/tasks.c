@@ -39,9 +39,7 @@ static uint32_t schedule_list(struct solver *solver, const struct operation *cal
 }
 
 static void return_list_of(struct solver *solver, const struct operation *call, uint32_t items) {
-    uint32_t list = point_with(solver, object_made_by(solver, call, O_TABLE, NULL));
-    add_store(solver, call, list, RAW(KEY_ITEM), items);
-    add_copy(solver, list, list_point(solver, call->results, 0));
+    add_copy(solver, new_list_of(solver, call, items), list_point(solver, call->results, 0));
 }
 
 /* ---- Results ---- */

@@ -317,8 +317,10 @@ static void leave_for_good(lua_State *L, struct state *state, struct scheduler *
     state->dispatch->parked_with_run_out = state->dispatch->unplanned = NULL;
     lsched_nanos start = nanos_now();
     struct batch *batch = plan_all(L, state, scheduler, false);
-    if (batch) batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
-    if (batch) batch_charge(batch, start);
+    if (batch) {
+        batch_leave(L, batch, lua_gettop(L), STAGE_AWAY);
+        batch_charge(batch, start);
+    }
     box_unwind(L, top);
 }
 
