@@ -65,15 +65,23 @@ static const struct option OPTIONS[] = {
     {NULL, 0, NULL, 0},
 };
 
-/* `options` has the letter of each option that the form takes. */
+/* The options of every form that starts a host. */
+#define HOST_OPTIONS "wgcLflhv"
+
 static const struct form {
-    const char *verb, *options;
+    const char *verb;
     enum command command;
-} RUN = {NULL, "wgcLflehv", COMMAND_RUN}, NEXT = {"next", "zAsnh", COMMAND_NEXT},
-  CONTROLS[] = {
-      {"status", "cjnoh", COMMAND_CONTROL}, {"pause", "cadh", COMMAND_CONTROL},
-      {"resume", "cadh", COMMAND_CONTROL},  {"trigger", "cadh", COMMAND_CONTROL},
-      {"cancel", "cadih", COMMAND_CONTROL},
+    const char *options; /* the letter of each that it takes */
+    const char *operand; /* what it takes at most one of, among its options; NULL for a script */
+} SCRIPT = {NULL, COMMAND_RUN, HOST_OPTIONS "e", NULL},
+  FORMS[] = {
+      {"check", COMMAND_CHECK, HOST_OPTIONS "e", NULL},
+      {"next", COMMAND_NEXT, "zAsnh", "expression"},
+      {"status", COMMAND_CONTROL, "cjnoh", "name"},
+      {"pause", COMMAND_CONTROL, "cadh", "name"},
+      {"resume", COMMAND_CONTROL, "cadh", "name"},
+      {"trigger", COMMAND_CONTROL, "cadh", "name"},
+      {"cancel", COMMAND_CONTROL, "cadih", "name"},
 };
 
 __attribute__((format(printf, 1, 2))) static enum exit_status usage_error(const char *format, ...) {
@@ -172,7 +180,8 @@ static enum exit_status read_option(const struct form *form, struct invocation *
 
 /* An expression with a negative minute deserves a better answer than "unknown option". */
 static bool is_option(const char *word, const struct form *form) {
-    return word[0] == '-' && word[1] && (form != &NEXT || word[strcspn(word, "= \t")] != ' ');
+    return word[0] == '-' && word[1] &&
+           (form->command != COMMAND_NEXT || word[strcspn(word, "= \t")] != ' ');
 }
 
 static enum exit_status check_control(struct invocation *invocation) {
@@ -184,57 +193,59 @@ static enum exit_status check_control(struct invocation *invocation) {
                        invocation->verb);
 }
 
-/* From the verb at `optind` on: options in any order, and at most one operand. */
-static enum exit_status parse_subcommand(const struct form *form, struct invocation *invocation) {
-    invocation->command = form->command;
-    invocation->verb = invocation->argv[optind++];
-    invocation->count = form == &NEXT ? 5 : TASK_LIST_PAGE;
-    for (bool options = true; optind < invocation->argc;) {
-        const char *word = invocation->argv[optind];
-        if (options && strcmp(word, "--") == 0) {
-            options = false;
-            optind++;
-        } else if (options && is_option(word, form)) {
-            enum exit_status status = read_option(form, invocation);
-            if (status != STATUS_GO_ON) return status;
-        } else if (invocation->operand) {
-            return usage_error("%s takes one %s; put it in quotes", form->verb,
-                               form == &NEXT ? "expression" : "name");
-        } else {
-            invocation->operand = invocation->argv[optind++];
-        }
+/* What each form needs, once all its words have been read. */
+static enum exit_status check_complete(struct invocation *invocation) {
+    switch (invocation->command) {
+    case COMMAND_CONTROL: return check_control(invocation);
+    case COMMAND_NEXT:
+        return invocation->operand ? STATUS_GO_ON : usage_error("next needs a cron expression");
+    default:
+        return invocation->script || invocation->code ? STATUS_GO_ON
+                                                      : usage_error("no script given");
     }
-    if (form != &NEXT) return check_control(invocation);
-    return invocation->operand ? STATUS_GO_ON : usage_error("next needs a cron expression");
 }
 
-static const struct form *find_control(const char *word) {
-    for (size_t i = 0; i < sizeof CONTROLS / sizeof *CONTROLS; i++)
-        if (strcmp(word, CONTROLS[i].verb) == 0) return &CONTROLS[i];
+/* NULL if the word is not a verb. After -e, any other word than `check` names a script. */
+static const struct form *find_form(const char *word, const struct invocation *invocation) {
+    for (const struct form *form = FORMS; form < FORMS + sizeof FORMS / sizeof *FORMS; form++)
+        if (strcmp(word, form->verb) == 0 && (!invocation->code || strchr(form->options, 'e')))
+            return form;
     return NULL;
 }
 
+static void take_verb(const struct form *form, struct invocation *invocation) {
+    invocation->command = form->command;
+    invocation->verb = form->verb;
+    invocation->count = form->command == COMMAND_NEXT ? 5 : TASK_LIST_PAGE;
+}
+
+/* Options may come before and after a verb, and among its operands. They end at a script's name. */
 enum exit_status arguments_parse(int argc, char **argv, struct invocation *invocation) {
     *invocation =
         (struct invocation){.argc = argc, .argv = argv, .workers = -1, .grace = 30 * LSCHED_SECOND};
-    if (argc > 1 && strcmp(argv[1], "next") == 0) return parse_subcommand(&NEXT, invocation);
-    if (argc > 1 && strcmp(argv[1], "queue") == 0) invocation->command = COMMAND_QUEUE;
-    while (optind < argc && strcmp(argv[optind], "--") != 0) {
-        const char *word = argv[optind];
-        bool may_be_verb = invocation->command == COMMAND_RUN;
-        if (is_option(word, &RUN)) {
-            enum exit_status status = read_option(&RUN, invocation);
-            if (status != STATUS_GO_ON) return status;
-        } else if (may_be_verb && strcmp(word, "check") == 0) {
-            invocation->command = COMMAND_CHECK;
-            optind++;
-        } else if (may_be_verb && !invocation->code && find_control(word)) {
-            return parse_subcommand(find_control(word), invocation);
-        } else {
-            break;
-        }
+    if (argc > 1 && strcmp(argv[1], "queue") == 0) {
+        invocation->command = COMMAND_QUEUE;
+        return STATUS_GO_ON;
     }
-    if (optind < argc && strcmp(argv[optind], "--") == 0) optind++;
-    if (optind < argc) invocation->script = optind;
-    return invocation->script || invocation->code ? STATUS_GO_ON : usage_error("no script given");
+    const struct form *form = &SCRIPT;
+    for (bool options = true; optind < argc && !invocation->script;) {
+        const char *word = argv[optind];
+        if (options && is_option(word, form) && strcmp(word, "--") != 0) {
+            enum exit_status status = read_option(form, invocation);
+            if (status != STATUS_GO_ON) return status;
+            continue;
+        }
+        if (options && strcmp(word, "--") == 0)
+            options = false;
+        else if (options && form == &SCRIPT && find_form(word, invocation))
+            take_verb(form = find_form(word, invocation), invocation);
+        else if (!form->operand)
+            invocation->script = optind;
+        else if (invocation->operand)
+            return usage_error("%s takes one %s; put it in quotes", form->verb, form->operand);
+        else
+            invocation->operand = word;
+        optind++;
+    }
+    return check_complete(invocation);
 }
