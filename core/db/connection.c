@@ -1,8 +1,8 @@
 #include "core/db/connection.h"
 
 #include "core/base/nanos.h"
+#include "core/db/migrate.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 void connection_close(struct connection *connection) {
@@ -18,30 +18,51 @@ bool connection_fail(struct connection *connection, const char *error) {
     if (!db) return false;
     db->broken |= db->failure == FAILURE_STALE;
     if (!db->broken && connection->in_transaction)
-        db->broken = !connection->driver->run(db, &(struct query){.statement = SQL_ROLLBACK});
+        db->broken = !connection->driver->step(db, DB_ROLLBACK);
     db->failure = FAILURE_OTHER;
     if (db->broken) connection_close(connection);
     return connection->in_transaction = false;
 }
 
-bool connection_run(struct connection *connection, struct query *query) {
-    if (query_times(query) == 0) return true;
-    return connection->driver->run(connection->db, query) ||
-           connection_fail(connection, connection->db->error);
+static bool check(struct connection *connection, bool succeeded) {
+    return succeeded || connection_fail(connection, connection->db->error);
 }
 
-bool connection_do(struct connection *connection, enum statement statement) {
-    return connection_run(connection, &(struct query){.statement = statement});
+bool connection_run(struct connection *connection, struct query *query) {
+    if (!query->sql || query_times(query) == 0) return true;
+    return check(connection, connection->driver->run(connection->db, query));
+}
+
+bool connection_run_script(struct connection *connection, const char *sql) {
+    return !sql || check(connection, connection->driver->run_script(connection->db, sql));
+}
+
+bool connection_listen(struct connection *connection, const char *sql) {
+    return check(connection, connection->driver->listen(connection->db, sql));
+}
+
+static void keep_integer(void *integer, size_t index, const struct datum *columns) {
+    (void)index;
+    *(int64_t *)integer = columns[0].integer;
+}
+
+bool connection_read_integer(struct connection *connection, struct query *query, int64_t *integer) {
+    *integer = 0;
+    query->on_row = keep_integer;
+    query->context = integer;
+    return connection_run(connection, query);
 }
 
 bool connection_begin(struct connection *connection) {
     if (!connection->in_transaction)
-        connection->in_transaction = connection_do(connection, SQL_BEGIN);
+        connection->in_transaction =
+            check(connection, connection->driver->step(connection->db, DB_BEGIN));
     return connection->in_transaction;
 }
 
 bool connection_commit(struct connection *connection) {
-    bool committed = !connection->in_transaction || connection_do(connection, SQL_COMMIT);
+    bool committed = !connection->in_transaction ||
+                     check(connection, connection->driver->step(connection->db, DB_COMMIT));
     connection->in_transaction = false;
     return committed;
 }
@@ -58,79 +79,32 @@ int connection_descriptor(const struct connection *connection) {
     return connection->db ? connection->driver->descriptor(connection->db) : -1;
 }
 
-static void keep_integer(void *integer, size_t index, const struct datum *columns) {
-    (void)index;
-    *(int64_t *)integer = columns[0].integer;
-}
-
-/* 0 if there is no row. */
-static bool read_integer(struct connection *connection, enum statement statement,
-                         int64_t *integer) {
-    *integer = 0;
-    return connection_run(connection,
-                          &(struct query){statement, .on_row = keep_integer, .context = integer});
-}
-
-/* ---- The clock ---- */
-
-void connection_set_clock(struct connection *connection, epoch_micros now) {
-    connection->origin = now - nanos_now() / LSCHED_MICROSECOND;
-}
-
-bool connection_read_clock(struct connection *connection) {
-    epoch_micros now;
-    if (!read_integer(connection, SQL_NOW, &now)) return false;
-    connection_set_clock(connection, now);
-    return true;
-}
-
-epoch_micros connection_now(const struct connection *connection) {
-    return connection->origin + nanos_now() / LSCHED_MICROSECOND;
-}
-
-/* ---- Connecting ---- */
-
-/* Makes what is missing. Another process may be doing the same. */
-static bool create_schema(struct connection *connection) {
-    int64_t parts;
-    if (!connection_begin(connection) || !connection_do(connection, SQL_LOCK_SCHEMA) ||
-        !read_integer(connection, SQL_HAS_SCHEMA, &parts))
-        return false;
-    bool has_our_jobs = parts & HAS_JOBS && parts & (HAS_VERSION | HAS_INDEX);
-    return (has_our_jobs || connection_do(connection, SQL_CREATE_JOBS)) &&
-           (parts & HAS_VERSION || connection_do(connection, SQL_CREATE_VERSION)) &&
-           connection_commit(connection);
-}
-
-static bool check_version(struct connection *connection) {
-    int64_t version;
-    if (!read_integer(connection, SQL_VERSION, &version)) return false;
-    if (version == DB_SCHEMA_VERSION) return true;
-    snprintf(connection->error, sizeof connection->error,
-             "its schema is version %" PRId64 ", and this sched knows only version %d%s", version,
-             DB_SCHEMA_VERSION, version > DB_SCHEMA_VERSION ? "; upgrade sched" : "");
-    return false;
-}
-
-static bool check_schema(struct connection *connection) {
-    int64_t parts;
-    if (!read_integer(connection, SQL_HAS_SCHEMA, &parts)) return false;
-    if (parts & HAS_VERSION && !check_version(connection)) return false;
-    if (parts & HAS_VERSION && parts & HAS_JOBS) return true;
-    if (!connection->options.create) return connection_fail(connection, "it holds no queue");
-    return create_schema(connection) && check_version(connection);
-}
-
 bool connection_connect(struct connection *connection) {
     if (connection->db) return true;
-    connection->db = connection->driver->open(&connection->options);
+    const struct db_driver *driver = connection->driver;
+    connection->db = driver->open(&connection->options);
     connection->options.awaits_server = false;
     if (!connection->db) return connection_fail(connection, lsched_strerror(LSCHED_NO_MEMORY));
     if (connection->db->broken) return connection_fail(connection, connection->db->error);
-    if (!check_schema(connection) || !connection_do(connection, SQL_SET_UP)) {
+    if (!migrate(connection) || !check(connection, driver->set_up(connection->db)) ||
+        !connection_run_script(connection, connection->schema->on_connect[driver->dialect])) {
         connection_close(connection);
         return false;
     }
     connection->connections++;
     return true;
+}
+
+/* Two processes that write the same rows in different orders deadlock, and the server undoes one.
+ * That is part of waiting for a lock. */
+bool connection_transact(struct connection *connection, bool (*work)(void *context),
+                         void *context) {
+    lsched_nanos limit = nanos_after(nanos_now(), connection->options.timeout);
+    for (bool is_first = true;; is_first = false) {
+        if (connection_connect(connection) && work(context) && connection_commit(connection))
+            return true;
+        if (!(connection->failure == FAILURE_STALE && is_first) &&
+            !(connection->failure == FAILURE_DEADLOCK && nanos_now() < limit))
+            return false;
+    }
 }

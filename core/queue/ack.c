@@ -17,13 +17,13 @@ static void find_next_slot(const struct poller *poller, struct claim *claim) {
     if (is_over && claim->schedule &&
         recurrence_parse(claim->schedule, poller->calendar, &recurrence))
         claim->next_slot = recurrence_next(&recurrence, claim->slot, claim->claimed_at,
-                                           connection_now(poller->connection), &missed);
+                                           store_now(poller->store), &missed);
     claim->missed = claim->next_slot == CIVIL_NEVER ? 0 : missed;
 }
 
 /* A recurring job that is dead leaves a copy, since its own row is needed for the next occurrence.
  */
-static bool needs(const struct claim *claim, enum statement statement) {
+static bool needs(const struct claim *claim, enum sql statement) {
     bool recurs = claim->next_slot != CIVIL_NEVER;
     if (statement == SQL_COPY_DEAD) return claim->ack == ACK_DEAD && recurs;
     if (claim->ack == ACK_UNCLAIM) return statement == SQL_UNCLAIM;
@@ -38,7 +38,7 @@ static int64_t attempts_made(const struct claim *claim) {
 /* ---- Recording ---- */
 
 struct cursor {
-    enum statement statement;
+    enum sql statement;
     const struct claim *next;
     epoch_micros now;
 };
@@ -80,21 +80,26 @@ static void bind_claim(void *context, size_t index, struct datum *arguments) {
 }
 
 /* Runs the statement for the claims that need it. Adds the jobs that it changed to `recorded`. */
-static bool run(struct connection *connection, const struct claims *claims,
-                enum statement statement, size_t *recorded) {
-    struct cursor cursor = {statement, claims->first, connection_now(connection)};
-    struct query query = {statement, .bind = bind_claim, .context = &cursor};
+static bool run(struct store *store, const struct claims *claims, enum sql statement,
+                size_t *recorded) {
+    struct cursor cursor = {statement, claims->first, store_now(store)};
+    struct query query = {.bind = bind_claim, .context = &cursor};
     for (const struct claim *claim = claims->first; claim; claim = claim->next)
         query.times += needs(claim, statement);
-    if (!connection_run(connection, &query)) return false;
+    if (!store_run(store, statement, &query)) {
+        /* This is how SQLite says that the ids are used up. */
+        if (statement == SQL_COPY_DEAD && store->connection->failure == FAILURE_FULL)
+            store->connection->failure = FAILURE_REJECTED;
+        return false;
+    }
     if (statement != SQL_COPY_DEAD) *recorded += (size_t)query.changed;
     return true;
 }
 
 bool ack_record(struct poller *poller, const struct claims *claims) {
-    static const enum statement STEPS[] = {SQL_FINISH, SQL_COPY_DEAD, SQL_ACK, SQL_UNCLAIM};
+    static const enum sql STEPS[] = {SQL_FINISH, SQL_COPY_DEAD, SQL_ACK, SQL_UNCLAIM};
     if (!claims->first) return true;
-    struct connection *connection = poller->connection;
+    struct store *store = poller->store;
     bool any_may_go_on = false, any_lapsed = false;
     size_t overdue = 0, recorded = 0;
     lsched_nanos now = nanos_now();
@@ -103,13 +108,13 @@ bool ack_record(struct poller *poller, const struct claims *claims) {
         any_lapsed |= claim->lapses > 0;
         overdue += !claim->lost && !claim->in_doubt && claim->expires <= now;
     }
-    if (!connection_begin(connection) || (any_may_go_on && !connection_read_clock(connection)))
+    if (!connection_begin(store->connection) || (any_may_go_on && !store_read_clock(store)))
         return false;
     for (struct claim *claim = claims->first; claim; claim = claim->next)
         find_next_slot(poller, claim);
     for (size_t i = 0; i < sizeof STEPS / sizeof *STEPS; i++)
-        if (!run(connection, claims, STEPS[i], &recorded)) return false;
-    if (any_may_go_on && !connection_do(connection, SQL_NOTIFY)) return false;
+        if (!run(store, claims, STEPS[i], &recorded)) return false;
+    if (any_may_go_on && !store_do(store, SQL_NOTIFY)) return false;
 
     size_t refused = claims->count - recorded;
     if (overdue && refused)
@@ -125,12 +130,12 @@ bool ack_record(struct poller *poller, const struct claims *claims) {
 /* ---- A row that the database rejects ---- */
 
 static bool commit(struct poller *poller, const struct claims *claims) {
-    return ack_record(poller, claims) && connection_commit(poller->connection);
+    return ack_record(poller, claims) && connection_commit(poller->store->connection);
 }
 
 /* The job is left dead where it is; or, if that is rejected too, to its lease. */
 static bool record_one(struct poller *poller, const struct claims *one) {
-    const struct connection *connection = poller->connection;
+    const struct connection *connection = poller->store->connection;
     if (commit(poller, one)) return true;
     if (connection->failure != FAILURE_REJECTED) return false;
     struct claim *claim = one->first;

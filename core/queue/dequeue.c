@@ -22,7 +22,7 @@ static bool needs_peek(const struct handler *handler) {
 }
 
 struct peek {
-    struct connection *connection;
+    struct store *store;
     struct handler *to_bind, *to_read;
 };
 
@@ -49,7 +49,7 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
     (void)index;
     struct peek *peek = context;
     struct handler *handler = next_to_peek(&peek->to_read);
-    connection_set_clock(peek->connection, columns[0].integer);
+    store_set_clock(peek->store, columns[0].integer);
     handler->pending.due = instant_of(columns[1], columns[0].integer);
     handler->lapsed.due = instant_of(columns[2], columns[0].integer);
     handler->needs_peek = false;
@@ -57,11 +57,11 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
 
 bool dequeue_peek(struct poller *poller) {
     struct handler *first = poller->prefetch->handlers;
-    struct peek peek = {poller->connection, first, first};
-    struct query query = {SQL_PEEK, .bind = bind_peek, .on_row = read_peek, .context = &peek};
+    struct peek peek = {poller->store, first, first};
+    struct query query = {.bind = bind_peek, .on_row = read_peek, .context = &peek};
     for (const struct handler *each = first; each; each = each->next)
         query.times += needs_peek(each);
-    return connection_run(poller->connection, &query);
+    return store_run(poller->store, SQL_PEEK, &query);
 }
 
 static lsched_nanos earliest_claim(struct next_due next_due) {
@@ -160,23 +160,23 @@ static bool may_run(struct poller *poller, const struct handler *handler, struct
 
 /* Claims pending jobs or, with SQL_CLAIM_LAPSED, lapsed ones that have had at most `most_attempts`.
  * Returns how many, or CLAIM_FAILED. */
-static int claim(struct poller *poller, struct handler *handler, enum statement statement,
-                 size_t limit, int64_t most_attempts) {
+static int claim(struct poller *poller, struct handler *handler, enum sql statement, size_t limit,
+                 int64_t most_attempts) {
     struct claimed_rows rows;
     rows.count = rows.incomplete = false;
     if (limit > MAX_BATCH) limit = MAX_BATCH;
     lsched_nanos lease = poller->lease, expires = nanos_after(nanos_now(), lease);
-    struct query query = {statement,
-                          {datum_integer(lease / LSCHED_MICROSECOND), datum_text(handler->name),
-                           datum_integer((int64_t)limit), datum_integer(most_attempts)},
+    struct query query = {.arguments = {datum_integer(lease / LSCHED_MICROSECOND),
+                                        datum_text(handler->name), datum_integer((int64_t)limit),
+                                        datum_integer(most_attempts)},
                           .on_row = keep_claim,
                           .context = &rows};
-    bool claimed = connection_begin(poller->connection) &&
-                   connection_run(poller->connection, &query) &&
+    bool claimed = connection_begin(poller->store->connection) &&
+                   store_run(poller->store, statement, &query) &&
                    (!rows.incomplete ||
-                    connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY)));
+                    connection_fail(poller->store->connection, lsched_strerror(LSCHED_NO_MEMORY)));
     qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_due_order);
-    epoch_micros now = connection_now(poller->connection);
+    epoch_micros now = store_now(poller->store);
     for (size_t i = 0; i < rows.count; i++) {
         struct claim *each = rows.claims[i];
         each->handler = handler;

@@ -23,11 +23,12 @@ static void note_renewed(void *context, size_t index, const struct datum *column
 bool lease_renew(struct poller *poller, struct renewal *renewal) {
     renewal->claims = prefetch_list(poller->prefetch, &renewal->count);
     if (!renewal->claims)
-        return connection_fail(poller->connection, lsched_strerror(LSCHED_NO_MEMORY));
-    struct query query = {SQL_RENEW, .bind = bind_renewal, .times = renewal->count,
-                          .on_row = note_renewed, .context = renewal};
+        return connection_fail(poller->store->connection, lsched_strerror(LSCHED_NO_MEMORY));
+    struct query query = {
+        .bind = bind_renewal, .times = renewal->count, .on_row = note_renewed, .context = renewal};
     query.arguments[2] = datum_integer(poller->lease / LSCHED_MICROSECOND);
-    return connection_begin(poller->connection) && connection_run(poller->connection, &query);
+    return connection_begin(poller->store->connection) &&
+           store_run(poller->store, SQL_RENEW, &query);
 }
 
 /* A job that is gone after its lease ran out has probably been finished by another host. */

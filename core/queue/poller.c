@@ -1,7 +1,6 @@
 #include "core/queue/poller.h"
 
 #include "core/base/nanos.h"
-#include "core/pool/timing.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -15,9 +14,6 @@
 
 /* How often to look for leases that have run out, and for whatever came with no notification. */
 #define SWEEP_INTERVAL LSCHED_SECOND
-
-#define FIRST_BACKOFF (50 * LSCHED_MILLISECOND)
-#define MAX_BACKOFF (2 * LSCHED_SECOND)
 
 enum { MAX_UNHANDLED = 100 };
 
@@ -59,8 +55,8 @@ static void report_if_unknown(void *context, size_t index, const struct datum *c
 }
 
 static bool sweep(struct poller *poller, lsched_nanos now) {
-    struct query names = {SQL_HANDLERS, .on_row = report_if_unknown, .context = poller};
-    if (poller->has_changed && !connection_run(poller->connection, &names)) return false;
+    struct query names = {.on_row = report_if_unknown, .context = poller};
+    if (poller->has_changed && !store_run(poller->store, SQL_HANDLERS, &names)) return false;
     poller_notice_change(poller);
     poller->has_changed = false;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
@@ -68,22 +64,22 @@ static bool sweep(struct poller *poller, lsched_nanos now) {
     poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
     if (now < poller->reap_from) return true;
 
-    struct query reap = {.statement = SQL_REAP};
-    if (!connection_begin(poller->connection) || !connection_run(poller->connection, &reap))
+    struct query reap = {0};
+    if (!connection_begin(poller->store->connection) || !store_run(poller->store, SQL_REAP, &reap))
         return false;
     if (reap.changed == 0) return true;
     poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
                reap.changed);
-    return connection_do(poller->connection, SQL_NOTIFY);
+    return store_do(poller->store, SQL_NOTIFY);
 }
 
 /* ---- A poll ---- */
 
 static bool reconnect(struct poller *poller) {
-    struct connection *connection = poller->connection;
+    struct connection *connection = poller->store->connection;
     if (!connection_connect(connection)) return false;
     if (poller->listening == connection->connections) return true;
-    if (!connection_do(connection, SQL_LISTEN)) return false;
+    if (!store_listen(poller->store)) return false;
     poller->listening = connection->connections;
     poller_notice_change(poller);
     return true;
@@ -91,7 +87,7 @@ static bool reconnect(struct poller *poller) {
 
 static bool record(struct poller *poller) {
     return ack_record(poller, &poller->finished) ||
-           (poller->connection->failure == FAILURE_REJECTED && ack_record_singly(poller));
+           (poller->store->connection->failure == FAILURE_REJECTED && ack_record_singly(poller));
 }
 
 /* A commit that seems to have failed may have been made. Its claims would then lapse, and count
@@ -109,11 +105,11 @@ static bool transact(struct poller *poller, lsched_nanos now) {
     bool renews = poller->demand.has_claims && now >= poller->renew_at;
     bool sweeps = poller->demand.has_consumers && now >= poller->sweep_at;
     /* Or claims in doubt would pile up for as long as commits fail. */
-    bool claims = !poller->backoff || poller->finished.count < MAX_BATCH;
+    bool claims = !poller->backoff.pause || poller->finished.count < MAX_BATCH;
     bool written = reconnect(poller) && record(poller) &&
                    (!renews || lease_renew(poller, &renewal)) && (!sweeps || sweep(poller, now)) &&
                    dequeue_peek(poller) && (!claims || dequeue_claim(poller));
-    bool committed = written && connection_commit(poller->connection);
+    bool committed = written && connection_commit(poller->store->connection);
     if (committed) {
         prefetch_count_missed(poller->prefetch, &poller->finished);
         claims_free(&poller->finished);
@@ -132,12 +128,10 @@ static bool transact(struct poller *poller, lsched_nanos now) {
 }
 
 static void back_off(struct poller *poller) {
-    if (!poller->backoff)
+    if (!poller->backoff.pause)
         poller_log(poller, true, "cannot be used, and will be tried again: %s",
-                   poller->connection->error);
-    poller->backoff = poller->backoff ? nanos_min(2 * poller->backoff, MAX_BACKOFF) : FIRST_BACKOFF;
-    lsched_nanos half = nanos_min(poller->backoff, lease_renewal_interval(poller)) / 2;
-    poller->retry_at = timing_jittered(nanos_now() + half, half, (uintptr_t)poller);
+                   poller->store->connection->error);
+    backoff_extend(&poller->backoff, lease_renewal_interval(poller));
     poller->reap_from = LSCHED_NEVER;
     poller_notice_change(poller);
 }
@@ -145,8 +139,8 @@ static void back_off(struct poller *poller) {
 /* The other hosts could not renew either, and get the time to. */
 static void recover(struct poller *poller) {
     poller_log(poller, false, "can be used again");
-    poller->backoff = poller->retry_at = 0;
-    poller->reap_from = nanos_now() + nanos_min(2 * MAX_BACKOFF, poller->lease);
+    poller->backoff = (struct backoff){0};
+    poller->reap_from = nanos_now() + nanos_min(2 * BACKOFF_LONGEST, poller->lease);
 }
 
 static void demand(struct poller *poller) {
@@ -160,7 +154,7 @@ static lsched_nanos next_transaction(const struct poller *poller) {
     if (poller->finished.first) next = nanos_min(next, poller->record_at);
     if (poller->demand.has_claims) next = nanos_min(next, poller->renew_at);
     if (poller->demand.has_consumers) next = nanos_min(next, poller->sweep_at);
-    return next > poller->retry_at ? next : poller->retry_at;
+    return next > poller->backoff.retry_at ? next : poller->backoff.retry_at;
 }
 
 lsched_nanos poller_next(const struct poller *poller) {
@@ -177,7 +171,7 @@ bool poller_poll(struct poller *poller, bool flush) {
     if (!(flush && poller->finished.first) && now < next_transaction(poller)) return false;
     if (!transact(poller, now))
         back_off(poller);
-    else if (poller->backoff)
+    else if (poller->backoff.pause)
         recover(poller);
     demand(poller);
     return true;

@@ -5,6 +5,7 @@
 #ifndef CORE_QUEUE_POLLER_H
 #define CORE_QUEUE_POLLER_H
 
+#include "core/db/backoff.h"
 #include "core/queue/prefetch.h"
 
 struct poller {
@@ -12,15 +13,15 @@ struct poller {
     void (*log)(void *context, bool is_warning, const char *message);
     void *context;
     struct prefetch *prefetch;
-    struct connection *connection;
+    struct store *store;
     struct calendar calendar;
 
     struct demand demand;
     struct claims finished;    /* and not yet recorded */
     struct claims undelivered; /* claimed in the open transaction, and not to run */
     lsched_nanos record_at, renew_at, sweep_at, reap_from;
-    lsched_nanos backoff, retry_at; /* the first is 0 unless the last poll failed */
-    uint64_t listening;             /* `connections` when it last began to listen */
+    struct backoff backoff;
+    uint64_t listening; /* `connections` when it last began to listen */
 
     bool has_changed; /* since the handlers of the stored jobs were last looked at */
     void *unhandled;  /* a tsearch tree of the unknown ones that have been reported */

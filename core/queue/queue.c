@@ -2,7 +2,7 @@
 #include "core/queue/queue.h"
 
 #include "core/base/nanos.h"
-#include "core/queue/db_thread.h"
+#include "core/db/db_thread.h"
 #include "core/queue/poller.h"
 
 #include <stdlib.h>
@@ -21,6 +21,7 @@ enum { SUMMARY_SHARE = 20 };
 
 struct queue {
     struct db_thread writer, reader;
+    struct store writing, reading;
     struct prefetch prefetch;
     struct poller poller; /* the writer's */
 
@@ -38,14 +39,26 @@ static void note_health(struct queue *queue, const char *error) {
     pthread_mutex_unlock(&queue->lock);
 }
 
+static struct request *take_requests(struct db_thread *thread) {
+    return (struct request *)service_thread_take(&thread->service);
+}
+
+struct work {
+    struct queue *queue;
+    struct request *requests;
+};
+
 /* ---- The reader ---- */
+
+static bool read_request(void *context) {
+    const struct work *work = context;
+    return request_read(work->requests, &work->queue->reading);
+}
 
 static const char *serve_read(struct queue *queue, struct request *request) {
     struct connection *connection = &queue->reader.connection;
-    bool read = connection_connect(connection) && request_read(request, connection);
-    if (!read && connection->failure == FAILURE_STALE)
-        read = connection_connect(connection) && request_read(request, connection);
-    if (!read) return connection->error;
+    if (!connection_transact(connection, read_request, &(struct work){queue, request}))
+        return connection->error;
     if (request->kind != REQUEST_COUNT) return NULL;
     pthread_mutex_lock(&queue->lock);
     queue->summary.counted = true;
@@ -69,7 +82,7 @@ static void run_reader(void *argument) {
     struct db_thread *thread = &queue->reader;
     for (lsched_nanos summary_at = 0; !db_thread_is_stopping(thread);) {
         connection_changed(&thread->connection);
-        for (struct request *request = db_thread_take(thread), *next; request; request = next) {
+        for (struct request *request = take_requests(thread), *next; request; request = next) {
             next = request_next(request);
             request_finish(request, serve_read(queue, request));
         }
@@ -89,23 +102,18 @@ static bool start_reader(struct queue *queue) {
 /* ---- The writer ---- */
 
 /* All that have come in meanwhile share one commit. */
-static bool store_requests(struct queue *queue, struct request *requests) {
-    struct connection *connection = &queue->writer.connection;
-    bool stored = connection_connect(connection);
-    for (struct request *each = requests; each && stored; each = request_next(each))
-        stored = request_write(each, connection, queue->poller.calendar, !request_next(requests));
-    return stored && connection_commit(connection);
+static bool write_requests(void *context) {
+    const struct work *work = context;
+    struct queue *queue = work->queue;
+    bool alone = !request_next(work->requests);
+    for (struct request *each = work->requests; each; each = request_next(each))
+        if (!request_write(each, &queue->writing, queue->poller.calendar, alone)) return false;
+    return true;
 }
 
-/* Two hosts that write the same jobs in different orders deadlock, and the server undoes one. That
- * is part of waiting for a lock. */
 static void serve_requests(struct queue *queue, struct request *requests) {
-    const struct connection *connection = &queue->writer.connection;
-    lsched_nanos limit = nanos_now() + connection->options.timeout;
-    bool stored = store_requests(queue, requests);
-    if (!stored && connection->failure == FAILURE_STALE) stored = store_requests(queue, requests);
-    while (!stored && connection->failure == FAILURE_DEADLOCK && nanos_now() < limit)
-        stored = store_requests(queue, requests);
+    struct connection *connection = &queue->writer.connection;
+    bool stored = connection_transact(connection, write_requests, &(struct work){queue, requests});
     const char *error = stored ? NULL : connection->error;
     note_health(queue, error);
 
@@ -131,7 +139,7 @@ static void run_writer(void *argument) {
     struct poller *poller = &queue->poller;
     for (;;) {
         bool stopping = db_thread_is_stopping(thread);
-        struct request *requests = db_thread_take(thread);
+        struct request *requests = take_requests(thread);
         pthread_mutex_lock(&queue->lock);
         poller->calendar = queue->calendar;
         pthread_mutex_unlock(&queue->lock);
@@ -140,7 +148,7 @@ static void run_writer(void *argument) {
         if ((has_socket || poller->demand.has_consumers) && connection_changed(connection))
             poller_notice_change(poller);
         if (poller_poll(poller, requests || stopping))
-            note_health(queue, poller->backoff ? connection->error : NULL);
+            note_health(queue, poller->backoff.pause ? connection->error : NULL);
         if (requests) serve_requests(queue, requests);
         if (stopping && (!poller->finished.first || nanos_now() >= thread->deadline)) break;
 
@@ -174,12 +182,14 @@ struct queue *queue_open(const struct queue_config *config) {
                                  .max_silence = READER_MAX_SILENCE};
     *queue = (struct queue){
         .writer = {{"sched-queue", run_writer, .context = queue},
-                   .connection = {config->driver, .options = writing}},
+                   .connection = {config->driver, &STORE_SCHEMA, .options = writing}},
         .reader = {{"sched-count", run_reader, .context = queue},
-                   .connection = {config->driver, .options = reading}},
+                   .connection = {config->driver, &STORE_SCHEMA, .options = reading}},
+        .writing = {.connection = &queue->writer.connection},
+        .reading = {.connection = &queue->reader.connection},
         .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
         .poller = {config->lease, config->log, config->context, &queue->prefetch,
-                   .connection = &queue->writer.connection},
+                   .store = &queue->writing},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(queue->where, config->where, size);
     if (db_thread_start(&queue->writer)) return queue;
@@ -187,9 +197,17 @@ struct queue *queue_open(const struct queue_config *config) {
     return NULL;
 }
 
+static void stop_thread(struct db_thread *thread, lsched_nanos grace) {
+    db_thread_stop(thread, grace);
+    for (struct request *request = take_requests(thread), *next; request; request = next) {
+        next = request_next(request);
+        request_finish(request, "the queue is closed");
+    }
+}
+
 void queue_close(struct queue *queue) {
-    db_thread_stop(&queue->writer, CLOSING_GRACE);
-    db_thread_stop(&queue->reader, 0);
+    stop_thread(&queue->writer, CLOSING_GRACE);
+    stop_thread(&queue->reader, 0);
     free_queue(queue);
 }
 

@@ -102,54 +102,52 @@ static void keep_id(void *writes, size_t index, const struct datum *columns) {
     ((struct write *)writes)[index].result = columns[0].integer;
 }
 
-static bool put(struct connection *connection, enum statement statement, struct write *writes,
-                size_t count) {
-    return connection_run(connection, &(struct query){statement, .bind = bind_job, .times = count,
-                                                      .on_row = keep_id, .context = writes});
+static bool put(struct store *store, enum sql statement, struct write *writes, size_t count) {
+    return store_run(
+        store, statement,
+        &(struct query){.bind = bind_job, .times = count, .on_row = keep_id, .context = writes});
 }
 
 /* A declaration that differs from the stored one finds its row locked, and replaces it. */
-static bool declare(struct connection *connection, struct write *write, struct calendar calendar) {
+static bool declare(struct store *store, struct write *write, struct calendar calendar) {
     if (write->timing == DUE_BY_SCHEDULE) {
         struct recurrence recurrence;
         if (!recurrence_parse(write->schedule, calendar, &recurrence))
-            return connection_fail(connection, "the schedule cannot be stored");
-        if (!connection_read_clock(connection)) return false;
-        write->due = recurrence_after(&recurrence, connection_now(connection));
+            return connection_fail(store->connection, "the schedule cannot be stored");
+        if (!store_read_clock(store)) return false;
+        write->due = recurrence_after(&recurrence, store_now(store));
     }
     write->result = 0; /* this may be a second try */
-    if (!put(connection, SQL_DECLARE, write, 1) ||
-        !(write->result || put(connection, SQL_PUT, write, 1)))
+    if (!put(store, SQL_DECLARE, write, 1) || !(write->result || put(store, SQL_PUT, write, 1)))
         return false;
     /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
-    struct query drop = {SQL_DROP_IF_DUE,
-                         .arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
-    return write->due != CIVIL_NEVER || connection_run(connection, &drop);
+    struct query drop = {.arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
+    return write->due != CIVIL_NEVER || store_run(store, SQL_DROP_IF_DUE, &drop);
 }
 
-static bool cancel_or_revive(struct connection *connection, struct write *write) {
-    struct query query = {write->statement, .arguments = {write->key ? datum_text(write->key)
-                                                                     : datum_integer(write->id)}};
-    if (!connection_run(connection, &query)) return false;
+static bool cancel_or_revive(struct store *store, struct write *write) {
+    struct query query = {
+        .arguments = {write->key ? datum_text(write->key) : datum_integer(write->id)}};
+    if (!store_run(store, write->statement, &query)) return false;
     write->result = query.changed;
-    return write->statement < SQL_REVIVE_ID || connection_do(connection, SQL_NOTIFY);
+    return write->statement < SQL_REVIVE_ID || store_do(store, SQL_NOTIFY);
 }
 
-bool request_write(struct request *request, struct connection *connection, struct calendar calendar,
+bool request_write(struct request *request, struct store *store, struct calendar calendar,
                    bool alone) {
     if (request->count == 0) return true;
     bool is_one_statement = request->count == 1 && request->writes->statement == SQL_PUT;
-    if (!(alone && is_one_statement) && !connection_begin(connection)) return false;
+    if (!(alone && is_one_statement) && !connection_begin(store->connection)) return false;
     const struct write *end = request->writes + request->count;
     for (struct write *write = request->writes, *next; write < end; write = next) {
         bool written;
         next = write + 1;
         if (write->statement == SQL_PUT) {
             while (next < end && next->statement == SQL_PUT) next++;
-            written = put(connection, SQL_PUT, write, (size_t)(next - write));
+            written = put(store, SQL_PUT, write, (size_t)(next - write));
         } else {
-            written = write->statement == SQL_DECLARE ? declare(connection, write, calendar)
-                                                      : cancel_or_revive(connection, write);
+            written = write->statement == SQL_DECLARE ? declare(store, write, calendar)
+                                                      : cancel_or_revive(store, write);
         }
         if (!written) return false;
     }
@@ -193,20 +191,20 @@ static void keep_listed(void *context, size_t index, const struct datum *columns
     listing->room--;
 }
 
-static bool list(struct connection *connection, enum job_state state, struct listing *listing) {
-    struct query query = {SQL_LIST,
-                          {datum_integer(state), datum_integer(listing->room)},
+static bool list(struct store *store, enum job_state state, struct listing *listing) {
+    struct query query = {.arguments = {datum_integer(state), datum_integer(listing->room)},
                           .on_row = keep_listed,
                           .context = listing};
-    return connection_run(connection, &query) &&
-           (!listing->incomplete || connection_fail(connection, lsched_strerror(LSCHED_NO_MEMORY)));
+    return store_run(store, SQL_LIST, &query) &&
+           (!listing->incomplete ||
+            connection_fail(store->connection, lsched_strerror(LSCHED_NO_MEMORY)));
 }
 
-bool request_read(struct request *request, struct connection *connection) {
+bool request_read(struct request *request, struct store *store) {
     if (request->kind == REQUEST_COUNT)
-        return connection_run(connection, &(struct query){SQL_COUNT, .on_row = keep_counts,
-                                                          .context = &request->counts});
+        return store_run(store, SQL_COUNT,
+                         &(struct query){.on_row = keep_counts, .context = &request->counts});
     struct listing listing = {&request->listed, request->limit, false};
-    return (request->state != JOB_PENDING || list(connection, JOB_LAPSED, &listing)) &&
-           list(connection, request->state, &listing);
+    return (request->state != JOB_PENDING || list(store, JOB_LAPSED, &listing)) &&
+           list(store, request->state, &listing);
 }

@@ -4,8 +4,8 @@
 #define CORE_QUEUE_REQUEST_H
 
 #include "core/base/service_thread.h"
-#include "core/db/connection.h"
 #include "core/queue/recurrence.h"
+#include "core/queue/store.h"
 
 enum request_kind {
     REQUEST_WRITE, /* with no writes, it only connects and waits for what came before */
@@ -14,7 +14,7 @@ enum request_kind {
 };
 
 struct write {
-    enum statement statement; /* from SQL_PUT to SQL_REVIVE_ALL */
+    enum sql statement; /* from SQL_PUT to SQL_REVIVE_ALL */
     enum { DUE_AT, DUE_AFTER, DUE_BY_SCHEDULE } timing;
     epoch_micros due;
     int64_t id; /* of the job to cancel or revive */
@@ -78,9 +78,9 @@ static inline struct request *request_next(const struct request *request) {
 }
 
 /* Leaves a transaction open, unless the request is `alone` in it and needs none. */
-bool request_write(struct request *request, struct connection *connection, struct calendar calendar,
+bool request_write(struct request *request, struct store *store, struct calendar calendar,
                    bool alone);
-bool request_read(struct request *request, struct connection *connection);
+bool request_read(struct request *request, struct store *store);
 
 /* Gives up the queue's reference. `error` is NULL for a success. */
 void request_finish(struct request *request, const char *error);

@@ -4,7 +4,7 @@
  * A pooler may lend the server's end of a connection to another client between transactions. So
  * behind one nothing outlasts a transaction: no setting, no prepared statement and no LISTEN. */
 #include "core/db/drivers/postgres_address.h"
-#include "core/db/drivers/postgres_sql.h"
+#include "core/db/drivers/statement_cache.h"
 
 #include "core/base/nanos.h"
 
@@ -16,18 +16,34 @@
 #include <string.h>
 
 enum { PIPELINE_DEPTH = 1000, DEADLINE_POLL_MS = 50, DIGITS_SIZE = 24 };
-enum { OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
+enum { OID_BYTEA = 17, OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
 /* A plan that was made while the table was small would scan it once it has grown. */
 #define PLAN_LIFE LSCHED_SECOND
 #define PING_PAUSE (100 * LSCHED_MILLISECOND)
+
+static const char *const STEPS[] = {"BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", "ROLLBACK"};
+
+/* Our tables' statistics are always out of date, so the planner is left no choice but an index. A
+ * process that is frozen in a transaction must not keep its locks. Takes a timeout in milliseconds,
+ * and 1 if the settings are to end with the transaction. */
+static const char SETTINGS[] =
+    "SELECT set_config(name, value, $2) FROM (VALUES"
+    " ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_sort', 'off'),"
+    " ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), ('enable_material', 'off'),"
+    " ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'),"
+    " ('default_transaction_isolation', 'read committed'),"
+    " ('lock_timeout', $1),"
+    " ('idle_in_transaction_session_timeout', '5s'),"
+    " ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))"
+    ") AS settings (name, value)";
 
 struct server {
     struct db base;
     PGconn *connection;
     bool pooled, read_only, in_transaction;
     lsched_nanos replan_at;
-    bool prepared[SQL_STATEMENTS];
+    struct statement_cache statements;
 };
 
 /* ---- Failing ---- */
@@ -85,18 +101,30 @@ static bool await_result(struct server *server) {
     return true;
 }
 
+/* Bytes come as \x and hexadecimal digits, and are decoded where they are. */
+static struct datum decode_bytes(char *text) {
+    size_t size;
+    unsigned char *bytes = PQunescapeBytea((unsigned char *)text, &size);
+    if (!bytes) return datum_text(NULL);
+    *(char *)mempcpy(text, bytes, size) = '\0';
+    PQfreemem(bytes);
+    return datum_bytes(text, size);
+}
+
 static struct datum read_column(const PGresult *result, int row, int column) {
     if (PQgetisnull(result, row, column)) return datum_text(NULL);
-    const char *text = PQgetvalue(result, row, column);
+    char *text = PQgetvalue(result, row, column);
     Oid type = PQftype(result, column);
+    if (type == OID_BYTEA) return decode_bytes(text);
     bool is_integer = type == OID_INT8 || type == OID_INT4 || type == OID_INT2;
     return is_integer ? datum_integer(strtoll(text, NULL, 10)) : datum_text(text);
 }
 
 static void deliver_rows(PGresult *result, struct query *query, size_t index) {
-    query->changed += strtoll(PQcmdTuples(result), NULL, 10);
+    if (strncmp(PQcmdStatus(result), "SELECT", strlen("SELECT")) != 0)
+        query->changed += strtoll(PQcmdTuples(result), NULL, 10);
+    struct datum columns[DB_MAX_VALUES];
     for (int row = 0; query->on_row && row < PQntuples(result); row++) {
-        struct datum columns[DB_MAX_VALUES] = {0};
         for (int i = PQnfields(result); i-- > 0;) columns[i] = read_column(result, row, i);
         query->on_row(query->context, index, columns);
     }
@@ -125,51 +153,67 @@ static bool receive(struct server *server, struct query *query, size_t index) {
 /* ---- Sending ---- */
 
 static int count_parameters(const char *sql) {
-    int count = 0;
-    for (; (sql = strchr(sql, '$')); sql++)
-        if (sql[1] - '0' > count && sql[1] <= '9') count = sql[1] - '0';
-    return count;
+    long count = 0;
+    for (; (sql = strchr(sql, '$')); sql++) {
+        long number = strtol(sql + 1, NULL, 10);
+        if (number > count) count = number;
+    }
+    return (int)count;
 }
 
-static const char *name_of(enum statement statement, char name[DIGITS_SIZE]) {
-    snprintf(name, DIGITS_SIZE, "sched_%d", statement);
+static const char *name_of(const struct server *server, const struct statement *statement,
+                           char name[DIGITS_SIZE]) {
+    snprintf(name, DIGITS_SIZE, "sched_%d", (int)(statement - server->statements.entries));
     return name;
 }
 
-static bool prepare(struct server *server, enum statement statement) {
+/* NULL after a failure. */
+static const struct statement *prepare(struct server *server, const char *sql) {
+    struct statement *statement = statement_cache_find(&server->statements, sql);
+    if (!statement) fail(server, "not enough memory");
+    if (!statement || statement->prepared) return statement;
+    statement->parameters = count_parameters(sql);
+    if (server->pooled) return statement;
     char name[DIGITS_SIZE];
-    if (!PQsendPrepare(server->connection, name_of(statement, name), SQL[statement], 0, NULL))
-        return lose_connection(server);
-    return server->prepared[statement] = receive(server, NULL, 0);
+    if (!PQsendPrepare(server->connection, name_of(server, statement, name), sql, 0, NULL))
+        lose_connection(server);
+    else if (receive(server, NULL, 0))
+        statement->prepared = server;
+    return statement->prepared ? statement : NULL;
 }
 
-static bool send_query(struct server *server, const struct query *query) {
+static bool send_statement(struct server *server, const struct statement *statement,
+                           const struct datum *arguments) {
     char digits[DB_MAX_VALUES][DIGITS_SIZE], name[DIGITS_SIZE];
     const char *values[DB_MAX_VALUES];
-    int count = count_parameters(SQL[query->statement]);
+    int count = statement->parameters, sizes[DB_MAX_VALUES], is_binary[DB_MAX_VALUES];
     for (int i = 0; i < count; i++) {
-        const struct datum *argument = &query->arguments[i];
+        const struct datum *argument = &arguments[i];
         values[i] = argument->type == DATUM_INTEGER ? digits[i] : argument->text;
         if (argument->type == DATUM_INTEGER) sprintf(digits[i], "%" PRId64, argument->integer);
+        sizes[i] = (int)argument->size;
+        is_binary[i] = argument->type == DATUM_BYTES;
     }
     PGconn *connection = server->connection;
-    int sent = server->pooled ? PQsendQueryParams(connection, SQL[query->statement], count, NULL,
-                                                  values, NULL, NULL, 0)
-                              : PQsendQueryPrepared(connection, name_of(query->statement, name),
-                                                    count, values, NULL, NULL, 0);
+    int sent = statement->prepared
+                   ? PQsendQueryPrepared(connection, name_of(server, statement, name), count,
+                                         values, sizes, is_binary, 0)
+                   : PQsendQueryParams(connection, statement->sql, count, NULL, values, sizes,
+                                       is_binary, 0);
     return sent || lose_connection(server);
 }
 
-static bool send_each(struct server *server, struct query *query, size_t first, size_t end) {
+static bool send_each(struct server *server, const struct statement *statement, struct query *query,
+                      size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         query_bind(query, i);
-        if (!send_query(server, query)) return false;
+        if (!send_statement(server, statement, query->arguments)) return false;
     }
     return true;
 }
 
-/* For a statement that takes an array of each of its two integers. */
-static bool send_arrays(struct server *server, struct query *query, size_t first, size_t end) {
+static bool send_arrays(struct server *server, const struct statement *statement,
+                        struct query *query, size_t first, size_t end) {
     char arrays[2][PIPELINE_DEPTH * DIGITS_SIZE], *ends[2] = {arrays[0], arrays[1]};
     for (size_t i = first; i < end; i++) {
         query_bind(query, i);
@@ -177,59 +221,73 @@ static bool send_arrays(struct server *server, struct query *query, size_t first
             ends[n] += sprintf(ends[n], "%c%" PRId64 "%s", i == first ? '{' : ',',
                                query->arguments[n].integer, i + 1 == end ? "}" : "");
     }
-    struct query whole = {query->statement,
-                          .arguments = {datum_text(arrays[0]), datum_text(arrays[1])}};
-    return send_query(server, &whole);
+    for (int n = 0; n < 2; n++) query->arguments[n] = datum_text(arrays[n]);
+    return send_statement(server, statement, query->arguments);
 }
 
 static bool execute(struct server *server, struct query *query) {
-    enum statement statement = query->statement;
-    if (statement <= SQL_ROLLBACK) server->in_transaction = statement == SQL_BEGIN;
-    if (!server->pooled && !server->prepared[statement] && !prepare(server, statement))
-        return false;
+    const struct statement *statement = prepare(server, query->sql);
     size_t times = query_times(query);
-    for (size_t first = 0; first < times; first += PIPELINE_DEPTH) {
+    for (size_t first = 0; statement && first < times; first += PIPELINE_DEPTH) {
         size_t end = first + PIPELINE_DEPTH < times ? first + PIPELINE_DEPTH : times;
-        if (!(statement == SQL_FINISH ? send_arrays : send_each)(server, query, first, end) ||
+        if (!(query->takes_arrays ? send_arrays : send_each)(server, statement, query, first,
+                                                             end) ||
             !receive(server, query, first))
             return false;
     }
-    return true;
+    return statement;
 }
 
-static bool set_up(struct server *server) {
+static bool apply_settings(struct server *server) {
     int64_t timeout = server->base.options.timeout / LSCHED_MILLISECOND;
-    return execute(server,
-                   &(struct query){SQL_SET_UP, .arguments = {datum_integer(timeout),
-                                                             datum_integer(server->pooled)}});
+    return execute(server, &(struct query){SETTINGS, .arguments = {datum_integer(timeout),
+                                                                   datum_integer(server->pooled)}});
 }
 
-static bool begin(struct server *server) {
-    server->base.broken |= !execute(server, &(struct query){.statement = SQL_BEGIN}) ||
-                           (server->pooled && !set_up(server));
-    return !server->base.broken;
+static bool set_up(struct db *db) {
+    struct server *server = (struct server *)db;
+    return server->pooled || apply_settings(server);
 }
 
 static bool replan_if_due(struct server *server) {
     if (server->pooled || server->in_transaction || nanos_now() < server->replan_at) return true;
     server->replan_at = nanos_now() + PLAN_LIFE;
-    return execute(server, &(struct query){.statement = SQL_REPLAN});
+    return execute(server, &(struct query){.sql = "DISCARD PLANS"});
+}
+
+static bool take_step(struct db *db, enum db_step step) {
+    struct server *server = (struct server *)db;
+    if (step == DB_BEGIN && !replan_if_due(server)) return false;
+    server->in_transaction = step == DB_BEGIN;
+    bool done = execute(server, &(struct query){.sql = STEPS[step]});
+    if (step != DB_BEGIN) return done;
+    db->broken |= !done || (server->pooled && !apply_settings(server));
+    return !db->broken;
 }
 
 static bool run(struct db *db, struct query *query) {
     struct server *server = (struct server *)db;
-    enum statement statement = query->statement;
-    if (statement != SQL_ROLLBACK && !replan_if_due(server)) return false;
-    if (statement == SQL_BEGIN) return begin(server);
-    if (statement == SQL_LISTEN && server->read_only)
-        return break_connection(server, "the server is read-only");
-    if (statement == SQL_LISTEN && server->pooled) return true;
-    if (statement == SQL_SET_UP) return server->pooled || set_up(server);
-    if (!server->pooled || server->in_transaction) return execute(server, query);
+    if (!server->pooled || server->in_transaction)
+        return replan_if_due(server) && execute(server, query);
+    bool done = take_step(db, DB_BEGIN) && execute(server, query);
+    return !db->broken && take_step(db, done ? DB_COMMIT : DB_ROLLBACK) && done;
+}
 
-    bool done = begin(server) && execute(server, query);
-    return !db->broken &&
-           execute(server, &(struct query){.statement = done ? SQL_COMMIT : SQL_ROLLBACK}) && done;
+/* A pipeline takes one statement at a time, so the script becomes the body of one. */
+static bool run_script(struct db *db, const char *sql) {
+    struct server *server = (struct server *)db;
+    char *block;
+    if (asprintf(&block, "DO $script$ BEGIN %s END $script$", sql) < 0)
+        return fail(server, "not enough memory");
+    bool sent = send_statement(server, &(struct statement){.sql = block}, NULL);
+    free(block);
+    return sent && receive(server, NULL, 0);
+}
+
+static bool listen_for(struct db *db, const char *sql) {
+    struct server *server = (struct server *)db;
+    if (server->read_only) return break_connection(server, "the server is read-only");
+    return server->pooled || execute(server, &(struct query){.sql = sql});
 }
 
 /* ---- The connection ---- */
@@ -244,8 +302,11 @@ static bool holds_any_text(const PGconn *connection) {
 }
 
 static void close_server(struct db *db) {
-    if (db) PQfinish(((struct server *)db)->connection);
-    free(db);
+    struct server *server = (struct server *)db;
+    if (!server) return;
+    PQfinish(server->connection);
+    free(server->statements.entries);
+    free(server);
 }
 
 /* Whether it takes connections before `limit`, if perhaps not ours. */
@@ -295,7 +356,9 @@ static struct db *open_target(const struct db_options *options, const char *targ
     PGconn *connection = connect_to(options, target);
     *server = (struct server){{.options = *options}, connection, .pooled = true};
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
-    struct query query = {SQL_CONNECTION, .on_row = note_connection, .context = server};
+    struct query query = {
+        "SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean::integer",
+        .on_row = note_connection, .context = server};
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||
         !PQenterPipelineMode(connection))
         lose_connection(server);
@@ -306,7 +369,7 @@ static struct db *open_target(const struct db_options *options, const char *targ
     return &server->base;
 }
 
-/* An address may lead to several servers. One that is read-only will do to count and list. */
+/* An address may lead to several servers. One that is read-only will do for reading. */
 static struct db *open_server(const struct db_options *options) {
     struct db *first = open_target(options, NULL);
     if (!first || !((struct server *)first)->read_only) return first;
@@ -336,4 +399,5 @@ static bool changed(struct db *db) {
 }
 
 __attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
-    LSCHED_VERSION, postgres_describe, open_server, close_server, run, changed, descriptor};
+    LSCHED_VERSION, DB_POSTGRES, postgres_describe, open_server, set_up,    close_server, run,
+    run_script,     take_step,   listen_for,        changed,     descriptor};

@@ -1,9 +1,11 @@
 /* The database in a file. It may be the application's own database, so everything here is named
- * sched_, and user_version is left alone. */
-#include "core/db/drivers/sqlite_sql.h"
-
+ * sched_, and user_version is left alone. Statements can call sched_now(), the time in
+ * microseconds. */
 #include "core/base/nanos.h"
+#include "core/db/driver.h"
+#include "core/db/drivers/statement_cache.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -17,10 +19,13 @@
 
 enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 1000 };
 
+static const char *const STEPS[] = {"BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"};
+
 struct file {
     struct db base;
     sqlite3 *db, *lock_holder; /* the second is opened for the first checkpoint */
-    sqlite3_stmt *prepared[SQL_STATEMENTS], *read_version;
+    struct statement_cache statements;
+    sqlite3_stmt *read_version;
     int descriptor; /* SQLite's, once the log is open; or -1 */
     int64_t data_version;
     lsched_nanos locked_since;
@@ -32,6 +37,7 @@ static bool fail(struct file *file) {
     snprintf(file->base.error, sizeof file->base.error, "%s%s%s", sqlite3_errmsg(file->db),
              by_system ? ": " : "", by_system ? strerror(cause) : "");
     if (code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG) file->base.failure = FAILURE_REJECTED;
+    if (code == SQLITE_FULL) file->base.failure = FAILURE_FULL;
     if (strstr(file->base.error, "no such table") || strstr(file->base.error, "no such index"))
         file->base.failure = FAILURE_STALE;
     return false;
@@ -68,9 +74,9 @@ static int checkpoint(void *context, sqlite3 *db, const char *name, int pages) {
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
         sqlite3_close(file->lock_holder);
         file->lock_holder = NULL;
-    } else if (sqlite3_exec(file->lock_holder, SQL[SQL_BEGIN], NULL, NULL, NULL) == SQLITE_OK) {
+    } else if (sqlite3_exec(file->lock_holder, STEPS[DB_BEGIN], NULL, NULL, NULL) == SQLITE_OK) {
         sqlite3_wal_checkpoint(db, name);
-        sqlite3_exec(file->lock_holder, SQL[SQL_ROLLBACK], NULL, NULL, NULL);
+        sqlite3_exec(file->lock_holder, STEPS[DB_ROLLBACK], NULL, NULL, NULL);
     }
     return SQLITE_OK;
 }
@@ -113,7 +119,8 @@ static int note_journal(void *is_wal, int count, char **values, char **names) {
 }
 
 /* With a write-ahead log a commit is one sync, and readers hold nobody up. */
-static bool set_up(struct file *file) {
+static bool set_up(struct db *db) {
+    struct file *file = (struct file *)db;
     bool is_wal = false;
     int status, tries = 0;
     /* This change does not always call the busy handler. */
@@ -125,26 +132,30 @@ static bool set_up(struct file *file) {
         return false;
     }
     static const char SETTINGS[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                                   "PRAGMA journal_size_limit = 67108864;" DUE_INDEX
-                                   "SELECT 1 FROM sched_schema"; /* opens the log */
+                                   "PRAGMA journal_size_limit = 67108864;"
+                                   "SELECT 1 FROM sqlite_master"; /* opens the log */
     if (sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) != SQLITE_OK) return fail(file);
     file->descriptor = find_descriptor(file);
     set_shared_lock(file, F_RDLCK);
     return true;
 }
 
-/* $1 would be a name, numbered by where it first appears. */
-static bool prepare(struct file *file, enum statement statement) {
-    char *text = strdup(SQL[statement]);
+static sqlite3_stmt *prepare(struct file *file, const char *sql) {
+    struct statement *statement = statement_cache_find(&file->statements, sql);
+    if (statement && statement->prepared) return statement->prepared;
+    char *text = statement ? strdup(sql) : NULL;
     if (!text) {
         strcpy(file->base.error, "not enough memory");
-        return false;
+        return NULL;
     }
-    for (char *mark = text; (mark = strchr(mark, '$'));) *mark = '?';
-    int status = sqlite3_prepare_v3(file->db, text, -1, SQLITE_PREPARE_PERSISTENT,
-                                    &file->prepared[statement], NULL);
+    /* $1 would be a name, numbered by where it first appears. */
+    for (char *mark = text; (mark = strchr(mark, '$')); mark++)
+        if (isdigit((unsigned char)mark[1])) *mark = '?';
+    sqlite3_stmt *prepared;
+    if (sqlite3_prepare_v3(file->db, text, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL))
+        fail(file);
     free(text);
-    return status == SQLITE_OK || fail(file);
+    return statement->prepared = prepared;
 }
 
 static void bind(sqlite3_stmt *prepared, const struct datum *arguments) {
@@ -152,38 +163,40 @@ static void bind(sqlite3_stmt *prepared, const struct datum *arguments) {
         const struct datum *argument = &arguments[i - 1];
         if (argument->type == DATUM_INTEGER)
             sqlite3_bind_int64(prepared, i, argument->integer);
+        else if (argument->type == DATUM_BYTES)
+            sqlite3_bind_blob64(prepared, i, argument->text, argument->size, SQLITE_STATIC);
         else
             sqlite3_bind_text(prepared, i, argument->text, -1, SQLITE_STATIC);
     }
 }
 
+static struct datum read_column(sqlite3_value *value) {
+    int type = sqlite3_value_type(value);
+    if (type == SQLITE_INTEGER) return datum_integer(sqlite3_value_int64(value));
+    const char *text = (const char *)sqlite3_value_text(value);
+    return type == SQLITE_BLOB ? datum_bytes(text, (size_t)sqlite3_value_bytes(value))
+                               : datum_text(text);
+}
+
 static void deliver_row(sqlite3_stmt *prepared, const struct query *query, size_t index) {
     struct datum columns[DB_MAX_VALUES];
-    for (int i = sqlite3_column_count(prepared); i-- > 0;) {
-        sqlite3_value *value = sqlite3_column_value(prepared, i);
-        columns[i] = sqlite3_value_type(value) == SQLITE_INTEGER
-                         ? datum_integer(sqlite3_value_int64(value))
-                         : datum_text((const char *)sqlite3_value_text(value));
-    }
+    for (int i = sqlite3_column_count(prepared); i-- > 0;)
+        columns[i] = read_column(sqlite3_column_value(prepared, i));
     query->on_row(query->context, index, columns);
 }
 
-static bool run_once(struct file *file, struct query *query, size_t index) {
-    sqlite3_stmt *prepared = file->prepared[query->statement];
+static bool run_once(struct file *file, sqlite3_stmt *prepared, struct query *query, size_t index) {
     query_bind(query, index);
     bind(prepared, query->arguments);
     int status;
     while ((status = sqlite3_step(prepared)) == SQLITE_ROW)
         if (query->on_row) deliver_row(prepared, query, index);
     bool done = status == SQLITE_DONE || fail(file);
-    /* This is how it says that the ids are used up. */
-    if (status == SQLITE_FULL && query->statement == SQL_COPY_DEAD)
-        file->base.failure = FAILURE_REJECTED;
     sqlite3_reset(prepared);
     if (!done) return false;
-    query->changed += sqlite3_changes(file->db);
-    /* RETURNING costs more than the insertion. */
-    if (query->statement == SQL_PUT && query->on_row)
+    int changed = sqlite3_stmt_readonly(prepared) ? 0 : sqlite3_changes(file->db);
+    query->changed += changed;
+    if (query->gives_rowid && changed)
         query->on_row(query->context, index,
                       (struct datum[]){datum_integer(sqlite3_last_insert_rowid(file->db))});
     return true;
@@ -199,18 +212,22 @@ static bool is_in_place(struct file *file) {
 
 static bool run(struct db *db, struct query *query) {
     struct file *file = (struct file *)db;
-    enum statement statement = query->statement;
-    if (statement == SQL_SET_UP) return set_up(file);
-    if (statement == SQL_CREATE_JOBS || statement == SQL_CREATE_VERSION)
-        return sqlite3_exec(file->db, SQL[statement], NULL, NULL, NULL) == SQLITE_OK || fail(file);
-    /* Some failures end the transaction themselves. */
-    if (!SQL[statement] || (statement == SQL_ROLLBACK && sqlite3_get_autocommit(file->db)))
-        return true;
     if (sqlite3_get_autocommit(file->db) && !is_in_place(file)) return false;
-    if (!file->prepared[statement] && !prepare(file, statement)) return false;
-    for (size_t i = 0; i < query_times(query); i++)
-        if (!run_once(file, query, i)) return false;
-    return true;
+    sqlite3_stmt *prepared = prepare(file, query->sql);
+    for (size_t i = 0; prepared && i < query_times(query); i++)
+        if (!run_once(file, prepared, query, i)) return false;
+    return prepared;
+}
+
+static bool run_script(struct db *db, const char *sql) {
+    struct file *file = (struct file *)db;
+    return sqlite3_exec(file->db, sql, NULL, NULL, NULL) == SQLITE_OK || fail(file);
+}
+
+static bool take_step(struct db *db, enum db_step step) {
+    /* Some failures end the transaction themselves. */
+    if (step == DB_ROLLBACK && sqlite3_get_autocommit(((struct file *)db)->db)) return true;
+    return run(db, &(struct query){.sql = STEPS[step]});
 }
 
 /* ---- The connection ---- */
@@ -253,13 +270,20 @@ static struct db *open_file(const struct db_options *options) {
 
 static void close_file(struct db *db) {
     struct file *file = (struct file *)db;
-    for (int i = 0; i < SQL_STATEMENTS; i++) sqlite3_finalize(file->prepared[i]);
+    for (size_t i = 0; i < file->statements.count; i++)
+        sqlite3_finalize(file->statements.entries[i].prepared);
+    free(file->statements.entries);
     sqlite3_finalize(file->read_version);
     sqlite3_close(file->lock_holder);
     set_shared_lock(file, F_UNLCK);
     sqlite3_close(file->db);
     open_files--;
     free(file);
+}
+
+static bool listen_for(struct db *db, const char *sql) {
+    (void)db, (void)sql;
+    return true;
 }
 
 static bool changed(struct db *db) {
@@ -279,4 +303,5 @@ static int descriptor(struct db *db) {
 }
 
 __attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
-    LSCHED_VERSION, describe, open_file, close_file, run, changed, descriptor};
+    LSCHED_VERSION, DB_SQLITE, describe,   open_file, set_up,    close_file, run,
+    run_script,     take_step, listen_for, changed,   descriptor};

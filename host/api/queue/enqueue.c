@@ -254,7 +254,7 @@ int lua_queue_cron(lua_State *L) {
 
 /* ---- Mending ---- */
 
-static struct write read_target(struct call call, enum statement by_id, enum statement by_key) {
+static struct write read_target(struct call call, enum sql by_id, enum sql by_key) {
     int is_id = false;
     lua_Integer id = lua_type(call.L, 2) == LUA_TNUMBER ? lua_tointegerx(call.L, 2, &is_id) : 0;
     if (is_id) return (struct write){by_id, .id = id};

@@ -8,10 +8,8 @@
 #include "host/job/host.h"
 #include "host/vm/log.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #define DEFAULT_LEASE (30 * LSCHED_SECOND)
@@ -23,11 +21,7 @@
 enum { QUEUE_BYTES = 1024 * 1024 };
 
 static const struct plugin JSON = {"sched_json", JSON_MODULE_SYMBOL, "JSON", "Jansson",
-                                   "libjansson-dev"},
-                           SQLITE = {"sched_sqlite", DB_SYMBOL, "SQLite", "SQLite",
-                                     "libsqlite3-dev"},
-                           POSTGRES = {"sched_postgres", DB_SYMBOL, "PostgreSQL", "libpq",
-                                       "libpq-dev"};
+                                   "libjansson-dev"};
 
 /* ---- What the methods share ---- */
 
@@ -59,56 +53,6 @@ bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue) {
     struct calendar calendar = calendar_load(L);
     if (calendar.module) queue_set_calendar(queue->core, calendar);
     return calendar.module;
-}
-
-/* ---- Where it is. No message here repeats an address, which may hold a password. ---- */
-
-static const char *push_trimmed(struct call call, int index) {
-    static const char SPACE[] = " \t\r\n";
-    if (lua_type(call.L, index) != LUA_TSTRING)
-        call_error(call, "expected a file's path or a postgresql:// address, not %s",
-                   luaL_typename(call.L, index));
-    const char *text = lua_tostring(call.L, index);
-    if (strlen(text) != lua_rawlen(call.L, index)) call_error(call, "the path has a NUL byte");
-    text += strspn(text, SPACE);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(SPACE, text[length - 1])) length--;
-    if (length == 0) call_error(call, "the path is empty");
-    return lua_pushlstring(call.L, text, length);
-}
-
-/* As in "host=db dbname=app". */
-static bool is_list_of_settings(const char *where) {
-    const char *rest = where + strspn(where, "abcdefghijklmnopqrstuvwxyz_");
-    return rest > where && rest[strspn(rest, " ")] == '=';
-}
-
-/* Such as file:jobs.db, user:secret@db/app or Host=db. As a path it would make a file where nobody
- * looks, or show a password. ./ before it says that a path is meant. */
-static bool is_like_an_address(const char *where) {
-    char first = where[strcspn(where, ":=/")];
-    return first == ':' || first == '=' || strstr(where, "://") || strcasestr(where, "password=");
-}
-
-/* NULL if it is a path. */
-static const char *find_server(struct call call, const char *where) {
-    static const char *const SCHEMES[] = {"postgresql://", "postgres://"};
-    for (size_t i = 0; i < sizeof SCHEMES / sizeof *SCHEMES; i++)
-        if (strncasecmp(where, SCHEMES[i], strlen(SCHEMES[i])) == 0)
-            return lua_pushfstring(call.L, "postgresql://%s", where + strlen(SCHEMES[i]));
-    if (is_list_of_settings(where)) return where;
-    if (strcmp(where, ":memory:") == 0) call_error(call, "a queue in memory would not be durable");
-    if (is_like_an_address(where))
-        call_error(call, "an address must begin with postgresql://; for SQLite, give just a path, "
-                         "with ./ before a name that has : or = in it");
-    return NULL;
-}
-
-/* The second connection is opened later, perhaps from another folder. */
-static const char *make_absolute(lua_State *L, const char *path) {
-    char folder[PATH_MAX];
-    if (*path == '/' || !getcwd(folder, sizeof folder)) return path;
-    return lua_pushfstring(L, "%s/%s", folder, path);
 }
 
 /* ---- Opening ---- */
@@ -144,36 +88,45 @@ static int push_queue(lua_State *L, const struct request *request) {
     return 1;
 }
 
+static struct db_address *check_address(struct call call, int index) {
+    if (lua_type(call.L, index) != LUA_TSTRING)
+        call_error(call, "expected a file's path or a postgresql:// address, not %s",
+                   luaL_typename(call.L, index));
+    const char *text = lua_tostring(call.L, index), *problem;
+    if (strlen(text) != lua_rawlen(call.L, index)) call_error(call, "the path has a NUL byte");
+    struct db_address *address = db_address_parse(text, &problem);
+    if (!address) call_error(call, "%s", problem);
+    return address;
+}
+
 int api_queue(lua_State *L) {
     struct call call = {L, "sched.queue"};
     struct scheduler *scheduler = api_scheduler(L);
     struct queue_options options = {DEFAULT_LEASE, DEFAULT_TIMEOUT, true};
     lua_settop(L, 2);
-    const char *where = push_trimmed(call, 1), *server = find_server(call, where);
     read_fields(call, 2, "option", FIELDS, &options);
     if (options.lease < SHORTEST_LEASE) call_error(call, "lease must be at least 100ms");
     if (options.timeout < LSCHED_MILLISECOND || options.timeout > LONGEST_TIMEOUT)
         call_error(call, "timeout must be from 1ms to a day");
     gc_add_pressure(L, QUEUE_BYTES);
 
-    const char *path = server ? "" : make_absolute(L, where);
-    size_t path_size = strlen(path) + 1;
-    struct lua_queue *queue = shareable_new(L, &LUA_QUEUE_TYPE, sizeof *queue + path_size);
-    memcpy(queue->path, path, path_size);
+    struct lua_queue *queue = shareable_new(L, &LUA_QUEUE_TYPE, sizeof *queue);
+    const struct db_address *address = queue->address = check_address(call, 1);
+    if (address->kind == DB_MEMORY) call_error(call, "a queue in memory would not be durable");
     lua_replace(L, 1);
     shareable_retain(&scheduler->base);
     queue->scheduler = scheduler;
     queue->host = scheduler->host;
     queue->process = getpid();
     queue->json = require(call, &JSON);
-    struct queue_config config = {require(call, server ? &POSTGRES : &SQLITE),
-                                  server ? server : path,
+    struct queue_config config = {require(call, address->plugin),
+                                  address->where,
                                   options.create,
                                   options.lease,
                                   options.timeout,
                                   log_message,
                                   queue};
-    if (!config.driver->describe(server ? server : where, queue->label))
+    if (!config.driver->describe(address->shown, queue->label))
         call_error(call, "%s", queue->label);
 
     open_queues_add(L, queue);
@@ -196,6 +149,7 @@ static void destroy(struct shareable *object) {
     struct lua_queue *queue = (struct lua_queue *)object;
     if (queue->scheduler) shareable_release(&queue->scheduler->base);
     declarations_free(queue->declarations);
+    free(queue->address);
     free(queue);
 }
 

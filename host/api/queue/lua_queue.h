@@ -2,6 +2,7 @@
 #ifndef HOST_QUEUE_LUA_QUEUE_H
 #define HOST_QUEUE_LUA_QUEUE_H
 
+#include "core/db/address.h"
 #include "core/queue/queue.h"
 #include "host/api/api.h"
 #include "host/api/queue/json.h"
@@ -18,6 +19,7 @@ struct lua_queue {
     const struct json_module *json;
     _Atomic(struct queue *) core; /* NULL once closed */
     pid_t process;                /* that has its threads */
+    struct db_address *address;
     char label[DB_TEXT_SIZE];
 
     /* Under `lock`, which is the list of open queues's. */
@@ -26,8 +28,6 @@ struct lua_queue {
     bool refused; /* it could not be opened */
     struct request_wait *batches;
     struct declaration *declarations;
-
-    char path[]; /* from the root; empty for a server */
 };
 
 extern const struct shareable_type LUA_QUEUE_TYPE;

@@ -87,8 +87,9 @@ void open_queues_add(lua_State *L, struct lua_queue *queue) {
     open_queues->queues = queue;
     for (struct lua_queue **link = &queue->next, *each; (each = *link);) {
         if (!is_unused(each)) {
-            if (strcmp(each->label, queue->label) == 0 && strcmp(each->path, queue->path) != 0)
-                snprintf(queue->label, sizeof queue->label, "%s", queue->path);
+            if (queue->address->kind == DB_FILE && strcmp(each->label, queue->label) == 0 &&
+                strcmp(each->address->where, queue->address->where) != 0)
+                snprintf(queue->label, sizeof queue->label, "%s", queue->address->where);
             link = &each->next;
             continue;
         }

@@ -1,10 +1,10 @@
 /* The SQL that both databases understand, as initialisers for an array of statements. Its includer
  * defines BY_DUE, the table of jobs as read through that index, and AMONG(which), a condition for
  * those of its rows that nobody else is changing. */
-#ifndef CORE_DB_DRIVERS_STATEMENTS_H
-#define CORE_DB_DRIVERS_STATEMENTS_H
+#ifndef CORE_QUEUE_STATEMENTS_H
+#define CORE_QUEUE_STATEMENTS_H
 
-#include "core/db/driver.h"
+#include "core/queue/store.h"
 
 /* The numbers are those of enum job_state. */
 #define PENDING "0"
@@ -25,12 +25,6 @@
     " AS integer) + 1 ELSE 2147483647 END"
 #define NEXT_FENCE                                                                                 \
     "CASE WHEN fence BETWEEN 0 AND 9223372036854775000 THEN CAST(fence AS bigint) + 1 ELSE 1 END"
-
-/* The sum of HAS_VERSION, HAS_JOBS and HAS_INDEX. */
-#define PARTS(name)                                                                                \
-    "SELECT sum(DISTINCT CASE " name                                                               \
-    " WHEN 'sched_schema' THEN 1 WHEN 'sched_jobs' THEN 2 ELSE 4 END)"
-#define PART_NAMES "('sched_schema', 'sched_jobs', 'sched_jobs_by_due')"
 
 #define NEW_JOB                                                                                    \
     " INTO sched_jobs (handler, data, key, schedule, due)"                                         \
@@ -57,10 +51,7 @@
     " CASE error WHEN " LAPSE_ERROR " THEN 1 ELSE 0 END, lease"
 
 #define SHARED_STATEMENTS                                                                          \
-    [SQL_COMMIT] = "COMMIT",                                                                       \
-    [SQL_ROLLBACK] = "ROLLBACK",                                                                   \
     [SQL_NOW] = "SELECT sched_now()",                                                              \
-    [SQL_VERSION] = "SELECT max(version) FROM sched_schema",                                       \
     [SQL_DECLARE] =                                                                                \
         "INSERT" NEW_JOB ON_SAME_KEY "data = excluded.data"                                        \
         " WHERE sched_jobs.handler = excluded.handler"                                             \
@@ -108,23 +99,6 @@
     [SQL_LIST] =                                                                                   \
         "SELECT id, attempts, due, handler, data, key, schedule, error FROM " BY_DUE               \
         " WHERE state = $1 ORDER BY handler, due, id LIMIT $2"
-
-/* Every column but the id, the handler and the time, which each database has its own words for. */
-#define SHARED_COLUMNS                                                                             \
-    " data text,"                                                                                  \
-    " key text,"                                                                                   \
-    " schedule text,"                                                                              \
-    " state smallint NOT NULL DEFAULT " PENDING ","                                                \
-    " attempts integer NOT NULL DEFAULT 0,"                                                        \
-    " lapses integer NOT NULL DEFAULT 0,"                                                          \
-    " fence bigint NOT NULL DEFAULT 0,"                                                            \
-    " lease bigint,"                                                                               \
-    " slot bigint,"                                                                                \
-    " error text"
-
-#define KEY_INDEX "CREATE UNIQUE INDEX sched_jobs_by_key ON sched_jobs (key) WHERE key IS NOT NULL;"
-#define VERSION_TABLE                                                                              \
-    "CREATE TABLE sched_schema (version integer NOT NULL); INSERT INTO sched_schema VALUES (1);"
 // clang-format on
 
 #endif

@@ -1,8 +1,9 @@
-/* A service thread with a connection. Its messages are requests. */
-#ifndef CORE_QUEUE_DB_THREAD_H
-#define CORE_QUEUE_DB_THREAD_H
+/* A service thread with a connection. */
+#ifndef CORE_DB_DB_THREAD_H
+#define CORE_DB_DB_THREAD_H
 
-#include "core/queue/request.h"
+#include "core/base/service_thread.h"
+#include "core/db/connection.h"
 
 struct db_thread {
     /* Its function must return soon after db_thread_is_stopping. Closing the connection can write,
@@ -16,14 +17,11 @@ struct db_thread {
 /* False if there is no thread or descriptor to be had. */
 bool db_thread_start(struct db_thread *thread);
 
-/* Joins the thread, if it was started. What it asks of the database fails after `grace`. */
+/* Joins the thread, if it was started. What it asks of the database fails after `grace`.
+ * Messages that it has left can still be taken. */
 void db_thread_stop(struct db_thread *thread, lsched_nanos grace);
 
-/* The rest is for its own thread. The requests come oldest first. */
-static inline struct request *db_thread_take(struct db_thread *thread) {
-    return (struct request *)service_thread_take(&thread->service);
-}
-
+/* The rest is for its own thread. */
 static inline bool db_thread_is_stopping(const struct db_thread *thread) {
     return thread->deadline != LSCHED_NEVER;
 }

@@ -1,4 +1,4 @@
-#include "core/queue/db_thread.h"
+#include "core/db/db_thread.h"
 
 #include "core/base/nanos.h"
 
@@ -16,10 +16,6 @@ void db_thread_stop(struct db_thread *thread, lsched_nanos grace) {
     thread->deadline = nanos_after(nanos_now(), grace);
     wakeup_fd_signal(&thread->service.wakeup);
     service_thread_join(&thread->service);
-    for (struct request *request = db_thread_take(thread), *next; request; request = next) {
-        next = request_next(request);
-        request_finish(request, "the queue is closed");
-    }
 }
 
 void db_thread_sleep(struct db_thread *thread, lsched_nanos until) {
