@@ -64,6 +64,9 @@ int api_shutdown_now(lua_State *L);
 /* log.c */
 int api_log(lua_State *L);
 
+/* channel.c */
+int api_channel(lua_State *L);
+
 /* store.c and per_worker.c */
 int api_shared(lua_State *L);
 int api_const(lua_State *L);

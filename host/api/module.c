@@ -44,6 +44,7 @@ static const struct function {
     {"shutdown_now", api_shutdown_now, CALL_TASKS},
     {"log", api_log, CALL_PLAIN},
     {"shared", api_shared, CALL_SHARED},
+    {"channel", api_channel, CALL_CHANNEL},
     {"const", api_const, CALL_CONST},
     {"per_worker", api_per_worker, CALL_PER_WORKER},
 };

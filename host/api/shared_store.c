@@ -3,10 +3,7 @@
 
 #include "host/api/api.h"
 
-#include "host/copy/describe.h"
-#include "host/copy/library.h"
-#include "host/copy/pack.h"
-#include "host/copy/unpack.h"
+#include "host/api/shared_value.h"
 #include "host/job/host.h"
 
 #include <math.h>
@@ -19,12 +16,10 @@ struct key {
     const char *bytes;
 };
 
-/* What is stored under a key. Anything but a number or a boolean is the root of `snapshot`. */
+/* What is stored under a key. */
 struct contents {
-    struct value value;
-    struct snapshot *snapshot;
-    uint64_t version;        /* 0 if absent */
-    const struct host *host; /* if it holds a task or the like: the only host that sees it */
+    struct shared_value value;
+    uint64_t version; /* 0 if absent */
 };
 
 struct record {
@@ -63,14 +58,14 @@ static struct store *store_of(struct shareable *object) {
 
 static struct contents look_up(struct store *store, const struct key *key) {
     struct record **found = tfind(key, &store->entries, compare_keys);
-    return found ? (*found)->contents : (struct contents){.value.tag = V_NIL};
+    return found ? (*found)->contents : (struct contents){0};
 }
 
 /* Exchanges the key's contents with the caller's. False if out of memory. */
 static bool exchange(struct store *store, const struct key *key, struct contents *contents) {
     struct record **found = tfind(key, &store->entries, compare_keys),
                   *entry = found ? *found : NULL;
-    bool removing = contents->value.tag == V_NIL && !contents->snapshot;
+    bool removing = shared_value_is_nil(&contents->value);
     if (!entry && removing) return true;
     if (!entry) {
         if (!(entry = calloc(1, sizeof *entry + key->value.length))) return false;
@@ -112,40 +107,11 @@ static struct key check_key(struct call call, int index) {
 }
 
 static int free_contents(lua_State *L) {
-    struct contents *contents = lua_touserdata(L, 1);
-    snapshot_release(contents->snapshot);
-    contents->snapshot = NULL;
+    shared_value_release(&((struct contents *)lua_touserdata(L, 1))->value);
     return 0;
 }
 
 static const struct box_type CONTENTS_BOX = {free_contents, 0};
-
-static bool is_tied_to_host(const struct snapshot *snapshot) {
-    for (uint32_t i = 1; i < snapshot->nodes.count; i++) {
-        const struct node *node = snapshot_node(snapshot, i);
-        if (node->kind == N_SHAREABLE && node->shareable->type != &STORE_TYPE) return true;
-        if (node->kind == N_CONSTANT && is_tied_to_host(node->constants)) return true;
-    }
-    return false;
-}
-
-/* The caller must release the snapshot. Leaves the packer on the stack, as closing it can raise. */
-static struct contents contents_of(struct call call, int index) {
-    lua_State *L = call.L;
-    if (!is_object(lua_type(L, index)) && lua_type(L, index) != LUA_TSTRING)
-        return (struct contents){.value = snapshot_scalar(L, NULL, index)};
-    struct packer *packer = pack_begin(L, PACK_VALUES, 0);
-    packer->gives_up = true;
-    struct value root = pack_value(packer, index);
-    if (packer->first_immovable) {
-        describe_variable(L, packer->snapshot, packer->first_immovable);
-        describe_obstacle(L, packer->snapshot, packer->first_immovable);
-        call_error(call, "%s %s, which cannot be shared", lua_tostring(L, -2), lua_tostring(L, -1));
-    }
-    vector_push(L, packer->snapshot->roots, root);
-    const struct host *host = is_tied_to_host(packer->snapshot) ? state_of(L)->host : NULL;
-    return (struct contents){.snapshot = pack_take(packer), .host = host};
-}
 
 /* Pushes the key's value, and returns its version. */
 static uint64_t push_stored(lua_State *L, struct store *store, const struct key *key) {
@@ -153,12 +119,9 @@ static uint64_t push_stored(lua_State *L, struct store *store, const struct key 
     struct contents *held = box_scoped(L, sizeof *held, &CONTENTS_BOX);
     pthread_mutex_lock(&store->lock);
     *held = look_up(store, key);
-    snapshot_retain(held->snapshot);
+    shared_value_retain(&held->value);
     pthread_mutex_unlock(&store->lock);
-    if (held->snapshot && (!held->host || held->host == state_of(L)->host))
-        unpack_roots(L, held->snapshot);
-    else
-        snapshot_push_scalar(L, NULL, held->value);
+    shared_value_push(L, &held->value);
     uint64_t version = held->version;
     lua_closeslot(L, top + 1);
     lua_remove(L, top + 1);
@@ -168,12 +131,12 @@ static uint64_t push_stored(lua_State *L, struct store *store, const struct key 
 /* With a `version`, only if the key still has it. */
 static bool put(struct call call, struct store *store, const struct key *key, int index,
                 const uint64_t *version) {
-    struct contents contents = contents_of(call, index);
+    struct contents contents = {.value = shared_value_of(call, index)};
     pthread_mutex_lock(&store->lock);
     bool current = !version || look_up(store, key).version == *version;
     bool fits = !current || exchange(store, key, &contents);
     pthread_mutex_unlock(&store->lock);
-    snapshot_release(contents.snapshot);
+    shared_value_release(&contents.value);
     if (!fits) raise_no_memory(call.L);
     return current;
 }
@@ -218,9 +181,9 @@ static int incr(lua_State *L) {
 
     pthread_mutex_lock(&store->lock);
     struct contents contents = look_up(store, &key);
-    bool numeric =
-        !contents.version || contents.value.tag == V_INTEGER || contents.value.tag == V_FLOAT;
-    struct value total = contents.value = sum(contents.value, step);
+    struct value old = contents.value.scalar;
+    bool numeric = !contents.version || old.tag == V_INTEGER || old.tag == V_FLOAT;
+    struct value total = contents.value.scalar = sum(old, step);
     bool fits = !numeric || exchange(store, &key, &contents);
     pthread_mutex_unlock(&store->lock);
     if (!numeric)
@@ -258,7 +221,7 @@ static int to_string(lua_State *L) {
 /* ---- Life ---- */
 
 static void free_entry(void *entry) {
-    snapshot_release(((struct record *)entry)->contents.snapshot);
+    shared_value_release(&((struct record *)entry)->contents.value);
     free(entry);
 }
 
@@ -283,7 +246,7 @@ struct sweep {
 static void find_tied(const void *node, VISIT visit, void *context) {
     struct sweep *sweep = context;
     struct record *entry = *(struct record *const *)node;
-    if ((visit != postorder && visit != leaf) || entry->contents.host != sweep->host) return;
+    if ((visit != postorder && visit != leaf) || entry->contents.value.host != sweep->host) return;
     entry->next_tied = sweep->found;
     sweep->found = entry;
 }
@@ -322,6 +285,7 @@ static const struct shareable_type STORE_TYPE = {
         (const luaL_Reg[]){
             {"get", get}, {"set", set}, {"incr", incr}, {"update", update}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__tostring", to_string}, {NULL, NULL}},
+    .survives_reload = true,
     .destroy = destroy_store};
 
 static void find_unused(const void *node, VISIT visit, void *context) {

@@ -1,4 +1,4 @@
-/* C objects that cross between Lua states by reference: tasks, schedulers and stores. Each state
+/* C objects that cross between Lua states by reference: tasks, stores and the like. Each state
  * sees one through a userdata, its handle, which holds a counted reference.
  *
  * A C closure crosses too if its first upvalue is such a handle. Its second is then a
@@ -22,6 +22,7 @@ struct shareable_type {
     const char *name;
     const luaL_Reg *methods, *metamethods; /* either may be NULL */
     int user_values;
+    bool survives_reload; /* it refers to no host */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
     /* Optional, for one that comes to have results. Pushes the list of them, or the function that
@@ -39,9 +40,11 @@ enum call_trait {
     /* These are each one function. */
     CALL_ALL,
     CALL_ANY,
+    CALL_CHANNEL,
     CALL_CONFIGURE,
     CALL_CONST,
     CALL_PER_WORKER,
+    CALL_POPS,
     CALL_QUEUE,
     CALL_RESOURCE,
     CALL_SHARED,

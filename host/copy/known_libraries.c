@@ -186,6 +186,11 @@ static const struct behaviour BEHAVIOURS[] = {
     {"<store>", "set", BUILTIN_COPIES, NUMBERS},
     {"<store>", "update", BUILTIN_STORE_UPDATE, NUMBERS},
     {"<store>", "*"},
+    {"<channel>", "pop", .returns = RETURNS_ANYTHING, .waits = true},
+    {"<channel>", "push", BUILTIN_COPIES, .waits = true},
+    {"<channel>", "each", MAKES("<channel iterator>")},
+    {"<channel>", "*"},
+    {"<channel iterator>", "__call", .returns = RETURNS_ANYTHING, .waits = true},
     {"<per_worker function>", "__call", BUILTIN_RESOURCE, NUMBERS},
     {"<queue>", "batch handle", BUILTIN_ESCAPES, DATA, .waits = true},
     {"<queue>", "__eq __tostring"},
@@ -199,9 +204,11 @@ static const struct behaviour CALL_TRAITS[] = {
     [CALL_SCHEDULES] = {.builtin = BUILTIN_SCHEDULE, NUMBERS, .waits = true},
     [CALL_ALL] = {.builtin = BUILTIN_ALL, NUMBERS, .waits = true},
     [CALL_ANY] = {.builtin = BUILTIN_ANY, NUMBERS, .waits = true},
+    [CALL_CHANNEL] = {MAKES("<channel>")},
     [CALL_CONFIGURE] = {.builtin = BUILTIN_CONFIGURE, DATA},
     [CALL_CONST] = {SELF},
     [CALL_PER_WORKER] = {.builtin = BUILTIN_PER_WORKER, MAKES("<per_worker function>")},
+    [CALL_POPS] = {.returns = RETURNS_ANYTHING, .waits = true},
     [CALL_QUEUE] = {MAKES("<queue>"), PATHS, .waits = true},
     [CALL_RESOURCE] = {.builtin = BUILTIN_RESOURCE, NUMBERS},
     [CALL_SHARED] = {MAKES("<store>")},
@@ -214,7 +221,7 @@ static const struct {
 } CLASSES[] = {
     {LUA_FILEHANDLE, "<file>"},  {"lpeg-pattern", "<pattern>"}, {"tcp{*", "<socket>"},
     {"udp{*", "<socket>"},       {"SSL:*", "<TLS object>"},     {"task", "<task>"},
-    {"shared store", "<store>"}, {"queue", "<queue>"},
+    {"shared store", "<store>"}, {"queue", "<queue>"},          {"channel", "<channel>"},
 };
 
 /* The Lua parts of the libraries above, and the classes that Penlight loads on demand. */
@@ -279,5 +286,6 @@ const char *known_class(const char *type_name) {
 }
 
 bool class_can_cross(const char *class) {
-    return strstr("<task> <store> <queue> <per_worker function>", class);
+    return strstr("<task> <store> <channel> <channel iterator> <queue> <per_worker function>",
+                  class);
 }

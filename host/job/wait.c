@@ -23,6 +23,8 @@ static int end_wait(lua_State *L) {
     struct wait *wait = lua_touserdata(L, 1);
     if (wait->parked) wait->state->waits.parked--;
     wait->parked = false;
+    if (wait->close) wait->close(wait);
+    wait->close = NULL;
     while (wait->count > 0) {
         struct watcher *watcher = &wait->watchers[--wait->count];
         job_unwatch(watcher);
@@ -60,13 +62,14 @@ static void tell_reload_hooks(struct state *state, const struct wait *wait) {
     if (hooks) hooks->wait(hooks, state, wait);
 }
 
-struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
-                        uint32_t jobs) {
+struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                             size_t size) {
     struct state *state = state_of(L);
     const struct activation *current = state_current(state);
     check_may_wait(L, state);
     if (!state->scheduler && !current) fork_notice(L, state->host);
-    struct wait *wait = box_scoped(L, sizeof *wait + jobs * sizeof *wait->watchers, &WAIT_BOX);
+    struct wait *wait = box_scoped(L, sizeof *wait + size, &WAIT_BOX);
+    wait->data = wait->watchers;
     wait->state = state;
     wait->subject = scheduler;
     wait->clock = current ? current->job->scheduler : scheduler;
@@ -74,6 +77,11 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
     wait->waker = (struct waker){&state->vm, wait->clock->pool,
                                  can_suspend(L, current) ? current->job->id : 0};
     return wait;
+}
+
+struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                        uint32_t jobs) {
+    return wait_begin_with(L, scheduler, timeout, jobs * sizeof(struct watcher));
 }
 
 void wait_watch(lua_State *L, struct wait *wait, struct job *job) {

@@ -28,6 +28,7 @@ struct wait {
     /* The caller sets these. Without `is_over`, only time ends the wait. */
     bool (*is_over)(struct wait *wait);
     int (*finish)(lua_State *L, struct wait *wait, bool over); /* pushes the call's results */
+    void (*close)(struct wait *wait);                          /* once, however the wait ends */
     struct async_op *async_op;
     struct scheduler *subject;
     bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
@@ -38,6 +39,7 @@ struct wait {
     struct scheduler *clock; /* in a job, its own scheduler */
     struct waker waker;      /* its task is the job that suspends for it, if one can */
     lsched_nanos deadline;
+    void *data; /* see wait_begin_with */
     bool began, parked;
     uint32_t count, settled;
     struct watcher watchers[];
@@ -46,6 +48,10 @@ struct wait {
 /* Pushes a wait that is closed with the calling C function, with room to watch that many jobs. */
 struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                         uint32_t jobs);
+
+/* The same, with `size` zeroed bytes of the caller's at its `data`, and no room for jobs. */
+struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
+                             size_t size);
 
 void wait_watch(lua_State *L, struct wait *wait, struct job *job);
 

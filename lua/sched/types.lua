@@ -109,6 +109,32 @@ function Store:incr(key, step) end
 ---@return any new
 function Store:update(key, change) end
 
+---Values that pass between jobs as copies, first in and first out. `#channel` counts them.
+---@class sched.Channel
+---@operator len: integer
+local Channel = {}
+
+---Waits while the channel is full. Raises if it is closed.
+---@param value any anything but nil
+---@param timeout? sched.Duration
+---@return true? pushed
+---@return "timeout"? why
+function Channel:push(value, timeout) end
+
+---Waits while the channel is empty and open.
+---@param timeout? sched.Duration
+---@return any value
+---@return ("timeout"|"closed")? why
+function Channel:pop(timeout) end
+
+---Pops until the channel is closed and empty.
+---@return fun(): any
+function Channel:each() end
+
+---Refuses further pushes. The values that it holds can still be popped.
+---@return boolean was_open
+function Channel:close() end
+
 ---@class sched.Config
 ---@field workers? integer the most threads (the cores, at least 4, and more while jobs block)
 ---@field keep_alive? sched.Duration an idle worker ends after this long (never)
@@ -380,6 +406,10 @@ function sched.worker() end
 ---@param name string
 ---@return sched.Store
 function sched.shared(name) end
+
+---@param capacity? integer (no limit)
+---@return sched.Channel
+function sched.channel(capacity) end
 
 ---Promises that the table no longer changes, so that each worker copies it once.
 ---@generic T: table
