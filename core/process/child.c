@@ -57,6 +57,16 @@ bool child_spare_descriptor(struct child *child) {
     return true;
 }
 
+void child_throttle(struct child *child) {
+    int events = !child->reaped && lines_is_full(child->lines) ? 0 : EV_READ;
+    for (int i = STDOUT_FILENO; i < STREAM_COUNT; i++) {
+        ev_io *pipe = &child->pipes[i];
+        if (!ev_is_active(pipe) || (pipe->events & EV_READ) == events) continue;
+        ev_io_stop(child->loop, pipe);
+        start_watching(child, pipe, pipe->fd, events);
+    }
+}
+
 void child_abandon(struct child *child) {
     for (int i = 0; i < STREAM_COUNT; i++) io_close(child->loop, &child->pipes[i]);
     io_close(child->loop, &child->pidfd);
@@ -90,6 +100,8 @@ static void try_to_reap(struct child *child) {
     io_close(child->loop, &child->pipes[STDIN_FILENO]);
     finish_capture(&child->out, &child->pipes[STDOUT_FILENO]);
     finish_capture(&child->err, &child->pipes[STDERR_FILENO]);
+    if (child->out.lines_lost || child->err.lines_lost) child->result.failure = PROCESS_OUTPUT_LOST;
+    if (child->lines) child_throttle(child);
 }
 
 /* After TERM, the rest of the group has until KILL to clean up, with its pipes still drained. Its
@@ -179,17 +191,22 @@ static void on_output(struct ev_loop *loop, ev_io *pipe, int events) {
     (void)loop, (void)events;
     struct child *child = pipe->data;
     bool is_stdout = pipe == &child->pipes[STDOUT_FILENO];
-    if (stream_capture(is_stdout ? &child->out : &child->err, pipe->fd)) return;
-    io_close(child->loop, pipe);
-    if (!has_output_open(child)) watch_exit(child);
+    if (!stream_capture(is_stdout ? &child->out : &child->err, pipe->fd)) {
+        io_close(child->loop, pipe);
+        if (!has_output_open(child)) watch_exit(child);
+    } else if (child->lines && !child->reaped) {
+        child_throttle(child);
+        child->on_lines(child);
+    }
 }
 
 void child_watch(struct child *child, struct ev_loop *loop, const struct launch *launch) {
     child->loop = loop;
     child->pid = launch->pid;
     child->poll_interval = FIRST_POLL;
-    child->out = (struct capture){.output = &child->result.out, .limit = child->max_output};
-    child->err = (struct capture){.output = &child->result.err, .limit = child->max_output};
+    child->out = child->err = (struct capture){.limit = child->max_output, .lines = child->lines};
+    child->out.output = &child->result.out, child->out.stream = STDOUT_FILENO;
+    child->err.output = &child->result.err, child->err.stream = STDERR_FILENO;
     ev_init(&child->pidfd, on_pidfd);
     ev_init(&child->signal_timer, on_signal_timer);
     ev_init(&child->poll, on_poll);

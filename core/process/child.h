@@ -10,12 +10,14 @@
 enum child_phase { CHILD_RUNNING, CHILD_TERMINATED, CHILD_KILLED };
 
 struct child {
-    /* The owner sets these, and frees the bytes in `input` and `result`. */
+    /* The owner sets these, and frees `lines` and the bytes in `input` and `result`. */
     struct input input;
+    struct lines *lines; /* or NULL */
     size_t max_output;
     lsched_nanos deadline, kill_after;
-    void (*on_exit)(struct child *child); /* `result` is complete, and is not touched again */
-    void (*on_gone)(struct child *child); /* later; nothing is left open, and it may be freed */
+    void (*on_lines)(struct child *child); /* more have been added */
+    void (*on_exit)(struct child *child);  /* `result` is complete, and is not touched again */
+    void (*on_gone)(struct child *child);  /* later; nothing is left open, and it may be freed */
 
     struct process_result result;
     struct ev_loop *loop;
@@ -31,6 +33,9 @@ struct child {
 
 /* Takes over the launch's pipes. */
 void child_watch(struct child *child, struct ev_loop *loop, const struct launch *launch);
+
+/* Reads its output only while `lines` has room. Call it when room has been made. */
+void child_throttle(struct child *child);
 
 /* TERM now and KILL later, unless that is under way. */
 void child_stop(struct child *child);

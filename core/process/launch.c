@@ -1,5 +1,7 @@
 #include "core/process/launch.h"
 
+#include "core/process/launch_as.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -94,8 +96,9 @@ static struct launch failed(enum process_failure failure, int error) {
 }
 
 struct launch launch_program(const struct program *program, bool has_input, int ceiling) {
+    if (program->account_error) return failed(PROCESS_BAD_USER, program->account_error);
     /* posix_spawn would not say which of the two was missing. */
-    int error = program_check_cwd(program);
+    int error = program->account ? 0 : program_check_cwd(program);
     if (error) return failed(PROCESS_BAD_CWD, error);
     char path[PATH_MAX];
     error = program_locate(program, path);
@@ -103,11 +106,14 @@ struct launch launch_program(const struct program *program, bool has_input, int 
 
     struct launch launch = {.pipes = {NO_DESCRIPTOR, NO_DESCRIPTOR, NO_DESCRIPTOR}};
     int theirs[STREAM_COUNT] = {NO_DESCRIPTOR, NO_DESCRIPTOR, NO_DESCRIPTOR};
+    enum process_failure failure = PROCESS_CANNOT_START;
     for (int i = has_input ? STDIN_FILENO : STDOUT_FILENO; i < STREAM_COUNT && !error; i++)
         error = open_pipe(i, &launch.pipes[i], &theirs[i], ceiling);
-    if (!error) error = spawn(program, path, theirs, &launch.pid);
+    if (!error)
+        error = program->account ? launch_as(program, path, theirs, &launch.pid, &failure)
+                                 : spawn(program, path, theirs, &launch.pid);
     close_all(theirs);
     if (!error) return launch;
     close_all(launch.pipes);
-    return failed(PROCESS_CANNOT_START, error);
+    return failed(failure, error);
 }

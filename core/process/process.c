@@ -23,7 +23,7 @@ struct process {
     lsched_nanos timeout;
     struct io_work update, release;
     _Atomic bool done, stop_wanted;
-    void (*on_done)(void *context); /* under the lock */
+    void (*on_done)(void *context), (*on_output)(void *context); /* under the lock */
     void *context;
 
     /* The I/O thread's, once it has been posted. It is freed when it is both gone and released. */
@@ -52,6 +52,7 @@ struct process_table {
 
 static void free_process(struct process *process) {
     program_free(&process->program);
+    lines_free(process->child.lines);
     free(process->child.input.bytes);
     free(process->child.result.out.bytes);
     free(process->child.result.err.bytes);
@@ -87,6 +88,13 @@ static void report_exit(struct child *child) {
     pthread_mutex_lock(&process->table->lock);
     process->done = true;
     if (process->on_done) process->on_done(process->context);
+    pthread_mutex_unlock(&process->table->lock);
+}
+
+static void report_lines(struct child *child) {
+    struct process *process = (struct process *)child;
+    pthread_mutex_lock(&process->table->lock);
+    if (process->on_output) process->on_output(process->context);
     pthread_mutex_unlock(&process->table->lock);
 }
 
@@ -143,6 +151,7 @@ static void update_process(void *context) {
     if (process->stage == STAGE_NEW && launch_was_short(&process->launch))
         move_to(process, STAGE_WAITING);
     if (process->stage == STAGE_NEW) follow_launch(process);
+    if (process->stage == STAGE_WATCHED && process->child.lines) child_throttle(&process->child);
     if (!process->stop_wanted && !process->table->stopping) return;
     if (process->stage == STAGE_WATCHED) child_stop(&process->child);
     if (process->stage == STAGE_WAITING) fail(process, PROCESS_CANNOT_START, ECANCELED);
@@ -180,6 +189,8 @@ static struct process *new_process(struct process_table *table,
         .child = {.input.size = request->input_size,
                   .max_output = request->max_output,
                   .kill_after = request->kill_after,
+                  .lines = request->on_output ? lines_new() : NULL,
+                  .on_lines = report_lines,
                   .on_exit = report_exit,
                   .on_gone = remove_process},
         .table = table,
@@ -187,12 +198,15 @@ static struct process *new_process(struct process_table *table,
         .update = {.run = update_process, process},
         .release = {.run = release_process, process},
         .on_done = request->on_done,
+        .on_output = request->on_output,
         .context = request->context,
     };
     struct input *input = &process->child.input;
     if (input->size && (input->bytes = malloc(input->size)))
         memcpy(input->bytes, request->input, input->size);
-    if (program_init(&process->program, request) && (input->bytes || !input->size)) return process;
+    if (program_init(&process->program, request) && (input->bytes || !input->size) &&
+        (process->child.lines || !request->on_output))
+        return process;
     free_process(process);
     return NULL;
 }
@@ -223,6 +237,16 @@ const struct process_result *process_result(const struct process *process) {
     return process->done ? &process->child.result : NULL;
 }
 
+bool process_take_output(struct process *process) {
+    bool last = process->done;
+    if (lines_take(process->child.lines, last)) io_post(process->table->io, &process->update);
+    return last;
+}
+
+bool process_next_line(struct process *process, struct process_line *line) {
+    return lines_next(process->child.lines, line);
+}
+
 void process_stop(struct process *process) {
     if (!process->done && !atomic_exchange(&process->stop_wanted, true))
         io_post(process->table->io, &process->update);
@@ -230,7 +254,7 @@ void process_stop(struct process *process) {
 
 void process_release(struct process *process) {
     pthread_mutex_lock(&process->table->lock);
-    process->on_done = NULL;
+    process->on_done = process->on_output = NULL;
     pthread_mutex_unlock(&process->table->lock);
     process_stop(process);
     io_post(process->table->io, &process->release);

@@ -37,6 +37,13 @@ int process_start(struct process_table *table, const struct process_request *req
 /* NULL until the program has exited, or has failed to start. Valid until process_release. */
 const struct process_result *process_result(const struct process *process);
 
+/* For a request with `on_output`, whose program is held up until its output is taken. Takes what
+ * has come, and returns true if that is the last: there is then a result. */
+bool process_take_output(struct process *process);
+
+/* The next line of what has been taken, valid until the next call. False if there is none. */
+bool process_next_line(struct process *process, struct process_line *line);
+
 /* Sends the group TERM, and KILL after `kill_after`. Does not block, and may be repeated. */
 void process_stop(struct process *process);
 

@@ -39,8 +39,8 @@ static bool is_named_in(const char *entry, const char *const *changes) {
     return false;
 }
 
-static char **changed_environment(const char *const *changes) {
-    const char *const *inherited = (const char *const *)environ;
+static char **changed_environment(char *const *environment, const char *const *changes) {
+    const char *const *inherited = (const char *const *)environment;
     size_t inherited_count = count_of(inherited), count = 0;
     const char **entries = calloc(inherited_count + count_of(changes) + 1, sizeof *entries);
     if (!entries) return NULL;
@@ -53,19 +53,42 @@ static char **changed_environment(const char *const *changes) {
     return copy;
 }
 
+/* False if out of memory. */
+static bool change_environment(struct program *program, const char *const *changes) {
+    char **changed = changed_environment(program_environment(program), changes);
+    free(program->env);
+    return (program->env = changed);
+}
+
+static bool set_user(struct program *program, const char *name) {
+    if ((program->account_error = account_find(name, &program->account))) return true;
+    char home[sizeof "HOME=" + PATH_MAX], user[sizeof "USER=" + LOGIN_NAME_MAX],
+        logname[sizeof "LOGNAME=" + LOGIN_NAME_MAX];
+    snprintf(home, sizeof home, "HOME=%s", program->account->entry.pw_dir);
+    snprintf(user, sizeof user, "USER=%s", name);
+    snprintf(logname, sizeof logname, "LOGNAME=%s", name);
+    if (account_is_ours(program->account)) {
+        account_free(program->account);
+        program->account = NULL;
+    }
+    return change_environment(program, (const char *[]){home, user, logname, NULL});
+}
+
 bool program_init(struct program *program, const struct process_request *request) {
     *program = (struct program){
         .argv = copy_list(request->argv),
-        .env = request->env ? changed_environment(request->env) : NULL,
         .cwd = request->cwd ? strdup(request->cwd) : NULL,
     };
-    return program->argv && (program->env || !request->env) && (program->cwd || !request->cwd);
+    return program->argv && (program->cwd || !request->cwd) &&
+           (!request->user || set_user(program, request->user)) &&
+           (!request->env || change_environment(program, request->env));
 }
 
 void program_free(struct program *program) {
     free(program->argv);
     free(program->env);
     free(program->cwd);
+    account_free(program->account);
 }
 
 char **program_environment(const struct program *program) {

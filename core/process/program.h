@@ -2,6 +2,7 @@
 #ifndef CORE_PROCESS_PROGRAM_H
 #define CORE_PROCESS_PROGRAM_H
 
+#include "core/process/account.h"
 #include "core/process/request.h"
 
 #include <limits.h>
@@ -10,6 +11,8 @@ struct program {
     char **argv;
     char **env; /* the whole environment, or NULL for this process's own */
     char *cwd;
+    struct account *account; /* NULL unless it is to run as another user */
+    int account_error;       /* from looking for its user, in which case it must not be run */
 };
 
 /* False if out of memory. Call program_free either way. */

@@ -9,15 +9,17 @@ struct process_request {
     const char *const *argv; /* ends with NULL */
     const char *const *env;  /* "NAME=value" sets, "NAME" removes; ends with NULL, or is NULL */
     const char *cwd;         /* or NULL */
+    const char *user;        /* to run it as, or NULL */
     const char *input;
     size_t input_size;
     size_t max_output;       /* for each stream */
     lsched_nanos timeout;    /* from when the program starts */
     lsched_nanos kill_after; /* from TERM to KILL */
 
-    /* Called at most once, on the I/O thread and never after process_release. It must be
-     * brief and must not call those of process.h. */
-    void (*on_done)(void *context);
+    /* Called on the I/O thread, and never after process_release. They must be brief and must not
+     * call those of process.h. */
+    void (*on_done)(void *context);   /* at most once */
+    void (*on_output)(void *context); /* optional: there is more for process_take_output */
     void *context;
 };
 
@@ -25,14 +27,27 @@ enum process_failure {
     PROCESS_NO_FAILURE,
     PROCESS_NOT_ON_PATH,
     PROCESS_BAD_CWD,
+    PROCESS_BAD_USER, /* with ENOENT if there is none */
     PROCESS_CANNOT_START,
+    PROCESS_OUTPUT_LOST, /* some did not reach its reader, for want of memory */
     PROCESS_STATUS_LOST, /* something else reaped it */
 };
+
+enum { PROCESS_TAIL_SIZE = 768, PROCESS_MAX_LINE = 64 * 1024 };
 
 struct process_output {
     char *bytes;
     size_t size;
     bool truncated;
+    char tail[PROCESS_TAIL_SIZE]; /* its last bytes, even if it was truncated */
+    size_t tail_size;
+};
+
+/* Without its LF or CRLF. A longer line than PROCESS_MAX_LINE comes in pieces. */
+struct process_line {
+    const char *bytes;
+    size_t size;
+    int stream; /* STDOUT_FILENO or STDERR_FILENO */
 };
 
 struct process_result {

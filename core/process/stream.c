@@ -30,7 +30,7 @@ static bool reserve(struct capture *capture, size_t needed) {
 
 static void keep(struct capture *capture, const char *bytes, size_t size) {
     struct process_output *output = capture->output;
-    if (!output || output->truncated) return;
+    if (output->truncated) return;
     size_t room = capture->limit - output->size, kept = size < room ? size : room;
     if (!reserve(capture, output->size + kept)) kept = 0;
     if (kept) memcpy(output->bytes + output->size, bytes, kept);
@@ -38,10 +38,23 @@ static void keep(struct capture *capture, const char *bytes, size_t size) {
     output->truncated = kept < size;
 }
 
+static void keep_tail(struct process_output *output, const char *bytes, size_t size) {
+    size_t new = size < PROCESS_TAIL_SIZE ? size : PROCESS_TAIL_SIZE,
+           room = PROCESS_TAIL_SIZE - new;
+    size_t old = output->tail_size < room ? output->tail_size : room;
+    memmove(output->tail, output->tail + output->tail_size - old, old);
+    memcpy(output->tail + old, bytes + size - new, new);
+    output->tail_size = old + new;
+}
+
 static ssize_t read_chunk(struct capture *capture, int pipe) {
     char chunk[CHUNK_SIZE];
     ssize_t size = read(pipe, chunk, sizeof chunk);
-    if (size > 0) keep(capture, chunk, (size_t)size);
+    if (size <= 0 || !capture->output) return size;
+    keep(capture, chunk, (size_t)size);
+    keep_tail(capture->output, chunk, (size_t)size);
+    if (capture->lines && !lines_add(capture->lines, capture->stream, chunk, (size_t)size))
+        capture->lines_lost = true;
     return size;
 }
 

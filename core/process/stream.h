@@ -2,7 +2,7 @@
 #ifndef CORE_PROCESS_STREAM_H
 #define CORE_PROCESS_STREAM_H
 
-#include "core/process/request.h"
+#include "core/process/lines.h"
 
 struct input {
     char *bytes;
@@ -12,6 +12,9 @@ struct input {
 struct capture {
     struct process_output *output; /* NULL to discard what is read */
     size_t capacity, limit;
+    struct lines *lines; /* optional: gets all that is not discarded */
+    int stream;
+    bool lines_lost;
 };
 
 /* Writes what fits. False once all is sent or the reader has gone. SIGPIPE must be blocked. */

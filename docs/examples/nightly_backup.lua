@@ -8,8 +8,7 @@ assert(folder and destination, "usage: sched nightly_backup.lua FOLDER DESTINATI
 sched.cron("30 2 * * *", function()
   local archive = ("%s/backup-%s.tar.gz"):format(destination, os.date "%Y-%m-%d")
   local partial = archive .. ".partial" -- so that a failed attempt never passes for a backup
-  local tar = sched.exec { "tar", "-czf", partial, "-C", folder, "." }
-  if not tar.ok then error("tar failed: " .. tar.stderr) end
+  sched.exec({ "tar", "-czf", partial, "-C", folder, "." }, { check = true, output = "log" })
   assert(os.rename(partial, archive))
   sched.log("info", "backed up", { archive = archive })
 end, {

@@ -330,6 +330,7 @@ static void make_results(struct solver *solver, const struct operation *call,
     if (builtin == BUILTIN_CREATE || builtin == BUILTIN_NEWTRY || builtin == BUILTIN_PROTECT ||
         builtin == BUILTIN_PER_WORKER)
         object_at(solver, made)->point = argument(solver, call, 0);
+    if (builtin == BUILTIN_COMMAND) object_at(solver, made)->point = argument(solver, call, 1);
     add_fact(solver, first, made);
     /* Its state, or what closes it, is among the other results. */
     if (strcmp(behaviour->makes, "<iterator>") == 0)

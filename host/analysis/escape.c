@@ -101,7 +101,8 @@ static void copy_object(struct solver *solver, const struct operation *copying, 
         send_upvalues(solver, &object, COPIED);
         add_copy(solver, unit_at(solver, object.maker)->closures, COPIED);
     }
-    if (object.kind == O_BUILTIN && object.behaviour->builtin == BUILTIN_RESOURCE) {
+    if (object.kind == O_BUILTIN && (object.behaviour->builtin == BUILTIN_RESOURCE ||
+                                     object.behaviour->builtin == BUILTIN_RUN_COMMAND)) {
         object_push(solver, index);
         contents_each(solver->L, -1, copy_content, solver);
         lua_pop(solver->L, 1);

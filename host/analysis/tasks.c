@@ -129,6 +129,16 @@ static void open_resource(struct solver *solver, const struct operation *call, u
     connect_roots(solver, call->unit, root.unit);
 }
 
+/* The function of sched.command calls sched.exec with the arguments that it keeps. */
+static void run_command(struct solver *solver, const struct operation *call, uint32_t callee) {
+    enum { ARGV = 3, OPTIONS }; /* upvalues */
+    struct flow_list arguments =
+        list_prepend(solver, wrapped_by(solver, callee, ARGV),
+                     list_of_one(solver, wrapped_by(solver, callee, OPTIONS)));
+    uint32_t exec = object_of_builtin(solver, known_call_trait(CALL_EXEC));
+    add_call(solver, call, point_with(solver, exec), arguments, list_of_all(NOWHERE));
+}
+
 void call_scheduler(struct solver *solver, const struct operation *call, enum builtin builtin,
                     uint32_t callee) {
     enum { OPEN = 3, CLOSE }; /* upvalues */
@@ -137,6 +147,7 @@ void call_scheduler(struct solver *solver, const struct operation *call, enum bu
     switch (builtin) {
     case BUILTIN_ALL: return_list_of(solver, call, schedule_list(solver, call, callee)); break;
     case BUILTIN_ANY: add_get(solver, call, schedule_list(solver, call, callee)); break;
+    case BUILTIN_COMMAND: add_copy(solver, all, point_for_reading(solver, call->unit)); break;
     case BUILTIN_CONFIGURE:
         add_copy(solver, first, point_for_reading(solver, call->unit));
         add_operation(solver, call,
@@ -150,6 +161,7 @@ void call_scheduler(struct solver *solver, const struct operation *call, enum bu
         add_operation(solver, call, wrapped_by(solver, callee, OPEN),
                       (struct operation){open_resource, .results = call->results});
         break;
+    case BUILTIN_RUN_COMMAND: run_command(solver, call, callee); break;
     case BUILTIN_SCHEDULE:
         add_copy(solver, all, point_for_reading(solver, call->unit));
         add_copy(solver, schedule(solver, call, all, callee), list_point(solver, call->results, 0));

@@ -41,8 +41,9 @@ int api_fd(lua_State *L);
 int api_advance(lua_State *L);
 int api_await_termination(lua_State *L);
 
-/* exec.c */
+/* exec.c and exec_command.c */
 int api_exec(lua_State *L);
+int api_command(lua_State *L);
 
 /* lua_queue.c */
 int api_queue(lua_State *L);

@@ -3,6 +3,7 @@
 
 #include "core/base/nanos.h"
 #include "host/api/calendar.h"
+#include "host/api/exec_command.h"
 #include "host/api/job_create.h"
 #include "host/dispatch/dispatch_run.h"
 #include "host/dispatch/hold_back.h"
@@ -61,6 +62,7 @@ static void read_spec(const struct job_request *request, struct job_spec *spec) 
     }
     options_read(request->call, decorated || given == options ? options : 0, request->kind,
                  request->on_calendar, scheduler, &spec->options);
+    if (!spec->options.name) spec->options.name = exec_command_push_name(L, spec->undecorated);
     spec->name = spec->options.name;
     if (decorated && !spec->name) {
         job_name_push_default(L, state->names, spec->undecorated);

@@ -21,6 +21,7 @@ static bool is_done(struct wait *wait) {
 
 static int push_results(lua_State *L, struct wait *wait, bool over) {
     (void)over;
+    wait->async_op->progressed = false;
     return wait->async_op->type->push_results(L, wait->async_op);
 }
 
@@ -35,4 +36,9 @@ int async_op_await(lua_State *L, struct async_op *op, struct scheduler *schedule
 void async_op_complete(void *op) {
     ((struct async_op *)op)->done = true;
     waker_wake(&((struct async_op *)op)->waker);
+}
+
+void async_op_progress(void *op) {
+    if (!atomic_exchange(&((struct async_op *)op)->progressed, true))
+        waker_wake(&((struct async_op *)op)->waker);
 }

@@ -8,12 +8,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Without the frame of the host's own call. */
+/* Without the host's own frames, which are all that a command's has. */
 static void put_traceback(FILE *out, const struct text *traceback) {
     static const char BOTTOM[] = "\n\t[C]: in ?";
     size_t length = traceback->length, bottom = sizeof BOTTOM - 1;
-    if (length > bottom && strcmp(traceback->bytes + length - bottom, BOTTOM) == 0)
+    while (length > bottom && memcmp(traceback->bytes + length - bottom, BOTTOM, bottom) == 0)
         length -= bottom;
+    if (!memchr(traceback->bytes, '\n', length)) return;
     putc('\n', out);
     fwrite(traceback->bytes, 1, length, out);
 }

@@ -108,7 +108,12 @@ int wait_push_over(lua_State *L, struct wait *wait, bool over) {
     return 1;
 }
 
+static bool has_progressed(const struct wait *wait) {
+    return wait->async_op && wait->async_op->progressed;
+}
+
 static lsched_nanos next_look(const struct wait *wait) {
+    if (has_progressed(wait)) return lsched_now(wait->clock->pool);
     /* A <close> handler that waits has only so long. */
     if (!wait->must_poll && !interrupt_pending(&wait->state->vm)) return wait->deadline;
     return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
@@ -194,6 +199,7 @@ static bool is_over(struct wait *wait) {
 }
 
 static bool is_late(const struct wait *wait) {
+    if (has_progressed(wait)) return true;
     return wait->deadline != LSCHED_NEVER && lsched_now(wait->clock->pool) >= wait->deadline;
 }
 
@@ -275,7 +281,8 @@ static void block(lua_State *L, struct wait *wait) {
     enter(state);
     do {
         if (holds_virtual_clock(wait))
-            waiter_sleep(state->host->root->vm.waiter, LSCHED_NEVER, false);
+            waiter_sleep(state->host->root->vm.waiter, has_progressed(wait) ? 0 : LSCHED_NEVER,
+                         false);
         else if (!may_nest)
             nanosleep(&(struct timespec){.tv_nsec = LSCHED_MILLISECOND}, NULL);
         else if (state->scheduler)
@@ -320,8 +327,9 @@ int wait_run(lua_State *L, struct wait *wait) {
     if (wait->state->waits.dispatches && !wait->parked)
         wait->state->host->dispatcher->before_wait(wait->state);
     if (holds_virtual_clock(wait)) wait->waker.task = 0;
-    if (wait->async_op) {
+    if (wait->async_op && !wait->async_op->started) {
         interrupt_check(L, &wait->state->vm);
+        wait->async_op->started = true;
         wait->async_op->waker = wait->waker;
         wait->async_op->is_clean_up = interrupt_pending(&wait->state->vm) != INTERRUPTION_NONE;
         wait->async_op->type->start(L, wait->async_op);

@@ -11,7 +11,8 @@
 struct async_op {
     const struct async_op_type *type;
     struct waker waker;
-    _Atomic bool done;
+    _Atomic bool done, progressed;
+    bool started;
     bool is_clean_up; /* it was begun by a <close> handler, after the interrupt, and is left to end
                        */
 };

@@ -245,6 +245,9 @@ function sched.sleep(duration) end
 ---@field timeout? sched.Duration
 ---@field kill_after? sched.Duration from TERM to KILL; 5 s by default
 ---@field max_output? number bytes kept of each stream; 16 MiB by default
+---@field check? boolean raise unless the result is `ok`
+---@field output? "log"|false|fun(line: string, stream: "stdout"|"stderr") takes each line as it comes
+---@field user? string the name of the user to run it as
 
 ---@class sched.ExecResult
 ---@field ok boolean it exited with 0 and did not time out
@@ -260,6 +263,12 @@ function sched.sleep(duration) end
 ---@param options? sched.ExecOptions
 ---@return sched.ExecResult
 function sched.exec(argv, options) end
+
+---Makes a job that calls `exec` with `check` and `output = "log"`. Its task is named after the command line.
+---@param argv (string|number)[]
+---@param options? sched.ExecOptions
+---@return fun(): sched.ExecResult
+function sched.command(argv, options) end
 
 ---JSON's null, inside a durable job's data. It is the same value as `cjson.null`.
 ---@type lightuserdata

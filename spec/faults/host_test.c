@@ -38,7 +38,8 @@ static const char HARNESS[] =
     "local struck = finish()\n"
     "local function excuse(err)\n"
     "  calm, err = false, tostring(err)\n"
-    "  for _, word in ipairs { 'memory', 'thread', 'cannot start', 'stack overflow' } do\n"
+    "  for _, word in ipairs { 'memory', 'thread', 'cannot start', 'stack overflow', 'cannot run' "
+    "} do\n"
     "    if struck and err:find(word) then return end\n"
     "  end\n"
     "  error(err)\n"
@@ -267,6 +268,13 @@ SCENARIO(timeouts_retries_and_hooks,
          "expect('timeout', sched.submit(function() sched.sleep(3600) end,\n"
          "  { timeout = 1e-4, retry = { attempts = 2, delay = 0 } }))")
 
+SCENARIO(a_command_whose_lines_are_taken,
+         "local seen = ''\n"
+         "local job = sched.command({ 'printf', 'a\\nb' }, { env = { A = 1 },\n"
+         "  output = function(line) seen = seen .. line end })\n"
+         "expect(true, sched.submit(function() return job().ok end))\n"
+         "return function() return seen == 'ab' end")
+
 /* SQLite and Jansson allocate for themselves, and do not fail here. */
 static const char DURABLE[] =
     "local path, open, begin, finish, has_struck = ...\n"
@@ -331,6 +339,7 @@ int main(void) {
         cmocka_unit_test(jobs_that_share_a_template),
         cmocka_unit_test(children_waits_and_a_shared_store),
         cmocka_unit_test(timeouts_retries_and_hooks),
+        cmocka_unit_test(a_command_whose_lines_are_taken),
         cmocka_unit_test(a_stored_job_is_run_or_kept),
     };
     return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);
