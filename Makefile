@@ -20,7 +20,7 @@ VERSION := $(shell sed -n 's/^.define LSCHED_VERSION "\(.*\)"/\1/p' core/lsched.
 SONAME = liblsched.so.0
 
 PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libglib2.0-dev tzdata \
-	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev
+	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev libcurl4-openssl-dev
 fuzz: PACKAGES += clang libclang-rt-dev
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem \
 	curl prometheus chromium locales util-linux
@@ -33,7 +33,7 @@ LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock)
-CORE := $(call objects,$(filter-out core/calendar/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
+CORE := $(call objects,$(filter-out core/calendar/% core/http/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
 CALENDAR := $(call objects,$(filter-out $(WALL_CLOCK),$(wildcard core/calendar/*.c)))
 JSON := $(call objects,$(wildcard host/json/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c)) $(JSON)

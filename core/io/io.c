@@ -37,10 +37,14 @@ enum { BACKENDS = EVBACKEND_EPOLL | EVBACKEND_POLL };
 enum { BACKENDS = EVBACKEND_POLL };
 #endif
 
-void io_close(struct ev_loop *loop, ev_io *watcher) {
-    if (!ev_is_active(watcher)) return;
+void io_stop(struct ev_loop *loop, ev_io *watcher) {
     ev_io_stop(loop, watcher);
     leave_epoll(loop, watcher->fd);
+}
+
+void io_close(struct ev_loop *loop, ev_io *watcher) {
+    if (!ev_is_active(watcher)) return;
+    io_stop(loop, watcher);
     close(watcher->fd);
 }
 

@@ -36,6 +36,9 @@ void io_call(struct io *io, void (*run)(void *context), void *context);
 /* The rest is for the I/O thread. */
 struct ev_loop *io_loop(const struct io *io);
 
+/* Stops the watcher, before its descriptor's owner closes that. */
+void io_stop(struct ev_loop *loop, ev_io *watcher);
+
 /* Stops the watcher and closes its descriptor, if it is active. Close one in no other way. */
 void io_close(struct ev_loop *loop, ev_io *watcher);
 

@@ -45,6 +45,9 @@ int api_await_termination(lua_State *L);
 int api_exec(lua_State *L);
 int api_command(lua_State *L);
 
+/* http.c */
+int api_http(lua_State *L);
+
 /* lua_queue.c */
 int api_queue(lua_State *L);
 

@@ -26,6 +26,7 @@ static const struct function {
     {"sleep", api_sleep, CALL_WAITS},
     {"exec", api_exec, CALL_EXEC},
     {"command", api_command, CALL_COMMAND},
+    {"http", api_http, CALL_WAITS},
     {"queue", api_queue, CALL_QUEUE},
     {"poll", api_poll, CALL_WAITS},
     {"fd", api_fd, CALL_AT_HOME},

@@ -264,6 +264,31 @@ function sched.sleep(duration) end
 ---@return sched.ExecResult
 function sched.exec(argv, options) end
 
+---@class sched.HttpRequest
+---@field url string
+---@field method? string "GET" by default, or "POST" if there is a body
+---@field headers? table<string, string|number>
+---@field body? string
+---@field timeout? sched.Duration for the whole request, with its redirects; 30 s by default
+---@field max_body? number bytes, after decompressing; 16 MiB by default
+---@field redirects? integer how many to follow; 5 by default
+---@field ca_file? string certificates to trust in place of the system's
+---@field check? boolean raise unless the status is a 2xx
+
+---@class sched.HttpResult
+---@field ok boolean the status is a 2xx
+---@field status? integer nil if there was no answer
+---@field error? string why there was none
+---@field headers table<string, string> by lower-case name
+---@field body string
+---@field url string the last one asked for, after redirects
+---@field seconds number
+
+---Makes an HTTP request and waits for the answer. Raises if the request is malformed.
+---@param request string|sched.HttpRequest
+---@return sched.HttpResult
+function sched.http(request) end
+
 ---Makes a job that calls `exec` with `check` and `output = "log"`. Its task is named after the command line.
 ---@param argv (string|number)[]
 ---@param options? sched.ExecOptions

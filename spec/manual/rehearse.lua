@@ -20,6 +20,17 @@ function sched.exec(argv, options)
   return real_exec({ "true", table.unpack(argv, 2) }, options)
 end
 
+-- The URL is the last thing that the real call checks, so with a bad one it sends nothing.
+local real_http = sched.http
+function sched.http(request)
+  local unsent = {}
+  for field, value in pairs(type(request) == "table" and request or {}) do unsent[field] = value end
+  unsent.url = ""
+  local _, why = pcall(real_http, unsent)
+  assert(why:find 'the URL "" is bad', why)
+  return { ok = true, status = 200, headers = {}, body = "", url = request.url or request, seconds = 0 }
+end
+
 function sched.queue(where, options) return real_queue(in_this_folder(where), options) end
 
 local function open(path, mode)

@@ -1,0 +1,53 @@
+/* Runs transfers: libcurl's multi interface on the I/O thread's loop. All of this is for that
+ * thread; module.c brings work to it from the others. */
+#ifndef CORE_HTTP_CLIENT_H
+#define CORE_HTTP_CLIENT_H
+
+#include "core/http/admission.h"
+#include "core/http/exchange.h"
+
+#include <ev.h>
+
+/* libcurl watches at most five descriptors for a transfer, and adds new ones before it removes the
+ * old. */
+enum { MAX_WATCHERS = 2 * 5 };
+
+/* A transfer, as the client sees it. */
+struct client_transfer {
+    struct ticket ticket; /* first, so that a ticket leads to its transfer */
+    struct exchange exchange;
+    lsched_nanos timeout;
+    void (*on_end)(struct client_transfer *transfer); /* may free it */
+
+    struct client *client; /* while it is waiting or running */
+    LIST_ENTRY(client_transfer) link;
+    lsched_nanos step_began;
+    ev_io watchers[MAX_WATCHERS];
+    bool is_looking_up;
+    bool began_alone; /* so no descriptor of ours is worth waiting for */
+    int socket_error; /* of the last socket that could not be opened in this step */
+};
+
+struct client {
+    struct ev_loop *loop;
+    CURLM *multi;      /* made for the first transfer */
+    ev_timer timer;    /* libcurl's */
+    ev_timer dispatch; /* starts what waits */
+    struct admission admission;
+    LIST_HEAD(, client_transfer) transfers;
+    bool is_closed;
+};
+
+/* Any thread. */
+void client_init(struct client *client, struct ev_loop *loop);
+
+/* Its exchange, `timeout` and `on_end` must be set, and the rest zeroed. */
+void client_add(struct client *client, struct client_transfer *transfer);
+
+/* Ends it with an error, unless it has ended. */
+void client_cancel(struct client_transfer *transfer);
+
+/* Closes every connection, for good. Transfers then wait until they are cancelled. */
+void client_close(struct client *client);
+
+#endif
