@@ -125,7 +125,7 @@ void escape_contents(struct solver *solver, uint32_t index) {
     object->flags |= IS_USED;
     if (object->maker || object->flags & IS_LIBRARY) return;
     object_push(solver, index);
-    if (!shareable_was_handle(solver->L, -1)) contents_each(solver->L, -1, escape_content, solver);
+    if (!shareable_handle(solver->L, -1)) contents_each(solver->L, -1, escape_content, solver);
     lua_pop(solver->L, 1);
 }
 

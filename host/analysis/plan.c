@@ -26,7 +26,7 @@ static bool names_only_libraries(lua_State *L, int env, const struct code *code,
 bool plan_captures_only_objects(lua_State *L, int function) {
     bool may = true;
     for (int n = 1; may && lua_getupvalue(L, function, n); n++, lua_pop(L, 1))
-        may = is_object(lua_type(L, -1)) && !shareable_was_handle(L, -1);
+        may = is_object(lua_type(L, -1)) && !shareable_handle(L, -1);
     return may && lua_isfunction(L, function);
 }
 

@@ -3,8 +3,8 @@
 #include "host/bytecode/lua_internals.h"
 #include "host/copy/library_settings.h"
 
-/* A value holds a closure of its prototype, so the address keeps its meaning. */
-static const char PLANS = 0;  /* prototype -> originals, or a closure that has no plan; weak */
+/* The originals hold a closure of their prototype, so the address keeps its meaning. */
+static const char PLANS = 0;  /* prototype -> originals; weak */
 static const char IN_USE = 0; /* the set of originals that jobs may have; at 1, when to sweep */
 
 /* The originals are the one user that is not a job. */
@@ -38,36 +38,15 @@ static void note_use(lua_State *L) {
     originals->in_use = true;
 }
 
-static void set_entry(lua_State *L, int function, int value) {
-    if (lua_iscfunction(L, function)) return;
-    push_registry_table(L, &PLANS, "v");
-    lua_pushvalue(L, value);
-    lua_rawsetp(L, -2, prototype_of(L, function));
-    lua_pop(L, 1);
-}
-
-static int push_entry(lua_State *L, int function) {
-    push_registry_table(L, &PLANS, "v");
-    int type = lua_rawgetp(L, -1, lua_iscfunction(L, function) ? NULL : prototype_of(L, function));
-    lua_remove(L, -2);
-    return type;
-}
-
 void plan_cache_set(lua_State *L, int function, const struct shareable *scheduler) {
     ((struct copy *)lua_touserdata(L, -1))->scheduler = scheduler;
     copy_keep(L, -1, true);
     note_use(L);
-    set_entry(L, function, lua_gettop(L));
-}
-
-void plan_cache_set_none(lua_State *L, int function) {
-    set_entry(L, function, function);
-}
-
-bool plan_cache_has_none(lua_State *L, int function) {
-    bool none = push_entry(L, function) == LUA_TFUNCTION;
+    if (lua_iscfunction(L, function)) return;
+    push_registry_table(L, &PLANS, "v");
+    lua_pushvalue(L, -2);
+    lua_rawsetp(L, -2, prototype_of(L, function));
     lua_pop(L, 1);
-    return none;
 }
 
 static bool is_stale(lua_State *L, int index) {
@@ -93,7 +72,9 @@ static bool captures_the_same(lua_State *L, int function, int originals) {
 
 struct snapshot *plan_cache_find(lua_State *L, int function, const struct shareable *scheduler) {
     int slot = lua_gettop(L) + 1;
-    push_entry(L, function);
+    push_registry_table(L, &PLANS, "v");
+    lua_rawgetp(L, slot, prototype_if_lua(L, function));
+    lua_replace(L, slot);
     const struct copy *originals = lua_touserdata(L, slot);
     bool holds = originals && originals->snapshot && originals->scheduler == scheduler &&
                  captures_the_same(L, function, slot) && !is_stale(L, slot);

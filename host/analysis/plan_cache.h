@@ -12,10 +12,6 @@ enum { CACHED_PLAN_ROOT = 1 };
 /* The originals of the function's plan are on top, and own their snapshot. */
 void plan_cache_set(lua_State *L, int function, const struct shareable *scheduler);
 
-/* Notes that the function has no such plan, to save trying again while it lives; and asks. */
-void plan_cache_set_none(lua_State *L, int function);
-bool plan_cache_has_none(lua_State *L, int function);
-
 /* Pushes a value that keeps the snapshot in use; or nothing, and returns NULL. */
 struct snapshot *plan_cache_find(lua_State *L, int function, const struct shareable *scheduler);
 

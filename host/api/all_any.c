@@ -41,7 +41,7 @@ static struct wait *begin_batch(struct call call) {
             lua_insert(L, -2);
             lua_call(L, 1, 1);
         }
-        wait_watch(L, wait, shareable_check(L, -1, &JOB_TYPE));
+        wait_watch(wait, shareable_check(L, -1, &JOB_TYPE));
         lua_rawseti(L, TASKS, i);
     }
     return wait;
@@ -81,7 +81,7 @@ static int finish_any(lua_State *L, struct wait *wait, bool over) {
     /* A loser's failure is part of the answer, however late it comes. */
     for (uint32_t i = 0; i < wait->count; i++) {
         struct job *job = wait->watchers[i].job;
-        job->extra->lost = over;
+        if (over && !job->ended) job_extra(L, job)->lost = true;
         job_cancel(job, true);
         if (job->outcome == OUTCOME_FAILED) job_collect(job);
     }

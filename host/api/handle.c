@@ -4,6 +4,7 @@
 #include "host/job/activation.h"
 #include "host/job/result.h"
 #include "host/job/task_info.h"
+#include "host/job/tombstone.h"
 #include "host/job/wait.h"
 #include "host/vm/error.h"
 
@@ -11,12 +12,18 @@ static struct job *check_job(lua_State *L) {
     return shareable_check(L, 1, &JOB_TYPE);
 }
 
-/* A finaliser may hold a handle that has been given up, but only once its task has ended. */
+/* The same, but NULL for a tombstone with that outcome, which needs no job. */
+static struct job *check_job_unless(lua_State *L, enum outcome outcome, enum outcome other) {
+    const handle_word *handle = shareable_handle(L, 1);
+    struct shareable *object = handle ? handle_object(*handle) : NULL;
+    if (object && object->type == &JOB_TYPE) return (struct job *)object;
+    enum outcome found = handle ? tombstone_outcome(*handle) : OUTCOME_NONE;
+    return found == outcome || found == other ? NULL : check_job(L);
+}
+
 static bool cancel_handle(lua_State *L, bool interrupt) {
-    struct shareable *object = shareable_test(L, 1);
-    luaL_argexpected(L, object ? object->type == &JOB_TYPE : shareable_was_handle(L, 1), 1,
-                     JOB_TYPE.name);
-    return object && job_cancel((struct job *)object, interrupt);
+    struct job *job = check_job_unless(L, OUTCOME_DONE, OUTCOME_CANCELLED);
+    return job && job_cancel(job, interrupt);
 }
 
 static int cancel(lua_State *L) {
@@ -80,14 +87,15 @@ static struct wait *wait_for(struct call call, struct job *job, lsched_nanos tim
     if (timeout == LSCHED_NEVER && current && current->job == job)
         call_error(call, "task \"%s\" would wait for itself for ever", job->name->bytes);
     struct wait *wait = wait_begin(call.L, job->scheduler, timeout, 1);
-    wait_watch(call.L, wait, job);
+    wait_watch(wait, job);
     return wait;
 }
 
 static int get(lua_State *L) {
     struct call call = {L, "task:get"};
-    struct job *job = check_job(L);
+    struct job *job = check_job_unless(L, OUTCOME_DONE, OUTCOME_DONE);
     lsched_nanos timeout = optional_timeout(call, 2);
+    if (!job) return result_push_from_tombstone(L, 1);
     if (job_has_outcome(job)) return push_outcome(L, job);
     struct wait *wait = wait_for(call, job, timeout);
     wait->is_over = has_outcome;
@@ -145,5 +153,5 @@ const struct shareable_type JOB_TYPE = {.name = "task",
                                         .user_values = 1,
                                         .push_future = result_push_future,
                                         .on_crossing = result_on_crossing,
-
+                                        .restore = tombstone_restore,
                                         .destroy = job_destroy};

@@ -2,9 +2,11 @@
 
 #include "host/analysis/plan.h"
 #include "host/analysis/plan_cache.h"
+#include "host/bytecode/lua_internals.h"
 #include "host/dispatch/dispatch.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/call_site.h"
 #include "host/job/closure_template.h"
 #include "host/job/host.h"
 #include "host/job/job_name.h"
@@ -37,54 +39,76 @@ static bool needs_extra(const struct job_request *request, const struct job_spec
     return request->kind != LSCHED_ONCE || request->new_trigger || spec->options.group;
 }
 
+static struct call_site *find_site(const struct job_request *request, const struct job_spec *spec) {
+    return call_site_find(request->call.L, spec->home->call_sites, request->function);
+}
+
 /* Whether the job is to be planned at the call. One that follows a cached plan need not be, and
  * that is pushed. */
 static bool needs_plan(const struct job_request *request, struct job_spec *spec) {
     lua_State *L = request->call.L;
-    if (spec->options.on != ON_DEFAULT) return spec->options.on == ON_WORKER;
-    if (spec->options.group || plan_cache_has_none(L, request->function) ||
-        !plan_captures_only_objects(L, request->function))
-        return false;
-    spec->cached_plan = plan_cache_find(L, request->function, &spec->scheduler->base);
-    if (spec->cached_plan) return false;
-    if (plan_may_be_libraries_only(L, request->function)) return true;
-    plan_cache_set_none(L, request->function);
+    if (plan_captures_only_objects(L, request->function)) {
+        spec->cached_plan = plan_cache_find(L, request->function, &spec->scheduler->base);
+        if (spec->cached_plan) return false;
+        if (plan_may_be_libraries_only(L, request->function)) return true;
+    }
+    find_site(request, spec)->cannot_leave = true;
     return false;
 }
 
-/* The job's template, if it can have one. Sets `plans` if it needs a plan instead. */
-static struct closure_template *template_or_plan(const struct job_request *request,
-                                                 struct job_spec *spec,
-                                                 struct template_values *values, bool *plans) {
-    lua_State *L = request->call.L;
-    if (needs_extra(request, spec) || spec->options.on == ON_WORKER) {
-        *plans = needs_plan(request, spec);
-        return NULL;
+/* How a job is to be made. It holds until a finaliser runs. */
+struct recipe {
+    const struct call_site *site;
+    bool plans;
+    struct closure_template *closure_template;
+    struct template_values values;
+};
+
+static void find_template(const struct job_request *request, const struct job_spec *spec,
+                          struct recipe *recipe) {
+    recipe->closure_template =
+        template_find(request->call.L, spec->home->templates, request->function,
+                      recipe->site->prototype, &recipe->values);
+}
+
+/* The site is found again after each step that can run a finaliser. */
+static void choose(const struct job_request *request, struct job_spec *spec,
+                   struct recipe *recipe) {
+    recipe->site = find_site(request, spec);
+    recipe->plans = spec->options.on == ON_WORKER;
+    recipe->closure_template = NULL;
+    spec->cached_plan = NULL;
+    if (spec->options.on == ON_DEFAULT && !spec->options.group && !recipe->site->cannot_leave) {
+        recipe->plans = needs_plan(request, spec);
+        recipe->site = find_site(request, spec);
     }
-    struct templates *templates = spec->home->templates;
-    struct closure_template *found = template_find(L, templates, request->function, values);
-    /* A value of its own is no library, so it needs no plan. */
-    if (found && found->own > 0) return found;
-    if ((*plans = needs_plan(request, spec))) return NULL;
-    /* That can run finalisers, which may have freed the template. */
-    if (found) found = template_find(L, templates, request->function, values);
-    return found ? found : template_consider(L, spec->home, request->function, values);
+    if (recipe->plans || needs_extra(request, spec) || !recipe->site->prototype) return;
+    find_template(request, spec, recipe);
+    if (recipe->closure_template ||
+        !template_is_due(spec->home->templates, recipe->site->prototype))
+        return;
+    template_create(request->call.L, spec->home->templates, request->function);
+    recipe->site = find_site(request, spec);
+    find_template(request, spec, recipe);
 }
 
 static struct job *create(const struct job_request *request, const struct job_spec *spec,
-                          struct text *name, const struct template_values *values) {
-    size_t tail = needs_extra(request, spec) ? TAIL_WITH_EXTRA : values->size;
-    struct job *job = job_new(request->call.L, spec->home->job_table->arena, spec->home,
-                              spec->scheduler, name, tail);
+                          const struct recipe *recipe) {
+    lua_State *L = request->call.L;
+    size_t values = recipe->closure_template ? recipe->values.size : 0;
+    struct job *job = job_table_begin(L, spec->home, spec->scheduler,
+                                      needs_extra(request, spec) ? TAIL_WITH_EXTRA : values);
+    memcpy(job->tail, recipe->values.bytes, values);
+    if (spec->scheduler != spec->home->host->default_scheduler) job_own(job);
+    job->name = spec->name ? job_name_given(L, spec->name, recipe->site->name)
+                           : text_retain(recipe->site->name);
+    job->wants_handle = recipe->site->takes_task;
     job->kind = (uint8_t)request->kind;
     if (spec->options.on == ON_HOME) {
         job->asked_home = spec->scheduler->virtual_clock ? ASKED_BY_CLOCK : ASKED_BY_OPTION;
         job->stage = STAGE_HOME;
     }
-    if (!needs_extra(request, spec)) {
-        memcpy(job->tail, values->bytes, tail);
-        return job;
-    }
+    if (!needs_extra(request, spec)) return job;
     struct job_extra *extra = job_extra_in_tail(job);
     *extra = (struct job_extra){.times = (uint64_t)spec->options.times,
                                 .period = request->period,
@@ -93,69 +117,56 @@ static struct job *create(const struct job_request *request, const struct job_sp
     return job;
 }
 
-static void set_up(struct job *job, const struct job_request *request, struct job_spec *spec,
-                   bool plans) {
-    lua_State *L = request->call.L;
-    struct options *options = &spec->options;
-    if (spec->name) job->name = job_name_new(L, spec->name);
-    if (options->group) job->extra->group = text_new(L, options->group);
-    job->options = job_options_new(L, options, request->kind);
-    if (request->new_trigger &&
-        !(job->extra->trigger = request->new_trigger(request->call, options)))
-        raise_no_memory(L);
-    if (plans) dispatch_at_call(L, job, request->function, options->on == ON_WORKER);
-    if (spec->cached_plan) dispatch_cached(job, spec->cached_plan);
-    if (state_current(job->home)) make_room_for_child(L, state_current(job->home), job);
+static int release_box(lua_State *L) {
+    struct job **job = lua_touserdata(L, 1);
+    if (*job) shareable_release(&(*job)->base);
+    *job = NULL;
+    return 0;
 }
 
-/* Gives the handle its function, unless there is a template, and its name. Returns a default name.
- */
-static struct text *label_handle(const struct job_request *request, const struct job_spec *spec,
-                                 int handle, const struct closure_template *closure_template) {
+/* These steps can run Lua code, which may itself schedule, so meanwhile the job is in `box`. */
+static void set_up_slowly(struct job *job, const struct job_request *request,
+                          const struct job_spec *spec, bool plans, struct job **box) {
     lua_State *L = request->call.L;
-    if (!closure_template) {
-        lua_pushvalue(L, request->function);
-        lua_setiuservalue(L, handle, HANDLE_CONTENTS);
-    }
-    struct text *name = NULL;
-    if (spec->name)
-        lua_pushvalue(L, spec->name);
-    else if (closure_template && closure_template->call_line == job_name_call_line(L))
-        name = template_push_name(L, closure_template);
-    else
-        name = job_name_push_default(L, spec->home->names, request->function);
-    lua_setiuservalue(L, handle, HANDLE_NAME_OR_FINALISER);
-    return name;
+    job_own(*box = job);
+    job->home->job_table->unfinished = NULL;
+    if (request->new_trigger &&
+        !(job->extra->trigger = request->new_trigger(request->call, &spec->options)))
+        raise_no_memory(L);
+    if (plans) dispatch_at_call(L, job, request->function, spec->options.on == ON_WORKER);
+    job_table_abandon(job->home->job_table);
+    job->home->job_table->unfinished = job;
+    *box = NULL;
 }
 
 struct job *job_create(const struct job_request *request, struct job_spec *spec) {
+    static const struct box_type JOB_BOX = {release_box, 0};
     lua_State *L = request->call.L;
-    struct state *home = spec->home;
-    job_table_push_blank(L, home->job_table);
+    struct activation *parent = state_current(spec->home);
+    bool needs_handle = !results_are_dropped(L);
+    if (needs_handle)
+        job_table_push_blank(L, spec->home->job_table);
+    else
+        lua_pushnil(L);
     int handle = lua_gettop(L);
 
-    bool plans = false;
-    spec->cached_plan = NULL;
-    struct template_values values;
-    struct closure_template *closure_template = template_or_plan(request, spec, &values, &plans);
-    if (!closure_template) values.size = 0;
-
-    /* If furnishing the job can run Lua code, that may itself schedule. */
-    struct shareable **owner = plans || request->new_trigger ? shareable_new_handle(L, &JOB_TYPE)
-                                                             : &home->job_table->unfinished;
-    struct text *name = label_handle(request, spec, handle, closure_template);
-    if (*owner) shareable_release(*owner);
-    *owner = NULL;
-    struct job *job = create(request, spec, name, &values);
-    *owner = &job->base;
-    if (!closure_template || name != closure_template->name ||
-        spec->scheduler != home->host->default_scheduler)
-        job_own(job);
-    set_up(job, request, spec, plans);
-    job_table_enter(L, handle, job, closure_template);
-    *owner = NULL;
-
-    if (state_current(home)) adopt_child(state_current(home), job);
-    if (lua_gettop(L) > handle) lua_settop(L, handle);
+    struct recipe recipe;
+    choose(request, spec, &recipe);
+    struct job **box = NULL;
+    if (recipe.plans || request->new_trigger) {
+        box = box_new(L, sizeof(void *), &JOB_BOX);
+        recipe.site = find_site(request, spec);
+    }
+    struct job *job = create(request, spec, &recipe);
+    if (spec->options.group) job->extra->group = text_new(L, spec->options.group);
+    job->options = job_options_new(L, &spec->options, request->kind);
+    if (box) set_up_slowly(job, request, spec, recipe.plans, box);
+    if (spec->cached_plan) dispatch_cached(job, spec->cached_plan);
+    if (parent) make_room_for_child(L, parent, job);
+    job_table_enter(L, job, recipe.closure_template ? 0 : request->function,
+                    needs_handle ? handle : 0);
+    if (recipe.closure_template) template_adopt(recipe.closure_template, job);
+    if (parent) adopt_child(parent, job);
+    lua_settop(L, handle);
     return job;
 }

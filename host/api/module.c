@@ -52,7 +52,8 @@ static const struct function {
 };
 
 struct scheduler *api_scheduler(lua_State *L) {
-    struct scheduler *scheduler = *(struct scheduler **)lua_touserdata(L, lua_upvalueindex(1));
+    const handle_word *handle = lua_touserdata(L, lua_upvalueindex(1));
+    struct scheduler *scheduler = (struct scheduler *)handle_object(*handle);
     if (!scheduler) luaL_error(L, "sched cannot be used while its Lua state is closing");
     return scheduler;
 }

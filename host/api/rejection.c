@@ -3,6 +3,7 @@
 
 #include "host/dispatch/dispatch_run.h"
 #include "host/job/hooks.h"
+#include "host/job/job_table.h"
 #include "host/job/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
@@ -32,7 +33,7 @@ static enum lsched_status admit_for_caller(struct job *job, struct lsched_task *
 static int wait_for_run(lua_State *L, struct job *job) {
     lua_replace(L, 1);
     struct wait *wait = wait_begin(L, job->scheduler, LSCHED_NEVER, 1);
-    wait_watch(L, wait, job);
+    wait_watch(wait, job);
     wait->is_over = wait_has_ended;
     wait->finish = return_handle;
     wait->caller_runs = true;
@@ -62,6 +63,7 @@ int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
         if (status == LSCHED_OK) return wait_for_run(L, job);
     }
 
+    job_table_push_handle(L, job);
     dispatch_release(job);
     bool refused = status == LSCHED_FULL || status == LSCHED_SHUT_DOWN;
     if (refused && policy != REJECT_ABORT) return 1;

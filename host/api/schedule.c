@@ -7,9 +7,9 @@
 #include "host/api/job_create.h"
 #include "host/dispatch/dispatch_run.h"
 #include "host/dispatch/hold_back.h"
+#include "host/job/call_site.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
-#include "host/job/job_name.h"
 #include "host/job/job_table.h"
 #include "host/job/reload_hooks.h"
 #include "host/job/run.h"
@@ -65,7 +65,7 @@ static void read_spec(const struct job_request *request, struct job_spec *spec) 
     if (!spec->options.name) spec->options.name = exec_command_push_name(L, spec->undecorated);
     spec->name = spec->options.name;
     if (decorated && !spec->name) {
-        job_name_push_default(L, state->names, spec->undecorated);
+        text_push(L, call_site_find(L, state->call_sites, spec->undecorated)->name);
         spec->name = lua_gettop(L);
     }
 }

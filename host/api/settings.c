@@ -4,6 +4,7 @@
 #include "host/analysis/plan.h"
 #include "host/analysis/plan_cache.h"
 #include "host/copy/library.h"
+#include "host/job/call_site.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
@@ -198,6 +199,7 @@ static void configure(struct call call, struct scheduler *scheduler) {
         if (!settings.hooks[hook]) continue;
         hooks_set(L, scheduler, hook, settings.hooks[hook], copies[hook]);
         plan_cache_clear(L);
+        call_sites_clear(state_of(L)->call_sites);
     }
 }
 

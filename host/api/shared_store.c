@@ -336,12 +336,10 @@ int api_shared(lua_State *L) {
     if (!ours) raise_no_memory(L);
     struct stores *stores = ours->base.host->setup.stores;
     pthread_mutex_t *lock = stores ? &stores->lock : &ours->base.lock;
-    struct shareable **handle = shareable_new_handle(L, &STORE_TYPE);
     pthread_mutex_lock(lock);
     struct store *store = find_or_create(stores ? stores : &ours->own, &name);
-    if (store) shareable_retain(*handle = &store->base);
     pthread_mutex_unlock(lock);
     if (!store) raise_no_memory(L);
-    if (!shareable_push_known(L, &store->base)) shareable_remember(L, -1);
+    shareable_push(L, &store->base);
     return 1;
 }

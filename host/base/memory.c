@@ -30,6 +30,7 @@ void gc_add_pressure(lua_State *L, size_t bytes) {
 }
 
 void *box_new(lua_State *L, size_t size, const struct box_type *type) {
+    enum { FINALISER_PRESSURE = 128 };
     gc_add_pressure(L, size + FINALISER_PRESSURE);
     void *box = memset(lua_newuserdatauv(L, size, type->user_values), 0, size);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) == LUA_TNIL) {

@@ -21,9 +21,6 @@ void *allocate(lua_State *L, size_t size);
  * without this each cycle would be longer than the last, and the heap would grow for ever. */
 void gc_add_pressure(lua_State *L, size_t bytes);
 
-/* The pressure of a small userdata that has a finaliser. */
-enum { FINALISER_PRESSURE = 128 };
-
 struct box_type {
     lua_CFunction free; /* must be safe to call twice */
     int user_values;

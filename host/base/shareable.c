@@ -1,17 +1,14 @@
 #include "host/base/shareable.h"
 
+#include "host/base/handle_table.h"
+
+#include <stdlib.h>
+
 static const char HANDLES = 0; /* object -> handle, weak */
 
 /* Every call of a method reads these from the metatable, and a list is the quickest. */
-enum { META_MARK = 1, META_OWNER };
+enum { META_MARK = 1, META_TYPE };
 static const char MARK = 0;
-
-static int collect(lua_State *L) {
-    struct shareable **handle = lua_touserdata(L, 1);
-    if (*handle) shareable_release(*handle);
-    *handle = NULL;
-    return 0;
-}
 
 static int equal(lua_State *L) {
     const struct shareable *first = shareable_test(L, 1);
@@ -19,10 +16,14 @@ static int equal(lua_State *L) {
     return 1;
 }
 
-static void push_new_metatable(lua_State *L, const struct shareable_type *type) {
-    lua_createtable(L, META_OWNER, 0);
+void shareable_push_metatable(lua_State *L, const struct shareable_type *type) {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    lua_createtable(L, META_TYPE, 0);
     lua_pushlightuserdata(L, (void *)&MARK);
     lua_rawseti(L, -2, META_MARK);
+    lua_pushlightuserdata(L, (void *)type);
+    lua_rawseti(L, -2, META_TYPE);
     lua_pushcfunction(L, equal);
     lua_setfield(L, -2, "__eq");
     if (type->metamethods) luaL_setfuncs(L, type->metamethods, 0);
@@ -33,53 +34,39 @@ static void push_new_metatable(lua_State *L, const struct shareable_type *type) 
     }
     lua_pushstring(L, type->name);
     lua_setfield(L, -2, "__name");
-}
-
-static void push_metatable(lua_State *L, const struct shareable_type *type) {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) != LUA_TNIL) return;
-    lua_pop(L, 1);
-    push_new_metatable(L, type);
-    lua_pushcfunction(L, collect);
-    lua_setfield(L, -2, "__gc");
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, type);
 }
 
-static struct shareable *resolve_nothing(struct handle_owner *handle_owner, lua_State *L,
-                                         int index) {
-    (void)handle_owner, (void)L, (void)index;
-    return NULL;
-}
-
-void shareable_push_owned_metatable(lua_State *L, const struct shareable_type *type,
-                                    struct handle_owner *handle_owner) {
-    push_new_metatable(L, type);
-    lua_pushlightuserdata(L, handle_owner);
-    lua_rawseti(L, -2, META_OWNER);
-}
-
-void shareable_disown(lua_State *L) {
-    static const struct handle_owner NOBODY = {resolve_nothing};
-    lua_pushlightuserdata(L, (void *)&NOBODY);
-    lua_rawseti(L, -2, META_OWNER);
-    lua_pop(L, 1);
-}
-
-struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type) {
-    gc_add_pressure(L, FINALISER_PRESSURE);
-    struct shareable **handle = lua_newuserdatauv(L, sizeof(void *), type->user_values);
-    *handle = NULL;
-    push_metatable(L, type);
+static void push_empty_handle(lua_State *L, const struct shareable_type *type) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    handle_table_reserve(L);
+    *(handle_word *)lua_newuserdatauv(L, sizeof(handle_word), type->user_values) = 0;
+    shareable_push_metatable(L, type);
     lua_setmetatable(L, -2);
-    return handle;
+}
+
+void shareable_push_new(lua_State *L, struct shareable *object) {
+    push_empty_handle(L, object->type);
+    handle_table_add(L, -1, object);
+}
+
+static int free_box(lua_State *L) {
+    void **memory = lua_touserdata(L, 1);
+    free(*memory);
+    *memory = NULL;
+    return 0;
 }
 
 void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size) {
-    struct shareable **handle = shareable_new_handle(L, type);
-    *handle = allocate(L, size);
-    (*handle)->type = type;
-    atomic_init(&(*handle)->references, 1);
-    return *handle;
+    static const struct box_type BOX = {free_box, 0};
+    push_empty_handle(L, type);
+    struct shareable **box = box_new(L, sizeof(void *), &BOX), *object = *box = allocate(L, size);
+    object->type = type;
+    handle_table_add(L, -2, object);
+    *box = NULL;
+    lua_pop(L, 1);
+    return object;
 }
 
 void shareable_remember(lua_State *L, int index) {
@@ -103,39 +90,34 @@ bool shareable_push_known(lua_State *L, const struct shareable *object) {
 
 void shareable_push(lua_State *L, struct shareable *object) {
     if (shareable_push_known(L, object)) return;
-    *shareable_new_handle(L, object->type) = object;
-    shareable_retain(object);
+    shareable_push_new(L, object);
     shareable_remember(L, -1);
 }
 
-/* Pushes the metatable and its mark, if the value is a handle. */
-static bool push_mark(lua_State *L, int index) {
-    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return false;
+handle_word *shareable_handle(lua_State *L, int index) {
+    if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
     lua_rawgeti(L, -1, META_MARK);
-    if (lua_touserdata(L, -1) == &MARK) return true;
+    bool is_marked = lua_touserdata(L, -1) == &MARK;
     lua_pop(L, 2);
-    return false;
-}
-
-bool shareable_was_handle(lua_State *L, int index) {
-    bool marked = push_mark(L, index);
-    if (marked) lua_pop(L, 2);
-    return marked;
+    return is_marked ? lua_touserdata(L, index) : NULL;
 }
 
 struct shareable *shareable_test(lua_State *L, int index) {
-    if (!push_mark(L, index)) return NULL;
-    struct handle_owner *handle_owner =
-        lua_rawgeti(L, -2, META_OWNER) ? lua_touserdata(L, -1) : NULL;
-    lua_pop(L, 3);
-    return handle_owner ? handle_owner->resolve(handle_owner, L, index)
-                        : *(struct shareable **)lua_touserdata(L, index);
+    const handle_word *handle = shareable_handle(L, index);
+    if (handle && *handle & HANDLE_SUMMARY) {
+        lua_getmetatable(L, index);
+        lua_rawgeti(L, -1, META_TYPE);
+        const struct shareable_type *type = lua_touserdata(L, -1);
+        lua_pop(L, 2);
+        type->restore(L, lua_absindex(L, index));
+    }
+    return handle ? handle_object(*handle) : NULL;
 }
 
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type) {
     struct shareable *object = shareable_test(L, index);
-    luaL_argcheck(L, object || !shareable_was_handle(L, index), index,
-                  "it has been let go, since only an object being finalised held it");
+    if (!object && shareable_handle(L, index))
+        luaL_error(L, "sched cannot be used while its Lua state is closing");
     luaL_argexpected(L, object && object->type == type, index, type->name);
     return object;
 }

@@ -13,8 +13,16 @@
 struct shareable {
     const struct shareable_type *type;
     _Atomic uint32_t references;
-    uint32_t serial; /* for the type's own use */
 };
+
+/* What a handle holds: its object's address, or 0 once its state is closing. With HANDLE_SUMMARY it
+ * is the type's own record of an object that has been freed. */
+typedef uintptr_t handle_word;
+enum { HANDLE_SUMMARY = 1 };
+
+static inline struct shareable *handle_object(handle_word word) {
+    return word & HANDLE_SUMMARY ? NULL : (void *)word; // NOLINT(performance-no-int-to-ptr)
+}
 
 enum future { FUTURE_UNKNOWN, FUTURE_PENDING, FUTURE_RETURNED, FUTURE_RAISED };
 
@@ -28,6 +36,8 @@ struct shareable_type {
     /* Optional, for one that comes to have results. Pushes the list of them, or the function that
      * will return them, or nil if this state cannot tell. */
     enum future (*push_future)(lua_State *L, int index);
+    /* For one whose handles can hold a summary: gives the one at `index` an object again. */
+    void (*restore)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */
 };
 
@@ -67,24 +77,13 @@ static inline void shareable_release_data(void *object) {
     shareable_release(object);
 }
 
-/* Pushes an empty handle. Storing an object in it hands over one reference. */
-struct shareable **shareable_new_handle(lua_State *L, const struct shareable_type *type);
+void shareable_push_metatable(lua_State *L, const struct shareable_type *type);
 
-/* A borrowed handle has no finaliser and holds no reference. Its owner knows its object. */
-struct handle_owner {
-    struct shareable *(*resolve)(struct handle_owner *handle_owner, lua_State *L,
-                                 int index); /* may raise */
-};
+/* Pushes another handle to the object, even if the state has one. */
+void shareable_push_new(lua_State *L, struct shareable *object);
 
-/* Pushes a new metatable for borrowed handles. */
-void shareable_push_owned_metatable(lua_State *L, const struct shareable_type *type,
-                                    struct handle_owner *handle_owner);
-
-/* Pops such a metatable, whose handles then have no object. Cannot raise. */
-void shareable_disown(lua_State *L);
-
-/* Whether the value is a handle, even one that has lost its object. */
-bool shareable_was_handle(lua_State *L, int index);
+/* What the value holds; NULL unless it is a handle. */
+handle_word *shareable_handle(lua_State *L, int index);
 
 /* Pushes a handle to a new zeroed object of `size` bytes. */
 void *shareable_new(lua_State *L, const struct shareable_type *type, size_t size);

@@ -8,6 +8,7 @@
 
 struct text {
     _Atomic uint32_t references;
+    uint32_t hash; /* only of a job's name */
     size_t length;
     char bytes[]; /* ends in a NUL */
 };

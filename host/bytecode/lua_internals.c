@@ -1,6 +1,7 @@
 #include "host/bytecode/lua_internals.h"
 
 #include "host/base/map.h"
+#include "host/bytecode/bytecode.h"
 
 struct closure_layout {
     void *next;
@@ -45,10 +46,40 @@ struct variable_layout {
     } * slot;
 };
 
+struct frame_layout {
+    const void *function, *top;
+    const struct frame_layout *previous, *next;
+    const uint32_t *next_instruction;
+    const void *more[2];
+    int count;
+    short results_wanted;
+    unsigned short status;
+};
+
+enum { FRAME_OF_C = 2, OPCODE_BITS = 0x7f };
 enum { BASIC_TYPE = 0x0f, INTEGER_TYPE = LUA_TNUMBER, FLOAT_TYPE = LUA_TNUMBER | 0x10 };
 
 const void *prototype_of(lua_State *L, int index) {
     return ((const struct closure_layout *)lua_topointer(L, index))->prototype;
+}
+
+const void *prototype_if_lua(lua_State *L, int index) {
+    return lua_isfunction(L, index) && !lua_iscfunction(L, index) ? prototype_of(L, index) : NULL;
+}
+
+const void *frame_instruction(const lua_Debug *frame) {
+    const struct frame_layout *layout = (const void *)frame->i_ci;
+    return layout->status & FRAME_OF_C ? NULL : layout->next_instruction;
+}
+
+/* A tail call of a C function keeps its caller's frame, and asks for all results. */
+bool results_are_dropped(lua_State *L) {
+    lua_Debug running;
+    if (!lua_getstack(L, 0, &running)) return false;
+    const struct frame_layout *frame = (const void *)running.i_ci, *caller = frame->previous;
+    bool is_tail_call = frame->results_wanted == LUA_MULTRET && !(caller->status & FRAME_OF_C) &&
+                        (caller->next_instruction[-1] & OPCODE_BITS) == OP_TAILCALL;
+    return (is_tail_call ? caller : frame)->results_wanted == 0;
 }
 
 const void *const *variables_of(lua_State *L, int index) {
@@ -137,7 +168,31 @@ static bool functions_are_as_expected(lua_State *L) {
     return as_expected;
 }
 
+/* Counts in its upvalue the calls whose frames say that they want as many results as their
+ * argument.
+ */
+static int check_frame(lua_State *L) {
+    lua_Debug frame, caller;
+    lua_getstack(L, 0, &frame);
+    lua_getstack(L, 1, &caller);
+    const struct frame_layout *layout = (const void *)frame.i_ci;
+    *(int *)lua_touserdata(L, lua_upvalueindex(1)) +=
+        layout->previous == (const void *)caller.i_ci && !frame_instruction(&frame) &&
+        frame_instruction(&caller) && layout->results_wanted == lua_tointeger(L, 1);
+    return 0;
+}
+
+static bool frames_are_as_expected(lua_State *L) {
+    int as_expected = 0;
+    if (luaL_loadstring(L, "local check = ... check(0) local a, b = check(2) return check(-1)"))
+        lua_error(L);
+    lua_pushlightuserdata(L, &as_expected);
+    lua_pushcclosure(L, check_frame, 1);
+    lua_call(L, 1, 0);
+    return as_expected == 3;
+}
+
 void internals_check(lua_State *L) {
-    if (!functions_are_as_expected(L) || !tables_are_as_expected(L))
+    if (!functions_are_as_expected(L) || !tables_are_as_expected(L) || !frames_are_as_expected(L))
         luaL_error(L, "sched does not support this build of " LUA_RELEASE);
 }

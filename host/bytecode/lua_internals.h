@@ -1,6 +1,6 @@
 /* The only looks behind Lua's API. It cannot tell whether two closures share a prototype without
- * dumping both, whether one was written inside the other, or quickly whether a table has changed.
- */
+ * dumping both, whether one was written inside the other, or whether a call's results are used. It
+ * is slow to tell where a call is, and whether a table has changed. */
 #ifndef HOST_BYTECODE_LUA_INTERNALS_H
 #define HOST_BYTECODE_LUA_INTERNALS_H
 
@@ -10,6 +10,15 @@
 
 /* Equal for Lua closures of one prototype. It may be reused once they are all collected. */
 const void *prototype_of(lua_State *L, int index);
+
+/* The same for any value: NULL unless it is a Lua closure. */
+const void *prototype_if_lua(lua_State *L, int index);
+
+/* Where a frame from lua_getstack is in its code. NULL if it is a C function's. */
+const void *frame_instruction(const lua_Debug *frame);
+
+/* True if the running C function was called as a statement, even through tail calls. */
+bool results_are_dropped(lua_State *L);
 
 /* What lua_upvalueid gives for each upvalue of the Lua closure at `index`. */
 const void *const *variables_of(lua_State *L, int index);

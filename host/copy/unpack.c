@@ -108,12 +108,10 @@ static void push_stub(lua_State *L, int type) {
 
 /* A handle of this copy's own, if it is to hold the results as this copy has them. */
 static void push_handle(lua_State *L, const struct node *node, const struct value *values) {
-    if (node->count == 0 || values[0].integer < FUTURE_RETURNED) {
+    if (node->count == 0 || values[0].integer < FUTURE_RETURNED)
         shareable_push(L, node->shareable);
-        return;
-    }
-    *shareable_new_handle(L, node->shareable->type) = node->shareable;
-    shareable_retain(node->shareable);
+    else
+        shareable_push_new(L, node->shareable);
 }
 
 static void push_empty_table(lua_State *L, const struct snapshot *snapshot, uint32_t node) {

@@ -19,9 +19,8 @@ static struct budget *budget_of(const struct job *job) {
     return &job->home->dispatch->budget;
 }
 
-/* Jobs with no name of their own get one text for each place in the code. */
 static struct account *account_of(const struct job *job) {
-    return &budget_of(job)->accounts[(hash_scramble((uintptr_t)job->name) >> 32) % BUDGET_ACCOUNTS];
+    return &budget_of(job)->accounts[job->name->hash % BUDGET_ACCOUNTS];
 }
 
 bool budget_is_exempt(const struct job *job) {

@@ -15,7 +15,7 @@ struct budget {
         _Atomic lsched_nanos earned;
         lsched_nanos last_cost; /* 0 until it has moved, since its code may be slow */
         _Atomic bool must_move;
-    } accounts[BUDGET_ACCOUNTS]; /* jobs that share a name share one, as do a few others */
+    } accounts[BUDGET_ACCOUNTS]; /* one for each call site, though a few share */
     _Atomic lsched_nanos earned; /* for any job */
 };
 

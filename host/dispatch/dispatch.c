@@ -10,6 +10,7 @@
 #include "host/dispatch/logged_stores.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
+#include "host/job/call_site.h"
 #include "host/job/closure_template.h"
 #include "host/job/hooks.h"
 #include "host/job/host.h"
@@ -66,7 +67,7 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must) {
         request.before_run = lua_gettop(L);
     struct copy *originals = plan_make(L, &request);
     if (!originals) {
-        plan_cache_set_none(L, function);
+        call_site_find(L, job->home->call_sites, function)->cannot_leave = true;
     } else if (verdict.placement == PLACE_HOME) {
         refuse(L, job, originals->snapshot, &verdict);
     } else if (must) {

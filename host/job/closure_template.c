@@ -3,7 +3,6 @@
 #include "host/bytecode/constancy.h"
 #include "host/bytecode/lua_internals.h"
 #include "host/job/job.h"
-#include "host/job/job_name.h"
 
 #include <stdlib.h>
 
@@ -145,11 +144,7 @@ void template_instantiate(lua_State *L, struct templates *templates, const struc
 /* ---- Life ---- */
 
 static void free_template(lua_State *L, struct closure_template *closure_template) {
-    if (L) {
-        luaL_unref(L, LUA_REGISTRYINDEX, closure_template->sample);
-        luaL_unref(L, LUA_REGISTRYINDEX, closure_template->name_value);
-    }
-    text_release(closure_template->name);
+    if (L) luaL_unref(L, LUA_REGISTRYINDEX, closure_template->sample);
     code_release(closure_template->code);
     free(closure_template);
 }
@@ -195,28 +190,21 @@ void templates_free(struct templates *templates) {
 void template_adopt(struct closure_template *closure_template, struct job *job) {
     closure_template->jobs++;
     job->closure_template = closure_template;
-    job->wants_handle = closure_template->code->reads_first;
 }
 
-static struct closure_template *create(lua_State *L, struct state *state, int function) {
+void template_create(lua_State *L, struct templates *templates, int function) {
     struct code *code = code_of(L, function);
     uint32_t upvalues = code->flow.upvalues.count;
-    if (upvalues >= MAX_UPVALUES) return NULL;
+    if (upvalues >= MAX_UPVALUES) return;
     bool constant[MAX_UPVALUES];
     constancy_find(L, function, constant);
-    struct text *name = job_name_push_default(L, state->names, function);
 
-    struct closure_template **link = link_for(state->templates, prototype_of(L, function));
+    struct closure_template **link = link_for(templates, prototype_of(L, function));
     retire(L, link);
     struct closure_template *closure_template =
         allocate(L, sizeof *closure_template + upvalues * sizeof *closure_template->upvalue);
-    *closure_template = (struct closure_template){.next = *link,
-                                                  .code = code,
-                                                  .name = text_retain(name),
-                                                  .call_line = job_name_call_line(L),
-                                                  .sample = LUA_NOREF,
-                                                  .name_value = LUA_NOREF,
-                                                  .upvalues = upvalues};
+    *closure_template = (struct closure_template){
+        .next = *link, .code = code, .sample = LUA_NOREF, .upvalues = upvalues};
     code_retain(code);
     *link = closure_template;
     for (uint32_t i = 0; i < upvalues; i++, lua_pop(L, 1)) {
@@ -225,36 +213,23 @@ static struct closure_template *create(lua_State *L, struct state *state, int fu
         closure_template->upvalue[i].variable = lua_upvalueid(L, function, (int)i + 1);
         closure_template->own += closure_template->upvalue[i].storage != KEEP_SHARED;
     }
-    closure_template->name_value = luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushvalue(L, function);
     closure_template->sample = luaL_ref(L, LUA_REGISTRYINDEX);
     /* Only now, since the address means that prototype for as long as the sample lives. */
     closure_template->prototype = prototype_of(L, function);
-    return closure_template;
-}
-
-static bool is_lua_function(lua_State *L, int index) {
-    return lua_type(L, index) == LUA_TFUNCTION && !lua_iscfunction(L, index);
+    if (!fits(L, closure_template, function, &(struct template_values){0})) retire(L, link);
 }
 
 struct closure_template *template_find(lua_State *L, struct templates *templates, int function,
-                                       struct template_values *values) {
-    struct closure_template *closure_template =
-        is_lua_function(L, function) ? *link_for(templates, prototype_of(L, function)) : NULL;
-    return closure_template && fits(L, closure_template, function, values) ? closure_template
-                                                                           : NULL;
+                                       const void *prototype, struct template_values *values) {
+    struct closure_template *found = *link_for(templates, prototype);
+    return found && fits(L, found, function, values) ? found : NULL;
 }
 
-struct closure_template *template_consider(lua_State *L, struct state *state, int function,
-                                           struct template_values *values) {
-    if (!is_lua_function(L, function)) return NULL;
-    const void *prototype = prototype_of(L, function);
-    struct bucket *bucket = &state->templates->buckets[bucket_of(prototype)];
-    if (++bucket->misses < bucket->backoff + FIRST_BACKOFF) return NULL;
+bool template_is_due(struct templates *templates, const void *prototype) {
+    struct bucket *bucket = &templates->buckets[bucket_of(prototype)];
+    if (++bucket->misses < bucket->backoff + FIRST_BACKOFF) return false;
     bucket->misses = 0;
     if (bucket->backoff < MAX_BACKOFF) bucket->backoff += bucket->backoff + FIRST_BACKOFF;
-    struct closure_template *closure_template = create(L, state, function);
-    if (!closure_template || fits(L, closure_template, function, values)) return closure_template;
-    retire(L, link_for(state->templates, prototype));
-    return NULL;
+    return true;
 }

@@ -7,10 +7,9 @@
 #ifndef HOST_JOB_CLOSURE_TEMPLATE_H
 #define HOST_JOB_CLOSURE_TEMPLATE_H
 
-#include "host/base/text.h"
+#include "host/base/memory.h"
 
 struct job;
-struct state;
 
 enum { TEMPLATE_BUCKETS = 64, TEMPLATE_MAX_VALUES_SIZE = 128 };
 
@@ -21,9 +20,7 @@ struct closure_template {
     struct closure_template *next; /* in its bucket */
     const void *prototype;
     struct code *code;
-    struct text *name; /* of jobs that are given none, and scheduled on `call_line` */
-    int call_line;
-    int sample, name_value; /* registry references */
+    int sample; /* a registry reference */
     uint32_t jobs;
     uint32_t upvalues, own; /* `own` of them are not KEEP_SHARED */
 
@@ -62,14 +59,14 @@ struct template_values {
     char bytes[TEMPLATE_MAX_VALUES_SIZE];
 };
 
-/* The template that the value at `function` fits, having filled `values`; or NULL. It lasts until a
- * finaliser runs, or while it has a job. */
+/* The template that the Lua closure at `function` fits, having filled `values`; or NULL. It lasts
+ * until a finaliser runs, or while it has a job. */
 struct closure_template *template_find(lua_State *L, struct templates *templates, int function,
-                                       struct template_values *values);
+                                       const void *prototype, struct template_values *values);
 
-/* The same for a value that fits none: makes one, if its prototype has come often. */
-struct closure_template *template_consider(lua_State *L, struct state *state, int function,
-                                           struct template_values *values);
+/* For one that fits none: true if its prototype has come often, so that it should get one. */
+bool template_is_due(struct templates *templates, const void *prototype);
+void template_create(lua_State *L, struct templates *templates, int function);
 
 /* Counts in a job, whose tail holds its values. */
 void template_adopt(struct closure_template *closure_template, struct job *job);
@@ -84,12 +81,6 @@ void templates_free(struct templates *templates);
 static inline void template_push_sample(lua_State *L,
                                         const struct closure_template *closure_template) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, closure_template->sample);
-}
-
-static inline struct text *template_push_name(lua_State *L,
-                                              const struct closure_template *closure_template) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, closure_template->name_value);
-    return closure_template->name;
 }
 
 /* Where the job runs: replaces the sample at `index`, or a copy of it, with the job's function. */

@@ -11,7 +11,7 @@
 const struct job_extra NO_EXTRA;
 
 struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
-                    struct scheduler *scheduler, struct text *name, size_t tail_size) {
+                    struct scheduler *scheduler, size_t tail_size) {
     if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
     struct job *job = arena_allocate(arena, sizeof *job + tail_size);
     if (!job) raise_no_memory(L);
@@ -22,7 +22,6 @@ struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
     job->scheduler = scheduler;
     job->home = home;
     job->tail_size = (uint8_t)tail_size;
-    job->name = name;
     job->borrows = true;
     return job;
 }
@@ -30,7 +29,6 @@ struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
 void job_own(struct job *job) {
     if (!job->borrows) return;
     job->borrows = false;
-    text_retain(job->name);
     shareable_retain(&job->scheduler->base);
 }
 
@@ -59,7 +57,7 @@ static void empty_extra(struct job_extra *extra) {
 
 void job_destroy(struct shareable *object) {
     struct job *job = (struct job *)object;
-    if (!job->borrows) text_release(job->name);
+    text_release(job->name);
     snapshot_release(job->captures.snapshot); /* left only if scheduling it raised */
     free(job->options);
     if (job_has_extra(job)) {

@@ -77,10 +77,9 @@ struct job_extra {
     uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
     struct text *reason, *group;
     _Atomic uint64_t failures, missed;
-    struct snapshot *result;            /* set before the outcome */
-    struct snapshot *last_error;        /* under the host's lock */
-    _Atomic(struct watcher *) watchers; /* under the host's lock */
-    struct hook_event *hook_event;      /* of its last run, until it ends */
+    struct snapshot *result;       /* set before the outcome */
+    struct snapshot *last_error;   /* under the host's lock */
+    struct hook_event *hook_event; /* of its last run, until it ends */
     uint32_t turns; /* the same for the jobs that a capture makes it take turns with; or 0 */
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
@@ -107,6 +106,7 @@ struct job {
     struct state *home;
     lsched_id id;
     struct text *name;
+    _Atomic(struct watcher *) watchers; /* under the host's lock */
     _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
     uint8_t tail_size;
 
@@ -117,9 +117,9 @@ struct job {
 
     /* The home's alone. */
     bool crossed : 1;
-    bool anchored : 1;               /* its handle is, and not just weakly */
+    bool has_handle : 1;             /* in its job table */
     bool remembered : 1;             /* shareable_push may find its handle */
-    bool borrows : 1;                /* its name and scheduler are not counted; see job_own */
+    bool borrows : 1;                /* its scheduler is not counted; see job_own */
     bool dispatching : 1, alone : 1; /* see batch.c */
     bool stays_for_one_run : 1;      /* since moving it would not have paid */
     uint32_t slot;
@@ -138,13 +138,12 @@ static inline struct job_extra *job_extra_in_tail(struct job *job) {
 extern const struct shareable_type JOB_TYPE;
 void job_destroy(struct shareable *object);
 
-/* Returns a job with one reference, which the caller must hand on before anything else can raise.
- * It borrows its scheduler, and its name, which may be NULL. */
+/* Returns a job with no name and one reference, which the caller must hand on before anything else
+ * can raise. It borrows its scheduler. */
 struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
-                    struct scheduler *scheduler, struct text *name, size_t tail_size);
+                    struct scheduler *scheduler, size_t tail_size);
 
-/* Makes it count those two. It need not while it has a template's name and the default scheduler.
- */
+/* Makes it count its scheduler. It need not while it has a slot, if that is the default one. */
 void job_own(struct job *job);
 
 /* Every job reads this one until it has an extra of its own. */

@@ -13,8 +13,8 @@ void job_watch(struct watcher *watcher) {
     struct job *job = watcher->job;
     pthread_mutex_lock(&job->scheduler->host->lock);
     watcher->previous = NULL;
-    if ((watcher->next = job->extra->watchers)) watcher->next->previous = watcher;
-    job->extra->watchers = watcher;
+    if ((watcher->next = job->watchers)) watcher->next->previous = watcher;
+    job->watchers = watcher;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
@@ -25,14 +25,14 @@ void job_unwatch(struct watcher *watcher) {
     if (watcher->previous)
         watcher->previous->next = watcher->next;
     else
-        job->extra->watchers = watcher->next;
+        job->watchers = watcher->next;
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 
 static void wake_watchers(struct job *job) {
-    if (!job->extra->watchers) return;
+    if (!job->watchers) return;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    for (const struct watcher *each = job->extra->watchers; each; each = each->next)
+    for (const struct watcher *each = job->watchers; each; each = each->next)
         waker_wake(each->waker);
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }

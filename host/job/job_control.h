@@ -25,7 +25,6 @@ struct watcher {
     const struct waker *waker;
 };
 
-/* The job must have its own extra. */
 void job_watch(struct watcher *watcher);
 void job_unwatch(struct watcher *watcher);
 

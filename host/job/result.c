@@ -5,7 +5,6 @@
 #include "host/copy/pack.h"
 #include "host/copy/snapshot_hold.h"
 #include "host/copy/unpack.h"
-#include "host/job/closure_template.h"
 #include "host/job/gc_pressure.h"
 #include "host/job/host.h"
 #include "host/job/job_table.h"
@@ -13,14 +12,7 @@
 #include "host/job/scheduler.h"
 #include "host/vm/error.h"
 
-/* ---- Results as a Lua list, in a handle's user value ---- */
-
-bool result_is_cached(lua_State *L, int index) {
-    if (!lua_istable(L, index)) return false;
-    bool callable = lua_getmetatable(L, index);
-    if (callable) lua_pop(L, 1);
-    return !callable;
-}
+/* ---- Results in a handle's user value: a list, or one that is neither nil nor a table ---- */
 
 void result_push_list(lua_State *L, int first, int count) {
     lua_createtable(L, count + 1, 0);
@@ -33,17 +25,18 @@ void result_push_list(lua_State *L, int first, int count) {
 }
 
 static void cache(lua_State *L, int handle, int first, int count) {
-    result_push_list(L, first, count);
+    if (count == 1 && !lua_isnil(L, first) && !lua_istable(L, first))
+        lua_pushvalue(L, first);
+    else
+        result_push_list(L, first, count);
     lua_setiuservalue(L, handle, 1);
 }
 
 /* Negative, with nothing pushed, if the handle has no results. */
 static int push_cached(lua_State *L, int handle) {
-    lua_getiuservalue(L, handle, 1);
-    if (!result_is_cached(L, -1)) {
-        lua_pop(L, 1);
-        return -1;
-    }
+    int type = lua_getiuservalue(L, handle, 1);
+    if (type == LUA_TNIL) lua_pop(L, 1);
+    if (type != LUA_TTABLE) return type == LUA_TNIL ? -1 : 1;
     int list = lua_gettop(L);
     lua_rawgeti(L, list, 1);
     int count = (int)lua_tointeger(L, -1);
@@ -114,22 +107,27 @@ static void pack_results(lua_State *L, struct job *job, int first, int count, in
     box_unwind(L, top);
 }
 
-/* False if nothing holds the job's handle any more. */
-static bool cache_at_home(lua_State *L, const struct job *job, int first, int count) {
-    if (!job_table_push_known(L, job)) return false;
+/* Whether anything can ask for its results, so that it needs a handle to keep them. */
+static bool is_known(const struct job *job) {
+    return job->has_handle || job->base.references > 1 ||
+           hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
+}
+
+static void cache_at_home(lua_State *L, struct job *job, int first, int count) {
+    if (!is_known(job)) return;
+    if (!job_table_push_known(L, job)) job_table_push_handle(L, job);
     cache(L, lua_gettop(L), first, count);
     lua_pop(L, 1);
-    return true;
 }
 
 void result_keep(lua_State *L, struct job *job, int first, int source) {
     int count = lua_gettop(L) - first + 1;
     luaL_checkstack(L, LUA_MINSTACK, "too many results");
-    bool cached = !source && cache_at_home(L, job, first, count);
-    /* The hook may be called after the handle, and what it holds, has been collected. */
-    bool hooked = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
-    if (source || job->crossed || hooked || (!cached && job->base.references > 1))
-        pack_results(L, job, first, count, source);
+    /* These may ask after the handle, and what it holds, has been collected. */
+    bool outlives_handle = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN) ||
+                           (!job->has_handle && job->base.references > 1);
+    if (!source) cache_at_home(L, job, first, count);
+    if (source || job->crossed || outlives_handle) pack_results(L, job, first, count, source);
 }
 
 void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
@@ -166,6 +164,14 @@ int result_push(lua_State *L, struct job *job, int handle) {
     return count;
 }
 
+int result_push_from_tombstone(lua_State *L, int handle) {
+    struct state *state = state_of(L);
+    struct reload_hooks *hooks = state->host->reload_hooks;
+    if (hooks) hooks->wait(hooks, state, NULL); /* as fetching counts as a wait */
+    int count = push_cached(L, handle);
+    return count < 0 ? 0 : count;
+}
+
 int result_raise(lua_State *L, struct job *job, int handle) {
     if (job->outcome == OUTCOME_CANCELLED) {
         lua_pushfstring(L, "task \"%s\" was cancelled", job->name->bytes);
@@ -189,7 +195,8 @@ void result_push_last_error(lua_State *L, struct job *job) {
 
 static int bring_home(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
-    if (!job_table_push_known(L, job)) return 0;
+    if (!is_known(job)) return 0;
+    job_table_push_handle(L, job);
     shareable_remember(L, 2); /* its pinned group may bring the result again */
     if (!job->extra->result_cannot_move) result_push(L, job, 2);
     return 0;
@@ -215,20 +222,15 @@ void result_on_crossing(lua_State *L, int handle) {
 
 /* ---- For placement ---- */
 
-static bool push_function(lua_State *L, const struct job *job, int handle) {
-    if (job->home != state_find(L)) return false;
-    if (job->closure_template)
-        template_push_sample(L, job->closure_template);
-    else
-        lua_getiuservalue(L, handle, HANDLE_CONTENTS);
-    return !lua_isnil(L, -1) && !result_is_cached(L, -1);
-}
-
 enum future result_push_future(lua_State *L, int handle) {
     struct job *job = (struct job *)shareable_test(L, handle);
     int top = lua_gettop(L), count = 0;
     if (!job_has_outcome(job)) {
-        if (push_function(L, job, handle)) return FUTURE_PENDING;
+        const struct state *state = state_find(L);
+        if (state && job_table_holds(state, job)) {
+            job_table_push_function(L, job);
+            return FUTURE_PENDING;
+        }
     } else if (job->outcome == OUTCOME_CANCELLED || (count = push_cached(L, handle)) >= 0 ||
                !job->extra->result_cannot_move) {
         if (count < 0) count = result_push(L, job, handle);

@@ -16,6 +16,9 @@ void result_keep_error(lua_State *L, struct job *job, int error, int message, in
 /* Pushes the results of the ended job whose handle is at `handle`, and returns how many. */
 int result_push(lua_State *L, struct job *job, int handle);
 
+/* The same, for the tombstone of a job that is done. */
+int result_push_from_tombstone(lua_State *L, int handle);
+
 /* Raises the error of a job that failed or was cancelled, which collects it. */
 int result_raise(lua_State *L, struct job *job, int handle);
 
@@ -33,8 +36,5 @@ enum future result_push_future(lua_State *L, int handle);
 
 /* Pushes the values as a handle's user value holds them. */
 void result_push_list(lua_State *L, int first, int count);
-
-/* Whether a handle's user value is its results, and not a callable table. */
-bool result_is_cached(lua_State *L, int index);
 
 #endif

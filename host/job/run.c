@@ -72,14 +72,8 @@ static bool runs_on_copy(const struct job *job) {
 }
 
 static bool push_original(lua_State *L, const struct job *job) {
-    if (job->closure_template) {
-        template_push_sample(L, job->closure_template);
-        return !job->wants_handle || job_table_push_known(L, job);
-    }
-    job_table_push_known(L, job);
-    lua_getiuservalue(L, -1, 1);
-    lua_insert(L, -2);
-    return true;
+    job_table_push_function(L, job);
+    return !job->wants_handle || job_table_push_known(L, job);
 }
 
 static bool push_copied(lua_State *L, const struct state *state, struct job *job) {
@@ -123,7 +117,7 @@ static int prepare(lua_State *L) {
         unpack_value(L, 2, job->captures.snapshot->before_run);
         make_hot(L, state, 2);
         if (job->wants_handle) shareable_push(L, &job->base);
-    } else {
+    } else if (job->wants_handle) {
         job_table_push_handle(L, job);
     }
     push_call(state->activations->spares->thread, state, job);

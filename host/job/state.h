@@ -10,6 +10,7 @@ struct waits {
     bool dispatches;        /* the dispatcher has something to do around them */
     int nesting;            /* of waits that are running other jobs */
     int updating;           /* calls of store:update in progress, which must not wait */
+    lua_State *spares;      /* holds some that are over, and never runs */
     _Atomic int parked;     /* the script is in sched.run, or has ended */
     _Atomic uint64_t count; /* of the script's beginnings and ends; odd while it is in one */
 };
@@ -23,7 +24,8 @@ struct state {
     /* Each belongs to the file that declares it. */
     struct job_table *job_table;
     struct templates *templates;
-    struct name_cache *names;
+    struct call_sites *call_sites;
+    struct tombstones *tombstones;
     struct activations *activations;
     struct recent_runs *recent_runs;
     struct dispatch_state *dispatch;

@@ -2,12 +2,13 @@
 
 #include "core/process/process.h"
 #include "host/job/activation.h"
+#include "host/job/call_site.h"
 #include "host/job/closure_template.h"
 #include "host/job/dispatcher.h"
-#include "host/job/job_name.h"
 #include "host/job/job_table.h"
 #include "host/job/late_warnings.h"
 #include "host/job/scheduler.h"
+#include "host/job/tombstone.h"
 #include "host/vm/stdlib_output.h"
 #include "host/vm/stdlib_overrides.h"
 
@@ -20,7 +21,8 @@ struct whole_state {
     struct job_table job_table;
     struct activations activations;
     struct recent_runs recent_runs;
-    struct name_cache names;
+    struct call_sites call_sites;
+    struct tombstones tombstones;
     struct templates templates;
     max_align_t dispatch[];
 };
@@ -38,7 +40,8 @@ struct state *state_new(struct host *host, struct scheduler *scheduler, lsched_p
                             .scheduler = scheduler,
                             .job_table = &whole->job_table,
                             .templates = &whole->templates,
-                            .names = &whole->names,
+                            .call_sites = &whole->call_sites,
+                            .tombstones = &whole->tombstones,
                             .activations = &whole->activations,
                             .recent_runs = &whole->recent_runs,
                             .dispatch = (struct dispatch_state *)whole->dispatch};
@@ -48,6 +51,8 @@ struct state *state_new(struct host *host, struct scheduler *scheduler, lsched_p
 void state_attach(lua_State *L, struct state *state) {
     job_table_open(L, state->job_table, state->vm.owned);
     templates_open(L, state->templates);
+    call_sites_open(L, state->call_sites);
+    state->waits.spares = new_anchored_thread(L);
     state->activations->hot_objects = new_anchored_thread(L);
     vm_attach(L, &state->vm);
 }
@@ -80,7 +85,8 @@ void state_override_stdlib(lua_State *L, struct state *state) {
 void state_close(struct state *state) {
     job_table_close(state->job_table);
     templates_free(state->templates);
-    name_cache_free(state->names);
+    call_sites_clear(state->call_sites);
+    tombstones_free(state->tombstones);
     snapshot_release_weak(state->activations->hot);
     *state->activations = (struct activations){0};
     recent_runs_clear(state->recent_runs);

@@ -13,11 +13,15 @@
 #include "host/job/reload_hooks.h"
 #include "host/vm/interrupt.h"
 
+#include <string.h>
+
 #define POLL_INTERVAL (5 * LSCHED_MILLISECOND)
 
 /* Waits that cannot yield nest on the C stack. Lua allows each job its own 200 levels of C calls,
  * which through string.gsub take over 400 KB. */
 enum { MAX_NESTING = 48, STACK_FOR_A_JOB = 768 * 1024 };
+
+enum { MAX_SPARES = 8, SPARE_ROOM = 4 * sizeof(struct watcher) };
 
 static int end_wait(lua_State *L) {
     struct wait *wait = lua_touserdata(L, 1);
@@ -31,10 +35,29 @@ static int end_wait(lua_State *L) {
         if (wait->cancels) job_cancel(watcher->job, true);
         shareable_release(&watcher->job->base);
     }
+    /* The collector calls with one argument, and closing with two. */
+    struct state *state = wait->is_reusable && lua_gettop(L) == 2 ? state_find(L) : NULL;
+    if (!state || lua_gettop(state->waits.spares) == MAX_SPARES) return 0;
+    wait->is_reusable = false;
+    lua_settop(L, 1);
+    lua_xmove(L, state->waits.spares, 1);
     return 0;
 }
 
-static const struct box_type WAIT_BOX = {end_wait, 0};
+/* Making a box would be a third of the cost of a wait, so small ones are used again. */
+static struct wait *push_wait(lua_State *L, const struct state *state, size_t size) {
+    static const struct box_type BOX = {end_wait, 0};
+    struct wait *wait;
+    if (size <= SPARE_ROOM && lua_gettop(state->waits.spares) > 0) {
+        lua_xmove(state->waits.spares, L, 1);
+        wait = memset(lua_touserdata(L, -1), 0, sizeof *wait + size);
+    } else {
+        wait = box_new(L, sizeof *wait + (size > SPARE_ROOM ? size : SPARE_ROOM), &BOX);
+    }
+    wait->is_reusable = size <= SPARE_ROOM;
+    lua_toclose(L, -1);
+    return wait;
+}
 
 static bool can_suspend(lua_State *L, const struct activation *current) {
     return current && current->thread == L && lua_isyieldable(L);
@@ -68,7 +91,7 @@ struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_n
     const struct activation *current = state_current(state);
     check_may_wait(L, state);
     if (!state->scheduler && !current) fork_notice(L, state->host);
-    struct wait *wait = box_scoped(L, sizeof *wait + size, &WAIT_BOX);
+    struct wait *wait = push_wait(L, state, size);
     wait->data = wait->watchers;
     wait->state = state;
     wait->subject = scheduler;
@@ -84,8 +107,7 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
     return wait_begin_with(L, scheduler, timeout, jobs * sizeof(struct watcher));
 }
 
-void wait_watch(lua_State *L, struct wait *wait, struct job *job) {
-    job_extra(L, job);
+void wait_watch(struct wait *wait, struct job *job) {
     struct watcher *watcher = &wait->watchers[wait->count++];
     *watcher = (struct watcher){.job = job, .waker = &wait->waker};
     shareable_retain(&job->base);

@@ -41,7 +41,7 @@ struct wait {
     struct waker waker;      /* its task is the job that suspends for it, if one can */
     lsched_nanos deadline;
     void *data; /* see wait_begin_with */
-    bool began, parked;
+    bool began, parked, is_reusable;
     uint32_t count, settled;
     struct watcher watchers[];
 };
@@ -54,7 +54,7 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
 struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                              size_t size);
 
-void wait_watch(lua_State *L, struct wait *wait, struct job *job);
+void wait_watch(struct wait *wait, struct job *job);
 
 /* The script does nothing more until this wait is over. Call before its jobs are placed. */
 void wait_park(struct wait *wait);

@@ -58,6 +58,7 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
 
 void worker_close(struct state *state) {
     if (!state->vm.main) return;
+    job_table_disown_handles(state->vm.main, state->job_table);
     job_table_drain(NULL, state);
     state->vm.L = NULL; /* so that finalisers cannot schedule */
     lua_close(state->vm.main);

@@ -199,6 +199,10 @@ void interrupt_claim_thread(struct vm *vm) {
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
+struct vm *interrupt_claimed_vm(void) {
+    return claimed;
+}
+
 void interrupt_release_thread(struct vm *vm) {
     if (claimed != vm) return;
     spinlock_acquire(&vm->interrupts.lock);

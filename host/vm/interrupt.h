@@ -19,6 +19,9 @@
 void interrupt_claim_thread(struct vm *vm);
 void interrupt_release_thread(struct vm *vm);
 
+/* The one that last claimed this thread, and has not released it; or NULL. */
+struct vm *interrupt_claimed_vm(void);
+
 /* Any thread, after setting the `why` of code that may be running there. */
 void interrupt_signal(struct vm *vm);
 

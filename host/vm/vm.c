@@ -3,6 +3,7 @@
 #include "core/base/waiter.h"
 #include "host/base/arena.h"
 #include "host/base/interpreter.h"
+#include "host/vm/interrupt.h"
 
 static const char VM = 0;
 
@@ -41,7 +42,16 @@ void vm_detach(lua_State *L) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, &VM);
 }
 
+/* Most calls come from the thread's own state, and the registry is slow to ask. */
+static bool is_running(const struct vm *vm, const lua_State *L) {
+    const struct interruptible *run =
+        atomic_load_explicit(&vm->interrupts.run, memory_order_relaxed);
+    return vm->L && (L == vm->main || L == vm->L || (run && L == run->innermost));
+}
+
 struct vm *vm_find(lua_State *L) {
+    struct vm *claimed = interrupt_claimed_vm();
+    if (claimed && is_running(claimed, L)) return claimed;
     lua_rawgetp(L, LUA_REGISTRYINDEX, &VM);
     struct vm *vm = lua_touserdata(L, -1);
     lua_pop(L, 1);

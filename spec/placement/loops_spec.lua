@@ -151,7 +151,39 @@ describe("the handle of a job scheduled in a loop", function()
     collectgarbage()
     assert(saved[299]:cancel() and sched.run() and sched.stats().completed == 299)
     assert(saved[300]:cancel() == false)
-    raises("only an object being finalised held it", saved[300].get, saved[300])
+    assert(saved[300]:get() == 300 and saved[299]:state() == "cancelled")
+  ]])
+
+  it("keeps its outcome while only an object being finalised holds it", holds [[
+    local saved, holders = {}, {}
+    local function save(holder) saved[#saved + 1] = holder end
+    for i = 1, 40 do holders[i] = setmetatable({}, { __gc = save }) end
+    for i, holder in ipairs(holders) do
+      holder.i = i
+      holder.done = sched.submit(function() return { i } end)
+      holder.failed = sched.submit(function() error({ i }) end)
+      holder.periodic = sched.every_rate(0, "1ms", function() end, { times = 2 })
+    end
+    for _, holder in ipairs(holders) do holder.failed:wait() end
+    sched.run()
+    holders = nil
+    for _ = 1, 4 do collectgarbage() end
+    assert(#saved == 40)
+    for _, holder in ipairs(saved) do
+      assert(holder.done:get()[1] == holder.i and holder.periodic:info().runs == 2)
+      assert(select(2, pcall(holder.failed.get, holder.failed))[1] == holder.i)
+    end
+  ]])
+
+  it("is made for whatever asks for it later, though the call dropped it", holds [[
+    local seen, result = {}, {}
+    local function start(fn) return sched.submit(fn) end
+    sched.configure { after_run = function(task) seen[#seen + 1] = task:get() end }
+    sched.after(0, function() seen.first = true return result end)
+    start(function(task) seen[task] = true return result end)
+    local tasks = sched.tasks()
+    assert(sched.run() and #tasks == 2 and seen[1] == result and seen[2] == result)
+    assert(tasks[1]:get() == result and (seen[tasks[1] ] or seen[tasks[2] ]))
   ]])
 end)
 
