@@ -3,6 +3,7 @@
 #include "core/base/waiter.h"
 
 #include "core/base/nanos.h"
+#include "core/base/spin_wait.h"
 #include "core/base/wakeup_fd.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ enum wakeup { AWAKE, ASLEEP, WOKEN };
 struct waiter {
     _Atomic enum wakeup wakeup;
     lsched_nanos lead;
+    struct spin_wait spin;
     struct ev_loop *loop;
     ev_timer timer;
     struct wakeup_fd wakeup_fd;
@@ -168,7 +170,14 @@ static void learn_lead(struct waiter *waiter, bool early, bool precise) {
     waiter->lead = lead < 0 ? 0 : nanos_min(lead, MAX_LEAD);
 }
 
+static bool ends_spin(void *waiter, lsched_nanos now) {
+    (void)now;
+    return is_woken(waiter);
+}
+
 void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise) {
+    if (!is_woken(waiter) && spin_wait_is_due(&waiter->spin))
+        spin_wait_until(&waiter->spin, ends_spin, waiter, deadline);
     for (lsched_nanos now = nanos_now(); now < deadline && !is_woken(waiter); now = nanos_now()) {
         lsched_nanos left = deadline - now;
         if (deadline == LSCHED_NEVER) {

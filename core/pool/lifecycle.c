@@ -177,7 +177,26 @@ bool lsched_wait_idle(lsched *pool, lsched_nanos timeout) {
     return wait_to_settle(pool, NULL, 0, timeout);
 }
 
+struct awaited_task {
+    const struct task *task;
+    lsched_id id;
+};
+
+static bool has_ended(void *context, lsched_nanos now) {
+    (void)now;
+    const struct awaited_task *awaited = context;
+    return awaited->task->id != awaited->id;
+}
+
+static bool ends_at_once(lsched *pool, lsched_id id, lsched_nanos timeout) {
+    static _Thread_local struct spin_wait spin;
+    struct awaited_task awaited = {id ? slab_at(&pool->slab, task_index(id)) : NULL, id};
+    return awaited.task && timeout > 0 && spin_wait_is_due(&spin) &&
+           spin_wait_until(&spin, has_ended, &awaited, nanos_after(nanos_now(), timeout));
+}
+
 bool lsched_wait(lsched *pool, lsched_id id, lsched_nanos timeout) {
+    if (ends_at_once(pool, id, timeout)) return true;
     struct locked locked;
     if (!lock_task(pool, id, NULL, &locked)) return true;
     locked.task->awaited = true;

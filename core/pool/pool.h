@@ -8,6 +8,7 @@
 
 #include "core/base/nanos.h"
 #include "core/base/service_thread.h"
+#include "core/base/spin_wait.h"
 #include "core/pool/run_queue.h"
 
 #include <signal.h>
@@ -35,6 +36,7 @@ struct worker {
     lsched_nanos next_survey; /* when to look at the other workers' local queues again */
     lsched_nanos last_seen;   /* their earliest deadline, at the last look */
     lsched_nanos idle_since;  /* LSCHED_NEVER while it finds work */
+    struct spin_wait spin;
 
     /* Under the pool's lock. */
     pthread_t thread, predecessor;
@@ -60,8 +62,9 @@ struct lsched {
 
     /* When the leader will next look at the free tasks. LSCHED_NEVER if someone could lead and
      * nobody does; WATCHED_ALWAYS if there is nobody to wake. Whoever leaves a free task that
-     * is due earlier must call workers_appoint_leader. */
+     * is due earlier must call workers_appoint_leader, unless a worker is spinning. */
     _Alignas(CACHE_LINE) _Atomic lsched_nanos watched;
+    _Atomic bool spinning;  /* one worker is, and looks at the free tasks again when it stops */
     _Atomic bool has_spare; /* a worker with no pinned task sleeps, or could be started */
 
     /* Written under the pool's lock, and read without it. */
@@ -107,6 +110,12 @@ static inline struct worker *pool_worker(lsched *pool, int number) {
 
 static inline bool worker_is_surplus(const struct worker *worker) {
     return worker->number > worker->pool->ceiling && worker->number != worker->pool->stand_in;
+}
+
+/* One with pinned tasks leaves the free ones, which may block, to a worker with none. */
+static inline bool worker_takes_free_tasks(const struct worker *worker) {
+    return !worker_is_surplus(worker) &&
+           !(run_queue_members(&worker->pinned) && worker->pool->has_spare);
 }
 
 static inline bool queue_is_pinned(unsigned index) {

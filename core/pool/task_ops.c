@@ -41,7 +41,7 @@ bool lock_next_task(lsched *pool, uint32_t *index, struct locked *locked) {
 
 void wake_for_deadline(lsched *pool, struct run_queue *queue) {
     if (queue_is_free(queue->index)) {
-        if (queue->earliest < pool->watched) workers_appoint_leader(pool);
+        if (!pool->spinning && queue->earliest < pool->watched) workers_appoint_leader(pool);
     } else if (queue_is_pinned(queue->index)) {
         waiter_wake(queue_owner(pool, queue->index)->waiter);
     } else if (queue->index == QUEUE_HOME && pool->fixed.on_home_event) {

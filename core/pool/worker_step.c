@@ -25,11 +25,6 @@ static void hand_over_lead(struct worker *worker, bool surveyed) {
     if (due < watched) workers_appoint_leader(pool);
 }
 
-static bool takes_free_tasks(const struct worker *worker) {
-    return !worker_is_surplus(worker) &&
-           !(run_queue_members(&worker->pinned) && worker->pool->has_spare);
-}
-
 static struct run_queue *first_own_queue(struct worker *worker) {
     struct run_queue *first = &worker->pinned, *shared = &worker->pool->queues[QUEUE_SHARED];
     if (worker->local.earliest < first->earliest) first = &worker->local;
@@ -83,7 +78,7 @@ static bool run_first(lsched *pool, struct run_queue *queue, lsched_nanos now, l
 /* Runs one due task. False if there is none. */
 static bool worker_step(struct worker *worker) {
     if (worker->pool->phase >= PHASE_DRAINED) return false;
-    bool takes_free = takes_free_tasks(worker);
+    bool takes_free = worker_takes_free_tasks(worker);
     struct run_queue *queue = takes_free ? first_own_queue(worker) : &worker->pinned;
     lsched_nanos due = queue->earliest, now = nanos_coarse();
     if (due > now - PLAINLY_LATE) now = nanos_now();

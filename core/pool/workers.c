@@ -220,15 +220,34 @@ static bool sleep_or_retire(struct worker *worker, lsched_nanos deadline, bool m
 
 /* ---- A thread's life ---- */
 
+static bool has_due_task(void *context, lsched_nanos now) {
+    struct worker *worker = context;
+    return workers_first_free_queue(worker->pool)->earliest <= now ||
+           worker->pinned.earliest <= now;
+}
+
+/* Having run out of work: true if more has come at once. */
+static bool find_more_work(struct worker *worker) {
+    lsched *pool = worker->pool;
+    bool was_busy = worker->idle_since == LSCHED_NEVER;
+    bool spins = was_busy && worker_takes_free_tasks(worker) && spin_wait_is_due(&worker->spin) &&
+                 !atomic_exchange(&pool->spinning, true);
+    if (was_busy) worker->idle_since = nanos_now();
+    /* A full barrier, or two threads that end the last two tasks could each miss the other. */
+    atomic_fetch_add(&worker->released, 0);
+    pool_notice_idle(pool);
+    if (!spins) return false;
+    bool found = spin_wait_until(&worker->spin, has_due_task, worker, LSCHED_NEVER);
+    pool->spinning = false;
+    /* Whether it runs a task or sleeps next, it finds a leader for those that came meanwhile. */
+    worker->next_survey = 0;
+    return found;
+}
+
 static void work(struct worker *worker) {
     worker->idle_since = LSCHED_NEVER;
-    do {
-        worker->pool->run_due_tasks(worker);
-        if (worker->idle_since == LSCHED_NEVER) worker->idle_since = nanos_now();
-        /* A full barrier, or two threads that end the last two tasks could each miss the other. */
-        atomic_fetch_add(&worker->released, 0);
-        pool_notice_idle(worker->pool);
-    } while (sleep_or_retire(worker, LSCHED_NEVER, true));
+    do worker->pool->run_due_tasks(worker);
+    while (find_more_work(worker) || sleep_or_retire(worker, LSCHED_NEVER, true));
 }
 
 static void *thread_main(void *argument) {

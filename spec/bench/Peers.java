@@ -35,6 +35,7 @@ public final class Peers {
     static final int IDLE_SECONDS = 5;
     static final int SETTLE_MILLISECONDS = 300;
     static final int DELAYS = 65536;
+    static final int ROUND_TRIPS = 50_000;
     static final int WARM_UPS = 3;
 
     /** Throwing is how a periodic task ends itself. One instance spares it the stack traces. */
@@ -261,6 +262,15 @@ public final class Peers {
         return Map.of("wakeups", wakeups);
     }
 
+    Map<String, Double> roundTrip() throws Exception {
+        int count = warmingUp ? ROUND_TRIPS / 5 : ROUND_TRIPS;
+        long start = System.nanoTime();
+        for (int i = 1; i <= count; i++) oneShot(i).get();
+        double rate = 1e6 * count / (System.nanoTime() - start);
+        check(tally.get() == series(SAMPLE, count), "runs were lost");
+        return Map.of("thousand_per_s", rate);
+    }
+
     Map<String, Double> run(String workload) throws Exception {
         try {
             return switch (workload) {
@@ -270,6 +280,7 @@ public final class Peers {
                 case "late" -> late();
                 case "memory" -> memory();
                 case "idle" -> idle();
+                case "round_trip" -> roundTrip();
                 default -> throw new IllegalArgumentException("unknown workload: " + workload);
             };
         } finally {

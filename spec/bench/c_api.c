@@ -23,6 +23,7 @@ enum {
     IDLE_SECONDS = 5,
     SETTLE_MICROSECONDS = 300000,
     DELAYS = 65536,
+    ROUND_TRIPS = 50000,
 };
 
 static lsched *pool;
@@ -210,18 +211,26 @@ static void idle(void) {
     check_pending(IDLE_TASKS);
 }
 
+static void round_trip(void) {
+    lsched_nanos start = lsched_now(pool);
+    for (int i = 1; i <= ROUND_TRIPS; i++) lsched_wait(pool, one_shot(i), LSCHED_NEVER);
+    report("thousand_per_s", 1e6 * ROUND_TRIPS / (double)(lsched_now(pool) - start));
+    check(tally == series(SAMPLE, ROUND_TRIPS), "runs were lost");
+}
+
 static const struct workload {
     const char *name;
     void (*run)(void);
 } workloads[] = {
-    {"churn", churn},     {"burst", burst},   {"periodic", periodic}, {"late", late},
-    {"precise", precise}, {"memory", memory}, {"idle", idle},         {NULL, NULL},
+    {"churn", churn}, {"burst", burst},           {"periodic", periodic},
+    {"late", late},   {"precise", precise},       {"memory", memory},
+    {"idle", idle},   {"round_trip", round_trip}, {NULL, NULL},
 };
 
 int main(int argc, char **argv) {
     const struct workload *workload = workloads;
     while (workload->name && (argc != 2 || strcmp(workload->name, argv[1]) != 0)) workload++;
-    check(workload->name, "usage: c_api churn|burst|periodic|late|precise|memory|idle");
+    check(workload->name, "usage: c_api churn|burst|periodic|late|precise|memory|idle|round_trip");
 
     struct lsched_config config = lsched_defaults();
     config.workers = WORKERS;
