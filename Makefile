@@ -23,8 +23,8 @@ PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libg
 	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev libcurl4-openssl-dev
 fuzz: PACKAGES += clang libclang-rt-dev
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem \
-	curl prometheus chromium locales util-linux
-bench: PACKAGES += lua-socket lua-cjson lua-luv python3-apscheduler python3-sqlalchemy curl \
+	lua-luv lua-cqueues curl prometheus chromium locales util-linux
+bench: PACKAGES += lua-socket lua-cjson lua-luv lua-cqueues python3-apscheduler python3-sqlalchemy curl \
 	$(if $(shell command -v javac),,default-jdk-headless)
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt

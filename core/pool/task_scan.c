@@ -3,12 +3,13 @@
 #include "core/pool/task_ops.h"
 
 static struct task_view view_of(const struct run_queue *queue, const struct task *task) {
-    return (struct task_view){.id = task_id(task),
-                              .data = task->data,
-                              .due = task->state == TASK_WAITING ? heap_due(&queue->heap, task)
-                                                                 : LSCHED_NEVER,
-                              .state = task->state,
-                              .paused = task->timing && task->timing->paused};
+    return (struct task_view){
+        .id = task_id(task),
+        .data = task->data,
+        .due = task->state == TASK_WAITING ? heap_due(&queue->heap, task) : LSCHED_NEVER,
+        .resume_at = task->state == TASK_SUSPENDED ? heap_due(&queue->heap, task) : 0,
+        .state = task->state,
+        .paused = task->timing && task->timing->paused};
 }
 
 /* Visits those of `tasks` that are in the locked queue, and returns how many others it left there.
@@ -46,6 +47,11 @@ bool task_scan_step(lsched *pool, uint32_t *cursor, task_scan_fn *visit, void *c
         }
     }
     return task != NULL;
+}
+
+uint64_t task_scan_count(lsched *pool) {
+    uint64_t released = pool_released(pool);
+    return pool->accepted - released;
 }
 
 void task_scan_one(lsched *pool, lsched_id id, task_scan_fn *visit, void *context) {

@@ -139,6 +139,22 @@ static void run_command(struct solver *solver, const struct operation *call, uin
     add_call(solver, call, point_with(solver, exec), arguments, list_of_all(NOWHERE));
 }
 
+static void call_when_done(struct solver *solver, const struct operation *call, uint32_t task) {
+    uint32_t function = list_point(solver, call->arguments, 1);
+    keep_home(solver, call->unit, OBSTACLE_ON_DONE, NULL);
+    root_of(solver, call->unit)->schedules = true; /* as it does on a worker */
+    add_call(solver, call, function, list_of_one(solver, task), list_of_all(NOWHERE));
+    add_copy(solver, function, WITH_CHILD);
+}
+
+static void ask_for_descriptor(struct solver *solver, const struct operation *call,
+                               uint32_t object) {
+    const struct key methods[] = {NAMED("getfd"), NAMED("pollfd"), NAMED("fileno"), NAMED("dirty")};
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++)
+        add_call(solver, call, add_new_load(solver, call, object, methods[i]),
+                 list_of_one(solver, object), list_of_all(NOWHERE));
+}
+
 void call_scheduler(struct solver *solver, const struct operation *call, enum builtin builtin,
                     uint32_t callee) {
     enum { OPEN = 3, CLOSE }; /* upvalues */
@@ -155,7 +171,9 @@ void call_scheduler(struct solver *solver, const struct operation *call, enum bu
                       (struct operation){.apply = refuse_hook});
         break;
     case BUILTIN_GET: add_get(solver, call, first); break;
+    case BUILTIN_ON_DONE: call_when_done(solver, call, first); break;
     case BUILTIN_PER_WORKER: add_copy(solver, all, COPIED); break;
+    case BUILTIN_POLL: ask_for_descriptor(solver, call, first); break;
     case BUILTIN_RESOURCE:
         add_copy(solver, wrapped_by(solver, callee, CLOSE), COPIED);
         add_operation(solver, call, wrapped_by(solver, callee, OPEN),

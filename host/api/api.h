@@ -68,6 +68,15 @@ int api_shutdown_now(lua_State *L);
 /* log.c */
 int api_log(lua_State *L);
 
+/* descriptor.c. The last is sched.socket's: (fd, for_writing, timeout), and true if it is closed.
+ */
+int api_readable(lua_State *L);
+int api_writable(lua_State *L);
+int api_await_socket(lua_State *L);
+
+/* on_done.c */
+int api_on_done(lua_State *L);
+
 /* channel.c */
 int api_channel(lua_State *L);
 

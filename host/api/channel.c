@@ -3,6 +3,7 @@
 
 #include "host/api/channel_buffer.h"
 #include "host/job/wait.h"
+#include "host/vm/interrupt.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -97,6 +98,7 @@ static struct wait *begin_turn(lua_State *L, struct channel *channel, enum chann
     *(struct turn *)wait->data =
         (struct turn){{.side = side, .waker = &wait->waker}, channel, NULL};
     shareable_retain(&channel->base);
+    wait->awaits = AWAITS_CHANNEL;
     wait->is_over = has_turn;
     wait->close = leave;
     return wait;
@@ -240,6 +242,15 @@ static int close_channel(lua_State *L) {
     return 1;
 }
 
+/* A reload that interrupts the old script must not tell its consumers that their work is done, as
+ * the new script's would then count as finished. */
+static int close_with_scope(lua_State *L) {
+    struct state *state = state_of(L);
+    bool reloading =
+        state->host->reload_state == RELOAD_STATE_RETIRED && interrupt_pending(&state->vm);
+    return reloading ? 0 : close_channel(L);
+}
+
 static int length(lua_State *L) {
     lua_pushinteger(L, check_buffer(L)->count);
     return 1;
@@ -261,7 +272,8 @@ static const luaL_Reg METHODS[] = {
     {"push", push}, {"pop", pop}, {"each", each}, {"close", close_channel}, {NULL, NULL},
 };
 
-static const luaL_Reg METAMETHODS[] = {{"__len", length}, {"__close", close_channel}, {NULL, NULL}};
+static const luaL_Reg METAMETHODS[] = {
+    {"__len", length}, {"__close", close_with_scope}, {NULL, NULL}};
 
 static const struct shareable_type CHANNEL_TYPE = {.name = "channel",
                                                    .methods = METHODS,

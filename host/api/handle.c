@@ -135,10 +135,10 @@ static int to_string(lua_State *L) {
 }
 
 static const luaL_Reg METHODS[] = {
-    {"cancel", cancel},     {"get", get},         {"wait", wait_to_end},
-    {"state", state},       {"info", info},       {"pause", pause_job},
-    {"resume", resume_job}, {"trigger", trigger}, {"reschedule", reschedule},
-    {NULL, NULL},
+    {"cancel", cancel},       {"get", get},         {"wait", wait_to_end},
+    {"state", state},         {"info", info},       {"pause", pause_job},
+    {"resume", resume_job},   {"trigger", trigger}, {"reschedule", reschedule},
+    {"on_done", api_on_done}, {NULL, NULL},
 };
 
 static const luaL_Reg METAMETHODS[] = {

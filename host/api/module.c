@@ -24,6 +24,8 @@ static const struct function {
     {"any", api_any, CALL_ANY},
     {"run", api_run, CALL_PLAIN},
     {"sleep", api_sleep, CALL_WAITS},
+    {"readable", api_readable, CALL_POLLS},
+    {"writable", api_writable, CALL_POLLS},
     {"exec", api_exec, CALL_EXEC},
     {"command", api_command, CALL_COMMAND},
     {"http", api_http, CALL_WAITS},
@@ -93,6 +95,8 @@ int luaopen_sched(lua_State *L) {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, luaopen_sched);
     lua_setfield(L, -2, "sched");
+    lua_pushcfunction(L, luaopen_sched_socket);
+    lua_setfield(L, -2, "sched.socket");
     shareable_push(L, &host->default_scheduler->base);
     api_push_table(L);
     library_adopt(L, -1, "sched");

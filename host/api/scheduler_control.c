@@ -7,6 +7,7 @@
 #include "host/job/hooks.h"
 #include "host/job/job_control.h"
 #include "host/job/job_table.h"
+#include "host/job/stuck_waits.h"
 #include "host/job/timeout.h"
 
 #include <stdlib.h>
@@ -63,6 +64,7 @@ int api_prestart(lua_State *L) {
 
 /* An unused scheduler has terminated already. */
 static void after_shutdown(lua_State *L, struct scheduler *scheduler) {
+    stuck_waits_stop(scheduler);
     if (!state_of(L)->scheduler) hooks_notice_termination(scheduler);
 }
 

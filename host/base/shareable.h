@@ -47,6 +47,7 @@ enum call_trait {
     CALL_WAITS,
     CALL_AT_HOME,
     CALL_SCHEDULES,
+    CALL_POLLS, /* waits for the descriptor that its argument gives */
     /* These are each one function. */
     CALL_ALL,
     CALL_ANY,

@@ -142,6 +142,8 @@ static const struct {
          "Make that call in the script, or in a job of its own."},
     [OBSTACLE_UNKNOWN_REACH] = {"can reach anything, through %s",
                                 "Do that in the script, and capture the result."},
+    [OBSTACLE_ON_DONE] = {"calls task:on_done, whose function runs in the script's state",
+                          "Use task:get, or call on_done in the script."},
     [OBSTACLE_CALL] = {"calls %s, which is not known to be safe on a worker",
                        "Make that call in the script, or name its module in worker_modules."},
     [OBSTACLE_SETTING] = {"depends on %s, which the script or a job sets",

@@ -180,6 +180,7 @@ static const struct behaviour BEHAVIOURS[] = {
 
     /* Our own handles */
     {"<task>", "get", BUILTIN_GET, NUMBERS},
+    {"<task>", "on_done", BUILTIN_ON_DONE, SELF},
     {"<task>", "wait", NUMBERS, .waits = true},
     {"<task>", "*", DATA},
     {"<store>", "get", .returns = RETURNS_ANYTHING},
@@ -203,6 +204,7 @@ static const struct behaviour CALL_TRAITS[] = {
     [CALL_WAITS] = {DATA, PATHS, .waits = true},
     [CALL_AT_HOME] = {.builtin = BUILTIN_AT_HOME},
     [CALL_SCHEDULES] = {.builtin = BUILTIN_SCHEDULE, NUMBERS, .waits = true},
+    [CALL_POLLS] = {.builtin = BUILTIN_POLL, NUMBERS, .waits = true},
     [CALL_ALL] = {.builtin = BUILTIN_ALL, NUMBERS, .waits = true},
     [CALL_ANY] = {.builtin = BUILTIN_ANY, NUMBERS, .waits = true},
     [CALL_CHANNEL] = {MAKES("<channel>")},
@@ -230,9 +232,9 @@ static const struct {
 
 /* The Lua parts of the libraries above, and the classes that Penlight loads on demand. */
 static const char *const HARMLESS_MODULES[] = {
-    "ltn12",       "mime",         "openssl.cipher", "openssl.digest", "openssl.hmac",
-    "openssl.kdf", "openssl.rand", "socket.url",     "socket.headers", "socket.http",
-    "socket",      "ssl.https",    "pl.List",        "pl.Map",         "pl.Set",
+    "ltn12",        "mime",       "openssl.cipher", "openssl.digest", "openssl.hmac", "openssl.kdf",
+    "openssl.rand", "socket.url", "socket.headers", "socket.http",    "socket",       "ssl.https",
+    "pl.List",      "pl.Map",     "pl.Set",         "sched.socket",
 };
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))

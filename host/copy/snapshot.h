@@ -70,6 +70,7 @@ enum obstacle {
     OBSTACLE_RESULT,
     OBSTACLE_CHILD,
     OBSTACLE_SCHEDULES,
+    OBSTACLE_ON_DONE,
     /* These have a detail. */
     OBSTACLE_UNKNOWN_REACH,
     OBSTACLE_CALL,

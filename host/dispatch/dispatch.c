@@ -284,6 +284,14 @@ static void add_hooks(lua_State *L, struct batch *batch) {
         }
 }
 
+static void add_on_done_functions(lua_State *L, struct batch *batch) {
+    hooks_push_on_done(L);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 2))
+        for (lua_Integer i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i++)
+            batch_add_value(L, batch, (struct candidate){ROLE_HOOK, .stays = true});
+    lua_pop(L, 1);
+}
+
 static bool has_free_job(const struct state *state, const struct scheduler *scheduler) {
     FOR_EACH_JOB(job, state->job_table) {
         if (job->scheduler == scheduler && !job->asked_home) return true;
@@ -309,6 +317,7 @@ static struct batch *plan_all(lua_State *L, struct state *state, struct schedule
     FOR_EACH_JOB(job, state->job_table) add_to_parked(L, batch, job, any_suspended);
     if (batch->members.count == 0) return NULL;
     add_hooks(L, batch);
+    add_on_done_functions(L, batch);
     batch_plan(L, batch, 0, live);
     return batch;
 }

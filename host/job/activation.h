@@ -16,6 +16,7 @@ struct activation {
     bool raised;
     bool suspending; /* its yield is ours, and not a stray coroutine.yield */
     lsched_nanos resume_at;
+    const struct wait *wait; /* while it is suspended */
     struct run_event event;
 
     /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */

@@ -2,6 +2,7 @@
 
 #include "host/job/dispatcher.h"
 #include "host/job/result.h"
+#include "host/job/stuck_waits.h"
 #include "host/job/timeout.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
@@ -174,7 +175,9 @@ void completion_end_run(struct run_event *event) {
     else if (run->last)
         job_decide(job, event->ends_task ? OUTCOME_FAILED : OUTCOME_DONE);
     run_event_ended(job->scheduler->listeners, event);
-    if (!run->last) atomic_store_explicit(&job->running_in, NULL, memory_order_release);
+    if (run->last) return;
+    stuck_waits_note_activity(job->scheduler->host);
+    atomic_store_explicit(&job->running_in, NULL, memory_order_release);
 }
 
 void completion_abandon(struct job *job, struct lsched_run *run) {

@@ -92,13 +92,13 @@ static int add_traceback(lua_State *L) {
 }
 
 /* Pops the hook and its arguments. Its error harms nothing else. */
-static void call(lua_State *L, enum hook hook, int arguments) {
+static void call(lua_State *L, const char *name, int arguments) {
     int handler = lua_gettop(L) - arguments;
     lua_pushcfunction(L, add_traceback);
     lua_insert(L, handler);
     if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
         log_printf(&state_of(L)->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s",
-                   HOOK_NAMES[hook], lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
+                   name, lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
     lua_settop(L, handler - 1);
 }
 
@@ -107,7 +107,7 @@ static int call_for_worker(lua_State *L) {
     const struct state *state = state_of(L);
     if (!hooks_push(L, state->scheduler, hook)) return 0;
     lua_pushinteger(L, state->vm.place);
-    call(L, hook, 1);
+    call(L, HOOK_NAMES[hook], 1);
     return 0;
 }
 
@@ -125,7 +125,7 @@ struct hook_event {
     struct job *job;
     struct snapshot *error;
     struct snapshot *captures; /* keeps their originals, which the error may refer to */
-    bool failed, after_run, on_failure;
+    bool failed, after_run, on_failure, on_done;
     bool joinable;    /* it is in the tree */
     uint64_t repeats; /* the runs after its own that it stands for */
     lsched_id chore;
@@ -212,8 +212,24 @@ static int call_for_run(lua_State *L) {
         if (!hooks_push(L, job->scheduler, hook)) continue;
         lua_pushvalue(L, 2);
         lua_pushvalue(L, 3);
-        call(L, hook, 2);
+        call(L, HOOK_NAMES[hook], 2);
     }
+    return 0;
+}
+
+/* The list moves to a key of its own, so that a function that is added meanwhile gets a new event.
+ */
+static int call_for_end(lua_State *L) {
+    enum { EVENT = 1, TABLE, LIST };
+    const struct hook_event *hook_event = lua_touserdata(L, EVENT);
+    hooks_push_on_done(L);
+    if (lua_rawgetp(L, TABLE, hook_event->job) == LUA_TNIL) return 0;
+    lua_pushvalue(L, LIST);
+    lua_rawsetp(L, TABLE, hook_event);
+    lua_pushnil(L);
+    lua_rawsetp(L, TABLE, hook_event->job);
+    for (lua_Integer i = 1; lua_rawgeti(L, LIST, i) != LUA_TNIL; i++) call(L, "on_done", 0);
+    lua_rawsetp(L, TABLE, hook_event);
     return 0;
 }
 
@@ -238,7 +254,8 @@ static void deliver(void *data, struct lsched_run *run) {
     if (!await_turn(hooks, hook_event, run)) return;
     close_to_others(hook_event);
     for (uint64_t i = 0; i <= hook_event->repeats && !root->host->closing; i++)
-        state_attempt(root, call_for_run, hook_event, "call a hook");
+        state_attempt(root, hook_event->on_done ? call_for_end : call_for_run, hook_event,
+                      "call a hook");
     if ((hooks->first = hook_event->next)) lsched_wake(run->pool, hooks->first->chore);
 }
 
@@ -276,10 +293,46 @@ void hooks_note_run(struct run_listener *listener, const struct run_event *event
         hook_event_post(hook_event);
 }
 
+/* ---- task:on_done ---- */
+
+void hooks_push_on_done(lua_State *L) {
+    static const char ON_DONE = 0; /* job -> a list of functions, which hold its handle */
+    push_registry_table(L, &ON_DONE, NULL);
+}
+
+void hooks_note_done(struct job *job) {
+    struct hook_event *hook_event = hook_event_new(job, false, false, false);
+    if (hook_event) hook_event->on_done = true;
+    hook_event_post(hook_event);
+}
+
+void hooks_on_done(lua_State *L, struct job *job) {
+    /* A scheduler that has ended takes no more chores. */
+    if (lsched_state(job->scheduler->pool) != LSCHED_RUNNING &&
+        lsched_is_idle(job->scheduler->pool)) {
+        call(L, "on_done", 0);
+        return;
+    }
+    struct job_extra *extra = job_extra(L, job);
+    hooks_push_on_done(L);
+    if (lua_rawgetp(L, -1, job) == LUA_TNIL) {
+        lua_createtable(L, 1, 0);
+        lua_copy(L, -1, -2);
+        lua_rawsetp(L, -3, job);
+    }
+    lua_rotate(L, -3, -1);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    lua_pop(L, 2);
+    /* job_end does the mirror image, so at least one of the two posts an event. */
+    extra->has_on_done = true;
+    if (job->ended) hooks_note_done(job);
+}
+
 /* ---- Termination ---- */
 
 static int call_for_termination(lua_State *L) {
-    if (hooks_push(L, lua_touserdata(L, 1), HOOK_ON_TERMINATED)) call(L, HOOK_ON_TERMINATED, 0);
+    if (hooks_push(L, lua_touserdata(L, 1), HOOK_ON_TERMINATED))
+        call(L, HOOK_NAMES[HOOK_ON_TERMINATED], 0);
     return 0;
 }
 

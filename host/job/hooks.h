@@ -34,6 +34,15 @@ void hooks_note_run(struct run_listener *listener, const struct run_event *event
  * like events are kept as one, with a count and the latest error. Any thread. */
 void hook_event_post(struct hook_event *hook_event);
 
+/* In the root: pops a function, which is to be called like a hook once the job has ended. */
+void hooks_on_done(lua_State *L, struct job *job);
+
+/* Any thread, once a job that has such functions has ended. */
+void hooks_note_done(struct job *job);
+
+/* Pushes a table whose values are lists of the functions that are still to be called. */
+void hooks_push_on_done(lua_State *L);
+
 /* In the root: calls on_terminated if its time has come. True if it did. */
 bool hooks_notice_termination(struct scheduler *scheduler);
 

@@ -40,6 +40,14 @@ struct dry_run {
     void (*request)(lua_State *L, const char *queue, const struct request *request);
 };
 
+/* See stuck_waits.h. */
+struct deadlock_search {
+    _Atomic bool is_possible; /* something has waited for a channel or a descriptor */
+    _Atomic bool is_quiet;    /* nothing has run since the last search */
+    bool was_reported;
+    lsched_nanos next;
+};
+
 struct scheduler;
 
 struct host {
@@ -50,6 +58,8 @@ struct host {
     struct state *root;
     lsched *service; /* timers that must fire while every worker is busy */
     struct io *io;
+    _Atomic(struct readiness *) readiness; /* NULL until something waits for a descriptor */
+    struct deadlock_search deadlock;
     struct process_table *processes; /* the programs that sched.exec runs */
     lua_CFunction open_module;       /* makes the `sched` table in a worker's state */
     _Atomic(struct extension *) extensions;

@@ -11,6 +11,7 @@
 #include "host/job/poll_fd.h"
 #include "host/job/scheduler_lifecycle.h"
 #include "host/job/state_lifecycle.h"
+#include "host/job/stuck_waits.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 
@@ -29,6 +30,7 @@ static void stop(struct scheduler *scheduler, void *interrupt_runs) {
     struct job_list jobs = {0};
     scheduler_stop(scheduler, &jobs, *(bool *)interrupt_runs, NULL);
     job_list_free(&jobs);
+    stuck_waits_stop(scheduler);
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {

@@ -81,6 +81,8 @@ struct job_extra {
     struct snapshot *last_error;   /* under the host's lock */
     struct hook_event *hook_event; /* of its last run, until it ends */
     uint32_t turns; /* the same for the jobs that a capture makes it take turns with; or 0 */
+    _Atomic bool has_on_done;
+    _Atomic bool cut_short; /* a shutdown or a reload has ended its wait */
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */

@@ -2,6 +2,7 @@
 
 #include "host/job/hooks.h"
 #include "host/job/job_table.h"
+#include "host/job/stuck_waits.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
 
@@ -84,7 +85,9 @@ void job_abort(struct job *job, const char *why) {
 void job_end(struct job *job) {
     job->ended = true;
     hook_event_post(job->extra->hook_event);
+    if (job->extra->has_on_done) hooks_note_done(job);
     wake_watchers(job);
+    stuck_waits_note_activity(job->scheduler->host);
     job_table_report_end(job);
 }
 

@@ -11,6 +11,7 @@
 #include "host/job/late_warnings.h"
 #include "host/job/poll_fd.h"
 #include "host/job/reload_hooks.h"
+#include "host/job/stuck_waits.h"
 #include "host/vm/interrupt.h"
 
 #include <string.h>
@@ -97,6 +98,7 @@ struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_n
     wait->subject = scheduler;
     wait->clock = current ? current->job->scheduler : scheduler;
     wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
+    wait->give_up_at = LSCHED_NEVER;
     wait->waker = (struct waker){&state->vm, wait->clock->pool,
                                  can_suspend(L, current) ? current->job->id : 0};
     return wait;
@@ -136,9 +138,10 @@ static bool has_progressed(const struct wait *wait) {
 
 static lsched_nanos next_look(const struct wait *wait) {
     if (has_progressed(wait)) return lsched_now(wait->clock->pool);
+    lsched_nanos limit = nanos_min(wait->deadline, wait->give_up_at);
     /* A <close> handler that waits has only so long. */
-    if (!wait->must_poll && !interrupt_pending(&wait->state->vm)) return wait->deadline;
-    return nanos_min(wait->deadline, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
+    if (!wait->must_poll && !interrupt_pending(&wait->state->vm)) return limit;
+    return nanos_min(limit, nanos_after(lsched_now(wait->clock->pool), POLL_INTERVAL));
 }
 
 /* ---- The script's thread ---- */
@@ -173,13 +176,19 @@ static void step_home(struct wait *wait) {
     lsched *pool = wait->clock->pool;
     lsched_nanos until = next_look(wait), due;
     if (wait->clock->virtual_clock && !wait->async_op) {
+        /* What jobs have sent each other arrives before any time passes. */
+        if (host->readiness) readiness_dispatch(host->readiness);
+        if (wait->awaits == AWAITS_DESCRIPTOR && wait->is_over(wait)) return;
         lsched_nanos next = nanos_min(lsched_home_due(pool), until);
         if (next != LSCHED_NEVER) {
             lsched_advance(pool, next - lsched_now(pool));
             return;
         }
     }
-    if (!serve_home(host, until, &due))
+    if (serve_home(host, until, &due)) return;
+    if (host->deadlock.is_possible && wait->state->waits.nesting == 1)
+        until = nanos_min(until, stuck_waits_find_deadlock(wait));
+    if (!wait->is_deadlocked)
         waiter_sleep(host->root->vm.waiter, nanos_min(due, until), wait->clock->precise);
 }
 
@@ -312,13 +321,16 @@ static void block(lua_State *L, struct wait *wait) {
         else
             step_home(wait);
         job_table_drain(L, state);
-    } while (!is_over(wait) && !is_late(wait) && !interrupt_pending(&state->vm) &&
-             lua_gethook(L) == hook && !state->vm.interrupts.ctrl_c);
+        if (wait->awaits) stuck_waits_check(wait);
+    } while (!is_over(wait) && !is_late(wait) && !wait->is_deadlocked &&
+             !interrupt_pending(&state->vm) && lua_gethook(L) == hook &&
+             !state->vm.interrupts.ctrl_c);
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
         serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
     leave(state);
     if (lua_gethook(L) != hook) heed_hook(L, wait);
+    if (wait->is_deadlocked) luaL_error(L, "the script or a job " DEADLOCK_MESSAGE);
 }
 
 static int go_on(lua_State *L, int status, lua_KContext context) {
@@ -328,13 +340,16 @@ static int go_on(lua_State *L, int status, lua_KContext context) {
     if (wait->waker.task && !can_suspend(L, state_current(state)))
         return luaL_error(L, "cannot resume a job that is waiting");
     for (;; wait->began = true) {
+        if (wait->awaits) stuck_waits_check(wait);
         bool over = heed_interrupt(L, wait);
         if (over || (wait->began && is_late(wait))) {
             job_table_drain(L, state);
             return wait->finish ? wait->finish(L, wait, over) : 0;
         }
+        stuck_waits_note_activity(state->host);
         if (wait->waker.task) {
             wait->began = true;
+            state_current(state)->wait = wait;
             state_current(state)->suspending = true;
             state_current(state)->resume_at = next_look(wait);
             return lua_yieldk(L, 0, context, go_on);
@@ -363,6 +378,7 @@ void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     check_may_wait(L, root);
     end_if_dry_run(L, root, true);
     tell_reload_hooks(root, NULL);
+    stuck_waits_note_activity(root->host);
     if (root->waits.dispatches) root->host->dispatcher->before_wait(root);
     lsched_nanos now = nanos_now();
     enter(root);

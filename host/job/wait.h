@@ -11,6 +11,7 @@
 struct async_op {
     const struct async_op_type *type;
     struct waker waker;
+    lsched_nanos timeout; /* optional: its results are pushed after this long, done or not */
     _Atomic bool done, progressed;
     bool started;
     bool is_clean_up; /* it was begun by a <close> handler, after the interrupt, and is left to end
@@ -25,6 +26,12 @@ struct async_op_type {
     void (*close)(struct async_op *op); /* once; async_op_complete must not be called afterwards */
 };
 
+/* See stuck_waits.h for the last two. */
+enum awaited { AWAITS_OTHER, AWAITS_CHANNEL, AWAITS_DESCRIPTOR };
+
+#define DEADLOCK_MESSAGE                                                                           \
+    "waits for a channel that no task is left to use; close it after the last push"
+
 struct wait {
     /* The caller sets these. Without `is_over`, only time ends the wait. */
     bool (*is_over)(struct wait *wait);
@@ -32,6 +39,8 @@ struct wait {
     void (*close)(struct wait *wait);                          /* once, however the wait ends */
     struct async_op *async_op;
     struct scheduler *subject;
+    enum awaited awaits;
+    int fd;           /* if it awaits that */
     bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
     bool must_poll;   /* nothing wakes a job when it is over */
     bool caller_runs; /* it is for a rejected job, which is run once and at once */
@@ -39,9 +48,9 @@ struct wait {
     struct state *state;
     struct scheduler *clock; /* in a job, its own scheduler */
     struct waker waker;      /* its task is the job that suspends for it, if one can */
-    lsched_nanos deadline;
+    lsched_nanos deadline, give_up_at;
     void *data; /* see wait_begin_with */
-    bool began, parked, is_reusable;
+    bool began, parked, is_reusable, is_deadlocked;
     uint32_t count, settled;
     struct watcher watchers[];
 };

@@ -87,6 +87,14 @@ function Task:trigger() end
 ---@return boolean changed
 function Task:reschedule(delay) end
 
+---Calls `fn` once the task has ended, at this state's next wait or poll.
+---@param fn fun(task: sched.Task)
+---@return sched.Task self
+function Task:on_done(fn) end
+
+---A descriptor's number, or an object with `getfd`, `pollfd` or `fileno`.
+---@alias sched.Descriptor number|table|userdata
+
 ---A table that every Lua state sees. Values go in and come out as copies.
 ---@class sched.Store
 local Store = {}
@@ -440,6 +448,16 @@ function sched.worker() end
 ---@param name string
 ---@return sched.Store
 function sched.shared(name) end
+
+---@param source sched.Descriptor
+---@param timeout? sched.Duration
+---@return boolean ready false at the timeout
+function sched.readable(source, timeout) end
+
+---@param target sched.Descriptor
+---@param timeout? sched.Duration
+---@return boolean ready false at the timeout
+function sched.writable(target, timeout) end
 
 ---@param capacity? integer (no limit)
 ---@return sched.Channel

@@ -5,6 +5,7 @@
 #include "host/command/reload/task_match.h"
 #include "host/command/signals.h"
 #include "host/job/job_control.h"
+#include "host/job/stuck_waits.h"
 #include "host/vm/interrupt.h"
 
 #include <stdlib.h>
@@ -225,10 +226,16 @@ static void log_summary(const struct summary *summary) {
             summary->old_code, summary->old_code == 1 ? "" : "s", summary->example->name->bytes);
 }
 
+static void stop_waits(struct scheduler *scheduler, void *unused) {
+    (void)unused;
+    stuck_waits_stop(scheduler);
+}
+
 /* A script that is parked in sched.run is interrupted when that returns. */
 static void retire(struct host *host) {
     host->reload_state = RELOAD_STATE_RETIRED;
     if (!host->root->waits.parked) interrupt_script(&host->root->vm);
+    host_each_scheduler(host, stop_waits, NULL);
 }
 
 /* The old tasks are frozen before their script is interrupted, since that may cancel some; and they

@@ -26,6 +26,7 @@ void transfer_freeze(struct transfer *transfer) {
     enum freeze found = task_freeze(old->scheduler->pool, old->id, &progress->turn);
     if (found == FREEZE_RUNNING) return;
     transfer->state = found == FREEZE_ENDED || old->outcome ? TRANSFER_ENDED : TRANSFER_STOPPED;
+    transfer->revived |= old->extra->cut_short;
     if (transfer->state == TRANSFER_ENDED) return;
     progress->paused = old->pauses > 0;
     progress->runs = old->runs;
@@ -93,7 +94,7 @@ void transfer_forget(struct transfer *transfer, const struct host *host) {
     if (transfer->successor && transfer->successor->scheduler->host == host)
         release(&transfer->successor);
     if (!transfer->old || transfer->old->scheduler->host != host) return;
+    transfer->revived |= transfer->state == TRANSFER_DEFERRED || transfer->old->extra->cut_short;
     release(&transfer->old);
-    transfer->revived |= transfer->state == TRANSFER_DEFERRED;
     transfer->state = TRANSFER_ENDED;
 }

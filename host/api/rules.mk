@@ -1,0 +1,1 @@
+$(BUILD)/obj/host/api/socket.o: $(BUILD)/obj/lua/sched/socket.inc

@@ -1,0 +1,141 @@
+#include "host/job/stuck_waits.h"
+
+#include "core/base/nanos.h"
+#include "core/pool/task_scan.h"
+#include "host/job/activation.h"
+#include "host/job/wait.h"
+#include "host/vm/interrupt.h"
+#include "host/vm/log.h"
+
+#include <sys/socket.h>
+
+/* The least time between two searches for a deadlock. */
+#define SEARCH_INTERVAL (50 * LSCHED_MILLISECOND)
+
+/* ---- Stopping ---- */
+
+static bool is_stopping(const struct scheduler *scheduler) {
+    return lsched_state(scheduler->pool) != LSCHED_RUNNING ||
+           scheduler->host->reload_state == RELOAD_STATE_RETIRED;
+}
+
+static void cut_short(struct job *job) {
+    if (job_try_extra(job)) job->extra->cut_short = true;
+    job_interrupt_run(job);
+}
+
+void stuck_waits_stop(struct scheduler *scheduler) {
+    struct job_list jobs = {0};
+    if (scheduler->host->deadlock.is_possible) lsched_each(scheduler->pool, job_list_add, &jobs);
+    for (size_t i = 0; i < jobs.count; i++) {
+        struct job *job = jobs.entries[i].job;
+        struct state *state = job->running_in;
+        if (!state || job->ended) continue;
+        lsched_wake(scheduler->pool, job->id);
+        vm_wake(&state->vm);
+    }
+    job_list_free(&jobs);
+    stuck_waits_note_activity(scheduler->host);
+}
+
+static bool is_listening(int fd) {
+    int listening = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    return listening;
+}
+
+void stuck_waits_check(struct wait *wait) {
+    struct state *state = wait->state;
+    struct deadlock_search *search = &state->host->deadlock;
+    if (!search->is_possible && !atomic_exchange(&search->is_possible, true))
+        vm_wake(&state->host->root->vm);
+    if (!state_current(state) || !is_stopping(wait->clock)) return;
+    lsched_nanos now = lsched_now(wait->clock->pool);
+    if (wait->give_up_at == LSCHED_NEVER) {
+        bool accepts = wait->awaits == AWAITS_DESCRIPTOR && is_listening(wait->fd);
+        wait->give_up_at = nanos_after(now, accepts ? 0 : wait->clock->grace);
+    }
+    if (now < wait->give_up_at) return;
+    wait->give_up_at = LSCHED_NEVER;
+    if (!interrupt_pending(&state->vm)) cut_short(state_current(state)->job);
+}
+
+/* ---- Deadlocks ---- */
+
+static bool depends_on_tasks_alone(const struct wait *wait) {
+    return !wait->async_op && wait->awaits != AWAITS_DESCRIPTOR && wait->is_over;
+}
+
+struct scan {
+    bool may_go_on;
+    struct job_list asleep;
+    const struct job *example; /* of those that wait for a channel */
+};
+
+static void visit(void *context, const struct task_view *seen, unsigned count) {
+    struct scan *scan = context;
+    for (const struct task_view *task = seen; task < seen + count && !scan->may_go_on; task++) {
+        struct job *job = task->data;
+        const struct activation *run =
+            task->state == TASK_SUSPENDED ? job->extra->activation : NULL;
+        /* One that has been woken is due sooner than it asked. */
+        scan->may_go_on = !run || task->resume_at != run->resume_at ||
+                          run->wait->deadline != LSCHED_NEVER ||
+                          !depends_on_tasks_alone(run->wait) ||
+                          (job_has_timeout(job) && !is_stopping(job->scheduler));
+        if (scan->may_go_on) return;
+        job_list_add(&scan->asleep, job, true);
+        if (run->wait->awaits == AWAITS_CHANNEL && !scan->example) scan->example = job;
+    }
+}
+
+/* A task that ran meanwhile may have woken one that was seen asleep, but it ended the quiet too. */
+static bool all_are_asleep(struct host *host, struct scan *scan) {
+    uint64_t live = 0;
+    for (struct scheduler *each = host->schedulers; each; each = each->next) {
+        if (lsched_stats(each->pool).pending) return false;
+        live += task_scan_count(each->pool);
+        for (uint32_t cursor = 0; task_scan_step(each->pool, &cursor, visit, scan);)
+            if (scan->may_go_on) return false;
+    }
+    return !scan->may_go_on && scan->asleep.count == live && host->deadlock.is_quiet;
+}
+
+/* False if no run belongs to a scheduler that is stopping. */
+static bool end_stopping_runs(const struct job_list *jobs) {
+    bool any = false;
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (!is_stopping(jobs->entries[i].job->scheduler)) continue;
+        cut_short(jobs->entries[i].job);
+        any = true;
+    }
+    return any;
+}
+
+/* On a real clock it goes on waiting, as a signal or the application may yet step in. */
+static void report(struct wait *wait, const struct job *example) {
+    struct host *host = wait->state->host;
+    wait->is_deadlocked = wait->clock->virtual_clock || is_stopping(wait->clock);
+    if (wait->is_deadlocked || host->deadlock.was_reported) return;
+    host->deadlock.was_reported = true;
+    log_printf(&host->setup, LSCHED_LOG_WARNING, example ? example->name : NULL, "%s%s",
+               example ? "" : "the script ", DEADLOCK_MESSAGE);
+}
+
+lsched_nanos stuck_waits_find_deadlock(struct wait *wait) {
+    struct host *host = wait->state->host;
+    struct deadlock_search *search = &host->deadlock;
+    bool has_timeout = wait->deadline != LSCHED_NEVER, on_channel = wait->awaits == AWAITS_CHANNEL;
+    if (search->is_quiet || !depends_on_tasks_alone(wait) || (has_timeout && on_channel))
+        return LSCHED_NEVER;
+    lsched_nanos now = nanos_now();
+    if (now < search->next && !wait->clock->virtual_clock) return search->next;
+    search->next = now + SEARCH_INTERVAL;
+    search->is_quiet = true;
+    struct scan scan = {0};
+    if (all_are_asleep(host, &scan) && !wait->is_over(wait) && (scan.example || on_channel) &&
+        !end_stopping_runs(&scan.asleep) && !has_timeout)
+        report(wait, on_channel ? NULL : scan.example);
+    job_list_free(&scan.asleep);
+    return LSCHED_NEVER;
+}

@@ -1,0 +1,34 @@
+/* Waits for a channel or a descriptor, which may never end by themselves.
+ *
+ * Once a scheduler is stopping, by a shutdown or a reload, a run in such a wait is interrupted:
+ *  - at once, if it waits for a new connection;
+ *  - when every task is waiting for another, so that no channel can change again;
+ *  - or when the wait has gone on for the grace period.
+ * Until then, tasks that all wait for each other are reported. */
+#ifndef HOST_JOB_STUCK_WAITS_H
+#define HOST_JOB_STUCK_WAITS_H
+
+#include "core/io/readiness.h"
+#include "host/job/host.h"
+
+struct wait;
+
+/* Any thread: the scheduler has begun to stop. */
+void stuck_waits_stop(struct scheduler *scheduler);
+
+/* Any thread: some code has stopped running. It may have closed a descriptor, or been the last. */
+static inline void stuck_waits_note_activity(struct host *host) {
+    if (host->deadlock.is_quiet && atomic_exchange(&host->deadlock.is_quiet, false))
+        vm_wake(&host->root->vm);
+    struct readiness *readiness = host->readiness;
+    if (readiness) readiness_find_closed(readiness);
+}
+
+/* In such a wait, each time that it wakes: sets its `give_up_at`, or interrupts its run. */
+void stuck_waits_check(struct wait *wait);
+
+/* In the script's outermost wait, when home has nothing to do. Returns when to call again. Sets
+ * `is_deadlocked` if that wait should raise. */
+lsched_nanos stuck_waits_find_deadlock(struct wait *wait);
+
+#endif
