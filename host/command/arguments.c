@@ -18,12 +18,17 @@ static const char HELP[] =
     "Usage: sched [OPTIONS] SCRIPT [ARGS...]   run a Lua script, then its tasks\n"
     "       sched [OPTIONS] -e CODE            the same, for code on the command line\n"
     "       sched check SCRIPT [ARGS...]       list its tasks and where each would run\n"
+    "       sched run SCRIPT NAME [ARGS...]    run that one task once, in the foreground\n"
+    "       sched [OPTIONS] crontab FILE... [--system] [--check] [--queue WHERE]\n"
+    "                                          run crontabs, as cron would\n"
     "       sched next EXPR [--tz ZONE] [--after TIME] [-n N] [--epoch]\n"
     "                                          print a cron expression's next N times (5)\n"
     "       sched status [TEXT] [--json] [-n N] [--offset N]\n"
     "                                          show a running host, and N of its tasks (50)\n"
     "       sched pause|resume|trigger|cancel NAME [--all] [--interrupt]\n"
     "                                          steer a task, given by name or as --id ID\n"
+    "       sched trigger NAME --wait          run it now, and exit with its outcome\n"
+    "       sched reload                       load the script again, and say if that worked\n"
     "       sched queue WHERE list|stats|retry|cancel\n"
     "                                          inspect and mend a durable queue\n"
     "\n"
@@ -38,6 +43,11 @@ static const char HELP[] =
     "      --log-level L     trace, debug (the default), info, warning or error\n"
     "  -h, --help            show this text\n"
     "  -v, --version         show the version\n"
+    "\n"
+    "For crontab:\n"
+    "      --system          entries have a user column, as in /etc/crontab\n"
+    "      --check           list the entries, and run nothing\n"
+    "      --queue WHERE     share a queue, so that one of several hosts runs each entry\n"
     "\n"
     "A SCRIPT of - is read from standard input. SIGHUP reloads the script.\n"
     "A second SIGINT or SIGTERM interrupts the runs.\n"
@@ -60,6 +70,10 @@ static const struct option OPTIONS[] = {
     {"all", no_argument, NULL, 'a'},
     {"id", required_argument, NULL, 'd'},
     {"interrupt", no_argument, NULL, 'i'},
+    {"wait", no_argument, NULL, 'W'},
+    {"system", no_argument, NULL, 'Y'},
+    {"check", no_argument, NULL, 'C'},
+    {"queue", required_argument, NULL, 'Q'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {NULL, 0, NULL, 0},
@@ -72,16 +86,19 @@ static const struct form {
     const char *verb;
     enum command command;
     const char *options; /* the letter of each that it takes */
-    const char *operand; /* what it takes at most one of, among its options; NULL for a script */
+    const char *operand; /* what it takes at most one of, among its options; or NULL */
 } SCRIPT = {NULL, COMMAND_RUN, HOST_OPTIONS "e", NULL},
   FORMS[] = {
       {"check", COMMAND_CHECK, HOST_OPTIONS "e", NULL},
+      {"run", COMMAND_RUN_TASK, "wgflh", NULL},
+      {"crontab", COMMAND_CRONTAB, HOST_OPTIONS "YCQ", NULL},
       {"next", COMMAND_NEXT, "zAsnh", "expression"},
       {"status", COMMAND_CONTROL, "cjnoh", "name"},
       {"pause", COMMAND_CONTROL, "cadh", "name"},
       {"resume", COMMAND_CONTROL, "cadh", "name"},
-      {"trigger", COMMAND_CONTROL, "cadh", "name"},
+      {"trigger", COMMAND_CONTROL, "cadWh", "name"},
       {"cancel", COMMAND_CONTROL, "cadih", "name"},
+      {"reload", COMMAND_CONTROL, "ch", "name"},
 };
 
 __attribute__((format(printf, 1, 2))) static enum exit_status usage_error(const char *format, ...) {
@@ -167,6 +184,10 @@ static enum exit_status read_option(const struct form *form, struct invocation *
     case 'j': invocation->json = true; break;
     case 'a': invocation->all = true; break;
     case 'i': invocation->interrupt = true; break;
+    case 'W': invocation->wait = true; break;
+    case 'Y': invocation->system = true; break;
+    case 'C': invocation->command = COMMAND_CHECK_CRONTAB; break;
+    case 'Q': invocation->queue = optarg; break;
     case 'e':
         if (invocation->code) return usage_error("-e can be given only once");
         invocation->code = optarg;
@@ -185,7 +206,12 @@ static bool is_option(const char *word, const struct form *form) {
 }
 
 static enum exit_status check_control(struct invocation *invocation) {
-    if (strcmp(invocation->verb, "status") != 0 && !invocation->operand == !invocation->id)
+    bool is_reload = strcmp(invocation->verb, "reload") == 0;
+    if (is_reload && invocation->operand) return usage_error("reload takes no name");
+    if (invocation->wait && invocation->all)
+        return usage_error("--wait is for one task; choose it with --id, and not --all");
+    if (!is_reload && strcmp(invocation->verb, "status") != 0 &&
+        !invocation->operand == !invocation->id)
         return usage_error("%s needs a task's name, or else --id", invocation->verb);
     if (!invocation->control) invocation->control = getenv(CONTROL_VARIABLE);
     if (invocation->control && *invocation->control) return STATUS_GO_ON;
@@ -193,10 +219,32 @@ static enum exit_status check_control(struct invocation *invocation) {
                        invocation->verb);
 }
 
+/* Takes the task's name out from between the script and its arguments. */
+static enum exit_status take_task_name(struct invocation *invocation) {
+    int name = invocation->script + 1;
+    if (!invocation->script || name == invocation->argc)
+        return usage_error("run needs a script and a task's name");
+    invocation->operand = invocation->argv[name];
+    for (invocation->argc--; name < invocation->argc; name++)
+        invocation->argv[name] = invocation->argv[name + 1];
+    return STATUS_GO_ON;
+}
+
+/* Moves the crontab at `optind` to just after the earlier ones, over options that have been read.
+ */
+static void take_crontab(struct invocation *invocation) {
+    if (!invocation->script) invocation->script = optind;
+    invocation->argv[invocation->script + invocation->crontabs++] = invocation->argv[optind];
+}
+
 /* What each form needs, once all its words have been read. */
 static enum exit_status check_complete(struct invocation *invocation) {
     switch (invocation->command) {
     case COMMAND_CONTROL: return check_control(invocation);
+    case COMMAND_RUN_TASK: return take_task_name(invocation);
+    case COMMAND_CRONTAB:
+    case COMMAND_CHECK_CRONTAB:
+        return invocation->crontabs ? STATUS_GO_ON : usage_error("crontab needs a file");
     case COMMAND_NEXT:
         return invocation->operand ? STATUS_GO_ON : usage_error("next needs a cron expression");
     default:
@@ -216,6 +264,7 @@ static const struct form *find_form(const char *word, const struct invocation *i
 static void take_verb(const struct form *form, struct invocation *invocation) {
     invocation->command = form->command;
     invocation->verb = form->verb;
+    if (form->command == COMMAND_RUN_TASK) invocation->grace = 0; /* Ctrl-C acts at once */
     invocation->count = form->command == COMMAND_NEXT ? 5 : TASK_LIST_PAGE;
 }
 
@@ -228,7 +277,7 @@ enum exit_status arguments_parse(int argc, char **argv, struct invocation *invoc
         return STATUS_GO_ON;
     }
     const struct form *form = &SCRIPT;
-    for (bool options = true; optind < argc && !invocation->script;) {
+    for (bool options = true; optind < argc && (!invocation->script || invocation->crontabs);) {
         const char *word = argv[optind];
         if (options && is_option(word, form) && strcmp(word, "--") != 0) {
             enum exit_status status = read_option(form, invocation);
@@ -239,6 +288,8 @@ enum exit_status arguments_parse(int argc, char **argv, struct invocation *invoc
             options = false;
         else if (options && form == &SCRIPT && find_form(word, invocation))
             take_verb(form = find_form(word, invocation), invocation);
+        else if (form->command == COMMAND_CRONTAB)
+            take_crontab(invocation);
         else if (!form->operand)
             invocation->script = optind;
         else if (invocation->operand)

@@ -6,7 +6,16 @@
 
 enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
 
-enum command { COMMAND_RUN, COMMAND_CHECK, COMMAND_NEXT, COMMAND_CONTROL, COMMAND_QUEUE };
+enum command {
+    COMMAND_RUN,
+    COMMAND_RUN_TASK,
+    COMMAND_CRONTAB,
+    COMMAND_CHECK_CRONTAB,
+    COMMAND_CHECK,
+    COMMAND_NEXT,
+    COMMAND_CONTROL,
+    COMMAND_QUEUE
+};
 
 /* A string is NULL if it was not given. */
 struct invocation {
@@ -24,12 +33,17 @@ struct invocation {
     const char *control, *listen;
     struct observer *observer; /* set by status_start, if either of those was given */
 
-    /* For `next` and the control commands. */
+    /* For `crontab`. */
+    int crontabs; /* how many files there are, from `script` on */
+    const char *queue;
+    bool system;
+
+    /* For `run`, `next` and the control commands. */
     const char *verb;
     const char *operand; /* a cron expression, a task's name, or for `status` part of one */
     const char *zone, *after, *id;
     long count, offset;
-    bool epoch, json, all, interrupt;
+    bool epoch, json, all, interrupt, wait;
 };
 
 /* Answers --help and --version itself, and reports bad usage. */

@@ -25,9 +25,9 @@ static const char *send_request(int connection, const struct invocation *invocat
         return "the name is too long; use --id";
     bool is_status = strcmp(invocation->verb, "status") == 0;
     json_t *request =
-        json_pack("{ss sb sb sI sI}", "verb", invocation->verb, "all", invocation->all, "interrupt",
-                  invocation->interrupt, "offset", (json_int_t)invocation->offset, "limit",
-                  (json_int_t)invocation->count);
+        json_pack("{ss sb sb sb sI sI}", "verb", invocation->verb, "wait", invocation->wait, "all",
+                  invocation->all, "interrupt", invocation->interrupt, "offset",
+                  (json_int_t)invocation->offset, "limit", (json_int_t)invocation->count);
     const char *key = invocation->id ? "id" : is_status ? "search" : "name";
     const char *subject = invocation->id ? invocation->id : invocation->operand;
     bool is_text = !subject || json_object_set_new(request, key, json_string(subject)) == 0;
@@ -49,6 +49,9 @@ static const char *ask(const struct invocation *invocation, json_t **reply) {
     int connection;
     const char *problem = unix_socket_connect(invocation->control, TIMEOUT_SECONDS, &connection);
     if (problem) return problem;
+    if (invocation->wait || strcmp(invocation->verb, "reload") == 0)
+        setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0},
+                   sizeof(struct timeval));
     problem = send_request(connection, invocation);
     if (!problem && !(*reply = json_load_callback(receive, &connection, 0, NULL)))
         problem = "the host did not answer";

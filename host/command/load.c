@@ -1,7 +1,9 @@
 #include "host/command/load.h"
 
 #include "host/base/interpreter.h"
+#include "host/command/crontab.h"
 #include "host/command/log/logger.h"
+#include "host/command/run_task.h"
 #include "host/job/scheduler.h"
 #include "host/job/scheduler_lifecycle.h"
 #include "host/vm/interrupt.h"
@@ -27,7 +29,7 @@ enum exit_status load_in_new_state(lua_CFunction body, void *context,
 
 static const char *script_path(const struct invocation *invocation) {
     const char *path = invocation->script ? invocation->argv[invocation->script] : NULL;
-    return path && strcmp(path, "-") != 0 ? path : NULL;
+    return path && !invocation->crontabs && strcmp(path, "-") != 0 ? path : NULL;
 }
 
 static void set_arguments(lua_State *L, const struct invocation *invocation) {
@@ -71,7 +73,7 @@ static int call_chunks(lua_State *L) {
     return 0;
 }
 
-void load_and_call(lua_State *L, struct host *host, const struct invocation *invocation) {
+static void push_script(lua_State *L, const struct invocation *invocation) {
     const char *code = invocation->code;
     lua_pushlightuserdata(L, (void *)invocation);
     if (!code)
@@ -83,12 +85,24 @@ void load_and_call(lua_State *L, struct host *host, const struct invocation *inv
     else if (luaL_loadfile(L, script_path(invocation)) != LUA_OK)
         lua_error(L);
     lua_pushcclosure(L, call_chunks, 3);
-    if (!script_call(L, host)) lua_error(L);
+}
+
+void load_and_call(lua_State *L, struct host *host, const struct invocation *invocation) {
+    (invocation->crontabs ? crontab_push_script : push_script)(L, invocation);
+    if (invocation->command == COMMAND_RUN_TASK)
+        run_task(L, host, invocation->operand);
+    else if (!script_call(L, host))
+        lua_error(L);
+}
+
+static bool is_stream(const char *path) {
+    struct stat file;
+    return strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
 }
 
 bool load_is_repeatable(const struct invocation *invocation) {
-    if (!invocation->script) return true;
-    const char *path = script_path(invocation);
-    struct stat file;
-    return path && (stat(path, &file) != 0 || S_ISREG(file.st_mode));
+    int files = invocation->crontabs ? invocation->crontabs : invocation->script != 0;
+    for (int i = 0; i < files; i++)
+        if (is_stream(invocation->argv[invocation->script + i])) return false;
+    return invocation->command != COMMAND_RUN_TASK;
 }

@@ -1,4 +1,5 @@
 /* The `sched` command. */
+#include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/pid1.h"
 #include "host/command/reload/supervisor.h"
@@ -7,6 +8,12 @@
 #include "host/command/systemd.h"
 
 #include <unistd.h>
+
+static int check_crontab(lua_State *L) {
+    const struct invocation *invocation = lua_touserdata(L, 1);
+    load_and_call(L, load_host(L, invocation, NULL), invocation);
+    return 0;
+}
 
 int main(int argc, char **argv) {
     pid_t started_as = getpid();
@@ -21,7 +28,10 @@ int main(int argc, char **argv) {
     case COMMAND_NEXT: return next_command(&invocation);
     case COMMAND_CONTROL: return control_command(&invocation);
     case COMMAND_QUEUE: return queue_command(&invocation);
-    case COMMAND_RUN: break;
+    case COMMAND_CHECK_CRONTAB: return load_in_new_state(check_crontab, &invocation, NULL);
+    case COMMAND_RUN:
+    case COMMAND_RUN_TASK:
+    case COMMAND_CRONTAB: break;
     }
     systemd_open(started_as);
     bool succeeded = status_start(&invocation) && supervisor_run(&invocation);

@@ -17,7 +17,7 @@ static struct {
     sem_t signalled;
     _Atomic unsigned stops;
     _Atomic lsched_nanos next_stop; /* a signal before this repeats the last request */
-    _Atomic bool reload, hung_up;
+    _Atomic bool reload, hung_up, ready;
     bool outlives_terminal; /* as under nohup */
     pid_t parent, leader;
 } caught;
@@ -56,7 +56,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 }
 
 void signals_catch(void) {
-    sem_init(&caught.signalled, false, 0);
+    sem_init(&caught.signalled, false, 1); /* a request may have come already */
+    caught.ready = true;
     caught.parent = getppid();
     caught.leader = getsid(0);
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
@@ -78,6 +79,11 @@ struct requests signals_await(lsched_nanos deadline) {
     sem_clockwait(&caught.signalled, CLOCK_MONOTONIC, &until);
     return (struct requests){atomic_exchange(&caught.stops, 0),
                              atomic_exchange(&caught.reload, false)};
+}
+
+void signals_request_reload(void) {
+    caught.reload = true;
+    if (caught.ready) signals_wake();
 }
 
 void signals_wake(void) {

@@ -18,6 +18,9 @@ void signals_release(void);
  * `deadline`. A SIGHUP that comes of losing the terminal is a request to stop. */
 struct requests signals_await(lsched_nanos deadline);
 
+/* Any thread, even before signals_catch. Does what SIGHUP does. */
+void signals_request_reload(void);
+
 /* Any thread. */
 void signals_wake(void);
 

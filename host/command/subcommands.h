@@ -10,7 +10,8 @@ enum exit_status check_command(struct invocation *invocation);
 /* `sched next`: prints when a cron expression fires. */
 enum exit_status next_command(struct invocation *invocation);
 
-/* `sched status`, `pause`, `resume`, `trigger` and `cancel`: the control socket's client. */
+/* `sched status`, `pause`, `resume`, `trigger`, `cancel` and `reload`: the control socket's client.
+ */
 enum exit_status control_command(struct invocation *invocation);
 
 /* `sched queue`, which is lua/sched/queue_command.lua. */

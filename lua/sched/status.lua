@@ -1,4 +1,4 @@
--- Puts a host's answer into words, for `sched status`, `pause`, `resume`, `trigger` and `cancel`.
+-- Puts a host's answer into words, for `sched status`, `pause`, `resume`, `trigger`, `cancel` and `reload`.
 -- docs/operating.md describes the fields of the status, and control_commands.h the other answers.
 
 ---@type sched.Layout
@@ -164,6 +164,23 @@ end
 local DONE <const> = { pause = "paused", resume = "resumed", trigger = "triggered", cancel = "cancelled" }
 local ALREADY <const> = { pause = "was already paused", resume = "was not paused", cancel = "was already cancelled" }
 
+local OUTCOMES <const> = {
+  trigger = { succeeded = "task %s succeeded", failed = "task %s failed", interrupted = "task %s was interrupted",
+    unfinished = "cannot wait for task %s" },
+  reload = { succeeded = "reloaded", failed = "cannot reload, so the tasks stay as they were",
+    unfinished = "cannot reload" },
+}
+
+--- For a request that waited. Raises unless it succeeded.
+---@param reply table
+---@param verb string
+---@param subject string
+local function show_outcome(reply, verb, subject)
+  local words = OUTCOMES[verb][reply.outcome]:format(subject)
+  if reply.outcome == "succeeded" then return print(words) end
+  error(reply.why == "" and words or ("%s: %s"):format(words, reply.why:gsub("\n", "\n    ")), 0)
+end
+
 --- Raises what the user should be told if the host did not do as asked.
 ---@param reply table
 ---@param verb string
@@ -173,6 +190,7 @@ local ALREADY <const> = { pause = "was already paused", resume = "was not paused
 return function(reply, verb, name, id, interrupt)
   if verb == "status" then return show_status(reply, name) end
   local subject = layout.on_one_line(id or ('"%s"'):format(name))
+  if reply.outcome then return show_outcome(reply, verb, subject) end
   if reply.tasks then error(ambiguity(reply, verb, subject), 0) end
   if reply.matched == 0 then
     error(("no task %s %s; see sched status"):format(id and "has the id" or "is named", subject), 0)

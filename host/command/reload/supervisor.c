@@ -7,6 +7,7 @@
 #include "host/command/reload/loading.h"
 #include "host/command/reload/reload.h"
 #include "host/command/signals.h"
+#include "host/command/status/control_waits.h"
 #include "host/command/status/monitor.h"
 #include "host/command/status/unix_socket.h"
 #include "host/command/systemd.h"
@@ -53,6 +54,7 @@ static void unlock_and_wake(void) {
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
     monitor_note_reload(why);
+    control_waits_reload_ended(why);
     systemd_ready("The last reload failed; see the log");
 }
 
@@ -75,6 +77,7 @@ static void switch_to(struct generation *trial) {
         supervisor.current = trial;
         supervisor.trial = NULL;
         monitor_note_reload(NULL);
+        control_waits_reload_ended(NULL);
     }
 }
 
@@ -189,6 +192,7 @@ static void reload_if_wanted(void) {
         return;
     supervisor.reload_wanted = false;
     systemd_reloading();
+    control_waits_reload_began();
     const char *problem = start_trial();
     if (problem) refuse_reload(problem);
 }

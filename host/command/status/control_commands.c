@@ -1,5 +1,7 @@
 #include "host/command/status/control_commands.h"
 
+#include "host/command/signals.h"
+#include "host/command/status/control_waits.h"
 #include "host/command/status/report.h"
 #include "host/job/job_control.h"
 
@@ -12,11 +14,21 @@ enum verb { PAUSE, RESUME, TRIGGER, CANCEL, VERBS };
 struct command {
     enum verb verb;
     const char *name, *id;
-    int all, interrupt;
+    int all, interrupt, wait;
+    int connection;
 };
 
 static json_t *refuse(const char *why) {
     return json_pack("{ss}", "error", why);
+}
+
+/* Stands for a reply that control_waits.h will send. */
+static json_t *deferred(void) {
+    return json_null();
+}
+
+static json_t *refuse_to_wait(void) {
+    return refuse("the host is short of descriptors or memory");
 }
 
 static enum lsched_status apply(const struct command *command, struct job *job) {
@@ -28,6 +40,9 @@ static enum lsched_status apply(const struct command *command, struct job *job) 
 
 static json_t *steer(const struct command *command, const struct task_ref *entries, size_t count) {
     json_int_t matched = 0, changed = 0, already = 0, running = 0;
+    /* First, since the run may begin at once. If it never does, the client is told that. */
+    bool waits = command->wait && count == 1;
+    if (waits && !control_waits_add_run(command->connection, entries)) return refuse_to_wait();
     for (size_t i = 0; i < count; i++) {
         struct task_status task = task_list_look_up(&entries[i]);
         if (!task.job) continue;
@@ -39,6 +54,7 @@ static json_t *steer(const struct command *command, const struct task_ref *entri
         already += status == LSCHED_INVALID;
         running += task.began != NOT_RUNNING;
     }
+    if (waits) return deferred();
     return json_pack("{sI sI sI sI}", "matched", matched, "changed", changed, "already", already,
                      "running", running);
 }
@@ -83,14 +99,22 @@ static json_t *answer_status(const struct monitor *monitor, json_t *request) {
     return report_status(monitor, (size_t)offset, (size_t)limit, search);
 }
 
-static json_t *answer(const struct monitor *monitor, json_t *request) {
+static json_t *reload(int connection) {
+    if (!control_waits_add_reload(connection)) return refuse_to_wait();
+    signals_request_reload();
+    return deferred();
+}
+
+static json_t *answer(const struct monitor *monitor, json_t *request, int connection) {
     static const char *const WORDS[VERBS] = {"pause", "resume", "trigger", "cancel"};
     const char *word;
-    struct command command = {0};
-    if (json_unpack(request, "{ss s?s s?s s?b s?b}", "verb", &word, "name", &command.name, "id",
-                    &command.id, "all", &command.all, "interrupt", &command.interrupt) != 0)
+    struct command command = {.connection = connection};
+    if (json_unpack(request, "{ss s?s s?s s?b s?b s?b}", "verb", &word, "name", &command.name, "id",
+                    &command.id, "all", &command.all, "interrupt", &command.interrupt, "wait",
+                    &command.wait) != 0)
         return refuse("the request is not one that this host understands");
     if (strcmp(word, "status") == 0) return answer_status(monitor, request);
+    if (strcmp(word, "reload") == 0) return reload(connection);
 
     while (command.verb < VERBS && strcmp(word, WORDS[command.verb]) != 0) command.verb++;
     if (command.verb == VERBS) return refuse("this host does not know that verb");
@@ -100,11 +124,11 @@ static json_t *answer(const struct monitor *monitor, json_t *request) {
     return steer(&command, &entry, task_list_parse_id(monitor, command.id, &entry) ? 1 : 0);
 }
 
-char *control_commands_run(const char *request, size_t length) {
+char *control_commands_run(const char *request, size_t length, int connection) {
     json_t *parsed = json_loadb(request, length, 0, NULL);
-    json_t *reply = answer(monitor_lock(), parsed);
+    json_t *reply = answer(monitor_lock(), parsed, connection);
     monitor_unlock();
-    char *text = reply ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
+    char *text = json_is_object(reply) ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
     json_decref(reply);
     json_decref(parsed);
     return text;

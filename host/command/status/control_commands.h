@@ -6,13 +6,15 @@
  * The reply to the first is the report. To the second it counts the tasks: "matched", "changed",
  * "already" and "running". Resume, trigger and cancel, which also takes "interrupt", are like
  * pause. If a name is ambiguous, nothing changes and the reply lists some of the "tasks". Any reply
- * may be an {"error": "..."}. */
+ * may be an {"error": "..."}.
+ *
+ * A trigger with "wait": true, and {"verb": "reload"}, get their reply from control_waits.h. */
 #ifndef HOST_STATUS_CONTROL_COMMANDS_H
 #define HOST_STATUS_CONTROL_COMMANDS_H
 
 #include <stddef.h>
 
-/* A string to free, or NULL if out of memory. */
-char *control_commands_run(const char *request, size_t length);
+/* The reply, a string to free. NULL if it will come later, or if out of memory. */
+char *control_commands_run(const char *request, size_t length, int connection);
 
 #endif

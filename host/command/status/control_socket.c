@@ -3,6 +3,7 @@
 #include "core/base/platform.h"
 #include "core/base/wakeup_fd.h"
 #include "host/command/status/control_commands.h"
+#include "host/command/status/control_waits.h"
 
 #include <errno.h>
 #include <ev.h>
@@ -20,6 +21,8 @@ enum { MAX_CLIENTS = 32, MAX_REQUEST = 8192 };
 #define TIMEOUT 10.0
 #define BACKOFF 0.1
 
+#define SWEEP_INTERVAL 0.1
+
 struct client {
     ev_io io; /* active while there is a client here */
     ev_timer timeout;
@@ -32,7 +35,7 @@ struct client {
 static struct {
     struct wakeup_fd stop;
     ev_io listening, stopping;
-    ev_timer backoff;
+    ev_timer backoff, sweep;
     pthread_t thread;
     bool started;
     uint64_t arrivals;
@@ -60,8 +63,11 @@ static bool receive(struct ev_loop *loop, struct client *client) {
     if (more && !memchr(end, '\n', (size_t)count)) return true;
     if (client->received == 0) return false;
 
-    client->reply = control_commands_run(client->request, client->received);
-    if (!client->reply) return false;
+    client->reply = control_commands_run(client->request, client->received, client->io.fd);
+    if (!client->reply) {
+        ev_timer_start(loop, &control.sweep);
+        return false;
+    }
     client->length = strlen(client->reply);
     client->reply[client->length++] = '\n';
     ev_io_stop(loop, &client->io);
@@ -118,6 +124,11 @@ static void on_backoff_over(struct ev_loop *loop, ev_timer *timer, int events) {
     ev_io_start(loop, &control.listening);
 }
 
+static void on_sweep(struct ev_loop *loop, ev_timer *timer, int events) {
+    (void)events;
+    if (!control_waits_sweep()) ev_timer_stop(loop, timer);
+}
+
 static void on_stop(struct ev_loop *loop, ev_io *io, int events) {
     (void)io, (void)events;
     ev_break(loop, EVBREAK_ALL);
@@ -127,9 +138,11 @@ static void *serve(void *loop) {
     platform_name_thread("sched-control");
     ev_io_init(&control.stopping, on_stop, control.stop.read_end, EV_READ);
     ev_init(&control.backoff, on_backoff_over);
+    ev_timer_init(&control.sweep, on_sweep, SWEEP_INTERVAL, SWEEP_INTERVAL);
     ev_io_start(loop, &control.listening);
     ev_io_start(loop, &control.stopping);
     ev_run(loop, 0);
+    control_waits_close();
     ev_loop_destroy(loop);
     return NULL;
 }

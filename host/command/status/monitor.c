@@ -1,6 +1,7 @@
 #include "host/command/status/monitor.h"
 
 #include "host/api/queue/open_queues.h"
+#include "host/command/status/control_waits.h"
 #include "host/json/excerpt.h"
 #include "host/vm/log.h"
 
@@ -31,6 +32,7 @@ static struct run_stats *open_run_stats(struct observer *observer, struct schedu
     (void)observer;
     struct run_stats *run_stats = run_stats_new(scheduler);
     if (!run_stats) return NULL;
+    control_waits_listen(scheduler, &run_stats->control_listener);
     struct host *host = scheduler->host;
     run_stats->is_default = !host->default_scheduler;
     if (run_stats->is_default)

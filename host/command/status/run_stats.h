@@ -46,6 +46,7 @@ struct run_stats {
 
     /* The monitor's. */
     struct run_stats *next;
+    struct run_listener control_listener;
     unsigned number;
     bool is_default; /* its scheduler is the first of its host, and the last to go */
 };

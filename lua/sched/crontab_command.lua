@@ -1,0 +1,247 @@
+-- `sched crontab`: the script that makes a task of each entry. It is compiled into the command.
+local sched = require "sched"
+
+---@type sched.Layout
+local layout = ...
+
+---@class sched.CrontabRequest
+---@field [integer] string the files
+---@field system boolean
+---@field check boolean
+---@field queue? string
+---@field is_root boolean
+---@field reader sched.CrontabReader
+---@field find_user fun(name?: string): sched.Account? with no name, this process's own
+
+---@class sched.Account
+---@field name string
+---@field home string
+---@field is_ours boolean
+
+---@class sched.CrontabJob: sched.CrontabEntry
+---@field file string
+---@field name string
+---@field run function
+
+local ERRORS_SHOWN <const> = 20
+local NO_SUCH_FILE <const> = 2
+local LIST_LIMIT <const> = 1000000
+
+---@type { file: string, line: integer, text: string }[]
+local errors = {}
+
+---@param file string
+---@param line? integer
+---@param message string
+---@return string
+local function located(file, line, message)
+  return layout.on_one_line(("%s%s: %s"):format(file, line and ":" .. line or "", message))
+end
+
+local function refuse(file, line, message)
+  errors[#errors + 1] = { file = file, line = line or 0, text = located(file, line, message) }
+end
+
+local function warn(...) sched.log("warning", located(...)) end
+
+--- Raises if any line has been refused. Tasks start only once loading ends, so then none has run.
+local function stop_if_refused()
+  if #errors == 0 then return end
+  table.sort(errors, function(a, b) return a.file < b.file or a.file == b.file and a.line < b.line end)
+  local lines = {}
+  for i = 1, math.min(#errors, ERRORS_SHOWN) do lines[i] = errors[i].text end
+  if #errors > #lines then lines[#lines + 1] = ("and %d more"):format(#errors - #lines) end
+  error(table.concat(lines, "\n"), 0)
+end
+
+---@generic T
+---@param look_up fun(key: string): T
+---@return fun(key: string): T
+local function cached(look_up)
+  local known = {}
+  return function(key)
+    known[key] = known[key] or { look_up(key) }
+    return known[key][1]
+  end
+end
+
+local exists = cached(function(path)
+  local file <close>, _, number = io.open(path)
+  return file ~= nil or number ~= NO_SUCH_FILE
+end)
+
+-- Reading
+
+---@param path string
+---@return string? text
+---@return string? problem
+local function read_file(path)
+  if path == "-" then return io.read "a" end
+  local file <close>, problem = io.open(path, "rb")
+  if not file then return nil, assert(problem):sub(#path + #": " + 1) end
+  return file:read "a"
+end
+
+--- Without --system, the user of a system crontab's entry would be taken for its program.
+---@param job sched.CrontabJob
+---@param find_user fun(name: string): sched.Account?
+local function check_for_user_column(job, find_user)
+  local word = job.command:match "^([%l_][%w_-]*)%s+%S"
+  if not word or not find_user(word) then return end
+  for folder in (job.variables.PATH or os.getenv "PATH" or ""):gmatch "[^:]+" do
+    if exists(folder .. "/" .. word) then return end
+  end
+  local tell = word == "root" and refuse or warn
+  tell(job.file, job.line, ('"%s" is a user, and not a program; for a user column, add --system'):format(word))
+end
+
+---@param job sched.CrontabJob
+---@param account? sched.Account
+---@param request sched.CrontabRequest
+local function check_user(job, account, request)
+  if not account then
+    local tell = request.check and warn or refuse
+    tell(job.file, job.line, ('there is no user "%s" on this machine'):format(job.user))
+  elseif not (account.is_ours or request.is_root or request.check) then
+    refuse(job.file, job.line, ('only root can run an entry as "%s"'):format(job.user))
+  end
+end
+
+---@param job sched.CrontabJob
+---@param account? sched.Account
+---@return function
+local function command_for(job, account)
+  local env = { SHELL = "/bin/sh", HOME = not job.user and os.getenv "HOME" or account and account.home or "/" }
+  for name, value in pairs(job.variables) do env[name] = value end
+  env.LOGNAME = account and account.name or env.LOGNAME
+  return sched.command({ env.SHELL, "-c", job.command },
+    { env = env, cwd = exists(env.HOME) and env.HOME or "/", stdin = job.stdin, user = job.user, max_output = 0 })
+end
+
+---@param request sched.CrontabRequest
+---@return sched.CrontabJob[]
+local function read_jobs(request)
+  local jobs, names, find_user, own_account = {}, {}, cached(request.find_user), request.find_user()
+  local mails
+  for _, file in ipairs(request) do
+    local text, problem = read_file(file)
+    if problem then refuse(file, nil, problem) end
+    local crontab = request.reader.read(text or "", request.system)
+    for _, note in ipairs(crontab.errors) do refuse(file, note.line, note.message) end
+    for _, note in ipairs(crontab.warnings) do warn(file, note.line, note.message) end
+    for _, job in ipairs(crontab.entries) do
+      ---@cast job sched.CrontabJob
+      job.file, job.name = file, request.reader.name(job, names)
+      if job.user then check_user(job, find_user(job.user), request) else check_for_user_column(job, find_user) end
+      job.run = command_for(job, job.user and find_user(job.user) or own_account)
+      mails = mails or job.variables.MAILTO and file
+      jobs[#jobs + 1] = job
+    end
+  end
+  if mails then warn(mails, nil, "MAILTO has no effect: output goes to the log") end
+  return jobs
+end
+
+-- Declaring
+
+--- Calls `declare` for each entry that has a time, and raises if any line is bad.
+---@param jobs sched.CrontabJob[]
+---@param declare fun(job: sched.CrontabJob)
+local function declare_each(jobs, declare)
+  for _, job in ipairs(jobs) do
+    local ok, why = true, nil
+    if job.expression then ok, why = pcall(declare, job) end
+    if not ok then
+      -- Without the call and the advice, which are for a script.
+      local cause = tostring(why):gsub('^.-cron: ', ""):gsub('^the expression ".-" is not valid: ', "")
+        :gsub("[;,.] [^;,.]*, use every_rate.*", "")
+      -- February the 31st is a common way to switch an entry off.
+      local tell = cause:find "never fires" and warn or refuse
+      tell(job.file, job.line, cause)
+    end
+  end
+  stop_if_refused()
+end
+
+--- What the stored jobs of a file carry, so that crontabs can share a queue.
+---@param file string
+---@return string
+local function owner_of(file) return (file:gsub("^.*/", ""):gsub("[^%w._-]", "_")) end
+
+--- The queue holds only an entry's name and times. A host takes the command from its own file.
+---@param jobs sched.CrontabJob[]
+---@param request sched.CrontabRequest
+local function store(jobs, request)
+  stop_if_refused()
+  local queue, owners, stored, kept = sched.queue(request.queue), {}, {}, {}
+  for _, file in ipairs(request) do owners[owner_of(file)] = true end
+  -- A job moves between the two while they are listed.
+  for _, state in ipairs { "pending", "running", "pending" } do
+    for _, job in ipairs(queue:list(state, LIST_LIMIT)) do
+      local owner = job.schedule and job.key and (job.json or ""):match '^{%s*"crontab"%s*:%s*"(.-)"'
+      if owners[owner] then stored[job.key] = true end
+    end
+  end
+  queue:batch(function()
+    declare_each(jobs, function(job)
+      queue:cron(job.expression, job.name, { crontab = owner_of(job.file) }, { tz = job.zone })
+      stored[job.name], kept[#kept + 1] = nil, job
+    end)
+    for key in pairs(stored) do queue:cancel(key) end
+  end)
+  for key in pairs(stored) do sched.log("info", ('removed "%s" from the queue'):format(key)) end
+  for _, job in ipairs(kept) do queue:handle(job.name, job.run, { retry = false }) end
+end
+
+--- Only what was there at the start runs. A reload declares it again, in case it has not begun yet.
+---@param jobs sched.CrontabJob[]
+local function declare_reboot(jobs)
+  local at_start = sched.shared "crontab"
+  local is_start = at_start:incr "loads" == 1
+  for _, job in ipairs(jobs) do
+    if not job.expression and (is_start or at_start:get(job.name)) then
+      at_start:set(job.name, true)
+      -- Unlike a one-shot, it has metrics, and its failure does not become the host's exit status.
+      sched.every_delay(0, math.huge, job.run, { name = job.name, times = 1 })
+    end
+  end
+end
+
+---@param jobs sched.CrontabJob[]
+local function list(jobs)
+  local rehearsal, starts = sched.new { clock = "virtual" }, {}
+  rehearsal.set_time(sched.time())
+  declare_each(jobs, function(job)
+    local time = rehearsal.cron(job.expression, job.run, { tz = job.zone }):info().time
+    starts[job] = time and os.date("%Y-%m-%dT%H:%M:%S%z", math.floor(time)):gsub("%d%d$", ":%0")
+  end)
+  local lines = { { "LINE", "NEXT", "TASK" } }
+  for i, job in ipairs(jobs) do
+    local start = starts[job] or job.expression and "never" or "at the start"
+    lines[i + 1] = { job.file .. ":" .. job.line, start, job.name }
+  end
+  assert(io.write(#jobs > 0 and layout.aligned(lines) or "There are no entries.\n"))
+end
+
+---@param request sched.CrontabRequest
+local function declare_all(request)
+  local jobs = read_jobs(request)
+  if request.check then return list(jobs) end
+  if request.queue then
+    store(jobs, request)
+  else
+    declare_each(jobs, function(job) sched.cron(job.expression, job.run, { name = job.name, tz = job.zone }) end)
+  end
+  declare_reboot(jobs)
+end
+
+---@param request sched.CrontabRequest
+---@return string? problem
+return function(request)
+  local ok, problem = pcall(declare_all, request)
+  if not ok then return tostring(problem) end
+  if request.check then return nil end
+  sched.run()
+  -- With no entry left to run it stays, as cron does, since a reload may bring one.
+  if sched.state() == "running" then sched.sleep(math.huge) end
+end
