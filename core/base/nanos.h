@@ -28,7 +28,7 @@ static inline lsched_nanos nanos_coarse(void) {
 /* A negative duration counts as zero, so nothing jumps ahead of what is already due. */
 static inline lsched_nanos nanos_after(lsched_nanos instant, lsched_nanos duration) {
     if (duration <= 0) return instant;
-    return duration > LSCHED_NEVER - instant ? LSCHED_NEVER : instant + duration;
+    return instant > LSCHED_NEVER - duration ? LSCHED_NEVER : instant + duration;
 }
 
 static inline lsched_nanos nanos_min(lsched_nanos a, lsched_nanos b) {

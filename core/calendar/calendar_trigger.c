@@ -13,18 +13,7 @@
  * taken to have been wrong, and waiting for it to catch up would silence the job. */
 #define SMALL_STEP (CIVIL_HOUR * CIVIL_MICROS)
 #define NOTHING_SERVED INT64_MIN
-enum { UNSET = -1 };
-
-struct progress {
-    uint64_t salt;
-    epoch_micros slot;     /* the next time by the calendar, before jitter */
-    epoch_micros served;   /* the times up to this one have had their run */
-    epoch_micros origin;   /* of the wall clock, when the deadline was last set */
-    lsched_nanos retry_at; /* these two override the calendar, unless they are UNSET */
-    lsched_nanos moved_to;
-};
-
-_Static_assert(sizeof(struct progress) == sizeof(struct trigger_progress), "it is saved whole");
+enum { UNSET = CALENDAR_UNSET };
 
 struct calendar_trigger {
     struct trigger base;
@@ -32,7 +21,7 @@ struct calendar_trigger {
     struct slots slots;
     uint64_t schedule_hash;
     pthread_mutex_t lock; /* guards the rest, and is held while the deadline is set */
-    struct progress at;
+    struct calendar_progress at;
     struct moment moment; /* when it was locked */
     bool running;
     char expression[];
@@ -81,7 +70,7 @@ static lsched_nanos deadline(const struct calendar_trigger *self) {
 
 /* If the clock was set back, there may be an earlier slot. */
 static void rewind_slot(struct calendar_trigger *self) {
-    struct progress *at = &self->at;
+    struct calendar_progress *at = &self->at;
     epoch_micros time = self->moment.time;
     if (at->served > time + SMALL_STEP) at->served = NOTHING_SERVED;
     if (repeats(self) && at->slot > time)
@@ -104,7 +93,7 @@ static void catch_up(struct calendar_trigger *self, epoch_micros started) {
 }
 
 static enum trigger_verdict begin_override(struct calendar_trigger *self, bool run_now) {
-    struct progress *at = &self->at;
+    struct calendar_progress *at = &self->at;
     if (at->retry_at != UNSET) {
         if (at->retry_at > self->moment.now && !run_now) return TRIGGER_WAIT;
         at->retry_at = UNSET;
@@ -118,7 +107,7 @@ static enum trigger_verdict begin_override(struct calendar_trigger *self, bool r
 }
 
 static enum trigger_verdict begin_by_calendar(struct calendar_trigger *self) {
-    struct progress *at = &self->at;
+    struct calendar_progress *at = &self->at;
     epoch_micros time = self->moment.time;
     if (is_exhausted(self)) return TRIGGER_SPENT;
     if (missed_skips(&self->slots, at->slot, time)) {
@@ -160,7 +149,7 @@ static void end(struct trigger *trigger, struct lsched_run *run, const char *err
 
 static void change(struct trigger *trigger, enum trigger_change change, lsched_nanos instant) {
     struct calendar_trigger *self = lock(trigger);
-    struct progress *at = &self->at;
+    struct calendar_progress *at = &self->at;
     if (change == TRIGGER_RESCHEDULED)
         *(at->retry_at != UNSET ? &at->retry_at : &at->moved_to) = instant;
     if (change == TRIGGER_RESUMED && !self->running && repeats(self)) {
@@ -232,12 +221,16 @@ struct trigger *calendar_trigger_new(lsched *pool, const struct calendar_config 
                                       config->jitter / LSCHED_MICROSECOND);
     pthread_mutex_init(&self->lock, NULL);
     struct moment moment = wall_clock_read(pool);
-    self->at =
-        (struct progress){.salt = (uintptr_t)self ^ (uint64_t)moment.origin,
-                          .slot = expression ? slots_next(&self->slots, moment.time) : config->time,
-                          .served = NOTHING_SERVED,
-                          .origin = moment.origin,
-                          .retry_at = UNSET,
-                          .moved_to = UNSET};
+    self->at = (struct calendar_progress){.salt = (uintptr_t)self ^ (uint64_t)moment.origin,
+                                          .slot = expression ? slots_next(&self->slots, moment.time)
+                                                             : config->time,
+                                          .served = NOTHING_SERVED,
+                                          .origin = moment.origin,
+                                          .retry_at = UNSET,
+                                          .moved_to = UNSET};
     return &self->base;
+}
+
+epoch_micros calendar_trigger_time(const struct trigger *trigger) {
+    return ((const struct calendar_trigger *)trigger)->config.time;
 }

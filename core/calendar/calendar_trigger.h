@@ -15,7 +15,25 @@ struct calendar_config {
     lsched_nanos jitter;
 };
 
+enum { CALENDAR_UNSET = -1 };
+
+/* What its trigger_progress holds. */
+struct calendar_progress {
+    uint64_t salt;
+    epoch_micros slot;     /* the next time by the calendar, before jitter */
+    epoch_micros served;   /* the times up to this one have had their run */
+    epoch_micros origin;   /* of the wall clock, when the deadline was last set */
+    lsched_nanos retry_at; /* these two override the calendar, unless they are CALENDAR_UNSET */
+    lsched_nanos moved_to;
+};
+
+_Static_assert(sizeof(struct calendar_progress) == sizeof(struct trigger_progress),
+               "it is saved whole");
+
 /* With one reference. NULL if out of memory. */
 struct trigger *calendar_trigger_new(lsched *pool, const struct calendar_config *config);
+
+/* The `time` of its config. */
+epoch_micros calendar_trigger_time(const struct trigger *trigger);
 
 #endif

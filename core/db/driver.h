@@ -9,7 +9,7 @@
 
 #define DB_SYMBOL "lsched_db_driver"
 
-enum { DB_TEXT_SIZE = 512, DB_MAX_VALUES = 20 };
+enum { DB_TEXT_SIZE = 512, DB_MAX_VALUES = 24 };
 
 enum db_dialect { DB_SQLITE, DB_POSTGRES, DB_DIALECTS };
 
@@ -81,6 +81,7 @@ enum db_failure {
     FAILURE_DEADLOCK, /* the same may succeed next time */
     FAILURE_STALE,    /* a table is gone, or the server is read-only; a new connection may do */
     FAILURE_REJECTED, /* for what a row holds; other rows may do */
+    FAILURE_VERSION,  /* its schema has a version that we do not know */
     FAILURE_FULL,     /* SQLite is out of space, or of ids */
 };
 

@@ -34,6 +34,7 @@ static bool refuse(struct connection *connection, int64_t version) {
     snprintf(error, sizeof error,
              "its schema is version %" PRId64 ", and this sched knows only versions up to %d%s",
              version, known, version > known ? "; upgrade sched" : "");
+    connection->db->failure = FAILURE_VERSION;
     return connection_fail(connection, error);
 }
 

@@ -60,7 +60,9 @@ static int trigger(lua_State *L) {
 static int reschedule(lua_State *L) {
     struct job *job = check_job(L);
     lsched_nanos delay = check_duration((struct call){L, "task:reschedule"}, 2, "the delay");
-    return push_change(L, lsched_reschedule(job->scheduler->pool, job->id, delay));
+    enum lsched_status status = lsched_reschedule(job->scheduler->pool, job->id, delay);
+    job_note_change(job);
+    return push_change(L, status);
 }
 
 /* ---- Waiting ---- */

@@ -60,7 +60,10 @@ static enum on choose_on(struct call call, const struct options *options,
 
 static void read_given(struct call call, int index, enum lsched_kind kind,
                        struct options *options) {
+    int missed = options->missed;
+    options->missed = NOT_GIVEN;
     read_fields(call, index, "option", OPTIONS, options);
+    if (!(options->missed_given = options->missed != NOT_GIVEN)) options->missed = missed;
     if (options->times && kind == LSCHED_ONCE)
         call_error(call, "the option times is for every_rate, every_delay and cron");
     if (options->tz && !options->on_calendar) call_error(call, "the option tz is for cron and at");

@@ -7,7 +7,7 @@
 struct options {
     int name, group, retry, tz; /* stack indexes, or 0 */
     int on, stop_on_error, missed;
-    bool on_calendar;
+    bool on_calendar, missed_given;
     lua_Integer times;
     lsched_nanos timeout, jitter;
 

@@ -98,7 +98,8 @@ int api_schedule(const struct job_request *request) {
     describe_task(request, &spec, job, &task);
     if (called && task.delay != LSCHED_NEVER) task.delay -= nanos_now() - called;
 
-    struct schedule_args args = {spec.undecorated, spec.options.name != 0, request->delay};
+    struct schedule_args args = {spec.undecorated, spec.options.name != 0, request->delay,
+                                 spec.options.missed_given};
     bool held_back = job->stage == STAGE_EARLY && hold_back_wanted(job, &task);
     if (held_back) task.place = LSCHED_HOME;
     enum lsched_status status = reload_hooks_schedule(L, job, &task, args);

@@ -1,5 +1,6 @@
 #include "host/command/arguments.h"
 
+#include "host/command/history/retention.h"
 #include "host/command/status/listen_address.h"
 #include "host/command/status/task_list.h"
 #include "host/vm/log.h"
@@ -29,6 +30,8 @@ static const char HELP[] =
     "                                          steer a task, given by name or as --id ID\n"
     "       sched trigger NAME --wait          run it now, and exit with its outcome\n"
     "       sched reload                       load the script again, and say if that worked\n"
+    "       sched history [NAME] --state WHERE [--output] [--failed] [--since TIME]\n"
+    "                     [-n N] [--json]      list the last N runs (50)\n"
     "       sched queue WHERE list|stats|retry|cancel\n"
     "                                          inspect and mend a durable queue\n"
     "\n"
@@ -39,6 +42,9 @@ static const char HELP[] =
     "      --control PATH    the socket for status and steering; those commands also\n"
     "                        take it from " CONTROL_VARIABLE "\n"
     "      --listen ADDRESS  serve a status page and /metrics at PORT or HOST:PORT\n"
+    "      --state WHERE     remember named tasks and their runs, in an SQLite file\n"
+    "                        or at a postgresql:// address\n"
+    "      --keep LIMITS     how long and how many of a task's runs (30d,1000)\n"
     "      --log-format F    text (the default) or json\n"
     "      --log-level L     trace, debug (the default), info, warning or error\n"
     "  -h, --help            show this text\n"
@@ -59,6 +65,11 @@ static const struct option OPTIONS[] = {
     {"grace", required_argument, NULL, 'g'},
     {"control", required_argument, NULL, 'c'},
     {"listen", required_argument, NULL, 'L'},
+    {"state", required_argument, NULL, 'S'},
+    {"keep", required_argument, NULL, 'K'},
+    {"since", required_argument, NULL, 'I'},
+    {"failed", no_argument, NULL, 'F'},
+    {"output", no_argument, NULL, 'O'},
     {"log-format", required_argument, NULL, 'f'},
     {"log-level", required_argument, NULL, 'l'},
     {"tz", required_argument, NULL, 'z'},
@@ -80,7 +91,7 @@ static const struct option OPTIONS[] = {
 };
 
 /* The options of every form that starts a host. */
-#define HOST_OPTIONS "wgcLflhv"
+#define HOST_OPTIONS "SKwgcLflhv"
 
 static const struct form {
     const char *verb;
@@ -93,6 +104,7 @@ static const struct form {
       {"run", COMMAND_RUN_TASK, "wgflh", NULL},
       {"crontab", COMMAND_CRONTAB, HOST_OPTIONS "YCQ", NULL},
       {"next", COMMAND_NEXT, "zAsnh", "expression"},
+      {"history", COMMAND_HISTORY, "SIFOjnh", "name"},
       {"status", COMMAND_CONTROL, "cjnoh", "name"},
       {"pause", COMMAND_CONTROL, "cadh", "name"},
       {"resume", COMMAND_CONTROL, "cadh", "name"},
@@ -135,6 +147,11 @@ static enum exit_status read_grace(const char *text, lsched_nanos *grace) {
                    : STATUS_GO_ON;
 }
 
+static enum exit_status read_keep(const char *text, struct retention *keep) {
+    const char *problem = retention_parse(text, keep);
+    return problem ? usage_error("--keep \"%s\" is not a limit: %s", text, problem) : STATUS_GO_ON;
+}
+
 static enum exit_status read_log_format(const char *text, bool *json) {
     *json = strcasecmp(text, "json") == 0;
     if (*json || strcasecmp(text, "text") == 0) return STATUS_GO_ON;
@@ -152,6 +169,8 @@ static enum exit_status read_log_level(const char *text, struct invocation *invo
 }
 
 static enum exit_status read_limit(const char *text, struct invocation *invocation) {
+    if (invocation->command == COMMAND_HISTORY)
+        return read_count("-n", text, INT32_MAX, &invocation->count);
     if (invocation->command != COMMAND_NEXT)
         return read_count("-n", text, TASK_LIST_MAX_PAGE, &invocation->count);
     char *end;
@@ -176,6 +195,11 @@ static enum exit_status read_option(const struct form *form, struct invocation *
     case 'L': return check_listen(invocation->listen = optarg);
     case 'n': return read_limit(optarg, invocation);
     case 'o': return read_count("--offset", optarg, INT32_MAX, &invocation->offset);
+    case 'K': return read_keep(optarg, &invocation->keep);
+    case 'S': invocation->state = optarg; break;
+    case 'I': invocation->since = optarg; break;
+    case 'F': invocation->failed = true; break;
+    case 'O': invocation->output = true; break;
     case 'c': invocation->control = optarg; break;
     case 'z': invocation->zone = optarg; break;
     case 'A': invocation->after = optarg; break;
@@ -239,9 +263,16 @@ static void take_crontab(struct invocation *invocation) {
 
 /* What each form needs, once all its words have been read. */
 static enum exit_status check_complete(struct invocation *invocation) {
+    if (!invocation->state && (invocation->keep.age || invocation->keep.runs))
+        return usage_error("--keep needs --state");
     switch (invocation->command) {
+    case COMMAND_HISTORY:
+        return invocation->state ? STATUS_GO_ON
+                                 : usage_error("history needs the host's --state WHERE");
     case COMMAND_CONTROL: return check_control(invocation);
-    case COMMAND_RUN_TASK: return take_task_name(invocation);
+    case COMMAND_RUN_TASK:
+        return invocation->state ? usage_error("run does not take --state")
+                                 : take_task_name(invocation);
     case COMMAND_CRONTAB:
     case COMMAND_CHECK_CRONTAB:
         return invocation->crontabs ? STATUS_GO_ON : usage_error("crontab needs a file");

@@ -2,6 +2,7 @@
 #ifndef HOST_COMMAND_ARGUMENTS_H
 #define HOST_COMMAND_ARGUMENTS_H
 
+#include "core/history/recorder.h"
 #include "host/lsched_lua.h"
 
 enum exit_status { STATUS_GO_ON = -1, STATUS_SUCCESS, STATUS_FAILURE, STATUS_USAGE };
@@ -14,6 +15,7 @@ enum command {
     COMMAND_CHECK,
     COMMAND_NEXT,
     COMMAND_CONTROL,
+    COMMAND_HISTORY,
     COMMAND_QUEUE
 };
 
@@ -30,7 +32,8 @@ struct invocation {
     lsched_nanos grace;
     enum lsched_log_level log_level; /* the least that is shown */
     bool log_json, log_successes;
-    const char *control, *listen;
+    const char *control, *listen, *state;
+    struct retention keep;
     struct observer *observer; /* set by status_start, if either of those was given */
 
     /* For `crontab`. */
@@ -44,6 +47,10 @@ struct invocation {
     const char *zone, *after, *id;
     long count, offset;
     bool epoch, json, all, interrupt, wait;
+
+    /* For `history`, with `state` and some of those. */
+    const char *since;
+    bool failed, output;
 };
 
 /* Answers --help and --version itself, and reports bad usage. */

@@ -2,6 +2,7 @@
 
 #include "host/base/interpreter.h"
 #include "host/command/crontab.h"
+#include "host/command/history/history.h"
 #include "host/command/log/logger.h"
 #include "host/command/run_task.h"
 #include "host/job/scheduler.h"
@@ -48,6 +49,7 @@ struct host *load_host(lua_State *L, const struct invocation *invocation, struct
                                .logs_successes = invocation->log_successes,
                                .observer = invocation->observer,
                                .stores = stores};
+    history_listen(&setup);
     struct host *host = script_set_up(L, &setup, script_path(invocation));
     interrupt_claim_thread(&host->root->vm);
     set_arguments(L, invocation);

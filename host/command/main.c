@@ -1,4 +1,5 @@
 /* The `sched` command. */
+#include "host/command/history/history.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/pid1.h"
@@ -27,6 +28,7 @@ int main(int argc, char **argv) {
     case COMMAND_CHECK: return check_command(&invocation);
     case COMMAND_NEXT: return next_command(&invocation);
     case COMMAND_CONTROL: return control_command(&invocation);
+    case COMMAND_HISTORY: return history_command(&invocation);
     case COMMAND_QUEUE: return queue_command(&invocation);
     case COMMAND_CHECK_CRONTAB: return load_in_new_state(check_crontab, &invocation, NULL);
     case COMMAND_RUN:
@@ -34,7 +36,8 @@ int main(int argc, char **argv) {
     case COMMAND_CRONTAB: break;
     }
     systemd_open(started_as);
-    bool succeeded = status_start(&invocation) && supervisor_run(&invocation);
+    bool succeeded =
+        history_start(&invocation) && status_start(&invocation) && supervisor_run(&invocation);
     status_stop();
     return succeeded ? STATUS_SUCCESS : STATUS_FAILURE;
 }

@@ -14,6 +14,9 @@ enum exit_status next_command(struct invocation *invocation);
  */
 enum exit_status control_command(struct invocation *invocation);
 
+/* `sched history`: lists past runs. */
+enum exit_status history_command(struct invocation *invocation);
+
 /* `sched queue`, which is lua/sched/queue_command.lua. */
 enum exit_status queue_command(struct invocation *invocation);
 

@@ -75,6 +75,7 @@ struct job_extra {
 
     lsched_nanos period;
     uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
+    _Atomic(struct saved_task *) saved; /* what --state keeps of it, or NULL */
     struct text *reason, *group;
     _Atomic uint64_t failures, missed;
     struct snapshot *result;       /* set before the outcome */
@@ -82,7 +83,8 @@ struct job_extra {
     struct hook_event *hook_event; /* of its last run, until it ends */
     uint32_t turns; /* the same for the jobs that a capture makes it take turns with; or 0 */
     _Atomic bool has_on_done;
-    _Atomic bool cut_short; /* a shutdown or a reload has ended its wait */
+    _Atomic bool cut_short;    /* a shutdown or a reload has ended its wait */
+    uint8_t missed_while_down; /* an lsched_missed, for a fixed rate that is `recorded` */
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
@@ -114,6 +116,7 @@ struct job {
 
     /* Fixed before the core has the job, so any thread may read them. */
     bool born_in_job : 1;
+    bool recorded : 1; /* it has a name, and the command has --state */
     uint8_t asked_home : 2;
     uint8_t : 0;
 

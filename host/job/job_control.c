@@ -70,7 +70,9 @@ bool job_cancel(struct job *job, bool interrupt) {
 enum lsched_status job_set_paused(struct job *job, bool paused) {
     enum lsched_status status =
         (paused ? lsched_pause : lsched_resume)(job->scheduler->pool, job->id);
-    if (status == LSCHED_OK) job->pauses += paused ? 1 : -1;
+    if (status != LSCHED_OK) return status;
+    job->pauses += paused ? 1 : -1;
+    job_note_change(job);
     return status;
 }
 
@@ -84,6 +86,7 @@ void job_abort(struct job *job, const char *why) {
 
 void job_end(struct job *job) {
     job->ended = true;
+    job_note_change(job);
     hook_event_post(job->extra->hook_event);
     if (job->extra->has_on_done) hooks_note_done(job);
     wake_watchers(job);

@@ -34,6 +34,11 @@ bool job_cancel(struct job *job, bool interrupt);
 /* As lsched_pause or lsched_resume. */
 enum lsched_status job_set_paused(struct job *job, bool paused);
 
+/* Tells any history that the job has been steered, or has ended. */
+static inline void job_note_change(struct job *job) {
+    if (job->extra->saved) job->scheduler->host->setup.note_change(job);
+}
+
 /* Fails a job that cannot go on for want of memory or a thread. */
 void job_abort(struct job *job, const char *why);
 

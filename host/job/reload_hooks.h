@@ -13,6 +13,7 @@ struct schedule_args {
     int function;       /* the stack index of the script's own function, before any decorate hook */
     bool named;         /* false if the job has its default name */
     lsched_nanos delay; /* as it was given */
+    bool missed_given;  /* false if the task has the default policy */
 };
 
 /* These are called in any state of the host, and do not raise. */

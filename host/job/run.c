@@ -186,9 +186,9 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     state->vm.memory_limit = SIZE_MAX;
     bool suspended = completion_review(activation, status);
 
+    stdlib_flush_streams(&state->vm);
     interrupt_switch(&state->vm, outer);
     activation_swap_strings(activation, false);
-    stdlib_flush_streams(&state->vm);
     late_warnings_note_run(state, activation->job, run);
     if (suspended) {
         suspend(activation, run);

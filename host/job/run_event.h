@@ -1,5 +1,5 @@
-/* How the log, the hooks and the status hear of runs. Listeners are called on the run's own thread,
- * with no lock held, and make no Lua call. */
+/* How the log, hooks, status and history hear of runs. Listeners are called on the run's own
+ * thread, with no lock held, and make no Lua call. */
 #ifndef HOST_JOB_RUN_EVENT_H
 #define HOST_JOB_RUN_EVENT_H
 

@@ -41,6 +41,7 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     strcpy(scheduler->thread_name, "sched");
     scheduler->hooks.listener.ended = hooks_note_run;
     scheduler->log_listener.ended = run_log;
+    scheduler->listeners = host->setup.listener;
     scheduler_listen(scheduler, &scheduler->hooks.listener);
     scheduler_listen(scheduler, &scheduler->log_listener);
     struct lsched_config config = lsched_defaults();

@@ -4,7 +4,9 @@
 
 #include "host/lsched_lua.h"
 
+struct job;
 struct log_record;
+struct vm;
 
 struct host_setup {
     void (*take_record)(const struct log_record *record); /* optional: in place of `config.log` */
@@ -15,6 +17,13 @@ struct host_setup {
     bool embedded; /* the process is not the script's to end */
     _Atomic bool *stuck;       /* optional: set if closing has to leave a worker behind */
     struct observer *observer; /* optional; it must outlive the host */
+
+    /* For a history: all three, or none. They hear of every scheduler's runs, last of its
+     * listeners; of job_note_change; and, on a state's thread, of what it writes to stdout and
+     * stderr. */
+    struct run_listener *listener;
+    void (*note_change)(struct job *job);
+    void (*copy_output)(const struct vm *vm, const char *bytes, size_t size);
 };
 
 #endif

@@ -9,11 +9,12 @@
 /* The standard print writes piece by piece. */
 int stdlib_print(lua_State *L);
 
-/* For a worker: a stream that passes whole lines on to stdout or stderr, until it is closed. */
+/* For a worker, or a state whose output is copied: a stream that passes whole lines on to stdout or
+ * stderr, until it is closed. */
 FILE *stdlib_open_stream(lua_State *L, struct vm *vm, FILE *target);
 void stdlib_close_streams(struct vm *vm);
 
-/* Passes on what a worker has written without ending the line. */
+/* Passes on what has been written without ending the line. */
 void stdlib_flush_streams(struct vm *vm);
 
 #endif

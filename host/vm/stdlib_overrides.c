@@ -146,7 +146,7 @@ void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
     else if (vm->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
         replace(L, LUA_OSLIBNAME, "exit", exit, 0);
     if (vm->owned) replace_in_own_state(L);
-    if (vm->pool) {
+    if (vm->pool || setup->copy_output) {
         replace_stream(L, vm, "stdout", stdout);
         replace_stream(L, vm, "stderr", stderr);
     }

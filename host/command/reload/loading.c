@@ -23,7 +23,7 @@ static void end_at_wait(struct loading *loading, struct host *host, const struct
     identity_cache_close(host->root->vm.L, &loading->identities);
     if (!loading->on_end(loading))
         interrupt_script(&host->root->vm);
-    else if (!loading->replaceable)
+    else if (!loading->replaceable && !host->setup.listener)
         host->reload_hooks = NULL;
 }
 
@@ -64,19 +64,25 @@ static bool has_overrun(const struct loading *loading) {
 static enum lsched_status on_schedule(struct reload_hooks *hooks, lua_State *L, struct job *job,
                                       const struct lsched_task *task, struct schedule_args args) {
     struct loading *loading = (struct loading *)hooks;
-    if (job->scheduler->virtual_clock || !loading->replaceable) return job_schedule(job, task);
+    if (job->scheduler->virtual_clock) return job_schedule(job, task);
+    bool has_state = job->scheduler->host->setup.listener;
+    if (has_state && args.named) job->recorded = true;
+    if (job->recorded && job->kind == LSCHED_FIXED_RATE)
+        job->extra->missed_while_down = args.missed_given ? task->missed : LSCHED_MISSED_ONCE;
+    if (!loading->replaceable && !job->recorded) return job_schedule(job, task);
     if (!is_script(job->home) || loading->ended) return schedule_late(L, job, task, args);
     if (has_overrun(loading)) {
         loading->replaceable = false;
         declared_tasks_free(&loading->declared);
         loading_end(loading, job->scheduler->host);
-        return job_schedule(job, task);
+        return schedule_late(L, job, task, args);
     }
     struct task_key key = {task_identity(L, &loading->identities, job, args),
                            task_schedule_key(job, args.delay)};
     if (!key.identity || !declared_tasks_reserve(L, &loading->declared)) return LSCHED_NO_MEMORY;
-    enum lsched_status status =
-        loading->on_trial ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
+    enum lsched_status status = loading->on_trial ? transfer_schedule_frozen(job, *task)
+                                : job->recorded   ? reload_schedule_saved(job, task, key)
+                                                  : job_schedule(job, task);
     if (status != LSCHED_OK) return status;
     declared_tasks_add(&loading->declared, job, key);
     loading->starved |= loading->on_trial && job->outcome == OUTCOME_FAILED;

@@ -2,6 +2,7 @@
 
 #include "core/base/nanos.h"
 #include "host/command/log/logger.h"
+#include "host/command/reload/saved_tasks.h"
 #include "host/command/reload/task_match.h"
 #include "host/command/signals.h"
 #include "host/job/job_control.h"
@@ -33,6 +34,10 @@ static struct job *retained(struct job *job) {
     return job;
 }
 
+static struct task_key late_key(const struct job *job) {
+    return (struct task_key){job->extra->identity, task_schedule_key(job, 0)};
+}
+
 /* ---- Waiting for old runs ---- */
 
 static bool *edited_run_like(struct task_key key) {
@@ -41,12 +46,6 @@ static bool *edited_run_like(struct task_key key) {
 
 static bool must_wait(struct task_key key) {
     return !task_key_is_named(key) && *edited_run_like(key);
-}
-
-/* For a task that succeeds none. */
-static struct transfer new_task(struct task_key key, struct job *job) {
-    return (struct transfer){key, .successor = retained(job), .matched = true, .revived = true,
-                             .new_code = true};
 }
 
 static void complete(struct transfer *transfer) {
@@ -136,8 +135,7 @@ static void list_transfers(const struct version *old, struct transfer *transfers
         struct job *job = old->jobs.entries[i].job;
         if (declared_tasks_find(old->declared, job, &number)) continue;
         if (job->extra->identity) {
-            struct task_key key = {job->extra->identity, task_schedule_key(job, 0)};
-            transfers[count++] = transfer_of(key, job);
+            transfers[count++] = transfer_of(late_key(job), job);
             bool is_handler =
                 job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
             if (job->born_in_job && !is_handler) transfers[count - 1].state = TRANSFER_DEFERRED;
@@ -167,7 +165,8 @@ static void match_all(struct version *new) {
     }
     for (uint32_t i = 0; i < new->count; i++) {
         if (!new->tasks[i].key.identity || !new->tasks[i].job) continue;
-        reload.transfers[reload.count] = new_task(new->tasks[i].key, new->tasks[i].job);
+        reload.transfers[reload.count] =
+            transfer_from_nothing(new->tasks[i].key, new->tasks[i].job);
         reload.transfers[reload.count++].declared_as = i + 1;
     }
 }
@@ -260,7 +259,9 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
         for (uint32_t i = 0; i < reload.count; i++) count_transfer(&summary, &transfers[i]);
         cancel_successors(superseded, superseded_count);
         free(superseded);
+        saved_tasks_begin_generation();
         complete_all();
+        saved_tasks_end_loading();
         drop_completed();
         reload.switched = nanos_now();
         log_summary(&summary);
@@ -276,17 +277,17 @@ bool reload_switch(struct host *old_host, const struct declared_tasks *old_tasks
 /* ---- Afterwards ---- */
 
 static void start_late(struct job *job) {
-    struct task_key key = {job->extra->identity, task_schedule_key(job, 0)};
+    struct task_key key = late_key(job);
     struct transfer *transfer = task_match(&reload.index, reload.transfers, MATCH_KEY, key, job);
     if (!transfer) transfer = task_match(&reload.index, reload.transfers, MATCH_NAME, key, job);
     if (transfer) {
         transfer_freeze(transfer);
         complete(transfer);
     } else if (!must_wait(key)) {
-        transfer_thaw(job);
+        saved_tasks_start(job, key);
     } else if ((transfer = realloc(reload.transfers, (reload.count + 1) * sizeof *transfer))) {
         reload.transfers = transfer;
-        reload.transfers[reload.count++] = new_task(key, job);
+        reload.transfers[reload.count++] = transfer_from_nothing(key, job);
         reload.waiting = true;
     } else {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
@@ -300,10 +301,15 @@ enum lsched_status reload_schedule_late(struct job *job, const struct lsched_tas
     bool may_match = reload_state == RELOAD_STATE_CURRENT && reload.count > 0;
     /* The script has been replaced, and has not noticed yet. */
     bool stale = reload_state == RELOAD_STATE_RETIRED && !job->born_in_job;
-    enum lsched_status status =
-        may_match || stale ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
-    if (status == LSCHED_OK && may_match) start_late(job);
-    if (status == LSCHED_OK && stale) job_cancel(job, false);
+    enum lsched_status status = may_match || stale || job->recorded
+                                    ? transfer_schedule_frozen(job, *task)
+                                    : job_schedule(job, task);
+    if (status == LSCHED_OK && may_match)
+        start_late(job);
+    else if (status == LSCHED_OK && stale)
+        job_cancel(job, false);
+    else if (status == LSCHED_OK && job->recorded)
+        saved_tasks_start(job, late_key(job));
     pthread_mutex_unlock(&reload.lock);
     return status;
 }
@@ -323,7 +329,25 @@ lsched_nanos reload_advance(void) {
 void reload_forget(const struct host *host) {
     pthread_mutex_lock(&reload.lock);
     for (uint32_t i = 0; i < reload.count; i++) transfer_forget(&reload.transfers[i], host);
+    saved_tasks_forget(host);
     freeze_all();
     complete_all();
+    pthread_mutex_unlock(&reload.lock);
+}
+
+/* ---- Restarts ---- */
+
+enum lsched_status reload_schedule_saved(struct job *job, const struct lsched_task *task,
+                                         struct task_key key) {
+    pthread_mutex_lock(&reload.lock);
+    enum lsched_status status = transfer_schedule_frozen(job, *task);
+    if (status == LSCHED_OK) saved_tasks_start(job, key);
+    pthread_mutex_unlock(&reload.lock);
+    return status;
+}
+
+void reload_restore(const struct task_copy *records) {
+    pthread_mutex_lock(&reload.lock);
+    saved_tasks_restore(records);
     pthread_mutex_unlock(&reload.lock);
 }

@@ -2,10 +2,12 @@
 
 #include "core/base/nanos.h"
 #include "host/api/shared_store.h"
+#include "host/command/history/history.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/reload/loading.h"
 #include "host/command/reload/reload.h"
+#include "host/command/reload/saved_tasks.h"
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
 #include "host/command/status/monitor.h"
@@ -89,6 +91,7 @@ static bool on_loaded(struct loading *loading) {
     if (generation == supervisor.trial) switch_to(generation);
     bool loaded = generation->loaded = !generation->abandoned;
     if (loaded && !supervisor.stopping) systemd_ready("Running");
+    if (!loading->on_trial && !supervisor.stopping) saved_tasks_end_loading();
     bool supervisor_has_work = loading->on_trial || supervisor.reload_wanted;
     pthread_mutex_unlock(&supervisor.lock);
     if (supervisor_has_work) signals_wake();
@@ -206,6 +209,7 @@ static _Noreturn void exit_without_stuck_runs(void) {
     }
     if (ftrylockfile(stdout) == 0) fflush(stdout);
     unix_socket_remove();
+    history_stop(LSCHED_SECOND);
     logger_close(LSCHED_SECOND);
     _exit(STATUS_FAILURE);
 }

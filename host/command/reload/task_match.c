@@ -71,10 +71,8 @@ static bool stays_finished(const struct transfer *transfer, struct task_key key)
     return !transfer->shares_name && old.schedule & key.schedule & TRAIT_DELAYED;
 }
 
-struct transfer *task_match(struct task_index *index, struct transfer *transfers,
-                            enum match_kind kind, struct task_key key, struct job *successor) {
-    struct transfer *transfer = find(index, transfers, kind, key);
-    if (!transfer) return NULL;
+void task_pair(struct transfer *transfer, enum match_kind kind, struct task_key key,
+               struct job *successor) {
     transfer->matched = true;
     transfer->retimed |= schedule_of(transfer->key) != schedule_of(key);
     transfer->revived |= !stays_finished(transfer, key);
@@ -82,5 +80,11 @@ struct transfer *task_match(struct task_index *index, struct transfer *transfers
     transfer->key = key;
     if (transfer->state == TRANSFER_DEFERRED) transfer->state = TRANSFER_RUNNING;
     if ((transfer->successor = successor)) shareable_retain(&successor->base);
+}
+
+struct transfer *task_match(struct task_index *index, struct transfer *transfers,
+                            enum match_kind kind, struct task_key key, struct job *successor) {
+    struct transfer *transfer = find(index, transfers, kind, key);
+    if (transfer) task_pair(transfer, kind, key, successor);
     return transfer;
 }

@@ -26,8 +26,11 @@ bool task_index_reserve(struct task_index *index, uint32_t count);
 /* Adds the unmatched transfers to an empty index. */
 void task_index_fill(struct task_index *index, struct transfer *transfers, uint32_t count);
 
-/* Gives `successor`, which may be NULL, to the first unmatched transfer that is like `key`, on the
- * terms of that kind of match. Returns that transfer, or NULL. */
+/* Gives `successor`, which may be NULL, to the transfer, on the terms of that kind of match. */
+void task_pair(struct transfer *transfer, enum match_kind kind, struct task_key key,
+               struct job *successor);
+
+/* Does that for the first unmatched transfer that is like `key`. Returns it, or NULL. */
 struct transfer *task_match(struct task_index *index, struct transfer *transfers,
                             enum match_kind kind, struct task_key key, struct job *successor);
 

@@ -1,6 +1,13 @@
 #include "host/command/reload/task_transfer.h"
 
+#include "host/command/reload/saved_tasks.h"
 #include "host/job/job_control.h"
+
+struct transfer transfer_from_nothing(struct task_key key, struct job *job) {
+    shareable_retain(&job->base);
+    return (struct transfer){key, .successor = job, .matched = true, .revived = true,
+                             .new_code = true};
+}
 
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task) {
     lsched *pool = job->scheduler->pool;
@@ -63,8 +70,9 @@ static void start_successor(const struct transfer *transfer) {
     bool ended = transfer->state == TRANSFER_ENDED, same = !transfer->new_code;
     if (observer && transfer->old && !ended && same) observer->inherit(job, transfer->old);
     if (transfer->paused || (transfer->progress.paused && same)) job_set_paused(job, true);
+    if (keeps_turn(transfer) && same) take_counts(job, &transfer->progress);
+    saved_tasks_attach(job, transfer->key);
     if (keeps_turn(transfer)) {
-        if (same) take_counts(job, &transfer->progress);
         task_thaw(job->scheduler->pool, job->id, &transfer->progress.turn);
     } else if (ended && !transfer->revived && job_decide(job, OUTCOME_DONE)) {
         lsched_cancel(job->scheduler->pool, job->id);
@@ -73,6 +81,7 @@ static void start_successor(const struct transfer *transfer) {
         if (ended && same) trigger_notify(job->extra->trigger, TRIGGER_RESUMED, 0);
         transfer_thaw(job);
     }
+    saved_tasks_save(job);
 }
 
 static void release(struct job **job) {
@@ -82,7 +91,10 @@ static void release(struct job **job) {
 
 void transfer_complete(struct transfer *transfer, bool may_start) {
     if (transfer->state == TRANSFER_RUNNING || transfer->state == TRANSFER_DEFERRED) return;
-    if (transfer->old) job_cancel(transfer->old, false);
+    if (transfer->old) {
+        saved_tasks_detach(transfer->old, transfer->matched);
+        job_cancel(transfer->old, false);
+    }
     if (transfer->successor && may_start) {
         if (transfer->successor->outcome == OUTCOME_NONE) start_successor(transfer);
         release(&transfer->successor);

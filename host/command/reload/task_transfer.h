@@ -36,6 +36,9 @@ struct transfer {
     struct progress progress;
 };
 
+/* For a task that succeeds none. */
+struct transfer transfer_from_nothing(struct task_key key, struct job *job);
+
 /* As job_schedule, but the job starts no run before transfer_thaw or transfer_complete. */
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task);
 void transfer_thaw(struct job *job);

@@ -27,6 +27,20 @@ unsigned metric_names_add(const struct text *name) {
     return number;
 }
 
+void metric_names_restore(unsigned number, const struct task_record *record) {
+    if (number == NO_METRIC_NAME) return;
+    struct metric_name *name = &names[number];
+    pthread_mutex_lock(&lock);
+    name->runs += (uint64_t)record->totals.runs;
+    name->failures += (uint64_t)record->totals.failures;
+    name->missed += (uint64_t)record->totals.missed;
+    if (record->declared < name->declared / LSCHED_MICROSECOND)
+        name->declared = record->declared * LSCHED_MICROSECOND;
+    if (record->succeeded > name->succeeded / LSCHED_MICROSECOND)
+        name->succeeded = record->succeeded * LSCHED_MICROSECOND;
+    pthread_mutex_unlock(&lock);
+}
+
 void metric_names_count_missed(unsigned number, uint64_t runs) {
     if (number != NO_METRIC_NAME) names[number].missed += runs;
 }

@@ -42,8 +42,9 @@ static void put_histogram(FILE *out, const char *name, const char *help,
 }
 
 /* Until a run ends, an alert on staleness must count from something that is not 1970. */
-static lsched_nanos last_success(const struct name_counters *name, lsched_nanos declared) {
-    return name->runs ? name->succeeded : declared;
+static lsched_nanos last_success(const struct name_counters *now, const struct metric_name *name) {
+    if (!now->runs && !name->runs) return name->declared;
+    return now->succeeded ? now->succeeded : name->succeeded;
 }
 
 static void put_names(FILE *out, const struct counters *counters) {
@@ -63,8 +64,8 @@ static void put_names(FILE *out, const struct counters *counters) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
             const struct name_counters *name = &counters->names[i];
-            uint64_t values[] = {name->runs, name->failures, names[i].missed,
-                                 last_success(name, names[i].declared) / LSCHED_SECOND};
+            uint64_t values[] = {name->runs + names[i].runs, name->failures + names[i].failures,
+                                 names[i].missed, last_success(name, &names[i]) / LSCHED_SECOND};
             fprintf(out, "sched_%s{", FAMILIES[family].name);
             put_label(out, "task", names[i].label);
             fprintf(out, "} %" PRIu64 "\n", values[family]);

@@ -1,0 +1,89 @@
+/* What a history holds: the rows of its two tables, which docs/history.md describes. A time that is
+ * 0 here is null there. */
+#ifndef CORE_HISTORY_RECORDS_H
+#define CORE_HISTORY_RECORDS_H
+
+#include "core/calendar/civil.h"
+
+#include <stddef.h>
+
+enum { HISTORY_OUTPUT_LIMIT = 64 * 1024, HISTORY_ERROR_LIMIT = 8 * 1024, HISTORY_NAME_SIZE = 1024 };
+
+enum history_outcome {
+    HISTORY_RUNNING,
+    HISTORY_SUCCEEDED,
+    HISTORY_FAILED,
+    HISTORY_INTERRUPTED,
+    HISTORY_CRASHED, /* its host died */
+};
+
+struct run_record {
+    const char *task;
+    epoch_micros started; /* no two runs have the same */
+    int64_t duration;     /* in microseconds, if it has ended and did not crash */
+    int64_t attempt;
+    enum history_outcome outcome;
+    const char *error;  /* or NULL */
+    const char *output; /* any bytes: the last of the `printed` */
+    size_t output_size;
+    int64_t printed;
+};
+
+enum task_record_state {
+    TASK_RECORD_PENDING,
+    TASK_RECORD_FINISHED,
+    TASK_RECORD_REMOVED, /* from the script */
+    TASK_RECORD_ERASED,  /* to save this is to delete the row */
+};
+
+struct task_counts {
+    int64_t runs, failures, missed;
+};
+
+struct task_record {
+    const char *name;
+    int64_t ordinal; /* among the tasks of that name, from 0 */
+    const char *schedule;
+    int64_t schedule_hash;
+    enum task_record_state state;
+    bool late; /* it was scheduled after loading */
+    bool paused;
+    epoch_micros due;        /* its next time by the schedule, before jitter */
+    epoch_micros not_before; /* when that run starts, if something else decides */
+    int64_t jitter_seed, attempt, times;
+    struct task_counts counts, totals; /* under this schedule, and under any */
+    epoch_micros declared, succeeded, updated;
+};
+
+/* A record that owns its strings, and is freed with free. */
+struct task_copy {
+    struct task_record record; /* first, so that it leads here */
+    struct task_copy *next;
+    char strings[];
+};
+
+struct run_copy {
+    struct run_record record;
+    struct run_copy *next;
+    char strings[];
+};
+
+/* By name and ordinal, for tsearch. */
+int task_record_compare(const void *left, const void *right);
+
+/* NULL if out of memory. */
+struct task_copy *task_record_copy(const struct task_record *record);
+struct run_copy *run_record_copy(const struct run_record *record);
+
+/* Each frees a whole list. */
+void task_copies_free(struct task_copy *first);
+void run_copies_free(struct run_copy *first);
+
+/* Users' bytes as text that every database takes: NUL and invalid UTF-8 are written as \xNN. A name
+ * that does not fit ends in a hash of the whole, and an error in "...". */
+void history_encode_name(const char *bytes, size_t length, char name[HISTORY_NAME_SIZE]);
+void history_encode_error(const char *bytes, size_t length, char error[HISTORY_ERROR_LIMIT]);
+
+extern const char *const HISTORY_OUTCOMES[], *const TASK_RECORD_STATES[]; /* each ends in NULL */
+
+#endif

@@ -1,0 +1,115 @@
+#include "host/command/history/history.h"
+
+#include "host/command/history/state_database.h"
+#include "host/command/log/logger.h"
+#include "host/command/reload/reload.h"
+#include "host/command/reload/saved_tasks.h"
+#include "host/job/activation.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define EXIT_GRACE (3 * LSCHED_SECOND)
+
+static struct state_database database;
+static struct recorder *recorder;
+static pid_t process;
+
+/* ---- Runs. A named job has its name to itself, so that is the key of its run. ---- */
+
+static struct run_report report_of(const struct job *job) {
+    return (struct run_report){job->name, job->name->bytes, .task_length = job->name->length,
+                               .attempt = job_attempt(job)};
+}
+
+static void on_began(struct run_listener *listener, const struct run_event *event) {
+    (void)listener;
+    if (!event->job->recorded) return;
+    struct run_report report = report_of(event->job);
+    saved_tasks_note_run(event->job, event->run ? event : NULL, &report);
+}
+
+static void on_ended(struct run_listener *listener, const struct run_event *event) {
+    static const enum history_outcome OUTCOMES[] = {[RUN_SUCCEEDED] = HISTORY_SUCCEEDED,
+                                                    [RUN_FAILED] = HISTORY_FAILED,
+                                                    [RUN_INTERRUPTED] = HISTORY_INTERRUPTED};
+    if (!event->job->recorded) return;
+    if (!event->run) on_began(listener, event);
+    struct run_report report = report_of(event->job);
+    report.outcome = OUTCOMES[event->outcome];
+    if (event->outcome != RUN_SUCCEEDED)
+        report.error = run_event_error(event, &report.error_length);
+    saved_tasks_note_run(event->job, event->run ? event : NULL, &report);
+}
+
+/* ---- Output ---- */
+
+static void copy_output(const struct vm *vm, const char *bytes, size_t size) {
+    const struct activation *current = state_current((const struct state *)vm);
+    if (current && current->job->recorded)
+        recorder_add_output(recorder, current->job->name, bytes, size);
+}
+
+/* The one field that the log adds to a program's line is no part of what that printed. */
+static bool has_only_stream(lua_State *L) {
+    int fields = lua_gettop(L);
+    lua_pushliteral(L, "stream");
+    lua_pushnil(L);
+    bool only = lua_istable(L, fields) && lua_next(L, fields) && lua_rawequal(L, -2, -3) &&
+                (lua_pop(L, 1), !lua_next(L, fields));
+    lua_settop(L, fields);
+    return only;
+}
+
+/* The line about a run's end says nothing that its record does not. */
+static void take_record(const struct log_record *record) {
+    if (record->task && !record->failure && !record->duration) {
+        int top = record->L ? lua_gettop(record->L) : 0;
+        struct log_record bare = *record;
+        bare.task = NULL;
+        if (bare.L && !has_only_stream(bare.L)) bare = log_flatten(&bare);
+        recorder_add_output(recorder, record->task, bare.message, bare.length);
+        recorder_add_output(recorder, record->task, "\n", 1);
+        if (record->L) lua_settop(record->L, top);
+    }
+    logger_take(record);
+}
+
+void history_listen(struct host_setup *setup) {
+    static struct run_listener listener = {on_began, on_ended, NULL};
+    if (!recorder) return;
+    setup->listener = &listener;
+    setup->note_change = saved_tasks_note_change;
+    setup->copy_output = copy_output;
+    setup->take_record = take_record;
+}
+
+/* ---- Starting and stopping ---- */
+
+static void log_message(bool is_error, const char *message) {
+    logger_note(is_error ? LSCHED_LOG_ERROR : LSCHED_LOG_INFO, "%s", message);
+}
+
+/* The recorder stays, as a run that is stuck may yet use it. */
+void history_stop(lsched_nanos limit) {
+    if (recorder && process == getpid()) recorder_stop(recorder, limit);
+}
+
+static void stop_at_exit(void) {
+    history_stop(EXIT_GRACE);
+}
+
+bool history_start(const struct invocation *invocation) {
+    if (!invocation->state) return true;
+    if (!state_database_find(invocation->state, &database)) return false;
+    recorder = recorder_start(&(struct recorder_config){database.driver, database.address->where,
+                                                        database.label, invocation->keep,
+                                                        reload_restore, log_message});
+    process = getpid();
+    saved_tasks_open(recorder);
+    atexit(stop_at_exit);
+    const char *refusal =
+        recorder ? recorder_await(recorder) : "there are not enough threads, descriptors or memory";
+    if (refusal) logger_fatal("cannot use the state \"%s\": %s", database.label, refusal);
+    return !refusal;
+}
