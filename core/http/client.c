@@ -22,9 +22,9 @@ static void set_timer(struct ev_loop *loop, ev_timer *timer, ev_tstamp delay) {
     if (delay >= 0) ev_timer_start(loop, timer);
 }
 
+/* After the other watchers that are ready, so that a worker is woken once for many answers. */
 static void dispatch_soon(struct client *client) {
-    if (!TAILQ_EMPTY(&client->admission.turns))
-        ev_feed_event(client->loop, &client->dispatch, EV_TIMER);
+    ev_feed_event(client->loop, &client->dispatch, EV_TIMER);
 }
 
 /* ---- Counting descriptors ---- */
@@ -63,10 +63,27 @@ static int shortage_of(const struct client_transfer *transfer, CURLcode code) {
     return needs_one && descriptors_are_exhausted() ? EMFILE : 0;
 }
 
+/* ---- Easy handles, which are slow to make and free ---- */
+
+static CURL *take_handle(struct client *client) {
+    return client->spare_count ? client->spare[--client->spare_count] : curl_easy_init();
+}
+
+static void return_handle(struct client *client, CURL *easy) {
+    curl_multi_remove_handle(client->multi, easy);
+    if (client->spare_count == MAX_SPARE_HANDLES) {
+        curl_easy_cleanup(easy);
+        return;
+    }
+    curl_easy_reset(easy);
+    client->spare[client->spare_count++] = easy;
+}
+
 /* ---- Ending ---- */
 
 static void end_step(struct client_transfer *transfer) {
-    curl_multi_remove_handle(transfer->client->multi, transfer->exchange.easy);
+    if (transfer->exchange.easy) return_handle(transfer->client, transfer->exchange.easy);
+    transfer->exchange.easy = NULL;
     set_looking_up(transfer, false);
     transfer->exchange.result.duration += nanos_now() - transfer->step_began;
 }
@@ -96,13 +113,14 @@ static void enqueue(struct client_transfer *transfer) {
 static void conclude_step(struct client_transfer *transfer, CURLcode code) {
     struct client *client = transfer->client;
     int shortage = exchange_may_send(&transfer->exchange) ? shortage_of(transfer, code) : 0;
+    bool is_redirected = !shortage && exchange_conclude(&transfer->exchange, code);
     end_step(transfer);
     if (shortage && !transfer->began_alone) {
         admission_put_back(&client->admission, &transfer->ticket);
         set_timer(client->loop, &client->dispatch, RETRY_SECONDS);
     } else if (shortage) {
         end_for_lack(transfer, shortage);
-    } else if (exchange_conclude(&transfer->exchange, code)) {
+    } else if (is_redirected) {
         enqueue(transfer);
     } else {
         end(transfer);
@@ -130,6 +148,7 @@ static void act(struct client *client, curl_socket_t fd, int events) {
 }
 
 static void conclude_steps(struct client *client) {
+    if (!client->multi) return;
     int count;
     for (const CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));)
         conclude_step(transfer_of(message->easy_handle), message->data.result);
@@ -140,13 +159,13 @@ static void on_ready(struct ev_loop *loop, ev_io *watcher, int events) {
     struct client *client = watcher->data;
     act(client, watcher->fd,
         (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
-    conclude_steps(client);
+    dispatch_soon(client);
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)loop, (void)events;
     act(timer->data, CURL_SOCKET_TIMEOUT, 0);
-    conclude_steps(timer->data);
+    dispatch_soon(timer->data);
 }
 
 static int change_timer(CURLM *multi, long milliseconds, void *context) {
@@ -206,16 +225,34 @@ static long milliseconds_left(const struct client_transfer *transfer) {
     return milliseconds > INT_MAX ? 0 : (long)milliseconds;
 }
 
+static bool add_handle(struct client_transfer *transfer, CURL *easy) {
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, milliseconds_left(transfer));
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    /* Without this, ending a transfer amid a lookup blocks until the lookup ends. With it, the
+     * lookup's thread is detached, and frees its own memory. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    /* So that a socket serves one transfer at a time. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, before_lookup);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->client);
+    return exchange_begin(&transfer->exchange, easy) &&
+           curl_multi_add_handle(transfer->client->multi, easy) == CURLM_OK;
+}
+
 /* It goes as far as it can at once, so that the next is admitted on true counts. */
 static void begin_step(struct client_transfer *transfer, bool needs_idle) {
     struct client *client = transfer->client;
-    CURL *easy = transfer->exchange.easy;
-    exchange_rewind(&transfer->exchange);
     transfer->socket_error = 0;
     transfer->began_alone = client->admission.running == 1 && client->admission.sockets == 0;
     transfer->step_began = nanos_now();
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, milliseconds_left(transfer));
-    if ((!client->multi && !open_multi(client)) || curl_multi_add_handle(client->multi, easy)) {
+    CURL *easy = client->multi || open_multi(client) ? take_handle(client) : NULL;
+    if (!easy || !add_handle(transfer, easy)) {
+        end_step(transfer);
         end_for_lack(transfer, ENOMEM);
         return;
     }
@@ -229,6 +266,7 @@ static void dispatch(struct ev_loop *loop, ev_timer *timer, int events) {
     (void)events;
     struct client *client = timer->data;
     if (client->is_closed) return;
+    conclude_steps(client);
     int starts = 0;
     bool needs_idle;
     for (struct ticket *next;
@@ -237,24 +275,10 @@ static void dispatch(struct ev_loop *loop, ev_timer *timer, int events) {
         begin_step((struct client_transfer *)next, needs_idle);
     bool any_waits = !TAILQ_EMPTY(&client->admission.turns);
     set_timer(loop, timer, !any_waits ? -1 : starts == STARTS_IN_A_ROW ? 0 : RETRY_SECONDS);
-    if (client->multi) conclude_steps(client);
+    conclude_steps(client);
 }
 
 void client_add(struct client *client, struct client_transfer *transfer) {
-    CURL *easy = transfer->exchange.easy;
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    /* Without this, ending a transfer amid a lookup blocks until the lookup ends. With it, the
-     * lookup's thread is detached, and frees its own memory. */
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
-    /* So that a socket serves one transfer at a time. */
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, before_lookup);
-    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, client);
     transfer->client = client;
     LIST_INSERT_HEAD(&client->transfers, transfer, link);
     enqueue(transfer);
@@ -265,7 +289,7 @@ void client_add(struct client *client, struct client_transfer *transfer) {
 void client_init(struct client *client, struct ev_loop *loop) {
     *client = (struct client){.loop = loop,
                               .timer = {.data = client, .cb = on_timer},
-                              .dispatch = {.data = client, .cb = dispatch},
+                              .dispatch = {.priority = EV_MINPRI, .data = client, .cb = dispatch},
                               .admission.turns = TAILQ_HEAD_INITIALIZER(client->admission.turns)};
 }
 
@@ -275,6 +299,7 @@ void client_close(struct client *client) {
         if (each->ticket.is_running) end_step(each);
         admission_leave(&client->admission, &each->ticket);
     }
+    while (client->spare_count) curl_easy_cleanup(take_handle(client));
     curl_multi_cleanup(client->multi);
     client->multi = NULL;
     client->is_closed = true;

@@ -12,6 +12,8 @@
  * old. */
 enum { MAX_WATCHERS = 2 * 5 };
 
+enum { MAX_SPARE_HANDLES = 128 };
+
 /* A transfer, as the client sees it. */
 struct client_transfer {
     struct ticket ticket; /* first, so that a ticket leads to its transfer */
@@ -35,6 +37,8 @@ struct client {
     ev_timer dispatch; /* starts what waits */
     struct admission admission;
     LIST_HEAD(, client_transfer) transfers;
+    CURL *spare[MAX_SPARE_HANDLES];
+    size_t spare_count;
     bool is_closed;
 };
 

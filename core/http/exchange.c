@@ -23,8 +23,9 @@ static bool is_among(const char *words, const char *word, size_t length) {
     return false;
 }
 
-static bool method_is_among(const char *methods, const struct http_request *request) {
-    return is_among(methods, request->method, strlen(request->method));
+static bool method_is_among(const struct exchange *exchange, const char *methods) {
+    const char *method = exchange->method ? exchange->method : "GET";
+    return is_among(methods, method, strlen(method));
 }
 
 /* ---- Failing ---- */
@@ -108,7 +109,68 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context) {
     return 0;
 }
 
-/* ---- Sending. The setters return false if out of memory. ---- */
+/* ---- The request. What returns false is out of memory. ---- */
+
+static bool add_header(struct curl_slist **headers, const char *line) {
+    struct curl_slist *longer = curl_slist_append(*headers, line);
+    if (!longer) return false;
+    *headers = longer;
+    /* To libcurl "Name:" means no such header, and "Name;" an empty one. */
+    while (longer->next) longer = longer->next;
+    char *colon = strchr(longer->data, ':');
+    if (strcmp(colon, ": ") == 0) memcpy(colon, ";", sizeof ";");
+    return true;
+}
+
+/* Drops the headers that are among `names`, or else those that are not. */
+static void drop_headers(struct exchange *exchange, const char *names, bool among) {
+    for (struct curl_slist **link = &exchange->headers, *each; (each = *link);) {
+        if (is_among(names, each->data, strcspn(each->data, ":;")) != among) {
+            link = &each->next;
+            continue;
+        }
+        *link = each->next;
+        each->next = NULL;
+        curl_slist_free_all(each);
+    }
+}
+
+bool exchange_init(struct exchange *exchange, const struct http_request *request,
+                   const char **bad_url) {
+    CURLUcode code = url_parse(&exchange->url, NULL, request->url);
+    if (code && code != CURLUE_OUT_OF_MEMORY) *bad_url = url_problem(code);
+    if (code) return false;
+    exchange->result.url = exchange->url.text;
+    exchange->max_body = request->max_body;
+    exchange->max_redirects = request->redirects;
+    if (!(exchange->method = strdup(request->method))) return false;
+    if (request->ca_file && !(exchange->ca_file = strdup(request->ca_file))) return false;
+    for (const char *const *line = request->headers; line && *line; line++)
+        if (!add_header(&exchange->headers, *line)) return false;
+    /* Servers want a Content-Length with these, even of 0. */
+    exchange->has_body = request->body || method_is_among(exchange, "POST PUT PATCH");
+    if (!request->body) return true;
+    /* Before a large body libcurl would wait a second for a go-ahead that few servers give. */
+    return add_header(&exchange->headers, "Expect:") &&
+           append(exchange, &exchange->body, request->body, request->body_size) ==
+               request->body_size;
+}
+
+void exchange_clear(struct exchange *exchange) {
+    curl_slist_free_all(exchange->headers);
+    url_clear(&exchange->url);
+    free(exchange->method);
+    free(exchange->ca_file);
+    free(exchange->body.bytes);
+    free(exchange->result.headers.bytes);
+    free(exchange->result.body.bytes);
+}
+
+/* ---- Sending ---- */
+
+bool exchange_may_send(const struct exchange *exchange) {
+    return !exchange->sent || method_is_among(exchange, "GET HEAD PUT DELETE OPTIONS TRACE");
+}
 
 /* libcurl sends a request again if a kept connection closes with no answer. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's
@@ -123,52 +185,6 @@ static int before_sending(void *context, char *address, char *own_address, int p
     return CURL_PREREQFUNC_OK;
 }
 
-static bool add_header(struct curl_slist **headers, const char *line) {
-    struct curl_slist *longer = curl_slist_append(*headers, line);
-    if (!longer) return false;
-    *headers = longer;
-    /* To libcurl "Name:" means no such header, and "Name;" an empty one. */
-    while (longer->next) longer = longer->next;
-    char *colon = strchr(longer->data, ':');
-    if (strcmp(colon, ": ") == 0) memcpy(colon, ";", sizeof ";");
-    return true;
-}
-
-static bool set_headers(struct exchange *exchange, const struct http_request *request) {
-    for (const char *const *line = request->headers; line && *line; line++)
-        if (!add_header(&exchange->headers, *line)) return false;
-    /* Before a large body libcurl would wait a second for a go-ahead that few servers give. */
-    return (!request->body || add_header(&exchange->headers, "Expect:")) &&
-           !curl_easy_setopt(exchange->easy, CURLOPT_HTTPHEADER, exchange->headers);
-}
-
-/* Drops the headers that are among `names`, or else those that are not. */
-static void drop_headers(struct exchange *exchange, const char *names, bool among) {
-    for (struct curl_slist **link = &exchange->headers, *each; (each = *link);) {
-        if (is_among(names, each->data, strcspn(each->data, ":;")) != among) {
-            link = &each->next;
-            continue;
-        }
-        *link = each->next;
-        each->next = NULL;
-        curl_slist_free_all(each);
-    }
-    curl_easy_setopt(exchange->easy, CURLOPT_HTTPHEADER, exchange->headers);
-}
-
-static bool set_method(struct exchange *exchange, const struct http_request *request) {
-    CURL *easy = exchange->easy;
-    exchange->is_post = method_is_among("POST", request);
-    exchange->is_head = method_is_among("HEAD", request);
-    exchange->is_idempotent = method_is_among("GET HEAD PUT DELETE OPTIONS TRACE", request);
-    curl_easy_setopt(easy, CURLOPT_NOBODY, (long)exchange->is_head);
-    if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method)) return false;
-    /* Servers want a Content-Length with these, even of 0. */
-    if (!request->body && !method_is_among("POST PUT PATCH", request)) return true;
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
-    return !curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body ? request->body : "");
-}
-
 static bool set_trust(CURL *easy, const char *ca_file) {
     char *bundle = NULL;
     curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
@@ -180,24 +196,11 @@ static bool set_trust(CURL *easy, const char *ca_file) {
     return !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
 }
 
-static bool set_url(struct exchange *exchange) {
-    exchange->result.url = exchange->url.text;
-    return !curl_easy_setopt(exchange->easy, CURLOPT_URL, exchange->url.text);
-}
-
-static bool set_login(CURL *easy, const char *user, const char *password) {
-    return !curl_easy_setopt(easy, CURLOPT_USERNAME, user) &&
-           !curl_easy_setopt(easy, CURLOPT_PASSWORD, password);
-}
-
-bool exchange_init(struct exchange *exchange, const struct http_request *request,
-                   const char **bad_url) {
-    CURLUcode code = url_parse(&exchange->url, NULL, request->url);
-    if (code && code != CURLUE_OUT_OF_MEMORY) *bad_url = url_problem(code);
-    CURL *easy = exchange->easy = code ? NULL : curl_easy_init();
-    if (!easy) return false;
-    exchange->max_body = request->max_body;
-    exchange->max_redirects = request->redirects;
+bool exchange_begin(struct exchange *exchange, CURL *easy) {
+    exchange->easy = easy;
+    exchange->sent = exchange->has_headers = false;
+    exchange->header_bytes = exchange->result.headers.size = exchange->result.body.size = 0;
+    exchange->result.status = 0;
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->detail);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -206,34 +209,27 @@ bool exchange_init(struct exchange *exchange, const struct http_request *request
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
-    return !curl_easy_setopt(easy, CURLOPT_USERAGENT, "sched/" LSCHED_VERSION) &&
-           !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") && set_url(exchange) &&
-           set_login(easy, exchange->url.user, exchange->url.password) &&
-           set_method(exchange, request) && set_headers(exchange, request) &&
-           set_trust(easy, request->ca_file);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, exchange->headers);
+    curl_easy_setopt(easy, CURLOPT_NOBODY, (long)method_is_among(exchange, "HEAD"));
+    if (exchange->has_body) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.size ? exchange->body.bytes : "");
+    }
+    return !curl_easy_setopt(easy, CURLOPT_URL, exchange->url.text) &&
+           !curl_easy_setopt(easy, CURLOPT_USERNAME, exchange->url.login.user) &&
+           !curl_easy_setopt(easy, CURLOPT_PASSWORD, exchange->url.login.password) &&
+           !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method) &&
+           !curl_easy_setopt(easy, CURLOPT_USERAGENT, "sched/" LSCHED_VERSION) &&
+           !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") &&
+           set_trust(easy, exchange->ca_file);
 }
 
-void exchange_clear(struct exchange *exchange) {
-    curl_easy_cleanup(exchange->easy);
-    curl_slist_free_all(exchange->headers);
-    url_clear(&exchange->url);
-    free(exchange->result.headers.bytes);
-    free(exchange->result.body.bytes);
-}
-
-/* ---- Steps ---- */
-
-void exchange_rewind(struct exchange *exchange) {
-    exchange->sent = exchange->has_headers = false;
-    exchange->header_bytes = exchange->result.headers.size = exchange->result.body.size = 0;
-    exchange->result.status = 0;
-}
+/* ---- Redirects ---- */
 
 static void turn_into_get(struct exchange *exchange) {
-    exchange->is_post = false;
-    exchange->is_idempotent = true;
-    curl_easy_setopt(exchange->easy, CURLOPT_CUSTOMREQUEST, NULL);
-    curl_easy_setopt(exchange->easy, CURLOPT_HTTPGET, 1L);
+    free(exchange->method);
+    exchange->method = NULL;
+    exchange->has_body = false;
     drop_headers(exchange, FOR_THE_BODY, true);
 }
 
@@ -246,15 +242,17 @@ static void follow(struct exchange *exchange, const char *target) {
         return;
     }
     int status = exchange->result.status;
-    if (status == 303 ? !exchange->is_head : status < 303 && exchange->is_post)
+    if (status == 303 ? !method_is_among(exchange, "HEAD") : status < 303 && method_is_among(exchange, "POST"))
         turn_into_get(exchange);
     if (strcasecmp(next.origin, exchange->url.origin) != 0) {
-        set_login(exchange->easy, NULL, NULL);
         drop_headers(exchange, FOR_ANY_ORIGIN, false);
+    } else if (!next.login.user && !next.login.password) {
+        next.login = exchange->url.login;
+        exchange->url.login = (struct login){0};
     }
     url_clear(&exchange->url);
     exchange->url = next;
-    if (!set_url(exchange)) exchange_fail_for_lack(exchange, ENOMEM);
+    exchange->result.url = next.text;
 }
 
 bool exchange_conclude(struct exchange *exchange, CURLcode code) {

@@ -1,5 +1,5 @@
-/* What a transfer says and hears: its easy handle, the answer, and the rules for redirects. It
- * knows nothing of sockets or threads, and belongs to one thread at a time.
+/* A transfer's request and answer, and the rules for redirects. Each URL that it asks for is one
+ * step. It knows nothing of sockets or threads, and belongs to one thread at a time.
  *
  * We follow redirects ourselves. libcurl would pass a header such as X-Api-Key on to another host,
  * and each step must wait for a descriptor like any other request. */
@@ -10,18 +10,25 @@
 #include "core/http/url.h"
 
 struct exchange {
-    CURL *easy;
+    /* The request, as redirects have left it. */
     struct url url;
-    struct http_result result;
-
+    char *method; /* NULL for GET */
     struct curl_slist *headers;
-    bool is_post, is_head, is_idempotent;
-    bool sent;        /* the present step has reached a connection */
-    bool has_headers; /* of the final answer, whole */
-    size_t header_bytes, max_body;
+    struct http_bytes body;
+    bool has_body;
+    char *ca_file;
+    size_t max_body;
     long redirects, max_redirects;
+
+    /* The present step. */
+    CURL *easy;
+    bool sent;        /* it has reached a connection */
+    bool has_headers; /* of the final answer, whole */
+    size_t header_bytes;
     char detail[CURL_ERROR_SIZE]; /* libcurl's message */
-    char error[CURL_ERROR_SIZE];  /* ours, which goes before it */
+
+    struct http_result result;
+    char error[CURL_ERROR_SIZE];
 };
 
 /* Of a zeroed exchange, which must be cleared even after a failure. See `transfer_new`. */
@@ -30,10 +37,10 @@ bool exchange_init(struct exchange *exchange, const struct http_request *request
 
 void exchange_clear(struct exchange *exchange);
 
-/* Before each step. */
-void exchange_rewind(struct exchange *exchange);
+/* Sets up a fresh handle for the next step. False if out of memory. */
+bool exchange_begin(struct exchange *exchange, CURL *easy);
 
-/* After each step. True if there is a redirect to follow, for which it is now set up. Otherwise
+/* After each step, while it still has the handle. True if there is a redirect to follow, for which it is now set up. Otherwise
  * the result is complete. */
 bool exchange_conclude(struct exchange *exchange, CURLcode code);
 
@@ -44,8 +51,6 @@ __attribute__((format(printf, 2, 3))) void exchange_fail(struct exchange *exchan
 void exchange_fail_for_lack(struct exchange *exchange, int error);
 
 /* Whether sending it now could not do its work a second time. */
-static inline bool exchange_may_send(const struct exchange *exchange) {
-    return !exchange->sent || exchange->is_idempotent;
-}
+bool exchange_may_send(const struct exchange *exchange);
 
 #endif

@@ -13,3 +13,9 @@ $(BUILD)/lua/sched_curl.so: $(HTTP_CLIENT)
 	$(LINK) -shared -Wl,-z,nodelete $^ $(CURL_LIBS) $(LIBS) -o $@
 
 test: PACKAGES += lua-sec openssl
+
+run-bench: $(BUILD)/bench/http_peer
+$(BUILD)/obj/spec/bench/http_peer.o: FLAGS += $(call library_flags,libcurl)
+$(BUILD)/bench/http_peer: $(BUILD)/obj/spec/bench/http_peer.o
+	@mkdir -p $(@D)
+	$(LINK) $^ $(CURL_LIBS) $(LIBS) -o $@

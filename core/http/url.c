@@ -32,8 +32,8 @@ CURLUcode url_parse(struct url *url, const struct url *base, const char *text) {
     /* As a browser does, this encodes spaces and non-ASCII bytes, and leaves "%20" alone. */
     if (!code) code = curl_url_set(parts, CURLUPART_URL, text, CURLU_ALLOW_SPACE | CURLU_URLENCODE);
     if (!code) code = get_origin(parts, &url->origin);
-    if (!code) code = take_part(parts, CURLUPART_USER, &url->user);
-    if (!code) code = take_part(parts, CURLUPART_PASSWORD, &url->password);
+    if (!code) code = take_part(parts, CURLUPART_USER, &url->login.user);
+    if (!code) code = take_part(parts, CURLUPART_PASSWORD, &url->login.password);
     if (!code) code = curl_url_get(parts, CURLUPART_URL, &url->text, 0);
     curl_url_cleanup(parts);
     if (code) url_clear(url);
@@ -50,7 +50,7 @@ const char *url_problem(CURLUcode code) {
 void url_clear(struct url *url) {
     curl_free(url->text);
     curl_free(url->origin);
-    curl_free(url->user);
-    curl_free(url->password);
+    curl_free(url->login.user);
+    curl_free(url->login.password);
     *url = (struct url){0};
 }

@@ -8,7 +8,9 @@
 struct url {
     char *text;            /* with no user or password */
     char *origin;          /* "scheme://host:port" */
-    char *user, *password; /* decoded, or NULL */
+    struct login {
+        char *user, *password; /* decoded, or NULL */
+    } login;
 };
 
 /* `text` may be relative if there is a `base`. After a failure `url` is empty. */

@@ -65,7 +65,11 @@ function routes.meet(request)
 end
 
 function routes.fail(request) return answer(count(request.count) <= tonumber(request.times) and 503 or 200, "") end
-function routes.store(request) counts[request.name] = request.body; return answer(204, "") end
+
+function routes.store(request)
+  counts[request.name] = request.body
+  return answer(204, "")
+end
 
 function routes.gzip(request)
   local gzip <close> = io.popen(("head -c %d /dev/zero | gzip"):format(request.size))

@@ -71,5 +71,15 @@ return function(options)
     return function() web.passes(source, how) end
   end
 
+  --- The same, for a script in a process that has at most `descriptors`, and lookup.so for a name server.
+  function web.holds_confined(descriptors, source)
+    return function() script.passes([[
+      local result = sched.exec { "bash", "-c", [=[ulimit -n $1 && cp "${0%/*}/support/lookup.so" . &&
+        LD_PRELOAD=./lookup.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 exec "$0" inner.lua "${@:2}"]=],
+        arg[-1], table.unpack(arg) }
+      assert(result.ok and result.stdout == "ok\n", result.stderr)
+    ]], { args = { descriptors, table.unpack(arguments) }, files = { ["inner.lua"] = PRELUDE .. source .. " print 'ok'" } }) end
+  end
+
   return web
 end
