@@ -50,8 +50,10 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return fd;
 }
 
-static int close_socket(void *client, curl_socket_t fd) {
-    ((struct client *)client)->admission.sockets--;
+static int close_socket(void *context, curl_socket_t fd) {
+    struct client *client = context;
+    client->admission.sockets--;
+    io_stop(client->loop, &(ev_io){.fd = fd}); /* its watcher has stopped, and may be gone */
     return close(fd);
 }
 
@@ -176,31 +178,35 @@ static int change_timer(CURLM *multi, long milliseconds, void *context) {
 }
 
 /* Failing here would end every transfer, so each brings the watchers that it needs. */
-static ev_io *unused_watcher(struct client_transfer *transfer) {
-    ev_io *watcher = transfer->watchers;
-    while (ev_is_active(watcher)) watcher++;
+static struct socket_watcher *add_watcher(struct client_transfer *transfer, curl_socket_t fd) {
+    struct socket_watcher *watcher = transfer->watchers;
+    while (ev_is_active(&watcher->io)) watcher++;
+    watcher->io.data = transfer->client;
+    watcher->is_for_lookup = transfer->is_looking_up;
+    curl_multi_assign(transfer->client->multi, fd, watcher);
+    transfer->client->admission.watched++;
     return watcher;
+}
+
+/* A kept connection stays in the kernel's set, which is cheaper, until close_socket. libcurl closes
+ * a lookup's descriptor by itself. */
+static void remove_watcher(struct client *client, struct socket_watcher *watcher) {
+    (watcher->is_for_lookup ? io_stop : ev_io_stop)(client->loop, &watcher->io);
+    client->admission.watched--;
 }
 
 static int change_watcher(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned) {
     struct client *client = context;
-    ev_io *watcher = assigned;
+    struct socket_watcher *watcher = assigned;
     if (what == CURL_POLL_REMOVE) {
-        if (watcher) io_stop(client->loop, watcher);
-        if (watcher) client->admission.watched--;
+        if (watcher) remove_watcher(client, watcher);
         return 0;
     }
-    if (watcher) {
-        ev_io_stop(client->loop, watcher);
-    } else {
-        watcher = unused_watcher(transfer_of(easy));
-        curl_multi_assign(client->multi, fd, watcher);
-        client->admission.watched++;
-    }
-    ev_io_init(watcher, on_ready, fd,
+    if (!watcher) watcher = add_watcher(transfer_of(easy), fd);
+    ev_io_stop(client->loop, &watcher->io);
+    ev_io_init(&watcher->io, on_ready, fd,
                (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
-    watcher->data = client;
-    ev_io_start(client->loop, watcher);
+    ev_io_start(client->loop, &watcher->io);
     return 0;
 }
 

@@ -14,6 +14,11 @@ enum { MAX_WATCHERS = 2 * 5 };
 
 enum { MAX_SPARE_HANDLES = 128 };
 
+struct socket_watcher {
+    ev_io io;
+    bool is_for_lookup;
+};
+
 /* A transfer, as the client sees it. */
 struct client_transfer {
     struct ticket ticket; /* first, so that a ticket leads to its transfer */
@@ -24,7 +29,7 @@ struct client_transfer {
     struct client *client; /* while it is waiting or running */
     LIST_ENTRY(client_transfer) link;
     lsched_nanos step_began;
-    ev_io watchers[MAX_WATCHERS];
+    struct socket_watcher watchers[MAX_WATCHERS];
     bool is_looking_up;
     bool began_alone; /* so no descriptor of ours is worth waiting for */
     int socket_error; /* of the last socket that could not be opened in this step */

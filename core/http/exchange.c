@@ -215,8 +215,8 @@ bool exchange_begin(struct exchange *exchange, CURL *easy) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.size ? exchange->body.bytes : "");
     }
-    return !curl_easy_setopt(easy, CURLOPT_URL, exchange->url.text) &&
-           !curl_easy_setopt(easy, CURLOPT_USERNAME, exchange->url.login.user) &&
+    curl_easy_setopt(easy, CURLOPT_CURLU, exchange->url.parts);
+    return !curl_easy_setopt(easy, CURLOPT_USERNAME, exchange->url.login.user) &&
            !curl_easy_setopt(easy, CURLOPT_PASSWORD, exchange->url.login.password) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method) &&
            !curl_easy_setopt(easy, CURLOPT_USERAGENT, "sched/" LSCHED_VERSION) &&
@@ -242,7 +242,8 @@ static void follow(struct exchange *exchange, const char *target) {
         return;
     }
     int status = exchange->result.status;
-    if (status == 303 ? !method_is_among(exchange, "HEAD") : status < 303 && method_is_among(exchange, "POST"))
+    if (status == 303 ? !method_is_among(exchange, "HEAD")
+                      : status < 303 && method_is_among(exchange, "POST"))
         turn_into_get(exchange);
     if (strcasecmp(next.origin, exchange->url.origin) != 0) {
         drop_headers(exchange, FOR_ANY_ORIGIN, false);

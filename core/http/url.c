@@ -26,7 +26,7 @@ static CURLUcode take_part(CURLU *parts, CURLUPart part, char **value) {
 
 CURLUcode url_parse(struct url *url, const struct url *base, const char *text) {
     *url = (struct url){0};
-    CURLU *parts = curl_url();
+    CURLU *parts = url->parts = curl_url();
     CURLUcode code = parts ? CURLUE_OK : CURLUE_OUT_OF_MEMORY;
     if (!code && base) code = curl_url_set(parts, CURLUPART_URL, base->text, 0);
     /* As a browser does, this encodes spaces and non-ASCII bytes, and leaves "%20" alone. */
@@ -35,7 +35,6 @@ CURLUcode url_parse(struct url *url, const struct url *base, const char *text) {
     if (!code) code = take_part(parts, CURLUPART_USER, &url->login.user);
     if (!code) code = take_part(parts, CURLUPART_PASSWORD, &url->login.password);
     if (!code) code = curl_url_get(parts, CURLUPART_URL, &url->text, 0);
-    curl_url_cleanup(parts);
     if (code) url_clear(url);
     return code;
 }
@@ -48,6 +47,7 @@ const char *url_problem(CURLUcode code) {
 }
 
 void url_clear(struct url *url) {
+    curl_url_cleanup(url->parts);
     curl_free(url->text);
     curl_free(url->origin);
     curl_free(url->login.user);

@@ -6,8 +6,9 @@
 
 /* Zeroed, it is empty. */
 struct url {
-    char *text;            /* with no user or password */
-    char *origin;          /* "scheme://host:port" */
+    CURLU *parts;
+    char *text;   /* with no user or password */
+    char *origin; /* "scheme://host:port" */
     struct login {
         char *user, *password; /* decoded, or NULL */
     } login;

@@ -81,7 +81,7 @@ function routes.page(request)
   local n = tonumber(request.n)
   if n > 20 then return answer(404, "") end
   return answer(200, ('<a href="/page?n=%d"> <a href="/page?n=%d"> <a href="/page?n=1"> <a href="mailto:a">')
-    :format(2 * n, math.min(2 * n + 1, 21)), "Content-Type: text/html\r\n")
+    :format(math.min(2 * n, 21), math.min(2 * n + 1, 21)), "Content-Type: text/html\r\n")
 end
 
 -- The rest end their connection.

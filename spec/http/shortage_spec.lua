@@ -31,7 +31,9 @@ describe("a request", function()
 
   it("has its whole timeout once its turn comes", holds_confined(64, NAMED .. [[
     local hung = {}
-    for i = 1, 100 do hung[i] = sched.submit(function() return sched.http { url = at "/hang", timeout = "20ms" } end) end
+    for i = 1, 100 do
+      hung[i] = sched.submit(function() return sched.http { url = at "/hang", timeout = "20ms" } end)
+    end
     for _, task in ipairs(hung) do
       local result = task:get()
       has(result.error, "timed out")

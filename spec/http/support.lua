@@ -23,6 +23,13 @@ local function fails(part, request)
 end
 ]]):gsub("\n", " ")
 
+local CONFINE <const> = [[
+  local result = sched.exec { "bash", "-c", [=[ulimit -n $1 && cp "${0%/*}/support/lookup.so" . &&
+    LD_PRELOAD=./lookup.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 exec "$0" inner.lua "${@:2}"]=],
+    arg[-1], table.unpack(arg) }
+  assert(result.ok and result.stdout == "ok\n", result.stderr)
+]]
+
 local function make_certificate(folder)
   assert(os.execute("cd " .. command.quote(folder) .. [[ && openssl req -x509 -days 2 -nodes \
     -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=sched -addext subjectAltName=IP:127.0.0.1 \
@@ -73,12 +80,10 @@ return function(options)
 
   --- The same, for a script in a process that has at most `descriptors`, and lookup.so for a name server.
   function web.holds_confined(descriptors, source)
-    return function() script.passes([[
-      local result = sched.exec { "bash", "-c", [=[ulimit -n $1 && cp "${0%/*}/support/lookup.so" . &&
-        LD_PRELOAD=./lookup.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 exec "$0" inner.lua "${@:2}"]=],
-        arg[-1], table.unpack(arg) }
-      assert(result.ok and result.stdout == "ok\n", result.stderr)
-    ]], { args = { descriptors, table.unpack(arguments) }, files = { ["inner.lua"] = PRELUDE .. source .. " print 'ok'" } }) end
+    return function()
+      local files = { ["inner.lua"] = PRELUDE .. source .. " print 'ok'" }
+      script.passes(CONFINE, { args = { descriptors, table.unpack(arguments) }, files = files })
+    end
   end
 
   return web

@@ -71,7 +71,8 @@ describe("waiting for an answer", function()
     it("ends when the Lua state closes, on " .. place, function()
       local result = web.passes(([[
         local name = "closing" .. %q
-        sched.submit(function() sched.http { url = at("/hang", { count = name }), timeout = math.huge } end, { on = %q })
+        local request = { url = at("/hang", { count = name }), timeout = math.huge }
+        sched.submit(function() sched.http(request) end, { on = %q })
         await(name)
       ]]):format(place, place), { lua = true })
       assert.matches('^sched: warning: task "[^"]*" was interrupted\n$', result.stderr)
@@ -130,7 +131,8 @@ describe("waiting for an answer", function()
   -- The sanitizers cannot follow the threads of a forked child.
   unless_under("asan", unless_under("tsan", it))("shares no connection with a forked child", holds([[
     local own = sched.http(at "/connection").body
-    assert(require "fork"(function() assert(sched.http { url = at "/connection", check = true }.body ~= own) end)() == 0)
+    local function child() assert(sched.http { url = at "/connection", check = true }.body ~= own) end
+    assert(require "fork"(child)() == 0)
     assert(sched.http(at "/connection").body == own)
   ]], { lua = true }))
 
