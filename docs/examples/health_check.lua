@@ -2,7 +2,7 @@
 -- `failures` is an ordinary local: the job moves to a worker with it, and it comes back at the end.
 local sched = require "sched"
 
-local probe = arg[1] or "test -e service.pid" -- or "curl -fsS http://localhost:8080/health"
+local probe = arg[1] or "test -e service.pid" -- for a URL, see monitor.lua
 local failures = 0
 
 local check = sched.every_rate("20ms", function()

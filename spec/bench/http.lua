@@ -1,5 +1,5 @@
 -- The HTTP workloads, against the server in http_peer.c:
---   build/sched spec/bench/http.lua sched|libcurl|curl WORKLOAD
+--   build/sched spec/bench/http.lua http|libcurl|curl WORKLOAD
 local common = require "spec.bench.common"
 
 local JOBS <const>, REQUESTS <const> = 100, 50000 -- as in http_peer.c
@@ -35,7 +35,7 @@ end
 local workloads = {}
 
 function workloads.requests()
-  if contestant == "sched" then return rate(REQUESTS, function() return sched.http(site).body end) end
+  if contestant == "http" then return rate(REQUESTS, function() return sched.http(site).body end) end
   if contestant == "curl" then
     return rate(CURL_REQUESTS, function() return sched.exec({ "curl", "-fsS", site }).stdout end)
   end

@@ -61,6 +61,9 @@ local function enter_everyone()
   enter("module", "sched, under lua5.4", "env LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/lua_api.lua",
     "test -f build/lua/sched.so")
   enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_http.so")
+  for kind, name in pairs { http = "sched.http", libcurl = "bare libcurl", curl = "sched.exec of curl" } do
+    enter(kind, name, "build/sched spec/bench/http.lua " .. kind, "test -x build/bench/http_peer")
+  end
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")
   enter("calendar", "sched, calendar", "build/bench/cron_next", "test -x build/bench/cron_next")

@@ -9,6 +9,7 @@ local MODULE = { "module" } -- in a state whose allocator and collector are not 
 local EVERYONE = { "c", "lua", "module", "stpe", "forkjoin", "luv" }
 local STATUS = { "status" }
 local DURABLE = { "durable" }
+local HTTP = { "http" }
 local RATE = "million_per_s"
 
 local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
@@ -72,6 +73,17 @@ return {
   { name = "exec", kinds = { "lua", "plain" }, exec },
   { name = "exec_loaded", kinds = { "lua", "plain" }, exec },
   { name = "exec_many", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1.5 } },
+  {
+    name = "monitor", kinds = HTTP, rounds = 1,
+    { of = HTTP, figure = "runs_percent", at_least = 100 },
+    { of = HTTP, figure = "p99_ms", at_most = 5 },
+    { of = HTTP, figure = "cpu_percent", at_most = 50 },
+  },
+  {
+    name = "requests", kinds = { "http", "libcurl", "curl" },
+    { of = HTTP, figure = "requests_per_s", against = { "libcurl" }, at_least = 0.7 },
+    { of = HTTP, figure = "requests_per_s", against = { "curl" }, at_least = 50 },
+  },
   {
     name = "cron_next", kinds = { "calendar", "apscheduler" },
     { of = { "calendar" }, figure = "thousand_per_s", against = { "apscheduler" }, at_least = 20 },

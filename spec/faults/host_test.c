@@ -7,6 +7,7 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -275,6 +276,26 @@ SCENARIO(a_command_whose_lines_are_taken,
          "expect(true, sched.submit(function() return job().ok end))\n"
          "return function() return seen == 'ab' end")
 
+/* libcurl allocates for itself, and does not fail here. */
+TEST(http_requests) {
+    FILE *server = popen("exec lua5.4 spec/http/server.lua", "re"); // NOLINT(cert-env33-c)
+    char process[16], port[16], code[512];
+    assert_int_equal(fscanf(server, "%15s %15s", process, port), 2);
+    snprintf(code, sizeof code,
+             "local url = 'http://127.0.0.1:%s/redirect?code=307&to=/echo'\n"
+             "local echo = sched.http { url = url, body = 'text', headers = { A = 'b' } }.body\n"
+             "assert(echo:find 'A: b' and echo:find '\\ntext$')\n"
+             "expect('timeout', sched.submit(function() sched.http((url:gsub('echo', 'hang'))) "
+             "end,\n"
+             "  { timeout = 1e-3, on = 'home' }))",
+             port);
+    scenario = code;
+    survive(run_scenario);
+    scenario = NULL;
+    kill((pid_t)strtol(process, NULL, 10), SIGTERM);
+    pclose(server);
+}
+
 /* SQLite and Jansson allocate for themselves, and do not fail here. */
 static const char DURABLE[] =
     "local path, open, begin, finish, has_struck = ...\n"
@@ -340,6 +361,7 @@ int main(void) {
         cmocka_unit_test(children_waits_and_a_shared_store),
         cmocka_unit_test(timeouts_retries_and_hooks),
         cmocka_unit_test(a_command_whose_lines_are_taken),
+        cmocka_unit_test(http_requests),
         cmocka_unit_test(a_stored_job_is_run_or_kept),
     };
     return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);

@@ -119,6 +119,7 @@ WRAP(void *, note, malloc, MEMORY, ENOMEM, NULL, (size_t size), (size))
 WRAP(void *, note, calloc, MEMORY, ENOMEM, NULL, (size_t count, size_t size), (count, size))
 WRAP(void *, note, realloc, MEMORY, ENOMEM, NULL, (void *block, size_t size), (block, size))
 WRAP(void *, note, aligned_alloc, MEMORY, ENOMEM, NULL, (size_t unit, size_t size), (unit, size))
+WRAP(char *, note, strdup, MEMORY, ENOMEM, NULL, (const char *text), (text))
 WRAP(int, +, eventfd, DESCRIPTOR, EMFILE, -1, (unsigned count, int flags), (count, flags))
 WRAP(int, +, pipe2, DESCRIPTOR, EMFILE, -1, (int ends[2], int flags), (ends, flags))
 WRAP(int, +, pthread_create, THREAD, EAGAIN, EAGAIN,
