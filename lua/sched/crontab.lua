@@ -75,13 +75,14 @@ local function is_weekdays(word)
 end
 
 --- How many of a line's first words are its schedule.
----@param words string[] up to seven
+---@param words string[] up to eight
 ---@return integer? count
 ---@return string? message why there is none, or else a warning
 local function count_fields(words)
   if words[1]:find "^@" then return 1 end
   if #words < 5 or not words[1]:find "^[%d*]" then
-    return nil, "expected five time fields and a command, NAME=value, or a comment after #"
+    return nil, ('expected five time fields and a command, NAME=value or a comment, not "%s"')
+      :format(table.concat(words, " "):sub(1, 40))
   end
   local sixth = words[6] or ""
   if is_years(words[7] or "") and is_weekdays(sixth) then return 7 end
@@ -181,8 +182,8 @@ function reader.read(text, system)
       note(crontab.errors, "there is a NUL byte; if the file is UTF-16, save it as UTF-8")
       break
     end
-    line = line:gsub("^" .. BYTE_ORDER_MARK, ""):match "%S.*" or "#"
-    if not line:find "^#" then
+    line = trimmed((line:gsub("^" .. BYTE_ORDER_MARK, "")))
+    if line:find "^[^#]" then
       local name, value = split_variable(line)
       if name then set(name, read_value(name, value)) else add(read_entry(line, system)) end
     end
@@ -209,7 +210,7 @@ end
 ---@return string
 function reader.name(entry, taken)
   local zone = entry.zone and "CRON_TZ=" .. entry.zone .. " " or ""
-  local name = trimmed(("%s%s %s %s"):format(zone, entry.schedule, entry.user or "", entry.text)):gsub("%s+", " ")
+  local name = ("%s%s %s %s"):format(zone, entry.schedule, entry.user or "", entry.text):gsub("%s+", " ")
   local unprintable = utf8.len(name) and "%c" or "[%c\x80-\xff]"
   name = name:gsub(unprintable, function(byte) return ("\\x%02x"):format(byte:byte()) end)
   if #name > LONGEST_NAME then

@@ -172,7 +172,6 @@ local function owner_of(file) return (file:gsub("^.*/", ""):gsub("[^%w._-]", "_"
 ---@param jobs sched.CrontabJob[]
 ---@param request sched.CrontabRequest
 local function store(jobs, request)
-  stop_if_refused()
   local queue, owners, stored, kept = sched.queue(request.queue), {}, {}, {}
   for _, file in ipairs(request) do owners[owner_of(file)] = true end
   -- A job moves between the two while they are listed.

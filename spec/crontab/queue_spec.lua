@@ -1,0 +1,57 @@
+local command = require "spec.support.command"
+local crontabs = require "spec.crontab.host"
+local hosts = require "spec.status.host"
+
+local folder_with, start = crontabs.folder_with, crontabs.start
+
+local function listed(folder, state)
+  return command.raw { "queue", folder.path .. "/jobs.db", "list", state }.stdout
+end
+
+describe("sched crontab --queue", function()
+  it("removes the entries that have left its file, and no other job", function()
+    local folder <close> = folder_with "@yearly : kept\n@yearly : removed\n"
+    command.write(folder.path .. "/other", "@yearly : other")
+    start(folder, "other --queue jobs.db"):stop()
+    local host <close> = start(folder, "--queue jobs.db")
+    local kept = listed(folder, "pending"):match "\n(%d+) [^\n]*kept"
+
+    folder.write "@yearly : kept\n61 * * * * bad\n"
+    assert.equal(1, host:sched "reload".status)
+    assert.matches("removed", listed(folder, "pending"))
+
+    folder.write "@yearly : new\n@yearly : kept\n"
+    assert.equal(0, host:sched "reload".status)
+    local pending = listed(folder, "pending")
+    assert.same({ kept, "other", "new" },
+      { pending:match "\n(%d+) [^\n]*kept", pending:match "other", pending:match "new", pending:match "removed" })
+  end)
+
+  it("has two hosts run each entry once between them, through a SIGKILL of either #slow", function()
+    local ENTRY <const> = "* * * * * * * echo >>runs\n"
+    local folder <close> = folder_with(ENTRY:rep(2))
+    local began = os.time()
+    local pair = { start(folder, "--queue jobs.db"), start(folder, "--queue jobs.db") }
+    finally(function() for _, host in ipairs(pair) do local _ <close> = host end end)
+
+    local function await_both_entries()
+      local goal = #folder.read "runs" + 2
+      hosts.eventually(function() return #folder.read "runs" >= goal end)
+    end
+    for victim = 1, 2 do
+      await_both_entries()
+      -- A host that dies in a run holds its claim for the whole lease, so it is caught between runs.
+      hosts.eventually(function()
+        pair[victim]:signal "STOP"
+        return not listed(folder, "running"):find "echo" or not pair[victim]:signal "CONT"
+      end)
+      pair[victim]:signal "KILL"
+      pair[victim]:wait()
+      await_both_entries()
+      if victim == 1 then pair[1] = start(folder, "--queue jobs.db") end
+    end
+    pair[1]:stop()
+    -- Each wait was for two runs, so one that was doubled would have brought this about too soon.
+    assert.is_true(#folder.read "runs" <= 2 * (os.time() - began))
+  end)
+end)
