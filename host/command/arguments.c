@@ -248,6 +248,8 @@ static enum exit_status take_task_name(struct invocation *invocation) {
     int name = invocation->script + 1;
     if (!invocation->script || name == invocation->argc)
         return usage_error("run needs a script and a task's name");
+    if (invocation->state || invocation->control || invocation->listen)
+        return usage_error("run starts no host; to run a task in one, use trigger NAME --wait");
     invocation->operand = invocation->argv[name];
     for (invocation->argc--; name < invocation->argc; name++)
         invocation->argv[name] = invocation->argv[name + 1];

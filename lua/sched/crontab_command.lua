@@ -183,7 +183,7 @@ local function store(jobs, request)
   end
   queue:batch(function()
     declare_each(jobs, function(job)
-      queue:cron(job.expression, job.name, { crontab = owner_of(job.file) }, { tz = job.zone })
+      queue:cron(job.expression, job.name, { crontab = owner_of(job.file) }, { key = job.name, tz = job.zone })
       stored[job.name], kept[#kept + 1] = nil, job
     end)
     for key in pairs(stored) do queue:cancel(key) end
@@ -197,11 +197,12 @@ end
 local function declare_reboot(jobs)
   local at_start = sched.shared "crontab"
   local is_start = at_start:incr "loads" == 1
+  -- An error that nobody fetched would become the host's exit status.
+  sched.configure { on_failure = function(task) pcall(task.get, task, 0) end }
   for _, job in ipairs(jobs) do
     if not job.expression and (is_start or at_start:get(job.name)) then
       at_start:set(job.name, true)
-      -- Unlike a one-shot, it has metrics, and its failure does not become the host's exit status.
-      sched.every_delay(0, math.huge, job.run, { name = job.name, times = 1 })
+      sched.submit(job.run, { name = job.name })
     end
   end
 end

@@ -64,6 +64,7 @@ local function enter_everyone()
   for kind, name in pairs { http = "sched.http", libcurl = "bare libcurl", curl = "sched.exec of curl" } do
     enter(kind, name, "build/sched spec/bench/http.lua " .. kind, "test -x build/bench/http_peer")
   end
+  enter("commands", "sched, commands", "build/sched spec/bench/commands.lua", "test -x build/sched")
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")
   enter("calendar", "sched, calendar", "build/bench/cron_next", "test -x build/bench/cron_next")

@@ -88,6 +88,8 @@ return {
     name = "cron_next", kinds = { "calendar", "apscheduler" },
     { of = { "calendar" }, figure = "thousand_per_s", against = { "apscheduler" }, at_least = 20 },
   },
+  { name = "crontab", kinds = { "commands" }, { of = { "commands" }, figure = "ms_for_20000", at_most = 1000 } },
+  { name = "output", kinds = { "commands" }, { of = { "commands" }, figure = "log_seconds", at_most = 3 } },
   { name = "cron_load", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1 } },
   {
     name = "scrape", kinds = STATUS, rounds = 7, -- it looks for a small difference

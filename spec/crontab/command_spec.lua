@@ -76,12 +76,12 @@ HOME=/no/such/folder
   end)
 
   it("keeps its entries over a reload, wherever they move, and its old table if a line is bad", function()
-    local folder <close> = folder_with "@reboot echo >>boots\n@yearly true\n@yearly true\n@yearly : gone\n"
+    local folder <close> = folder_with "@reboot echo >>boots; false\n@yearly true\n@yearly true\n@yearly : gone\n"
     local host <close> = start(folder)
     folder.await("boots", "\n")
     assert.equal(0, host:sched("trigger", "@yearly true #2", "--wait").status)
 
-    folder.write "@reboot echo new >>boots\n@yearly : new\n@yearly  true\n@reboot echo >>boots\n\n@yearly true\n"
+    folder.write "@reboot echo new >>boots\n@yearly : new\n@yearly  true\n@reboot echo >>boots; false\n\n@yearly true\n"
     assert.equal(0, host:sched "reload".status)
     assert.equal(0, host:sched("trigger", "@yearly : new", "--wait").status)
     local runs = { ["@yearly : new"] = 1, ["@yearly true"] = 0, ["@yearly true #2"] = 1 }
@@ -91,6 +91,19 @@ HOME=/no/such/folder
     assert.matches("stay as they were: crontab:2: expected a command", host:sched "reload".stderr)
     assert.same(runs, host:runs())
     assert.same({ 0, "\n" }, { host:stop(), folder.read "boots" })
+  end)
+
+  it("with --state, runs @reboot at each start and keeps an entry's history when it moves", function()
+    local folder <close> = folder_with "@reboot echo >>boots\n@yearly echo hello\n"
+    for starts = 1, 2 do
+      local host <close> = start(folder, "--state state.db")
+      folder.await("boots", ("\n"):rep(starts))
+      assert.equal("", host:sched("trigger", "@yearly echo hello", "--wait").stderr)
+      assert.equal(starts, host:runs()["@yearly echo hello"])
+      folder.write "@yearly true\n@yearly echo hello\n@reboot echo >>boots\n"
+    end
+    local history = command.raw { "history", "@yearly echo hello", "--output", "--state", folder.path .. "/state.db" }
+    assert.matches("succeeded\n +| hello\n.*succeeded\n +| hello\n$", history.stdout)
   end)
 
   it("stays while it has no entry, for a reload to bring one", function()

@@ -83,7 +83,8 @@ describe("a crontab's text", function()
   it("reads alike with CRLF, CR, trailing blanks, a BOM and no last newline", function()
     local clean = "A='b'\n  # comment\n\n@daily cat%in\n1 2 * * * job\n"
     for _, text in ipairs {
-      clean:gsub("\n", "\r\n"), clean:gsub("\n", "\r"), clean:gsub("\n", " \t\n"), "\u{FEFF}" .. clean, clean:sub(1, -2),
+      clean:gsub("\n", "\r\n"), clean:gsub("\n", "\r"), clean:gsub("\n", " \t\n"),
+      "\u{FEFF}" .. clean, clean:sub(1, -2),
     } do
       assert.same(reader.read(clean), reader.read(text))
     end
