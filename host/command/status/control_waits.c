@@ -112,10 +112,10 @@ static void on_run_ended(struct run_listener *listener, const struct run_event *
 }
 
 void control_waits_listen(struct scheduler *scheduler, struct run_listener *listener) {
-    *listener = (struct run_listener){.began = on_run_began, .ended = on_run_ended};
-    struct run_listener **last = &scheduler->listeners;
-    while (*last) last = &(*last)->next;
-    *last = listener;
+    struct run_listener *shared = scheduler->host->setup.listener, **link = &scheduler->listeners;
+    while (*link != shared) link = &(*link)->next;
+    *listener = (struct run_listener){on_run_began, on_run_ended, shared};
+    *link = listener;
 }
 
 void control_waits_reload_began(void) {

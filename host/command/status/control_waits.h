@@ -10,8 +10,8 @@
 bool control_waits_add_run(int connection, const struct task_ref *task);
 bool control_waits_add_reload(int connection);
 
-/* Before the scheduler has a task. It hears last, so that the status has a run before its client.
- */
+/* Before the scheduler has a task. It hears after the scheduler's other listeners, so that the
+ * status and the log have a run before its client does. */
 void control_waits_listen(struct scheduler *scheduler, struct run_listener *listener);
 
 void control_waits_reload_began(void);
