@@ -11,7 +11,8 @@
 enum {
     ALWAYS_SPARE = 8,
     HELD_FOR_EACH_SPARE = 8,
-    FOR_A_LOOKUP = 4, /* libcurl's pair, and those of getaddrinfo */
+    FOR_A_LOOKUP = 4,                          /* libcurl's pair, and those of getaddrinfo */
+    LEFT_FOR_OTHER_ORIGINS = 2 * FOR_A_LOOKUP, /* at least */
 };
 
 struct origin {
@@ -42,11 +43,12 @@ static bool has_room(const struct admission *admission, const struct origin *ori
                      bool *needs_idle) {
     size_t least = ALWAYS_SPARE + admission->lookups * FOR_A_LOOKUP;
     size_t spare = (admission->sockets + origin->running) / HELD_FOR_EACH_SPARE;
+    if (origin->running) spare += LEFT_FOR_OTHER_ORIGINS;
     *needs_idle = false;
     if (has_free(limit, least + spare)) return true;
-    *needs_idle = admission->sockets > admission->watched;
+    size_t idle = admission->sockets - admission->busy;
+    *needs_idle = idle > 0;
     if (!admission->running) return true;
-    size_t idle = admission->sockets - admission->watched;
     return *needs_idle && has_free(limit, least + (spare > idle ? spare - idle : 0));
 }
 

@@ -21,7 +21,7 @@ struct ticket {
 struct admission {
     /* The client keeps these up to date. */
     size_t sockets; /* open */
-    size_t watched; /* descriptors that requests are using; any other socket is idle */
+    size_t busy;    /* those of them that requests are using; the rest are idle connections */
     size_t lookups; /* of names, under way */
 
     size_t running;

@@ -122,9 +122,11 @@ static void conclude_step(struct client_transfer *transfer, CURLcode code) {
         set_timer(client->loop, &client->dispatch, RETRY_SECONDS);
     } else if (shortage) {
         end_for_lack(transfer, shortage);
-    } else if (is_redirected) {
+    } else if (is_redirected && transfer->exchange.result.duration < transfer->timeout) {
         enqueue(transfer);
     } else {
+        if (is_redirected)
+            exchange_fail(&transfer->exchange, "the request timed out at a redirect");
         end(transfer);
     }
 }
@@ -184,7 +186,7 @@ static struct socket_watcher *add_watcher(struct client_transfer *transfer, curl
     watcher->io.data = transfer->client;
     watcher->is_for_lookup = transfer->is_looking_up;
     curl_multi_assign(transfer->client->multi, fd, watcher);
-    transfer->client->admission.watched++;
+    transfer->client->admission.busy += !watcher->is_for_lookup;
     return watcher;
 }
 
@@ -192,7 +194,7 @@ static struct socket_watcher *add_watcher(struct client_transfer *transfer, curl
  * a lookup's descriptor by itself. */
 static void remove_watcher(struct client *client, struct socket_watcher *watcher) {
     (watcher->is_for_lookup ? io_stop : ev_io_stop)(client->loop, &watcher->io);
-    client->admission.watched--;
+    client->admission.busy -= !watcher->is_for_lookup;
 }
 
 static int change_watcher(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned) {

@@ -118,10 +118,11 @@ static const char *check_text(struct call call, int index, const char *what) {
     return text;
 }
 
-/* Without the spaces and line ending that it may have had in a file. */
+/* Without the byte order mark, spaces and line ending that it may have had in a file. */
 static const char *check_url(struct call call, int index) {
     if (!index) call_error(call, "the request needs a url");
     const char *url = check_text(call, index, "the URL");
+    if (strncmp(url, "\xEF\xBB\xBF", 3) == 0) url += 3;
     return push_trimmed(call.L, url, url + strlen(url));
 }
 

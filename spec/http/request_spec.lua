@@ -58,7 +58,7 @@ describe("sched.http", function()
   ]])
 
   it("takes a URL as people type it", holds [[
-    local result = sched.http(" " .. SITE:upper() .. "/echo/a b/é%20?q=c d#part\r\n")
+    local result = sched.http("\u{FEFF} " .. SITE:upper() .. "/echo/a b/é%20?q=c d#part\r\n")
     assert(result.body:upper():find("GET /ECHO/A%20B/%C3%A9%20?Q=C+D HTTP", 1, true), result.body)
     has(sched.http((at "/echo":gsub("//", "//me:p%%40ss@"))).body, "Authorization: Basic bWU6cEBzcw==")
   ]])
@@ -158,6 +158,19 @@ describe("sched.http", function()
     assert(sched.http { url = SITE, timeout = math.huge, max_body = math.huge }.ok)
   ]])
 
+  it("uses a proxy, and keeps its password out of messages", holds [[
+    local function through(proxy)
+      local line = ("local result = sched.http %q; print(result.error or result.body)"):format(OTHER)
+      return sched.exec({ arg[-1], "-e", line }, { env = { http_proxy = proxy, no_proxy = false, NO_PROXY = false } })
+    end
+    has(through(SITE).stdout, "GET " .. OTHER)
+    for _, bad in ipairs { "gopher://me:secret@" .. SITE:sub(8), "http://me:secret@127.0.0.1:port" } do
+      local said = through(bad).stdout
+      assert(said:find "^Could", said)
+      lacks(said, "secret")
+    end
+  ]])
+
   describe("over TLS", function()
     it("trusts the ca_file, and only for that request", holds [[
       has(sched.http { url = SECURE, ca_file = CA_FILE, body = ("x"):rep(100000), check = true }.body, "POST / ")
@@ -183,6 +196,10 @@ describe("sched.http", function()
       assert(sched.http(at("/status", { code = 302 })).status == 302)
       assert(sched.http { url = at("/redirect", { to = "/status?code=200" }), max_body = 0 }.ok)
       assert(sched.http { url = at("/redirect", { to = SECURE }), ca_file = CA_FILE }.ok)
+    ]])
+
+    it("has one timeout for all its steps", holds [[
+      fails("timed out", { url = at "/loop", redirects = math.huge, timeout = "20ms" })
     ]])
 
     it("goes to no other scheme", holds [[

@@ -22,7 +22,7 @@ describe("a request", function()
 
   it("is not held up by servers that hang", holds_confined(128, NAMED .. [[
     for _ = 1, 200 do hang(at("/hang", { count = "hung" })) end
-    assert(sched.http(at("/meet", { name = "hung", size = 70 }, OTHER)).ok)
+    assert(sched.http(at("/meet", { name = "hung", size = 60 }, OTHER)).ok)
     for _ = 1, 200 do hang(at("/hang", nil, named "second")) end
     for _ = 1, 50 do assert(sched.http(OTHER).ok) end
     assert(sched.exec({ "true" }, { env = { LD_PRELOAD = false } }).ok)
@@ -49,6 +49,13 @@ describe("a request", function()
     files[1]:close()
     assert(sched.http(SITE).ok and sched.http(OTHER).ok)
     for i = 2, #files do files[i]:close() end
+  ]]))
+
+  it("is not held up by many lookups of a name that hangs", holds_confined(128, NAMED .. [[
+    for _ = 1, 100 do hang(named "stuck") end
+    repeat sched.sleep "1ms" until sched.stats().pending == 0 and os.remove "stuck"
+    for i = 1, 20 do assert(sched.http(named(i)).ok) end
+    for _, task in ipairs(sched.tasks()) do task:cancel(true) end
   ]]))
 
   it("reports a name that does not exist", holds_confined(1024, NAMED .. [[
