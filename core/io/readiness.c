@@ -1,6 +1,7 @@
 #include "core/io/readiness.h"
 
 #include "core/base/platform.h"
+#include "core/base/spinlock.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,6 +24,11 @@ enum ready ready_now(int fd, short events) {
 #define SEARCH_DELAY 0.02
 #define SEARCH_DELAY_EACH 0.0002
 
+/* While this many woken watchers have not had their turn, the I/O thread pauses between its looks.
+ * To wake for each event would cost more than the jobs do, and would start none of them sooner. */
+enum { BACKLOG_TO_PAUSE = 4 };
+#define PAUSE 0.001
+
 enum { BATCH = 256 };
 
 struct descriptor {
@@ -34,12 +40,13 @@ struct descriptor {
 struct readiness {
     struct io *io;
     ev_io epoll;
-    ev_timer search;
-    struct io_work start, plan_search;
-    _Atomic bool search_planned;
-    _Atomic size_t watched;
+    ev_timer search, pause;
+    struct io_work resume, plan_search;
+    _Atomic bool search_planned, paused;
+    _Atomic size_t watched, backlog;
+    pthread_mutex_t dispatching; /* held while events are on their way; taken before `lock` */
 
-    pthread_mutex_t lock; /* guards the rest */
+    struct spinlock lock; /* guards the rest */
     struct descriptor *descriptors;
     size_t capacity;
 };
@@ -58,6 +65,7 @@ static void tell(struct readiness *readiness, int fd, uint32_t events, enum read
         next = LIST_NEXT(each, link);
         if (!(events & (each->events | EPOLLERR | EPOLLHUP))) continue;
         unlist(readiness, each);
+        readiness->backlog++;
         each->ready = ready;
         each->wake(each->context);
         atomic_store_explicit(&each->listed, false, memory_order_release);
@@ -116,34 +124,42 @@ static bool add(struct readiness *readiness, struct ready_watcher *watcher) {
 /* ---- Any thread ---- */
 
 bool readiness_watch(struct readiness *readiness, struct ready_watcher *watcher) {
-    pthread_mutex_lock(&readiness->lock);
+    spinlock_acquire(&readiness->lock);
     bool added = add(readiness, watcher);
-    pthread_mutex_unlock(&readiness->lock);
+    spinlock_release(&readiness->lock);
     return added;
 }
 
 /* The descriptor stays armed: an event that nobody wants costs less than disarming each time. */
 void readiness_unwatch(struct readiness *readiness, struct ready_watcher *watcher) {
-    if (!watcher->listed) return;
-    pthread_mutex_lock(&readiness->lock);
-    if (watcher->listed) unlist(readiness, watcher);
-    watcher->listed = false;
-    pthread_mutex_unlock(&readiness->lock);
+    if (watcher->listed) {
+        spinlock_acquire(&readiness->lock);
+        if (watcher->listed) unlist(readiness, watcher);
+        spinlock_release(&readiness->lock);
+    }
+    if (watcher->ready == READY_NOT_YET || --readiness->backlog > 0 || !readiness->paused) return;
+    readiness_dispatch(readiness);
+    if (readiness->backlog == 0) io_post(readiness->io, &readiness->resume);
+}
+
+static void deliver(struct readiness *readiness, struct epoll_event event) {
+    int fd = (int)(uint32_t)event.data.u64;
+    spinlock_acquire(&readiness->lock);
+    if (readiness->descriptors[fd].generation == event.data.u64 >> 32) {
+        tell(readiness, fd, event.events, READY_NOW);
+        rearm_if_watched(readiness, fd);
+    }
+    spinlock_release(&readiness->lock);
 }
 
 void readiness_dispatch(struct readiness *readiness) {
     struct epoll_event events[BATCH];
-    pthread_mutex_lock(&readiness->lock);
+    pthread_mutex_lock(&readiness->dispatching);
     for (int count = BATCH; count == BATCH;) {
         count = epoll_wait(readiness->epoll.fd, events, BATCH, 0);
-        for (int i = 0; i < count; i++) {
-            int fd = (int)(uint32_t)events[i].data.u64;
-            if (readiness->descriptors[fd].generation != events[i].data.u64 >> 32) continue;
-            tell(readiness, fd, events[i].events, READY_NOW);
-            rearm_if_watched(readiness, fd);
-        }
+        for (int i = 0; i < count; i++) deliver(readiness, events[i]);
     }
-    pthread_mutex_unlock(&readiness->lock);
+    pthread_mutex_unlock(&readiness->dispatching);
 }
 
 void readiness_find_closed(struct readiness *readiness) {
@@ -154,9 +170,33 @@ void readiness_find_closed(struct readiness *readiness) {
 
 /* ---- On the I/O thread ---- */
 
+static void resume(void *context) {
+    struct readiness *readiness = context;
+    readiness->paused = false;
+    ev_timer_stop(io_loop(readiness->io), &readiness->pause);
+    ev_io_start(io_loop(readiness->io), &readiness->epoll);
+}
+
+/* Whoever ends the backlog reads `paused` afterwards, so one of the two resumes. */
+static void look(struct readiness *readiness) {
+    readiness_dispatch(readiness);
+    readiness->paused = true;
+    if (readiness->backlog < BACKLOG_TO_PAUSE) {
+        resume(readiness);
+        return;
+    }
+    ev_io_stop(io_loop(readiness->io), &readiness->epoll);
+    ev_timer_again(io_loop(readiness->io), &readiness->pause);
+}
+
 static void on_events(struct ev_loop *loop, ev_io *epoll, int events) {
     (void)loop, (void)events;
-    readiness_dispatch(epoll->data);
+    look(epoll->data);
+}
+
+static void on_pause_end(struct ev_loop *loop, ev_timer *pause, int events) {
+    (void)loop, (void)events;
+    look(pause->data);
 }
 
 static void search(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -164,10 +204,10 @@ static void search(struct ev_loop *loop, ev_timer *timer, int events) {
     struct readiness *readiness = timer->data;
     readiness->search_planned = false;
     for (size_t fd = 0, capacity = 1; fd < capacity; fd++) {
-        pthread_mutex_lock(&readiness->lock);
+        spinlock_acquire(&readiness->lock);
         capacity = readiness->capacity;
         rearm_if_watched(readiness, (int)fd);
-        pthread_mutex_unlock(&readiness->lock);
+        spinlock_release(&readiness->lock);
     }
 }
 
@@ -178,13 +218,9 @@ static void plan_search(void *context) {
     ev_timer_start(io_loop(readiness->io), &readiness->search);
 }
 
-static void start(void *context) {
-    struct readiness *readiness = context;
-    ev_io_start(io_loop(readiness->io), &readiness->epoll);
-}
-
 static void stop(void *context) {
     struct readiness *readiness = context;
+    resume(readiness);
     ev_timer_stop(io_loop(readiness->io), &readiness->search);
     io_close(io_loop(readiness->io), &readiness->epoll);
 }
@@ -198,20 +234,21 @@ struct readiness *readiness_new(struct io *io) {
         free(readiness);
         return NULL;
     }
-    *readiness = (struct readiness){io, .start = {.run = start, readiness},
+    *readiness = (struct readiness){io, .resume = {.run = resume, readiness},
                                     .plan_search = {.run = plan_search, readiness},
-                                    .lock = PTHREAD_MUTEX_INITIALIZER};
+                                    .dispatching = PTHREAD_MUTEX_INITIALIZER};
     ev_io_init(&readiness->epoll, on_events, fd, EV_READ);
     ev_init(&readiness->search, search);
-    readiness->epoll.data = readiness->search.data = readiness;
-    io_post(io, &readiness->start);
+    ev_timer_init(&readiness->pause, on_pause_end, 0, PAUSE);
+    readiness->epoll.data = readiness->pause.data = readiness->search.data = readiness;
+    io_post(io, &readiness->resume);
     return readiness;
 }
 
 void readiness_free(struct readiness *readiness) {
     if (!readiness) return;
     io_call(readiness->io, stop, readiness);
-    pthread_mutex_destroy(&readiness->lock);
+    pthread_mutex_destroy(&readiness->dispatching);
     free(readiness->descriptors);
     free(readiness);
 }
