@@ -91,6 +91,15 @@ static void load_from_instance(struct solver *solver, const struct operation *lo
     }
 }
 
+/* What comes out of a store or a channel may be a channel or a task. */
+static void load_if_handle(struct solver *solver, const struct operation *load) {
+    if (load->key.selector != KEY_NAME) return;
+    if (known_method("<channel>", load->key.name)->waits)
+        root_of(solver, load->unit)->verdict.marks |= MARK_WAITS;
+    if (known_method("<task>", load->key.name)->builtin == BUILTIN_ON_DONE)
+        keep_home(solver, load->unit, OBSTACLE_ON_DONE, NULL);
+}
+
 void load_from(struct solver *solver, const struct operation *load, uint32_t subject) {
     switch ((enum object_kind)object_at(solver, subject)->kind) {
     case O_TABLE: load_from_table(solver, load, subject); break;
@@ -117,7 +126,9 @@ void load_from(struct solver *solver, const struct operation *load, uint32_t sub
     case O_OPAQUE:
         escape_operation(solver, load, subject);
         add_fact(solver, load->value, THE_UNKNOWN);
-        if (subject == THE_UNKNOWN) load_if_string(solver, load);
+        if (subject != THE_UNKNOWN) break;
+        load_if_string(solver, load);
+        load_if_handle(solver, load);
         break;
     default: break;
     }

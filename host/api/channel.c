@@ -245,9 +245,9 @@ static int close_channel(lua_State *L) {
 /* A reload that interrupts the old script must not tell its consumers that their work is done, as
  * the new script's would then count as finished. */
 static int close_with_scope(lua_State *L) {
-    struct state *state = state_of(L);
+    struct state *state = state_find(L);
     bool reloading =
-        state->host->reload_state == RELOAD_STATE_RETIRED && interrupt_pending(&state->vm);
+        state && state->host->reload_state == RELOAD_STATE_RETIRED && interrupt_pending(&state->vm);
     return reloading ? 0 : close_channel(L);
 }
 

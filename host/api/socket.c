@@ -23,7 +23,7 @@ struct lookup_op {
 static void start(lua_State *L, struct async_op *base) {
     struct lookup_op *op = (struct lookup_op *)base;
     if (!(op->lookup = lookup_start(op->name, op->family, async_op_complete, op)))
-        luaL_error(L, "cannot look up %s: %s", op->name, strerror(errno));
+        luaL_error(L, "cannot start a thread to look up %s: %s", op->name, strerror(errno));
 }
 
 static bool cancel(struct async_op *base) {

@@ -189,7 +189,7 @@ static const struct behaviour BEHAVIOURS[] = {
     {"<store>", "*"},
     {"<channel>", "pop", .returns = RETURNS_ANYTHING, .waits = true},
     {"<channel>", "push", BUILTIN_COPIES, .waits = true},
-    {"<channel>", "each", MAKES("<channel iterator>")},
+    {"<channel>", "each", MAKES("<channel iterator>"), .waits = true},
     {"<channel>", "*"},
     {"<channel iterator>", "__call", .returns = RETURNS_ANYTHING, .waits = true},
     {"<per_worker function>", "__call", BUILTIN_RESOURCE, NUMBERS},

@@ -259,6 +259,15 @@ static void deliver(void *data, struct lsched_run *run) {
     if ((hooks->first = hook_event->next)) lsched_wake(run->pool, hooks->first->chore);
 }
 
+static enum lsched_status schedule_delivery(struct hook_event *hook_event) {
+    struct lsched_task chore = {.fn = deliver,
+                                .data = hook_event,
+                                .release = free_hook_event,
+                                .place = LSCHED_HOME,
+                                .chore = true};
+    return lsched_schedule(hook_event->job->scheduler->pool, &chore, NULL);
+}
+
 void hook_event_post(struct hook_event *hook_event) {
     if (!hook_event) return;
     bool backlogged = ++hook_event->job->scheduler->hooks.backlog > MAX_BACKLOG;
@@ -266,12 +275,7 @@ void hook_event_post(struct hook_event *hook_event) {
         free_hook_event(hook_event);
         return;
     }
-    struct lsched_task chore = {.fn = deliver,
-                                .data = hook_event,
-                                .release = free_hook_event,
-                                .place = LSCHED_HOME,
-                                .chore = true};
-    if (lsched_schedule(hook_event->job->scheduler->pool, &chore, NULL) == LSCHED_OK) return;
+    if (schedule_delivery(hook_event) == LSCHED_OK) return;
     log_printf(&hook_event->job->scheduler->host->setup, LSCHED_LOG_ERROR, hook_event->job->name,
                "has run, but there is no memory to tell the hooks");
     free_hook_event(hook_event);
@@ -306,13 +310,22 @@ void hooks_note_done(struct job *job) {
     hook_event_post(hook_event);
 }
 
-void hooks_on_done(lua_State *L, struct job *job) {
-    /* A scheduler that has ended takes no more chores. */
-    if (lsched_state(job->scheduler->pool) != LSCHED_RUNNING &&
-        lsched_is_idle(job->scheduler->pool)) {
-        call(L, "on_done", 0);
-        return;
+/* Or at once, if the scheduler has terminated and takes no more chores, or there is no memory. */
+static void call_soon(lua_State *L, struct job *job) {
+    struct hook_event now = {.job = job, .on_done = true}, *later = malloc(sizeof *later);
+    if (later) {
+        *later = now;
+        shareable_retain(&job->base);
+        job->scheduler->hooks.backlog++;
+        if (schedule_delivery(later) == LSCHED_OK) return;
+        free_hook_event(later);
     }
+    lua_pushcfunction(L, call_for_end);
+    lua_pushlightuserdata(L, &now);
+    lua_call(L, 1, 0);
+}
+
+void hooks_on_done(lua_State *L, struct job *job) {
     struct job_extra *extra = job_extra(L, job);
     hooks_push_on_done(L);
     if (lua_rawgetp(L, -1, job) == LUA_TNIL) {
@@ -325,7 +338,7 @@ void hooks_on_done(lua_State *L, struct job *job) {
     lua_pop(L, 2);
     /* job_end does the mirror image, so at least one of the two posts an event. */
     extra->has_on_done = true;
-    if (job->ended) hooks_note_done(job);
+    if (job->ended) call_soon(L, job);
 }
 
 /* ---- Termination ---- */

@@ -44,6 +44,7 @@ struct dry_run {
 struct deadlock_search {
     _Atomic bool is_possible; /* something has waited for a channel or a descriptor */
     _Atomic bool is_quiet;    /* nothing has run since the last search */
+    _Atomic bool is_host_stopping;
     bool was_reported;
     lsched_nanos next;
 };

@@ -30,13 +30,13 @@ static void stop(struct scheduler *scheduler, void *interrupt_runs) {
     struct job_list jobs = {0};
     scheduler_stop(scheduler, &jobs, *(bool *)interrupt_runs, NULL);
     job_list_free(&jobs);
-    stuck_waits_stop(scheduler);
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {
     if (interrupt_runs && host->processes)
         process_table_cap_grace(host->processes, FINAL_KILL_AFTER);
     host_each_scheduler(host, stop, &interrupt_runs);
+    stuck_waits_stop_host(host);
 }
 
 void host_kill_programs(struct host *host) {

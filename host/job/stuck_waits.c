@@ -16,7 +16,7 @@
 
 static bool is_stopping(const struct scheduler *scheduler) {
     return lsched_state(scheduler->pool) != LSCHED_RUNNING ||
-           scheduler->host->reload_state == RELOAD_STATE_RETIRED;
+           scheduler->host->deadlock.is_host_stopping;
 }
 
 static void cut_short(struct job *job) {
@@ -38,6 +38,16 @@ void stuck_waits_stop(struct scheduler *scheduler) {
     stuck_waits_note_activity(scheduler->host);
 }
 
+static void stop_scheduler(struct scheduler *scheduler, void *unused) {
+    (void)unused;
+    stuck_waits_stop(scheduler);
+}
+
+void stuck_waits_stop_host(struct host *host) {
+    host->deadlock.is_host_stopping = true;
+    host_each_scheduler(host, stop_scheduler, NULL);
+}
+
 static bool is_listening(int fd) {
     int listening = 0;
     getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
@@ -51,10 +61,12 @@ void stuck_waits_check(struct wait *wait) {
         vm_wake(&state->host->root->vm);
     if (!state_current(state) || !is_stopping(wait->clock)) return;
     lsched_nanos now = lsched_now(wait->clock->pool);
-    if (wait->give_up_at == LSCHED_NEVER) {
-        bool accepts = wait->awaits == AWAITS_DESCRIPTOR && is_listening(wait->fd);
-        wait->give_up_at = nanos_after(now, accepts ? 0 : wait->clock->grace);
-    }
+    if (wait->awaits == AWAITS_DESCRIPTOR && is_listening(wait->fd))
+        wait->awaits = AWAITS_CONNECTION;
+    lsched_nanos patience = wait->clock->grace;
+    if (wait->awaits == AWAITS_CONNECTION && search->is_host_stopping) patience = 0;
+    if (wait->awaits == AWAITS_CHANNEL && !search->is_host_stopping) patience = LSCHED_NEVER;
+    wait->give_up_at = nanos_min(wait->give_up_at, nanos_after(now, patience));
     if (now < wait->give_up_at) return;
     wait->give_up_at = LSCHED_NEVER;
     if (!interrupt_pending(&state->vm)) cut_short(state_current(state)->job);
@@ -69,7 +81,7 @@ static bool depends_on_tasks_alone(const struct wait *wait) {
 struct scan {
     bool may_go_on;
     struct job_list asleep;
-    const struct job *example; /* of those that wait for a channel */
+    const struct job *example; /* of those that wait for a channel or a connection */
 };
 
 static void visit(void *context, const struct task_view *seen, unsigned count) {
@@ -85,13 +97,14 @@ static void visit(void *context, const struct task_view *seen, unsigned count) {
                           (job_has_timeout(job) && !is_stopping(job->scheduler));
         if (scan->may_go_on) return;
         job_list_add(&scan->asleep, job, true);
-        if (run->wait->awaits == AWAITS_CHANNEL && !scan->example) scan->example = job;
+        if (run->wait->awaits && !scan->example) scan->example = job;
     }
 }
 
 /* A task that ran meanwhile may have woken one that was seen asleep, but it ended the quiet too. */
 static bool all_are_asleep(struct host *host, struct scan *scan) {
     uint64_t live = 0;
+    if (host->readiness) readiness_dispatch(host->readiness);
     for (struct scheduler *each = host->schedulers; each; each = each->next) {
         if (lsched_stats(each->pool).pending) return false;
         live += task_scan_count(each->pool);
@@ -116,7 +129,7 @@ static bool end_stopping_runs(const struct job_list *jobs) {
 static void report(struct wait *wait, const struct job *example) {
     struct host *host = wait->state->host;
     wait->is_deadlocked = wait->clock->virtual_clock || is_stopping(wait->clock);
-    if (wait->is_deadlocked || host->deadlock.was_reported) return;
+    if (wait->is_deadlocked || host->deadlock.was_reported || host->setup.embedded) return;
     host->deadlock.was_reported = true;
     log_printf(&host->setup, LSCHED_LOG_WARNING, example ? example->name : NULL, "%s%s",
                example ? "" : "the script ", DEADLOCK_MESSAGE);

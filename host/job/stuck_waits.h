@@ -1,10 +1,10 @@
 /* Waits for a channel or a descriptor, which may never end by themselves.
  *
- * Once a scheduler is stopping, by a shutdown or a reload, a run in such a wait is interrupted:
- *  - at once, if it waits for a new connection;
- *  - when every task is waiting for another, so that no channel can change again;
- *  - or when the wait has gone on for the grace period.
- * Until then, tasks that all wait for each other are reported. */
+ * Once a scheduler is stopping, its runs are interrupted when every task waits for a channel, a new
+ * connection or another task; and a run is when it has waited for a descriptor for the grace
+ * period. If the whole host is going, as at a signal or a reload, that limit holds for channels
+ * too, and a wait for a new connection ends at once. Until then, a deadlock on channels is only
+ * reported. */
 #ifndef HOST_JOB_STUCK_WAITS_H
 #define HOST_JOB_STUCK_WAITS_H
 
@@ -13,8 +13,9 @@
 
 struct wait;
 
-/* Any thread: the scheduler has begun to stop. */
+/* Any thread: the scheduler has begun to stop; or the whole host has. */
 void stuck_waits_stop(struct scheduler *scheduler);
+void stuck_waits_stop_host(struct host *host);
 
 /* Any thread: some code has stopped running. It may have closed a descriptor, or been the last. */
 static inline void stuck_waits_note_activity(struct host *host) {

@@ -178,7 +178,7 @@ static void step_home(struct wait *wait) {
     if (wait->clock->virtual_clock && !wait->async_op) {
         /* What jobs have sent each other arrives before any time passes. */
         if (host->readiness) readiness_dispatch(host->readiness);
-        if (wait->awaits == AWAITS_DESCRIPTOR && wait->is_over(wait)) return;
+        if (wait->awaits && wait->is_over(wait)) return;
         lsched_nanos next = nanos_min(lsched_home_due(pool), until);
         if (next != LSCHED_NEVER) {
             lsched_advance(pool, next - lsched_now(pool));

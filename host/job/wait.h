@@ -26,8 +26,8 @@ struct async_op_type {
     void (*close)(struct async_op *op); /* once; async_op_complete must not be called afterwards */
 };
 
-/* See stuck_waits.h for the last two. */
-enum awaited { AWAITS_OTHER, AWAITS_CHANNEL, AWAITS_DESCRIPTOR };
+/* See stuck_waits.h, which tells a listening socket from other descriptors when that matters. */
+enum awaited { AWAITS_OTHER, AWAITS_CHANNEL, AWAITS_DESCRIPTOR, AWAITS_CONNECTION };
 
 #define DEADLOCK_MESSAGE                                                                           \
     "waits for a channel that no task is left to use; close it after the last push"

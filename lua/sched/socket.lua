@@ -223,6 +223,7 @@ end
 local function connect_to(socket, address, port, deadline)
   local raw = socket.raw
   local result, why = raw:connect(address, port)
+  if why == "Operation already in progress" then why = "timeout" end
   if why == "timeout" and await(raw:getfd(), WRITE, left(deadline)) then
     if raw:getfd() < 0 then return nil, "closed" end
     why = raw:getoption "error"

@@ -61,6 +61,11 @@ local function enter_everyone()
   enter("module", "sched, under lua5.4", "env LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/lua_api.lua",
     "test -f build/lua/sched.so")
   enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_http.so")
+  enter("waits", "sched, on two workers", "build/sched spec/bench/waiting.lua sched", "test -x build/sched")
+  enter("waits_home", "sched, in one state", "build/sched spec/bench/waiting.lua home", "test -x build/sched")
+  for _, peer in ipairs { "luv", "cqueues" } do
+    enter("waits_" .. peer, peer, "lua5.4 spec/bench/waiting.lua " .. peer, ("lua5.4 -l %s -e ''"):format(peer))
+  end
   for kind, name in pairs { http = "sched.http", libcurl = "bare libcurl", curl = "sched.exec of curl" } do
     enter(kind, name, "build/sched spec/bench/http.lua " .. kind, "test -x build/bench/http_peer")
   end

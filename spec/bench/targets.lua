@@ -74,6 +74,15 @@ return {
   { name = "exec_loaded", kinds = { "lua", "plain" }, exec },
   { name = "exec_many", kinds = LUA, { of = LUA, figure = "seconds", at_most = 1.5 } },
   {
+    name = "echo", kinds = { "waits", "waits_home", "waits_luv", "waits_cqueues" },
+    { of = { "waits", "waits_home" }, figure = "thousand_per_s", against = { "waits_luv" }, at_least = 1 },
+    { of = { "waits", "waits_home" }, figure = "thousand_per_s", against = { "waits_cqueues" }, at_least = 1 },
+  },
+  {
+    name = "channel", kinds = { "waits", "waits_cqueues" },
+    { of = { "waits" }, figure = "thousand_per_s", against = { "waits_cqueues" }, at_least = 2 },
+  },
+  {
     name = "monitor", kinds = HTTP, rounds = 1,
     { of = HTTP, figure = "runs_percent", at_least = 100 },
     { of = HTTP, figure = "p99_ms", at_most = 5 },

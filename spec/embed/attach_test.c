@@ -59,6 +59,31 @@ static void the_descriptor_tells_when_the_last_task_has_ended(void **unused) {
     lua_close(L);
 }
 
+static void channels_sockets_and_on_done_work_between_polls(void **unused) {
+    (void)unused;
+    struct application app;
+    application_init(&app);
+    lua_State *L =
+        attach_and_run(&app, "local socket, ports = require 'sched.socket', sched.channel()\n"
+                             "sched.submit(function()\n"
+                             "  local server <close> = socket.bind('127.0.0.1', 0)\n"
+                             "  ports:push((select(2, server:getsockname())))\n"
+                             "  local client <close> = server:accept()\n"
+                             "  client:send '7\\n'\n"
+                             "  client:receive()\n"
+                             "end)\n"
+                             "sched.submit(function()\n"
+                             "  connection = socket.connect('localhost', ports:pop())\n"
+                             "  return tonumber((connection:receive()))\n"
+                             "end):on_done(function(task) add_at_home(task:get()) end)");
+    while (app.total == 0) {
+        assert_true(is_readable(lsched_lua_fd(L), 60000));
+        lsched_lua_poll(L, LSCHED_NEVER);
+    }
+    assert_int_equal(app.total, 7);
+    lua_close(L);
+}
+
 static void the_applications_own_print_stays(void **unused) {
     (void)unused;
     struct application app;
@@ -88,6 +113,7 @@ int main(void) {
         cmocka_unit_test(a_spent_budget_leaves_the_rest_for_the_next_poll),
         cmocka_unit_test(the_descriptor_is_readable_while_there_is_work),
         cmocka_unit_test(the_descriptor_tells_when_the_last_task_has_ended),
+        cmocka_unit_test(channels_sockets_and_on_done_work_between_polls),
         cmocka_unit_test(the_applications_own_print_stays),
         cmocka_unit_test(misuse_is_refused),
     };

@@ -296,6 +296,29 @@ TEST(http_requests) {
     pclose(server);
 }
 
+/* Whatever a pop fails to deliver must still be there. */
+SCENARIO(a_channel_and_on_done,
+         "local channel = sched.channel(1)\n"
+         "channel:push { 'a', channel }\n"
+         "expect(true, sched.submit(function() return channel:push('b', 0.2) or true end))\n"
+         "  :on_done(function() channel:close() end)\n"
+         "local popped, value = pcall(channel.pop, channel)\n"
+         "assert((popped and value or channel:pop(0))[1] == 'a')\n"
+         "return function() return channel:pop(0) == 'b' end")
+
+SCENARIO(a_wait_for_a_descriptor,
+         "local opened, fd = pcall(sched.fd)\n"
+         "if not opened then return end\n"
+         "expect(1, sched.submit(function() sched.writable(fd, 1e-4); return 1 end, "
+         "{ on = 'worker' })):wait()\n"
+         "sched.writable(fd, 1e-4)")
+
+/* LuaSocket is not loaded here: it is the lookup that is on trial. */
+SCENARIO(a_name_lookup,
+         "local raw = { settimeout = type, getfd = function() return -1 end, bind = type }\n"
+         "package.loaded.socket = { tcp = function() return raw end }\n"
+         "assert(require 'sched.socket'.tcp():bind('localhost', 0))")
+
 /* SQLite and Jansson allocate for themselves, and do not fail here. */
 static const char DURABLE[] =
     "local path, open, begin, finish, has_struck = ...\n"
@@ -362,6 +385,9 @@ int main(void) {
         cmocka_unit_test(timeouts_retries_and_hooks),
         cmocka_unit_test(a_command_whose_lines_are_taken),
         cmocka_unit_test(http_requests),
+        cmocka_unit_test(a_channel_and_on_done),
+        cmocka_unit_test(a_wait_for_a_descriptor),
+        cmocka_unit_test(a_name_lookup),
         cmocka_unit_test(a_stored_job_is_run_or_kept),
     };
     return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);

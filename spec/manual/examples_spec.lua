@@ -8,6 +8,7 @@ local EXPECTED <const> = {
   },
   cache_refresher = { "100 USD is 90 EUR", "100 USD is 80 GBP", "3 refreshes %(placement: any%)" },
   parallel_map = { "^25 168 1229 9592 %(placement: any%)" },
+  pipeline = { "^669 primes, and 4096 has 12 factors %(placement: any%)" },
   debounce = { "hello %(placement: pinned%)" },
   demo = { "half a second has passed", "5 ticks, and 78498 primes below a million" },
 }

@@ -41,7 +41,7 @@ end
 local function overriding(library, fields) return setmetatable(fields, { __index = library }) end
 
 local function another_module(name)
-  assert(not name:find "^sched", name)
+  assert(name == "sched.socket" or not name:find "^sched", name)
   return setmetatable({}, { __index = function() return succeed end })
 end
 

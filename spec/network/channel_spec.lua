@@ -61,6 +61,24 @@ describe("a channel", function()
     reply:push { reply, task }
   ]])
 
+  it("counts as a wait for placement, however a job comes by it", holds_in_both [[
+    local channel, store, config = sched.channel(), sched.shared "channels", {}
+    local next_value = channel:each()
+    store:set("one", channel)
+    for round, pop in ipairs {
+      function() channel:pop() end,
+      function() next_value() end,
+      function() channel:each()() end,
+      function() store:get("one"):pop() end,
+    } do
+      local task = sched.submit(function() store:incr "started"; pop(); return config.round end)
+      eventually(function() return store:get "started" == round end)
+      config.round = round
+      channel:push(true)
+      assert(task:get() == round, round)
+    end
+  ]])
+
   it("serves waiters in the order that they came", holds [[
     local pool, got = sched.new { clock = "virtual" }, {}
     local empty, full = pool.channel(), pool.channel(1)

@@ -64,6 +64,18 @@ describe("task:on_done", function()
     assert(free:get()[1] == 2 and placed(free) == "any")
   ]])
 
+  it("finds the stores that its task has made", holds_in_both [[
+    local squares, seen = {}, 0
+    for _, wait in ipairs { sched.run, function() eventually(function() return seen == 16 end) end } do
+      for i = seen + 1, seen + 8 do
+        sched.submit(function() squares[i] = i * i end):on_done(function()
+          if squares[i] == i * i then seen = seen + 1 end
+        end)
+      end
+      wait()
+    end
+  ]])
+
   it("runs on the worker that called it, for a job that was sent there", holds [[
     local same
     sched.submit(function()

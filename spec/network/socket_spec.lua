@@ -92,7 +92,7 @@ describe("sched.socket", function()
     assert(select(2, tcp:connect("localhost", port)) == "connection refused")
     assert(tcp:connect("localhost", (select(2, server:getsockname()))) and tcp:getoption "tcp-nodelay")
     assert(select(2, socket.bind("127.0.0.1", (select(2, server:getsockname())))) == "address already in use")
-    assert(type(select(2, socket.connect("", port))) == "string")
+    assert(type(select(2, socket.connect("not a name", port))) == "string")
     raises("the host must be a name or an address", socket.connect, nil, port)
   ]])
 

@@ -48,37 +48,60 @@ describe("a shutdown", function()
     raises("no task is left to use", channel.pop, channel)
   ]])
 
-  it("stops accepting at once, and lets a connection finish", support.holds_in_both [[
+  it("lets a server answer the jobs that are left, and then ends its accept", support.holds_in_both [[
     local socket = require "sched.socket"
     sched.configure { grace = "1h" }
-    local near, far = pair(socket)
-    local started = sched.channel()
+    local listener = socket.bind("127.0.0.1", 0)
+    local port = select(2, listener:getsockname())
     local server = sched.submit(function()
-      local listener <close> = socket.bind("127.0.0.1", 0)
-      started:push(true)
-      listener:accept()
-    end, { on = "worker" })
-    local request = sched.submit(function() return near:receive() end)
-    started:pop()
+      while true do
+        local client <close> = listener:accept()
+        client:send "answer\n"
+      end
+    end)
+    local request = sched.after("5ms", function() return socket.connect("127.0.0.1", port):receive() end)
     sched.shutdown()
-    assert(server:wait() and server:state() == "cancelled")
-    far:send "answer\n"
-    assert(request:get() == "answer")
+    assert(sched.await_termination() and request:get() == "answer" and server:state() == "cancelled")
   ]])
 
-  it("ends any other wait after the grace period, even one that cannot yield", support.holds [[
+  it("leaves a consumer to wait for a late producer", script.holds [[
+    local pool = sched.new { clock = "virtual" }
+    local channel = pool.channel()
+    local consumer = pool.submit(function() return channel:pop() end)
+    pool.after("1h", function() channel:push "late" end)
+    pool.shutdown()
+    assert(consumer:get() == "late")
+  ]])
+
+  it("ends a wait for a descriptor after the grace period, even one that cannot yield", support.holds [[
     sched.configure { grace = "10ms" }
     local near, far = pair()
-    local fd, channel = near:getfd(), sched.channel()
+    local fd = near:getfd()
     local tasks = {
       sched.submit(function() sched.readable(fd) end),
       sched.submit(coroutine.wrap(function() sched.readable(fd) end)),
-      sched.submit(function() coroutine.wrap(channel.pop)(channel, "1h") end, { on = "worker" }),
+      sched.submit(function() coroutine.wrap(sched.readable)(fd, "1h") end, { on = "worker" }),
     }
-    sched.after("5ms", function() sched.shutdown() end)
+    sched.shutdown()
     sched.run()
     for _, task in ipairs(tasks) do assert(task:state() == "cancelled" and far) end
   ]])
+end)
+
+describe("a signal", function()
+  it("stops a server accepting, and lets a connection finish", function()
+    local result = script.run(support.PRELUDE .. [[
+      local socket = require "sched.socket"
+      local near, far = pair(socket)
+      sched.submit(function() print(near:receive()) end)
+      sched.submit(function()
+        local listener <close> = socket.bind("127.0.0.1", 0)
+        signal()
+        listener:accept()
+      end):on_done(function() far:send "answer\n" end)
+    ]], { options = "--grace 1h" })
+    assert.same({ 0, "answer\n" }, { result.status, result.stdout }, result.stderr)
+  end)
 end)
 
 describe("a state that closes", function()
@@ -101,6 +124,15 @@ describe("a reload", function()
     prints("old\tone\nnew\ttwo\n", {
       version:format "old" .. [[channel:push "one" soon(reload) sched.sleep "1h"]],
       version:format "new" .. [[channel:push "two"]],
+    })
+  end)
+
+  it("ends a wait after the grace period, while other old code goes on", function()
+    prints("new\n", {
+      [[sched.configure { grace = "10ms" }
+        soon(function() await "replaced" end)
+        sched.submit(function() reload() sched.channel():pop() end, { name = "consumer" })]],
+      [[sched.submit(function() print "new" S:incr "replaced" end, { name = "consumer" })]],
     })
   end)
 

@@ -225,16 +225,11 @@ static void log_summary(const struct summary *summary) {
             summary->old_code, summary->old_code == 1 ? "" : "s", summary->example->name->bytes);
 }
 
-static void stop_waits(struct scheduler *scheduler, void *unused) {
-    (void)unused;
-    stuck_waits_stop(scheduler);
-}
-
 /* A script that is parked in sched.run is interrupted when that returns. */
 static void retire(struct host *host) {
     host->reload_state = RELOAD_STATE_RETIRED;
     if (!host->root->waits.parked) interrupt_script(&host->root->vm);
-    host_each_scheduler(host, stop_waits, NULL);
+    stuck_waits_stop_host(host);
 }
 
 /* The old tasks are frozen before their script is interrupted, since that may cancel some; and they
