@@ -126,7 +126,7 @@ end
 local function print_details(run)
   local dropped = run.printed - #run.output
   if dropped > 0 then io.write(("    (the first %d bytes were not kept)\n"):format(dropped)) end
-  print_lines("|", run.output)
+  print_lines("|", dropped > 0 and run.output:gsub("^[\x80-\xbf]+", "") or run.output)
   if run.error and #run.error > ERROR_SHOWN then print_lines("!", run.error) end
 end
 

@@ -1,6 +1,7 @@
 #include "host/command/reload/saved_tasks.h"
 
 #include "core/base/nanos.h"
+#include "host/command/log/logger.h"
 #include "host/command/reload/stored_progress.h"
 #include "host/command/status/metric_names.h"
 #include "host/job/job_control.h"
@@ -220,7 +221,10 @@ static void attach(struct job *job, struct task_key key, struct transfer *transf
     }
     if (task) claim(task, job, key, schedule);
     pthread_mutex_unlock(&saved.lock);
-    if (!task) free(schedule);
+    if (task) return;
+    free(schedule);
+    log_printf(&LOGGER_SETUP, LSCHED_LOG_ERROR, job->name, "will not be remembered: %s",
+               lsched_strerror(LSCHED_NO_MEMORY));
 }
 
 void saved_tasks_attach(struct job *job, struct task_key key) {
@@ -286,6 +290,8 @@ static void inherit(const struct task_record *record) {
     struct saved_task *task = schedule ? add(record->name, record->ordinal) : NULL;
     if (!task) {
         free(schedule);
+        logger_note(LSCHED_LOG_ERROR, "task \"%s\" cannot be restored: %s", record->name,
+                    lsched_strerror(LSCHED_NO_MEMORY));
         return;
     }
     task->record = *record;

@@ -1,0 +1,58 @@
+local with_state = ...
+
+it("goes on after its connection is cut", with_state(function(state)
+  state:run [[
+    local task = sched.every_rate(0, "1h", nothing, { name = "hourly" })
+    recorded(1)
+    local holder = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = 'sched_runs'::regclass"
+    local first = sql(holder)
+    sql(("SELECT pg_terminate_backend(%d)"):format(first))
+    stored(("SELECT count(*) FROM (%s) AS held WHERE pid <> %d"):format(holder, first), 1)
+    task:trigger()
+    recorded(2)
+    sched.shutdown()
+  ]]
+end))
+
+it("starts while the server is down, and makes up the missed run when it is up #slow", with_state(function(state)
+  local NIGHTLY <const> = "sched.cron('0 3 * * *', nothing, { name = 'nightly' }) "
+  state:run(NIGHTLY .. "sched.shutdown()")
+  state:sql "UPDATE sched_tasks SET due = due - 172800000000"
+  assert(os.execute(state.store.control .. " stop -m fast"))
+  local result = state:run(NIGHTLY .. [[
+    sched.submit(nothing, { name = "meanwhile" }):get()
+    sh(CONTROL .. " start")
+    recorded(2)
+    sched.shutdown()
+  ]])
+  assert.matches("cannot read the state", result.stderr)
+  assert.same({ "meanwhile", "nightly" }, state:list "task")
+end))
+
+it("has one host behind a pooler, and another straight after a crash #slow", with_state(function(state)
+  local server = state.where:match "host=([^&]+)"
+  local here = state.folder.path
+  state:sql "CREATE DATABASE pooled"
+  state:write("users", '"sched" ""\n')
+  state:write("ini", table.concat({ "[databases]", "pooled = host=" .. server, "[pgbouncer]", "pool_mode = transaction",
+    "listen_port = 5432", "auth_type = trust", "auth_file = users", "unix_socket_dir = " .. here, "" }, "\n"))
+  local hosts = require "spec.status.host"
+  local pooler, pid = hosts.spawn(("cd '%s' && chmod 777 . && exec /usr/sbin/pgbouncer -q %s ini")
+    :format(here, "$(test $(id -u) = 0 && echo -u nobody)"))
+  finally(function()
+    os.execute("kill -KILL " .. pid)
+    pooler:close()
+  end)
+  hosts.eventually(function() return hosts.exists(here .. "/.s.PGSQL.5432") end)
+  state.where = "postgresql://sched@/pooled?port=5432&host=" .. here
+  state:crash [[
+    sched.submit(function() sched.sleep(100) end, { name = "long" })
+    assert(sched.exec { SCHED, "--state", WHERE, "-e", "" }.stderr:find "another host is using it")
+    assert(sched.exec { SCHED, "--state", WHERE, "history" }.stdout:find "running")
+    stored("SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid) " ..
+      "WHERE locktype = 'advisory' AND backend_xmin IS NULL AND datname = 'pooled'", 1)
+    crash()
+  ]]
+  state:run "sched.submit(nothing, { name = 'next' })"
+  assert.same({ "long crashed", "next succeeded" }, state:list "task outcome")
+end))

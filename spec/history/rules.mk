@@ -1,0 +1,1 @@
+FAULT_TESTS += $(BUILD)/faults/history_test
