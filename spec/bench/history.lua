@@ -35,7 +35,8 @@ local FILL <const> = ([[
 ]]):format(TASKS * KEPT, (os.time() - 3600) * 1000000, TASKS, TASKS)
 
 local function host(options, source)
-  local output <close> = assert(io.popen(("build/sched %s -e %s 2>&1 >/dev/null"):format(options, command.quote(source))))
+  local line = ("build/sched %s -e %s 2>&1 >/dev/null"):format(options, command.quote(source))
+  local output <close> = assert(io.popen(line))
   return output:read("n", "n", "n")
 end
 
@@ -50,7 +51,7 @@ local function measure(kind)
   local recorded = store.sql(where, "SELECT count(*) FROM sched_runs WHERE outcome = 'succeeded' AND printed > 0")
   return {
     unrecorded = TASKS * SECONDS - recorded,
-    p50_us = p50, bare_p50_us = bare_p50, p50_ratio = p50 / bare_p50, p99_us = p99, bare_p99_us = bare_p99,
+    p50_us = p50, bare_p50_us = bare_p50, added_p50_us = p50 - bare_p50, p99_us = p99, bare_p99_us = bare_p99,
     extra_cpu_percent = 100 * (cpu - bare_cpu) / SECONDS,
   }
 end

@@ -8,12 +8,15 @@ local PEERS = { "stpe", "forkjoin", "luv" }
 local MODULE = { "module" } -- in a state whose allocator and collector are not ours
 local EVERYONE = { "c", "lua", "module", "stpe", "forkjoin", "luv" }
 local STATUS = { "status" }
+local HISTORY = { "history" }
 local DURABLE = { "durable" }
 local HTTP = { "http" }
 local RATE = "million_per_s"
 
 local compute = { of = LUA, figure = "jobs_per_s", against = { "plain" }, at_least = 1.9 }
 local exec = { of = LUA, figure = "calls_per_s", against = { "plain" }, at_least = 1 }
+local all_recorded = { of = HISTORY, figure = "unrecorded", at_most = 0 }
+local as_punctual = { of = HISTORY, figure = "added_p50_us", at_most = 3 } -- two bare runs differ by about 2
 local bare_sql = { of = DURABLE, figure = "drained_per_s", against = { "sql" }, at_least = 0.6 }
 local backlog = { of = DURABLE, figure = "share_of_empty", at_least = 0.8 }
 
@@ -105,6 +108,8 @@ return {
     { of = STATUS, figure = "scrape_percent", at_most = 3 },
   },
   { name = "inspect", kinds = STATUS, rounds = 1, { of = STATUS, figure = "slowest_ms", at_most = 100 } },
+  { name = "history", kinds = HISTORY, all_recorded, as_punctual },
+  { name = "history_postgres", kinds = HISTORY, rounds = 1, all_recorded, as_punctual },
   {
     name = "durable_sqlite", kinds = { "durable", "sql", "jobstore" }, bare_sql,
     { of = DURABLE, figure = "drained_per_s", against = { "jobstore" }, at_least = 100 },

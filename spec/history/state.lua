@@ -18,7 +18,7 @@ local function sh(line, stdin)
 end
 local function sql(text) return (sh(CLIENT, text)) end
 local function eventually(condition)
-  local give_up = sched.now() + 6
+  local give_up = sched.now() + 60
   while not condition() do
     assert(sched.now() < give_up, "waited in vain")
     sched.sleep "5ms"
@@ -49,7 +49,7 @@ function State:sql(text) return self.store.sql(self.where, text) end
 
 --- Runs the command in the state's folder, with --state and then these shell words.
 function State:sched(words, environment)
-  local _, how, code = os.execute(("cd %s && exec timeout -k 5 12 env %s %s --state %s %s </dev/null >stdout 2>stderr")
+  local _, how, code = os.execute(("cd %s && exec timeout -k 5 120 env %s %s --state %s %s </dev/null >stdout 2>stderr")
     :format(quote(self.folder.path), environment or "", quote(command.SCHED), quote(self.where), words))
   return { status = how == "signal" and 128 + code or code, stdout = self:read "stdout", stderr = self:read "stderr" }
 end

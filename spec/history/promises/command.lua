@@ -22,19 +22,23 @@ it("takes --since as people type it", with_state(function(state)
   state:run "sched.submit(nothing, { name = 'now' })"
   local now = os.time()
   for _, age in ipairs { 90 * 60, 2.5 * DAY, 8.5 * DAY, 40 * DAY } do
-    state:sql(("INSERT INTO sched_runs VALUES (%d, 'old', 1, 1, 'succeeded', 0, 0, NULL, NULL)"):format((now - age) * 1e6))
+    state:sql(("INSERT INTO sched_runs VALUES (%d, 'old', 1, 1, 'succeeded', 0, 0, NULL, NULL)")
+      :format((now - age) * 1e6))
   end
   for since, count in pairs {
     ["1h"] = 1, [" 2 Hours ago "] = 2, ["-2h"] = 2, ["an hour ago"] = 1, ["3 days"] = 3, ["last week"] = 3,
-    ["1 month"] = 4, ["last year"] = 5, Yesterday = 2, ["yesterday at 9am"] = 2, [tostring(now - 2 * HOUR)] = 2, ["@0"] = 5,
+    ["1 month"] = 4, ["last year"] = 5, Yesterday = 2, ["yesterday at 9am"] = 2,
+    [tostring(now - 2 * HOUR)] = 2, ["@0"] = 5,
     [os.date("!%F", now - 4 * DAY)] = 3, [os.date("!%F %H:%M", now - 2 * HOUR)] = 2,
     [os.date("!%FT%TZ", now - HOUR)] = 1, [os.date("!%H:%M", now - 2 * HOUR)] = 2,
     [os.date("!%A", now - 4 * DAY)] = 3, [os.date("!last %a %H:%M", now - 7 * DAY + 600)] = 3,
   } do
     assert.equal(count, #state:runs("--since " .. command.quote(since)), since)
   end
-  for since, problem in pairs { ["2"] = "needs a unit", soon = "write it like", ["2031-02-30"] = "no such date", [""] = "write it",
-    ["25:00"] = "write it like", ["1799081154938"] = "too many" } do
+  for since, problem in pairs {
+    ["2"] = "needs a unit", soon = "write it like", ["2031-02-30"] = "no such date", [""] = "write it like",
+    ["25:00"] = "write it like", ["1799081154938"] = "too many",
+  } do
     local result = state:sched("history --since " .. command.quote(since))
     assert.same({ 2, true }, { result.status, result.stderr:find(problem) ~= nil }, since)
   end
@@ -43,8 +47,8 @@ end))
 it("takes --keep as people type it", with_state(function(state)
   local function left(keep)
     state:sql(([[DELETE FROM sched_runs; WITH days (n) AS (VALUES (400), (100), (40), (10), (1)) INSERT INTO sched_runs
-      SELECT (%d - n * 86400) * 1000000, 'a', 1000 - row_number() OVER (ORDER BY n), 1, 'failed', 0, 0, NULL, NULL FROM days]])
-      :format(os.time()))
+      SELECT (%d - n * 86400) * 1000000, 'a', 1000 - row_number() OVER (ORDER BY n), 1,
+        'failed', 0, 0, NULL, NULL FROM days]]):format(os.time()))
     state:run("sched.submit(nothing, { name = 'a' })", { options = keep })
     return tonumber(state:sql "SELECT count(*) FROM sched_runs")
   end

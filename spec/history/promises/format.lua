@@ -4,9 +4,9 @@ local command = require "spec.support.command"
 local MIDNIGHT <const> = 4102444800 -- of 2100-01-01, in UTC
 
 it("opens format 1", with_state(function(state)
-  state:sql(command.read(("spec/history/fixtures/%s-1.sql"):format(kind)) .. command.read "spec/history/fixtures/rows-1.sql")
-  assert.same({ "backup succeeded 2 nil saved\n", "sync failed 1.5 no route ", "sync crashed nil its host died during the run " },
-    state:list "task outcome duration error output")
+  for _, part in ipairs { kind, "rows" } do state:sql(command.read(("spec/history/fixtures/%s-1.sql"):format(part))) end
+  assert.same({ "backup succeeded 2 nil saved\n", "sync failed 1.5 no route ",
+    "sync crashed nil its host died during the run " }, state:list "task outcome duration error output")
   local result = state:run([[
     local tasks = {
       sched.cron("0 3 * * *", nothing, { name = "backup", tz = "UTC" }),

@@ -131,7 +131,8 @@ it("takes any bytes as a name, an error or output, and shows them as text", with
   state:run(SCRIPT)
   local STORED <const> = "'); --\\x00\\xff\27[2J\u{9b}é\n2100-01-01"
   local run = assert(state:runs()[1])
-  assert.same({ STORED, STORED, "'); --\u{fffd}\u{fffd}\27[2J\u{9b}é\n2100-01-01" }, { run.task, run.error, run.output })
+  assert.same({ STORED, STORED, "'); --\u{fffd}\u{fffd}\27[2J\u{9b}é\n2100-01-01" },
+    { run.task, run.error, run.output })
   assert.equal("3", state:sql "SELECT count(DISTINCT name) FROM sched_tasks")
   assert.not_matches("[^\n -~]", state:history "--json --output")
   local shown = state:history "--output"

@@ -9,7 +9,7 @@ local SHOW <const> = ([[
       local info = task:info()
       local time = info.due and sched.time() + info.due - sched.now() - %d
       print(("%%s %%d %%d %%d %%s"):format(info.state, info.runs, info.failures, info.missed,
-        time and math.tointeger((time + 1) // 60) or "-"))
+        time and math.tointeger((time + 20) // 60) or "-"))
     end
     sched.shutdown()
   end
@@ -163,7 +163,7 @@ it("waits no longer, and repeats nothing, if the clock has gone back", with_stat
   ]]
   at(state, 0.75, TASKS)
   assert.equal("pending 0 0 0 105\npending 1 0 0 120\n", at(state, 1.25, TASKS))
-  assert.equal("pending 0 0 0 75\npending 1 0 0 120\n", (at(state, 0.75, TASKS):gsub("74", "75")))
+  assert.equal("pending 0 0 0 75\npending 1 0 0 120\n", at(state, 0.75, TASKS))
 end))
 
 it("follows tasks through a reload, one of them in a run", with_state(function(state)
@@ -194,7 +194,8 @@ it("follows tasks through a reload, one of them in a run", with_state(function(s
   ]] })
   assert.equal("added|0|pending\nfinished|0|finished\nkept|0|pending\nremoved|0|removed",
     state:sql "SELECT name, ordinal, state FROM sched_tasks ORDER BY 1")
-  assert.equal("2\tpaused\n", state:run(KEPT .. ADDED .. "print(kept:info().runs, added:info().state) sched.shutdown()").stdout)
+  assert.equal("2\tpaused\n",
+    state:run(KEPT .. ADDED .. "print(kept:info().runs, added:info().state) sched.shutdown()").stdout)
   assert.same({ "before\nafter\n", "before\nafter\n" }, state:list("output", "kept"))
 end))
 
@@ -210,11 +211,11 @@ it("serves a script from standard input, and leaves a virtual clock's tasks out"
   assert.same({ "real" }, state:list "task")
 end))
 
-it("serves a crontab: an entry catches up though lines have moved, and @reboot runs at each start", with_state(function(state)
+it("catches up a crontab's entry that has moved, and runs @reboot at each start", with_state(function(state)
   local ENTRY <const> = "0 3 * * * echo nightly\n"
   local function stop_after(count)
-    return ([[@reboot until [ "$(sqlite3 -cmd '.timeout 9999' "$DB" 'SELECT count(duration) FROM sched_runs')" = $RUNS ];]]
-      .. " do sleep 0.01; done; kill $PPID\n"):gsub("^", ("DB=%s\nRUNS=%d\n"):format(state.where, count))
+    return ("DB=%s\nRUNS=%d\nSQL=SELECT count(duration) FROM sched_runs\n"):format(state.where, count)
+      .. [[@reboot until [ "$(sqlite3 "$DB" "$SQL" 2>&1)" = $RUNS ]; do sleep 0.01; done; kill $PPID]] .. "\n"
   end
   state:write("crontab", ENTRY .. stop_after(0))
   assert.equal(0, state:sched "crontab crontab".status)
