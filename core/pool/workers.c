@@ -17,6 +17,9 @@
 
 static void *thread_main(void *argument);
 
+/* While this thread is a worker that has not retired. */
+static _Thread_local const struct worker *this_worker;
+
 /* ---- Starting threads. The pool's lock is held. ---- */
 
 static struct worker *create_worker(lsched *pool, int number) {
@@ -267,7 +270,9 @@ static void *thread_main(void *argument) {
     pthread_mutex_lock(&pool->lock);
     stop_sleeping(worker);
     pthread_mutex_unlock(&pool->lock);
+    this_worker = worker;
     work(worker);
+    this_worker = NULL;
 
     if (hooks->on_worker_stop) hooks->on_worker_stop(hooks->context, worker->number);
     pthread_mutex_lock(&pool->lock);
@@ -290,7 +295,12 @@ enum lsched_status workers_ensure(lsched *pool) {
     return exists ? LSCHED_OK : why_not_started(pool);
 }
 
+static bool is_this_worker(const lsched *pool, int number) {
+    return this_worker && this_worker->pool == pool && this_worker->number == number;
+}
+
 enum lsched_status workers_hold(lsched *pool, int number) {
+    if (is_this_worker(pool, number)) return LSCHED_OK;
     pthread_mutex_lock(&pool->lock);
     struct worker *worker = pool_worker(pool, number);
     if (!worker || !worker->alive) worker = start_worker(pool, number, true);
@@ -300,6 +310,7 @@ enum lsched_status workers_hold(lsched *pool, int number) {
 }
 
 void workers_unhold(lsched *pool, int number) {
+    if (is_this_worker(pool, number)) return;
     struct worker *worker = pool_worker(pool, number);
     pthread_mutex_lock(&pool->lock);
     worker->holds--;

@@ -15,6 +15,7 @@ struct effects_options {
     bool trusting;       /* the user asked for a worker, so unknown libraries may run there */
     bool sets_up_worker; /* and the code is to change that worker's own libraries */
     bool script_ended;   /* nothing but the jobs and hooks will read what the jobs keep */
+    struct allowance *allowance; /* optional */
 };
 
 /* Who calls a function. */

@@ -104,7 +104,7 @@ static void copy_object(struct solver *solver, const struct operation *copying, 
     if (object.kind == O_BUILTIN && (object.behaviour->builtin == BUILTIN_RESOURCE ||
                                      object.behaviour->builtin == BUILTIN_RUN_COMMAND)) {
         object_push(solver, index);
-        contents_each(solver->L, -1, copy_content, solver);
+        contents_each(solver->L, -1, solver->options.allowance, copy_content, solver);
         lua_pop(solver->L, 1);
     }
     if (object.kind == O_BUILTIN && object.behaviour->library &&
@@ -125,7 +125,8 @@ void escape_contents(struct solver *solver, uint32_t index) {
     object->flags |= IS_USED;
     if (object->maker || object->flags & IS_LIBRARY) return;
     object_push(solver, index);
-    if (!shareable_handle(solver->L, -1)) contents_each(solver->L, -1, escape_content, solver);
+    if (!shareable_handle(solver->L, -1))
+        contents_each(solver->L, -1, solver->options.allowance, escape_content, solver);
     lua_pop(solver->L, 1);
 }
 

@@ -6,6 +6,7 @@
 #include "host/copy/library.h"
 
 uint32_t object_add(struct solver *solver, struct object object) {
+    allowance_spend(solver->L, solver->options.allowance, STEPS_PER_OBJECT);
     return vector_push(solver->L, solver->objects, object);
 }
 

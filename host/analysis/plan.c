@@ -176,6 +176,7 @@ static int make_plan(lua_State *L) {
     struct effects_summary summary = analyse(L, solver, request);
     struct packer *packer = pack_begin(L, PACK_CAPTURES, request->source ? SOURCE : 0);
     packer->guide = summary.guide;
+    packer->allowance = request->options.allowance;
     pack_functions(packer, request);
     if (request->libraries_only && summary.uses_strings) pack_string_methods(packer);
     effects_mark(solver, packer);
@@ -199,8 +200,11 @@ struct copy *plan_make(lua_State *L, const struct plan_request *request) {
     lua_pushvalue(L, request->functions);
     lua_pushvalue(L, request->source ? request->source : request->functions);
     lua_pushvalue(L, request->before_run ? request->before_run : request->functions);
-    lua_call(L, 4, 1);
-    struct copy *originals = lua_touserdata(L, -1);
+    bool failed = lua_pcall(L, 4, 1, 0) != LUA_OK;
+    if (failed &&
+        !(lua_islightuserdata(L, -1) && lua_touserdata(L, -1) == request->options.allowance))
+        lua_error(L);
+    struct copy *originals = failed ? NULL : lua_touserdata(L, -1);
     if (!originals) lua_pop(L, 1);
     return originals;
 }

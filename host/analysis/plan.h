@@ -17,7 +17,7 @@ struct plan_request {
 };
 
 /* Fills in the verdicts and pushes the originals, a copy that owns the snapshot. Returns NULL, with
- * nothing pushed, if it gave up. */
+ * nothing pushed, if it gave up or its allowance ran out. */
 struct copy *plan_make(lua_State *L, const struct plan_request *request);
 
 /* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`.

@@ -16,9 +16,7 @@
 
 static void make_room_for_child(lua_State *L, struct activation *parent, struct job *child) {
     child->born_in_job = true;
-    if (child->stage == STAGE_EARLY) return;
-    activation_reserve_child(L, parent);
-    if (activation_parent_captures(parent).captures.snapshot) job_extra(L, child);
+    if (child->stage != STAGE_EARLY) activation_reserve_child(L, parent);
 }
 
 static void adopt_child(struct activation *parent, struct job *child) {
@@ -96,8 +94,10 @@ static struct job *create(const struct job_request *request, const struct job_sp
                           const struct recipe *recipe) {
     lua_State *L = request->call.L;
     size_t values = recipe->closure_template ? recipe->values.size : 0;
-    struct job *job = job_table_begin(L, spec->home, spec->scheduler,
-                                      needs_extra(request, spec) ? TAIL_WITH_EXTRA : values);
+    const struct activation *parent = state_current(spec->home);
+    bool inherits = parent && activation_parent_captures(parent).captures.snapshot;
+    struct job *job = job_table_begin(L, spec->home, spec->scheduler, values,
+                                      inherits || needs_extra(request, spec));
     memcpy(job->tail, recipe->values.bytes, values);
     if (spec->scheduler != spec->home->host->default_scheduler) job_own(job);
     job->name = spec->name ? job_name_given(L, spec->name, recipe->site->name)
@@ -109,11 +109,9 @@ static struct job *create(const struct job_request *request, const struct job_sp
         job->stage = STAGE_HOME;
     }
     if (!needs_extra(request, spec)) return job;
-    struct job_extra *extra = job_extra_in_tail(job);
-    *extra = (struct job_extra){.times = (uint64_t)spec->options.times,
-                                .period = request->period,
-                                .stop_on_error = spec->options.stop_on_error};
-    job->extra = extra;
+    job->extra->times = (uint64_t)spec->options.times;
+    job->extra->period = request->period;
+    job->extra->stop_on_error = spec->options.stop_on_error;
     return job;
 }
 

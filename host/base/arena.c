@@ -33,7 +33,7 @@ enum { RED_ZONE = 0 };
 enum {
     GRAIN = 8,
     SMALLEST = 16,
-    LARGEST = 320,
+    LARGEST = 352,
     SIZES = (LARGEST + RED_ZONE) / GRAIN + 1,
     PAGE = 32768,
     PAGE_ROOM = PAGE - 16, /* less malloc's own header, so that aligned pages lie side by side */

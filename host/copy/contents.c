@@ -36,13 +36,15 @@ static void visit_thread(const struct visitor *visitor, lua_State *thread) {
     }
 }
 
-void contents_each(lua_State *L, int index, contents_visit_fn *visit, void *context) {
+void contents_each(lua_State *L, int index, struct allowance *allowance, contents_visit_fn *visit,
+                   void *context) {
     const struct visitor visitor = {L, visit, context};
     index = lua_absindex(L, index);
     switch (lua_type(L, index)) {
     case LUA_TTABLE:
         if (lua_getmetatable(L, index)) visit_and_pop(&visitor);
         for (lua_pushnil(L); lua_next(L, index);) {
+            allowance_spend(L, allowance, 1);
             visit_and_pop(&visitor);
             if (is_object(lua_type(L, -1))) visit(L, context);
         }

@@ -27,6 +27,7 @@ void packer_obstruct(struct packer *packer, uint32_t node, enum obstacle obstacl
 
 uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t identity, int index) {
     lua_State *L = packer->L;
+    allowance_spend(L, packer->allowance, STEPS_PER_OBJECT);
     struct node node = {.kind = (uint8_t)kind, .parent = packer->current, .identity = identity};
     if (node.parent)
         node.via = packer->snapshot->values.count - node_at(packer, node.parent)->first;

@@ -2,6 +2,7 @@
 #ifndef HOST_COPY_PACK_H
 #define HOST_COPY_PACK_H
 
+#include "host/copy/allowance.h"
 #include "host/copy/copy.h"
 
 /* The most that one call of pack_value copies. An entry of a table takes 32 bytes. */
@@ -32,6 +33,7 @@ struct pack_guide {
 
 struct packer {
     lua_State *L;
+    struct allowance *allowance; /* optional */
     struct snapshot *snapshot;
     enum pack_purpose purpose;
     int copy, objects, source; /* stack indexes; `source` may be 0 */

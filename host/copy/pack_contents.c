@@ -45,6 +45,7 @@ static void append_all_fields(struct packer *packer, uint32_t node, int table) {
     bool too_large = false;
     node_values(packer->snapshot, node)->length = length < INT32_MAX ? (uint32_t)length : 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        allowance_spend(L, packer->allowance, 2);
         /* The objects in it still matter, because other jobs may share them. */
         if (++fields > LARGE &&
             packer_would_pass_limit(packer, fields == LARGE + 1 ? length * ENTRY_SIZE : 0))
@@ -193,7 +194,8 @@ static void fill_opaque(struct packer *packer, uint32_t node, int object) {
     else
         lua_pushstring(L, lua_isthread(L, object) ? "a coroutine" : "a userdata");
     append(packer, snapshot_scalar(L, packer->snapshot, -1));
-    if (packer->purpose == PACK_CAPTURES) contents_each(L, object, append_link, packer);
+    if (packer->purpose == PACK_CAPTURES)
+        contents_each(L, object, packer->allowance, append_link, packer);
 }
 
 void packer_fill(struct packer *packer, uint32_t node) {

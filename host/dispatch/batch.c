@@ -36,7 +36,7 @@ static int end_batch(lua_State *L) {
     if (batch->keep_open) lsched_cancel(batch->scheduler->pool, batch->keep_open);
     FOR_EACH_MEMBER(member, batch) {
         if (!member->held) continue;
-        captures_drop(NULL, &member->job->captures);
+        job_drop_captures(NULL, member->job);
         keep_home(member->job, true);
     }
     for (uint32_t i = 0; i < batch->reasons.count; i++) text_release(batch->reasons.items[i]);
@@ -149,7 +149,9 @@ static bool has_script_ended(const struct batch *batch) {
     return true;
 }
 
-void batch_plan(lua_State *L, struct batch *batch, int source, bool live) {
+/* Pushes the originals, unless it returns false. */
+static bool plan(lua_State *L, struct batch *batch, int source, bool live,
+                 struct allowance *allowance) {
     lua_createtable(L, (int)batch->candidates.count, 0);
     int functions = lua_gettop(L), labels = functions + 1;
     lua_newtable(L);
@@ -166,12 +168,13 @@ void batch_plan(lua_State *L, struct batch *batch, int source, bool live) {
                                    .functions = functions,
                                    .source = source,
                                    .options = {scheduler_for_placement(batch->scheduler),
-                                               .script_ended = !live && has_script_ended(batch)},
+                                               .script_ended = !live && has_script_ended(batch),
+                                               .allowance = allowance},
                                    .rules = {live, .may_log = !batch->state->scheduler}};
     struct snapshot *inherited =
         source ? ((struct copy *)lua_touserdata(L, source))->snapshot : NULL;
     if (hooks_push_before_run(L, batch->scheduler, inherited)) request.before_run = lua_gettop(L);
-    plan_make(L, &request);
+    return plan_make(L, &request);
 }
 
 static struct text *reason_for(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
@@ -196,8 +199,9 @@ static void explain(lua_State *L, struct batch *batch, const struct snapshot *sn
                        verdict->reason ? reason_for(L, batch, snapshot, verdict) : NULL);
 }
 
-void batch_explain(lua_State *L, struct batch *batch, int originals) {
-    const struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, originals))->snapshot;
+void batch_explain(lua_State *L, struct batch *batch, bool live) {
+    plan(L, batch, 0, live, NULL);
+    const struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, -1))->snapshot;
     FOR_EACH_MEMBER(member, batch) {
         /* Only a job that left early is held, and it has left whatever the script does next. */
         if (!member->untouchable && !(member->held && batch->live))
@@ -304,7 +308,7 @@ static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
     const struct candidate *verdict = verdict_of(batch, member);
     struct job *job = member->job;
     if (!verdict->reason) job_record_verdict(job, verdict, NULL);
-    captures_drop(L, &job->captures);
+    job_drop_captures(L, job);
     if (verdict->placement == PLACE_HOME) {
         keep_home(job, member->held);
         return false;
@@ -315,6 +319,8 @@ static bool equip(lua_State *L, struct batch *batch, struct snapshot *snapshot,
     job->crossed = job->dispatching = true;
     job->alone = verdict->alone;
     if (stage == STAGE_LENT) job->extra->snapshot_run.has_stored = false;
+    if (stage == STAGE_LENT && verdict->placement == PLACE_ANY && !verdict->stores)
+        job->extra->snapshot_run.epoch = batch->state->epoch;
     if (needs_worker_now(batch, verdict))
         pinned_group_add(batch->pinned_groups[batch->candidates.items[verdict->group].label - 1],
                          job);
@@ -334,7 +340,7 @@ static void send(lua_State *L, struct job *job, bool held) {
         job_abort(job, lsched_strerror(status));
         return;
     }
-    captures_drop(L, &job->captures);
+    job_drop_captures(L, job);
     keep_home(job, held);
 }
 
@@ -351,7 +357,7 @@ static uint32_t send_in_order(lua_State *L, const struct batch *batch, void **li
     return sent;
 }
 
-void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage stage) {
+static void leave(lua_State *L, struct batch *batch, int originals, enum stage stage) {
     struct snapshot *snapshot = ((struct copy *)lua_touserdata(L, originals))->snapshot;
     bool parking = stage == STAGE_AWAY && !batch->state->scheduler;
     /* Read once, since from here on a finaliser can schedule more. */
@@ -379,10 +385,49 @@ void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage st
     lua_pop(L, 1);
 }
 
-void batch_charge(const struct batch *batch, lsched_nanos start) {
+/* ---- Paying ---- */
+
+/* 0 if cost must not keep one of the jobs home. */
+static int64_t steps_allowed(lua_State *L, const struct batch *batch, enum stage stage) {
+    int64_t steps = BUDGET_BASE_STEPS;
+    const struct text *seen = NULL;
+    FOR_EACH_MEMBER(member, batch) {
+        if (member->untouchable || member->job->asked_home) continue;
+        bool is_periodic = member->job->kind != LSCHED_ONCE;
+        if ((is_periodic && stage == STAGE_AWAY) || budget_must_move(L, member->job, &seen))
+            return 0;
+        steps += budget_steps(member->job);
+    }
+    return steps;
+}
+
+static void give_up(lua_State *L, struct batch *batch, int64_t steps) {
+    FOR_EACH_MEMBER(member, batch) {
+        struct job *job = member->job;
+        if (member->untouchable) continue;
+        budget_note_failure(job, steps / batch->members.count);
+        if (job->stage == STAGE_HOME) continue;
+        job_drop_captures(L, job);
+        keep_home(job, member->held);
+        job->stage = STAGE_UNPLACED;
+        member->held = false;
+    }
+}
+
+bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
+                lsched_nanos start) {
+    int64_t steps = steps_allowed(L, batch, stage);
+    struct allowance allowance = {steps};
+    if (!plan(L, batch, source, stage == STAGE_LENT, steps ? &allowance : NULL)) {
+        give_up(L, batch, steps);
+        budget_charge_time(batch->members.items->job, budget_cost(0, start));
+        return false;
+    }
+    leave(L, batch, lua_gettop(L), stage);
     lsched_nanos cost = budget_cost(batch->members.count, start);
     FOR_EACH_MEMBER(member, batch) {
         if (!member->follows && !member->untouchable) budget_note_move(member->job, cost);
     }
     budget_charge(batch->members.items->job, cost);
+    return true;
 }

@@ -42,16 +42,13 @@ struct member *batch_add(struct batch *batch, struct job *job, struct candidate 
 /* Pops a value that counts in the decision, and is not a job. */
 void batch_add_value(lua_State *L, struct batch *batch, struct candidate candidate);
 
-/* Decides, and pushes the originals. */
-void batch_plan(lua_State *L, struct batch *batch, int source, bool live);
-
 /* For a dry run: gives each job its placement and the reason, and leaves it where it is. */
-void batch_explain(lua_State *L, struct batch *batch, int originals);
+void batch_explain(lua_State *L, struct batch *batch, bool live);
 
-/* Sends each job to its place. */
-void batch_leave(lua_State *L, struct batch *batch, int originals, enum stage stage);
-
-/* Pays for it from the budget, having begun at `start`. */
-void batch_charge(const struct batch *batch, lsched_nanos start);
+/* Decides, sends each job to its place, and pays for the time since `start` from the budget. False
+ * if their captures are more than that can pay for, so that they all wait at home as before.
+ * `source` is as in a plan_request. May leave more on the stack. */
+bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
+                lsched_nanos start);
 
 #endif

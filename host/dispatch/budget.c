@@ -1,7 +1,9 @@
 #include "host/dispatch/budget.h"
 
 #include "core/base/nanos.h"
+#include "host/bytecode/code.h"
 #include "host/dispatch/dispatch_state.h"
+#include "host/job/job_table.h"
 
 /* Moving may take one part in this many of the time that passes, and this much can be saved up. */
 enum { SHARE = 16 };
@@ -11,6 +13,9 @@ enum { SHARE = 16 };
  * the copy takes about as long as planning. */
 #define HAND_OVER (40 * LSCHED_MICROSECOND)
 #define PER_JOB (2 * LSCHED_MICROSECOND)
+
+/* What one step of an allowance costs in all, and how many a job's own captures may take. */
+enum { STEP_NANOSECONDS = 200, STEPS_PER_JOB = 200 };
 
 #define SLOW (200 * LSCHED_MICROSECOND)
 #define MOST_EARNED (10 * LSCHED_SECOND)
@@ -23,10 +28,24 @@ static struct account *account_of(const struct job *job) {
     return &budget_of(job)->accounts[job->name->hash % BUDGET_ACCOUNTS];
 }
 
-bool budget_is_exempt(const struct job *job) {
+static bool is_exempt(const struct job *job) {
     const struct scheduler *scheduler = job->scheduler;
     return account_of(job)->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
            hooks_have(&scheduler->hooks, HOOK_ON_WORKER_START);
+}
+
+bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen) {
+    if (is_exempt(job) || job->extra->group) return true;
+    if (job->name == *seen) return false;
+    *seen = job->name;
+    job_table_push_function(L, job);
+    const struct code *code =
+        lua_isfunction(L, -1) && !lua_iscfunction(L, -1) ? code_of(L, -1) : NULL;
+    bool names_worker = false;
+    for (uint32_t i = 0; code && i < code->bytecode.constants.count; i++)
+        names_worker |= slice_is(code->bytecode.constants.items[i], "worker");
+    lua_pop(L, 1);
+    return names_worker;
 }
 
 /* Its first verdict may hold for all its runs. */
@@ -34,12 +53,24 @@ static bool is_new_and_periodic(const struct job *job) {
     return job->kind != LSCHED_ONCE && job->placement == PLACE_UNDECIDED;
 }
 
-bool budget_allows(const struct job *job, lsched_nanos now) {
+static bool can_pay(const struct job *job, lsched_nanos now, lsched_nanos cost) {
     const struct budget *budget = budget_of(job);
-    const struct account *account = account_of(job);
     return budget->spent_until - now < RESERVE * SHARE ||
-           account->earned + budget->earned > account->last_cost || account->last_cost == 0 ||
-           budget_is_exempt(job) || is_new_and_periodic(job);
+           account_of(job)->earned + budget->earned > cost || is_exempt(job);
+}
+
+bool budget_allows(const struct job *job, lsched_nanos now) {
+    lsched_nanos cost = account_of(job)->last_cost;
+    return cost == 0 || can_pay(job, now, cost) || is_new_and_periodic(job);
+}
+
+bool budget_allows_hand_over(const struct job *job, lsched_nanos now) {
+    return can_pay(job, now, HAND_OVER);
+}
+
+/* Each job of a slow kind saves about twice what one run of it has earned. */
+int64_t budget_steps(const struct job *job) {
+    return STEPS_PER_JOB + 2 * account_of(job)->earned / STEP_NANOSECONDS;
 }
 
 uint32_t budget_batch_size(const struct job *job) {
@@ -64,11 +95,20 @@ void budget_note_move(const struct job *job, lsched_nanos cost) {
     account_of(job)->last_cost = cost;
 }
 
-void budget_charge(const struct job *job, lsched_nanos cost) {
+void budget_note_failure(const struct job *job, int64_t steps) {
+    struct account *account = account_of(job);
+    lsched_nanos cost = nanos_min(steps * STEP_NANOSECONDS, MOST_EARNED / 2);
+    if (account->last_cost < cost) account->last_cost = cost;
+}
+
+void budget_charge_time(const struct job *job, lsched_nanos cost) {
     struct budget *budget = budget_of(job);
-    lsched_nanos now = nanos_now(),
-                 unpaid = draw(&budget->earned, draw(&account_of(job)->earned, cost));
-    budget->spent_until = (budget->spent_until > now ? budget->spent_until : now) + unpaid * SHARE;
+    lsched_nanos now = nanos_now();
+    budget->spent_until = (budget->spent_until > now ? budget->spent_until : now) + cost * SHARE;
+}
+
+void budget_charge(const struct job *job, lsched_nanos cost) {
+    budget_charge_time(job, draw(&budget_of(job)->earned, draw(&account_of(job)->earned, cost)));
 }
 
 static void earn(_Atomic lsched_nanos *earned, lsched_nanos amount) {

@@ -19,11 +19,18 @@ struct budget {
     _Atomic lsched_nanos earned; /* for any job */
 };
 
-/* Whether the job can tell where it runs, or has settings that hold only on workers. */
-bool budget_is_exempt(const struct job *job);
+/* In the job's home: whether it may ask where it runs, or has settings that hold only on workers.
+ * `seen` starts as NULL, and saves looking at one function's code twice in a row. */
+bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen);
 
-/* In the job's home: whether it is worth planning, at that time. */
+/* In the job's home: whether it is worth planning at that time; and worth sending to a worker on a
+ * copy that it has already. */
 bool budget_allows(const struct job *job, lsched_nanos now);
+bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
+
+/* The steps that planning may take: those for any batch, and those that a job adds to its own. */
+enum { BUDGET_BASE_STEPS = 400 * 1000 };
+int64_t budget_steps(const struct job *job);
 
 /* How many jobs to plan along with it. */
 uint32_t budget_batch_size(const struct job *job);
@@ -34,6 +41,11 @@ lsched_nanos budget_cost(uint32_t count, lsched_nanos start);
 /* In their home: the first for each of those jobs, and the second for one of them. */
 void budget_note_move(const struct job *job, lsched_nanos cost);
 void budget_charge(const struct job *job, lsched_nanos cost);
+
+/* The same two, if planning was given up. `steps` is the job's share of the allowance, and only a
+ * larger one is worth paying for next. */
+void budget_note_failure(const struct job *job, int64_t steps);
+void budget_charge_time(const struct job *job, lsched_nanos cost);
 
 /* On any thread, when the job has had it since `start`. True if that was slow. */
 bool budget_note_run(const struct job *job, lsched_nanos start);

@@ -21,6 +21,11 @@ void dispatch_after_turn(struct state *root, bool served);
  * False if moving would not pay, and it is to run here and now. */
 bool dispatch_when_due(struct state *state, struct job *job, struct lsched_run *run);
 
+/* Whether its last copy is still good: it only reads, and its home has run no other code since. */
+static inline bool dispatch_has_good_copy(const struct job *job, const struct state *state) {
+    return state == job->home && job->extra->snapshot_run.epoch == state->epoch;
+}
+
 /* While `state->dispatch->gathering` is set, every job that the core offers goes here in place of
  * running. */
 void dispatch_gather(struct state *state, struct job *job, struct lsched_run *run);
@@ -33,6 +38,10 @@ void dispatch_parked(lua_State *L, struct state *state, struct scheduler *schedu
 
 /* At home: plans the jobs that were too many to plan then, now that one has turned out slow. */
 void dispatch_after_slow_run(struct job *job);
+
+/* For a periodic job that had a run on a worker when the script parked, and is back: true if it has
+ * now been placed for good. */
+bool dispatch_leaves_late(struct state *state, struct job *job);
 
 /* Only gives each job the placement that it would get, and the reason. */
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);

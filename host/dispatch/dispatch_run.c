@@ -88,6 +88,7 @@ static bool place(struct state *state, struct job *job, struct lsched_run *run) 
 
 static void run_here(struct state *state, struct job *job, struct lsched_run *run) {
     struct run_event ended;
+    if (!dispatch_has_good_copy(job, state)) state->epoch++;
     bool has_ended = run_job(state, job, run, &ended);
     /* The coarse clock has just been read. It misses most short runs, and no long one. */
     bool was_slow =

@@ -28,8 +28,7 @@ bool hold_back_wanted(struct job *job, const struct lsched_task *task) {
         return false;
     struct hold_back *hold_back = &home->dispatch->hold_back;
     if (hold_back->job) {
-        if (hold_back->job->stays_for_one_run) let_go(home->host, false); /* to keep their order */
-        hold_back->job->stays_for_one_run = false;
+        if (hold_back->held) let_go(home->host, false); /* to keep their order */
         return false;
     }
     shareable_retain(&job->base);
@@ -40,7 +39,6 @@ bool hold_back_wanted(struct job *job, const struct lsched_task *task) {
 void hold_back_start(struct job *job) {
     struct host *host = job->home->host;
     struct hold_back *hold_back = &job->home->dispatch->hold_back;
-    job->stays_for_one_run = true;
     pthread_mutex_lock(&host->lock);
     hold_back->held = job->id;
     bool was_armed = hold_back->is_armed;
@@ -61,7 +59,7 @@ void hold_back_end(struct state *root) {
     if (is_held) {
         job->stage = STAGE_UNPLACED;
         job->placement = PLACE_UNDECIDED;
-        captures_drop(root->vm.L, &job->captures);
+        job_drop_captures(root->vm.L, job);
     } else {
         lsched_nanos cost = budget_cost(1, nanos_now());
         budget_note_move(job, cost);

@@ -8,9 +8,9 @@
 #include "host/job/job.h"
 
 struct hold_back {
-    struct job *job; /* the first since the last wait, with a reference; or NULL */
-    lsched_id held;  /* that job, while it is held back; under the host's lock */
-    bool is_armed;   /* so is this */
+    struct job *job;        /* the first since the last wait, with a reference; or NULL */
+    _Atomic lsched_id held; /* that job, while it is held back; changed under the host's lock */
+    bool is_armed;          /* under that lock too */
 };
 
 /* Before the core has such a job: whether to queue it at home. If so, call the second once it has.

@@ -82,7 +82,7 @@ static void recall_if_none_runs(struct state *home) {
         struct job *job = jobs[i];
         if (!is_storing(job) || !lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HOME))
             continue;
-        captures_drop(home->vm.L, &job->captures);
+        job_drop_captures(home->vm.L, job);
         job->stage = STAGE_HOME;
         job->placement = PLACE_HOME;
     }

@@ -79,6 +79,11 @@ struct parent_captures activation_parent_captures(const struct activation *activ
                                     activation->has_strings};
 }
 
+int parent_captures_push_copy(lua_State *L, struct parent_captures parent_captures) {
+    if (!parent_captures.captures.snapshot) return 0;
+    return copy_find(L, parent_captures.captures.snapshot, false) ? lua_gettop(L) : 0;
+}
+
 static int swap_strings(lua_State *L, bool applying) {
     const struct activation *activation = lua_touserdata(L, 1);
     if (copy_find(L, activation_parent_captures(activation).captures.snapshot, false))

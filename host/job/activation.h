@@ -53,6 +53,9 @@ void activation_keep_children(struct activation *activation);
 /* The context that the run is in, and that its children share. Holds no reference. */
 struct parent_captures activation_parent_captures(const struct activation *activation);
 
+/* Pushes the copy that jobs born in that context depend on, and returns its index; or 0. */
+int parent_captures_push_copy(lua_State *L, struct parent_captures parent_captures);
+
 /* Swaps in or out the methods that the script has given to strings. Cannot raise. */
 void activation_swap_strings(struct activation *activation, bool applying);
 

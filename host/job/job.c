@@ -10,10 +10,17 @@
 
 const struct job_extra NO_EXTRA;
 
+enum { WORD = sizeof(uint64_t), EXTRA_WORDS = sizeof NO_EXTRA / WORD };
+
+static char *end_of(struct job *job) {
+    return (char *)job->tail + (size_t)job->tail_words * WORD;
+}
+
 struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
-                    struct scheduler *scheduler, size_t tail_size) {
-    if (tail_size < sizeof(struct job *)) tail_size = sizeof(struct job *);
-    struct job *job = arena_allocate(arena, sizeof *job + tail_size);
+                    struct scheduler *scheduler, size_t values_size, bool with_extra) {
+    size_t words =
+        (values_size ? (values_size + WORD - 1) / WORD : 1) + (with_extra ? EXTRA_WORDS : 0);
+    struct job *job = arena_allocate(arena, sizeof *job + words * WORD);
     if (!job) raise_no_memory(L);
     static const struct job BLANK = {.base = {.type = &JOB_TYPE, .references = 1},
                                      .placement = PLACE_UNDECIDED,
@@ -21,7 +28,9 @@ struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
     memcpy(job, &BLANK, sizeof *job);
     job->scheduler = scheduler;
     job->home = home;
-    job->tail_size = (uint8_t)tail_size;
+    job->tail_words = (uint8_t)words;
+    if (with_extra)
+        atomic_init(&job->extra, memset(end_of(job) - sizeof NO_EXTRA, 0, sizeof NO_EXTRA));
     job->borrows = true;
     return job;
 }
@@ -62,10 +71,10 @@ void job_destroy(struct shareable *object) {
     free(job->options);
     if (job_has_extra(job)) {
         empty_extra(job->extra);
-        if (job->extra != job_extra_in_tail(job)) free(job->extra);
+        if ((char *)(job->extra + 1) != end_of(job)) free(job->extra);
     }
     if (!job->borrows) shareable_release(&job->scheduler->base);
-    arena_free(job, sizeof *job + job->tail_size);
+    arena_free(job, (size_t)(end_of(job) - (char *)job));
 }
 
 static void count_missed(void *data, uint64_t runs) {
@@ -109,6 +118,11 @@ void captures_drop(lua_State *L, struct captures *captures) {
     if (L && captures->snapshot->users == 1) copy_drop(L, captures->snapshot, true);
     snapshot_release(captures->snapshot);
     *captures = (struct captures){0};
+}
+
+void job_drop_captures(lua_State *L, struct job *job) {
+    captures_drop(L, &job->captures);
+    if (job->extra->snapshot_run.epoch) job->extra->snapshot_run.epoch = 0;
 }
 
 /* ---- Lists ---- */

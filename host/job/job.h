@@ -60,6 +60,7 @@ struct job_options {
 /* What a job needs once it has been lent. */
 struct snapshot_run {
     lsched_nanos due;        /* of the run that the copy is for */
+    uint64_t epoch;          /* its home's when the copy was made, if it only reads that; or 0 */
     _Atomic bool has_stored; /* that run's log of stores is on its way home */
 };
 
@@ -112,7 +113,7 @@ struct job {
     struct text *name;
     _Atomic(struct watcher *) watchers; /* under the host's lock */
     _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
-    uint8_t tail_size;
+    uint8_t tail_words;
 
     /* Fixed before the core has the job, so any thread may read them. */
     bool born_in_job : 1;
@@ -129,16 +130,10 @@ struct job {
     bool stays_for_one_run : 1;      /* since moving it would not have paid */
     uint32_t slot;
 
-    /* Its template's values; or, after one word, an extra that it began with. Once it has ended,
-     * that first word links it into its job table's list. */
+    /* Its template's values, and then any extra that it began with. Once it has ended, the first
+     * word links it into its job table's list. */
     struct job *tail[];
 };
-
-enum { TAIL_WITH_EXTRA = sizeof(struct job *) + sizeof(struct job_extra) };
-
-static inline struct job_extra *job_extra_in_tail(struct job *job) {
-    return (struct job_extra *)&job->tail[1];
-}
 
 extern const struct shareable_type JOB_TYPE;
 void job_destroy(struct shareable *object);
@@ -146,7 +141,7 @@ void job_destroy(struct shareable *object);
 /* Returns a job with no name and one reference, which the caller must hand on before anything else
  * can raise. It borrows its scheduler. */
 struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
-                    struct scheduler *scheduler, size_t tail_size);
+                    struct scheduler *scheduler, size_t values_size, bool with_extra);
 
 /* Makes it count its scheduler. It need not while it has a slot, if that is the default one. */
 void job_own(struct job *job);
@@ -199,6 +194,7 @@ int job_push_copy(lua_State *L, const struct job *job);
 
 /* In the home's thread. `L` may be NULL. */
 void captures_drop(lua_State *L, struct captures *captures);
+void job_drop_captures(lua_State *L, struct job *job);
 
 /* Jobs collected from the core, each with a reference. Short if memory ran out. */
 struct job_list {

@@ -144,10 +144,11 @@ void job_table_abandon(struct job_table *job_table) {
 }
 
 struct job *job_table_begin(lua_State *L, struct state *home, struct scheduler *scheduler,
-                            size_t tail_size) {
+                            size_t values_size, bool with_extra) {
     struct job_table *job_table = home->job_table;
     job_table_abandon(job_table);
-    return job_table->unfinished = job_new(L, job_table->arena, home, scheduler, tail_size);
+    return job_table->unfinished =
+               job_new(L, job_table->arena, home, scheduler, values_size, with_extra);
 }
 
 void job_table_enter(lua_State *L, struct job *job, int function, int handle) {

@@ -57,7 +57,7 @@ void job_table_push_blank(lua_State *L, struct job_table *job_table);
 /* Makes a job, which is `unfinished` until it is entered or abandoned. An error meanwhile cannot
  * leak it, but no finaliser may run, since that could begin another. */
 struct job *job_table_begin(lua_State *L, struct state *home, struct scheduler *scheduler,
-                            size_t tail_size);
+                            size_t values_size, bool with_extra);
 void job_table_abandon(struct job_table *job_table);
 
 /* Gives the unfinished job a slot. Either stack index may be 0: for the function, if the job has a

@@ -204,7 +204,7 @@ static int bring_home(lua_State *L) {
 
 void result_bring_home(struct state *state, struct job *job) {
     if (job->extra->result && job->extra->result->source && job->outcome != OUTCOME_CANCELLED)
-        state_attempt(state, bring_home, job, "bring a task's result home");
+        state_inspect(state, bring_home, job, "bring a task's result home");
 }
 
 void result_on_crossing(lua_State *L, int handle) {

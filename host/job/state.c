@@ -17,7 +17,7 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
     return lua_pcall(L, values + 1, 0, 0) == LUA_OK;
 }
 
-bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
+bool state_inspect(struct state *state, lua_CFunction function, void *argument, const char *doing) {
     interrupt_postpone(&state->vm);
     bool succeeded = state_protect(state, function, argument, 0);
     interrupt_allow(&state->vm);
@@ -27,4 +27,9 @@ bool state_attempt(struct state *state, lua_CFunction function, void *argument, 
                is_text ? lua_tostring(state->vm.L, -1) : luaL_typename(state->vm.L, -1));
     lua_pop(state->vm.L, 1);
     return false;
+}
+
+bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing) {
+    state->epoch++;
+    return state_inspect(state, function, argument, doing);
 }

@@ -20,6 +20,7 @@ struct state {
     struct host *host;
     struct scheduler *scheduler; /* whose worker this is; NULL for the root */
     struct waits waits;
+    uint64_t epoch; /* goes up whenever code may have changed its Lua values */
 
     /* Each belongs to the file that declares it. */
     struct job_table *job_table;
@@ -51,5 +52,8 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 
 /* As state_protect, but is not interrupted, and logs a failure as "cannot <doing>". */
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing);
+
+/* The same, for work that changes none of the script's values. */
+bool state_inspect(struct state *state, lua_CFunction function, void *argument, const char *doing);
 
 #endif

@@ -38,6 +38,7 @@ struct state *state_new(struct host *host, struct scheduler *scheduler, lsched_p
                                    .interrupts.script.why = &state->vm.interrupts.script_why},
                             .host = host,
                             .scheduler = scheduler,
+                            .epoch = 1,
                             .job_table = &whole->job_table,
                             .templates = &whole->templates,
                             .call_sites = &whole->call_sites,

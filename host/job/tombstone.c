@@ -81,7 +81,8 @@ void tombstone_restore(lua_State *L, int index) {
 
     union summary summary = summary_of(handle);
     struct text *const *texts = state->tombstones->texts;
-    struct job *job = job_table_begin(L, state, state->host->default_scheduler, 0);
+    struct job *job =
+        job_table_begin(L, state, state->host->default_scheduler, 0, summary.has_reason);
     job_own(job);
     job->name = text_retain(texts[summary.name]);
     job->outcome = (uint8_t)summary.outcome;
@@ -89,7 +90,7 @@ void tombstone_restore(lua_State *L, int index) {
     job->runs = summary.runs;
     job->asked_home = (uint8_t)summary.asked_home;
     job->ended = true;
-    if (summary.has_reason) job_extra(L, job)->reason = text_retain(texts[summary.reason]);
+    if (summary.has_reason) job->extra->reason = text_retain(texts[summary.reason]);
     handle_table_add(L, index, &job->base);
     job_table_abandon(state->job_table);
 }

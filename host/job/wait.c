@@ -213,6 +213,7 @@ static void enter(struct state *state) {
 }
 
 static void leave(struct state *state) {
+    state->epoch++;
     if (state_current(state)) {
         activation_swap_strings(state_current(state), true);
         state->vm.memory_limit = state_current(state)->job->scheduler->memory_limit;

@@ -79,6 +79,74 @@ describe("with the budget spent #slow", function()
   ]]))
 end)
 
+describe("captures that would take long to copy", function()
+  local LARGE <const> = "local numbers = {} for i = 1, 300000 do numbers[i] = i end "
+
+  it("keep a quick job at home, live or parked", holds(LARGE .. [[
+    local i = 7
+    local live = sched.submit(function() return numbers[i] end)
+    assert(live:get() == 7 and placed(live) == "home" and live:info().reason:find "cost more")
+    local parked = sched.submit(function() numbers[i] = numbers[i + 1] end)
+    assert(sched.run() and numbers[7] == 8 and placed(parked) == "home")
+  ]]))
+
+  it("move once a run has been slow", holds(LARGE .. [[
+    local tasks = {}
+    for i = 1, 100 do
+      tasks[i] = sched.submit(function()
+        if i == 1 then os.execute "sleep 0.05" end
+        return numbers[i]
+      end)
+    end
+    assert(sched.run() and placed(tasks[1]) == "home" and placed(tasks[100]) == "any")
+    for i, task in ipairs(tasks) do assert(task:get() == i) end
+  ]]))
+
+  it("move with a periodic job that leaves for good", holds(LARGE .. [[
+    local i = 7
+    local task = sched.every_rate(0, "1ms", function() assert(numbers[i] == 7) end, { times = 2 })
+    assert(sched.run() and placed(task) == "any")
+  ]]))
+end)
+
+describe("the copy of a periodic job under a live script", function()
+  -- Each state has one table for each copy, so its address tells the copies apart.
+  local WATCH <const> = [[
+    sched.configure { workers = 1 }
+    local config = { value = 0 }
+    local task = sched.every_delay(0, "1ms", function()
+      local shared = sched.shared "seen"
+      local copy = ("%p"):format(config)
+      if shared:get "copy" ~= copy then shared:incr "copies" end
+      shared:set("copy", copy)
+      shared:set("value", config.value)
+      assert(sched.worker())
+    end, { times = TIMES })
+  ]]
+
+  it("serves every run while the script waits", holds(WATCH:gsub("TIMES", "20") .. [[
+    assert(task:wait() and task:info().failures == 0 and sched.shared "seen":get "copies" == 1)
+  ]]))
+
+  it("is made anew after the script, a job or a hook has run", holds(WATCH:gsub("TIMES", "nil") .. [[
+    local function await(value)
+      sched.submit(function()
+        repeat until sched.shared "seen":get "value" == value
+      end, { on = "worker" }):get()
+    end
+    sched.configure { workers = 2 }
+    await(0)
+    config.value = 1
+    await(1)
+    sched.after("5ms", function() config.value = 2 end)
+    await(2)
+    sched.configure { on_failure = function() config.value = 3 end }
+    local failing = sched.after("5ms", error, { on = "worker" })
+    await(3)
+    assert(task:cancel() and not pcall(failing.get, failing))
+  ]]))
+end)
+
 describe("a flood of one-shots", function()
   it("keeps every change, and leaves for the workers once one is slow", holds [[
     local records, tasks = {}, {}

@@ -30,9 +30,9 @@ describe("large captures", function()
 
   it("may be a long chain of functions", function()
     passes [[
-      local f = function() return sched.worker() end
+      local f = function() return true end
       for _ = 1, 100000 do local g = f; f = function() return g() end end
-      local task = sched.submit(f)
+      local task = sched.submit(function() return f() and sched.worker() end)
       assert(sched.run() and task:get())
     ]]
   end)
