@@ -2,6 +2,7 @@
 #include "host/api/api.h"
 
 #include "host/job/activation.h"
+#include "host/job/job_table.h"
 #include "host/job/result.h"
 #include "host/job/task_info.h"
 #include "host/job/tombstone.h"
@@ -16,6 +17,7 @@ static struct job *check_job(lua_State *L) {
 static struct job *check_job_unless(lua_State *L, enum outcome outcome, enum outcome other) {
     const handle_word *handle = shareable_handle(L, 1);
     struct shareable *object = handle ? handle_object(*handle) : NULL;
+    if (object) job_prefetch((struct job *)object);
     if (object && object->type == &JOB_TYPE) return (struct job *)object;
     enum outcome found = handle ? tombstone_outcome(*handle) : OUTCOME_NONE;
     return found == outcome || found == other ? NULL : check_job(L);
@@ -23,7 +25,9 @@ static struct job *check_job_unless(lua_State *L, enum outcome outcome, enum out
 
 static bool cancel_handle(lua_State *L, bool interrupt) {
     struct job *job = check_job_unless(L, OUTCOME_DONE, OUTCOME_CANCELLED);
-    return job && job_cancel(job, interrupt);
+    if (!job) return false;
+    job_table_prefetch(state_find(L), job);
+    return job_cancel(job, interrupt);
 }
 
 static int cancel(lua_State *L) {

@@ -133,6 +133,12 @@ uint64_t table_fingerprint(lua_State *L, int index) {
     return print | 1;
 }
 
+void list_prefetch(const void *table, uint32_t item) {
+    const struct table_layout *layout = table;
+    if (item <= layout->list_limit)
+        __builtin_prefetch((const struct slot_layout *)layout->list + item - 1, 1);
+}
+
 /* ---- Checking the layouts ---- */
 
 static bool tables_are_as_expected(lua_State *L) {

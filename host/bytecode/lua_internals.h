@@ -43,6 +43,9 @@ bool prototype_locate(const void *outer, const void *inner, struct prototype_pat
  */
 uint64_t table_fingerprint(lua_State *L, int index);
 
+/* Starts fetching an item of the table that lua_topointer gave, if it is in the list part. */
+void list_prefetch(const void *table, uint32_t item);
+
 /* Raises unless this Lua lays its objects out as we expect. */
 void internals_check(lua_State *L);
 

@@ -110,7 +110,7 @@ void pinned_group_enclose_results(lua_State *L, struct job *job, int first) {
     /* The other members get the same tables too. */
     shareable_push(L, &job->base);
     lua_pushvalue(L, results);
-    lua_setiuservalue(L, -2, 1);
+    lua_setiuservalue(L, -2, HANDLE_RESULTS);
     lua_pushvalue(L, results);
     lua_rawset(L, -3);
     lua_settop(L, top);
@@ -166,7 +166,7 @@ static int write_back(lua_State *L) {
     for (lua_pushnil(L); lua_istable(L, 3) && lua_next(L, 3); lua_pop(L, 1)) {
         job_table_push_handle(L, (struct job *)shareable_test(L, -2));
         lua_insert(L, -2);
-        lua_setiuservalue(L, -2, 1);
+        lua_setiuservalue(L, -2, HANDLE_RESULTS);
     }
     return 0;
 }

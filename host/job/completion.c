@@ -119,6 +119,7 @@ bool completion_review(struct activation *activation, int status) {
         sound = false;
     }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
+    if (has_results && result_keep_simple(thread, job)) has_results = false;
     if (status != LUA_OK) lua_resetthread(thread);
     if (!sound) completion_fail(state, &activation->event);
     if ((has_results || activation->children.count > 0) &&

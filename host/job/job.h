@@ -164,7 +164,7 @@ static inline bool job_has_timeout(const struct job *job) {
 static inline __attribute__((always_inline)) void job_prefetch(const struct job *job) {
     __builtin_prefetch(&job->base, 1);
     __builtin_prefetch(&job->runs, 1);
-    __builtin_prefetch(&job->slot, 1);
+    __builtin_prefetch(job->tail, 1);
 }
 
 /* Any thread: the job's own extra, made if need be. For want of memory the first returns NULL, and

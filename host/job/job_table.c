@@ -2,6 +2,7 @@
 
 #include "host/base/arena.h"
 #include "host/base/handle_table.h"
+#include "host/bytecode/lua_internals.h"
 #include "host/job/closure_template.h"
 #include "host/job/result.h"
 #include "host/job/tombstone.h"
@@ -10,15 +11,14 @@
 
 /* Under malloc, handles stay in address order for the collector only if they are made together,
  * and are too large for glibc to keep apart when they are freed. That nearly doubles the rate. */
-enum { MAX_BLANKS = 512, HANDLE_SIZE_UNDER_MALLOC = 80 };
+enum { MAX_BLANKS = 512, HANDLE_SIZE_UNDER_MALLOC = 64 };
 
 void job_table_open(lua_State *L, struct job_table *job_table, bool has_arena) {
     job_table->handle_size = has_arena ? sizeof(handle_word) : HANDLE_SIZE_UNDER_MALLOC;
     if (!job_table->arena && !(job_table->arena = arena_new(true))) raise_no_memory(L);
     lua_newtable(L);
-    job_table->functions = luaL_ref(L, LUA_REGISTRYINDEX);
-    lua_newtable(L);
-    job_table->handles = luaL_ref(L, LUA_REGISTRYINDEX);
+    job_table->anchors_address = lua_topointer(L, -1);
+    job_table->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
     job_table->blanks = new_anchored_thread(L);
     shareable_push_metatable(L, &JOB_TYPE);
     job_table->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -67,9 +67,9 @@ bool job_table_holds(const struct state *state, const struct job *job) {
 
 /* ---- Functions and handles ---- */
 
-/* `value` is an absolute index; or 0, to clear the entry, which cannot raise. */
-static void set_entry(lua_State *L, int table, const struct job *job, int value) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, table);
+/* `value` is an absolute index; or 0, to clear the anchor, which cannot raise. */
+static void set_anchor(lua_State *L, const struct job *job, int value) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job->home->job_table->anchors);
     if (value)
         lua_pushvalue(L, value);
     else
@@ -78,26 +78,38 @@ static void set_entry(lua_State *L, int table, const struct job *job, int value)
     lua_pop(L, 1);
 }
 
-static void push_entry(lua_State *L, int table, const struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, table);
+/* Pushes the anchors, and the job's. */
+static void push_anchor(lua_State *L, const struct job *job) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job->home->job_table->anchors);
     lua_rawgeti(L, -1, (lua_Integer)job->slot + 1);
-    lua_replace(L, -2);
 }
 
 bool job_table_push_known(lua_State *L, const struct job *job) {
-    if (job->has_handle) push_entry(L, job->home->job_table->handles, job);
-    return job->has_handle;
+    if (!job->has_handle) return false;
+    push_anchor(L, job);
+    lua_replace(L, -2);
+    return true;
 }
 
 void job_table_push_function(lua_State *L, const struct job *job) {
-    if (job->closure_template)
+    if (job->closure_template) {
         template_push_sample(L, job->closure_template);
-    else
-        push_entry(L, job->home->job_table->functions, job);
+        return;
+    }
+    push_anchor(L, job);
+    if (job->has_handle) lua_getiuservalue(L, -1, HANDLE_FUNCTION);
+    lua_copy(L, -1, job->has_handle ? -3 : -2);
+    lua_pop(L, job->has_handle ? 2 : 1);
+}
+
+void job_table_prefetch(const struct state *state, const struct job *job) {
+    if (job->home != state) return;
+    __builtin_prefetch(state->job_table->slots.items + job->slot, 1);
+    list_prefetch(state->job_table->anchors_address, job->slot + 1);
 }
 
 static void push_new_blank(lua_State *L, const struct job_table *job_table) {
-    *(handle_word *)lua_newuserdatauv(L, job_table->handle_size, JOB_TYPE.user_values) = 0;
+    *(handle_word *)lua_newuserdatauv(L, job_table->handle_size, HANDLE_FUNCTION) = 0;
     lua_rawgeti(L, LUA_REGISTRYINDEX, job_table->metatable);
     lua_setmetatable(L, -2);
 }
@@ -116,8 +128,10 @@ void job_table_push_blank(lua_State *L, struct job_table *job_table) {
     for (int i = 1; i < count; i++, job_table->blank_count++) lua_xmove(L, job_table->blanks, 1);
 }
 
-static void give_handle(lua_State *L, struct job *job, int handle) {
-    set_entry(L, job->home->job_table->handles, job, handle);
+static void give_handle(lua_State *L, struct job *job, int function, int handle) {
+    set_anchor(L, job, handle);
+    if (function) lua_pushvalue(L, function);
+    if (function) lua_setiuservalue(L, handle, HANDLE_FUNCTION);
     *(handle_word *)lua_touserdata(L, handle) = (handle_word)job;
     job->has_handle = true;
 }
@@ -127,8 +141,12 @@ void job_table_push_handle(lua_State *L, struct job *job) {
     if (job_table_holds(state, job) && !job->has_handle) {
         push_new_blank(L, state->job_table);
         /* That can run a finaliser, which may do the same, or drain the job. */
-        if (job_table_holds(state, job) && !job->has_handle) give_handle(L, job, lua_gettop(L));
-        lua_pop(L, 1);
+        int handle = lua_gettop(L);
+        if (job_table_holds(state, job) && !job->has_handle) {
+            job_table_push_function(L, job);
+            give_handle(L, job, job->closure_template ? 0 : handle + 1, handle);
+        }
+        lua_settop(L, handle - 1);
     }
     if (job_table_holds(state, job))
         job_table_push_known(L, job);
@@ -155,8 +173,10 @@ void job_table_enter(lua_State *L, struct job *job, int function, int handle) {
     struct job_table *job_table = job->home->job_table;
     vector_reserve(L, job_table->slots, 1);
     job->slot = next_slot(job_table);
-    if (function) set_entry(L, job_table->functions, job, function);
-    if (handle) give_handle(L, job, handle);
+    if (handle)
+        give_handle(L, job, function, handle);
+    else if (function)
+        set_anchor(L, job, function);
     occupy(job_table, job);
     job_table->unfinished = NULL;
 }
@@ -208,8 +228,7 @@ static int hold_job(lua_State *L) {
 
 /* False for want of memory. */
 static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->job_table->handles);
-    lua_rawgeti(L, -1, (lua_Integer)job->slot + 1);
+    push_anchor(L, job);
     if (!tombstone_make(lua_touserdata(L, -1), job)) {
         lua_pushvalue(L, -1);
         lua_xmove(L, state->vm.L, 1);
@@ -220,9 +239,10 @@ static bool settle_handle(lua_State *L, struct state *state, struct job *job) {
         }
     }
     lua_pushnil(L);
+    lua_setiuservalue(L, -2, HANDLE_FUNCTION);
+    lua_pushnil(L);
     lua_rawseti(L, -3, (lua_Integer)job->slot + 1);
     lua_pop(L, 2);
-    job->has_handle = false;
     return true;
 }
 
@@ -231,8 +251,9 @@ static void unload(lua_State *L, struct state *state, struct job *job) {
     captures_drop(L, &job->extra->parent_captures.captures);
     if (job->closure_template)
         template_release(L, state->templates, job->closure_template);
-    else if (L)
-        set_entry(L, state->job_table->functions, job, 0);
+    else if (L && !job->has_handle)
+        set_anchor(L, job, 0);
+    job->has_handle = false;
     job->closure_template = NULL;
 }
 

@@ -4,7 +4,7 @@
  * A job has a slot from when it is scheduled until it has ended and is drained. Meanwhile the table
  * holds one reference to it, and keeps its function and its handle alive. It has a handle only once
  * something wants one. When it is drained, the handle becomes a tombstone or takes a reference of
- * its own. A handle's user value is its job's results; see result.h. */
+ * its own. */
 #ifndef HOST_JOB_JOB_TABLE_H
 #define HOST_JOB_JOB_TABLE_H
 
@@ -13,6 +13,9 @@
 struct job;
 struct scheduler;
 struct state;
+
+/* The user values of a handle. Only the first is there in other states; see result.h. */
+enum { HANDLE_RESULTS = 1, HANDLE_FUNCTION };
 
 /* A slot holds a job; or, with this bit set, the next vacant slot. */
 enum { SLOT_VACANT = 1 };
@@ -27,8 +30,9 @@ struct job_table {
     uint32_t live;   /* slots that are not vacant */
     int planning;    /* batches being placed, during which no job is drained */
     int metatable;
-    int functions, handles; /* registry references to tables, indexed by slot + 1 */
-    lua_State *blanks;      /* holds handles made in advance, and never runs */
+    int anchors; /* registry reference to a table: slot + 1 -> the handle, or else the function */
+    const void *anchors_address;
+    lua_State *blanks; /* holds handles made in advance, and never runs */
     int blank_count;
     size_t handle_size;
     struct arena *arena;    /* for its jobs */
@@ -63,6 +67,9 @@ void job_table_abandon(struct job_table *job_table);
 /* Gives the unfinished job a slot. Either stack index may be 0: for the function, if the job has a
  * template; and for the blank handle, if nothing wants one. */
 void job_table_enter(lua_State *L, struct job *job, int function, int handle);
+
+/* In any state: the job is about to end, so that draining it will need its slot. */
+void job_table_prefetch(const struct state *state, const struct job *job);
 
 /* Any thread: the job may now be drained. */
 void job_table_report_end(struct job *job);

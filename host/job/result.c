@@ -24,17 +24,22 @@ void result_push_list(lua_State *L, int first, int count) {
     }
 }
 
+static bool needs_no_list(lua_State *L, int first, int count) {
+    int type = count == 1 ? lua_type(L, first) : LUA_TNIL;
+    return type != LUA_TNIL && type != LUA_TTABLE;
+}
+
 static void cache(lua_State *L, int handle, int first, int count) {
-    if (count == 1 && !lua_isnil(L, first) && !lua_istable(L, first))
+    if (needs_no_list(L, first, count))
         lua_pushvalue(L, first);
     else
         result_push_list(L, first, count);
-    lua_setiuservalue(L, handle, 1);
+    lua_setiuservalue(L, handle, HANDLE_RESULTS);
 }
 
 /* Negative, with nothing pushed, if the handle has no results. */
 static int push_cached(lua_State *L, int handle) {
-    int type = lua_getiuservalue(L, handle, 1);
+    int type = lua_getiuservalue(L, handle, HANDLE_RESULTS);
     if (type == LUA_TNIL) lua_pop(L, 1);
     if (type != LUA_TTABLE) return type == LUA_TNIL ? -1 : 1;
     int list = lua_gettop(L);
@@ -128,6 +133,17 @@ void result_keep(lua_State *L, struct job *job, int first, int source) {
                            (!job->has_handle && job->base.references > 1);
     if (!source) cache_at_home(L, job, first, count);
     if (source || job->crossed || outlives_handle) pack_results(L, job, first, count, source);
+}
+
+bool result_keep_simple(lua_State *L, struct job *job) {
+    if (job->stage != STAGE_HOME || job->crossed ||
+        hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN))
+        return false;
+    if (!job->has_handle) return !is_known(job);
+    if (!needs_no_list(L, 1, lua_gettop(L))) return false;
+    job_table_push_known(L, job);
+    cache(L, 2, 1, 1);
+    return true;
 }
 
 void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,

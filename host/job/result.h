@@ -8,6 +8,9 @@
  * the copy that it ran on, or 0 if it ran at home. */
 void result_keep(lua_State *L, struct job *job, int first, int source);
 
+/* The same for all the values on the stack, if that cannot fail. False if it has done nothing. */
+bool result_keep_simple(lua_State *L, struct job *job);
+
 /* Keeps the value at `error` as the job's last error; or the string at `message` if it cannot
  * move. With `final`, it is the result too. */
 void result_keep_error(lua_State *L, struct job *job, int error, int message, int source,
