@@ -58,6 +58,7 @@ void growth_watch(lsched *pool) {
         pool->monitor =
             (struct service_thread){.name = "sched-monitor", .run = monitor, .context = pool};
         pool->has_monitor = service_thread_start(&pool->monitor);
+        pool->cannot_grow = !pool->has_monitor;
     } else if (pool->monitor_parked) {
         pool->monitor_parked = false;
         pthread_cond_signal(&pool->saturated);

@@ -65,7 +65,7 @@ struct lsched {
      * is due earlier must call workers_appoint_leader, unless a worker is spinning. */
     _Alignas(CACHE_LINE) _Atomic lsched_nanos watched;
     _Atomic bool spinning;  /* one worker is, and looks at the free tasks again when it stops */
-    _Atomic bool has_spare; /* a worker with no pinned task sleeps, or could be started */
+    _Atomic bool has_spare; /* free tasks can count on a worker that has no pinned task */
 
     /* Written under the pool's lock, and read without it. */
     _Alignas(CACHE_LINE) _Atomic enum phase phase;
@@ -95,6 +95,7 @@ struct lsched {
     struct service_thread monitor;
     pthread_cond_t saturated;
     bool has_monitor, monitor_parked;
+    bool cannot_grow; /* enough workers compute, or the monitor would not start; until one sleeps */
 };
 
 #define WATCHED_ALWAYS INT64_MIN

@@ -87,6 +87,19 @@ struct run_queue *workers_first_free_queue(lsched *pool) {
     return first;
 }
 
+/* A free task may block, and would hold up its worker's pinned tasks. So while only a few workers
+ * have any, free tasks wait for one of the others, or for one that the monitor adds. */
+static bool shields_pinned_tasks(lsched *pool) {
+    if (pool->alive >= pool->config.max_workers || pool->start_failed || pool->cannot_grow)
+        return false;
+    int loaded = 0;
+    for (int number = pool->worker_slots; number > 0; number--) {
+        const struct worker *worker = pool_worker(pool, number);
+        loaded += worker && run_queue_members(&worker->pinned) > 0;
+    }
+    return loaded > 0 && loaded < pool->alive && loaded <= pool->limit;
+}
+
 /* Best is a worker with the fewest pinned tasks; then one past its hooks; then one that is not
  * extra, so that those can retire; then one that needs no waking. */
 static struct worker *best_leader(lsched *pool, lsched_nanos due, const struct worker *self) {
@@ -135,14 +148,17 @@ static void appoint_leader(lsched *pool, struct worker *self) {
         leader = best_leader(pool, due, self);
     }
 
+    bool shields = (!leader || leader->loaded) && shields_pinned_tasks(pool);
+    if (shields) leader = NULL;
     if (leader && leader->wake_at > due) {
         leader->wake_at = leader == self ? due : WATCHED_ALWAYS;
         if (leader != self) waiter_wake(leader->waiter);
     }
     pool->leader = leader;
-    pool->has_spare = leader && !leader->loaded;
+    pool->has_spare = shields || (leader && !leader->loaded);
     pool->watched = leader ? leader->wake_at : WATCHED_ALWAYS;
     if (!leader) growth_watch(pool);
+    if (shields && pool->cannot_grow) appoint_leader(pool, self);
 }
 
 /* Appoints no new leader: with nothing else to watch, nobody need be woken to lead. */
@@ -154,7 +170,8 @@ static void stop_sleeping(struct worker *worker) {
 
     const struct worker *next = best_leader(pool, LSCHED_NEVER, NULL);
     pool->leader = NULL;
-    pool->has_spare = (next && !next->loaded) || (!pool->start_failed && vacancy(pool));
+    pool->has_spare = (next && !next->loaded) || (!pool->start_failed && vacancy(pool)) ||
+                      shields_pinned_tasks(pool);
     pool->watched = next || vacancy(pool) ? LSCHED_NEVER : WATCHED_ALWAYS;
     if (!next) growth_watch(pool);
 }
@@ -200,6 +217,7 @@ static bool sleep_or_retire(struct worker *worker, lsched_nanos deadline, bool m
     lsched *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
     pool->extra_allowed = 0;
+    pool->cannot_grow = false;
     worker->sleeping = true;
     worker->loaded = run_queue_members(&worker->pinned) > 0;
     worker->wake_at = nanos_min(deadline, worker->pinned.earliest);
@@ -347,7 +365,8 @@ void workers_appoint_leader(lsched *pool) {
 
 void workers_allow_extra(lsched *pool, int count) {
     pool->extra_allowed = count;
-    if (count > 0) appoint_leader(pool, NULL);
+    pool->cannot_grow = count <= 0;
+    appoint_leader(pool, NULL);
 }
 
 void workers_sleep(struct worker *worker, lsched_nanos deadline) {

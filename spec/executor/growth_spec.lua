@@ -46,6 +46,27 @@ describe("a pool whose workers block", function()
     end
   end))
 
+  it("keeps them off a worker that holds a periodic job", apart(function()
+    local pool, store = sched.new(), support.store()
+    local count, beats = pool.configure().workers + 4, 0
+    local function block()
+      store:incr "arrived"
+      while not store:get "open" do os.execute "sleep 0.05" end
+    end
+    pool.every_rate(0, "5ms", function(task)
+      beats = beats + 1
+      if beats == 1 then store:set("beating", true) end
+      if store:get "arrived" ~= count then return end
+      store:set("open", true)
+      task:cancel()
+    end)
+    pool.submit(function()
+      repeat pool.sleep "1ms" until store:get "beating"
+      for _ = 1, count do pool.submit(block, { on = "worker" }) end
+    end, { on = "home" })
+    assert(pool.run() and beats > 1)
+  end))
+
   it("does not grow once workers is set, even to the default", function()
     local pool, store, meet = support.real { workers = SIZE }, meeting(math.huge)
     for _ = 1, SIZE + 1 do pool.submit(meet) end
