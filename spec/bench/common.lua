@@ -107,6 +107,13 @@ function common.polling(now, every, poll)
   return { empty_ns = empty * 1e9, million_per_s = (runs - warm_runs) / seconds / 1e6 }
 end
 
+-- Calls `round` for that many seconds, and returns how much a second it says that it did.
+function common.rate(now, round, seconds)
+  local start, done = now(), 0
+  repeat done = done + round() until now() - start >= seconds
+  return done / (now() - start)
+end
+
 function common.sorted_keys(map)
   local keys = {}
   for key in pairs(map) do keys[#keys + 1] = key end

@@ -71,6 +71,13 @@ local function enter_everyone()
     enter(kind, name, "build/sched spec/bench/http.lua " .. kind, "test -x build/bench/http_peer")
   end
   enter("commands", "sched, commands", "build/sched spec/bench/commands.lua", "test -x build/sched")
+  enter("everyday", "sched", "build/sched spec/bench/everyday.lua default", "test -x build/sched")
+  enter("everyday_home", 'on = "home"', "build/sched spec/bench/everyday.lua home", "test -x build/sched")
+  enter("everyday_module", "sched, under lua5.4",
+    "env LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/everyday.lua default", "test -f build/lua/sched.so")
+  enter("everyday_luv", "luv", "lua5.4 spec/bench/everyday.lua luv", "lua5.4 -l luv -e ''")
+  enter("captures", "sched", "build/sched spec/bench/captures.lua default", "test -x build/sched")
+  enter("captures_home", 'on = "home"', "build/sched spec/bench/captures.lua home", "test -x build/sched")
   enter("luv", "luv", "lua5.4 spec/bench/luv_peer.lua", "lua5.4 -l luv -e ''")
   enter("plain", "plain Lua", "lua5.4 spec/bench/plain_peer.lua")
   enter("calendar", "sched, calendar", "build/bench/cron_next", "test -x build/bench/cron_next")
@@ -143,6 +150,18 @@ local function score(target, ours, round)
   return best and value / best[target.figure]
 end
 
+local function judge(subject, value, bounds)
+  local met = value >= (bounds.at_least or -math.huge) and value <= (bounds.at_most or math.huge)
+  printf("  %-7s %s = %.2f (at %s %.3g)", met and "met" or "missed", subject, value,
+    bounds.at_least and "least" or "most", bounds.at_least or bounds.at_most)
+end
+
+local function judge_mean(mean)
+  local product = 1
+  for _, value in ipairs(mean) do product = product * value end
+  judge("geometric mean of " .. mean.name, product ^ (1 / #mean), mean)
+end
+
 local function print_verdict(target, ours, rounds)
   local subject = ("%s: %s"):format(ours.name, target.figure)
   if target.against then
@@ -154,10 +173,9 @@ local function print_verdict(target, ours, rounds)
   for _, round in ipairs(rounds) do scores[#scores + 1] = score(target, ours, round) end
   if #scores == 0 then return printf("  %-7s %s: not measured", "", subject) end
 
-  local value = median(scores)
-  local met = value >= (target.at_least or -math.huge) and value <= (target.at_most or math.huge)
-  printf("  %-7s %s = %.2f (at %s %.3g)", met and "met" or "missed", subject, value,
-    target.at_least and "least" or "most", target.at_least or target.at_most)
+  judge(subject, median(scores), target)
+  if target.mean then table.insert(target.mean, median(scores)) end
+  if target.mean and #target.mean == target.mean.count then judge_mean(target.mean) end
 end
 
 local function measure(workload, round_count)

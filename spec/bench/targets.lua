@@ -2,7 +2,7 @@
 --
 -- A target bounds one `figure` of each API in `of`, with `at_least` or `at_most`. With `against`
 -- it bounds the ratio to the best peer of those kinds in the same round: the best at that figure,
--- or at `best_at`.
+-- or at `best_at`. With `mean` it also counts towards a bound on the geometric mean of several.
 local C, LUA, BOTH = { "c" }, { "lua" }, { "c", "lua" }
 local PEERS = { "stpe", "forkjoin", "luv" }
 local MODULE = { "module" } -- in a state whose allocator and collector are not ours
@@ -20,7 +20,7 @@ local as_punctual = { of = HISTORY, figure = "added_p50_us", at_most = 3 } -- tw
 local bare_sql = { of = DURABLE, figure = "drained_per_s", against = { "sql" }, at_least = 0.6 }
 local backlog = { of = DURABLE, figure = "share_of_empty", at_least = 0.8 }
 
-return {
+local workloads = {
   {
     name = "churn", kinds = EVERYONE,
     { of = C, figure = RATE, against = PEERS, at_least = 2 },
@@ -56,6 +56,10 @@ return {
     { of = C, figure = "bytes_per_task", against = PEERS, at_most = 1 / 2 },
     { of = LUA, figure = "bytes_per_task", against = { "luv" }, at_most = 1 / 2 },
     { of = MODULE, figure = "bytes_per_task", against = { "luv" }, at_most = 1 },
+  },
+  {
+    name = "round_trip", kinds = { "c", "stpe", "forkjoin" },
+    { of = C, figure = "thousand_per_s", against = PEERS, at_least = 10 },
   },
   { name = "compute", kinds = { "lua", "plain" }, compute },
   { name = "compute_timeout", kinds = { "lua", "plain" }, compute },
@@ -123,3 +127,31 @@ return {
   { name = "backlog_postgres", kinds = DURABLE, rounds = 1, on_request = true, backlog },
   { name = "startup", kinds = LUA, { of = LUA, figure = "ms", at_most = 5 } },
 }
+
+local function against(ours, peer, at_least, mean)
+  return { of = { ours }, figure = "thousand_per_s", against = { peer }, at_least = at_least, mean = mean }
+end
+
+local function add_everyday(names, mean)
+  for _, name in ipairs(names) do
+    workloads[#workloads + 1] = {
+      name = name, kinds = { "everyday", "everyday_home", "everyday_module", "everyday_luv" },
+      against("everyday", "everyday_home", 0.8), against("everyday", "everyday_luv", 1, mean),
+    }
+  end
+end
+
+add_everyday({ "timeouts", "objects", "chains", "sleepers", "tree", "answers", "lookups" },
+  { name = "the everyday workloads against luv", count = 7, at_least = 2 })
+add_everyday { "expiries", "backoffs", "tickers", "scatters", "events" }
+
+for _, shape in ipairs { "live", "parked", "job", "appending", "periodic", "handler" } do
+  for _, entries in ipairs { 10, 10000, 1000000 } do
+    workloads[#workloads + 1] = {
+      name = shape .. "_" .. entries, kinds = { "captures", "captures_home" },
+      against("captures", "captures_home", 0.8),
+    }
+  end
+end
+
+return workloads
