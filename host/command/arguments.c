@@ -272,9 +272,7 @@ static enum exit_status check_complete(struct invocation *invocation) {
         return invocation->state ? STATUS_GO_ON
                                  : usage_error("history needs the host's --state WHERE");
     case COMMAND_CONTROL: return check_control(invocation);
-    case COMMAND_RUN_TASK:
-        return invocation->state ? usage_error("run does not take --state")
-                                 : take_task_name(invocation);
+    case COMMAND_RUN_TASK: return take_task_name(invocation);
     case COMMAND_CRONTAB:
     case COMMAND_CHECK_CRONTAB:
         return invocation->crontabs ? STATUS_GO_ON : usage_error("crontab needs a file");

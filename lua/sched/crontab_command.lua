@@ -38,6 +38,9 @@ local function located(file, line, message)
   return layout.on_one_line(("%s%s: %s"):format(file, line and ":" .. line or "", message))
 end
 
+---@param file string
+---@param line? integer
+---@param message string
 local function refuse(file, line, message)
   errors[#errors + 1] = { file = file, line = line or 0, text = located(file, line, message) }
 end
@@ -65,9 +68,10 @@ local function cached(look_up)
   end
 end
 
-local exists = cached(function(path)
+--- The errno from opening the path, or nil.
+local open_error = cached(function(path)
   local file <close>, _, number = io.open(path)
-  return file ~= nil or number ~= NO_SUCH_FILE
+  return not file and number or nil
 end)
 
 -- Reading
@@ -89,7 +93,7 @@ local function check_for_user_column(job, find_user)
   local word = job.command:match "^([%l_][%w_-]*)%s+%S"
   if not word or not find_user(word) then return end
   for folder in (job.variables.PATH or os.getenv "PATH" or ""):gmatch "[^:]+" do
-    if exists(folder .. "/" .. word) then return end
+    if not open_error(folder .. "/" .. word) then return end
   end
   local tell = word == "root" and refuse or warn
   tell(job.file, job.line, ('"%s" is a user, and not a program; for a user column, add --system'):format(word))
@@ -111,11 +115,14 @@ end
 ---@param account? sched.Account
 ---@return function
 local function command_for(job, account)
-  local env = { SHELL = "/bin/sh", HOME = not job.user and os.getenv "HOME" or account and account.home or "/" }
+  local env, own_home = { SHELL = "/bin/sh", HOME = account and account.home or "/" }, os.getenv "HOME"
+  -- A host that has dropped its privileges may still have root's.
+  if not job.user and own_home and not open_error(own_home) then env.HOME = own_home end
   for name, value in pairs(job.variables) do env[name] = value end
   env.LOGNAME = account and account.name or env.LOGNAME
+  local cwd = open_error(env.HOME) == NO_SUCH_FILE and "/" or env.HOME
   return sched.command({ env.SHELL, "-c", job.command },
-    { env = env, cwd = exists(env.HOME) and env.HOME or "/", stdin = job.stdin, user = job.user, max_output = 0 })
+    { env = env, cwd = cwd, stdin = job.stdin, user = job.user, max_output = 0 })
 end
 
 ---@param request sched.CrontabRequest
@@ -154,7 +161,7 @@ local function declare_each(jobs, declare)
     if not ok then
       -- Without the call and the advice, which are for a script.
       local cause = tostring(why):gsub('^.-cron: ', ""):gsub('^the expression ".-" is not valid: ', "")
-        :gsub("[;,.] [^;,.]*, use every_rate.*", "")
+        :gsub("; [^;]*use every_rate.*", "")
       -- February the 31st is a common way to switch an entry off.
       local tell = cause:find "never fires" and warn or refuse
       tell(job.file, job.line, cause)
@@ -213,7 +220,7 @@ local function list(jobs)
   rehearsal.set_time(sched.time())
   declare_each(jobs, function(job)
     local time = rehearsal.cron(job.expression, job.run, { tz = job.zone }):info().time
-    starts[job] = time and os.date("%Y-%m-%dT%H:%M:%S%z", math.floor(time)):gsub("%d%d$", ":%0")
+    starts[job] = time and tostring(os.date("%Y-%m-%dT%H:%M:%S%z", math.floor(time))):gsub("%d%d$", ":%0")
   end)
   local lines = { { "LINE", "NEXT", "TASK" } }
   for i, job in ipairs(jobs) do

@@ -71,5 +71,8 @@ describe("sched run", function()
     end)
   end
 
-  it("needs a name", function() assert.equal(2, run("").status) end)
+  it("needs a name, and takes no option of a host", function()
+    assert.equal(2, run("").status)
+    assert.equal(2, command.run("", { options = "--state state.db run", args = { "it" } }).status)
+  end)
 end)

@@ -31,6 +31,13 @@ describe("sched.command", function()
     for i = 1, 3 do assert(tasks[i]:get().stdout == ("%d%d\n"):format(i, i) and placed(tasks[i]) == "any") end
   ]])
 
+  it("does not start before the script waits, so that a crontab with a bad line runs nothing", holds [[
+    for _ = 1, 100 do
+      local task <close> = sched.submit(sched.command { "true" })
+      assert(placed(task) == "undecided")
+    end
+  ]])
+
   it("names its task after the command line, unless that has a name", function()
     local result = command.run([[
       sched.cron("0 3 * * *", sched.command { "sh", "-c", "echo it's", "" })
