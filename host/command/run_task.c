@@ -50,14 +50,6 @@ static void start(struct job *job) {
 
 /* ---- Choosing ---- */
 
-static void list_jobs(struct scheduler *scheduler, void *jobs) {
-    if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
-}
-
-static bool is_handler(const struct job *job) {
-    return job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
-}
-
 /* NULL, with a problem, unless exactly one task will do. */
 static struct job *choose(const struct job_list *jobs) {
     struct job *found = NULL;
@@ -66,8 +58,8 @@ static struct job *choose(const struct job_list *jobs) {
     for (size_t i = 0; i < jobs->count; i++) {
         struct job *job = jobs->entries[i].job;
         if (strcmp(job->name->bytes, chosen.name) != 0) continue;
-        if (found || is_handler(job)) {
-            chosen.problem = is_handler(job)
+        if (found || job_is_handler(job)) {
+            chosen.problem = job_is_handler(job)
                                  ? "\"%s\" is a queue's handler, which runs only for a stored job"
                                  : "several tasks are named \"%s\"; give each a name of its own";
             return NULL;
@@ -88,7 +80,7 @@ static void end_loading(struct host *host) {
     chosen.loaded = true;
     host->reload_hooks = NULL;
     struct job_list jobs = {0};
-    host_each_scheduler(host, list_jobs, &jobs);
+    host_list_jobs(host, &jobs);
     struct job *job = jobs.incomplete ? NULL : choose(&jobs);
     for (size_t i = 0; i < jobs.count; i++)
         if (jobs.entries[i].job != job) job_cancel(jobs.entries[i].job, false);
@@ -123,7 +115,8 @@ static void on_fetch(struct reload_hooks *hooks, struct state *state, const stru
 }
 
 void run_task(lua_State *L, struct host *host, const char *name) {
-    static struct reload_hooks hooks = {.schedule = on_schedule, .wait = on_wait, .fetch = on_fetch};
+    static struct reload_hooks hooks = {
+        .schedule = on_schedule, .wait = on_wait, .fetch = on_fetch};
     chosen.name = name;
     chosen.problem = "there is not enough memory to run \"%s\"";
     host->reload_hooks = &hooks;

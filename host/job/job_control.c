@@ -96,6 +96,14 @@ void job_end(struct job *job) {
 
 /* ---- All of a scheduler's ---- */
 
+static void list_jobs(struct scheduler *scheduler, void *jobs) {
+    if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
+}
+
+void host_list_jobs(struct host *host, struct job_list *jobs) {
+    host_each_scheduler(host, list_jobs, jobs);
+}
+
 bool scheduler_report_stuck(struct scheduler *scheduler) {
     struct job_list jobs = {0};
     bool any = false;

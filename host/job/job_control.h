@@ -51,6 +51,14 @@ void job_interrupt_run(void *job);
 /* Once the core has released the job, and its changes are home. */
 void job_end(struct job *job);
 
+/* Whether it is one of the tasks of a queue's handler. */
+static inline bool job_is_handler(const struct job *job) {
+    return job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
+}
+
+/* Adds the jobs of every scheduler that is on the real clock. */
+void host_list_jobs(struct host *host, struct job_list *jobs);
+
 /* Logs each run in progress, as one that would not stop. False if there is none. */
 bool scheduler_report_stuck(struct scheduler *scheduler);
 

@@ -58,18 +58,7 @@ function Host:wait()
   return (select(3, output:close()))
 end
 
--- ThreadSanitizer can sit on one signal.
-function Host:stop()
-  local signalled = 0
-  hosts.eventually(function()
-    if os.time() > signalled + 1 then
-      self:signal "TERM"
-      signalled = os.time()
-    end
-    return not self:signal "0"
-  end)
-  return self:wait()
-end
+Host.stop = hosts.terminate
 
 function Host:__close()
   if self.output then self:stop() end

@@ -136,22 +136,26 @@ function Host:metrics()
   return samples
 end
 
--- An orderly end lets the sanitizers look for leaks. ThreadSanitizer can sit on one signal.
+--- An orderly end lets the sanitizers look for leaks. ThreadSanitizer can sit on one signal.
+local function terminate(host)
+  local signalled = 0
+  eventually(function()
+    if os.time() > signalled + 1 then
+      host:signal "TERM"
+      signalled = os.time()
+    end
+    return not host:signal "0"
+  end)
+  return host:wait()
+end
+
 function Host:__close()
   local _ <close> = self.folder
   self:unblock()
-  if self.output then
-    local signalled = 0
-    eventually(function()
-      if os.time() > signalled + 1 then
-        self:signal "TERM"
-        signalled = os.time()
-      end
-      return not self:signal "0"
-    end)
-    self:wait()
-  end
+  if self.output then terminate(self) end
   self.gate:close()
 end
 
-return { start = start, spawn = spawn, eventually = eventually, exists = exists, output_of = output_of }
+return {
+  start = start, spawn = spawn, terminate = terminate, eventually = eventually, exists = exists, output_of = output_of,
+}

@@ -83,12 +83,8 @@ struct summary {
     const struct job *example;
 };
 
-static void list_jobs(struct scheduler *scheduler, void *jobs) {
-    if (!scheduler->virtual_clock) lsched_each(scheduler->pool, job_list_add, jobs);
-}
-
 static bool version_open(struct version *version, struct host *host) {
-    if (host) host_each_scheduler(host, list_jobs, &version->jobs);
+    if (host) host_list_jobs(host, &version->jobs);
     version->tasks = declared_tasks_list(version->declared, &version->jobs);
     version->count = version->declared->schedules.count;
     return version->tasks && !version->jobs.incomplete;
@@ -136,9 +132,8 @@ static void list_transfers(const struct version *old, struct transfer *transfers
         if (declared_tasks_find(old->declared, job, &number)) continue;
         if (job->extra->identity) {
             transfers[count++] = transfer_of(late_key(job), job);
-            bool is_handler =
-                job->kind == LSCHED_RECURRING && !trigger_describe(job->extra->trigger).calendar;
-            if (job->born_in_job && !is_handler) transfers[count - 1].state = TRANSFER_DEFERRED;
+            if (job->born_in_job && !job_is_handler(job))
+                transfers[count - 1].state = TRANSFER_DEFERRED;
         } else if (job->kind == LSCHED_ONCE ? !job->running_in : job->born_in_job) {
             note_old_code(summary, job);
         }
