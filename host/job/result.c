@@ -130,7 +130,7 @@ void result_keep(lua_State *L, struct job *job, int first, int source) {
     luaL_checkstack(L, LUA_MINSTACK, "too many results");
     /* These may ask after the handle, and what it holds, has been collected. */
     bool outlives_handle = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN) ||
-                           (!job->has_handle && job->base.references > 1);
+                           (!source && !job->has_handle && job->base.references > 1);
     if (!source) cache_at_home(L, job, first, count);
     if (source || job->crossed || outlives_handle) pack_results(L, job, first, count, source);
 }
