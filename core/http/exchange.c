@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_HEADER_BYTES = 100 * 1024 };
+enum { MAX_HEADER_BYTES = 100 * 1024, LARGE_CA_FILE = 16 * 1024, CA_FILE_KEPT_SECONDS = 10 };
 
 /* Any other header may be a credential. */
 static const char FOR_ANY_ORIGIN[] =
@@ -145,6 +145,7 @@ bool exchange_init(struct exchange *exchange, const struct http_request *request
     exchange->max_redirects = request->redirects;
     if (!(exchange->method = strdup(request->method))) return false;
     if (request->ca_file && !(exchange->ca_file = strdup(request->ca_file))) return false;
+    exchange->keeps_ca_file = request->ca_file_size > LARGE_CA_FILE;
     for (const char *const *line = request->headers; line && *line; line++)
         if (!add_header(&exchange->headers, *line)) return false;
     /* Servers want a Content-Length with these, even of 0. */
@@ -185,14 +186,17 @@ static int before_sending(void *context, char *address, char *own_address, int p
     return CURL_PREREQFUNC_OK;
 }
 
-static bool set_trust(CURL *easy, const char *ca_file) {
+/* A bundle of certificates takes tens of milliseconds to read. libcurl keeps one file between
+ * connections, unless it has a folder of certificates too. A small file must not displace it. */
+static bool set_trust(const struct exchange *exchange) {
+    CURL *easy = exchange->easy;
+    const char *ca_file = exchange->ca_file;
     char *bundle = NULL;
     curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
-    /* The system's bundle takes tens of milliseconds to read. libcurl keeps it between connections
-     * only if there is no folder of certificates too, and it keeps only one file. */
     if (bundle || ca_file) curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     if (!ca_file) return true;
-    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT,
+                     exchange->keeps_ca_file ? (long)CA_FILE_KEPT_SECONDS : 0L);
     return !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
 }
 
@@ -220,8 +224,7 @@ bool exchange_begin(struct exchange *exchange, CURL *easy) {
            !curl_easy_setopt(easy, CURLOPT_PASSWORD, exchange->url.login.password) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method) &&
            !curl_easy_setopt(easy, CURLOPT_USERAGENT, "sched/" LSCHED_VERSION) &&
-           !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") &&
-           set_trust(easy, exchange->ca_file);
+           !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") && set_trust(exchange);
 }
 
 /* ---- Redirects ---- */

@@ -17,6 +17,7 @@ struct exchange {
     struct http_bytes body;
     bool has_body;
     char *ca_file;
+    bool keeps_ca_file;
     size_t max_body;
     long redirects, max_redirects;
 
@@ -40,8 +41,8 @@ void exchange_clear(struct exchange *exchange);
 /* Sets up a fresh handle for the next step. False if out of memory. */
 bool exchange_begin(struct exchange *exchange, CURL *easy);
 
-/* After each step, while it still has the handle. True if there is a redirect to follow, for which it is now set up. Otherwise
- * the result is complete. */
+/* After each step, while it still has the handle. True if there is a redirect to follow, for which
+ * it is now set up. Otherwise the result is complete. */
 bool exchange_conclude(struct exchange *exchange, CURLcode code);
 
 /* Completes the result with no answer. Only the first reason counts. */

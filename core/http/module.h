@@ -21,6 +21,7 @@ struct http_request {
     size_t body_size, max_body;
     long redirects;
     const char *ca_file; /* NULL for the system's certificates */
+    size_t ca_file_size;
 };
 
 struct http_bytes {

@@ -139,13 +139,14 @@ static const char *check_method(struct call call, const struct http_options *opt
 }
 
 /* Reading anything but a file, such as a pipe, could block the I/O thread. */
-static const char *check_ca_file(struct call call, int index) {
+static void check_ca_file(struct call call, int index, struct http_request *request) {
     const char *path = check_text(call, index, "ca_file");
     struct stat status;
     if (access(path, R_OK) != 0 || stat(path, &status) != 0)
         call_error(call, "cannot read the ca_file \"%s\": %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode)) call_error(call, "the ca_file \"%s\" is not a file", path);
-    return path;
+    request->ca_file = path;
+    request->ca_file_size = (size_t)status.st_size;
 }
 
 static struct http_options check_options(struct call call) {
@@ -170,7 +171,7 @@ static struct http_request check_request(struct call call, const struct http_opt
                                    .max_body = (size_t)options->max_body,
                                    .redirects = (long)options->redirects};
     if (options->body) request.body = lua_tolstring(call.L, options->body, &request.body_size);
-    if (options->ca_file) request.ca_file = check_ca_file(call, options->ca_file);
+    if (options->ca_file) check_ca_file(call, options->ca_file, &request);
     if (options->headers)
         request.headers = http_check_headers(call, options->headers, request.body_size);
     return request;

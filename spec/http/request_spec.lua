@@ -175,6 +175,10 @@ describe("sched.http", function()
     it("trusts the ca_file, and only for that request", holds [[
       has(sched.http { url = SECURE, ca_file = CA_FILE, body = ("x"):rep(100000), check = true }.body, "POST / ")
       fails("certificate", SECURE)
+      local large = assert(io.open("large.pem", "w"))
+      large:write(read(CA_FILE):rep(50)):close()
+      assert(sched.http { url = SECURE, ca_file = "large.pem" }.ok)
+      fails("certificate", SECURE)
     ]])
 
     it("refuses another name, a bad ca_file and a plain server", holds [[
