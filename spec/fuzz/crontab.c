@@ -30,5 +30,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     lua_pushvalue(L, 1);
     lua_pushlstring(L, (const char *)data, size);
     require_ok(L, lua_pcall(L, 1, 0, 0));
+    lua_gc(L, LUA_GCCOLLECT); /* or libFuzzer takes the garbage for a leak, and searches for it */
     return 0;
 }
