@@ -78,40 +78,50 @@ static bool depends_on_tasks_alone(const struct wait *wait) {
     return !wait->async_op && wait->awaits != AWAITS_DESCRIPTOR && wait->is_over;
 }
 
+enum finding {
+    ALL_ASLEEP,
+    WILL_WAKE, /* some task will, by itself, and that ends the quiet */
+    UNSETTLED, /* some task is awake, and may have ended the quiet for the last time already */
+};
+
 struct scan {
-    bool may_go_on;
+    enum finding finding;
     struct job_list asleep;
     const struct job *example; /* of those that wait for a channel or a connection */
 };
 
+static enum finding examine(const struct task_view *task) {
+    const struct job *job = task->data;
+    const struct activation *run = task->state == TASK_SUSPENDED ? job->extra->activation : NULL;
+    /* One that has been woken is due sooner than it asked. */
+    if (!run || task->resume_at != run->resume_at) return UNSETTLED;
+    bool has_limit = run->wait->deadline != LSCHED_NEVER ||
+                     (job_has_timeout(job) && !is_stopping(job->scheduler));
+    return has_limit || !depends_on_tasks_alone(run->wait) ? WILL_WAKE : ALL_ASLEEP;
+}
+
 static void visit(void *context, const struct task_view *seen, unsigned count) {
     struct scan *scan = context;
-    for (const struct task_view *task = seen; task < seen + count && !scan->may_go_on; task++) {
-        struct job *job = task->data;
-        const struct activation *run =
-            task->state == TASK_SUSPENDED ? job->extra->activation : NULL;
-        /* One that has been woken is due sooner than it asked. */
-        scan->may_go_on = !run || task->resume_at != run->resume_at ||
-                          run->wait->deadline != LSCHED_NEVER ||
-                          !depends_on_tasks_alone(run->wait) ||
-                          (job_has_timeout(job) && !is_stopping(job->scheduler));
-        if (scan->may_go_on) return;
+    for (unsigned i = 0; i < count && scan->finding == ALL_ASLEEP; i++) {
+        if ((scan->finding = examine(&seen[i])) != ALL_ASLEEP) return;
+        struct job *job = seen[i].data;
         job_list_add(&scan->asleep, job, true);
-        if (run->wait->awaits && !scan->example) scan->example = job;
+        if (job->extra->activation->wait->awaits && !scan->example) scan->example = job;
     }
 }
 
-/* A task that ran meanwhile may have woken one that was seen asleep, but it ended the quiet too. */
-static bool all_are_asleep(struct host *host, struct scan *scan) {
+static enum finding scan_tasks(struct host *host, struct scan *scan) {
     uint64_t live = 0;
     if (host->readiness) readiness_dispatch(host->readiness);
     for (struct scheduler *each = host->schedulers; each; each = each->next) {
-        if (lsched_stats(each->pool).pending) return false;
+        if (lsched_stats(each->pool).pending) return WILL_WAKE;
         live += task_scan_count(each->pool);
-        for (uint32_t cursor = 0; task_scan_step(each->pool, &cursor, visit, scan);)
-            if (scan->may_go_on) return false;
+        for (uint32_t cursor = 0; scan->finding == ALL_ASLEEP;)
+            if (!task_scan_step(each->pool, &cursor, visit, scan)) break;
     }
-    return !scan->may_go_on && scan->asleep.count == live && host->deadlock.is_quiet;
+    if (scan->finding != ALL_ASLEEP) return scan->finding;
+    /* A task that ran meanwhile may have woken one that was seen asleep. */
+    return scan->asleep.count == live && host->deadlock.is_quiet ? ALL_ASLEEP : UNSETTLED;
 }
 
 /* False if no run belongs to a scheduler that is stopping. */
@@ -146,9 +156,12 @@ lsched_nanos stuck_waits_find_deadlock(struct wait *wait) {
     search->next = now + SEARCH_INTERVAL;
     search->is_quiet = true;
     struct scan scan = {0};
-    if (all_are_asleep(host, &scan) && !wait->is_over(wait) && (scan.example || on_channel) &&
+    enum finding finding = scan_tasks(host, &scan);
+    if (finding == ALL_ASLEEP && !wait->is_over(wait) && (scan.example || on_channel) &&
         !end_stopping_runs(&scan.asleep) && !has_timeout)
         report(wait, on_channel ? NULL : scan.example);
     job_list_free(&scan.asleep);
-    return LSCHED_NEVER;
+    if (finding != UNSETTLED) return LSCHED_NEVER;
+    search->is_quiet = false;
+    return search->next;
 }
