@@ -14,6 +14,8 @@ struct channel {
     const struct scheduler *maker; /* only compared, as it may be gone */
     _Atomic bool listed;           /* in `tied` */
     LIST_ENTRY(channel) link;
+    _Atomic(struct snapshot *) spent; /* linked by `next_unused` */
+    _Atomic unsigned spent_count;
 };
 
 /* What a wait for a channel keeps. */
@@ -28,6 +30,40 @@ static const struct shareable_type CHANNEL_TYPE;
 static void free_item(struct channel_item *item) {
     if (item) shared_value_release(&item->value);
     free(item);
+}
+
+/* ---- Copies that have been popped. A copy is many blocks, and a thread that frees them fights
+ * their maker for malloc's lock. So small ones are left for the next push to free. ---- */
+
+enum { MAX_SPENT = 32, MAX_SPENT_SIZE = 4096 };
+
+static bool can_linger(const struct snapshot *snapshot) {
+    if (snapshot_size(snapshot) > MAX_SPENT_SIZE) return false;
+    for (uint32_t i = 1; i < snapshot->nodes.count; i++) {
+        enum node_kind kind = snapshot_node(snapshot, i)->kind;
+        if (kind == N_SHAREABLE || kind == N_CONSTANT) return false;
+    }
+    return true;
+}
+
+static void keep_spent(struct channel *channel, struct shared_value *value) {
+    struct snapshot *snapshot = value->snapshot;
+    if (!snapshot || channel->spent_count >= MAX_SPENT || !can_linger(snapshot)) return;
+    value->snapshot = NULL;
+    channel->spent_count++;
+    snapshot->next_unused = channel->spent;
+    while (!atomic_compare_exchange_weak(&channel->spent, &snapshot->next_unused, snapshot))
+        continue;
+}
+
+static void release_list(struct snapshot *first) {
+    for (struct snapshot *each; (each = first); snapshot_release(each)) first = each->next_unused;
+}
+
+static void free_spent(struct channel *channel) {
+    if (!channel->spent_count) return;
+    channel->spent_count = 0;
+    release_list(atomic_exchange(&channel->spent, NULL));
 }
 
 /* ---- Values that must end with their host, as their channel may not ---- */
@@ -54,8 +90,7 @@ static void drop_tied_values(struct extension *extension) {
         spinlock_release(&channel->buffer.lock);
     }
     pthread_mutex_unlock(&tied.lock);
-    for (struct snapshot *each; (each = dropped); snapshot_release(each))
-        dropped = each->next_unused;
+    release_list(dropped);
 }
 
 /* False if out of memory. */
@@ -119,6 +154,7 @@ static int push_failure(lua_State *L, const char *why) {
 /* ---- Pushing ---- */
 
 static struct channel_item *new_item(struct call call, struct channel *channel) {
+    free_spent(channel);
     struct shared_value value = shared_value_of(call, 2);
     bool noted = !value.host || note_tied_value(channel, (struct host *)value.host);
     struct channel_item *item = noted ? malloc(sizeof *item) : NULL;
@@ -187,6 +223,7 @@ static void deliver(lua_State *L, struct channel *channel, struct channel_item *
             lua_error(L);
         }
     }
+    keep_spent(channel, &item->value);
     free_item(item);
 }
 
@@ -265,6 +302,7 @@ static void destroy(struct shareable *object) {
     }
     for (struct channel_item *item; (item = STAILQ_FIRST(&channel->buffer.items)); free_item(item))
         STAILQ_REMOVE_HEAD(&channel->buffer.items, link);
+    release_list(channel->spent);
     free(channel);
 }
 

@@ -258,10 +258,11 @@ end
 
 ---Goes on with a receive that has got `partial`, and does not copy that again for each piece.
 local function receive_rest(socket, deadline, pattern, partial)
-  local raw, pieces, size, wanted = socket.raw, { partial }, #partial, tonumber(pattern)
-  local data, why = nil, "timeout"
+  local raw, size, wanted = socket.raw, #partial, tonumber(pattern)
+  local pieces, data, why = { partial }, nil, "timeout"
   while why == "timeout" and await(raw:getfd(), READ, left(deadline)) do
     data, why, partial = raw:receive(wanted and wanted - size or pattern)
+    if data and size == 0 then return data end
     pieces[#pieces + 1] = data or partial
     size = size + #pieces[#pieces]
     if deadline and left(deadline) <= 0 then break end
@@ -278,10 +279,15 @@ end
 ---@return string? why
 ---@return string? partial
 function Tcp:receive(pattern, prefix)
+  local data, why, partial
+  if not self.reading.holder then
+    data, why, partial = self.raw:receive(pattern, prefix)
+    if why ~= "timeout" then return data, why, partial end
+  end
   local hold <close> = setmetatable({ lock = self.reading }, Hold)
   local deadline = deadline_of(self)
   if not acquire(hold, deadline) then return nil, "timeout", prefix or "" end
-  local data, why, partial = self.raw:receive(pattern, prefix)
+  if not partial then data, why, partial = self.raw:receive(pattern, prefix) end
   if why ~= "timeout" then return data, why, partial end
   return receive_rest(self, deadline, pattern, partial)
 end
@@ -293,10 +299,16 @@ end
 ---@return string? why
 ---@return number? last_sent_before_failing
 function Tcp:send(data, first, last)
+  local raw = self.raw
+  local sent, why, partly
+  if not self.writing.holder then
+    sent, why, partly = raw:send(data, first, last)
+    if why ~= "timeout" then return sent, why, partly end
+  end
   local hold <close> = setmetatable({ lock = self.writing }, Hold)
-  local deadline, raw = deadline_of(self), self.raw
+  local deadline = deadline_of(self)
   if not acquire(hold, deadline) then return nil, "timeout", (first or 1) - 1 end
-  local sent, why, partly = raw:send(data, first, last)
+  if not partly then sent, why, partly = raw:send(data, first, last) end
   while why == "timeout" and await(raw:getfd(), WRITE, left(deadline)) do
     sent, why, partly = raw:send(data, partly + 1, last)
     if deadline and left(deadline) <= 0 then break end
