@@ -165,6 +165,7 @@ PROGRAMS = $(BUILD)/sched:BINDIR:sched $(BUILD)/$(SONAME):LIBDIR:$(SONAME) \
 	$(foreach module,$(OPTIONAL_MODULES),$(BUILD)/lua/$(module):LIBDIR:lua/5.4/$(module))
 DATA = $(BUILD)/liblsched.a:LIBDIR:liblsched.a $(BUILD)/lsched.pc:LIBDIR:pkgconfig/lsched.pc \
 	core/lsched.h:INCLUDEDIR:lsched.h host/lsched_lua.h:INCLUDEDIR:lsched_lua.h \
+	lua/sched/socket.lua:DATADIR:sched/luals/sched/socket.lua \
 	lua/sched/types.lua:DATADIR:sched/luals/sched.lua docs/sched.1:DATADIR:man/man1/sched.1
 part = $(word $(1),$(subst :, ,$(2)))
 target = "$(DESTDIR)$($(call part,2,$(1)))/$(call part,3,$(1))"
