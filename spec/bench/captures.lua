@@ -29,7 +29,7 @@ local function count_while_asleep(counts)
   end
 end
 
-local shapes = {}
+local shapes, database = {}, os.tmpname()
 
 function shapes.live()
   return function() return sched.submit(new_lookup(7)):get() and 1 end
@@ -72,13 +72,14 @@ function shapes.periodic()
 end
 
 function shapes.handler()
-  local counts, queue = sched.shared "counts", sched.queue ":memory:"
+  local counts, queue = sched.shared "counts", sched.queue(database)
   queue:batch(function()
-    for _ = 1, 200000 do queue:submit("look_up", "key7") end
+    for _ = 1, 300000 do queue:submit("look_up", "key7") end
   end)
   queue:handle("look_up", function(key) counts:incr("runs", ids[key] // 7) end)
   return count_while_asleep(counts)
 end
 
 print(("thousand_per_s=%.3f"):format(common.rate(sched.now, shapes[shape](), 0.5) / 1000))
+for _, suffix in ipairs { "", "-wal", "-shm" } do os.remove(database .. suffix) end
 os.exit(true)
