@@ -34,7 +34,7 @@ static struct wait *begin_batch(struct call call) {
     struct wait *wait = wait_begin(L, api_scheduler(L), timeout, count);
     wait->cancels = true;
     lua_pushvalue(L, lua_upvalueindex(1));
-    shareable_bind(L, api_submit, CALL_SCHEDULES);
+    shareable_bind(L, api_submit_awaited, CALL_SCHEDULES);
     for (uint32_t i = 1; i <= count; i++) {
         if (lua_rawgeti(L, LIST, i) != LUA_TUSERDATA) {
             lua_pushvalue(L, -2);

@@ -18,6 +18,7 @@ int api_after(lua_State *L);
 int api_every_rate(lua_State *L);
 int api_every_delay(lua_State *L);
 int api_submit(lua_State *L);
+int api_submit_awaited(lua_State *L); /* for a caller that waits for the task at once */
 int api_at(lua_State *L);
 int api_cron(lua_State *L);
 

@@ -3,6 +3,7 @@
 #include "host/analysis/plan.h"
 #include "host/analysis/plan_cache.h"
 #include "host/bytecode/lua_internals.h"
+#include "host/dispatch/budget.h"
 #include "host/dispatch/dispatch.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
@@ -69,6 +70,15 @@ static void find_template(const struct job_request *request, const struct job_sp
                       recipe->site->prototype, &recipe->values);
 }
 
+/* A job leaves at the call so that it starts whether or not its caller waits. If the caller is
+ * about to, it leaves only if that pays. */
+static bool may_leave(const struct job_request *request, const struct job_spec *spec,
+                      const struct call_site *site) {
+    bool is_awaited = request->kind == LSCHED_ONCE && (request->is_awaited || site->is_awaited);
+    return spec->options.on == ON_DEFAULT && !spec->options.group && !site->cannot_leave &&
+           (!is_awaited || budget_allows_site(spec->home, spec->scheduler, site->name));
+}
+
 /* The site is found again after each step that can run a finaliser. */
 static void choose(const struct job_request *request, struct job_spec *spec,
                    struct recipe *recipe) {
@@ -76,7 +86,7 @@ static void choose(const struct job_request *request, struct job_spec *spec,
     recipe->plans = spec->options.on == ON_WORKER;
     recipe->closure_template = NULL;
     spec->cached_plan = NULL;
-    if (spec->options.on == ON_DEFAULT && !spec->options.group && !recipe->site->cannot_leave) {
+    if (may_leave(request, spec, recipe->site)) {
         recipe->plans = needs_plan(request, spec);
         recipe->site = find_site(request, spec);
     }

@@ -10,7 +10,7 @@ struct job_request {
     enum lsched_kind kind;
     lsched_nanos delay, period;
     int function; /* a stack index; its options follow it */
-    bool on_calendar;
+    bool on_calendar, is_awaited;
     trigger_factory *new_trigger; /* optional */
 };
 

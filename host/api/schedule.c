@@ -130,6 +130,11 @@ int api_submit(lua_State *L) {
     return api_schedule(&request);
 }
 
+int api_submit_awaited(lua_State *L) {
+    return api_schedule(
+        &(struct job_request){{L, "sched.submit"}, .function = 1, .is_awaited = true});
+}
+
 static int every(struct call call, enum lsched_kind kind, const char *noun, const char *what) {
     check_order(call, noun);
     int period = lua_isstring(call.L, 2) ? 2 : 1;

@@ -133,9 +133,7 @@ void bytecode_free(struct bytecode *bytecode) {
     *bytecode = (struct bytecode){0};
 }
 
-struct instruction bytecode_instruction(const struct prototype *prototype, int pc) {
-    uint32_t word;
-    memcpy(&word, prototype->code + (size_t)pc * INSTRUCTION_SIZE, sizeof word);
+struct instruction instruction_decode(uint32_t word) {
     return (struct instruction){.op = (enum opcode)(word & 0x7f),
                                 .a = (int)(word >> 7 & 0xff),
                                 .k = word >> 15 & 1,
@@ -144,6 +142,12 @@ struct instruction bytecode_instruction(const struct prototype *prototype, int p
                                 .bx = (int)(word >> 15),
                                 .ax = (int)(word >> 7),
                                 .jump = (int)(word >> 7) - JUMP_BIAS};
+}
+
+struct instruction bytecode_instruction(const struct prototype *prototype, int pc) {
+    uint32_t word;
+    memcpy(&word, prototype->code + (size_t)pc * INSTRUCTION_SIZE, sizeof word);
+    return instruction_decode(word);
 }
 
 int bytecode_target(struct instruction i, int pc) {

@@ -69,6 +69,7 @@ struct bytecode {
 void bytecode_read(lua_State *L, struct bytecode *bytecode, struct slice dump);
 void bytecode_free(struct bytecode *bytecode);
 
+struct instruction instruction_decode(uint32_t word);
 struct instruction bytecode_instruction(const struct prototype *prototype, int pc);
 
 /* Where the instruction at `pc` may jump to; negative if it does not. */

@@ -56,7 +56,7 @@ struct frame_layout {
     unsigned short status;
 };
 
-enum { FRAME_OF_C = 2, OPCODE_BITS = 0x7f };
+enum { FRAME_OF_C = 2 };
 enum { BASIC_TYPE = 0x0f, INTEGER_TYPE = LUA_TNUMBER, FLOAT_TYPE = LUA_TNUMBER | 0x10 };
 
 const void *prototype_of(lua_State *L, int index) {
@@ -78,8 +78,23 @@ bool results_are_dropped(lua_State *L) {
     if (!lua_getstack(L, 0, &running)) return false;
     const struct frame_layout *frame = (const void *)running.i_ci, *caller = frame->previous;
     bool is_tail_call = frame->results_wanted == LUA_MULTRET && !(caller->status & FRAME_OF_C) &&
-                        (caller->next_instruction[-1] & OPCODE_BITS) == OP_TAILCALL;
+                        instruction_decode(caller->next_instruction[-1]).op == OP_TAILCALL;
     return (is_tail_call ? caller : frame)->results_wanted == 0;
+}
+
+bool result_gets_method(lua_State *L, const char *name) {
+    lua_Debug caller;
+    const uint32_t *next = lua_getstack(L, 1, &caller) ? frame_instruction(&caller) : NULL;
+    if (!next) return false;
+    struct instruction call = instruction_decode(next[-1]), self = instruction_decode(next[0]);
+    if (call.op != OP_CALL || self.op != OP_SELF || self.b != call.a || !self.k) return false;
+    lua_getinfo(L, "f", &caller);
+    const struct prototype_layout *prototype = prototype_of(L, -1);
+    const struct slot_layout *constants = prototype->constants;
+    lua_pushstring(L, name);
+    bool is_same = constants[self.c].value.pointer == lua_topointer(L, -1);
+    lua_pop(L, 2);
+    return is_same;
 }
 
 const void *const *variables_of(lua_State *L, int index) {

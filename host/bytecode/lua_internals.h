@@ -20,6 +20,9 @@ const void *frame_instruction(const lua_Debug *frame);
 /* True if the running C function was called as a statement, even through tail calls. */
 bool results_are_dropped(lua_State *L);
 
+/* True if the next thing that its caller does is to call that method of its result. */
+bool result_gets_method(lua_State *L, const char *name);
+
 /* What lua_upvalueid gives for each upvalue of the Lua closure at `index`. */
 const void *const *variables_of(lua_State *L, int index);
 

@@ -24,18 +24,21 @@ static struct budget *budget_of(const struct job *job) {
     return &job->home->dispatch->budget;
 }
 
-static struct account *account_of(const struct job *job) {
-    return &budget_of(job)->accounts[job->name->hash % BUDGET_ACCOUNTS];
+static struct account *account_for(struct budget *budget, const struct text *name) {
+    return &budget->accounts[name->hash % BUDGET_ACCOUNTS];
 }
 
-static bool is_exempt(const struct job *job) {
-    const struct scheduler *scheduler = job->scheduler;
-    return account_of(job)->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
+static struct account *account_of(const struct job *job) {
+    return account_for(budget_of(job), job->name);
+}
+
+static bool is_exempt(const struct account *account, const struct scheduler *scheduler) {
+    return account->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
            hooks_have(&scheduler->hooks, HOOK_ON_WORKER_START);
 }
 
 bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen) {
-    if (is_exempt(job) || job->extra->group) return true;
+    if (is_exempt(account_of(job), job->scheduler) || job->extra->group) return true;
     if (job->name == *seen) return false;
     *seen = job->name;
     job_table_push_function(L, job);
@@ -53,19 +56,27 @@ static bool is_new_and_periodic(const struct job *job) {
     return job->kind != LSCHED_ONCE && job->placement == PLACE_UNDECIDED;
 }
 
-static bool can_pay(const struct job *job, lsched_nanos now, lsched_nanos cost) {
-    const struct budget *budget = budget_of(job);
-    return budget->spent_until - now < RESERVE * SHARE ||
-           account_of(job)->earned + budget->earned > cost || is_exempt(job);
+static bool can_pay(const struct budget *budget, const struct account *account,
+                    const struct scheduler *scheduler, lsched_nanos now, lsched_nanos cost) {
+    return cost == 0 || budget->spent_until - now < RESERVE * SHARE ||
+           account->earned + budget->earned > cost || is_exempt(account, scheduler);
 }
 
 bool budget_allows(const struct job *job, lsched_nanos now) {
-    lsched_nanos cost = account_of(job)->last_cost;
-    return cost == 0 || can_pay(job, now, cost) || is_new_and_periodic(job);
+    const struct account *account = account_of(job);
+    return can_pay(budget_of(job), account, job->scheduler, now, account->last_cost) ||
+           is_new_and_periodic(job);
 }
 
 bool budget_allows_hand_over(const struct job *job, lsched_nanos now) {
-    return can_pay(job, now, HAND_OVER);
+    return can_pay(budget_of(job), account_of(job), job->scheduler, now, HAND_OVER);
+}
+
+bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
+                        const struct text *name) {
+    struct budget *budget = &home->dispatch->budget;
+    const struct account *account = account_for(budget, name);
+    return can_pay(budget, account, scheduler, nanos_coarse(), account->last_cost);
 }
 
 /* Each job of a slow kind saves about twice what one run of it has earned. */
@@ -109,6 +120,11 @@ void budget_charge_time(const struct job *job, lsched_nanos cost) {
 
 void budget_charge(const struct job *job, lsched_nanos cost) {
     budget_charge_time(job, draw(&budget_of(job)->earned, draw(&account_of(job)->earned, cost)));
+}
+
+void budget_charge_hand_over(const struct job *job) {
+    budget_note_move(job, HAND_OVER);
+    budget_charge(job, HAND_OVER);
 }
 
 static void earn(_Atomic lsched_nanos *earned, lsched_nanos amount) {

@@ -28,6 +28,10 @@ bool budget_must_move(lua_State *L, const struct job *job, const struct text **s
 bool budget_allows(const struct job *job, lsched_nanos now);
 bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
 
+/* The first, for a one-shot that is yet to be made with that default name. */
+bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
+                        const struct text *name);
+
 /* The steps that planning may take: those for any batch, and those that a job adds to its own. */
 enum { BUDGET_BASE_STEPS = 400 * 1000 };
 int64_t budget_steps(const struct job *job);
@@ -41,6 +45,9 @@ lsched_nanos budget_cost(uint32_t count, lsched_nanos start);
 /* In their home: the first for each of those jobs, and the second for one of them. */
 void budget_note_move(const struct job *job, lsched_nanos cost);
 void budget_charge(const struct job *job, lsched_nanos cost);
+
+/* Both, for a job that has left with no planning. */
+void budget_charge_hand_over(const struct job *job);
 
 /* The same two, if planning was given up. `steps` is the job's share of the allowance, and only a
  * larger one is worth paying for next. */

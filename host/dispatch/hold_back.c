@@ -33,7 +33,7 @@ bool hold_back_wanted(struct job *job, const struct lsched_task *task) {
     }
     shareable_retain(&job->base);
     hold_back->job = job;
-    return !budget_allows(job, nanos_now());
+    return !budget_allows(job, nanos_coarse());
 }
 
 void hold_back_start(struct job *job) {
@@ -59,11 +59,10 @@ void hold_back_end(struct state *root) {
     if (is_held) {
         job->stage = STAGE_UNPLACED;
         job->placement = PLACE_UNDECIDED;
+        job->crossed = job->remembered;
         job_drop_captures(root->vm.L, job);
     } else {
-        lsched_nanos cost = budget_cost(1, nanos_now());
-        budget_note_move(job, cost);
-        budget_charge(job, cost);
+        budget_charge_hand_over(job);
     }
     hold_back->job = NULL;
     shareable_release(&job->base);

@@ -34,6 +34,7 @@ static bool push_anchors(lua_State *L, const struct call_sites *sites) {
 static void fill(lua_State *L, struct call_sites *sites, struct call_site *site, int function,
                  lua_Debug *caller) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
+    bool is_awaited = result_gets_method(L, "get") || result_gets_method(L, "wait");
     int top = lua_gettop(L), closures = top + 2, at = 2 * (int)(site - sites->sites);
     if (!push_anchors(L, sites)) {
         lua_newtable(L);
@@ -53,6 +54,7 @@ static void fill(lua_State *L, struct call_sites *sites, struct call_site *site,
     bool is_lua = lua_isfunction(L, -1) && !lua_iscfunction(L, -1);
     if (is_lua) lua_getinfo(L, ">Su", &defined);
     site->name = job_name_default(L, is_lua ? &defined : NULL, caller);
+    site->is_awaited = is_awaited;
     site->takes_task = !is_lua || defined.nparams > 0 || defined.isvararg;
     lua_settop(L, top);
 }

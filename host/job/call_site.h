@@ -10,6 +10,7 @@ struct call_site {
     const void *prototype; /* NULL unless the job is a Lua function */
     struct text *name;     /* for a job that is given none */
     bool takes_task;       /* the function has a parameter, or may have */
+    bool is_awaited;       /* the code calls `get` or `wait` on the task next */
     bool cannot_leave;     /* at the call, since it captures more than libraries */
 };
 

@@ -59,10 +59,21 @@ describe("with the budget spent #slow", function()
     local function count() sched.shared "counts":incr "runs" end
     look_up(100)
     for runs = 2, 100, 2 do
-      sched.submit(count):get()
+      sched.submit(count)
+      assert(sched.run())
       sched.submit(count)
       repeat until sched.shared "counts":get "runs" == runs
       sched.poll()
+    end
+  ]]))
+
+  it("such a job gives its answer, however it is awaited", holds(SPEND .. [[
+    local function pi() return math.pi end
+    look_up(100)
+    for _ = 1, 2000 do
+      local task = sched.submit(pi)
+      assert(task:wait() and task:get() == math.pi and sched.submit(pi):get() == math.pi)
+      assert(sched.any { pi, pi } == math.pi and sched.all { pi }[1]:get() == math.pi)
     end
   ]]))
 
