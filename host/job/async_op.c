@@ -26,7 +26,8 @@ static int push_results(lua_State *L, struct wait *wait, bool over) {
 }
 
 int async_op_await(lua_State *L, struct async_op *op, struct scheduler *scheduler) {
-    struct wait *wait = wait_begin(L, scheduler, op->timeout ? op->timeout : LSCHED_NEVER, 0);
+    bool has_timeout = op->timeout && !scheduler->virtual_clock;
+    struct wait *wait = wait_begin(L, scheduler, has_timeout ? op->timeout : LSCHED_NEVER, 0);
     wait->is_over = is_done;
     wait->finish = push_results;
     wait->async_op = op;

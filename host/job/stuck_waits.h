@@ -1,10 +1,11 @@
 /* Waits for a channel or a descriptor, which may never end by themselves.
  *
- * Once a scheduler is stopping, its runs are interrupted when every task waits for a channel, a new
- * connection or another task; and a run is when it has waited for a descriptor for the grace
- * period. If the whole host is going, as at a signal or a reload, that limit holds for channels
- * too, and a wait for a new connection ends at once. Until then, a deadlock on channels is only
- * reported. */
+ * Once its scheduler is stopping, a run is interrupted:
+ *  - when every task waits for a channel, a new connection or another task;
+ *  - or when it has waited for a descriptor for the grace period.
+ * If the whole host is stopping, as at a signal or a reload, the grace period also limits a wait
+ * for a channel, and a wait for a new connection ends at once.
+ * While a scheduler is running, a deadlock on channels is only reported. */
 #ifndef HOST_JOB_STUCK_WAITS_H
 #define HOST_JOB_STUCK_WAITS_H
 

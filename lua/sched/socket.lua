@@ -180,12 +180,12 @@ end
 ---@field package source? [string, integer|string] what it is bound to
 local Tcp = new_class()
 
----@return sched.socket.Tcp?
+---@return sched.socket.Tcp? socket
 ---@return string? why
 local function wrap_tcp(open, raw, why)
   if not raw then return nil, why end
   raw:settimeout(0)
-  return setmetatable({ raw = raw, open = open, options = {}, reading = {}, writing = {} }, Tcp)
+  return (setmetatable({ raw = raw, open = open, options = {}, reading = {}, writing = {} }, Tcp))
 end
 
 ---@param name string
@@ -330,13 +330,13 @@ Tcp.setpeername, Tcp.setsockname = Tcp.connect, Tcp.bind
 ---@class sched.socket.Udp: sched.socket.Socket
 local Udp = new_class()
 
----@return sched.socket.Udp?
+---@return sched.socket.Udp? socket
 ---@return string? why
 local function new_udp(open)
   local raw, why = with_descriptor(nil, open)
   if not raw then return nil, why end
   raw:settimeout(0)
-  return setmetatable({ raw = raw }, Udp)
+  return (setmetatable({ raw = raw }, Udp))
 end
 
 ---@param name string
@@ -403,12 +403,12 @@ function socket.udp6() return new_udp(luasocket.udp6) end
 ---Returns a new socket once `set_up` has succeeded on it. It is closed after any failure.
 ---@param open function
 ---@param set_up fun(tcp: sched.socket.Tcp): any, string?
----@return sched.socket.Tcp?
+---@return sched.socket.Tcp? socket
 ---@return string? why
 local function prepared(open, set_up)
-  local tcp, why = new_tcp(open)
-  if not tcp then return nil, why end
-  local result
+  local tcp, failure = new_tcp(open)
+  if not tcp then return nil, failure end
+  local result, why
   local _ <close> = setmetatable({}, { __close = function() return result or tcp:close() end })
   result, why = set_up(tcp)
   return result and tcp, why

@@ -83,6 +83,20 @@ describe("a wait for a descriptor", function()
     for i, task in ipairs(tasks) do assert(task:get() == tostring(i)) end
   ]]))
 
+  it("ends on a worker while many ready jobs wait for a busy script", holds [[
+    local store, near, far = sched.shared "progress", pair()
+    local fd = near:getfd()
+    for _ = 1, 20 do sched.submit(function() sched.readable(fd) end, { on = "home" }) end
+    sched.poll()
+    far:send "x"
+    sched.submit(function()
+      for _ = 1, 5 do sched.readable(fd); store:incr "waits" end
+    end, { on = "worker" })
+    local give_up = os.time() + 60
+    while store:get "waits" ~= 5 do assert(os.time() < give_up) end
+    assert(sched.run())
+  ]])
+
   it("works when no descriptor is left", support.holds_within(64, [[
     local near, far = pair()
     local files = {}
