@@ -14,6 +14,7 @@
 static struct state_database database;
 static struct recorder *recorder;
 static pid_t process;
+static _Atomic bool stopped;
 
 /* ---- Runs. A named job has its name to itself, so that is the key of its run. ---- */
 
@@ -44,7 +45,9 @@ static void on_ended(struct run_listener *listener, const struct run_event *even
 
 /* ---- Output ---- */
 
+/* The streams are flushed once more at exit, when the run may be in a state that has closed. */
 static void copy_output(const struct vm *vm, const char *bytes, size_t size) {
+    if (stopped) return;
     const struct activation *current = state_current((const struct state *)vm);
     if (current && current->job->recorded)
         recorder_add_output(recorder, current->job->name, bytes, size);
@@ -92,6 +95,7 @@ static void log_message(bool is_error, const char *message) {
 
 /* The recorder stays, as a run that is stuck may yet use it. */
 void history_stop(lsched_nanos limit) {
+    stopped = true;
     if (recorder && process == getpid()) recorder_stop(recorder, limit);
 }
 

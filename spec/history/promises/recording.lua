@@ -68,7 +68,7 @@ it("records each attempt, with its outcome", with_state(function(state)
     end)
     recorded(1, "interrupted")
     pcall(function() sched.submit(function() sched.sleep(100) end, { name = "slow", timeout = "5ms" }):get() end)
-    sched.submit(function() print "leaving"; os.exit(0) end, { name = "last" })
+    sched.submit(function() print "leaving"; io.write "now"; os.exit(0, true) end, { name = "last", on = "home" })
   ]])
   local runs = state:runs()
   assert.same({ "flaky 1 failed ", "flaky 2 interrupted stuck\n", "slow 1 failed ", "last 1 interrupted leaving\n" },
