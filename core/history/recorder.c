@@ -48,10 +48,6 @@ struct recorder {
     lsched_nanos commit_at, output_at, expire_at, losses_at;
 };
 
-static epoch_micros wall_time(void) {
-    return nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND;
-}
-
 /* ---- The log ---- */
 
 __attribute__((format(printf, 2, 3))) static void log_error(const struct recorder *recorder,
@@ -138,7 +134,7 @@ static bool write_batch(struct recorder *recorder) {
     if (!has_batch(recorder)) take_batch(recorder, now);
     bool expires = now >= recorder->expire_at, more_to_expire = false;
     if (!has_batch(recorder) && !expires) return true;
-    epoch_micros oldest = wall_time() - keep.age / LSCHED_MICROSECOND;
+    epoch_micros oldest = history_now() - keep.age / LSCHED_MICROSECOND;
     if (!connection_begin(connection) ||
         !(recorder->has_committed || history_mark_crashed(connection)) ||
         !(!expires || history_expire(connection, oldest, &more_to_expire)) ||
@@ -287,7 +283,7 @@ void recorder_write(struct recorder *recorder, const struct run_report *run,
     bool saved = !task || backlog_save_task(backlog, task);
     if (begins)
         backlog_begin_run(backlog, run->key, name, run->attempt,
-                          (struct run_time){wall_time(), nanos_now()});
+                          (struct run_time){history_now(), nanos_now()});
     else if (run)
         backlog_end_run(backlog, run->key, run->outcome, run->error ? error : NULL, nanos_now());
     wake(recorder);

@@ -1,5 +1,6 @@
 #include "core/history/records.h"
 
+#include "core/base/nanos.h"
 #include "core/base/utf8.h"
 
 #include <inttypes.h>
@@ -10,6 +11,10 @@
 const char *const HISTORY_OUTCOMES[] = {"running",     "succeeded", "failed",
                                         "interrupted", "crashed",   NULL};
 const char *const TASK_RECORD_STATES[] = {"pending", "finished", "removed", NULL};
+
+epoch_micros history_now(void) {
+    return nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND;
+}
 
 int task_record_compare(const void *left, const void *right) {
     const struct task_record *a = left, *b = right;

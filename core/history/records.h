@@ -68,6 +68,8 @@ struct run_copy {
     char strings[];
 };
 
+epoch_micros history_now(void);
+
 /* By name and ordinal, for tsearch. */
 int task_record_compare(const void *left, const void *right);
 

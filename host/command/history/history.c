@@ -58,8 +58,9 @@ static bool has_only_stream(lua_State *L) {
     int fields = lua_gettop(L);
     lua_pushliteral(L, "stream");
     lua_pushnil(L);
-    bool only = lua_istable(L, fields) && lua_next(L, fields) && lua_rawequal(L, -2, -3) &&
-                (lua_pop(L, 1), !lua_next(L, fields));
+    bool only = lua_istable(L, fields) && lua_next(L, fields) && lua_rawequal(L, -2, -3);
+    lua_settop(L, fields + 2);
+    only = only && !lua_next(L, fields);
     lua_settop(L, fields);
     return only;
 }

@@ -137,7 +137,10 @@ static int list(lua_State *L) {
         lua_pushcfunction(L, parse_age);
         lua_pushcfunction(L, parse_time);
         lua_call(L, 3, 1);
-        if (lua_isnil(L, -1)) return lua_pushinteger(L, STATUS_USAGE), 1;
+        if (lua_isnil(L, -1)) {
+            lua_pushinteger(L, STATUS_USAGE);
+            return 1;
+        }
         since = lua_tointeger(L, -1);
     }
     read_runs(L, listing, since);

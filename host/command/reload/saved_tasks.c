@@ -1,6 +1,5 @@
 #include "host/command/reload/saved_tasks.h"
 
-#include "core/base/nanos.h"
 #include "host/command/log/logger.h"
 #include "host/command/reload/stored_progress.h"
 #include "host/command/status/metric_names.h"
@@ -42,10 +41,6 @@ void saved_tasks_open(struct recorder *recorder) {
     pthread_mutex_unlock(&saved.lock);
 }
 
-static epoch_micros wall_time(void) {
-    return nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND;
-}
-
 /* ---- The table. Under the lock. ---- */
 
 static struct saved_task *find(const char *name, int64_t ordinal) {
@@ -56,10 +51,11 @@ static struct saved_task *find(const char *name, int64_t ordinal) {
 
 /* NULL if out of memory. */
 static struct saved_task *add(const char *name, int64_t ordinal) {
-    struct saved_task *task = calloc(1, sizeof *task + strlen(name) + 1);
+    size_t size = strlen(name) + 1;
+    struct saved_task *task = calloc(1, sizeof *task + size);
     if (!task) return NULL;
-    task->record = (struct task_record){memcpy(task->name, name, strlen(name)), ordinal,
-                                        .declared = wall_time()};
+    task->record =
+        (struct task_record){memcpy(task->name, name, size), ordinal, .declared = history_now()};
     if (!tsearch(task, &saved.tree, task_record_compare)) {
         free(task);
         return NULL;
@@ -110,14 +106,14 @@ static void release_job(struct saved_task *task) {
 static void write_as(const struct saved_task *task, enum task_record_state state) {
     struct task_record record = task->record;
     record.state = state;
-    record.updated = wall_time();
+    record.updated = history_now();
     recorder_write(saved.recorder, NULL, &record);
 }
 
 /* Only in the database: in this process a task that comes late may still claim the record. */
 static void mark_if_removed(const struct saved_task *task) {
     const struct task_record *record = &task->record;
-    bool awaited = record->late && record->updated > wall_time() - LATE_TASK_LIFE;
+    bool awaited = record->late && record->updated > history_now() - LATE_TASK_LIFE;
     if (!is_claimed(task) && !awaited && record->state != TASK_RECORD_REMOVED)
         write_as(task, TASK_RECORD_REMOVED);
 }
@@ -140,8 +136,12 @@ void saved_tasks_note_run(const struct job *job, const struct run_event *event,
         update(task, event);
         /* Until it ends, a run counts as the failure that it would be after a crash. */
         struct task_counts *totals = &task->record.totals;
-        totals->runs += run->outcome == HISTORY_RUNNING;
-        totals->failures += run->outcome == HISTORY_RUNNING ? 1 : -(run->outcome != HISTORY_FAILED);
+        if (run->outcome == HISTORY_RUNNING) {
+            totals->runs++;
+            totals->failures++;
+        } else if (run->outcome != HISTORY_FAILED) {
+            totals->failures--;
+        }
         if (run->outcome == HISTORY_SUCCEEDED) task->record.succeeded = task->record.updated;
     }
     recorder_write(saved.recorder, run, task ? &task->record : NULL);

@@ -96,7 +96,8 @@ void stored_progress_update(struct task_record *record, const struct job *job,
     next.counts.failures = (int64_t)job->extra->failures;
     next.attempt = job_attempt(job);
     if (event) next.times = (int64_t)job->extra->times;
-    if (event && !event->attempt) {
+    bool has_begun = event && !event->attempt; /* only the event of a run's end has one */
+    if (has_begun) {
         next.counts.runs++;
         next.counts.failures++;
         fail_run(&next, job, &run, job_attempt(job), moment.now);
