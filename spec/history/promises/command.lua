@@ -68,7 +68,7 @@ it("explains bad usage", function()
     ["write months or minutes"] = { "--state", "x", "--keep", "6m", "-e", "" },
     ["at least one run"] = { "--state", "x", "--keep", "0", "-e", "" },
     ["give a time, a number of runs or both"] = { "--state", "x", "--keep", "-3 days", "-e", "" },
-    ["run does not take"] = { "--state", "x", "run", "jobs.lua", "a" },
+    ["run starts no host"] = { "--state", "x", "run", "jobs.lua", "a" },
   } do
     local result = command.raw(words)
     assert.equal(2, result.status)
