@@ -6,7 +6,7 @@
 struct closure_layout {
     void *next;
     unsigned char type, color, upvalue_count;
-    const void *gray_list, *prototype, *upvalues[];
+    const void *gray_list, *prototype;
 };
 
 struct prototype_layout {
@@ -37,13 +37,9 @@ struct table_layout {
     } * nodes;
 };
 
-struct variable_layout {
-    void *next;
-    unsigned char type, color;
-    const struct slot_layout {
-        union value_layout value;
-        unsigned char type;
-    } * slot;
+struct slot_layout {
+    union value_layout value;
+    unsigned char type;
 };
 
 struct frame_layout {
@@ -57,7 +53,7 @@ struct frame_layout {
 };
 
 enum { FRAME_OF_C = 2 };
-enum { BASIC_TYPE = 0x0f, INTEGER_TYPE = LUA_TNUMBER, FLOAT_TYPE = LUA_TNUMBER | 0x10 };
+enum { BASIC_TYPE = 0x0f };
 
 const void *prototype_of(lua_State *L, int index) {
     return ((const struct closure_layout *)lua_topointer(L, index))->prototype;
@@ -95,22 +91,6 @@ bool result_gets_method(lua_State *L, const char *name) {
     bool is_same = constants[self.c].value.pointer == lua_topointer(L, -1);
     lua_pop(L, 2);
     return is_same;
-}
-
-const void *const *variables_of(lua_State *L, int index) {
-    return ((const struct closure_layout *)lua_topointer(L, index))->upvalues;
-}
-
-bool variable_read_integer(const void *variable, lua_Integer *integer) {
-    const struct slot_layout *slot = ((const struct variable_layout *)variable)->slot;
-    if (slot->type == INTEGER_TYPE) *integer = slot->value.integer;
-    return slot->type == INTEGER_TYPE;
-}
-
-bool variable_read_float(const void *variable, lua_Number *number) {
-    const struct slot_layout *slot = ((const struct variable_layout *)variable)->slot;
-    if (slot->type == FLOAT_TYPE) *number = slot->value.number;
-    return slot->type == FLOAT_TYPE;
 }
 
 static bool search(const struct prototype_layout *outer, const void *inner,
@@ -176,15 +156,11 @@ static bool functions_are_as_expected(lua_State *L) {
                            "return make(), make(), make") != LUA_OK)
         lua_error(L);
     lua_call(L, 0, 3);
-    const struct closure_layout *closure = lua_topointer(L, -3);
-    bool as_expected = closure->upvalues[0] == lua_upvalueid(L, -3, 1) &&
-                       prototype_of(L, -3) == prototype_of(L, -2) &&
-                       prototype_of(L, -3) != prototype_of(L, -1);
+    bool as_expected =
+        prototype_of(L, -3) == prototype_of(L, -2) && prototype_of(L, -3) != prototype_of(L, -1);
     const struct prototype_layout *make = prototype_of(L, -1);
     as_expected = as_expected && make->first_line == 2 && make->last_line == 3 &&
                   make->nested_count == 1 && make->nested[0] == prototype_of(L, -3);
-    lua_Integer x = 0;
-    as_expected = as_expected && variable_read_integer(closure->upvalues[0], &x) && x == 7;
     lua_pop(L, 3);
     return as_expected;
 }

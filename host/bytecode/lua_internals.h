@@ -23,13 +23,6 @@ bool results_are_dropped(lua_State *L);
 /* True if the next thing that its caller does is to call that method of its result. */
 bool result_gets_method(lua_State *L, const char *name);
 
-/* What lua_upvalueid gives for each upvalue of the Lua closure at `index`. */
-const void *const *variables_of(lua_State *L, int index);
-
-/* If such a variable holds that kind of number, copies it. A few times quicker than the API. */
-bool variable_read_integer(const void *variable, lua_Integer *integer);
-bool variable_read_float(const void *variable, lua_Number *number);
-
 enum { PROTOTYPE_MAX_DEPTH = 16 };
 
 /* At each level, which of the nested functions to enter. */

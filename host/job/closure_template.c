@@ -33,10 +33,14 @@ static bool append(struct template_values *values, const void *bytes, size_t siz
     return true;
 }
 
-/* Pops a boolean or a string. */
+/* Pops the value. False if it is of another type, or there is no room. */
 static bool append_top(lua_State *L, struct template_values *values, enum storage storage) {
     bool appended = storage_for(L, -1) == storage;
-    if (appended && storage == KEEP_BOOLEAN) {
+    if (appended && storage == KEEP_INTEGER) {
+        appended = append(values, &(lua_Integer){lua_tointeger(L, -1)}, sizeof(lua_Integer));
+    } else if (appended && storage == KEEP_FLOAT) {
+        appended = append(values, &(lua_Number){lua_tonumber(L, -1)}, sizeof(lua_Number));
+    } else if (appended && storage == KEEP_BOOLEAN) {
         appended = append(values, &(char){(char)lua_toboolean(L, -1)}, 1);
     } else if (appended) {
         size_t length;
@@ -67,23 +71,13 @@ static const char *push_value(lua_State *L, const char *at, enum storage storage
 
 static bool fits(lua_State *L, const struct closure_template *closure_template, int function,
                  struct template_values *values) {
-    const void *const *variables = variables_of(L, function);
-    lua_Integer integer;
-    lua_Number number;
     bool fitting = true;
     values->size = 0;
-    for (uint32_t i = 0; fitting && i < closure_template->upvalues; i++) {
-        enum storage storage = closure_template->upvalue[i].storage;
-        if (storage == KEEP_SHARED)
-            fitting = variables[i] == closure_template->upvalue[i].variable;
-        else if (storage == KEEP_INTEGER)
-            fitting = variable_read_integer(variables[i], &integer) &&
-                      append(values, &integer, sizeof integer);
-        else if (storage == KEEP_FLOAT)
-            fitting = variable_read_float(variables[i], &number) &&
-                      append(values, &number, sizeof number);
-        else
-            fitting = lua_getupvalue(L, function, (int)i + 1) && append_top(L, values, storage);
+    for (int n = 1; fitting && n <= (int)closure_template->upvalues; n++) {
+        enum storage storage = closure_template->upvalue[n - 1].storage;
+        fitting = storage == KEEP_SHARED
+                      ? lua_upvalueid(L, function, n) == closure_template->upvalue[n - 1].variable
+                      : lua_getupvalue(L, function, n) && append_top(L, values, storage);
     }
     return fitting;
 }
