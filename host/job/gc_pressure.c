@@ -1,11 +1,14 @@
 #include "host/job/gc_pressure.h"
 
 #include "host/job/dispatcher.h"
+#include "host/job/job_table.h"
 #include "host/job/scheduler.h"
 
 enum { STEP_BYTES = 2 * 1024 * 1024 };
 
+/* An idle state drains nothing by itself, and a job that it has yet to drain holds its result. */
 static int add_pressure(lua_State *L) {
+    job_table_drain(L, state_of(L));
     gc_add_pressure(L, STEP_BYTES);
     return 0;
 }
