@@ -36,7 +36,7 @@ struct db_address *db_address_parse(const char *text, const char **problem) {
     size_t length = strlen(text), scheme = scheme_length(text);
     while (length > 0 && strchr(SPACE, text[length - 1])) length--;
     bool is_server = scheme || is_list_of_settings(text);
-    bool is_memory = length == strlen(":memory:") && strncmp(text, ":memory:", length) == 0;
+    bool is_memory = length == strlen(DB_IN_MEMORY) && strncmp(text, DB_IN_MEMORY, length) == 0;
     *problem = length == 0 ? "the path is empty" : NULL;
     if (!is_server && !is_memory && is_like_an_address(text))
         *problem = "an address must begin with postgresql://; for SQLite, give just a path, with "

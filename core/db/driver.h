@@ -9,6 +9,9 @@
 
 #define DB_SYMBOL "lsched_db_driver"
 
+/* An SQLite database whose name begins so is in memory, for the connections that have that name. */
+#define DB_IN_MEMORY ":memory:"
+
 enum { DB_TEXT_SIZE = 512, DB_MAX_VALUES = 24 };
 
 enum db_dialect { DB_SQLITE, DB_POSTGRES, DB_DIALECTS };
@@ -50,7 +53,8 @@ struct query {
     void (*on_row)(void *context, size_t index, const struct datum *columns);
     void *context;
 
-    /* PostgreSQL: the statement takes an array of each of the two integers that `bind` sets. */
+    /* The statement runs once for many of the rows that `bind` sets, which are integers or text.
+     * PostgreSQL's takes an array of each argument, and SQLite's reads sched_rows (a, b, c). */
     bool takes_arrays;
     /* SQLite: `on_row` gets the id of the row inserted. RETURNING costs more than the insertion. */
     bool gives_rowid;

@@ -9,12 +9,13 @@ DURABLE_MODULES := $(if $(SQLITE_LIBS),sched_sqlite.so) $(if $(LIBPQ_LIBS),sched
 OPTIONAL_MODULES += $(DURABLE_MODULES)
 programs: $(DURABLE_MODULES:%=$(BUILD)/lua/%)
 
-$(BUILD)/obj/core/db/drivers/sqlite.o: FLAGS += $(call library_flags,sqlite3)
+$(BUILD)/obj/core/db/drivers/sqlite.o $(BUILD)/obj/core/db/drivers/sqlite_rows.o: \
+	FLAGS += $(call library_flags,sqlite3)
 $(BUILD)/obj/core/db/drivers/postgres.o $(BUILD)/obj/core/db/drivers/postgres_address.o: \
 	FLAGS += $(call library_flags,libpq)
 $(BUILD)/obj/host/api/queue/json/module.o $(JSON): FLAGS += $(call library_flags,jansson)
 
-$(BUILD)/lua/sched_sqlite.so: $(call objects,core/db/drivers/sqlite.c)
+$(BUILD)/lua/sched_sqlite.so: $(call objects,$(wildcard core/db/drivers/sqlite*.c))
 $(BUILD)/lua/sched_sqlite.so: MODULE_LIBS = $(SQLITE_LIBS)
 $(BUILD)/lua/sched_postgres.so: $(call objects,$(wildcard core/db/drivers/postgres*.c))
 $(BUILD)/lua/sched_postgres.so: MODULE_LIBS = $(LIBPQ_LIBS)

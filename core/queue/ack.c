@@ -5,118 +5,142 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* ---- What becomes of a job ---- */
 
-static void find_next_slot(const struct poller *poller, struct claim *claim) {
-    struct recurrence recurrence;
-    uint64_t missed = claim->is_skipped;
-    bool is_over = claim->ack == ACK_DONE || claim->ack == ACK_DEAD;
-    claim->next_slot = CIVIL_NEVER;
-    if (is_over && claim->schedule &&
-        recurrence_parse(claim->schedule, poller->calendar, &recurrence))
-        claim->next_slot = recurrence_next(&recurrence, claim->slot, claim->claimed_at,
-                                           store_now(poller->store), &missed);
-    claim->missed = claim->next_slot == CIVIL_NEVER ? 0 : missed;
+static epoch_micros time_after(epoch_micros now, lsched_nanos delay) {
+    return now + delay / LSCHED_MICROSECOND;
 }
 
-/* A recurring job that is dead leaves a copy, since its own row is needed for the next occurrence.
+static void find_next_slot(const struct poller *poller, struct claim *claim, epoch_micros now) {
+    struct recurrence recurrence;
+    uint64_t missed = claim->is_skipped;
+    bool waits_to_retry = claim->ack == ACK_RETRY && claim->delay > 0;
+    claim->next_slot = CIVIL_NEVER;
+    claim->missed = 0;
+    if (!(claim->ack == ACK_DONE || claim->ack == ACK_DEAD || waits_to_retry) || !claim->schedule ||
+        !recurrence_parse(claim->schedule, poller->calendar, &recurrence))
+        return;
+    epoch_micros next =
+        claim->next_due != CIVIL_NEVER
+            ? claim->next_due
+            : recurrence_next(&recurrence, claim->slot, claim->claimed_at, now, &missed);
+    if (next == CIVIL_NEVER) return;
+    if (waits_to_retry) {
+        /* A fixed delay has no next occurrence until this one is over. */
+        if (recurrence.kind == LSCHED_FIXED_DELAY || time_after(now, claim->delay) < next) return;
+        poller_log(poller, true,
+                   "gives up on an occurrence of job %" PRId64
+                   " for \"%s\": the next is due before its retry",
+                   claim->id, claim->handler->name);
+        claim->ack = ACK_DEAD;
+    }
+    claim->next_slot = next;
+    claim->missed = missed;
+}
+
+/* A job that is kept leaves a copy if it recurs, since its row is needed for the next occurrence.
  */
 static bool needs(const struct claim *claim, enum sql statement) {
-    bool recurs = claim->next_slot != CIVIL_NEVER;
-    if (statement == SQL_COPY_DEAD) return claim->ack == ACK_DEAD && recurs;
-    if (claim->ack == ACK_UNCLAIM) return statement == SQL_UNCLAIM;
-    return statement == (claim->ack == ACK_DONE && !recurs ? SQL_FINISH : SQL_ACK);
+    bool recurs = claim->next_slot != CIVIL_NEVER, is_dead = claim->ack == ACK_DEAD;
+    bool is_done = claim->ack == ACK_DONE;
+    bool is_kept = !claim->dead_job && (is_dead || (is_done && claim->keep && !claim->is_skipped));
+    bool is_removed = (is_done || is_dead) && !is_kept && !recurs;
+    switch (statement) {
+    case SQL_REPORT_DEATH: return is_dead && is_kept && claim->reports_death;
+    case SQL_COPY: return is_kept && recurs;
+    case SQL_LEAVE_BATCH: return is_removed && claim->is_in_batch;
+    case SQL_FINISH: return is_removed;
+    case SQL_END: return is_kept && !recurs;
+    case SQL_RECUR: return recurs;
+    case SQL_POSTPONE: return !is_done && !is_dead && claim->ack != ACK_UNCLAIM;
+    default: return claim->ack == ACK_UNCLAIM;
+    }
 }
 
 static int64_t attempts_made(const struct claim *claim) {
-    return claim->attempt -
-           (claim->is_dead_lettered || claim->ack == ACK_RELEASE || claim->ack == ACK_UNCLAIM);
+    bool counts = claim->ack == ACK_DONE || claim->ack == ACK_RETRY || claim->ack == ACK_DEAD;
+    return claim->attempt - (claim->is_dead_lettered || !counts);
 }
 
 /* ---- Recording ---- */
 
-struct cursor {
-    enum sql statement;
-    const struct claim *next;
-    epoch_micros now;
-};
+static struct datum time_if(bool condition, epoch_micros time) {
+    return condition ? datum_integer(time) : datum_text(NULL);
+}
 
-static void bind_claim(void *context, size_t index, struct datum *arguments) {
-    (void)index;
-    enum { ID, FENCE, STATE, ATTEMPTS, LAPSES, SLOT, DUE, ERROR };
-    enum { COPY_ATTEMPTS = STATE, COPY_ERROR, UNCLAIM_LEASE = SLOT };
-    struct cursor *cursor = context;
-    const struct claim *claim = cursor->next;
-    while (!needs(claim, cursor->statement)) claim = claim->next;
-    cursor->next = claim->next;
-
-    arguments[ID] = datum_integer(claim->id);
-    arguments[FENCE] = datum_integer(claim->fence);
-    arguments[STATE] = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
-    arguments[ATTEMPTS] = datum_integer(attempts_made(claim));
-    arguments[LAPSES] = datum_integer(claim->lapses);
-    arguments[SLOT] = datum_integer(claim->slot);
-    arguments[DUE] = datum_text(NULL);
-    arguments[ERROR] = datum_text(claim->error);
-    if (cursor->statement == SQL_COPY_DEAD) {
-        arguments[COPY_ATTEMPTS] = arguments[ATTEMPTS];
-        arguments[COPY_ERROR] = arguments[ERROR];
-    } else if (claim->ack == ACK_UNCLAIM) {
-        arguments[UNCLAIM_LEASE] =
-            claim->in_doubt ? datum_integer(claim->first_lease) : datum_text(NULL);
-    } else if (claim->ack == ACK_RETRY) {
-        arguments[DUE] = datum_integer(cursor->now + claim->delay / LSCHED_MICROSECOND);
-    } else if (claim->next_slot != CIVIL_NEVER) {
-        arguments[STATE] = datum_integer(JOB_PENDING);
-        arguments[ATTEMPTS] = arguments[LAPSES] = datum_integer(0);
-        arguments[SLOT] = datum_text(NULL);
-        arguments[DUE] = datum_integer(claim->next_slot);
-        arguments[ERROR] = datum_text("");
-    } else if (claim->ack == ACK_DEAD) {
-        arguments[STATE] = datum_integer(JOB_DEAD);
+static void bind(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
+    SET_ARGUMENTS(arguments, datum_integer(claim->id), datum_integer(claim->fence));
+    if (query->statement == SQL_FINISH) return;
+    struct datum *rest = arguments + 2, now = datum_integer(query->time);
+    struct datum attempts = datum_integer(attempts_made(claim)),
+                 lapses = datum_integer(claim->lapses);
+    struct datum waiting = datum_integer(claim->lapses ? JOB_LAPSED : JOB_PENDING);
+    struct datum error = datum_text(claim->error), result = datum_text(claim->result);
+    bool is_done = claim->ack == ACK_DONE;
+    switch (query->statement) {
+    case SQL_REPORT_DEATH: /* its claim will count one attempt more */
+        SET_ARGUMENTS(rest, datum_integer(attempts.integer - 1), error, now);
+        break;
+    case SQL_COPY:
+    case SQL_END:
+        SET_ARGUMENTS(rest, datum_integer(is_done ? JOB_DONE : JOB_DEAD), attempts, error, result,
+                      now, time_if(is_done, time_after(query->time, claim->keep)));
+        break;
+    case SQL_LEAVE_BATCH: SET_ARGUMENTS(rest, now); break;
+    case SQL_RECUR: SET_ARGUMENTS(rest, datum_integer(claim->next_slot), now, result); break;
+    case SQL_POSTPONE: /* a null error leaves the last one, and an empty one clears it */
+        SET_ARGUMENTS(rest, waiting, attempts, lapses, datum_integer(claim->slot),
+                      time_if(claim->ack != ACK_RELEASE, time_after(query->time, claim->delay)),
+                      claim->ack == ACK_SNOOZE ? datum_text("") : error);
+        break;
+    default:
+        SET_ARGUMENTS(rest, waiting, attempts, lapses,
+                      time_if(claim->in_doubt, claim->first_lease));
     }
 }
 
-/* Runs the statement for the claims that need it. Adds the jobs that it changed to `recorded`. */
-static bool run(struct store *store, const struct claims *claims, enum sql statement,
-                size_t *recorded) {
-    struct cursor cursor = {statement, claims->first, store_now(store)};
-    struct query query = {.bind = bind_claim, .context = &cursor};
-    for (const struct claim *claim = claims->first; claim; claim = claim->next)
-        query.times += needs(claim, statement);
-    if (!store_run(store, statement, &query)) {
-        /* This is how SQLite says that the ids are used up. */
-        if (statement == SQL_COPY_DEAD && store->connection->failure == FAILURE_FULL)
-            store->connection->failure = FAILURE_REJECTED;
-        return false;
+/* Adds the jobs that it changed to `recorded`. */
+static bool run_statements(struct store *store, struct claim_array claims, size_t *recorded) {
+    struct claim_query query = {store, .needs = needs, .bind = bind, .time = store_now(store)};
+    for (query.statement = SQL_REPORT_DEATH; query.statement <= SQL_UNCLAIM; query.statement++) {
+        bool inserts = query.statement <= SQL_COPY;
+        if (!claim_query_run(&query, claims)) {
+            /* This is how SQLite says that the ids are used up. */
+            if (inserts && store->connection->failure == FAILURE_FULL)
+                store->connection->failure = FAILURE_REJECTED;
+            return false;
+        }
+        if (query.statement >= SQL_FINISH) *recorded += query.changed;
     }
-    if (statement != SQL_COPY_DEAD) *recorded += (size_t)query.changed;
     return true;
 }
 
-bool ack_record(struct poller *poller, const struct claims *claims) {
-    static const enum sql STEPS[] = {SQL_FINISH, SQL_COPY_DEAD, SQL_ACK, SQL_UNCLAIM};
-    if (!claims->first) return true;
+static bool record(struct poller *poller, struct claim_array claims) {
     struct store *store = poller->store;
-    bool any_may_go_on = false, any_lapsed = false;
+    bool needs_clock = false, any_may_go_on = false, any_lapsed = false, any_in_batch = false;
     size_t overdue = 0, recorded = 0;
-    lsched_nanos now = nanos_now();
-    for (const struct claim *claim = claims->first; claim; claim = claim->next) {
-        any_may_go_on |= claim->ack != ACK_DONE || claim->schedule;
+    lsched_nanos instant = nanos_now();
+    for (size_t i = 0; i < claims.count; i++) {
+        const struct claim *claim = claims.items[i];
+        any_may_go_on |= claim->ack != ACK_DONE || claim->schedule || claim->is_in_batch;
+        needs_clock |= any_may_go_on || claim->keep;
+        any_in_batch |= claim->is_in_batch;
         any_lapsed |= claim->lapses > 0;
-        overdue += !claim->lost && !claim->in_doubt && claim->expires <= now;
+        overdue += !claim->lost && !claim->in_doubt && claim->expires <= instant;
     }
-    if (!connection_begin(store->connection) || (any_may_go_on && !store_read_clock(store)))
+    /* Or hosts could count in two batches in opposite orders, and deadlock. */
+    if (!connection_begin(store->connection) || (any_in_batch && !store_do(store, SQL_EXCLUDE)) ||
+        (needs_clock && !store_read_clock(store)))
         return false;
-    for (struct claim *claim = claims->first; claim; claim = claim->next)
-        find_next_slot(poller, claim);
-    for (size_t i = 0; i < sizeof STEPS / sizeof *STEPS; i++)
-        if (!run(store, claims, STEPS[i], &recorded)) return false;
-    if (any_may_go_on && !store_do(store, SQL_NOTIFY)) return false;
+    epoch_micros now = store_now(store);
+    for (size_t i = 0; i < claims.count; i++) find_next_slot(poller, claims.items[i], now);
+    if (!run_statements(store, claims, &recorded) ||
+        !locks_release(poller, claims, &any_may_go_on) ||
+        (any_may_go_on && !store_do(store, SQL_NOTIFY)))
+        return false;
 
-    size_t refused = claims->count - recorded;
+    size_t refused = claims.count - recorded;
     if (overdue && refused)
         poller_log(poller, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
@@ -125,6 +149,17 @@ bool ack_record(struct poller *poller, const struct claims *claims) {
         if (any_lapsed) handler->lapsed.not_before = 0;
     }
     return true;
+}
+
+bool ack_record(struct poller *poller, const struct claims *claims) {
+    if (!claims->first) return true;
+    struct claim_array array = {malloc(claims->count * sizeof *array.items), 0};
+    if (!array.items) return store_fail_for_memory(poller->store);
+    for (struct claim *claim = claims->first; claim; claim = claim->next)
+        array.items[array.count++] = claim;
+    bool recorded = record(poller, array);
+    free((void *)array.items);
+    return recorded;
 }
 
 /* ---- A row that the database rejects ---- */
@@ -146,6 +181,9 @@ static bool record_one(struct poller *poller, const struct claims *one) {
     claim->schedule = NULL;
     free(claim->error);
     claim->error = strdup(connection->error);
+    if (commit(poller, one)) return true;
+    if (connection->failure != FAILURE_REJECTED) return false;
+    claim->reports_death = false;
     return commit(poller, one) || connection->failure == FAILURE_REJECTED;
 }
 

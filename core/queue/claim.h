@@ -1,37 +1,61 @@
+/* A job that this process holds a lease on. */
 #ifndef CORE_QUEUE_CLAIM_H
 #define CORE_QUEUE_CLAIM_H
 
-#include "core/calendar/civil.h"
-#include "core/lsched.h"
+#include "core/queue/store.h"
 
 /* How a job's run is acknowledged. The last is the queue's own, for a job that never started. */
-enum ack { ACK_DONE, ACK_RETRY, ACK_DEAD, ACK_RELEASE, ACK_UNCLAIM };
+enum ack { ACK_DONE, ACK_RETRY, ACK_SNOOZE, ACK_DEAD, ACK_RELEASE, ACK_UNCLAIM };
 
-/* A job that this process holds a lease on. */
+struct batch_counts {
+    int64_t succeeded, dead, cancelled;
+};
+
 struct claim {
     int64_t id, fence;
     int64_t attempt; /* this one, from 1 */
     int64_t lapses;  /* how many of the others ended with the loss of their host */
+    int64_t priority;
     epoch_micros slot;
-    const char *data, *key, *schedule; /* any may be NULL */
+    const char *data, *key, *schedule, *serial; /* any may be NULL */
+
+    /* Unless `dead_job` is 0, this job only reports that that one is dead, and has its fields. */
+    int64_t dead_job;
+    char *former_key, *cause_of_death;
+
+    bool completes_batch;
+    struct batch_counts batch;
 
     /* The rest is the queue's. */
     struct claim *next;
     struct handler *handler;
     epoch_micros next_slot; /* CIVIL_NEVER unless it recurs; set when its end is recorded */
+    epoch_micros next_due;  /* for a triggered run, the time that it leaves alone; or CIVIL_NEVER */
     uint64_t missed;        /* occurrences that this passes over */
     bool is_skipped;        /* it is one of them */
+    bool is_in_batch, has_details;
+    bool reports_death; /* these two are its handler's */
+    lsched_nanos keep;
     epoch_micros claimed_at, first_lease;
     lsched_nanos expires;  /* here; never later than in the database */
     bool in_doubt;         /* its commit failed, or the answer to that was lost */
     bool is_dead_lettered; /* it is dead without this attempt having been made */
     enum lease { LEASE_GONE, LEASE_RENEWED, LEASE_TAKEN } lease; /* as renewing found it */
-    bool lost, has_just_lapsed, is_last_attempt;
+    bool lost, is_taken, has_just_lapsed, is_last_attempt;
+
+    /* For locks.c. */
+    int64_t holder;
+    enum { PARKED_NOT, PARKED_FOR_KEY, PARKED_FOR_SERIAL } parked;
+    bool was_found; /* by the last statement that looked for its lock */
+
+    bool is_decided; /* its run has set `ack` itself */
     enum ack ack;
     lsched_nanos delay;
-    char *error;
+    char *error, *result;
     char strings[];
 };
+
+void claim_free(struct claim *claim);
 
 /* First in, first out. Zeroed, it is empty. */
 struct claims {
@@ -43,5 +67,24 @@ void claims_add(struct claims *claims, struct claim *claim);
 struct claim *claims_pop(struct claims *claims); /* NULL if there is none */
 void claims_move(struct claims *to, struct claims *from);
 void claims_free(struct claims *claims);
+
+struct claim_array {
+    struct claim **items;
+    size_t count;
+};
+
+/* A statement to run once for each claim that needs it. */
+struct claim_query {
+    struct store *store;
+    enum sql statement;
+    bool (*needs)(const struct claim *claim, enum sql statement);
+    void (*bind)(const struct claim_query *query, struct claim *claim, struct datum *arguments);
+    void (*on_row)(struct claim *claim, const struct datum *columns); /* optional */
+    epoch_micros time;                                                /* for `bind` */
+
+    size_t needed, changed; /* claims and rows; claim_query_run sets these */
+};
+
+bool claim_query_run(struct claim_query *query, struct claim_array claims);
 
 #endif

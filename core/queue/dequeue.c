@@ -35,14 +35,11 @@ static struct handler *next_to_peek(struct handler **cursor) {
 
 static void bind_peek(void *context, size_t index, struct datum *arguments) {
     (void)index;
-    arguments[0] = datum_text(next_to_peek(&((struct peek *)context)->to_bind)->name);
+    arguments[1] = datum_text(next_to_peek(&((struct peek *)context)->to_bind)->name);
 }
 
-/* The next sweep looks again, so nothing further off matters. */
-static lsched_nanos instant_of(struct datum due, epoch_micros now) {
-    if (due.type == DATUM_NULL || due.integer > now + CIVIL_HOUR * CIVIL_MICROS)
-        return LSCHED_NEVER;
-    return due.integer <= now ? 0 : nanos_now() + (due.integer - now) * LSCHED_MICROSECOND;
+static lsched_nanos instant_of(const struct store *store, struct datum due) {
+    return due.type == DATUM_NULL ? LSCHED_NEVER : store_deadline(store, due.integer);
 }
 
 static void read_peek(void *context, size_t index, const struct datum *columns) {
@@ -50,15 +47,18 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
     struct peek *peek = context;
     struct handler *handler = next_to_peek(&peek->to_read);
     store_set_clock(peek->store, columns[0].integer);
-    handler->pending.due = instant_of(columns[1], columns[0].integer);
-    handler->lapsed.due = instant_of(columns[2], columns[0].integer);
+    handler->pending.due = instant_of(peek->store, columns[1]);
+    handler->lapsed.due = instant_of(peek->store, columns[2]);
     handler->needs_peek = false;
 }
 
 bool dequeue_peek(struct poller *poller) {
     struct handler *first = poller->prefetch->handlers;
     struct peek peek = {poller->store, first, first};
-    struct query query = {.bind = bind_peek, .on_row = read_peek, .context = &peek};
+    struct query query = {.arguments = {store_clock(poller->store)},
+                          .bind = bind_peek,
+                          .on_row = read_peek,
+                          .context = &peek};
     for (const struct handler *each = first; each; each = each->next)
         query.times += needs_peek(each);
     return store_run(poller->store, SQL_PEEK, &query);
@@ -73,18 +73,15 @@ static lsched_nanos earliest_lapsed_claim(const struct poller *poller,
     return poller->demand.last_attempts_out ? LSCHED_NEVER : earliest_claim(handler->lapsed);
 }
 
-lsched_nanos dequeue_next(const struct poller *poller) {
-    lsched_nanos next = LSCHED_NEVER, now = nanos_now();
-    for (const struct handler *each = poller->prefetch->handlers; each; each = each->next) {
-        if (each->room == 0) continue;
-        if (each->needs_peek) return 0;
-        lsched_nanos lapsed = earliest_lapsed_claim(poller, each);
-        if (lapsed > now)
-            next = nanos_min(next, nanos_min(lapsed, earliest_claim(each->pending)));
-        else if (each->free_consumers > 0)
-            return 0;
-    }
-    return next;
+lsched_nanos dequeue_next(const struct poller *poller, const struct handler *handler) {
+    if (handler->room == 0) return LSCHED_NEVER;
+    if (handler->needs_peek) return 0;
+    lsched_nanos next = earliest_lapsed_claim(poller, handler);
+    if (next > store_instant(poller->store))
+        next = nanos_min(next, earliest_claim(handler->pending));
+    else if (handler->free_consumers == 0)
+        return LSCHED_NEVER;
+    return next > handler->rate_allows_at ? next : handler->rate_allows_at;
 }
 
 /* ---- Claiming ---- */
@@ -104,11 +101,12 @@ static int64_t within(struct datum column, int64_t least, int64_t most) {
 
 static void keep_claim(void *context, size_t index, const struct datum *columns) {
     (void)index;
-    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, DATA, KEY, SCHEDULE, JUST_LAPSED, LEASE };
+    enum { ID, FENCE, ATTEMPTS, LAPSES, SLOT, LEASE, PRIORITY, DATA, KEY, SCHEDULE, SERIAL };
+    enum { JUST_LAPSED = SERIAL + 1, BATCH, DETAILS };
     struct claimed_rows *rows = context;
-    struct claim *claim =
-        malloc(sizeof *claim + packed_string_size(columns[DATA].text) +
-               packed_string_size(columns[KEY].text) + packed_string_size(columns[SCHEDULE].text));
+    size_t size = sizeof(struct claim);
+    for (int i = DATA; i <= SERIAL; i++) size += packed_string_size(columns[i].text);
+    struct claim *claim = malloc(size);
     rows->incomplete |= !claim;
     if (!claim) return;
     *claim = (struct claim){
@@ -116,18 +114,44 @@ static void keep_claim(void *context, size_t index, const struct datum *columns)
         .fence = columns[FENCE].integer,
         .attempt = columns[ATTEMPTS].integer,
         .lapses = within(columns[LAPSES], 0, INT32_MAX),
+        .priority = columns[PRIORITY].integer,
         .slot = within(columns[SLOT], CIVIL_FIRST * CIVIL_MICROS, CIVIL_LAST * CIVIL_MICROS),
+        .next_due = CIVIL_NEVER,
+        .has_details = columns[DETAILS].type != DATUM_NULL,
+        .is_in_batch = columns[BATCH].type != DATUM_NULL,
         .first_lease = columns[LEASE].integer,
         .has_just_lapsed = columns[JUST_LAPSED].integer};
+    const char **texts[] = {&claim->data, &claim->key, &claim->schedule, &claim->serial};
     char *space = claim->strings;
-    claim->data = packed_string_copy(&space, columns[DATA].text);
-    claim->key = packed_string_copy(&space, columns[KEY].text);
-    claim->schedule = packed_string_copy(&space, columns[SCHEDULE].text);
+    for (int i = DATA; i <= SERIAL; i++)
+        *texts[i - DATA] = packed_string_copy(&space, columns[i].text);
     rows->claims[rows->count++] = claim;
 }
 
-static int in_due_order(const void *left, const void *right) {
+static bool has_details(const struct claim *claim, enum sql statement) {
+    (void)statement;
+    return claim->has_details;
+}
+
+static void bind_id(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
+    (void)query;
+    arguments[0] = datum_integer(claim->id);
+}
+
+static void keep_details(struct claim *claim, const struct datum *columns) {
+    enum { DEAD_JOB, FORMER_KEY, RESULT, NEXT_DUE, SUCCEEDED, DIED, CANCELLED };
+    if (columns[NEXT_DUE].type) claim->next_due = columns[NEXT_DUE].integer;
+    claim->completes_batch = columns[SUCCEEDED].type != DATUM_NULL;
+    claim->batch = (struct batch_counts){columns[SUCCEEDED].integer, columns[DIED].integer,
+                                         columns[CANCELLED].integer};
+    if (!(claim->dead_job = columns[DEAD_JOB].integer)) return;
+    if (columns[FORMER_KEY].text) claim->former_key = strdup(columns[FORMER_KEY].text);
+    if (columns[RESULT].text) claim->cause_of_death = strdup(columns[RESULT].text);
+}
+
+static int in_running_order(const void *left, const void *right) {
     const struct claim *a = *(struct claim *const *)left, *b = *(struct claim *const *)right;
+    if (a->priority != b->priority) return a->priority > b->priority ? -1 : 1;
     if (a->slot != b->slot) return a->slot < b->slot ? -1 : 1;
     return a->id < b->id ? -1 : 1;
 }
@@ -145,8 +169,8 @@ static bool dead_letter(struct poller *poller, const struct handler *handler, st
 /* If not, this sets its ack. */
 static bool may_run(struct poller *poller, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
-    if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->attempts)
-        return dead_letter(poller, handler, claim, DB_HOST_KEPT_DYING);
+    if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->options.attempts)
+        return dead_letter(poller, handler, claim, HOST_KEPT_DYING);
     if (!claim->schedule) return true;
     if (!recurrence_parse(claim->schedule, poller->calendar, &recurrence))
         return dead_letter(
@@ -158,65 +182,89 @@ static bool may_run(struct poller *poller, const struct handler *handler, struct
     return !claim->is_skipped;
 }
 
+static void sort_out(struct poller *poller, struct handler *handler, struct claim *claim) {
+    if (claim->parked) {
+        claim_free(claim);
+        return;
+    }
+    bool runs = may_run(poller, handler, claim);
+    claims_add(runs ? &handler->claimed : &poller->undelivered, claim);
+    poller->demand.lapsed_out += runs && claim->lapses > 0;
+    poller->demand.last_attempts_out += runs && claim->is_last_attempt;
+}
+
 /* Claims pending jobs or, with SQL_CLAIM_LAPSED, lapsed ones that have had at most `most_attempts`.
- * Returns how many, or CLAIM_FAILED. */
+ * Returns how many, parked ones included, or CLAIM_FAILED. */
 static int claim(struct poller *poller, struct handler *handler, enum sql statement, size_t limit,
                  int64_t most_attempts) {
+    struct store *store = poller->store;
     struct claimed_rows rows;
     rows.count = rows.incomplete = false;
     if (limit > MAX_BATCH) limit = MAX_BATCH;
-    lsched_nanos lease = poller->lease, expires = nanos_after(nanos_now(), lease);
-    struct query query = {.arguments = {datum_integer(lease / LSCHED_MICROSECOND),
+    lsched_nanos expires = lease_expiry(poller, nanos_now());
+    struct query query = {.arguments = {store_clock(store),
+                                        datum_integer(poller->lease / LSCHED_MICROSECOND),
                                         datum_text(handler->name), datum_integer((int64_t)limit),
                                         datum_integer(most_attempts)},
                           .on_row = keep_claim,
                           .context = &rows};
-    bool claimed = connection_begin(poller->store->connection) &&
-                   store_run(poller->store, statement, &query) &&
-                   (!rows.incomplete ||
-                    connection_fail(poller->store->connection, lsched_strerror(LSCHED_NO_MEMORY)));
-    qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_due_order);
-    epoch_micros now = store_now(poller->store);
+    bool claimed = connection_begin(store->connection) && store_run(store, statement, &query) &&
+                   (!rows.incomplete || store_fail_for_memory(store));
+    qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_running_order);
+    epoch_micros now = store_now(store);
     for (size_t i = 0; i < rows.count; i++) {
         struct claim *each = rows.claims[i];
         each->handler = handler;
         each->claimed_at = now;
         each->expires = expires;
-        each->is_last_attempt = each->lapses > 0 && each->attempt >= handler->attempts;
-        bool runs = !claimed || may_run(poller, handler, each);
-        claims_add(runs ? &handler->claimed : &poller->undelivered, each);
-        poller->demand.lapsed_out += runs && each->lapses > 0;
-        poller->demand.last_attempts_out += runs && each->is_last_attempt;
+        each->keep = handler->options.keep;
+        each->reports_death = handler->options.reports_death;
+        each->is_last_attempt = each->lapses > 0 && each->attempt >= handler->options.attempts;
+    }
+    struct claim_array claims = {rows.claims, rows.count};
+    struct claim_query details = {store, SQL_DETAILS, has_details, bind_id, .on_row = keep_details};
+    claimed = claimed && claim_query_run(&details, claims) && locks_take(poller, claims);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (claimed)
+            sort_out(poller, handler, rows.claims[i]);
+        else
+            claim_free(rows.claims[i]);
     }
     handler->needs_peek |= rows.count < limit;
     return claimed ? (int)rows.count : CLAIM_FAILED;
 }
 
-static bool claim_lapsed(struct poller *poller, struct handler *handler) {
-    int count =
-        claim(poller, handler, SQL_CLAIM_LAPSED, handler->free_consumers, handler->attempts - 2);
+static bool claim_lapsed(struct poller *poller, struct handler *handler, size_t limit) {
+    int count = claim(poller, handler, SQL_CLAIM_LAPSED, limit, handler->options.attempts - 2);
     if (count == 0 && poller->demand.lapsed_out > 0)
         handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
     else if (count == 0 && (count = claim(poller, handler, SQL_CLAIM_LAPSED, 1, INT64_MAX)) == 0)
-        handler->lapsed.not_before = nanos_now() + CONTENDED_PAUSE;
+        handler->lapsed.not_before = store_instant(poller->store) + CONTENDED_PAUSE;
     return count != CLAIM_FAILED;
 }
 
-static bool claim_pending(struct poller *poller, struct handler *handler) {
-    int count = claim(poller, handler, SQL_CLAIM, handler->room, 0);
-    if (count == 0) handler->pending.not_before = nanos_now() + CONTENDED_PAUSE;
+static bool claim_pending(struct poller *poller, struct handler *handler, size_t limit) {
+    int count = claim(poller, handler, SQL_CLAIM, limit, 0);
+    if (count == 0) handler->pending.not_before = store_instant(poller->store) + CONTENDED_PAUSE;
     return count != CLAIM_FAILED;
+}
+
+static bool claim_if_due(struct poller *poller, struct handler *handler, lsched_nanos now) {
+    bool lapsed = earliest_lapsed_claim(poller, handler) <= now;
+    size_t limit = lapsed ? handler->free_consumers : handler->room;
+    if (!handler->room || !limit || handler->rate_allows_at > now ||
+        (!lapsed && earliest_claim(handler->pending) > now))
+        return true;
+    struct allowance allowance;
+    if (!rate_check(poller, handler, &allowance)) return false;
+    if (limit > allowance.starts) limit = allowance.starts;
+    return !limit || ((lapsed ? claim_lapsed : claim_pending)(poller, handler, limit) &&
+                      rate_spend(poller, handler, allowance));
 }
 
 bool dequeue_claim(struct poller *poller) {
-    lsched_nanos now = nanos_now();
-    bool claimed = true;
-    for (struct handler *each = poller->prefetch->handlers; each && claimed; each = each->next) {
-        if (each->room == 0) continue;
-        if (earliest_lapsed_claim(poller, each) <= now)
-            claimed = each->free_consumers == 0 || claim_lapsed(poller, each);
-        else if (earliest_claim(each->pending) <= now)
-            claimed = claim_pending(poller, each);
-    }
-    return claimed;
+    lsched_nanos now = store_instant(poller->store);
+    for (struct handler *each = poller->prefetch->handlers; each; each = each->next)
+        if (!claim_if_due(poller, each, now)) return false;
+    return true;
 }

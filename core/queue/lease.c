@@ -8,41 +8,50 @@ lsched_nanos lease_renewal_interval(const struct poller *poller) {
     return poller->lease / RENEWALS_PER_LEASE;
 }
 
-static void bind_renewal(void *context, size_t index, struct datum *arguments) {
-    struct claim *claim = ((struct renewal *)context)->claims[index];
+static bool always(const struct claim *claim, enum sql statement) {
+    (void)claim, (void)statement;
+    return true;
+}
+
+static void bind(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
     claim->lease = LEASE_GONE;
-    arguments[0] = datum_integer(claim->id);
-    arguments[1] = datum_integer(claim->fence);
+    SET_ARGUMENTS(arguments, store_clock(query->store), datum_integer(claim->id),
+                  datum_integer(claim->fence), datum_integer(query->time));
 }
 
-static void note_renewed(void *context, size_t index, const struct datum *columns) {
-    struct claim *claim = ((struct renewal *)context)->claims[index];
-    claim->lease = columns[0].integer == claim->fence ? LEASE_RENEWED : LEASE_TAKEN;
+/* With no attempts, it is a job that another program has put in this one's place. */
+static void note_renewed(struct claim *claim, const struct datum *columns) {
+    enum { FENCE, ATTEMPTS };
+    if (columns[FENCE].integer == claim->fence)
+        claim->lease = LEASE_RENEWED;
+    else if (columns[ATTEMPTS].integer > 0)
+        claim->lease = LEASE_TAKEN;
 }
 
-bool lease_renew(struct poller *poller, struct renewal *renewal) {
-    renewal->claims = prefetch_list(poller->prefetch, &renewal->count);
-    if (!renewal->claims)
-        return connection_fail(poller->store->connection, lsched_strerror(LSCHED_NO_MEMORY));
-    struct query query = {
-        .bind = bind_renewal, .times = renewal->count, .on_row = note_renewed, .context = renewal};
-    query.arguments[2] = datum_integer(poller->lease / LSCHED_MICROSECOND);
-    return connection_begin(poller->store->connection) &&
-           store_run(poller->store, SQL_RENEW, &query);
+bool lease_renew(struct poller *poller, struct claim_array *renewal) {
+    *renewal = prefetch_list(poller->prefetch);
+    if (!renewal->items) return store_fail_for_memory(poller->store);
+    struct claim_query query = {poller->store, SQL_RENEW,
+                                always,        bind,
+                                note_renewed,  .time = poller->lease / LSCHED_MICROSECOND};
+    return connection_begin(poller->store->connection) && claim_query_run(&query, *renewal) &&
+           locks_renew(poller, *renewal);
+}
+
+lsched_nanos lease_expiry(const struct poller *poller, lsched_nanos began) {
+    return poller->store->time.is_virtual ? LSCHED_NEVER : nanos_after(began, poller->lease);
 }
 
 /* A job that is gone after its lease ran out has probably been finished by another host. */
-void lease_conclude_renewal(struct poller *poller, const struct renewal *renewal,
-                            lsched_nanos began) {
+void lease_conclude_renewal(struct poller *poller, struct claim_array renewal, lsched_nanos began) {
     size_t lost = 0;
     lsched_nanos now = nanos_now();
-    for (size_t i = 0; i < renewal->count; i++) {
-        enum lease *lease = &renewal->claims[i]->lease;
-        if (*lease == LEASE_GONE && renewal->claims[i]->expires <= now) *lease = LEASE_TAKEN;
-        lost += *lease == LEASE_TAKEN;
+    for (size_t i = 0; i < renewal.count; i++) {
+        struct claim *claim = renewal.items[i];
+        if (claim->lease == LEASE_GONE && claim->expires <= now) claim->lease = LEASE_TAKEN;
+        lost += claim->lease == LEASE_TAKEN;
     }
     if (lost) poller_log(poller, true, "lost its lease on %zu of its jobs to another host", lost);
-    prefetch_extend(poller->prefetch, renewal->claims, renewal->count,
-                    nanos_after(began, poller->lease));
+    prefetch_extend(poller->prefetch, renewal, lease_expiry(poller, began));
     poller->renew_at = nanos_after(began, lease_renewal_interval(poller));
 }

@@ -2,20 +2,13 @@
 
 #include "core/base/nanos.h"
 
-#include <inttypes.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* How long a finished run may wait for others to share its commit. */
 #define RECORD_WITHIN (10 * LSCHED_MILLISECOND)
-
-/* How often to look for leases that have run out, and for whatever came with no notification. */
-#define SWEEP_INTERVAL LSCHED_SECOND
-
-enum { MAX_UNHANDLED = 100 };
 
 void poller_log(const struct poller *poller, bool is_warning, const char *format, ...) {
     char message[2 * DB_TEXT_SIZE];
@@ -30,47 +23,6 @@ void poller_notice_change(struct poller *poller) {
     poller->has_changed = true;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
         handler->needs_peek = true;
-}
-
-/* ---- Sweeping ---- */
-
-static int compare_names(const void *left, const void *right) {
-    return strcmp(left, right);
-}
-
-static void report_if_unknown(void *context, size_t index, const struct datum *columns) {
-    (void)index;
-    struct poller *poller = context;
-    const char *name = columns[0].text;
-    for (const struct handler *handler = poller->prefetch->handlers; handler;
-         handler = handler->next)
-        if (strcmp(handler->name, name) == 0) return;
-    if (poller->unhandled_count == MAX_UNHANDLED || tfind(name, &poller->unhandled, compare_names))
-        return;
-    char *copy = strdup(name);
-    if (!copy || !tsearch(copy, &poller->unhandled, compare_names)) free(copy);
-    poller->unhandled_count++;
-    poller_log(poller, true, "has jobs for \"%s\", which has no handler here; they are left alone",
-               name);
-}
-
-static bool sweep(struct poller *poller, lsched_nanos now) {
-    struct query names = {.on_row = report_if_unknown, .context = poller};
-    if (poller->has_changed && !store_run(poller->store, SQL_HANDLERS, &names)) return false;
-    poller_notice_change(poller);
-    poller->has_changed = false;
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
-        handler->lapsed.not_before = 0;
-    poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
-    if (now < poller->reap_from) return true;
-
-    struct query reap = {0};
-    if (!connection_begin(poller->store->connection) || !store_run(poller->store, SQL_REAP, &reap))
-        return false;
-    if (reap.changed == 0) return true;
-    poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
-               reap.changed);
-    return store_do(poller->store, SQL_NOTIFY);
 }
 
 /* ---- A poll ---- */
@@ -100,13 +52,26 @@ static void undo_claims(struct poller *poller, struct claims *claims) {
     claims_move(&poller->finished, claims);
 }
 
+static bool trigger_recurring_jobs(struct poller *poller) {
+    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next) {
+        if (!atomic_exchange(&handler->triggered, false)) continue;
+        struct write write = {WRITE_TRIGGER, .key = handler->name};
+        struct request request = {.writes = &write, .count = 1};
+        poller_notice_change(poller);
+        if (request_write(&request, poller->store, poller->calendar, false)) continue;
+        handler->triggered = true;
+        return false;
+    }
+    return true;
+}
+
 static bool transact(struct poller *poller, lsched_nanos now) {
-    struct renewal renewal = {0};
+    struct claim_array renewal = {0};
     bool renews = poller->demand.has_claims && now >= poller->renew_at;
     bool sweeps = poller->demand.has_consumers && now >= poller->sweep_at;
     /* Or claims in doubt would pile up for as long as commits fail. */
     bool claims = !poller->backoff.pause || poller->finished.count < MAX_BATCH;
-    bool written = reconnect(poller) && record(poller) &&
+    bool written = reconnect(poller) && record(poller) && trigger_recurring_jobs(poller) &&
                    (!renews || lease_renew(poller, &renewal)) && (!sweeps || sweep(poller, now)) &&
                    dequeue_peek(poller) && (!claims || dequeue_claim(poller));
     bool committed = written && connection_commit(poller->store->connection);
@@ -114,7 +79,7 @@ static bool transact(struct poller *poller, lsched_nanos now) {
         prefetch_count_missed(poller->prefetch, &poller->finished);
         claims_free(&poller->finished);
         claims_move(&poller->finished, &poller->undelivered);
-        if (renews) lease_conclude_renewal(poller, &renewal, now);
+        if (renews) lease_conclude_renewal(poller, renewal, now);
         if (!poller->demand.has_claims)
             poller->renew_at = nanos_after(now, lease_renewal_interval(poller));
         prefetch_deliver(poller->prefetch);
@@ -123,7 +88,7 @@ static bool transact(struct poller *poller, lsched_nanos now) {
         claims_move(&poller->undelivered, &handler->claimed);
     if (written && !committed) undo_claims(poller, &poller->undelivered);
     claims_free(&poller->undelivered);
-    free(renewal.claims);
+    free((void *)renewal.items);
     return committed;
 }
 
@@ -140,17 +105,26 @@ static void back_off(struct poller *poller) {
 static void recover(struct poller *poller) {
     poller_log(poller, false, "can be used again");
     poller->backoff = (struct backoff){0};
-    poller->reap_from = nanos_now() + nanos_min(2 * BACKOFF_LONGEST, poller->lease);
+    poller->reap_from =
+        store_instant(poller->store) + nanos_min(2 * BACKOFF_LONGEST, poller->lease);
 }
 
 static void demand(struct poller *poller) {
     if (!poller->finished.first) poller->record_at = nanos_now() + RECORD_WITHIN;
-    poller->demand = prefetch_demand(poller->prefetch, &poller->finished);
+    poller->demand =
+        prefetch_demand(poller->prefetch, &poller->finished, !poller->store->time.is_virtual);
     if (poller->demand.urgent) poller->record_at = 0;
 }
 
+static lsched_nanos next_claim(const struct poller *poller) {
+    lsched_nanos next = LSCHED_NEVER;
+    for (const struct handler *each = poller->prefetch->handlers; each; each = each->next)
+        next = nanos_min(next, each->triggered ? 0 : dequeue_next(poller, each));
+    return next;
+}
+
 static lsched_nanos next_transaction(const struct poller *poller) {
-    lsched_nanos next = dequeue_next(poller);
+    lsched_nanos next = next_claim(poller);
     if (poller->finished.first) next = nanos_min(next, poller->record_at);
     if (poller->demand.has_claims) next = nanos_min(next, poller->renew_at);
     if (poller->demand.has_consumers) next = nanos_min(next, poller->sweep_at);
@@ -162,6 +136,14 @@ lsched_nanos poller_next(const struct poller *poller) {
     return poller->demand.has_backlog ? nanos_min(next, nanos_now() + RECORD_WITHIN) : next;
 }
 
+static void try_to_transact(struct poller *poller, lsched_nanos now) {
+    if (!transact(poller, now))
+        back_off(poller);
+    else if (poller->backoff.pause)
+        recover(poller);
+    demand(poller);
+}
+
 bool poller_poll(struct poller *poller, bool flush) {
     if (!poller->prefetch->handlers) return false;
     demand(poller);
@@ -169,12 +151,19 @@ bool poller_poll(struct poller *poller, bool flush) {
     prefetch_deliver(poller->prefetch);
     lsched_nanos now = nanos_now();
     if (!(flush && poller->finished.first) && now < next_transaction(poller)) return false;
-    if (!transact(poller, now))
-        back_off(poller);
-    else if (poller->backoff.pause)
-        recover(poller);
-    demand(poller);
+    try_to_transact(poller, now);
     return true;
+}
+
+void poller_settle(struct poller *poller) {
+    if (!poller->prefetch->handlers) return;
+    lsched_nanos now = store_instant(poller->store);
+    poller_notice_change(poller);
+    demand(poller);
+    do try_to_transact(poller, now);
+    while (!poller->backoff.pause && (poller->finished.first || next_claim(poller) <= now));
+    for (struct handler *each = poller->prefetch->handlers; each; each = each->next)
+        prefetch_wake_at(each, poller->backoff.pause ? LSCHED_NEVER : dequeue_next(poller, each));
 }
 
 void poller_free(struct poller *poller) {

@@ -23,6 +23,8 @@ struct poller {
     struct backoff backoff;
     uint64_t listening; /* `connections` when it last began to listen */
 
+    uint64_t holders; /* the next name for a claim's locks; it starts at random */
+
     bool has_changed; /* since the handlers of the stored jobs were last looked at */
     void *unhandled;  /* a tsearch tree of the unknown ones that have been reported */
     size_t unhandled_count;
@@ -31,6 +33,10 @@ struct poller {
 /* False if there was nothing to do. With `flush`, every run that has finished is recorded, if the
  * database allows. */
 bool poller_poll(struct poller *poller, bool flush);
+
+/* On a virtual clock, in place of polling: does all that is due, and tells the idle consumers when
+ * there will be more. */
+void poller_settle(struct poller *poller);
 
 /* When the next poll is due, unless a consumer wakes first. */
 lsched_nanos poller_next(const struct poller *poller);
@@ -48,18 +54,32 @@ __attribute__((format(printf, 3, 4))) void poller_log(const struct poller *polle
 /* dequeue.c: puts each new claim in its handler's `claimed`, or in `undelivered`. */
 bool dequeue_peek(struct poller *poller);
 bool dequeue_claim(struct poller *poller);
-lsched_nanos dequeue_next(const struct poller *poller);
+lsched_nanos dequeue_next(const struct poller *poller, const struct handler *handler);
 
-/* lease.c: a renewal starts zeroed, and is concluded once committed. The caller frees `claims`. */
-struct renewal {
-    struct claim **claims;
-    size_t count;
+/* rate.c: how many of the handler's jobs may start now; and then, that its `claimed` will. */
+struct allowance {
+    size_t starts;
+    epoch_micros last, interval;
 };
 
-bool lease_renew(struct poller *poller, struct renewal *renewal);
-void lease_conclude_renewal(struct poller *poller, const struct renewal *renewal,
-                            lsched_nanos began);
+bool rate_check(struct poller *poller, struct handler *handler, struct allowance *allowance);
+bool rate_spend(struct poller *poller, struct handler *handler, struct allowance allowance);
+
+/* locks.c, in a transaction. A claim that is left `parked` is over. Freeing a lock may set `woke`.
+ */
+bool locks_take(struct poller *poller, struct claim_array claims);
+bool locks_renew(struct poller *poller, struct claim_array claims);
+bool locks_release(struct poller *poller, struct claim_array claims, bool *woke);
+bool locks_reap(struct poller *poller, bool *woke);
+
+/* lease.c: a renewal is concluded once committed. The caller frees its `items`. */
+bool lease_renew(struct poller *poller, struct claim_array *renewal);
+void lease_conclude_renewal(struct poller *poller, struct claim_array renewal, lsched_nanos began);
+lsched_nanos lease_expiry(const struct poller *poller, lsched_nanos began);
 lsched_nanos lease_renewal_interval(const struct poller *poller);
+
+/* sweep.c */
+bool sweep(struct poller *poller, lsched_nanos now);
 
 /* ack.c */
 bool ack_record(struct poller *poller, const struct claims *claims);

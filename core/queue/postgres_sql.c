@@ -1,25 +1,48 @@
 /* PostgreSQL's statements. */
 #include "core/queue/statements.h"
 
-/* Not by id, which the planner looks for all through sched_jobs_by_due if the table was empty when
- * it was last analysed. */
-#define AMONG(which)                                                                               \
-    "ctid = ANY (ARRAY(SELECT ctid FROM sched_jobs WHERE " which " FOR UPDATE SKIP LOCKED))"
-#define BY_DUE "sched_jobs" /* the driver's settings leave no other way */
-
 // clang-format off
+
+#define BY(index) "sched_jobs" /* the driver's settings leave no other way */
+#define LINE_STATE "state + 0"
+#define ANY_OF(rows) "= ANY (ARRAY(SELECT " rows "))"
+#define AMONG(index, which)                                                                        \
+    "ctid " ANY_OF("ctid FROM sched_jobs WHERE " which " FOR UPDATE SKIP LOCKED")
+#define FOR_UPDATE " FOR UPDATE"
+
+#define FIRST_DUE_JOBS(state, and)                                                                 \
+    "ctid = ANY (ARRAY(" LEVELS(state, "$3", "level IS NOT NULL")                                  \
+    " SELECT due.ctid FROM levels, LATERAL (SELECT ctid" OF_HANDLER(state, "$3")                   \
+    " AND priority = level AND due <= " NOW and " ORDER BY due, id LIMIT $4"                       \
+    " FOR UPDATE SKIP LOCKED) AS due LIMIT $4))"
+
+#define LOCK(kind)                                                                                 \
+    NEW_LOCK "SELECT " kind ", * FROM unnest($1::text[], $2::bigint[], $3::bigint[])"              \
+    " ON CONFLICT DO NOTHING"
+/* With a join, the planner might read every lock for each that it looks for. */
+#define UNLOCK(kind, and)                                                                          \
+    "DELETE FROM sched_locks WHERE ctid "                                                          \
+    ANY_OF("(SELECT ctid FROM sched_locks WHERE kind = " kind                                      \
+    " AND name = ours.name AND holder = ours.holder" and ")"                                       \
+    " FROM unnest($1::text[], $2::bigint[]) AS ours (name, holder)")
+
 const char *const POSTGRES_SQL[SQL_STATEMENTS] = {
     SHARED_STATEMENTS,
     [SQL_LISTEN] = "LISTEN sched_jobs",
     [SQL_NOTIFY] = "NOTIFY sched_jobs",
-    [SQL_PUT] =
-        "INSERT" NEW_JOB ON_SAME_KEY "id = DEFAULT, handler = excluded.handler,"
-        " data = excluded.data, schedule = excluded.schedule, due = excluded.due, state = DEFAULT,"
-        " attempts = 0, lapses = 0, fence = 0, lease = NULL, slot = NULL, error = NULL"
-        " RETURNING id",
-    /* All the claims at once, as two arrays. */
+    /* The first number spells "sche". */
+    [SQL_EXCLUDE] =
+        "SELECT pg_advisory_xact_lock(x'73636865'::integer, 'sched_locks'::regclass::oid::integer)",
+    [SQL_PUT] = NEW_JOB " RETURNING id",
     [SQL_FINISH] =
         "DELETE FROM sched_jobs USING unnest($1::bigint[], $2::bigint[]) AS done (id, fence)"
         " WHERE sched_jobs.id = done.id AND sched_jobs.fence = done.fence",
+    [SQL_LOCK_KEY] = LOCK(KEY_LOCK),
+    [SQL_LOCK_SERIAL] = LOCK(SERIAL_LOCK),
+    [SQL_UNLOCK_KEY] = UNLOCK(KEY_LOCK, ""),
+    [SQL_UNLOCK_SERIAL] = UNLOCK(SERIAL_LOCK, " AND contended = 0"),
+    [SQL_WAKE_KEY] = WAKE(WAITS_FOR_KEY) "key = ANY ($1::text[])",
+    [SQL_WAKE_LINE] =
+        WAKE(PARKED) "id " ANY_OF(FIRST_PARKED("id", "name", " AND handler = line")
+        " FROM unnest($1::text[], $2::text[]) AS lines (name, line)"),
 };
-// clang-format on

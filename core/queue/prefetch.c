@@ -77,7 +77,7 @@ void consumer_add(struct consumer *consumer) {
     pthread_mutex_unlock(&handler->prefetch->lock);
 }
 
-const struct claim *consumer_take(struct consumer *consumer, bool may_idle) {
+struct claim *consumer_take(struct consumer *consumer, bool may_idle) {
     struct handler *handler = consumer->handler;
     struct prefetch *prefetch = handler->prefetch;
     lsched_nanos now = nanos_coarse();
@@ -96,12 +96,9 @@ const struct claim *consumer_take(struct consumer *consumer, bool may_idle) {
     return claim;
 }
 
-void consumer_finish(struct consumer *consumer, enum ack ack, lsched_nanos delay,
-                     const char *error) {
+void consumer_finish(struct consumer *consumer, enum ack ack) {
     struct handler *handler = consumer->handler;
     struct claim *claim = consumer->claim;
-    claim->delay = delay;
-    claim->error = error ? strdup(error) : NULL;
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&handler->prefetch->lock);
     handler->job_time +=
@@ -113,6 +110,11 @@ void consumer_finish(struct consumer *consumer, enum ack ack, lsched_nanos delay
     finish_claim(handler->prefetch, claim, ack);
     if (is_running_low(handler)) wake_poller(handler->prefetch);
     pthread_mutex_unlock(&handler->prefetch->lock);
+}
+
+void consumer_trigger(struct consumer *consumer) {
+    consumer->handler->triggered = true;
+    wakeup_fd_signal(consumer->handler->prefetch->wakeup);
 }
 
 /* Under the lock. */
@@ -158,7 +160,8 @@ void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recor
     }
 }
 
-struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished) {
+struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished,
+                              bool may_claim_ahead) {
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&prefetch->lock);
     struct demand demand = {.urgent = prefetch->urgent};
@@ -166,7 +169,10 @@ struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished
         size_t free_consumers = count_free_consumers(handler);
         if (handler->ready.count > free_consumers && now - handler->ready_since > LONGEST_PREFETCH)
             release_backlog(handler);
-        size_t ready = handler->ready.count, wanted = full_backlog(handler);
+        handler->options = handler->latest_options;
+        /* A rate is one of starts, so its jobs must start when they are claimed. */
+        bool claims_ahead = may_claim_ahead && !handler->options.rate_interval;
+        size_t ready = handler->ready.count, wanted = claims_ahead ? full_backlog(handler) : 0;
         if (wanted < free_consumers) wanted = free_consumers;
         handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
         handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
@@ -211,43 +217,55 @@ void prefetch_deliver(struct prefetch *prefetch) {
     pthread_mutex_unlock(&prefetch->lock);
 }
 
-struct claim **prefetch_list(struct prefetch *prefetch, size_t *count) {
+void prefetch_wake_at(struct handler *handler, lsched_nanos instant) {
+    pthread_mutex_lock(&handler->prefetch->lock);
+    for (struct consumer *each = handler->consumers; each; each = each->next)
+        if (each->state == CONSUMER_IDLE) trigger_set_due(&each->trigger, instant);
+    pthread_mutex_unlock(&handler->prefetch->lock);
+}
+
+/* A run whose job has been cancelled or replaced still has its locks to keep. */
+struct claim_array prefetch_list(struct prefetch *prefetch) {
     size_t most = 1;
     pthread_mutex_lock(&prefetch->lock);
     for (const struct handler *handler = prefetch->handlers; handler; handler = handler->next)
         most += handler->ready.count + handler->consumers_in[CONSUMER_BUSY];
     struct claim **claims = malloc(most * sizeof *claims);
-    *count = 0;
+    size_t count = 0;
     for (struct handler *handler = prefetch->handlers; claims && handler; handler = handler->next) {
         for (struct claim *claim = handler->ready.first; claim; claim = claim->next)
-            if (!claim->lost) claims[(*count)++] = claim;
+            if (!claim->lost) claims[count++] = claim;
         for (const struct consumer *consumer = handler->consumers; consumer;
              consumer = consumer->next)
-            if (consumer->claim && !consumer->claim->lost) claims[(*count)++] = consumer->claim;
+            if (consumer->claim && !consumer->claim->is_taken) claims[count++] = consumer->claim;
     }
     pthread_mutex_unlock(&prefetch->lock);
-    return claims;
+    return (struct claim_array){claims, count};
 }
 
-void prefetch_extend(struct prefetch *prefetch, struct claim **claims, size_t count,
-                     lsched_nanos expires) {
+void prefetch_extend(struct prefetch *prefetch, struct claim_array claims, lsched_nanos expires) {
     pthread_mutex_lock(&prefetch->lock);
-    for (size_t i = 0; i < count; i++) {
-        struct claim *claim = claims[i];
+    for (size_t i = 0; i < claims.count; i++) {
+        struct claim *claim = claims.items[i];
         claim->lost = claim->lease != LEASE_RENEWED;
         claim->expires = expires;
-        if (claim->lease != LEASE_TAKEN) continue;
+        claim->is_taken = claim->lease == LEASE_TAKEN;
+        if (!claim->is_taken) continue;
         for (struct consumer *each = claim->handler->consumers; each; each = each->next)
             if (each->claim == claim) each->interrupt(each->trigger.data);
     }
     pthread_mutex_unlock(&prefetch->lock);
 }
 
+static bool may_remove(const struct write *write) {
+    return write->kind == WRITE_CANCEL ||
+           (write->kind <= WRITE_DECLARE && write->key && !write->keeps);
+}
+
 static bool removes(const struct write *write, const struct claim *claim) {
-    if (write->statement == SQL_CANCEL_ID) return write->id == claim->id;
-    if (write->statement == SQL_DECLARE && write->result == claim->id) return false;
-    return write->statement < SQL_REVIVE_ID && write->key && claim->key &&
-           strcmp(write->key, claim->key) == 0;
+    if (!write->key) return write->id == claim->id;
+    if (write->kind == WRITE_DECLARE && write->result == claim->id) return false;
+    return claim->key && strcmp(write->key, claim->key) == 0;
 }
 
 /* A claim that is marked in vain is released, and claimed again. */
@@ -255,7 +273,7 @@ void prefetch_withdraw(struct prefetch *prefetch, const struct request *request)
     size_t matched = 0;
     for (size_t i = 0; i < request->count && matched <= MAX_WRITES_TO_MATCH; i++) {
         const struct write *write = &request->writes[i];
-        if (!write->key && write->statement != SQL_CANCEL_ID) continue;
+        if (!may_remove(write)) continue;
         bool all = ++matched > MAX_WRITES_TO_MATCH;
         pthread_mutex_lock(&prefetch->lock);
         for (struct handler *handler = prefetch->handlers; handler; handler = handler->next)
@@ -268,18 +286,18 @@ void prefetch_withdraw(struct prefetch *prefetch, const struct request *request)
 /* ---- Handlers ---- */
 
 struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
-                                     int64_t attempts) {
+                                     struct handler_options options) {
     size_t size = strlen(name) + 1;
     pthread_mutex_lock(&prefetch->lock);
     struct handler *handler = prefetch->handlers;
     while (handler && strcmp(handler->name, name) != 0) handler = handler->next;
     if (!handler && (handler = malloc(sizeof *handler + size))) {
-        *handler = (struct handler){prefetch, prefetch->handlers, attempts,
-                                    .job_time = FIRST_JOB_TIME, .needs_peek = true};
+        *handler = (struct handler){prefetch, prefetch->handlers, .job_time = FIRST_JOB_TIME,
+                                    .options = options, .needs_peek = true};
         memcpy(handler->name, name, size);
         prefetch->handlers = handler;
     }
-    if (handler) handler->attempts = attempts;
+    if (handler) handler->latest_options = options;
     pthread_mutex_unlock(&prefetch->lock);
     return handler;
 }

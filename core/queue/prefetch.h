@@ -33,12 +33,20 @@ struct consumer {
     struct consumer *next;
 };
 
+struct handler_options {
+    int64_t attempts;           /* a job that keeps losing its host is dead after these */
+    lsched_nanos rate_interval; /* between starts, across all hosts; or 0 */
+    lsched_nanos keep;          /* how long a finished job stays */
+    bool reports_death;         /* with a job of its own, for each that is dead */
+};
+
 struct handler {
     struct prefetch *prefetch;
-    struct handler *next; /* never changes */
-    _Atomic int64_t attempts;
+    struct handler *next;   /* never changes */
+    _Atomic bool triggered; /* its recurring jobs are to run now */
 
     /* Under `prefetch->lock`. */
+    struct handler_options latest_options;
     struct claims ready;
     lsched_nanos ready_since;
     struct consumer *consumers;
@@ -46,11 +54,13 @@ struct handler {
     lsched_nanos job_time; /* a running average of the time that a consumer needs for a job */
 
     /* The poller's own. */
-    size_t free_consumers, room; /* as of prefetch_demand */
-    struct claims claimed;       /* in the transaction that is open */
+    struct handler_options options; /* these three are as of prefetch_demand */
+    size_t free_consumers, room;
+    struct claims claimed; /* in the transaction that is open */
     struct next_due {
         lsched_nanos due, not_before;
     } pending, lapsed;
+    lsched_nanos rate_allows_at;
     bool needs_peek;
 
     char name[];
@@ -74,7 +84,8 @@ struct demand {
 };
 
 /* Finds the handler with that name, or adds it. NULL if out of memory. */
-struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name, int64_t attempts);
+struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
+                                     struct handler_options options);
 bool prefetch_has_consumer(struct prefetch *prefetch, const char *name);
 void prefetch_free(struct prefetch *prefetch);
 
@@ -83,11 +94,13 @@ void consumer_add(struct consumer *consumer);
 
 /* The next job, which lasts until consumer_finish; or NULL. With `may_idle`, the consumer is then
  * woken when there is one. */
-const struct claim *consumer_take(struct consumer *consumer, bool may_idle);
+struct claim *consumer_take(struct consumer *consumer, bool may_idle);
 
-/* `delay` is for a retry. `error` is copied, and may be NULL. The consumer must take again soon. */
-void consumer_finish(struct consumer *consumer, enum ack ack, lsched_nanos delay,
-                     const char *error);
+/* The claim's `delay`, `error` and `result` are set already. The consumer must take again soon. */
+void consumer_finish(struct consumer *consumer, enum ack ack);
+
+/* Has the handler's recurring jobs run now. */
+void consumer_trigger(struct consumer *consumer);
 
 /* The consumer takes nothing for now. What was claimed for it is released. */
 void consumer_leave(struct consumer *consumer);
@@ -101,19 +114,22 @@ void consumer_remove(struct consumer *consumer);
 void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recorded);
 
 /* Moves what has finished, or has been ready for too long, to `finished`. Sets each handler's
- * `free_consumers` and `room`. */
-struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished);
+ * `options`, `free_consumers` and `room`. */
+struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished,
+                              bool may_claim_ahead);
 
 /* Makes each handler's `claimed` ready, and wakes its consumers. */
 void prefetch_deliver(struct prefetch *prefetch);
 
-/* The jobs that are ready or running, in an array for the caller to free. NULL if out of memory. */
-struct claim **prefetch_list(struct prefetch *prefetch, size_t *count);
+/* On a virtual clock: the handler's idle consumers are to look for a job at `instant`. */
+void prefetch_wake_at(struct handler *handler, lsched_nanos instant);
+
+/* The jobs that are ready or running. The caller frees `items`, which is NULL if out of memory. */
+struct claim_array prefetch_list(struct prefetch *prefetch);
 
 /* After renewing those leases. A job whose lease is gone, because it was cancelled or replaced,
  * does not start. Nor does one that another host has taken, and a run of that is interrupted. */
-void prefetch_extend(struct prefetch *prefetch, struct claim **claims, size_t count,
-                     lsched_nanos expires);
+void prefetch_extend(struct prefetch *prefetch, struct claim_array claims, lsched_nanos expires);
 
 /* Keeps the jobs that the request has cancelled or replaced from starting. */
 void prefetch_withdraw(struct prefetch *prefetch, const struct request *request);

@@ -1,12 +1,15 @@
 /* A queue's two threads: the writer, which also polls for jobs, and the reader. */
 #include "core/queue/queue.h"
 
+#include "core/base/hash.h"
 #include "core/base/nanos.h"
 #include "core/db/db_thread.h"
 #include "core/queue/poller.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 /* For a database that cannot say when another process has written. */
 #define POLL_INTERVAL (25 * LSCHED_MILLISECOND)
@@ -24,9 +27,11 @@ struct queue {
     struct store writing, reading;
     struct prefetch prefetch;
     struct poller poller; /* the writer's */
+    lsched *pool;
 
     pthread_mutex_t lock; /* guards the rest, and the start of the reader */
     struct calendar calendar;
+    struct store_time time; /* as of the last request */
     struct summary summary;
     _Atomic bool keeps_summary;
 
@@ -57,20 +62,35 @@ static bool read_request(void *context) {
 
 static const char *serve_read(struct queue *queue, struct request *request) {
     struct connection *connection = &queue->reader.connection;
-    if (!connection_transact(connection, read_request, &(struct work){queue, request}))
-        return connection->error;
-    if (request->kind != REQUEST_COUNT) return NULL;
     pthread_mutex_lock(&queue->lock);
-    queue->summary.counted = true;
-    queue->summary.counts = request->counts;
+    queue->reading.time = queue->time;
     pthread_mutex_unlock(&queue->lock);
-    return NULL;
+    bool read = connection_transact(connection, read_request, &(struct work){queue, request});
+    return read ? NULL : connection->error;
+}
+
+/* This host's handlers have a backlog even when it is empty, so that their metrics do not vanish.
+ */
+static const char *refresh_summary(struct queue *queue) {
+    struct request *request = request_new(REQUEST_SUMMARY);
+    const char *error = request ? serve_read(queue, request) : lsched_strerror(LSCHED_NO_MEMORY);
+    if (!error) {
+        for (const struct handler *each = queue->prefetch.handlers; each; each = each->next)
+            request_backlog(request, each->name);
+        pthread_mutex_lock(&queue->lock);
+        struct request *older = queue->summary.request;
+        queue->summary.request = request;
+        request = older;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    request_release(request);
+    return error;
 }
 
 /* Returns when the next is due. */
 static lsched_nanos take_summary(struct queue *queue) {
     lsched_nanos began = nanos_now();
-    const char *error = serve_read(queue, &(struct request){.kind = REQUEST_COUNT});
+    const char *error = refresh_summary(queue);
     /* A writer with handlers uses the database all the time, and knows better. */
     if (!queue->prefetch.handlers) note_health(queue, error);
     lsched_nanos now = nanos_now();
@@ -111,18 +131,9 @@ static bool write_requests(void *context) {
     return true;
 }
 
-static void serve_requests(struct queue *queue, struct request *requests) {
-    struct connection *connection = &queue->writer.connection;
-    bool stored = connection_transact(connection, write_requests, &(struct work){queue, requests});
-    const char *error = stored ? NULL : connection->error;
-    note_health(queue, error);
-
+static void answer(struct queue *queue, struct request *requests, const char *error) {
     for (struct request *request = requests, *next; request; request = next) {
         next = request_next(request);
-        if (!error && request->count > 0) {
-            prefetch_withdraw(&queue->prefetch, request);
-            poller_notice_change(&queue->poller);
-        }
         if (error || request->kind == REQUEST_WRITE)
             request_finish(request, error);
         else if (start_reader(queue))
@@ -130,6 +141,49 @@ static void serve_requests(struct queue *queue, struct request *requests) {
         else
             request_finish(request, "cannot start a thread");
     }
+}
+
+static void serve_requests(struct queue *queue, struct request *requests) {
+    struct connection *connection = &queue->writer.connection;
+    bool stored = connection_transact(connection, write_requests, &(struct work){queue, requests});
+    bool rejected = !stored && connection->failure == FAILURE_REJECTED;
+    /* One that is rejected must not take the others with it. */
+    if (rejected && request_next(requests)) {
+        for (struct request *request = requests, *next; request; request = next) {
+            next = request_next(request);
+            request->message.next = NULL;
+            serve_requests(queue, request);
+        }
+        return;
+    }
+    note_health(queue, stored || rejected ? NULL : connection->error);
+    for (struct request *each = requests; stored && each; each = request_next(each)) {
+        if (each->kind != REQUEST_WRITE || each->count == 0) continue;
+        prefetch_withdraw(&queue->prefetch, each);
+        poller_notice_change(&queue->poller);
+    }
+    requests->was_rejected = rejected;
+    if (stored && queue->writing.time.is_virtual) poller_settle(&queue->poller);
+    answer(queue, requests, stored ? NULL : connection->error);
+}
+
+/* Returns when to come again. */
+static lsched_nanos poll_and_serve(struct queue *queue, struct request *requests, bool stopping) {
+    struct connection *connection = &queue->writer.connection;
+    struct poller *poller = &queue->poller;
+    bool has_socket = connection_descriptor(connection) >= 0;
+    if ((has_socket || poller->demand.has_consumers) && connection_changed(connection))
+        poller_notice_change(poller);
+    if (poller_poll(poller, requests || stopping))
+        note_health(queue, poller->backoff.pause ? connection->error : NULL);
+    if (requests) serve_requests(queue, requests);
+
+    bool polls = connection->db && connection->db->polled;
+    /* A notification may have come in with the results, and would wake nobody. */
+    if (!polls && connection_changed(connection)) poller_notice_change(poller);
+    lsched_nanos next = poller_next(poller);
+    return polls && poller->demand.has_consumers ? nanos_min(next, nanos_now() + POLL_INTERVAL)
+                                                 : next;
 }
 
 static void run_writer(void *argument) {
@@ -142,22 +196,18 @@ static void run_writer(void *argument) {
         struct request *requests = take_requests(thread);
         pthread_mutex_lock(&queue->lock);
         poller->calendar = queue->calendar;
+        queue->writing.time = queue->time;
         pthread_mutex_unlock(&queue->lock);
 
-        bool has_socket = connection_descriptor(connection) >= 0;
-        if ((has_socket || poller->demand.has_consumers) && connection_changed(connection))
-            poller_notice_change(poller);
-        if (poller_poll(poller, requests || stopping))
-            note_health(queue, poller->backoff.pause ? connection->error : NULL);
-        if (requests) serve_requests(queue, requests);
+        lsched_nanos next = LSCHED_NEVER;
+        if (queue->writing.time.is_virtual) {
+            connection_changed(connection); /* or a notification would keep waking this thread */
+            if (requests) serve_requests(queue, requests);
+            if (stopping) poller_settle(poller);
+        } else {
+            next = poll_and_serve(queue, requests, stopping);
+        }
         if (stopping && (!poller->finished.first || nanos_now() >= thread->deadline)) break;
-
-        bool polls = connection->db && connection->db->polled;
-        /* A notification may have come in with the results, and would wake nobody. */
-        if (!polls && connection_changed(connection)) poller_notice_change(poller);
-        lsched_nanos next = poller_next(poller);
-        if (polls && poller->demand.has_consumers)
-            next = nanos_min(next, nanos_now() + POLL_INTERVAL);
         db_thread_sleep(thread, nanos_min(next, thread->deadline));
     }
     connection_close(connection);
@@ -168,14 +218,17 @@ static void run_writer(void *argument) {
 static void free_queue(struct queue *queue) {
     poller_free(&queue->poller);
     prefetch_free(&queue->prefetch);
+    request_release(queue->summary.request);
     pthread_mutex_destroy(&queue->lock);
     free(queue);
 }
 
 struct queue *queue_open(const struct queue_config *config) {
-    size_t size = strlen(config->where) + 1;
+    size_t size = strlen(config->where) + sizeof "0123456789abcdef";
     struct queue *queue = malloc(sizeof *queue + size);
     if (!queue) return NULL;
+    uint64_t unique = hash_pair(hash_pair((uint64_t)nanos_read(CLOCK_REALTIME), (uint64_t)getpid()),
+                                (uintptr_t)queue);
     struct db_options writing = {queue->where, config->create, .awaits_server = true,
                                  .timeout = config->timeout, .max_silence = WRITER_MAX_SILENCE},
                       reading = {queue->where, config->create, .timeout = config->timeout,
@@ -189,9 +242,11 @@ struct queue *queue_open(const struct queue_config *config) {
         .reading = {.connection = &queue->reader.connection},
         .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
         .poller = {config->lease, config->log, config->context, &queue->prefetch,
-                   .store = &queue->writing},
+                   .store = &queue->writing, .holders = unique},
+        .pool = config->pool,
         .lock = PTHREAD_MUTEX_INITIALIZER};
-    memcpy(queue->where, config->where, size);
+    char *end = stpcpy(queue->where, config->where);
+    if (strcmp(queue->where, DB_IN_MEMORY) == 0) sprintf(end, "%" PRIx64, unique);
     if (db_thread_start(&queue->writer)) return queue;
     free_queue(queue);
     return NULL;
@@ -212,8 +267,21 @@ void queue_close(struct queue *queue) {
 }
 
 void queue_submit(struct queue *queue, struct request *request) {
+    struct store_time time = {.is_virtual = lsched_get_config(queue->pool).virtual_clock};
+    if (time.is_virtual) time.moment = wall_clock_read(queue->pool);
+    pthread_mutex_lock(&queue->lock);
+    queue->time = time;
+    pthread_mutex_unlock(&queue->lock);
     request->references++;
     service_thread_post(&queue->writer.service, &request->message);
+}
+
+void queue_settle(struct queue *queue) {
+    struct request *request = request_new(REQUEST_WRITE);
+    if (!request) return;
+    queue_submit(queue, request);
+    request_await(request, LSCHED_NEVER);
+    request_release(request);
 }
 
 void queue_set_calendar(struct queue *queue, struct calendar calendar) {
@@ -227,6 +295,7 @@ struct summary queue_summary(struct queue *queue) {
         wakeup_fd_signal(&queue->reader.service.wakeup);
     pthread_mutex_lock(&queue->lock);
     struct summary summary = queue->summary;
+    if (summary.request) summary.request->references++;
     pthread_mutex_unlock(&queue->lock);
     return summary;
 }
@@ -235,6 +304,7 @@ bool queue_has_consumer(struct queue *queue, const char *name) {
     return prefetch_has_consumer(&queue->prefetch, name);
 }
 
-struct handler *queue_handler(struct queue *queue, const char *name, int64_t attempts) {
-    return prefetch_add_handler(&queue->prefetch, name, attempts);
+struct handler *queue_handler(struct queue *queue, const char *name,
+                              const struct handler_options *options) {
+    return prefetch_add_handler(&queue->prefetch, name, *options);
 }

@@ -10,6 +10,7 @@
 
 struct queue;
 struct handler;
+struct handler_options;
 
 struct queue_config {
     const struct db_driver *driver;
@@ -18,6 +19,7 @@ struct queue_config {
     lsched_nanos lease, timeout;
     void (*log)(void *context, bool is_warning, const char *message);
     void *context;
+    lsched *pool; /* whose clock it follows while that is virtual; it must outlast every request */
 };
 
 /* Connects with the first request. NULL if out of memory, descriptors or threads. */
@@ -30,12 +32,15 @@ void queue_close(struct queue *queue);
 /* It is served after every run that has finished by now has been recorded. */
 void queue_submit(struct queue *queue, struct request *request);
 
+/* Blocks until the queue has done all that is due on the virtual clock. There, only this and
+ * requests make it act, so that a test goes the same way each time. */
+void queue_settle(struct queue *queue);
+
 /* Needed for cron schedules. The calendar must outlive the queue. */
 void queue_set_calendar(struct queue *queue, struct calendar calendar);
 
 struct summary {
-    bool counted;
-    struct counts counts;
+    struct request *request;  /* a REQUEST_SUMMARY for the caller to release; NULL at first */
     char error[DB_TEXT_SIZE]; /* empty unless the last use of the database failed */
 };
 
@@ -45,8 +50,8 @@ struct summary queue_summary(struct queue *queue);
 /* Whether a consumer's task is waiting for jobs with that handler's name; or, given NULL, any. */
 bool queue_has_consumer(struct queue *queue, const char *name);
 
-/* For queue_trigger.c. A job that keeps losing its host is dead after `attempts`. NULL if out of
- * memory. */
-struct handler *queue_handler(struct queue *queue, const char *name, int64_t attempts);
+/* For queue_trigger.c. NULL if out of memory. */
+struct handler *queue_handler(struct queue *queue, const char *name,
+                              const struct handler_options *options);
 
 #endif

@@ -1,7 +1,8 @@
 #include "core/queue/queue_trigger.h"
 
+#include "core/base/hash.h"
 #include "core/base/utf8.h"
-#include "core/queue/prefetch.h"
+#include "core/pool/timing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +10,14 @@
 /* How long a pool's end may wait for its last runs to be recorded. */
 #define RECORDING_GRACE (2 * LSCHED_SECOND)
 
-enum { ERROR_MAX_BYTES = 4000 };
+enum { ERROR_MAX_BYTES = 4000, JITTER_SHARE = 10 };
 
 struct queue_trigger {
     struct consumer consumer;
     struct queue *queue;
     lsched_place place; /* of its task's last call, or LSCHED_HELD if there was none */
+    int64_t attempts;
+    bool is_virtual;
 };
 
 /* ---- Runs ---- */
@@ -22,44 +25,93 @@ struct queue_trigger {
 static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_run *run) {
     struct queue_trigger *self = (struct queue_trigger *)trigger;
     self->place = run->place == LSCHED_HOME ? LSCHED_HOME : LSCHED_ANY;
+    if (run->triggered) consumer_trigger(&self->consumer);
     const struct claim *claim = consumer_take(&self->consumer, false);
     if (!claim) {
         /* Before it can be woken, or this would undo that. */
         trigger_set_due(trigger, LSCHED_NEVER);
-        if (!(claim = consumer_take(&self->consumer, true))) return TRIGGER_WAIT;
+        claim = consumer_take(&self->consumer, true);
+        if (!claim && self->is_virtual) queue_settle(self->queue);
+        if (!claim) return TRIGGER_WAIT;
     }
-    int64_t attempts = self->consumer.handler->attempts + claim->lapses;
+    int64_t attempts = claim->dead_job ? 1 : self->attempts + claim->lapses;
     trigger->item = (struct trigger_item){claim->id, (uint32_t)claim->attempt,
                                           attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX};
     return TRIGGER_RUN;
 }
 
 /* PostgreSQL takes only well-formed text. */
-static const char *clean_error(const char *error, size_t length, char text[ERROR_MAX_BYTES]) {
+static void set_error(struct claim *claim, const char *error, size_t length) {
+    char text[ERROR_MAX_BYTES];
     size_t at = 0;
     while (at < length && at + sizeof "four" < ERROR_MAX_BYTES) {
         size_t size = error[at] ? utf8_character_size(error + at, length - at) : 0;
         memcpy(text + at, size ? error + at : "?", size ? size : 1);
         at += size ? size : 1;
     }
-    text[at] = '\0';
-    return text;
+    free(claim->error);
+    claim->error = strndup(text, at);
+}
+
+/* Jobs that failed together do not all come back together. */
+static lsched_nanos retry_delay(const struct claim *claim, const struct lsched_run *run) {
+    lsched_nanos delay = run->resume_at - lsched_now(run->pool);
+    if (delay <= 0) return 0;
+    return timing_jittered(delay, delay / JITTER_SHARE,
+                           hash_pair((uint64_t)claim->id, (uint64_t)claim->fence));
+}
+
+static enum ack judge(struct claim *claim, const struct lsched_run *run, const char *error,
+                      size_t length) {
+    if (claim->is_decided) return claim->ack;
+    if (run->outcome == LSCHED_COMPLETED) return ACK_DONE;
+    if (run->outcome == LSCHED_INTERRUPTED) return ACK_RELEASE;
+    set_error(claim, error, length);
+    if (run->outcome != LSCHED_RETRY) return ACK_DEAD;
+    claim->delay = retry_delay(claim, run);
+    return ACK_RETRY;
 }
 
 static void end(struct trigger *trigger, struct lsched_run *run, const char *error, size_t length) {
-    struct consumer *consumer = (struct consumer *)trigger;
-    if (run->outcome == LSCHED_COMPLETED || run->outcome == LSCHED_INTERRUPTED) {
-        consumer_finish(consumer, run->outcome == LSCHED_COMPLETED ? ACK_DONE : ACK_RELEASE, 0,
-                        NULL);
-    } else {
-        char text[ERROR_MAX_BYTES];
-        bool retries = run->outcome == LSCHED_RETRY;
-        consumer_finish(consumer, retries ? ACK_RETRY : ACK_DEAD,
-                        retries ? run->resume_at - lsched_now(run->pool) : 0,
-                        clean_error(error, length, text));
-        run->outcome = LSCHED_FAILED;
-    }
-    if (!trigger_set_due(trigger, 0)) consumer_leave(consumer);
+    struct queue_trigger *self = (struct queue_trigger *)trigger;
+    enum ack ack = judge(self->consumer.claim, run, error, length);
+    consumer_finish(&self->consumer, ack);
+    if (ack == ACK_SNOOZE && run->outcome == LSCHED_INTERRUPTED) run->outcome = LSCHED_COMPLETED;
+    if (run->outcome == LSCHED_RETRY) run->outcome = LSCHED_FAILED;
+    if (!trigger_set_due(trigger, 0)) consumer_leave(&self->consumer);
+    if (self->is_virtual) queue_settle(self->queue);
+}
+
+/* On a virtual clock, setting the time may make jobs due. */
+static void change(struct trigger *trigger, enum trigger_change change, lsched_nanos instant) {
+    trigger_set_due(trigger, change == TRIGGER_RESCHEDULED ? instant : 0);
+}
+
+static struct claim *decide(struct trigger *trigger, enum ack ack) {
+    struct claim *claim = ((struct consumer *)trigger)->claim;
+    if (claim->is_decided) return NULL;
+    claim->is_decided = true;
+    claim->ack = ack;
+    return claim;
+}
+
+void queue_trigger_snooze(struct trigger *trigger, lsched_nanos delay) {
+    struct claim *claim = decide(trigger, ACK_SNOOZE);
+    if (claim) claim->delay = delay > 0 ? delay : 0;
+}
+
+void queue_trigger_fail(struct trigger *trigger, const char *error, size_t length) {
+    struct claim *claim = decide(trigger, ACK_DEAD);
+    if (claim) set_error(claim, error, length);
+}
+
+bool queue_trigger_set_result(struct trigger *trigger, const char *json, const char *problem) {
+    struct claim *claim = ((struct consumer *)trigger)->claim;
+    if (claim->is_decided) return true;
+    if (problem) set_error(claim, problem, strlen(problem));
+    free(claim->result);
+    claim->result = json ? strdup(json) : NULL;
+    return claim->result || !json;
 }
 
 /* ---- Ending. A chore keeps the pool from ending until its runs are recorded. ---- */
@@ -104,9 +156,12 @@ static void await_recording(const struct queue_trigger *self) {
 
 static void close_trigger(struct trigger *trigger) {
     struct queue_trigger *self = (struct queue_trigger *)trigger;
-    if (self->consumer.claim) consumer_finish(&self->consumer, ACK_RELEASE, 0, NULL);
+    const struct claim *claim = self->consumer.claim;
+    if (claim) consumer_finish(&self->consumer, claim->is_decided ? claim->ack : ACK_RELEASE);
     consumer_leave(&self->consumer);
-    if (self->place != LSCHED_HELD && !lsched_get_config(trigger->pool).virtual_clock)
+    if (self->place != LSCHED_HELD && self->is_virtual)
+        queue_settle(self->queue);
+    else if (self->place != LSCHED_HELD)
         await_recording(self);
     consumer_remove(&self->consumer);
 }
@@ -122,15 +177,20 @@ static void destroy(struct trigger *trigger) {
     free(trigger);
 }
 
-static const struct trigger_type TYPE = {begin, end, describe, destroy, .close = close_trigger};
+static const struct trigger_type TYPE = {begin,   end,    describe,
+                                         destroy, change, .close = close_trigger};
 
 struct trigger *queue_trigger_new(lsched *pool, struct queue *queue,
                                   const struct queue_trigger_config *config) {
-    struct handler *handler = queue_handler(queue, config->handler, config->attempts);
+    struct handler *handler = queue_handler(queue, config->handler, &config->options);
     struct queue_trigger *self = handler ? malloc(sizeof *self) : NULL;
     if (!self) return NULL;
-    *self = (struct queue_trigger){
-        {{&TYPE, 1, .pool = pool}, handler, .interrupt = config->interrupt}, queue, LSCHED_HELD};
+    *self =
+        (struct queue_trigger){{{&TYPE, 1, .pool = pool}, handler, .interrupt = config->interrupt},
+                               queue,
+                               LSCHED_HELD,
+                               config->options.attempts,
+                               lsched_get_config(pool).virtual_clock};
     consumer_add(&self->consumer);
     return &self->consumer.trigger;
 }

@@ -3,12 +3,12 @@
 #define CORE_QUEUE_QUEUE_TRIGGER_H
 
 #include "core/pool/trigger.h"
-#include "core/queue/claim.h"
+#include "core/queue/prefetch.h"
 #include "core/queue/queue.h"
 
 struct queue_trigger_config {
     const char *handler;
-    int64_t attempts;
+    struct handler_options options;
     /* Another host has taken the job of the run in progress. `data` is the task's. It is called
      * under a lock that keeps that run from ending, and must not call the queue. */
     void (*interrupt)(void *data);
@@ -20,5 +20,14 @@ struct trigger *queue_trigger_new(lsched *pool, struct queue *queue,
 
 /* The job of the run in progress, on that run's thread. NULL for any other trigger, or for none. */
 const struct claim *queue_trigger_claim(const struct trigger *trigger);
+
+/* During a run, on its thread. The first two decide its job's end, whatever the run's own outcome:
+ * it is tried after `delay` with no attempt spent, or it is dead. The first call counts. */
+void queue_trigger_snooze(struct trigger *trigger, lsched_nanos delay);
+void queue_trigger_fail(struct trigger *trigger, const char *error, size_t length);
+
+/* What a job that is kept shows if the run succeeds: JSON, or else why there is none. False if out
+ * of memory. */
+bool queue_trigger_set_result(struct trigger *trigger, const char *json, const char *problem);
 
 #endif

@@ -14,28 +14,36 @@ static struct zone *find_zone(struct calendar calendar, const char *name) {
     return zone && strcmp(calendar.module->zone_name(zone), name) == 0 ? zone : NULL;
 }
 
+bool recurrence_split(const char *schedule, struct recurrence_text *text) {
+    int used;
+    if (sscanf(schedule, "%15s %7s %255s%n", text->kind, text->missed, text->word, &used) != 3)
+        return false;
+    text->rest = schedule + used + strspn(schedule + used, " ");
+    return true;
+}
+
 bool recurrence_parse(const char *schedule, struct calendar calendar,
                       struct recurrence *recurrence) {
-    char kind[16], missed[8], word[256], problem[CRON_PROBLEM_SIZE];
-    int used;
-    if (sscanf(schedule, "%15s %7s %255s%n", kind, missed, word, &used) != 3) return false;
+    char problem[CRON_PROBLEM_SIZE];
+    struct recurrence_text text;
+    if (!recurrence_split(schedule, &text)) return false;
     *recurrence = (struct recurrence){.kind = LSCHED_FIXED_RATE};
-    while (strcmp(RECURRENCE_MISSED[recurrence->missed], missed) != 0)
+    while (strcmp(RECURRENCE_MISSED[recurrence->missed], text.missed) != 0)
         if (!RECURRENCE_MISSED[++recurrence->missed]) return false;
 
-    if (strcmp(kind, "cron") == 0) {
+    if (strcmp(text.kind, "cron") == 0) {
         struct cron_schedule *cron = &recurrence->calendar;
         recurrence->kind = LSCHED_RECURRING;
-        cron->expression = schedule + used + strspn(schedule + used, " ");
-        return (cron->module = calendar.module) && (cron->zone = find_zone(calendar, word)) &&
+        cron->expression = text.rest;
+        return (cron->module = calendar.module) && (cron->zone = find_zone(calendar, text.word)) &&
                cron->module->cron_parse(cron->expression, strlen(cron->expression), &cron->cron,
                                         problem) != CRON_INVALID;
     }
-    if (strcmp(kind, "every_delay") == 0)
+    if (strcmp(text.kind, "every_delay") == 0)
         recurrence->kind = LSCHED_FIXED_DELAY;
-    else if (strcmp(kind, "every_rate") != 0)
+    else if (strcmp(text.kind, "every_rate") != 0)
         return false;
-    return (recurrence->period = strtoll(word, NULL, 10)) > 0;
+    return (recurrence->period = strtoll(text.word, NULL, 10)) > 0;
 }
 
 static struct slots slots_of(const struct recurrence *recurrence) {

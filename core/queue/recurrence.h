@@ -18,6 +18,13 @@ struct recurrence {
 
 extern const char *const RECURRENCE_MISSED[]; /* as enum lsched_missed, and then NULL */
 
+/* Its three words, and what follows them in the text. */
+struct recurrence_text {
+    char kind[16], missed[8], word[256];
+    const char *rest;
+};
+
+bool recurrence_split(const char *schedule, struct recurrence_text *text);
 bool recurrence_parse(const char *schedule, struct calendar calendar,
                       struct recurrence *recurrence);
 

@@ -11,23 +11,44 @@ enum request_kind {
     REQUEST_WRITE, /* with no writes, it only connects and waits for what came before */
     REQUEST_COUNT,
     REQUEST_LIST,
+    REQUEST_GET,
+    REQUEST_SUMMARY, /* counts, backlogs, and a list of the recurring jobs */
+};
+
+enum write_kind {
+    WRITE_PUT,     /* a one-shot */
+    WRITE_DECLARE, /* a recurring job, which needs a key */
+    /* The one-shots between these two are a batch. The first has the job that completes it. */
+    WRITE_OPEN_BATCH,
+    WRITE_CLOSE_BATCH,
+    WRITE_CANCEL,     /* by `key`, or else by `id` */
+    WRITE_REVIVE,     /* likewise */
+    WRITE_REVIVE_ALL, /* of `handler`, unless that is NULL */
+    WRITE_PURGE,      /* likewise, the one-shots in `state` */
+    WRITE_TRIGGER,    /* runs the recurring job with `key` now, or else those of that handler */
 };
 
 struct write {
-    enum sql statement; /* from SQL_PUT to SQL_REVIVE_ALL */
+    enum write_kind kind;
     enum { DUE_AT, DUE_AFTER, DUE_BY_SCHEDULE } timing;
     epoch_micros due;
-    int64_t id; /* of the job to cancel or revive */
-    const char *handler, *data, *key, *schedule;
-    int64_t result; /* the job's id; or how many were cancelled or revived */
+    int64_t id;
+    enum job_state state;
+    int32_t priority;
+    bool keeps; /* a job that has the key, in place of replacing it */
+    const char *handler, *data, *key, *schedule, *serial;
+
+    int64_t result; /* the job's id; or how many jobs were changed */
+    int64_t batch;  /* the rest is the queue's */
     char *strings;
 };
 
 struct listed {
     struct listed *next;
-    int64_t id, attempts;
-    epoch_micros due;
-    const char *handler, *data, *key, *schedule, *error;
+    int64_t id, attempts, priority;
+    enum job_state state;    /* pending, running, dead or done */
+    epoch_micros due, ended; /* the second is CIVIL_NEVER if it has not */
+    const char *handler, *data, *key, *schedule, *serial, *error, *result;
     char strings[];
 };
 
@@ -35,18 +56,30 @@ struct counts {
     int64_t pending, running, dead;
 };
 
+/* One handler's pending jobs. */
+struct backlog {
+    struct backlog *next;
+    int64_t due, future;
+    epoch_micros longest_wait; /* of a job that is due */
+    char handler[];
+};
+
 struct request {
     struct message message;
     enum request_kind kind;
     struct write *writes;
     size_t count, capacity;
-    enum job_state state; /* these two are for a list */
+
+    /* A read is for the `handler`, `state`, `key` or `id` of its one write, whose kind is unused.
+     */
     int64_t limit;
 
     _Atomic bool done;
     char error[DB_TEXT_SIZE]; /* empty unless it failed */
+    bool was_rejected;        /* for what it asked, by a database that is well */
     struct counts counts;
     struct listed *listed;
+    struct backlog *backlogs;
 
     pthread_mutex_t lock;
     pthread_cond_t ended;
@@ -77,12 +110,23 @@ static inline struct request *request_next(const struct request *request) {
     return (struct request *)request->message.next;
 }
 
-/* Leaves a transaction open, unless the request is `alone` in it and needs none. */
+/* write.c: leaves a transaction open, unless the request is `alone` in it and needs none. */
 bool request_write(struct request *request, struct store *store, struct calendar calendar,
                    bool alone);
+
+/* read.c */
 bool request_read(struct request *request, struct store *store);
+
+/* Finds the handler's, or adds it. NULL if there are too many, or out of memory. */
+struct backlog *request_backlog(struct request *request, const char *handler);
+
+/* Frees what has been read. */
+void request_forget(struct request *request);
 
 /* Gives up the queue's reference. `error` is NULL for a success. */
 void request_finish(struct request *request, const char *error);
+
+/* The stored states that users know as `state`, ending with JOB_STATES. */
+const enum job_state *job_states_within(enum job_state state);
 
 #endif

@@ -2,65 +2,147 @@
 #ifndef CORE_QUEUE_STORE_H
 #define CORE_QUEUE_STORE_H
 
-#include "core/calendar/civil.h"
+#include "core/calendar/wall_clock.h"
 #include "core/db/connection.h"
 
-/* As stored. A job is lapsed in place of pending once a lease on it has run out. */
-enum job_state { JOB_PENDING, JOB_RUNNING, JOB_LAPSED, JOB_DEAD };
+#include <string.h>
+
+/* As stored. Users see all but running, dead and done as pending. */
+enum job_state {
+    JOB_PENDING,
+    JOB_RUNNING,
+    JOB_LAPSED, /* in place of pending, once a lease on it has run out */
+    JOB_DEAD,
+    JOB_DONE,
+    JOB_WAITS_FOR_SERIAL, /* these two are due, and parked; see locks.c */
+    JOB_WAITS_FOR_KEY,
+    JOB_WAITS_FOR_BATCH,
+    JOB_STATES,
+};
 
 /* The error of a job that is dead because its lease kept running out. */
-#define DB_HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
+#define HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
 
-/* With arguments -> columns. Times are microseconds on the database's clock. A `claim` is an id and
- * a fence, and a statement that takes one changes nothing unless the claim still holds. */
+/* With arguments -> columns. Times are in microseconds. `clock` is store_clock. A `claim` is an id
+ * and a fence, and a statement that takes one changes nothing unless the claim still holds. A
+ * `filter` is a handler's name, or null for all. */
 enum sql {
     SQL_NOW, /* -> now */
     SQL_LISTEN,
-    SQL_NOTIFY, /* a change that is not an insertion */
+    SQL_NOTIFY,  /* a change that is not an insertion */
+    SQL_EXCLUDE, /* other hosts, from locks, rates and batches, until the transaction ends */
 
-    SQL_PUT,     /* handler, data, key, schedule, due, 1 if that counts from now -> id */
-    SQL_DECLARE, /* the same; no row if the key is taken by a different job */
+    /* clock, handler, data, key, schedule, due, 1 if that counts from now, priority, serial, batch,
+     * state -> id */
+    SQL_PUT,
+    SQL_KEEP,        /* the same, for a job with a key */
+    SQL_REPLACE,     /* no row if it would displace a recurring job with a one-shot */
+    SQL_DECLARE,     /* no row if the key is taken by a different job */
+    SQL_DROP_IF_DUE, /* id, due */
+    SQL_CLOSE_BATCH, /* id */
     SQL_CANCEL_ID,
     SQL_CANCEL_KEY,
-    SQL_REVIVE_ID,
-    SQL_REVIVE_KEY,
-    SQL_REVIVE_ALL,
+    SQL_CANCEL_FORMER_KEY,
+    SQL_REVIVE_ID,  /* clock, id */
+    SQL_REVIVE_KEY, /* clock, key */
+    SQL_REVIVE_ALL, /* clock, filter */
+    SQL_TRIGGER,    /* clock, a recurring job's key or else its handler */
+    SQL_PURGE,      /* state, filter, limit */
+    SQL_PURGE_PARKED,
 
-    SQL_PEEK, /* handler -> now, first pending due, first lapsed due */
-    /* lease, handler, limit -> claim, attempts, lapses, slot, data, key, schedule, 1 if the attempt
-     * before this one lapsed, and the end of the lease */
-    SQL_CLAIM,
+    SQL_PEEK,         /* clock, handler -> now, first pending due, first lapsed due */
+    SQL_CLAIM,        /* clock, lease, handler, limit -> see dequeue.c */
     SQL_CLAIM_LAPSED, /* the same, and the most attempts that a job may have had */
-    SQL_UNCLAIM,      /* claim, state, attempts, lapses, and the lease's end if it is in doubt */
-    SQL_RENEW,        /* claim, lease -> the job's fence, whoever holds it */
-    SQL_FINISH,       /* claim */
-    SQL_DROP_IF_DUE,  /* id, due */
-    SQL_ACK,          /* claim, state, attempts, lapses, slot, due or null, error or null */
-    SQL_COPY_DEAD,    /* claim, attempts, error */
-    SQL_REAP,
+    SQL_DETAILS,      /* id -> what few claims need */
+    SQL_RENEW,        /* clock, claim, lease -> the job's fence and attempts, whoever holds it */
+    SQL_READ_RATE,    /* clock, handler -> now, its last start */
+    SQL_WRITE_RATE,   /* handler, its last start */
 
+    /* In the order that they run. These take a claim, and then what ack.c gives them. */
+    SQL_REPORT_DEATH,
+    SQL_COPY,
+    SQL_LEAVE_BATCH,
+    SQL_FINISH,
+    SQL_END,
+    SQL_RECUR,
+    SQL_POSTPONE,
+    SQL_UNCLAIM,
+
+    /* locks.c gives these their arguments. Those for keys come first. */
+    SQL_LOCK_KEY,
+    SQL_PARK_FOR_KEY,
+    SQL_RENEW_KEY,
+    SQL_UNLOCK_KEY,
+    SQL_WAKE_KEY,
+    SQL_LOCK_SERIAL,
+    SQL_PARK_FOR_SERIAL,
+    SQL_PARK_LINE,
+    SQL_CONTEND,
+    SQL_RENEW_SERIAL,
+    SQL_UNLOCK_SERIAL,
+    SQL_UNLOCK_CONTENDED,
+    SQL_WAKE_LINE,
+    SQL_WAKE_LINES,
+
+    SQL_REAP,          /* clock */
+    SQL_EXPIRE,        /* clock, limit */
+    SQL_HAS_OLD_LOCKS, /* clock -> now, if it has */
+    SQL_REAP_SERIALS,  /* now: wakes the lines of the locks that have run out */
+    SQL_REAP_LOCKS,    /* now */
+    SQL_WAKE_FREE_KEYS,
     SQL_HANDLERS, /* -> each handler that has pending jobs */
-    SQL_COUNT,    /* -> pending, running, dead */
-    SQL_LIST,     /* state, limit -> id, attempts, due, handler, data, key, schedule, error */
+
+    SQL_COUNT,   /* filter -> pending, running, dead */
+    SQL_BACKLOG, /* clock -> handler, state, jobs, those due, how long the oldest has been due */
+    /* These give jobs; see read.c. */
+    SQL_LIST, /* clock, state, filter, limit */
+    SQL_LIST_PARKED,
+    SQL_LIST_RECURRING, /* limit */
+    SQL_GET_ID,         /* clock, id */
+    SQL_GET_KEY,        /* clock, key */
     SQL_STATEMENTS,
 };
 
 extern const struct schema STORE_SCHEMA;
 extern const char *const SQLITE_SQL[SQL_STATEMENTS], *const POSTGRES_SQL[SQL_STATEMENTS];
 
+/* With `is_virtual`, this time stands in for the database's. */
+struct store_time {
+    bool is_virtual;
+    struct moment moment;
+};
+
 struct store {
     struct connection *connection;
     epoch_micros origin; /* the database's time at our monotonic zero, as last seen */
+    struct store_time time;
 };
+
+/* Sets an array of data from its start. */
+#define SET_ARGUMENTS(arguments, ...)                                                              \
+    memcpy(arguments, (struct datum[]){__VA_ARGS__}, sizeof(struct datum[]){__VA_ARGS__})
 
 /* As connection_run. These set the query's SQL. */
 bool store_run(struct store *store, enum sql statement, struct query *query);
+bool store_read_integer(struct store *store, enum sql statement, struct query *query,
+                        int64_t *integer);
 bool store_do(struct store *store, enum sql statement);
 bool store_listen(struct store *store);
+
+/* As connection_fail. */
+bool store_fail_for_memory(struct store *store);
+
+/* The virtual time, or null. */
+struct datum store_clock(const struct store *store);
 
 /* The database's clock, as it runs on from the last reading. */
 bool store_read_clock(struct store *store);
 void store_set_clock(struct store *store, epoch_micros now);
 epoch_micros store_now(const struct store *store);
+
+/* The monotonic clock, or the virtual one; and what it will read when the database's reads `time`.
+ */
+lsched_nanos store_instant(const struct store *store);
+lsched_nanos store_deadline(const struct store *store, epoch_micros time);
 
 #endif

@@ -163,6 +163,12 @@ void call_scheduler(struct solver *solver, const struct operation *call, enum bu
     switch (builtin) {
     case BUILTIN_ALL: return_list_of(solver, call, schedule_list(solver, call, callee)); break;
     case BUILTIN_ANY: add_get(solver, call, schedule_list(solver, call, callee)); break;
+    case BUILTIN_BATCH:
+        add_call(solver, call, list_point(solver, call->arguments, 1), list_of_one(solver, first),
+                 list_of_all(NOWHERE));
+        add_copy(solver, list_point(solver, call->arguments, 2),
+                 point_for_reading(solver, call->unit));
+        break;
     case BUILTIN_COMMAND: add_copy(solver, all, point_for_reading(solver, call->unit)); break;
     case BUILTIN_CONFIGURE:
         add_copy(solver, first, point_for_reading(solver, call->unit));

@@ -82,9 +82,9 @@ static void note_request(lua_State *L, const char *queue, const struct request *
     push_registry_table(L, &STORED, NULL);
     for (size_t i = 0; i < request->count; i++) {
         const struct write *write = &request->writes[i];
-        if (!write->key || write->statement == SQL_REVIVE_KEY) continue;
+        if (!write->key || (write->kind != WRITE_DECLARE && write->kind != WRITE_CANCEL)) continue;
         lua_pushfstring(L, "%s\n%s", queue, write->key);
-        if (write->statement == SQL_DECLARE)
+        if (write->kind == WRITE_DECLARE)
             push_stored_row(L, queue, write);
         else
             lua_pushnil(L);

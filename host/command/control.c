@@ -77,7 +77,7 @@ static int control(lua_State *L) {
             json_dumpf(reply, stdout, JSON_INDENT(2) | REPORT_PRECISION) == 0 && puts("") >= 0;
         json_decref(reply);
     } else {
-        convert_to_lua(L, reply, false);
+        convert_to_lua(L, reply);
         lua_pushstring(L, invocation->verb);
         lua_pushstring(L, invocation->operand);
         lua_pushstring(L, invocation->id);

@@ -194,7 +194,8 @@ static const struct behaviour BEHAVIOURS[] = {
     {"<channel iterator>", "__call", .returns = RETURNS_ANYTHING, .waits = true},
     {"<per_worker function>", "__call", BUILTIN_RESOURCE, NUMBERS},
     {"<command>", "__call", BUILTIN_RUN_COMMAND, DATA, PATHS, .waits = true},
-    {"<queue>", "batch handle", BUILTIN_ESCAPES, DATA, .waits = true},
+    {"<queue>", "batch", BUILTIN_BATCH, DATA, .waits = true},
+    {"<queue>", "handle", BUILTIN_ESCAPES, DATA, .waits = true},
     {"<queue>", "__eq __tostring"},
     {"<queue>", "*", DATA, .waits = true},
 };

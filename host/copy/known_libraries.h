@@ -57,6 +57,7 @@ enum builtin {
     /* and in analysis/tasks.c. */
     BUILTIN_ALL,
     BUILTIN_ANY,
+    BUILTIN_BATCH,
     BUILTIN_COMMAND,
     BUILTIN_CONFIGURE,
     BUILTIN_GET,

@@ -30,7 +30,7 @@ static int describe_error(lua_State *L) {
     return 1;
 }
 
-static void push_description(lua_State *L, int error) {
+void completion_push_description(lua_State *L, int error) {
     lua_pushcfunction(L, describe_error);
     lua_pushvalue(L, error);
     if (lua_pcall(L, 1, 1, 0) == LUA_OK) return;
@@ -46,7 +46,7 @@ static int keep_error(lua_State *L) {
         interrupt_push_error(L, INTERRUPTION_CANCEL);
         lua_replace(L, error);
     }
-    push_description(L, error);
+    completion_push_description(L, error);
     struct text *text = text_new(L, message);
     text_release(event->error);
     event->error = text;
@@ -156,11 +156,13 @@ static void count_run(struct run_event *event) {
     if (!run->last && job->options) job->options->retry.attempt = 1;
 }
 
-static void end_turn(const struct run_event *event) {
+static void end_turn(struct run_event *event) {
     struct job *job = event->job;
     size_t length = 0;
     const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
     trigger_end(job->extra->trigger, event->run, error, length);
+    /* A stored job snoozes by interrupting itself. */
+    if (event->run->outcome == LSCHED_COMPLETED) event->outcome = RUN_SUCCEEDED;
 }
 
 void completion_end_run(struct run_event *event) {

@@ -17,4 +17,7 @@ void completion_end_run(struct run_event *event);
 /* For a run that was waiting when its Lua state began to close. Makes no Lua call. */
 void completion_abandon(struct job *job, struct lsched_run *run);
 
+/* Pushes the text that the log shows for the error value at that index. */
+void completion_push_description(lua_State *L, int error);
+
 #endif

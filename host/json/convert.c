@@ -201,24 +201,19 @@ json_t *convert_to_json(lua_State *L, int index, enum convert_mode mode) {
 
 /* ---- To Lua ---- */
 
-struct decoder {
-    json_t *root;
-    bool keep_nulls, too_deep;
-};
-
-static void push_value(lua_State *L, struct decoder *decoder, json_t *value, int depth) {
+static void push_value(lua_State *L, json_t *value, int depth) {
     luaL_checkstack(L, 2, NULL);
     switch (json_typeof(value)) {
     case JSON_OBJECT:
     case JSON_ARRAY:
         lua_createtable(L, (int)json_array_size(value), (int)json_object_size(value));
-        if ((decoder->too_deep |= depth == CONVERT_MAX_DEPTH)) break;
+        if (depth == CONVERT_MAX_DEPTH) break;
         for (size_t i = 0; i < json_array_size(value); i++) {
-            push_value(L, decoder, json_array_get(value, i), depth + 1);
+            push_value(L, json_array_get(value, i), depth + 1);
             lua_rawseti(L, -2, (lua_Integer)i + 1);
         }
         for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
-            push_value(L, decoder, json_object_iter_value(at), depth + 1);
+            push_value(L, json_object_iter_value(at), depth + 1);
             lua_setfield(L, -2, json_object_iter_key(at));
         }
         break;
@@ -229,22 +224,19 @@ static void push_value(lua_State *L, struct decoder *decoder, json_t *value, int
     case JSON_REAL: lua_pushnumber(L, json_real_value(value)); break;
     case JSON_TRUE:
     case JSON_FALSE: lua_pushboolean(L, json_is_true(value)); break;
-    case JSON_NULL: depth && decoder->keep_nulls ? lua_pushlightuserdata(L, NULL) : lua_pushnil(L);
+    case JSON_NULL: lua_pushnil(L);
     }
 }
 
 static int read_tree(lua_State *L) {
-    struct decoder *decoder = lua_touserdata(L, 1);
-    push_value(L, decoder, decoder->root, 0);
+    push_value(L, lua_touserdata(L, 1), 0);
     return 1;
 }
 
-bool convert_to_lua(lua_State *L, json_t *value, bool keep_nulls) {
-    struct decoder decoder = {value, keep_nulls, false};
+void convert_to_lua(lua_State *L, json_t *value) {
     lua_pushcfunction(L, read_tree);
-    lua_pushlightuserdata(L, &decoder);
+    lua_pushlightuserdata(L, value);
     int status = lua_pcall(L, 1, 1, 0);
     json_decref(value);
     if (status != LUA_OK) lua_error(L);
-    return !decoder.too_deep;
 }

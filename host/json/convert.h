@@ -18,10 +18,9 @@ enum convert_mode {
 /* A new reference; or NULL, with an error pushed that says what is wrong and where. */
 json_t *convert_to_json(lua_State *L, int index, enum convert_mode mode);
 
-/* Pushes the value, and takes the reference even if it raises for want of memory. With `keep_nulls`
- * a null inside a table is a NULL light userdata. False if it is too deep, and has been cut short.
- */
-bool convert_to_lua(lua_State *L, json_t *value, bool keep_nulls);
+/* Pushes the value, with nil for null and no deeper than the limit. Takes the reference even if it
+ * raises for want of memory. */
+void convert_to_lua(lua_State *L, json_t *value);
 
 /* As excerpt_new, as a JSON string. */
 json_t *convert_excerpt(const char *bytes, size_t length, size_t limit);

@@ -137,6 +137,20 @@ local function queue_table(queues)
 end
 
 ---@param status table
+---@return string?
+local function recurring_table(status)
+  local lines = { { "STORED JOB", "HANDLER", "SCHEDULE", "NEXT", "QUEUE" } }
+  for _, queue in ipairs(status.queues) do
+    for _, job in ipairs(queue.recurring or {}) do
+      local schedule = layout.schedule(job.schedule) .. (job.schedule.tz and " " .. job.schedule.tz or "")
+      local next = job.next and next_run { next_in = job.next - status.time } or "running"
+      lines[#lines + 1] = { job.key or "", job.handler, schedule, next, queue.name }
+    end
+  end
+  return #lines > 1 and layout.aligned(lines) or nil
+end
+
+---@param status table
 ---@param search? string
 local function show_status(status, search)
   local parts = { summary(status) }
@@ -145,6 +159,7 @@ local function show_status(status, search)
   parts[#parts + 1] = page_note(status, search)
   parts[#parts + 1] = failure_table(status, search)
   parts[#parts + 1] = queue_table(status.queues)
+  parts[#parts + 1] = recurring_table(status)
   io.write(table.concat(parts, "\n"))
 end
 
@@ -192,7 +207,11 @@ return function(reply, verb, name, id, interrupt)
   local subject = layout.on_one_line(id or ('"%s"'):format(name))
   if reply.outcome then return show_outcome(reply, verb, subject) end
   if reply.tasks then error(ambiguity(reply, verb, subject), 0) end
-  if reply.matched == 0 then
+  if (reply.stored or 0) > 0 then
+    print(("triggered %s for %s"):format(counted(reply.stored, "stored job"), subject))
+  elseif reply.stored and reply.matched > 0 then
+    error(("%s handles no recurring job; enqueue one with sched queue WHERE submit"):format(subject), 0)
+  elseif reply.matched == 0 then
     error(("no task %s %s; see sched status"):format(id and "has the id" or "is named", subject), 0)
   elseif reply.matched > 1 then
     print(("%s %d of the %d tasks named %s"):format(DONE[verb], reply.changed, reply.matched, subject))

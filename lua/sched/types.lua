@@ -315,23 +315,54 @@ sched.null = nil
 ---@class sched.HandlerOptions
 ---@field concurrency? integer jobs at once in this process (1)
 ---@field retry? integer|sched.Retry|false (10 attempts)
+---@field rate? string the most starts across all hosts, as in "10/s"
+---@field keep? sched.Duration how long a finished job stays, with its result
+---@field on_dead? fun(job: sched.DeadJob, error: string) called once a job is dead, whatever killed it
 ---@field timeout? sched.Duration
 ---@field on? "auto"|"home"|"worker"
 ---@field group? string
 
 ---@class sched.StoredOptions
----@field key? string a later job with this key replaces it (for a recurring job, the handler's name)
+---@field key? string names the job (for a recurring job, the handler's name)
+---@field if_exists? "replace"|"keep" what to do if the key is taken ("replace")
+---@field priority? integer among a handler's due jobs, the highest goes first (0)
+---@field serial? string jobs with one value run one at a time
+---@field json? string the data as JSON text, in place of `data`
 ---@field missed? "all"|"once"|"skip" for `every_rate` and `cron`
 ---@field tz? string for `at` and `cron`
 
----@class sched.DurableJob
+---@class sched.JobAttempt
 ---@field id integer the same for every attempt
 ---@field attempt integer from 1
 ---@field fence integer grows with each claim of this job
 ---@field due number epoch seconds; it tells the occurrences of a recurring job apart
 ---@field key? string
+---@field serial? string
+---@field batch? { succeeded: integer, dead: integer, cancelled: integer } in a job that completes a batch
+
+---@class sched.DeadJob: sched.JobAttempt
+---@field data any
+
+---@class sched.DurableJob: sched.JobAttempt
+local DurableJob = {}
+
+---Ends the run. The job runs again after the delay, with no attempt spent.
+---@param delay sched.Duration
+function DurableJob:snooze(delay) end
+
+---Ends the run. The job is dead at once.
+---@param error? any
+function DurableJob:fail(error) end
+
+---@alias sched.JobState "pending"|"running"|"dead"|"done"
+
+---@class sched.JobFilter
+---@field handler? string
 
 ---@class sched.ListedJob
+---@field priority integer
+---@field serial? string
+---@field ended? number epoch seconds
 ---@field id integer
 ---@field handler string
 ---@field attempts integer
@@ -341,12 +372,17 @@ sched.null = nil
 ---@field schedule? string
 ---@field error? string
 
+---@class sched.StoredJob: sched.ListedJob
+---@field state sched.JobState
+---@field data any
+---@field result any
+
 ---Jobs in a database. Inside `batch`, the methods that write return nothing.
 ---@class sched.Queue
 local Queue = {}
 
 ---@param name string
----@param fn fun(data: any, job: sched.DurableJob)
+---@param fn fun(data: any, job: sched.DurableJob): any
 ---@param options? sched.HandlerOptions
 function Queue:handle(name, fn, options) end
 
@@ -395,28 +431,43 @@ function Queue:cron(expression, handler, data, options) end
 
 ---Stores what `fn` writes in one commit, or none of it if `fn` raises.
 ---@param fn fun(queue: sched.Queue)
+---@param options? { on_complete: string, data?: any } a job for when all of the batch's have ended
 ---@return (integer|boolean)[] results of its calls, in order
-function Queue:batch(fn) end
+---@return integer? id of the `on_complete` job
+function Queue:batch(fn, options) end
+
+---@param job integer|string its id or its key
+---@return sched.StoredJob?
+function Queue:get(job) end
+
+---Removes the one-shots in that state.
+---@param state "pending"|"dead"|"done"
+---@param filter? sched.JobFilter
+---@return integer removed
+function Queue:purge(state, filter) end
 
 ---@param job integer|string its id or its key
 ---@return boolean removed
 function Queue:cancel(job) end
 
----Runs a dead job again. With no argument it does so for all, and returns how many.
+---Runs a dead job again. With no job it does so for all, and returns how many.
 ---@param job integer|string its id or its key
 ---@return boolean retried
----@overload fun(self: sched.Queue): integer
+---@overload fun(self: sched.Queue, filter?: sched.JobFilter): integer
 function Queue:retry(job) end
 
+---@param filter? sched.JobFilter
 ---@return { pending: integer, running: integer, dead: integer }
-function Queue:stats() end
+function Queue:stats(filter) end
 
----@param state "pending"|"running"|"dead"
+---@param state sched.JobState
 ---@param limit? integer (100)
+---@param filter? sched.JobFilter
 ---@return sched.ListedJob[]
-function Queue:list(state, limit) end
+---@overload fun(self: sched.Queue, state: sched.JobState, filter: sched.JobFilter): sched.ListedJob[]
+function Queue:list(state, limit, filter) end
 
----@param where string an SQLite file, or a postgresql:// address
+---@param where string an SQLite file, a postgresql:// address, or ":memory:"
 ---@param options? sched.QueueOptions
 ---@return sched.Queue
 function sched.queue(where, options) end

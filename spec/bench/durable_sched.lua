@@ -3,6 +3,7 @@
 local common = require "spec.bench.common"
 
 local JOBS <const>, ENQUEUES <const>, FUTURE_JOBS <const>, PINGS <const> = 100000, 3000, 10000000, 100
+local PRIORITIES <const>, CUSTOMERS <const>, HOT_JOBS <const> = 10, 10000, 1000000
 local where, client, spare = arg[2], arg[3], arg[4]
 
 local function enqueue_rate(queue)
@@ -11,26 +12,42 @@ local function enqueue_rate(queue)
   return ENQUEUES / (sched.now() - start)
 end
 
--- From the first claim until the last completion is on disk.
-local function drain_rate(address)
-  local pool, tally = sched.new { workers = common.WORKERS }, sched.shared(address)
-  local queue = pool.queue(address)
-  local waiting = queue:stats().pending
+-- From the first claim until the last completion is on disk. `options` gives each job's.
+local function drain_rate(address, options)
+  local pool = sched.new { workers = common.WORKERS }
+  local queue, sum, count = pool.queue(address), 0, 0
   queue:batch(function()
-    for i = 1, JOBS do queue:submit("nothing", { n = i }) end
+    for i = 1, JOBS do queue:submit("nothing", { n = i }, options and options(i)) end
   end)
-  local SAMPLE = common.SAMPLE
-  tally:set("sum", 0)
   queue:handle("nothing", function(data)
-    if data.n % SAMPLE == 0 then tally:incr("sum", data.n) end
-    if data.n == JOBS then pool.shutdown() end
+    if not data.n then return end
+    sum, count = sum + data.n, count + 1
+    if count == JOBS then pool.shutdown() end
   end)
   local start = sched.now()
   pool.run()
   local seconds, stats = sched.now() - start, queue:stats()
-  assert(tally:get "sum" == common.series(SAMPLE, JOBS), "jobs were lost or repeated")
-  assert(stats.pending == waiting and stats.running + stats.dead == 0, "jobs were left")
+  assert(sum == common.series(1, JOBS), "jobs were lost or repeated")
+  assert(stats.running + stats.dead == 0, "jobs were left")
   return JOBS / seconds
+end
+
+local function fill(count, columns, values)
+  local pipe = assert(io.popen(client, "w"))
+  pipe:write(([[WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %d)
+    INSERT INTO sched_jobs (handler, %s) SELECT 'nothing', %s FROM numbers;%s]])
+    :format(count, columns, values, where:find "^postgres" and "VACUUM; CHECKPOINT;" or ""))
+  assert(pipe:close())
+end
+
+local function by_customer(i) return { serial = "customer:" .. i % CUSTOMERS } end
+
+local function compare_with_empty(options)
+  local full, empty = {}, {}
+  for i = 1, 3 do full[i], empty[i] = drain_rate(where, options), drain_rate(spare, options) end
+  table.sort(full)
+  table.sort(empty)
+  return { drained_per_s = full[2], share_of_empty = full[2] / empty[2] }
 end
 
 local workloads = {}
@@ -40,24 +57,29 @@ function workloads.durable()
   return { drained_per_s = drained, enqueued_per_s = enqueue_rate(sched.queue(where)) }
 end
 
+function workloads.priority()
+  return { drained_per_s = drain_rate(where, function(i) return { priority = i % PRIORITIES } end) }
+end
+
+function workloads.serial() return { drained_per_s = drain_rate(where, by_customer) } end
+
+-- One value has a million jobs that are due before all the others, and they are run meanwhile.
+function workloads.hot_serial()
+  sched.queue(where)
+  fill(HOT_JOBS, "data, serial", "'{}', 'hot'")
+  return compare_with_empty(by_customer)
+end
+
 -- The future jobs have the same handler, so they share its part of the index.
 function workloads.backlog()
   local queue = sched.queue(where)
-  local pipe = assert(io.popen(client, "w"))
-  pipe:write(([[WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %d)
-    INSERT INTO sched_jobs (handler, data, due) SELECT 'nothing', '{"n":' || n || '}', %d + n FROM numbers;%s]])
-    :format(FUTURE_JOBS, (os.time() + 86400) * 1000000, where:find "^postgres" and "VACUUM; CHECKPOINT;" or ""))
-  assert(pipe:close())
+  fill(FUTURE_JOBS, "data, due", ([['{"n":' || n || '}', %d + n]]):format((os.time() + 86400) * 1000000))
   local start = sched.now()
   assert(queue:stats().pending == FUTURE_JOBS)
-  local counted, full, empty = sched.now() - start, {}, {}
-  for i = 1, 3 do full[i], empty[i] = drain_rate(where), drain_rate(spare) end
-  table.sort(full)
-  table.sort(empty)
-  return {
-    drained_per_s = full[2], enqueued_per_s = enqueue_rate(queue), count_s = counted,
-    share_of_empty = full[2] / empty[2],
-  }
+  local counted = sched.now() - start
+  local figures = compare_with_empty()
+  figures.count_s, figures.enqueued_per_s = counted, enqueue_rate(queue)
+  return figures
 end
 
 function workloads.ping()

@@ -18,6 +18,8 @@ local exec = { of = LUA, figure = "calls_per_s", against = { "plain" }, at_least
 local all_recorded = { of = HISTORY, figure = "unrecorded", at_most = 0 }
 local as_punctual = { of = HISTORY, figure = "added_p50_us", at_most = 3 } -- two bare runs differ by about 2
 local bare_sql = { of = DURABLE, figure = "drained_per_s", against = { "sql" }, at_least = 0.6 }
+local half_of_that = { of = DURABLE, figure = "drained_per_s", against = { "sql" }, at_least = 0.3 }
+local no_slower = { of = DURABLE, figure = "share_of_empty", at_least = 0.9 }
 local backlog = { of = DURABLE, figure = "share_of_empty", at_least = 0.8 }
 
 local workloads = {
@@ -120,6 +122,13 @@ local workloads = {
     { of = DURABLE, figure = "enqueued_per_s", against = { "jobstore" }, at_least = 5 },
   },
   { name = "durable_postgres", kinds = { "durable", "sql" }, bare_sql },
+  { name = "priority_sqlite", kinds = { "durable", "sql" }, bare_sql },
+  { name = "priority_postgres", kinds = { "durable", "sql" }, bare_sql },
+  { name = "serial_sqlite", kinds = { "durable", "sql" }, half_of_that },
+  { name = "serial_postgres", kinds = { "durable", "sql" }, half_of_that },
+  -- One value holds a million jobs. Timings of the same work differ by a tenth.
+  { name = "hot_serial_sqlite", kinds = DURABLE, rounds = 1, no_slower },
+  { name = "hot_serial_postgres", kinds = DURABLE, rounds = 1, no_slower },
   { name = "wake_sqlite", kinds = DURABLE, rounds = 1, { of = DURABLE, figure = "max_ms", at_most = 100 } },
   { name = "wake_postgres", kinds = DURABLE, rounds = 1, { of = DURABLE, figure = "max_ms", at_most = 10 } },
   -- Each stores ten million jobs, so it runs only when it is named.

@@ -67,4 +67,16 @@ function stores.postgres()
   return finish(store)
 end
 
+--- PostgreSQL behind a pooler in transaction mode.
+---@return Store
+function stores.pgbouncer()
+  local store = stores.postgres()
+  local fresh = store.fresh
+  output_of((store.control:gsub(" control ", " pool ")))
+  function store.fresh()
+    return (fresh():gsub("/postgres%?(.*)&options=.*%%3D(.*)", "/%2?%1/pool"))
+  end
+  return store
+end
+
 return stores

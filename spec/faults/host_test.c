@@ -323,17 +323,24 @@ SCENARIO(a_name_lookup,
 static const char DURABLE[] =
     "local path, open, begin, finish, has_struck = ...\n"
     "local sched, stored, seen = open(), false, { a = false, b = false }\n"
+    "local reported = false\n"
     "sched.configure { workers = 1 }\n"
     "local function scenario()\n"
     "  local queue = sched.queue(path)\n"
     "  queue:batch(function()\n"
-    "    for _, key in ipairs { 'a', 'b' } do queue:submit('note', { key }, { key = key }) end\n"
+    "    for _, key in ipairs { 'a', 'b' } do\n"
+    "      queue:submit('note', { key }, { key = key, serial = 's' })\n"
+    "    end\n"
     "    queue:every_rate('1h', 'note')\n"
-    "  end)\n"
+    "  end, { on_complete = 'note', data = { 'end' } })\n"
     "  stored = true\n"
-    "  assert(#queue:list 'pending' == 3)\n"
-    "  queue:handle('note', function(data) seen[data[1]] = true end)\n"
-    "  repeat sched.sleep(0.0005) until seen.b or has_struck()\n"
+    "  assert(#queue:list 'pending' == 4 and queue:get 'a'.data[1] == 'a')\n"
+    "  queue:handle('note', function(data, job)\n"
+    "    seen[data[1]] = true\n"
+    "    if data[1] == 'end' then job:fail 'on purpose' end\n"
+    "    return data\n"
+    "  end, { keep = '1us', rate = '10000/s', on_dead = function() reported = true end })\n"
+    "  repeat sched.sleep(0.0005) until reported or has_struck()\n"
     "end\n"
     "begin()\n"
     "local calm, err = pcall(scenario)\n"
@@ -346,7 +353,8 @@ static const char DURABLE[] =
     "queue:cancel 'note'\n"
     "for key, ran in pairs(seen) do\n"
     "  assert(queue:cancel(key) or ran or not stored, 'a job was lost')\n"
-    "end\n";
+    "end\n"
+    "queue:purge 'pending'\n";
 
 static char database[] = "/dev/shm/sched-faults-XXXXXX"; /* a disk would take most of the time */
 

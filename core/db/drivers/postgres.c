@@ -70,6 +70,7 @@ static enum db_failure classify(const char *sqlstate) {
     } KINDS[] = {
         {"40P01", FAILURE_DEADLOCK}, {"25006", FAILURE_STALE}, /* read-only */
         {"42P01", FAILURE_STALE},                              /* no such table */
+        {"42703", FAILURE_STALE},                              /* no such column */
         {"42883", FAILURE_STALE},                              /* no such function */
         {"22", FAILURE_REJECTED},                              /* a value */
         {"23", FAILURE_REJECTED},                              /* a constraint */
@@ -212,17 +213,46 @@ static bool send_each(struct server *server, const struct statement *statement, 
     return true;
 }
 
+static void put_element(FILE *array, const struct datum *element) {
+    if (element->type == DATUM_INTEGER) {
+        fprintf(array, "%" PRId64, element->integer);
+        return;
+    }
+    putc_unlocked('"', array);
+    for (const char *at = element->text; *at; putc_unlocked(*at++, array))
+        if (*at == '"' || *at == '\\') putc_unlocked('\\', array);
+    putc_unlocked('"', array);
+}
+
 static bool send_arrays(struct server *server, const struct statement *statement,
                         struct query *query, size_t first, size_t end) {
-    char arrays[2][PIPELINE_DEPTH * DIGITS_SIZE], *ends[2] = {arrays[0], arrays[1]};
-    for (size_t i = first; i < end; i++) {
+    struct {
+        FILE *stream;
+        char *text;
+        size_t size;
+    } arrays[DB_MAX_VALUES] = {0};
+    int count = statement->parameters;
+    bool whole = true;
+    for (int n = 0; n < count; n++)
+        whole &= (arrays[n].stream = open_memstream(&arrays[n].text, &arrays[n].size)) != NULL;
+    for (size_t i = first; whole && i < end; i++) {
         query_bind(query, i);
-        for (int n = 0; n < 2; n++)
-            ends[n] += sprintf(ends[n], "%c%" PRId64 "%s", i == first ? '{' : ',',
-                               query->arguments[n].integer, i + 1 == end ? "}" : "");
+        for (int n = 0; n < count; n++) {
+            putc_unlocked(i == first ? '{' : ',', arrays[n].stream);
+            put_element(arrays[n].stream, &query->arguments[n]);
+        }
     }
-    for (int n = 0; n < 2; n++) query->arguments[n] = datum_text(arrays[n]);
-    return send_statement(server, statement, query->arguments);
+    struct datum arguments[DB_MAX_VALUES] = {0};
+    for (int n = 0; n < count; n++) {
+        FILE *stream = arrays[n].stream;
+        whole &= stream && putc_unlocked('}', stream) != EOF && !ferror(stream);
+        whole &= stream && fclose(stream) == 0 && arrays[n].text;
+        arguments[n] = datum_text(arrays[n].text);
+    }
+    bool sent =
+        whole ? send_statement(server, statement, arguments) : fail(server, "not enough memory");
+    for (int n = 0; n < count; n++) free(arrays[n].text);
+    return sent;
 }
 
 static bool execute(struct server *server, struct query *query) {

@@ -2,7 +2,7 @@
  * sched_, and user_version is left alone. Statements can call sched_now(), the time in
  * microseconds. */
 #include "core/base/nanos.h"
-#include "core/db/driver.h"
+#include "core/db/drivers/sqlite_rows.h"
 #include "core/db/drivers/statement_cache.h"
 
 #include <ctype.h>
@@ -17,7 +17,7 @@
 /* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
 #define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
 
-enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 1000 };
+enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 4000 };
 
 static const char *const STEPS[] = {"BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"};
 
@@ -26,7 +26,8 @@ struct file {
     sqlite3 *db, *lock_holder; /* the second is opened for the first checkpoint */
     struct statement_cache statements;
     sqlite3_stmt *read_version;
-    int descriptor; /* SQLite's, once the log is open; or -1 */
+    struct query *rows; /* of sched_rows */
+    int descriptor;     /* SQLite's, once the log is open; or -1 */
     int64_t data_version;
     lsched_nanos locked_since;
 };
@@ -38,9 +39,13 @@ static bool fail(struct file *file) {
              by_system ? ": " : "", by_system ? strerror(cause) : "");
     if (code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG) file->base.failure = FAILURE_REJECTED;
     if (code == SQLITE_FULL) file->base.failure = FAILURE_FULL;
-    if (strstr(file->base.error, "no such table") || strstr(file->base.error, "no such index"))
+    if (strstr(file->base.error, "no such ") || strstr(file->base.error, "has no column"))
         file->base.failure = FAILURE_STALE;
     return false;
+}
+
+static bool is_in_memory(const struct file *file) {
+    return strncmp(file->base.options.where, DB_IN_MEMORY, strlen(DB_IN_MEMORY)) == 0;
 }
 
 /* ---- Callbacks ---- */
@@ -121,6 +126,7 @@ static int note_journal(void *is_wal, int count, char **values, char **names) {
 /* With a write-ahead log a commit is one sync, and readers hold nobody up. */
 static bool set_up(struct db *db) {
     struct file *file = (struct file *)db;
+    if (is_in_memory(file)) return true;
     bool is_wal = false;
     int status, tries = 0;
     /* This change does not always call the busy handler. */
@@ -131,9 +137,10 @@ static bool set_up(struct db *db) {
         strcpy(file->base.error, "SQLite cannot keep a write-ahead log there");
         return false;
     }
-    static const char SETTINGS[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                                   "PRAGMA journal_size_limit = 67108864;"
-                                   "SELECT 1 FROM sqlite_master"; /* opens the log */
+    static const char SETTINGS[] =
+        "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+        "PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864;"
+        "SELECT 1 FROM sqlite_master"; /* opens the log */
     if (sqlite3_exec(file->db, SETTINGS, NULL, NULL, NULL) != SQLITE_OK) return fail(file);
     file->descriptor = find_descriptor(file);
     set_shared_lock(file, F_RDLCK);
@@ -214,9 +221,12 @@ static bool run(struct db *db, struct query *query) {
     struct file *file = (struct file *)db;
     if (sqlite3_get_autocommit(file->db) && !is_in_place(file)) return false;
     sqlite3_stmt *prepared = prepare(file, query->sql);
-    for (size_t i = 0; prepared && i < query_times(query); i++)
-        if (!run_once(file, prepared, query, i)) return false;
-    return prepared;
+    bool done = prepared;
+    file->rows = query->takes_arrays ? query : NULL;
+    for (size_t i = 0; done && i < (file->rows ? 1 : query_times(query)); i++)
+        done = run_once(file, prepared, query, i);
+    file->rows = NULL;
+    return done;
 }
 
 static bool run_script(struct db *db, const char *sql) {
@@ -256,7 +266,13 @@ static struct db *open_file(const struct db_options *options) {
     }
     int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options->create ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(options->where, &file->db, flags, NULL) != SQLITE_OK ||
+    /* This file system shares a database whose name begins with a slash. */
+    char name[DB_TEXT_SIZE];
+    snprintf(name, sizeof name, "/%s", options->where);
+    bool in_memory = is_in_memory(file);
+    if (sqlite3_open_v2(in_memory ? name : options->where, &file->db, flags,
+                        in_memory ? "memdb" : NULL) != SQLITE_OK ||
+        sqlite_rows_register(file->db, &file->rows) != SQLITE_OK ||
         sqlite3_create_function(file->db, "sched_now", 0, SQLITE_UTF8, NULL, read_clock, NULL,
                                 NULL) != SQLITE_OK) {
         file->base.broken = !fail(file);

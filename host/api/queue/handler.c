@@ -1,65 +1,32 @@
 /* queue:handle. A handler is `concurrency` ordinary tasks that last as long as the scheduler. Each
  * is placed once, and has a consumer for its trigger. */
-#include "host/api/queue/lua_queue.h"
+#include "host/api/queue/stored_job.h"
 
 #include "core/queue/queue_trigger.h"
 #include "host/api/job_create.h"
-#include "host/job/activation.h"
 #include "host/job/job_control.h"
 
-enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000 };
+#include <stdlib.h>
 
-/* ---- The handler's arguments ---- */
-
-/* Upvalue 1 is the scheduler, so that it crosses, and upvalue 3 the JSON module. */
-static int push_arguments(lua_State *L) {
-    const struct activation *current = state_current(state_of(L));
-    const struct claim *claim = current ? queue_trigger_claim(current->job->extra->trigger) : NULL;
-    if (!claim) return luaL_error(L, "a queue's handler can be called only by its own task");
-    const struct json_module *json = lua_touserdata(L, lua_upvalueindex(3));
-    if (!claim->data || !*claim->data) {
-        lua_pushnil(L);
-    } else if (!json->decode(L, claim->data)) {
-        current->job->options->retry.attempts = 1; /* no retry would read it */
-        return lua_error(L);
-    }
-    lua_createtable(L, 0, claim->key ? 5 : 4);
-    set_integer(L, "id", claim->id);
-    set_integer(L, "attempt", claim->attempt);
-    set_integer(L, "fence", claim->fence);
-    set_time(L, "due", claim->slot);
-    if (claim->key) set_text(L, "key", claim->key);
-    return 2;
-}
-
-/* In Lua, so that placement sees the handler called as any job's function is. */
-static void push_job_function(lua_State *L, struct lua_queue *queue, int handler) {
-    static const char SOURCE[] = "local handler, arguments = ... "
-                                 "return function() return handler(arguments()) end";
-    if (luaL_loadbuffer(L, SOURCE, sizeof SOURCE - 1, "=queue") != LUA_OK) lua_error(L);
-    lua_pushvalue(L, handler);
-    shareable_push(L, &queue->scheduler->base);
-    lua_pushinteger(L, CALL_PLAIN);
-    lua_pushlightuserdata(L, (void *)queue->json);
-    lua_pushcclosure(L, push_arguments, 3);
-    lua_call(L, 2, 1);
-}
-
-/* ---- queue:handle ---- */
+enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000, MAX_STARTS = 1000000000 };
 
 enum { NAME = 2, HANDLER, OPTIONS };
 
-struct handler_options {
-    int retry, timeout, on, group; /* stack indexes, or 0 */
+struct given_options {
+    int retry, timeout, on, group, rate, on_dead; /* stack indexes, or 0 */
     lua_Integer concurrency;
+    lsched_nanos keep;
 };
 
 #define PASSED_ON(name)                                                                            \
-    { #name, FIELD_ANY, .offset = offsetof(struct handler_options, name) }
+    { #name, FIELD_ANY, .offset = offsetof(struct given_options, name) }
 
 static const struct field FIELDS[] = {
-    {"concurrency", FIELD_COUNT, offsetof(struct handler_options, concurrency), .minimum = 1,
+    {"concurrency", FIELD_COUNT, offsetof(struct given_options, concurrency), .minimum = 1,
      .maximum = MAX_CONCURRENCY},
+    {"rate", FIELD_STRING, .offset = offsetof(struct given_options, rate)},
+    {"keep", FIELD_DURATION, .offset = offsetof(struct given_options, keep)},
+    {"on_dead", FIELD_FUNCTION, .offset = offsetof(struct given_options, on_dead)},
     PASSED_ON(retry),
     PASSED_ON(timeout),
     PASSED_ON(on),
@@ -67,17 +34,35 @@ static const struct field FIELDS[] = {
     {0},
 };
 
+/* As in "10/s", "100 / minute" or "5/30s". Returns the time between starts. */
+static lsched_nanos check_rate(struct call call, int index) {
+    const char *text = lua_tostring(call.L, index);
+    char *rest;
+    long long starts = strtoll(text, &rest, 10);
+    rest += strspn(rest, " ");
+    lsched_nanos period = 0;
+    if (*rest == '/') {
+        rest += 1 + strspn(rest + 1, " ");
+        const char *duration =
+            lua_pushfstring(call.L, strchr("0123456789.Pp", *rest) ? "%s" : "1%s", rest);
+        if (lsched_parse_duration(duration, strlen(duration), &period)) period = 0;
+    }
+    if (starts < 1 || starts > MAX_STARTS || period <= 0 || period == LSCHED_NEVER)
+        call_error(call,
+                   "rate must be a whole number of starts in a time, as in \"10/s\" or "
+                   "\"500/15m\", not \"%s\"",
+                   text);
+    return (period - 1) / starts + 1;
+}
+
 static void pass_on(lua_State *L, const char *key, int index) {
     if (!index) return;
     lua_pushvalue(L, index);
     lua_setfield(L, -2, key);
 }
 
-/* Replaces the handler's options with those of its tasks, and returns how many there are to be. */
-static size_t read_options(struct call call) {
-    lua_State *L = call.L;
-    struct handler_options options = {.concurrency = 1};
-    read_fields(call, OPTIONS, "option", FIELDS, &options);
+/* Replaces the handler's options with those of its tasks. */
+static void replace_options(lua_State *L, struct given_options options) {
     lua_newtable(L);
     set_integer(L, "retry", DEFAULT_ATTEMPTS);
     set_text(L, "on_error", "continue");
@@ -87,17 +72,17 @@ static size_t read_options(struct call call) {
     pass_on(L, "on", options.on);
     pass_on(L, "group", options.group);
     lua_replace(L, OPTIONS);
-    return (size_t)options.concurrency;
 }
 
 struct consumer_request {
     struct lua_queue *queue;
-    const char *name;
+    struct queue_trigger_config config;
 };
 
 static struct trigger *new_consumer(struct call call, const struct options *options) {
     const struct consumer_request *request = lua_touserdata(call.L, 1);
-    struct queue_trigger_config config = {request->name, options->attempts, job_interrupt_run};
+    struct queue_trigger_config config = request->config;
+    config.options.attempts = options->attempts;
     return queue_trigger_new(request->queue->scheduler->pool, request->queue->core, &config);
 }
 
@@ -112,16 +97,24 @@ int lua_queue_handle(lua_State *L) {
     struct call call = {L, "queue:handle"};
     struct lua_queue *queue = lua_queue_check(call);
     lua_settop(L, OPTIONS);
-    struct consumer_request request = {queue, lua_queue_check_name(call, NAME, "the name")};
+    const char *name = lua_queue_check_name(call, NAME, "the name");
     check_callable(call, HANDLER, "the handler");
-    size_t count = read_options(call);
-    if (queue_has_consumer(queue->core, request.name))
-        call_error(call, "\"%s\" already has a handler", request.name);
+    struct given_options given = {.concurrency = 1};
+    read_fields(call, OPTIONS, "option", FIELDS, &given);
+    if (given.on_dead && !lua_toboolean(L, given.on_dead)) given.on_dead = 0;
+    struct handler_options options = {.rate_interval =
+                                          given.rate ? check_rate(call, given.rate) : 0,
+                                      .keep = given.keep,
+                                      .reports_death = given.on_dead};
+    struct consumer_request request = {queue, {name, options, job_interrupt_run}};
+    if (queue_has_consumer(queue->core, name))
+        call_error(call, "\"%s\" already has a handler", name);
+    replace_options(L, given);
+    stored_job_push_function(L, queue, given.keep, HANDLER, given.on_dead);
+    lua_replace(L, HANDLER);
     lua_queue_load_calendar(L, queue); /* another host may have declared a cron job */
     lua_settop(L, OPTIONS);
-    push_job_function(L, queue, HANDLER);
-    lua_replace(L, HANDLER);
-    while (count-- > 0) {
+    for (lua_Integer i = 0; i < given.concurrency; i++) {
         shareable_push(L, &queue->scheduler->base);
         shareable_bind(L, schedule_consumer, CALL_SCHEDULES);
         lua_pushlightuserdata(L, &request);

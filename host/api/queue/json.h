@@ -14,7 +14,7 @@ struct json_module {
      * with it and where. */
     bool (*encode)(lua_State *L, int index);
 
-    /* Pushes the value; or, if false, what is wrong with the text. Raises for want of memory. */
+    /* As parse_json. */
     bool (*decode)(lua_State *L, const char *text);
 };
 

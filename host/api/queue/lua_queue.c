@@ -49,6 +49,24 @@ const char *lua_queue_check_name(struct call call, int index, const char *what) 
     return name;
 }
 
+struct write lua_queue_check_target(struct call call) {
+    lua_State *L = call.L;
+    lua_settop(L, 2);
+    int is_id = false;
+    lua_Integer id = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &is_id) : 0;
+    if (is_id) return (struct write){.id = id};
+    if (lua_type(L, 2) != LUA_TSTRING)
+        call_error(call, "expected a job's id or its key, not %s", luaL_tolstring(L, 2, NULL));
+    return (struct write){.key = lua_queue_check_name(call, 2, "the key")};
+}
+
+const char *lua_queue_read_filter(struct call call, int index) {
+    static const struct field FILTER[] = {{"handler", FIELD_STRING, .offset = 0}, {0}};
+    int handler = 0;
+    read_fields(call, index, "option", FILTER, &handler);
+    return handler ? lua_queue_check_name(call, handler, "the handler's name") : NULL;
+}
+
 bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue) {
     struct calendar calendar = calendar_load(L);
     if (calendar.module) queue_set_calendar(queue->core, calendar);
@@ -112,7 +130,6 @@ int api_queue(lua_State *L) {
 
     struct lua_queue *queue = shareable_new(L, &LUA_QUEUE_TYPE, sizeof *queue);
     const struct db_address *address = queue->address = check_address(call, 1);
-    if (address->kind == DB_MEMORY) call_error(call, "a queue in memory would not be durable");
     lua_replace(L, 1);
     shareable_retain(&scheduler->base);
     queue->scheduler = scheduler;
@@ -125,7 +142,8 @@ int api_queue(lua_State *L) {
                                   options.lease,
                                   options.timeout,
                                   log_message,
-                                  queue};
+                                  queue,
+                                  scheduler->pool};
     if (!config.driver->describe(address->shown, queue->label))
         call_error(call, "%s", queue->label);
 
@@ -164,6 +182,8 @@ static const luaL_Reg METHODS[] = {
     {"batch", lua_queue_batch},
     {"cancel", lua_queue_cancel},
     {"retry", lua_queue_retry},
+    {"purge", lua_queue_purge},
+    {"get", lua_queue_get},
     {"stats", lua_queue_stats},
     {"list", lua_queue_list},
     {NULL, NULL},

@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-/* For a handler's name and a key, which are indexed. */
+/* For a handler's name, a key and a serial value, which are indexed. */
 enum { NAME_MAX_BYTES = 1000 };
 
 struct lua_queue {
@@ -38,6 +38,12 @@ struct lua_queue *lua_queue_check(struct call call);
 /* A string that any database can index. */
 const char *lua_queue_check_name(struct call call, int index, const char *what);
 
+/* The job that a method's argument names, as a write's `id` or `key`. */
+struct write lua_queue_check_target(struct call call);
+
+/* The handler in a table of options, or NULL. */
+const char *lua_queue_read_filter(struct call call, int index);
+
 /* False, with the reason pushed, if there is no calendar module. */
 bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue);
 
@@ -55,12 +61,15 @@ int lua_queue_every_delay(lua_State *L);
 int lua_queue_cron(lua_State *L);
 int lua_queue_cancel(lua_State *L);
 int lua_queue_retry(lua_State *L);
+int lua_queue_purge(lua_State *L);
 int lua_queue_batch(lua_State *L);
 void declarations_free(struct declaration *declarations);
 
 /* inspect.c */
 int lua_queue_stats(lua_State *L);
 int lua_queue_list(lua_State *L);
+int lua_queue_get(lua_State *L);
+enum job_state lua_queue_check_state(struct call call, int index);
 
 /* handler.c */
 int lua_queue_handle(lua_State *L);

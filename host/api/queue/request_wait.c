@@ -74,6 +74,8 @@ static int push_results(lua_State *L, struct async_op *op) {
     struct call call = {L, self->call};
     if (!op->done) call_error(call, "interrupted");
     if (!*self->request->error) return self->answer(L, self->request);
+    if (self->request->was_rejected && !self->is_opening)
+        call_error(call, "%s", self->request->error);
     pthread_mutex_lock(queue->lock);
     queue->refused |= self->is_opening;
     pthread_mutex_unlock(queue->lock);

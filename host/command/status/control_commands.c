@@ -2,8 +2,10 @@
 
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
+#include "host/command/status/queue_report.h"
 #include "host/command/status/report.h"
 #include "host/job/job_control.h"
+#include "host/job/task_info.h"
 
 #include <string.h>
 
@@ -71,6 +73,27 @@ static const struct task_ref *sole_current(const struct task_list *list) {
     return list->count == list->matches ? found : NULL;
 }
 
+/* True of an empty list too: the name may be a stored job's key. */
+static bool has_only_handlers(const struct task_list *list) {
+    bool only = true;
+    for (size_t i = 0; only && i < list->count; i++) {
+        struct task_status task = task_list_look_up(&list->page[i]);
+        if (!task.job) continue;
+        only = strcmp(task_info_of(task.job).kind, "handler") == 0;
+        shareable_release(&task.job->base);
+    }
+    return only;
+}
+
+static json_t *trigger_stored(const struct monitor *monitor, const struct command *command,
+                              size_t handlers) {
+    if (command->wait && handlers)
+        return refuse("--wait cannot follow a stored job, which any host may run");
+    json_t *reply = command->wait ? json_object() : queue_report_trigger(monitor, command->name);
+    json_object_set_new(reply, "matched", json_integer((json_int_t)handlers));
+    return reply;
+}
+
 static json_t *steer_by_name(const struct monitor *monitor, const struct command *command) {
     struct query query = {.name = command->name,
                           .limit = command->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
@@ -78,6 +101,8 @@ static json_t *steer_by_name(const struct monitor *monitor, const struct command
     json_t *reply;
     if (!task_list_take(&list, monitor, &query))
         reply = NULL;
+    else if (command->verb == TRIGGER && has_only_handlers(&list))
+        reply = trigger_stored(monitor, command, list.matches);
     else if (command->all || list.matches <= 1)
         reply = steer(command, list.page, list.count);
     else if (sole_current(&list))

@@ -1,6 +1,6 @@
 #include "host/command/status/metrics.h"
 
-#include "host/command/status/report.h"
+#include "host/command/status/queue_report.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -78,6 +78,30 @@ static void put_queue_label(FILE *out, const char *family, const json_t *queue) 
     put_label(out, "queue", json_string_value(json_object_get(queue, "name")));
 }
 
+static void put_backlogs(FILE *out, const json_t *queues) {
+    static const struct {
+        const char *name, *field, *help;
+    } FAMILIES[] = {
+        {"queue_due_jobs", "due", "A handler's pending jobs whose time has come."},
+        {"queue_future_jobs", "future", "A handler's pending jobs whose time has not come."},
+        {"queue_oldest_due_seconds", "oldest_due_for", "How long its oldest due job has waited."},
+    };
+    for (size_t family = 0; family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
+        put_family(out, FAMILIES[family].name, "gauge", FAMILIES[family].help);
+        for (size_t i = 0; i < json_array_size(queues); i++) {
+            const json_t *queue = json_array_get(queues, i), *handler;
+            for (size_t n = 0; (handler = json_array_get(json_object_get(queue, "handlers"), n));
+                 n++) {
+                put_queue_label(out, FAMILIES[family].name, queue);
+                putc(',', out);
+                put_label(out, "handler", json_string_value(json_object_get(handler, "name")));
+                fprintf(out, "} %.15g\n",
+                        json_number_value(json_object_get(handler, FAMILIES[family].field)));
+            }
+        }
+    }
+}
+
 static void put_queues(FILE *out, const json_t *queues) {
     static const char *const STATES[] = {"pending", "running", "dead"};
     if (json_array_size(queues) == 0) return;
@@ -97,6 +121,7 @@ static void put_queues(FILE *out, const json_t *queues) {
             fprintf(out, ",state=\"%s\"} %lld\n", STATES[state], json_integer_value(count));
         }
     }
+    put_backlogs(out, queues);
 }
 
 static void put_all(FILE *out, const struct monitor *monitor) {
@@ -132,7 +157,7 @@ static void put_all(FILE *out, const struct monitor *monitor) {
     put_histogram(out, "run_duration_seconds", "How long each run took, waits included.",
                   &counters->duration);
     put_names(out, counters);
-    json_t *queues = report_queues(monitor);
+    json_t *queues = queue_report(monitor);
     put_queues(out, queues);
     json_decref(queues);
 }

@@ -1,6 +1,6 @@
 #include "host/command/status/report.h"
 
-#include "host/api/queue/open_queues.h"
+#include "host/command/status/queue_report.h"
 #include "host/command/status/recent_failures.h"
 #include "host/job/task_info.h"
 #include "host/json/convert.h"
@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { MAX_QUEUES = 100 };
 
 static json_t *excerpt(const char *bytes, size_t length) {
     return convert_excerpt(bytes, length, EXCERPT_NAME);
@@ -110,38 +108,6 @@ json_t *report_tasks(const struct task_ref *entries, size_t count) {
     return tasks;
 }
 
-/* ---- Durable queues ---- */
-
-static json_t *count_if_known(const struct queue_status *status, int64_t count) {
-    return status->counted ? json_integer(count) : json_null();
-}
-
-/* A script may open one database twice, and a metric's labels must not repeat. */
-static void add_queue(void *context, const struct queue_status *status) {
-    json_t **queues = context, *name = excerpt(status->label, strlen(status->label));
-    bool unwanted = json_array_size(*queues) == MAX_QUEUES;
-    for (size_t i = 0; i < json_array_size(*queues); i++)
-        unwanted |= json_equal(name, json_object_get(json_array_get(*queues, i), "name"));
-    if (unwanted) {
-        json_decref(name);
-        return;
-    }
-    const char *error = status->error;
-    convert_append(queues, json_pack("{so so so so so}", "name", name, "pending",
-                                     count_if_known(status, status->pending), "running",
-                                     count_if_known(status, status->running), "dead",
-                                     count_if_known(status, status->dead), "error",
-                                     error ? excerpt(error, strlen(error)) : json_null()));
-}
-
-json_t *report_queues(const struct monitor *monitor) {
-    json_t *queues = json_array();
-    for (const struct run_stats *each = monitor->run_stats; each; each = each->next)
-        if (each->is_default && run_stats_reload_state(each) == RELOAD_STATE_CURRENT)
-            open_queues_each(each->scheduler->host, add_queue, &queues);
-    return queues;
-}
-
 /* ---- The host ---- */
 
 static json_t *describe_workers(const struct totals *totals, const struct task_list *list) {
@@ -193,7 +159,7 @@ static json_t *describe_host(const struct monitor *monitor, const struct query *
             "workers", describe_workers(&totals, &list),
             "lateness", describe_lateness(&totals),
             "failures", recent_failures_report(query->search),
-            "queues", report_queues(monitor),
+            "queues", queue_report(monitor),
             "offset", (json_int_t)query->offset,
             "limit", (json_int_t)query->limit,
             "total", (json_int_t)list.matches,

@@ -14,6 +14,5 @@
 json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
                       const char *search);
 json_t *report_tasks(const struct task_ref *entries, size_t count);
-json_t *report_queues(const struct monitor *monitor);
 
 #endif

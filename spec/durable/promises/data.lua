@@ -54,6 +54,29 @@ it("makes a job dead at once if another program stored it malformed", holds [[
   assert(dead.error:find "not valid JSON", dead.error)
 ]])
 
+it("is taken from another program whenever it is valid JSON", holds [==[
+  local queue, seen, rows = sched.queue(WHERE), {}, {}
+  local VALID = {
+    { ' [ 1 ,\r\n\t{ "a" : [ ] , "a" : null } ] ', { 1, { a = sched.null } } },
+    { "null" }, { "-0", 0 }, { "1E+2", 100.0 },
+    { "18446744073709551616", 2.0 ^ 64 }, { "-9223372036854775808", math.mininteger }, { "-1e999", -math.huge },
+    { "0." .. ("1"):rep(400), 1 / 9 }, { [[{"\u0000": "\ud83d\ude00\u00E9\/\b"}]], { ["\0"] = "😀é/\b" } },
+    { [["\ud800 \udc00\ud800\u0041"]], "\u{fffd} \u{fffd}\u{fffd}A" }, { '\u{feff}"x"', "x" },
+    { '"' .. ("x"):rep(1100000) .. '"', ("x"):rep(1100000) },
+  }
+  local INVALID = {
+    "01", "1.", "-", "1e", "+1", "[1,]", "[1}", '{"a"}', "{1:2}", '"\n"', '"\\x"', '"\\u12"', '"a', "nul", "1 2",
+  }
+  for i, case in ipairs(VALID) do rows[i] = case[1] end
+  rows[#rows + 1] = ("["):rep(5000) .. ("]"):rep(5000)
+  table.move(INVALID, 1, #INVALID, #rows + 1, rows)
+  sql("INSERT INTO sched_jobs (handler, data) VALUES ('keep', '" .. table.concat(rows, "'), ('keep', '") .. "')")
+  queue:handle("keep", function(data, job) seen[job.id] = { data } end, { on = "home" })
+  finish(queue, "0 0 " .. #INVALID)
+  for id, case in ipairs(VALID) do same(seen[id], { case[2] }) end
+  assert(seen[#VALID + 1][1][1][1])
+]==])
+
 it("names a wrong argument", holds [[
   local queue = sched.queue(WHERE)
   raises("stores no code", queue.after, queue, 1, print)

@@ -96,7 +96,7 @@ end
 it("runs jobs whatever their counters hold", holds(([==[
   local queue, ran = sched.queue(WHERE), {}
   local values = { attempts = { 2147483647, -2147483648 }, lapses = { 2147483647, -2147483648 },
-    fence = { math.maxinteger, math.mininteger }, slot = { math.maxinteger, math.mininteger }, lease = { 0 } }
+    fence = { math.maxinteger, math.mininteger }, first_due = { math.maxinteger, math.mininteger }, lease = { 0 } }
   local rows = {}
   for column, list in pairs(values) do
     local takes_anything = %s and column ~= "lease"

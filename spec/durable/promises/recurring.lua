@@ -30,7 +30,7 @@ it("runs each occurrence once, though three hosts declare it", holds [==[
   local hosts = {}
   for i = 1, 3 do hosts[i] = function() return host [[
     local queue = sched.queue(WHERE)
-    queue:every_rate(0, "5ms", "tick")
+    queue:every_rate(0, "5ms", "tick", nil, { missed = "all" })
     local count = 0
     queue:handle("tick", function(_, job)
       print(("%.0f"):format(job.due * 1e6))
@@ -87,7 +87,7 @@ it("counts missed occurrences on the handler's task, and skips only one that is 
 
 it("keeps a dead occurrence, and goes on to the next", holds [[
   local queue, runs = sched.queue(WHERE), {}
-  queue:every_rate(0, "1ms", "tick", { n = 1 })
+  queue:every_rate(0, "1ms", "tick", { n = 1 }, { missed = "all" })
   queue:handle("tick", function(_, job)
     runs[#runs + 1] = { job.attempt, job.due }
     if #runs <= 2 then error("broken", 0) end
@@ -106,8 +106,8 @@ it("ends a cron job after its last year, but not before a run that it is owed", 
     queue:cron("@yearly", "tick", nil, { key = key })
   end
   queue:cron(PAST, "tick", nil, { key = "replaced" })
-  sql(("UPDATE sched_jobs SET due = 1577836800000000, schedule = 'cron ' || replace(key, 'fails', 'once') || ' UTC %s'")
-    :format(PAST))
+  sql(("UPDATE sched_jobs SET due = 1577836800000000,"
+    .. " recurrence = 'cron ' || replace(key, 'fails', 'once') || ' UTC %s'"):format(PAST))
   queue:cron(PAST, "tick", nil, { key = "once" })
   same(counts(queue), "4 0 0")
   queue:handle("tick", function(_, job)
@@ -121,7 +121,7 @@ it("ends a cron job after its last year, but not before a run that it is owed", 
 it("goes on running a stored expression whose step is now refused", holds [[
   local queue, runs = sched.queue(WHERE), 0
   queue:cron("@yearly", "tick")
-  sql "UPDATE sched_jobs SET due = 1577836800000000, schedule = 'cron once UTC 0 0 1 */18 *'"
+  sql "UPDATE sched_jobs SET due = 1577836800000000, recurrence = 'cron once UTC 0 0 1 */18 *'"
   raises("every_rate", queue.cron, queue, "0 0 1 */18 *", "tick")
   queue:handle("tick", function() runs = runs + 1 end)
   eventually(function() return runs == 1 end)

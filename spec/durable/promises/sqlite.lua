@@ -5,7 +5,6 @@ it("refuses what is not a database, and leaves it as it is", holds [[
   raises('"notes.txt": file is not a database', sched.queue, " notes.txt\r\n")
   same(read "notes.txt", ("my notes\n"):rep(100))
   raises("No such file", sched.queue, "absent/jobs.db")
-  raises("not be durable", sched.queue, ":memory:")
   for _, where in ipairs { "mysql://db/app", "file:jobs.db", "sqlite:jobs.db", "Host=db dbname=app" } do
     raises("must begin with postgresql://", sched.queue, where)
   end
@@ -85,14 +84,14 @@ it("reads only the rows that it needs after ANALYZE #linux", holds [[
 it("makes its index again if that is dropped", holds [[
   local queue = sched.queue(WHERE)
   queue:submit "a"
-  sql "DROP INDEX sched_jobs_by_due"
+  sql "DROP INDEX sched_jobs_by_priority"
   same(counts(queue), "1 0 0")
 ]])
 
 it("copies its log into the file only while it holds the write lock #linux", holds [==[
   local result = sched.exec({ "strace", "-fy", "-otrace", "-etrace=fcntl,pwrite64", arg[-1], "-", WHERE }, { stdin = [[
     local queue = sched.queue(...)
-    for _ = 1, 20 do queue:submit("a", ("x"):rep(500000)) end
+    for _ = 1, 40 do queue:submit("a", ("x"):rep(500000)) end
     os.execute "kill -KILL $PPID"]] })
   assert(result.stderr == "", result.stderr)
   -- The write lock is byte 120 of the log's index.

@@ -2,8 +2,8 @@
 
 #include "core/lsched.h"
 #include "host/json/convert.h"
+#include "host/json/parse.h"
 
-#include <errno.h>
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,21 +29,5 @@ static bool encode(lua_State *L, int index) {
     return encoded;
 }
 
-static bool decode(lua_State *L, const char *text) {
-    json_error_t error;
-    errno = 0; /* Jansson reports some failed allocations as bad syntax */
-    json_t *root = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!root && errno == ENOMEM) luaL_error(L, "not enough memory");
-    if (!root) {
-        lua_pushfstring(L, "its data is not valid JSON: %s, at byte %d", error.text,
-                        error.position);
-        return false;
-    }
-    if (convert_to_lua(L, root, true)) return true;
-    lua_pop(L, 1);
-    lua_pushfstring(L, "its data is nested deeper than %d levels", CONVERT_MAX_DEPTH);
-    return false;
-}
-
 __attribute__((visibility("default")))
-const struct json_module lsched_json = {LSCHED_VERSION, encode, decode};
+const struct json_module lsched_json = {LSCHED_VERSION, encode, parse_json};

@@ -161,13 +161,20 @@ function drawFailures(status) {
   byId("failures").replaceChildren(...rows.length ? rows : [nothing("None")]);
 }
 
-function drawQueues(queues) {
+function recurringJob(status, job) {
+  const next = job.next === null ? "running" : job.next > status.time ? `in ${duration(job.next - status.time)}` : "due";
+  return element("p", "error quiet", `${job.key}: ${schedule(job.schedule)}, ${next}`);
+}
+
+function drawQueues(status) {
+  const { queues } = status;
   byId("queue-panel").hidden = queues.length === 0;
-  byId("queues").replaceChildren(...queues.map(({ name, pending, running, dead, error }) => element("li", "",
+  byId("queues").replaceChildren(...queues.map(({ name, pending, running, dead, recurring, error }) => element("li", "",
     span("name", name),
     pending === null ? span("end quiet", "not counted yet")
       : span("end", `${whole(pending)} pending · ${whole(running)} running · `,
         span(dead ? "bad" : "", `${whole(dead)} dead`)),
+    ...recurring.map(job => recurringJob(status, job)),
     error && element("p", "error bad", error))));
 }
 
@@ -179,7 +186,7 @@ function draw(status) {
   drawWorkers(status.workers);
   drawLateness(status.lateness);
   drawFailures(status);
-  drawQueues(status.queues);
+  drawQueues(status);
 }
 
 // ---- Keeping up ----

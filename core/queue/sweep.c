@@ -1,0 +1,64 @@
+/* What a host does from time to time for all: it frees the jobs and locks whose leases have run
+ * out, removes finished jobs that have been kept long enough, and looks for unknown handlers. */
+#include "core/queue/poller.h"
+
+#include "core/base/nanos.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+
+/* A sweep also finds whatever came with no notification. */
+#define SWEEP_INTERVAL LSCHED_SECOND
+
+enum { MAX_UNHANDLED = 100, MAX_EXPIRED = 5000 };
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(left, right);
+}
+
+static void report_if_unknown(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct poller *poller = context;
+    const char *name = columns[0].text;
+    for (const struct handler *handler = poller->prefetch->handlers; handler;
+         handler = handler->next)
+        if (strcmp(handler->name, name) == 0) return;
+    if (poller->unhandled_count == MAX_UNHANDLED || tfind(name, &poller->unhandled, compare_names))
+        return;
+    char *copy = strdup(name);
+    if (!copy || !tsearch(copy, &poller->unhandled, compare_names)) free(copy);
+    poller->unhandled_count++;
+    poller_log(poller, true, "has jobs for \"%s\", which has no handler here; they are left alone",
+               name);
+}
+
+static bool reap(struct poller *poller) {
+    struct store *store = poller->store;
+    struct query jobs = {.arguments = {store_clock(store)}};
+    bool woke = false;
+    if (!locks_reap(poller, &woke) || !store_run(store, SQL_REAP, &jobs)) return false;
+    if (jobs.changed)
+        poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
+                   jobs.changed);
+    return !(jobs.changed || woke) || store_do(store, SQL_NOTIFY);
+}
+
+bool sweep(struct poller *poller, lsched_nanos now) {
+    struct store *store = poller->store;
+    struct query names = {.on_row = report_if_unknown, .context = poller};
+    if (poller->has_changed && !store_run(store, SQL_HANDLERS, &names)) return false;
+    poller_notice_change(poller);
+    poller->has_changed = false;
+    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
+        handler->lapsed.not_before = 0;
+    poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
+    if (now < poller->reap_from) return true;
+
+    struct query expire = {.arguments = {store_clock(store), datum_integer(MAX_EXPIRED)}};
+    if (!connection_begin(store->connection) || !reap(poller) ||
+        !store_run(store, SQL_EXPIRE, &expire))
+        return false;
+    if (expire.changed == MAX_EXPIRED) poller->sweep_at = now;
+    return true;
+}

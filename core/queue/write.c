@@ -1,0 +1,172 @@
+/* Storing a request's writes. It may be a second try, so nothing relies on what the first left. */
+#include "core/queue/request.h"
+
+#include <stdio.h>
+
+/* One statement that took long would look like a silent server. */
+enum { PURGED_AT_ONCE = 10000 };
+
+/* ---- New jobs ---- */
+
+static void bind_job(void *writes, size_t index, struct datum *arguments) {
+    struct write *write = (struct write *)writes + index;
+    write->result = 0;
+    SET_ARGUMENTS(
+        arguments + 1, datum_text(write->handler), datum_text(write->data), datum_text(write->key),
+        datum_text(write->schedule), datum_integer(write->due),
+        datum_integer(write->timing == DUE_AFTER), datum_integer(write->priority),
+        datum_text(write->serial), write->batch ? datum_integer(write->batch) : datum_text(NULL),
+        datum_integer(write->kind == WRITE_OPEN_BATCH ? JOB_WAITS_FOR_BATCH : JOB_PENDING));
+}
+
+static void keep_id(void *writes, size_t index, const struct datum *columns) {
+    ((struct write *)writes)[index].result = columns[0].integer;
+}
+
+static bool insert(struct store *store, enum sql statement, struct write *writes, size_t count) {
+    struct query query = {.arguments = {store_clock(store)},
+                          .bind = bind_job,
+                          .times = count,
+                          .on_row = keep_id,
+                          .context = writes};
+    return store_run(store, statement, &query);
+}
+
+static enum sql insertion_of(const struct write *write) {
+    return !write->key ? SQL_PUT : write->keeps ? SQL_KEEP : SQL_REPLACE;
+}
+
+/* They have one kind of insertion. */
+static bool put(struct store *store, struct write *writes, size_t count) {
+    if (!insert(store, insertion_of(writes), writes, count)) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (writes[i].result || !writes[i].key) continue;
+        char error[DB_TEXT_SIZE];
+        snprintf(error, sizeof error,
+                 "the key \"%.200s\" belongs to a recurring job; use another, or cancel that first",
+                 writes[i].key);
+        store->connection->db->failure = FAILURE_REJECTED;
+        return connection_fail(store->connection, error);
+    }
+    return true;
+}
+
+/* A declaration that differs from the stored one finds its row locked, and replaces it. */
+static bool declare(struct store *store, struct write *write, struct calendar calendar) {
+    if (write->timing == DUE_BY_SCHEDULE) {
+        struct recurrence recurrence;
+        if (!recurrence_parse(write->schedule, calendar, &recurrence))
+            return connection_fail(store->connection, "the schedule cannot be stored");
+        if (!store_read_clock(store)) return false;
+        write->due = recurrence_after(&recurrence, store_now(store));
+    }
+    if (!insert(store, write->keeps ? SQL_KEEP : SQL_DECLARE, write, 1) ||
+        !(write->result || insert(store, SQL_REPLACE, write, 1)))
+        return false;
+    /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
+    struct query drop = {.arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
+    return write->due != CIVIL_NEVER || store_run(store, SQL_DROP_IF_DUE, &drop);
+}
+
+/* ---- Stored jobs ---- */
+
+static bool change(struct store *store, struct write *write, enum sql statement,
+                   struct query query) {
+    if (!store_run(store, statement, &query)) return false;
+    write->result += query.changed;
+    return true;
+}
+
+static bool cancel(struct store *store, struct write *write) {
+    if (!write->key)
+        return change(store, write, SQL_CANCEL_ID,
+                      (struct query){.arguments = {datum_integer(write->id)}});
+    struct query query = {.arguments = {datum_text(write->key)}};
+    return change(store, write, SQL_CANCEL_KEY, query) &&
+           (write->result || change(store, write, SQL_CANCEL_FORMER_KEY, query));
+}
+
+static bool make_due(struct store *store, struct write *write, enum sql statement,
+                     struct datum which) {
+    return change(store, write, statement,
+                  (struct query){.arguments = {store_clock(store), which}}) &&
+           (!write->result || store_do(store, SQL_NOTIFY));
+}
+
+/* From the last state to the first, so that no job is woken only to be removed. */
+static bool purge(struct store *store, struct write *write, const enum job_state *states) {
+    if (*states == JOB_STATES) return true;
+    if (!purge(store, write, states + 1)) return false;
+    struct query query = {.arguments = {datum_integer(*states), datum_text(write->handler),
+                                        datum_integer(PURGED_AT_ONCE)}};
+    for (int64_t before = -PURGED_AT_ONCE; write->result - before >= PURGED_AT_ONCE;) {
+        before = write->result;
+        if (!change(store, write, *states == JOB_WAITS_FOR_SERIAL ? SQL_PURGE_PARKED : SQL_PURGE,
+                    query))
+            return false;
+    }
+    return true;
+}
+
+/* ---- A request ---- */
+
+struct writer {
+    struct store *store;
+    struct calendar calendar;
+    struct write *next, *end;
+};
+
+static bool write_until_closed(struct writer *writer, int64_t batch);
+
+/* The batch's jobs are counted once they are in, since some may have been kept or replaced. */
+static bool write_batch(struct writer *writer, struct write *open) {
+    return put(writer->store, open, 1) && write_until_closed(writer, open->result) &&
+           store_run(writer->store, SQL_CLOSE_BATCH,
+                     &(struct query){.arguments = {datum_integer(open->result)}});
+}
+
+/* Takes the one-shots that follow with it, which then need only one round trip. */
+static bool write_one_shots(struct writer *writer, struct write *first) {
+    for (; writer->next < writer->end && writer->next->kind == WRITE_PUT &&
+           insertion_of(writer->next) == insertion_of(first);
+         writer->next++)
+        writer->next->batch = first->batch;
+    return put(writer->store, first, (size_t)(writer->next - first));
+}
+
+static bool write_one(struct writer *writer, struct write *write) {
+    struct store *store = writer->store;
+    switch (write->kind) {
+    case WRITE_PUT: return write_one_shots(writer, write);
+    case WRITE_DECLARE: return declare(store, write, writer->calendar);
+    case WRITE_OPEN_BATCH: return write_batch(writer, write);
+    case WRITE_CANCEL: return cancel(store, write);
+    case WRITE_REVIVE:
+        return write->key ? make_due(store, write, SQL_REVIVE_KEY, datum_text(write->key))
+                          : make_due(store, write, SQL_REVIVE_ID, datum_integer(write->id));
+    case WRITE_REVIVE_ALL:
+        return make_due(store, write, SQL_REVIVE_ALL, datum_text(write->handler));
+    case WRITE_TRIGGER: return make_due(store, write, SQL_TRIGGER, datum_text(write->key));
+    default: return purge(store, write, job_states_within(write->state));
+    }
+}
+
+static bool write_until_closed(struct writer *writer, int64_t batch) {
+    while (writer->next < writer->end) {
+        struct write *write = writer->next++;
+        if (write->kind == WRITE_CLOSE_BATCH) break;
+        write->result = 0;
+        write->batch = write->kind == WRITE_DECLARE ? 0 : batch;
+        if (!write_one(writer, write)) return false;
+    }
+    return true;
+}
+
+bool request_write(struct request *request, struct store *store, struct calendar calendar,
+                   bool alone) {
+    if (request->kind != REQUEST_WRITE || request->count == 0) return true;
+    bool is_one_statement = request->count == 1 && request->writes->kind == WRITE_PUT;
+    if (!(alone && is_one_statement) && !connection_begin(store->connection)) return false;
+    struct writer writer = {store, calendar, request->writes, request->writes + request->count};
+    return write_until_closed(&writer, 0);
+}
