@@ -72,7 +72,7 @@ static void move(struct solver *solver, const struct operation *call, uint32_t f
 static void refuse_finaliser(struct solver *solver, const struct operation *check,
                              uint32_t object) {
     if (object != THE_UNKNOWN)
-        keep_home(solver, check->unit, OBSTACLE_KEEPS, "table with a finaliser");
+        keep_home(solver, check->unit, OBSTACLE_KEEPS, "a table with a finaliser");
 }
 
 static void set_metatable(struct solver *solver, const struct operation *call, uint32_t table) {

@@ -132,10 +132,13 @@ static void open_block(struct solver *solver, const struct operation *guard, uin
     add_block(solver, guard->unit, guard->value);
 }
 
-/* Applied to the function whose result was compared with a type's name. */
+static bool is_type_function(const struct object *object) {
+    return object->kind == O_BUILTIN && object->behaviour->builtin == BUILTIN_TYPE;
+}
+
+/* These two are applied to the function whose result was compared with a type's name. */
 static void test_type(struct solver *solver, const struct operation *guard, uint32_t callee) {
-    const struct object *object = object_at(solver, callee);
-    if (object->kind != O_BUILTIN || object->behaviour->builtin != BUILTIN_TYPE) {
+    if (!is_type_function(object_at(solver, callee))) {
         open_block(solver, guard, callee);
         return;
     }
@@ -145,6 +148,14 @@ static void test_type(struct solver *solver, const struct operation *guard, uint
     add_operation(solver, guard,
                   add_filter(solver, list_point(solver, guard->arguments, 0), filter),
                   (struct operation){open_block, .value = guard->value});
+}
+
+static void test_for_string(struct solver *solver, const struct operation *guard, uint32_t callee) {
+    if (is_type_function(object_at(solver, callee)))
+        add_operation(solver, guard, guard->key.point,
+                      (struct operation){open_block, .value = guard->value});
+    else
+        open_block(solver, guard, callee);
 }
 
 static void assign_upvalue(struct solver *solver, const struct operation *assign,
@@ -197,6 +208,11 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
         add_operation(solver, &cause, subject,
                       (struct operation){test_type, .value = flow.value,
                                          .key.name = flow.key.constant, .arguments = arguments});
+        break;
+    case FLOW_STRING_GUARD:
+        add_operation(
+            solver, &cause, subject,
+            (struct operation){test_for_string, .value = flow.value, .key.point = flow.key.point});
         break;
     case FLOW_EVENT:
         if (slice_is(flow.key.constant, "__close"))
@@ -263,6 +279,9 @@ static void call_function(struct solver *solver, const struct operation *call, u
     const struct unit unit = *unit_at(solver, index);
     const struct flow_function *function = &unit.code->flow.functions.items[nested];
     if (!nested) note_caller(solver, index, call->index);
+    if (function->tested_parameter &&
+        !list_value(solver, call->arguments, function->tested_parameter - 1).is_string)
+        add_fact(solver, unit_point(&unit, function->not_string), THE_STRING);
     add_block(solver, index, function->block);
     list_connect(solver, call->arguments, unit_list(&unit, function->parameters));
     list_connect(solver, unit_list(&unit, function->returns), call->results);
@@ -272,8 +291,8 @@ static void call_function(struct solver *solver, const struct operation *call, u
 static void narrow(struct solver *solver, const struct operation *call,
                    const struct object *callee) {
     uint32_t argument = list_point(solver, call->arguments, 0);
-    bool is_type = callee->kind == O_BUILTIN && callee->behaviour->builtin == BUILTIN_TYPE;
-    add_copy(solver, is_type ? add_filter(solver, argument, ALL_BUT_TABLES) : argument,
+    add_copy(solver,
+             is_type_function(callee) ? add_filter(solver, argument, ALL_BUT_TABLES) : argument,
              call->value);
 }
 

@@ -46,7 +46,9 @@ static void judge_kept(struct solver *solver, uint32_t point) {
         if (object->kind != O_INSTANCE || !object->maker || class_can_cross(object->class))
             continue;
         uint32_t maker = object->maker;
+        lua_pushstring(solver->L, strchr("aeiou", object->class[1]) ? "an " : "a ");
         lua_pushlstring(solver->L, object->class + 1, strlen(object->class) - 2);
+        lua_concat(solver->L, 2);
         keep_home(solver, maker, OBSTACLE_KEEPS, lua_tostring(solver->L, -1));
         lua_pop(solver->L, 1);
     }
@@ -61,12 +63,12 @@ static void judge_stored(struct solver *solver) {
             has_fact(solver, RETURNED, index))
             root_of(solver, object.maker)->verdict.marks |= MARK_WAITS;
         if (object.kind != O_DATA && has_fact(solver, RAISED, index))
-            keep_home(solver, object.maker, OBSTACLE_KEEPS, "table that it also raises");
+            keep_home(solver, object.maker, OBSTACLE_KEEPS, "a table that it also raises");
     }
     FOR_EACH_FACT(index, solver, RAISED) {
         if (object_at(solver, index)->kind == O_NESTED)
             keep_home(solver, object_at(solver, index)->maker, OBSTACLE_KEEPS,
-                      "function in an error");
+                      "a function in an error");
     }
 }
 

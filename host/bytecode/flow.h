@@ -21,6 +21,8 @@ static inline uint32_t flow_upvalue_sink(uint32_t upvalue) {
 struct flow_value {
     uint32_t point;
     bool is_new_table;     /* certainly, and so not nil */
+    bool is_string;        /* certainly */
+    uint8_t parameter;     /* which one it certainly is, from 1; or 0 */
     struct slice constant; /* if the value is certainly that string */
 };
 
@@ -44,6 +46,8 @@ enum flow_kind {
     FLOW_CALL,  /* results = subject(arguments) */
     FLOW_EVENT, /* results = the subject's metamethod named by key, called with the arguments */
     FLOW_GUARD, /* blocks[value] runs only if subject(arguments) is key: the name of a type */
+    FLOW_STRING_GUARD, /* blocks[value] runs only if subject(the tested parameter) is not "string"
+                        */
 };
 
 struct flow_operation {
@@ -66,6 +70,9 @@ struct flow_function {
     struct flow_list upvalues; /* a source and a sink for each */
     struct flow_list parameters, returns;
     uint32_t block;
+    /* Many a function shifts its arguments if one is not a string. That parameter, from 1, or 0;
+     * and a point that stays empty while every caller certainly passes a string. */
+    uint32_t tested_parameter, not_string;
 };
 
 struct flow_upvalue {

@@ -16,14 +16,15 @@ static void join(struct pass *pass, struct slot from, struct slot into) {
     copy(pass, into.sink, from.sink);
 }
 
-static struct slot merge(struct pass *pass, struct slot a, struct slot b) {
+static struct slot merge(struct pass *pass, struct slot a, uint32_t a_block, struct slot b,
+                         uint32_t b_block) {
     struct slot merged = a.sink ? a : b;
     if (a.sink && b.sink && a.sink != b.sink) {
         merged = (struct slot){.source = new_point(pass->flow), .sink = new_point(pass->flow)};
         join(pass, a, merged);
         join(pass, b, merged);
     }
-    merged.value = either(pass, a.value, b.value);
+    merged.value = either_of_blocks(pass, a.value, a_block, b.value, b_block);
     return merged;
 }
 
@@ -49,14 +50,15 @@ static void jump(struct pass *pass, int target) {
         save_registers(pass, label);
         return;
     }
-    uint32_t block = pass->block;
+    uint32_t block = pass->block, earlier = label->block;
     if (target > pass->pc)
         pass->block = label->block = common_block(pass, label->block, block);
     else
         enter_from_behind(pass, label->block);
     for (int r = 0; r < pass->prototype->registers; r++) {
         if (target > pass->pc)
-            label->registers[r] = merge(pass, label->registers[r], pass->registers[r]);
+            label->registers[r] =
+                merge(pass, label->registers[r], earlier, pass->registers[r], block);
         else
             join(pass, pass->registers[r], label->registers[r]);
     }
@@ -89,13 +91,15 @@ void branches_arrive(struct pass *pass) {
     if (!label->registers && !label->jumps_back) return;
     pass->type_test.valid = false;
     pass->last_store.table = FLOW_NOTHING;
+    uint32_t block = pass->block;
     if (label->registers)
         pass->block =
             pass->reachable ? common_block(pass, pass->block, label->block) : label->block;
     for (int r = 0; r < pass->prototype->registers; r++) {
         struct slot *slot = &pass->registers[r];
         if (label->registers)
-            *slot = pass->reachable ? merge(pass, *slot, label->registers[r]) : label->registers[r];
+            *slot = pass->reachable ? merge(pass, *slot, block, label->registers[r], label->block)
+                                    : label->registers[r];
         if (!label->jumps_back) continue;
         struct slot head = new_loop_slot(pass, r);
         if (pass->reachable || label->registers) join(pass, *slot, head);
@@ -139,6 +143,22 @@ static uint32_t guard(struct pass *pass, int r, struct slice name) {
     return pass->block;
 }
 
+/* The block for where the subject of the last test of a type is found to be no string. */
+static uint32_t string_guard(struct pass *pass) {
+    struct flow_function *function = &pass->function;
+    uint8_t parameter = pass->registers[pass->type_test.subject].value.parameter;
+    if (!parameter || (function->tested_parameter && function->tested_parameter != parameter))
+        return pass->block;
+    if (!function->not_string) function->not_string = new_point(pass->flow);
+    function->tested_parameter = parameter;
+    uint32_t callee = pass->flow->operations.items[pass->type_test.call].subject;
+    uint32_t block =
+        vector_push(pass->L, pass->flow->blocks, (struct flow_block){.outer = pass->block});
+    emit(pass, (struct flow_operation){FLOW_STRING_GUARD, callee, block,
+                                       .key = value_at(function->not_string)});
+    return block;
+}
+
 /* A deep copy returns its argument only where type() has said that it is no table. Without
  * knowing that, a change to the copy would seem to be one to the original. */
 static struct flow_value narrow(struct pass *pass) {
@@ -159,8 +179,10 @@ static void branch(struct pass *pass, int target) {
     uint32_t blocks[] = {pass->block, guard(pass, test.a, name)};
     struct flow_value *subject = &pass->registers[pass->type_test.subject].value;
     struct flow_value subjects[] = {*subject, *subject};
-    if (pass->type_test.valid && test.a == pass->type_test.result)
+    if (pass->type_test.valid && test.a == pass->type_test.result) {
+        if (slice_is(name, "string")) blocks[false] = string_guard(pass);
         subjects[!slice_is(name, "table")] = narrow(pass);
+    }
     pass->block = blocks[test.k];
     *subject = subjects[test.k];
     jump(pass, target);

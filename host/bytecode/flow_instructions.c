@@ -330,11 +330,13 @@ void build_function(lua_State *L, struct flow *flow, const struct bytecode *byte
     vector_push(L, flow->blocks, (struct flow_block){.outer = function.block});
     pass->function = function;
     scatter(pass, function.parameters, 0, 0, prototype->parameters);
+    for (int r = 0; r < prototype->parameters; r++)
+        pass->registers[r].value.parameter = (uint8_t)(r + 1);
     branches_survey(pass);
     for (; pass->pc < prototype->instructions; pass->pc++) {
         branches_arrive(pass);
         step(pass, bytecode_instruction(prototype, pass->pc));
     }
-    flow->functions.items[index] = function;
+    flow->functions.items[index] = pass->function;
     lua_pop(L, 2);
 }

@@ -106,22 +106,35 @@ static inline void copy(struct pass *pass, uint32_t from, uint32_t to) {
         emit(pass, (struct flow_operation){.kind = FLOW_COPY, from, to});
 }
 
+/* Each of the two counts only if its block can run. */
+static inline struct flow_value either_of_blocks(struct pass *pass, struct flow_value a,
+                                                 uint32_t a_block, struct flow_value b,
+                                                 uint32_t b_block) {
+    if (a.point == b.point && a.constant.bytes == b.constant.bytes &&
+        a.is_new_table == b.is_new_table && a.is_string == b.is_string &&
+        a.parameter == b.parameter)
+        return a;
+    if (a.point == b.point || b.point == FLOW_NOTHING)
+        return (struct flow_value){a.point, .is_string = a.is_string && b.is_string};
+    if (a.point == FLOW_NOTHING) return value_at(b.point);
+    uint32_t point = new_point(pass->flow), block = pass->block;
+    pass->block = a_block;
+    copy(pass, a.point, point);
+    pass->block = b_block;
+    copy(pass, b.point, point);
+    pass->block = block;
+    return value_at(point);
+}
+
 static inline struct flow_value either(struct pass *pass, struct flow_value a,
                                        struct flow_value b) {
-    if (a.point == b.point && a.constant.bytes == b.constant.bytes &&
-        a.is_new_table == b.is_new_table)
-        return a;
-    if (a.point == b.point || b.point == FLOW_NOTHING) return value_at(a.point);
-    if (a.point == FLOW_NOTHING) return value_at(b.point);
-    uint32_t point = new_point(pass->flow);
-    copy(pass, a.point, point);
-    copy(pass, b.point, point);
-    return value_at(point);
+    return either_of_blocks(pass, a, pass->block, b, pass->block);
 }
 
 static inline struct flow_value constant(const struct pass *pass, int index) {
     struct slice text = pass->bytecode->constants.items[pass->prototype->first_constant + index];
-    return (struct flow_value){text.bytes ? FLOW_STRING : FLOW_NOTHING, .constant = text};
+    return (struct flow_value){text.bytes ? FLOW_STRING : FLOW_NOTHING, .is_string = text.bytes,
+                               .constant = text};
 }
 
 static inline const struct prototype *child_of(const struct pass *pass,

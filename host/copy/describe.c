@@ -149,7 +149,7 @@ static const struct {
     [OBSTACLE_SETTING] = {"depends on %s, which the script or a job sets",
                           "Set that in on_worker_start instead."},
     [OBSTACLE_MODULE] = {"requires '%s', which has not been loaded", "Require it in the script."},
-    [OBSTACLE_KEEPS] = {"may keep or return a %s", "Use sched.per_worker, or return plain data."},
+    [OBSTACLE_KEEPS] = {"may keep or return %s", "Use sched.per_worker, or return plain data."},
 };
 
 static enum obstacle obstacle_of(const struct snapshot *snapshot, uint32_t index) {

@@ -63,6 +63,11 @@ describe("libraries on workers", function()
       and http.request
   ]]))
 
+  it("returns what socket.http does, with LuaSec installed", on_workers([[
+    local http, urls = require "socket.http", {}
+    require "ssl.https"
+  ]], [[if urls[1] then return http.request(urls[1]) end return true]]))
+
   it("runs lua-cjson", on_workers([[
     local cjson, safe = require "cjson", require "cjson.safe"
     local decode, payload = cjson.decode, { list = { 1, cjson.null } }

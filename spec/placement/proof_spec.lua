@@ -255,3 +255,32 @@ describe("a shared store", function()
     assert(list:join "+" == "1+2" and getmetatable(list) ~= List)
   ]])
 end)
+
+describe("a function that shifts its arguments unless the first is a string", function()
+  local SETUP <const> = [[
+    local config = { n = 0 }
+    local function count(name, from, into)
+      if type(name) ~= "string" then name, from, into = "default", name, from end
+      into.n, into.name = (into.n or from.n) + 1, name
+      return into.n
+    end
+  ]]
+  each_is_placed("any", {
+    { "changes nothing captured while it always gets one", setup = SETUP,
+      job = "return count(config.n > 0 and 'some' or 'none', config, {})", check = "a:get() == 1 and config.n == 0" },
+  })
+
+  local function changes(name, job, setup)
+    return { name, setup = (setup or "") .. SETUP, job = job, reason = "'config'", check = "config.n == 2" }
+  end
+  each_is_placed("pinned", {
+    changes("shifts for a table", "count({}, config, {})"),
+    changes("shifts for a string that may be nil",
+      "local name; if not config then name = 'x' end count(name, config, {})"),
+    changes("shifts for a string that may be a number", "count(config and 1 or 'x', config, {})"),
+    changes("shifts for one call of two", "count('x', config, {}); assert(pcall(count, nil, config, {}))"),
+    changes("shifts if `type` is not Lua's", "count('x', config, {})", "local function type() return 'table' end "),
+    changes("shifts for a string that a closure has cleared",
+      "local name = 'x'; (function() name = nil end)(); count(name, config, {})"),
+  })
+end)
