@@ -60,6 +60,21 @@ static bool change_environment(struct program *program, const char *const *chang
     return (program->env = changed);
 }
 
+/* Any other variable may be a secret of ours. */
+static bool is_for_any_user(const char *entry) {
+    static const char *const NAMES[] = {"PATH", "TZ", "LANG", "LANGUAGE", NULL};
+    return is_named_in(entry, NAMES) || strncmp(entry, "LC_", strlen("LC_")) == 0;
+}
+
+static bool hide_environment(struct program *program) {
+    if (!(program->env = copy_list((const char *const *)environ))) return false;
+    char **kept = program->env;
+    for (char **each = program->env; *each; each++)
+        if (is_for_any_user(*each)) *kept++ = *each;
+    *kept = NULL;
+    return true;
+}
+
 static bool set_user(struct program *program, const char *name) {
     if ((program->account_error = account_find(name, &program->account))) return true;
     char home[sizeof "HOME=" + PATH_MAX], user[sizeof "USER=" + LOGIN_NAME_MAX],
@@ -70,6 +85,8 @@ static bool set_user(struct program *program, const char *name) {
     if (account_is_ours(program->account)) {
         account_free(program->account);
         program->account = NULL;
+    } else if (!hide_environment(program)) {
+        return false;
     }
     return change_environment(program, (const char *[]){home, user, logname, NULL});
 }

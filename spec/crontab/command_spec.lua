@@ -70,9 +70,9 @@ HOME=/no/such/folder
   end)
 
   as_root("runs an entry as the user that it names", function()
-    local folder <close> = folder_with '@reboot nobody echo "$(id -un) $LOGNAME $USER"'
-    local host <close> = start(folder, "--system")
-    assert.matches("says: nobody nobody nobody\n", folder.await(host.log_name, "says: .*\n"))
+    local folder <close> = folder_with '@reboot nobody echo "$(id -un) $LOGNAME $USER [$PGPASSWORD]"'
+    local host <close> = start(folder, "--system", "env PGPASSWORD=secret")
+    assert.matches("says: nobody nobody nobody %[%]\n", folder.await(host.log_name, "says: .*\n"))
   end)
 
   it("keeps its entries over a reload, wherever they move, and its old table if a line is bad", function()

@@ -31,6 +31,20 @@ describe("the option user", function()
     assert(as_nobody("echo $HOME; cat", { env = { HOME = "/tmp" }, stdin = "in" }) == "/tmp\nin")
   ]])
 
+  as_root("keeps this process's variables from another user, but for the path, zone and locale", holds [[
+    local function variables_of(user)
+      local script = ('io.write(sched.exec({ "env" }, { user = %q, env = { GIVEN = 1 } }).stdout)'):format(user)
+      local env = { PGPASSWORD = "secret", PATHS = "secret", TZ = "UTC", LC_TIME = "C" }
+      return "\n" .. sched.exec({ arg[-1], "-e", script }, { env = env, check = true }).stdout
+    end
+    local theirs = variables_of "nobody"
+    assert(not theirs:find "secret", theirs)
+    for _, entry in ipairs { "PATH=" .. os.getenv "PATH", "TZ=UTC", "LC_TIME=C", "GIVEN=1", "USER=nobody" } do
+      assert(theirs:find("\n" .. entry .. "\n", 1, true), entry)
+    end
+    assert(variables_of "root":find "\nPGPASSWORD=secret\n")
+  ]])
+
   as_root("passes on no descriptor, and can be stopped", holds [[
     local file <close> = assert(io.open "jobs.lua")
     assert(sh("ls /proc/$$/fd; :", { user = "nobody", cwd = "/" }).stdout == "0\n1\n2\n")
