@@ -175,6 +175,19 @@ end
 ---@return string
 local function owner_of(file) return (file:gsub("^.*/", ""):gsub("[^%w._-]", "_")) end
 
+--- A queue repeats a run whose host has died. But a program outlives its host, and a crontab's is
+--- seldom safe to repeat, so that is left to whoever reads the error.
+---@param run function
+---@return function
+local function at_most_once(run)
+  return function(_, stored_job)
+    if stored_job.attempt > 1 then
+      stored_job:fail "its host was lost during the run, which may have finished; it is not started again"
+    end
+    run()
+  end
+end
+
 --- The queue holds only an entry's name and times. A host takes the command from its own file.
 ---@param jobs sched.CrontabJob[]
 ---@param request sched.CrontabRequest
@@ -196,7 +209,7 @@ local function store(jobs, request)
     for key in pairs(stored) do queue:cancel(key) end
   end)
   for key in pairs(stored) do sched.log("info", ('removed "%s" from the queue'):format(key)) end
-  for _, job in ipairs(kept) do queue:handle(job.name, job.run, { retry = false }) end
+  for _, job in ipairs(kept) do queue:handle(job.name, at_most_once(job.run), { retry = false }) end
 end
 
 --- Only what was there at the start runs. A reload declares it again, in case it has not begun yet.

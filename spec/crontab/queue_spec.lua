@@ -1,6 +1,7 @@
 local command = require "spec.support.command"
 local crontabs = require "spec.crontab.host"
 local hosts = require "spec.status.host"
+local stores = require "spec.durable.stores"
 
 local folder_with, start = crontabs.folder_with, crontabs.start
 
@@ -53,5 +54,32 @@ describe("sched crontab --queue", function()
     pair[1]:stop()
     -- Each wait was for two runs, so one that was doubled would have brought this about too soon.
     assert.is_true(#folder.read "runs" <= 2 * (os.time() - began))
+  end)
+
+  it("does not start a run again after a SIGKILL of its host, unless it is told to", function()
+    local NAME <const> = "@yearly echo >>began; cat gate; echo >>ended"
+    local folder <close> = folder_with(NAME)
+    local database = folder.path .. "/jobs.db"
+    local function open_gate() assert(io.open(folder.path .. "/gate", "w")):close() end
+    assert(os.execute("mkfifo " .. command.quote(folder.path .. "/gate")))
+    local victim <close> = start(folder, "--queue jobs.db")
+    victim:sched("trigger", NAME)
+    folder.await("began", "\n")
+    victim:signal "KILL"
+    victim:wait()
+    open_gate()
+    folder.await("ended", "\n")
+
+    local store <close> = stores.sqlite()
+    store.sql(database, "UPDATE sched_jobs SET lease = 0; UPDATE sched_locks SET lease = 0") -- 30 s on
+    local survivor <close> = start(folder, "--queue jobs.db")
+    local id = hosts.eventually(function() return listed(folder, "dead"):match "\n(%d+) [^\n]*host was lost" end)
+    assert.matches("host was lost", folder.await(survivor.log_name, "error"))
+    assert.matches("@yearly", listed(folder, "pending"))
+    assert.equal("\n", folder.read "began")
+
+    assert.equal(0, command.raw { "queue", database, "retry", id }.status)
+    open_gate()
+    assert.equal("\n\n", folder.await("ended", "\n\n"))
   end)
 end)
