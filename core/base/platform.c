@@ -1,13 +1,20 @@
 #include "core/base/platform.h"
 
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#ifdef __GLIBC__
+enum { IS_GLIBC = true };
+#else
+enum { IS_GLIBC = false };
+#endif
 
 #ifdef PLATFORM_LINUX
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +25,17 @@
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* since Linux 5.14 and glibc 2.35; an older kernel refuses it */
 #endif
+
+#ifndef SYS_close_range
+#define SYS_close_range (SYS_pidfd_open + 2) /* since Linux 5.9 */
+#endif
+
+/* So that the kernel's headers are not needed. */
+enum { FUTEX_WAIT_PRIVATE = 128 };
+
+static bool close_range_from(int first) {
+    return syscall(SYS_close_range, first, UINT_MAX, 0) == 0;
+}
 
 unsigned long platform_swap_timer_slack(unsigned long slack) {
     int before = prctl(PR_GET_TIMERSLACK);
@@ -56,12 +74,16 @@ bool platform_thread_is_blocked(int thread_id) {
     read_text(path, text, sizeof text);
     if (strstr(text, ") R ")) return false;
 
-    /* A call's number and arguments. Conditions and semaphores use another futex operation. */
+    /* A call's number and arguments. */
     snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread_id);
     read_text(path, text, sizeof text);
     if (strtol(text, &rest, 10) != SYS_futex) return !strstr(text, "running");
-    const char *operation = strchr(rest + 1, ' ');
-    return !operation || strtol(operation, NULL, 16) != FUTEX_WAIT_PRIVATE;
+    strtoull(rest, &rest, 16);
+    if (strtoull(rest, &rest, 16) != FUTEX_WAIT_PRIVATE) return true;
+    /* glibc's conditions and semaphores use another operation. musl's await another value: that of
+     * a contended mutex has the sign bit and a few low ones. */
+    int awaited = (int)strtoull(rest, NULL, 16);
+    return !IS_GLIBC && (awaited >= -1 || awaited == INT_MIN);
 }
 
 /* The file holds a quota and its period, or "max" and a period. */
@@ -89,6 +111,11 @@ long platform_cpu_quota(const char *mount) {
     return least;
 }
 #else
+static bool close_range_from(int first) {
+    (void)first;
+    return false;
+}
+
 unsigned long platform_swap_timer_slack(unsigned long slack) {
     return slack;
 }
@@ -121,6 +148,28 @@ long platform_cpu_quota(const char *mount) {
 }
 #endif
 
+void platform_close_from(int first) {
+    if (close_range_from(first)) return;
+    for (long fd = sysconf(_SC_OPEN_MAX); --fd >= first;) close((int)fd);
+}
+
+void platform_trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+/* musl reports only the part of the main thread's stack that has been used so far. */
+static void extend_main_stack(void **lowest, size_t *size) {
+    struct rlimit limit;
+    if (IS_GLIBC || platform_thread_id() != getpid() || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return;
+    /* Up to a quarter of the limit holds the arguments and the environment. */
+    size_t usable = (limit.rlim_cur < INT_MAX ? limit.rlim_cur : INT_MAX) / 4 * 3;
+    *lowest = (char *)*lowest + *size - usable;
+    *size = usable;
+}
+
 bool platform_stack_has_room(size_t bytes) {
     /* Kept, because for the main thread it takes a reading of /proc. */
     static _Thread_local void *lowest;
@@ -129,6 +178,7 @@ bool platform_stack_has_room(size_t bytes) {
     if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, &lowest, &size);
         pthread_attr_destroy(&attributes);
+        extend_main_stack(&lowest, &size);
     }
     size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
     return left >= bytes || left >= size / 2;

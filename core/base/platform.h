@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h> /* for __GLIBC__ */
 
 #if defined(__linux__) && !defined(LSCHED_POSIX)
 #define PLATFORM_LINUX
@@ -11,6 +12,27 @@
 #else
 #define PLATFORM_COARSE_CLOCK CLOCK_MONOTONIC
 #endif
+
+/* With any other model, glibc may call malloc to read one. musl never does, and it refuses to load
+ * a module that has this model. */
+#ifdef __GLIBC__
+#define PLATFORM_SIGNAL_SAFE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define PLATFORM_SIGNAL_SAFE_THREAD_LOCAL _Thread_local
+#endif
+
+/* Whether posix_spawn can close the descriptors that a program should not inherit. */
+#if __GLIBC__ > 2 || __GLIBC_MINOR__ >= 34
+#define PLATFORM_SPAWN_CLOSES 1
+#else
+#define PLATFORM_SPAWN_CLOSES 0
+#endif
+
+/* Closes that descriptor and all above it. Safe between fork and exec. */
+void platform_close_from(int first);
+
+/* Gives unused memory back to the system, where malloc does not do so by itself. */
+void platform_trim_heap(void);
 
 /* Sets by how many nanoseconds the kernel may put this thread's timers off, and returns what it
  * was. */

@@ -1,43 +1,37 @@
 #include "core/base/plugin.h"
 
-#include "core/base/platform.h"
 #include "core/lsched.h"
 
 #include <dlfcn.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
-#ifdef PLATFORM_LINUX
-#include <link.h>
-#endif
+/* Of the file that this code is in, be that a library or a program. Empty if it is unknown. */
+static char own_folder[PATH_MAX];
 
-/* Of the file that this code is in, be that a library or a program. */
-static bool find_own_folder(char folder[PATH_MAX]) {
-    static const char HERE = 0;
-    Dl_info info;
-#ifdef PLATFORM_LINUX
-    struct link_map *object = NULL;
-    dladdr1(&HERE, &info, (void **)&object, RTLD_DL_LINKMAP);
-    /* The loader made a library's origin absolute, so a later change of folder does not matter. */
-    if (object && *object->l_name && dlinfo(object, RTLD_DI_ORIGIN, folder) == 0) return true;
-    if (!realpath("/proc/self/exe", folder)) return false;
-#else
-    if (!dladdr(&HERE, &info) || !realpath(info.dli_fname, folder)) return false;
-#endif
-    *strrchr(folder, '/') = '\0';
-    return true;
+/* On loading, because a library's name may be relative to a folder that the program then leaves. */
+__attribute__((constructor)) static void find_own_folder(void) {
+    Dl_info own, program;
+    char file[PATH_MAX] = "";
+    bool is_library = dladdr(own_folder, &own) && dladdr((void *)getauxval(AT_PHDR), &program) &&
+                      own.dli_fbase != program.dli_fbase;
+    if (is_library)
+        snprintf(file, sizeof file, "%s", own.dli_fname);
+    else if (!realpath("/proc/self/exe", file))
+        return;
+    if (!realpath(dirname(file), own_folder)) *own_folder = '\0';
 }
 
 /* Where a build or an install puts it. */
 static bool find_nearby(const char *name, char path[PATH_MAX]) {
     static const char *const NEARBY[] = {"", "/lua", "/lua/5.4", "/../lib/lua/5.4"};
-    char folder[PATH_MAX];
-    if (!find_own_folder(folder)) return false;
-    for (size_t i = 0; i < sizeof NEARBY / sizeof *NEARBY; i++)
-        if (snprintf(path, PATH_MAX, "%s%s/%s.so", folder, NEARBY[i], name) < PATH_MAX &&
+    for (size_t i = 0; *own_folder && i < sizeof NEARBY / sizeof *NEARBY; i++)
+        if (snprintf(path, PATH_MAX, "%s%s/%s.so", own_folder, NEARBY[i], name) < PATH_MAX &&
             access(path, R_OK) == 0)
             return true;
     return false;
@@ -59,21 +53,31 @@ static bool find_on_path(const char *name, const char *templates, char path[PATH
     return false;
 }
 
+/* What to do about the loader's complaint, if that is not plain from it. */
+static const char *advice(const char *complaint) {
+    return strstr(complaint, ": lua") ? ". It takes Lua from the program: link that with -Wl,-E"
+                                      : "";
+}
+
 const void *plugin_open(const struct plugin *plugin, const char *search_path, const char *path_name,
                         char error[PLUGIN_ERROR_SIZE]) {
     char path[PATH_MAX];
-    if (!find_nearby(plugin->name, path) && !find_on_path(plugin->name, search_path, path)) {
-        snprintf(error, PLUGIN_ERROR_SIZE,
-                 "the %s module %s.so is not beside sched or on %s. It needs %s: install %s and "
-                 "build again",
-                 plugin->noun, plugin->name, path_name, plugin->library, plugin->package);
-        return NULL;
-    }
+    bool found = find_nearby(plugin->name, path) || find_on_path(plugin->name, search_path, path);
+    if (!found) snprintf(path, sizeof path, "%s.so", plugin->name);
     /* Never closed: some libraries, such as GLib, cannot be unloaded. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
-        snprintf(error, PLUGIN_ERROR_SIZE, "cannot load the %s module, which needs %s (%s): %s",
-                 plugin->noun, plugin->library, plugin->package, dlerror());
+        const char *complaint = dlerror();
+        /* A file that the loader has found, it names by its whole path. */
+        if (!found && strstr(complaint, path) && !strchr(complaint, '/'))
+            snprintf(
+                error, PLUGIN_ERROR_SIZE,
+                "the %s module %s.so is not beside sched or on %s. Add its folder there; or, if "
+                "it was never built, install %s (%s) and build again",
+                plugin->noun, plugin->name, path_name, plugin->library, plugin->package);
+        else
+            snprintf(error, PLUGIN_ERROR_SIZE, "cannot load the %s module: %s%s", plugin->noun,
+                     complaint, advice(complaint));
         return NULL;
     }
     const char *const *version = dlsym(library, plugin->symbol);

@@ -13,9 +13,9 @@ struct plugin {
     const char *noun, *library, *package;
 };
 
-/* Any thread. Looks beside this code, and then along `search_path`: templates parted by ";", in
- * which "?" stands for the name. NULL if it cannot be loaded; `error` then says why, and calls the
- * search path `path_name`. */
+/* Any thread. Looks beside this code; then along `search_path`, which is templates parted by ";" in
+ * which "?" stands for the name; then where the system's loader looks, as in an rpath. NULL if it
+ * cannot be loaded; `error` then says why, and calls the search path `path_name`. */
 const void *plugin_open(const struct plugin *plugin, const char *search_path, const char *path_name,
                         char error[PLUGIN_ERROR_SIZE]);
 

@@ -1,6 +1,7 @@
 #include "core/history/backlog.h"
 
 #include "core/base/hash.h"
+#include "core/base/tree.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -194,9 +195,8 @@ static struct run_copy *copy_run(const struct backlog_run *run) {
     return run_record_copy(&record);
 }
 
-static void list_task(const void *node, VISIT visit, void *batch) {
-    struct task_copy *copy = *(struct task_copy *const *)node;
-    if (visit != postorder && visit != leaf) return;
+static void list_task(void *item, void *batch) {
+    struct task_copy *copy = item;
     copy->next = ((struct batch *)batch)->tasks;
     ((struct batch *)batch)->tasks = copy;
 }
@@ -208,7 +208,7 @@ static void keep(void *task) {
 /* Every task goes with the first batch, so that none is behind its runs. */
 struct batch backlog_take(struct backlog *backlog) {
     struct batch batch = {0};
-    twalk_r(backlog->task_tree, list_task, &batch);
+    tree_each(backlog->task_tree, list_task, &batch);
     tdestroy(backlog->task_tree, keep);
     backlog->task_tree = NULL;
     backlog->task_count = 0;

@@ -232,7 +232,7 @@ struct recorder *recorder_start(const struct recorder_config *config) {
     if (!config->keep.age) recorder->config.keep.age = DEFAULT_AGE;
     if (!config->keep.runs) recorder->config.keep.runs = DEFAULT_RUNS;
     pthread_mutex_init(&recorder->lock, NULL);
-    pthread_cond_init(&recorder->attempted, NULL);
+    thread_init_condition(&recorder->attempted);
     backlog_init(&recorder->backlog);
     recorder->thread.service =
         (struct service_thread){.name = "sched-history", .run = serve, .context = recorder};

@@ -94,9 +94,9 @@ enum lsched_status lsched_create(const struct lsched_config *config, lsched **cr
                      .fixed = settings,
                      .run_due_tasks = worker_run_due_tasks,
                      .config = settings,
-                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .settled = PTHREAD_COND_INITIALIZER,
-                     .saturated = PTHREAD_COND_INITIALIZER};
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    thread_init_condition(&pool->settled);
+    thread_init_condition(&pool->saturated);
     for (unsigned index = 0; index < QUEUE_FIRST_WORKER; index++)
         run_queue_init(&pool->queues[index], (uint16_t)index);
     slab_init(&pool->slab);

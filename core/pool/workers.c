@@ -1,6 +1,7 @@
 #include "core/pool/workers.h"
 
 #include "core/base/service_thread.h"
+#include "core/base/thread.h"
 #include "core/base/waiter.h"
 #include "core/pool/growth.h"
 
@@ -44,7 +45,7 @@ static struct worker *start_worker(lsched *pool, int number, bool loaded) {
     struct worker *worker = pool_worker(pool, number);
     if (!worker) worker = create_worker(pool, number);
     pthread_t thread;
-    pool->start_failed = !worker || pthread_create(&thread, NULL, thread_main, worker) != 0;
+    pool->start_failed = !worker || thread_start(&thread, thread_main, worker) != 0;
     if (pool->start_failed) return NULL;
 
     worker->predecessor = worker->thread;

@@ -1,5 +1,6 @@
 #include "core/process/launch.h"
 
+#include "core/base/platform.h"
 #include "core/process/launch_as.h"
 
 #include <errno.h>
@@ -56,7 +57,7 @@ static int add_actions(posix_spawn_file_actions_t *actions, const int theirs[STR
                     ? posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDONLY, 0)
                     : posix_spawn_file_actions_adddup2(actions, theirs[i], i);
     if (!error && cwd) error = posix_spawn_file_actions_addchdir_np(actions, cwd);
-#if __GLIBC__ > 2 || __GLIBC_MINOR__ >= 34
+#if PLATFORM_SPAWN_CLOSES
     /* What io.open and most libraries open is not close-on-exec. */
     if (!error) error = posix_spawn_file_actions_addclosefrom_np(actions, STREAM_COUNT);
 #endif
@@ -110,8 +111,9 @@ struct launch launch_program(const struct program *program, bool has_input, int 
     for (int i = has_input ? STDIN_FILENO : STDOUT_FILENO; i < STREAM_COUNT && !error; i++)
         error = open_pipe(i, &launch.pipes[i], &theirs[i], ceiling);
     if (!error)
-        error = program->account ? launch_as(program, path, theirs, &launch.pid, &failure)
-                                 : spawn(program, path, theirs, &launch.pid);
+        error = program->account || !PLATFORM_SPAWN_CLOSES
+                    ? launch_as(program, path, theirs, &launch.pid, &failure)
+                    : spawn(program, path, theirs, &launch.pid);
     close_all(theirs);
     if (!error) return launch;
     close_all(launch.pipes);

@@ -1,5 +1,7 @@
 #include "core/process/launch_as.h"
 
+#include "core/base/platform.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -26,11 +28,7 @@ static bool set_descriptors(const int *streams, int *report) {
         if (dup2(streams[i] < 0 ? open("/dev/null", O_RDONLY) : streams[i], i) < 0) return false;
     if (dup3(*report, REPORT, O_CLOEXEC) < 0) return false;
     *report = REPORT;
-#if __GLIBC__ > 2 || __GLIBC_MINOR__ >= 34
-    closefrom(REPORT + 1);
-#else
-    for (long fd = sysconf(_SC_OPEN_MAX); --fd > REPORT;) close((int)fd);
-#endif
+    platform_close_from(REPORT + 1);
     return true;
 }
 
@@ -45,10 +43,12 @@ static void reset_signals(void) {
 static enum process_failure become(const struct program *program, const char *path,
                                    const int *streams, int *report) {
     const struct account *account = program->account;
-    /* A session, and not just a group, so that it cannot type into our terminal. */
-    if (setsid() < 0 || !set_descriptors(streams, report)) return PROCESS_CANNOT_START;
-    if (setgroups((size_t)account->group_count, account->groups) != 0 ||
-        setgid(account->entry.pw_gid) != 0 || setuid(account->entry.pw_uid) != 0)
+    /* Another user gets a session, and not just a group, so that it cannot type into our terminal.
+     */
+    if ((account ? setsid() : setpgid(0, 0)) < 0 || !set_descriptors(streams, report))
+        return PROCESS_CANNOT_START;
+    if (account && (setgroups((size_t)account->group_count, account->groups) != 0 ||
+                    setgid(account->entry.pw_gid) != 0 || setuid(account->entry.pw_uid) != 0))
         return PROCESS_BAD_USER;
     if (program->cwd && chdir(program->cwd) != 0) return PROCESS_BAD_CWD;
     reset_signals();

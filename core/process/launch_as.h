@@ -1,4 +1,5 @@
-/* Starts a program as another user, which posix_spawn cannot do. */
+/* Starts a program with fork: as another user, which posix_spawn cannot do, or where that would
+ * leave it our descriptors. */
 #ifndef CORE_PROCESS_LAUNCH_AS_H
 #define CORE_PROCESS_LAUNCH_AS_H
 

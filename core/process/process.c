@@ -269,10 +269,10 @@ struct process_table *process_table_new(struct io *io) {
                                     .update = {.run = update_table, table},
                                     .max_kill_after = LSCHED_NEVER,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .all_finished = PTHREAD_COND_INITIALIZER,
                                     .waiting = TAILQ_HEAD_INITIALIZER(table->waiting),
                                     .watched = TAILQ_HEAD_INITIALIZER(table->watched),
                                     .retry = {.data = table, .cb = launch_waiting}};
+    thread_init_condition(&table->all_finished);
     return table;
 }
 

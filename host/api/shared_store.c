@@ -1,6 +1,7 @@
 /* sched.shared: named tables in C memory that every state sees. Each operation is atomic. */
 #include "host/api/shared_store.h"
 
+#include "core/base/tree.h"
 #include "host/api/api.h"
 
 #include "host/api/shared_value.h"
@@ -243,20 +244,19 @@ struct sweep {
     struct record *found;
 };
 
-static void find_tied(const void *node, VISIT visit, void *context) {
+static void find_tied(void *item, void *context) {
     struct sweep *sweep = context;
-    struct record *entry = *(struct record *const *)node;
-    if ((visit != postorder && visit != leaf) || entry->contents.value.host != sweep->host) return;
+    struct record *entry = item;
+    if (entry->contents.value.host != sweep->host) return;
     entry->next_tied = sweep->found;
     sweep->found = entry;
 }
 
-static void sweep_store(const void *node, VISIT visit, void *host) {
-    if (visit != postorder && visit != leaf) return;
-    struct store *store = *(struct store *const *)node;
+static void sweep_store(void *item, void *host) {
+    struct store *store = item;
     struct sweep sweep = {host, NULL};
     pthread_mutex_lock(&store->lock);
-    twalk_r(store->entries, find_tied, &sweep);
+    tree_each(store->entries, find_tied, &sweep);
     for (struct record *entry; (entry = sweep.found); free_entry(entry)) {
         sweep.found = entry->next_tied;
         tdelete(entry, &store->entries, compare_keys);
@@ -275,7 +275,7 @@ static void leave_stores(struct extension *extension) {
     tdestroy(((struct host_stores *)extension)->own.by_name, close_store);
     if (!lasting) return;
     pthread_mutex_lock(&lasting->lock);
-    twalk_r(lasting->by_name, sweep_store, extension->host);
+    tree_each(lasting->by_name, sweep_store, extension->host);
     pthread_mutex_unlock(&lasting->lock);
 }
 
@@ -288,10 +288,9 @@ static const struct shareable_type STORE_TYPE = {
     .survives_reload = true,
     .destroy = destroy_store};
 
-static void find_unused(const void *node, VISIT visit, void *context) {
-    struct store *store = *(struct store *const *)node, **unused = context;
-    if ((visit != postorder && visit != leaf) || store->base.references > 1 || store->entries)
-        return;
+static void find_unused(void *item, void *context) {
+    struct store *store = item, **unused = context;
+    if (store->base.references > 1 || store->entries) return;
     store->next_unused = *unused;
     *unused = store;
 }
@@ -300,7 +299,7 @@ static void find_unused(const void *node, VISIT visit, void *context) {
 static void drop_unused(struct stores *stores) {
     enum { LEAST_BETWEEN_SWEEPS = 64 };
     struct store *unused = NULL;
-    twalk_r(stores->by_name, find_unused, &unused);
+    tree_each(stores->by_name, find_unused, &unused);
     for (struct store *store; (store = unused); stores->count--) {
         unused = store->next_unused;
         tdelete(store, &stores->by_name, compare_keys);

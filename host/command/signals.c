@@ -1,9 +1,10 @@
 #include "host/command/signals.h"
 
 #include "core/base/nanos.h"
+#include "core/base/wakeup_fd.h"
 
 #include <errno.h>
-#include <semaphore.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <termios.h>
@@ -14,7 +15,7 @@
 
 /* A signal handler can reach nothing else. */
 static struct {
-    sem_t signalled;
+    struct wakeup_fd signalled;
     _Atomic unsigned stops;
     _Atomic lsched_nanos next_stop; /* a signal before this repeats the last request */
     _Atomic bool reload, hung_up, ready;
@@ -51,13 +52,14 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         caught.reload = true;
     else if (number != SIGHUP || hang_up_stops())
         request_stop();
-    sem_post(&caught.signalled);
+    wakeup_fd_signal(&caught.signalled);
     errno = saved;
 }
 
-void signals_catch(void) {
-    sem_init(&caught.signalled, false, 1); /* a request may have come already */
+bool signals_catch(void) {
+    if (!wakeup_fd_open(&caught.signalled)) return false;
     caught.ready = true;
+    signals_wake(); /* a request may have come already */
     caught.parent = getppid();
     caught.leader = getsid(0);
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
@@ -67,6 +69,7 @@ void signals_catch(void) {
     sigaction(SIGHUP, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    return true;
 }
 
 void signals_release(void) {
@@ -75,17 +78,19 @@ void signals_release(void) {
 }
 
 struct requests signals_await(lsched_nanos deadline) {
-    struct timespec until = nanos_to_timespec(deadline);
-    sem_clockwait(&caught.signalled, CLOCK_MONOTONIC, &until);
+    lsched_nanos now = nanos_now();
+    struct timespec timeout = nanos_to_timespec(deadline > now ? deadline - now : 0);
+    ppoll(&(struct pollfd){caught.signalled.read_end, POLLIN, 0}, 1, &timeout, NULL);
+    wakeup_fd_clear(&caught.signalled);
     return (struct requests){atomic_exchange(&caught.stops, 0),
                              atomic_exchange(&caught.reload, false)};
 }
 
 void signals_request_reload(void) {
     caught.reload = true;
-    if (caught.ready) signals_wake();
+    signals_wake();
 }
 
 void signals_wake(void) {
-    sem_post(&caught.signalled);
+    if (caught.ready) wakeup_fd_signal(&caught.signalled);
 }

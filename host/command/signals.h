@@ -9,7 +9,8 @@ struct requests {
     bool reload;
 };
 
-void signals_catch(void);
+/* False, with errno set, if there is no descriptor for it. */
+bool signals_catch(void);
 
 /* From now on SIGINT and SIGTERM end the process. */
 void signals_release(void);

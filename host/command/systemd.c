@@ -61,8 +61,11 @@ static void send_message(const char *message) {
     if (!manager.size) return;
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
-    ssize_t sent = TEMP_FAILURE_RETRY(sendto(fd, message, strlen(message), MSG_NOSIGNAL,
-                                             (struct sockaddr *)&manager.address, manager.size));
+    const struct sockaddr *address = (struct sockaddr *)&manager.address;
+    ssize_t sent;
+    while ((sent = sendto(fd, message, strlen(message), MSG_NOSIGNAL, address, manager.size)) < 0 &&
+           errno == EINTR)
+        continue;
     if (sent < 0)
         logger_note(LSCHED_LOG_WARNING, "cannot notify the service manager: %s", strerror(errno));
     close(fd);

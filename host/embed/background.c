@@ -84,8 +84,8 @@ static lsched_script *start(struct source source, const struct lsched_lua_config
     if (!script) return NULL;
     *script = (lsched_script){.setup = {.embedded = true, .owned = true, .stuck = &script->stuck},
                               .L = interpreter_new(),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .finishing = PTHREAD_COND_INITIALIZER};
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    thread_init_condition(&script->finishing);
     if (config) script->setup.config = *config;
 
     const char *problem = NULL;
@@ -98,7 +98,7 @@ static lsched_script *start(struct source source, const struct lsched_lua_config
         lua_pushlightuserdata(script->L, &source);
         if (lua_pcall(script->L, 1, 1, 0) != LUA_OK)
             problem = lua_tostring(script->L, -1);
-        else if (pthread_create(&script->thread, NULL, thread_main, script) != 0)
+        else if (thread_start(&script->thread, thread_main, script) != 0)
             problem = "cannot start a thread";
     }
     if (!problem) return script;

@@ -1,6 +1,7 @@
 #include "host/vm/interrupt.h"
 
 #include "core/base/nanos.h"
+#include "core/base/platform.h"
 #include "host/vm/error.h"
 
 #include <errno.h>
@@ -9,9 +10,8 @@ enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
 
 static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */
 
-/* How the signal handler finds its state. A thread sets it before it can be signalled. With any
- * other model, reading it can call malloc once another library has been loaded. */
-static _Thread_local _Atomic(struct vm *) claimed __attribute__((tls_model("initial-exec")));
+/* How the signal handler finds its state. A thread sets it before it can be signalled. */
+static PLATFORM_SIGNAL_SAFE_THREAD_LOCAL _Atomic(struct vm *) claimed;
 
 static struct interruptible *running(struct vm *vm) {
     struct interruptible *run = vm->interrupts.run;

@@ -31,9 +31,7 @@ static struct {
     pid_t process; /* a forked child has no thread, and may find the lock taken for good */
     pthread_t thread;
     bool started, idle_wanted, closed;
-} log_writer = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                .work = PTHREAD_COND_INITIALIZER,
-                .progress = PTHREAD_COND_INITIALIZER};
+} log_writer = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* ---- The thread ---- */
 
@@ -88,6 +86,8 @@ static void *keep_writing(void *unused) {
 /* ---- Everybody else ---- */
 
 void log_writer_open(lsched_nanos (*when_idle)(void)) {
+    thread_init_condition(&log_writer.work);
+    thread_init_condition(&log_writer.progress);
     log_writer.when_idle = when_idle;
     log_writer.process = getpid();
 }

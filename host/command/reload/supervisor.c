@@ -1,6 +1,8 @@
 #include "host/command/reload/supervisor.h"
 
 #include "core/base/nanos.h"
+#include "core/base/platform.h"
+#include "core/base/thread.h"
 #include "host/api/shared_store.h"
 #include "host/command/history/history.h"
 #include "host/command/load.h"
@@ -16,7 +18,6 @@
 #include "host/job/host_lifecycle.h"
 #include "host/job/scheduler.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -149,7 +150,7 @@ static void *serve(void *data) {
     bool outlived = generation != supervisor.current;
     pthread_mutex_unlock(&supervisor.lock);
     /* Later threads allocate from other malloc arenas, and would leave this memory unused. */
-    if (outlived) malloc_trim(0);
+    if (outlived) platform_trim_heap();
 
     pthread_mutex_lock(&supervisor.lock);
     generation->ended = true;
@@ -177,7 +178,7 @@ static const char *start_trial(void) {
     struct generation *generation = malloc(sizeof *generation);
     if (!generation) return lsched_strerror(LSCHED_NO_MEMORY);
     add_generation(generation, true);
-    if (pthread_create(&generation->thread, NULL, serve, generation) == 0) {
+    if (thread_start(&generation->thread, serve, generation) == 0) {
         supervisor.trial = generation;
         return NULL;
     }
@@ -282,9 +283,8 @@ static void *answer_signals(void *unused) {
 bool supervisor_run(const struct invocation *invocation) {
     supervisor.invocation = invocation;
     add_generation(supervisor.current = &supervisor.first, false);
-    signals_catch();
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, answer_signals, NULL);
+    int error = signals_catch() ? thread_start(&thread, answer_signals, NULL) : errno;
     if (error) {
         logger_fatal("cannot start a thread for signals: %s", strerror(error));
         return false;

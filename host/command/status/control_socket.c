@@ -1,6 +1,7 @@
 #include "host/command/status/control_socket.h"
 
 #include "core/base/platform.h"
+#include "core/base/thread.h"
 #include "core/base/wakeup_fd.h"
 #include "host/command/status/control_commands.h"
 #include "host/command/status/control_waits.h"
@@ -150,8 +151,8 @@ static void *serve(void *loop) {
 bool control_socket_start(int listener) {
     ev_io_init(&control.listening, on_connection, listener, EV_READ);
     struct ev_loop *loop = ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
-    control.started = loop && wakeup_fd_open(&control.stop) &&
-                      pthread_create(&control.thread, NULL, serve, loop) == 0;
+    control.started =
+        loop && wakeup_fd_open(&control.stop) && thread_start(&control.thread, serve, loop) == 0;
     if (loop && !control.started) ev_loop_destroy(loop);
     return control.started;
 }
