@@ -32,8 +32,9 @@ LIBS = -lev -lm -ldl
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger wall_clock)
-CORE := $(call objects,$(filter-out core/calendar/% core/http/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
+WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger cron_schedule wall_clock)
+CORE := $(call objects,$(filter-out core/api/% core/calendar/% core/http/%,$(wildcard core/*/*.c)) $(WALL_CLOCK))
+C_API := $(call objects,$(wildcard core/api/*.c))
 CALENDAR := $(call objects,$(filter-out $(WALL_CLOCK),$(wildcard core/calendar/*.c)))
 JSON := $(call objects,$(wildcard host/json/*.c))
 COMMAND := $(call objects,$(wildcard host/command/*.c host/command/*/*.c)) $(JSON)
@@ -74,12 +75,12 @@ $(BUILD)/lua/sched.so: $(HOST) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete,-Bsymbolic $^ $(LIBS) -o $@
 
-$(BUILD)/$(SONAME): $(HOST) $(CORE)
+$(BUILD)/$(SONAME): $(HOST) $(CORE) $(C_API)
 	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic $^ $(LUA_LIBS) $(LIBS) -o $@
 
 # Two objects whose private names are local, so that a program with only C tasks needs no Lua.
 # The host's has a private copy of the core, whose inner parts it uses.
-$(BUILD)/obj/lsched.o: $(CORE)
+$(BUILD)/obj/lsched.o: $(CORE) $(C_API)
 $(BUILD)/obj/lsched_lua.o: $(HOST) $(CORE)
 $(BUILD)/obj/lsched_lua.o: EXPORTS = --wildcard -G 'lsched_lua_*' -G 'lsched_script_*' -G luaopen_sched
 $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:

@@ -41,6 +41,7 @@ enum lsched_status {
     LSCHED_FULL,
     LSCHED_SHUT_DOWN,
     LSCHED_ENDED,
+    LSCHED_UNAVAILABLE, /* an optional module or a database */
 };
 
 /* A static sentence fragment, such as "the scheduler is shut down". */
@@ -149,7 +150,7 @@ enum lsched_kind {
     LSCHED_RECURRING,   /* by a calendar or a queue; only the library makes such tasks */
 };
 
-/* What a fixed-rate task does when it has fallen behind. */
+/* What a fixed-rate or wall-clock task does when it has fallen behind. */
 enum lsched_missed {
     LSCHED_MISSED_ALL,  /* makes up every run */
     LSCHED_MISSED_ONCE, /* makes up one */
@@ -171,8 +172,7 @@ struct lsched_task {
      * whatever the limits and policies, and left out of the statistics. */
     bool chore;
     lsched_nanos not_before; /* an instant: the first run waits for this as well as for `delay` */
-
-    uint64_t reserved[1];
+    lsched_nanos timeout;    /* for each run, suspensions included; see lsched_interrupted */
 };
 
 /* No run starts early, runs of one task never overlap, and equal deadlines in one place start in
@@ -190,6 +190,13 @@ lsched_id lsched_every_delay(lsched *pool, lsched_nanos initial, lsched_nanos de
 /* True if this call cancelled the task. One that waits is released before the call returns; a
  * run in progress finishes first. */
 bool lsched_cancel(lsched *pool, lsched_id id);
+
+/* For a task's own function, which nothing can stop by force: whether it should give up. That is so
+ * once its timeout has passed, it is cancelled, the scheduler is shut down now or destroyed, or
+ * another host has taken its stored job. It then sets an outcome that is still LSCHED_COMPLETED:
+ * to LSCHED_FAILED for a timeout, and otherwise to LSCHED_INTERRUPTED. A suspended run is resumed
+ * when its timeout passes. */
+bool lsched_interrupted(struct lsched_run *run);
 
 /* Blocks until the task has ended and its function has returned for the last time. Cancel and then
  * wait before freeing `data`, unless `release` does that. False if `timeout` passes first. Not from
@@ -232,6 +239,31 @@ bool lsched_due(lsched *pool, lsched_id id, lsched_nanos *due);
  * must be brief and must not call the scheduler. */
 typedef void lsched_visit_fn(void *context, void *data, bool running);
 void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context);
+
+/* ---- The wall clock ---- */
+
+/* Why this thread's last call from this section or the next failed, as in `the expression
+ * "61 * * * *" is not valid: ...`. The text lasts until another of them fails on this thread. */
+const char *lsched_last_error(void);
+
+/* Nanoseconds since 1970. A virtual clock's starts at 0, and only that one can be set. */
+lsched_nanos lsched_time(lsched *pool);
+enum lsched_status lsched_set_time(lsched *pool, lsched_nanos time);
+
+/* As lsched_schedule, for a task that follows the wall clock even when that is set. Leave its
+ * `kind`, `delay`, `period` and `not_before` zero. A run that it defers counts as made.
+ *
+ * `zone` is a name such as "Europe/Berlin", or NULL for the expression's CRON_TZ= or else the local
+ * zone. Cron needs the calendar module. `time` is as from lsched_time; a past one means now. */
+enum lsched_status lsched_schedule_cron(lsched *pool, const char *expression, const char *zone,
+                                        const struct lsched_task *task, lsched_id *id);
+enum lsched_status lsched_schedule_at(lsched *pool, lsched_nanos time,
+                                      const struct lsched_task *task, lsched_id *id);
+
+/* Short forms, which return 0 if they fail. They have LSCHED_MISSED_ONCE. */
+lsched_id lsched_cron(lsched *pool, const char *expression, const char *zone, lsched_fn *fn,
+                      void *data);
+lsched_id lsched_at(lsched *pool, lsched_nanos time, lsched_fn *fn, void *data);
 
 /* ---- Running tasks on the calling thread ---- */
 

@@ -33,7 +33,8 @@ static inline bool thread_start_unsignalled(pthread_t *thread, void *(*run)(void
     return error == 0;
 }
 
-/* For a condition that thread_await is to use. */
+/* The static initializer gives a condition the wall clock, on which thread_await would not wait. */
+#undef PTHREAD_COND_INITIALIZER
 static inline void thread_init_condition(pthread_cond_t *condition) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -42,7 +43,7 @@ static inline void thread_init_condition(pthread_cond_t *condition) {
     pthread_condattr_destroy(&attributes);
 }
 
-/* False if `deadline` came first. PTHREAD_COND_INITIALIZER will not do: its clock is the wall's. */
+/* False if `deadline` came first. The condition must be from thread_init_condition. */
 static inline bool thread_await(pthread_cond_t *condition, pthread_mutex_t *lock,
                                 lsched_nanos deadline) {
     struct timespec until = nanos_to_timespec(deadline);

@@ -145,13 +145,9 @@ enum lsched_status task_schedule(lsched *pool, const struct lsched_task *task,
     return status;
 }
 
-enum lsched_status lsched_schedule(lsched *pool, const struct lsched_task *task, lsched_id *id) {
-    return task_schedule(pool, task, (struct task_links){0}, id);
-}
-
 static lsched_id schedule(lsched *pool, struct lsched_task task) {
     lsched_id id = 0;
-    lsched_schedule(pool, &task, &id);
+    task_schedule(pool, &task, (struct task_links){0}, &id);
     return id;
 }
 

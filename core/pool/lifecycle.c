@@ -20,6 +20,7 @@ const char *lsched_strerror(enum lsched_status status) {
     case LSCHED_FULL: return "the scheduler holds max_pending tasks";
     case LSCHED_SHUT_DOWN: return "the scheduler is shut down";
     case LSCHED_ENDED: return "the task has ended";
+    case LSCHED_UNAVAILABLE: return "an optional module or a database is not available";
     }
     return "unknown error";
 }
@@ -117,6 +118,7 @@ void lsched_destroy(lsched *pool) {
     enter_phase(pool, PHASE_DRAINED);
     workers_join(pool);
     tasks_abandon(pool);
+    if (pool->extension) pool->extension->destroy(pool->extension);
 
     for (unsigned index = 0; index < pool_queue_count(pool); index++)
         if (pool_queue(pool, index)) run_queue_free(pool_queue(pool, index));

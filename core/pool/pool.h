@@ -51,6 +51,11 @@ struct worker {
     bool blocked;
 };
 
+/* What a later folder keeps for one pool. It is destroyed once every task has been released. */
+struct pool_extension {
+    void (*destroy)(struct pool_extension *extension);
+};
+
 struct lsched {
     struct run_queue queues[QUEUE_FIRST_WORKER];
 
@@ -86,6 +91,7 @@ struct lsched {
     pthread_mutex_t lock;
     pthread_cond_t settled;
     struct lsched_config config;
+    struct pool_extension *extension;
     struct worker *leader;
     int threads, largest;
     bool start_failed; /* the last attempt did, so a vacancy is not to be counted on */

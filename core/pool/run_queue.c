@@ -37,6 +37,7 @@ struct task *run_queue_admit(struct run_queue *queue, struct slab *slab,
 
     task->cancelled = task->woken = task->awaited = false;
     task->chore = spec->chore;
+    task->has_callback = spec->timeout != 0;
     if (task->chore) count_vacated(queue);
     task->fn = spec->fn;
     task->data = spec->data;
@@ -196,7 +197,7 @@ size_t run_queue_list(struct run_queue *queue, void **data, size_t capacity) {
     for (uint32_t i = 0; i < heap_span(heap) && count < capacity; i++) {
         if (i + LOOK_AHEAD < heap_span(heap))
             __builtin_prefetch(heap_at(heap, i + LOOK_AHEAD)->task);
-        if (is_plainly_waiting(heap_at(heap, i))) data[count++] = heap_at(heap, i)->task->data;
+        if (is_plainly_waiting(heap_at(heap, i))) data[count++] = task_data(heap_at(heap, i)->task);
     }
     return count;
 }

@@ -21,7 +21,8 @@ struct task {
     bool woken : 1;
     bool was_triggered : 1; /* the call in progress, in case it is deferred */
     bool chore : 1;
-    bool awaited : 1; /* by lsched_wait */
+    bool awaited : 1;      /* by lsched_wait */
+    bool has_callback : 1; /* its data is a struct callback */
     lsched_fn *fn;
     void *data;
     lsched_release_fn *release;
@@ -30,6 +31,11 @@ struct task {
 
 static inline struct trigger *task_trigger(const struct task *task) {
     return task->timing ? task->timing->links.trigger : NULL;
+}
+
+/* As the application gave it. */
+static inline void *task_data(const struct task *task) {
+    return task->has_callback ? *(void **)task->data : task->data;
 }
 
 static inline lsched_id task_id(const struct task *task) {

@@ -128,7 +128,7 @@ void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context) {
     struct locked locked;
     for (uint32_t index = 0; lock_next_task(pool, &index, &locked); unlock_queues(&locked))
         if (!locked.task->chore)
-            visit(context, locked.task->data, locked.task->state != TASK_WAITING);
+            visit(context, task_data(locked.task), locked.task->state != TASK_WAITING);
 }
 
 void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
@@ -144,7 +144,7 @@ void tasks_sweep(lsched *pool, lsched_visit_fn *visit, void *context) {
         struct task *task = locked.task;
         bool waiting = task->state == TASK_WAITING;
         bool refused = waiting && !pool_allows(pool, task, heap_due(&locked.queue->heap, task));
-        if (visit && !task->chore) visit(context, task->data, !waiting);
+        if (visit && !task->chore) visit(context, task_data(task), !waiting);
         if (refused)
             cancel_and_unlock(pool, &locked);
         else

@@ -94,7 +94,7 @@ struct task_links {
     void (*count_missed)(void *data, uint64_t runs);
 };
 
-/* As lsched_schedule. */
+/* As lsched_schedule. Only callback.c gives a task a `timeout`, which marks its data as its own. */
 enum lsched_status task_schedule(lsched *pool, const struct lsched_task *task,
                                  struct task_links links, lsched_id *id);
 

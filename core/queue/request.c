@@ -8,11 +8,9 @@
 
 struct request *request_new(enum request_kind kind) {
     struct request *request = malloc(sizeof *request);
-    if (request)
-        *request = (struct request){.kind = kind,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .ended = PTHREAD_COND_INITIALIZER,
-                                    .references = 1};
+    if (!request) return NULL;
+    *request = (struct request){.kind = kind, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1};
+    thread_init_condition(&request->ended);
     return request;
 }
 

@@ -5,7 +5,6 @@
 #include "host/api/calendar_module.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* ---- Arguments ---- */
@@ -20,62 +19,38 @@ struct zone *check_zone(struct call call, int index) {
     struct calendar calendar = check_calendar(call);
     size_t length = 0;
     const char *name = index ? lua_tolstring(call.L, index, &length) : NULL;
-    bool is_whole = !name || strlen(name) == length;
-    struct zone *zone =
-        is_whole ? calendar.module->zone_cache_find(calendar.zone_cache, name) : NULL;
-    if (zone) return zone;
-    if (name)
-        call_error(
-            call,
-            "unknown time zone \"%s\": expected a name from the tzdata package such as "
-            "\"Europe/Berlin\", an offset such as \"+02:00\", or a POSIX rule with its dates",
-            name);
-    const char *setting = getenv("TZ");
-    call_error(call, "unknown local time zone \"%s\": correct TZ, or name a zone",
-               setting ? setting : "/etc/localtime");
+    char problem[CALENDAR_PROBLEM_SIZE];
+    struct zone *zone = calendar_find_zone(calendar, name, length, problem);
+    if (!zone) call_error(call, "%s", problem);
+    return zone;
 }
 
-static void warn(struct call call, int expression, const char *what, const char *why) {
-    lua_State *L = call.L;
-    calendar_warn_once(L, lua_pushfstring(L, "%s: the expression \"%s\" %s: %s", call.name,
-                                          lua_tostring(L, expression), what, why));
-    lua_pop(L, 1);
+static void report(struct call call, enum schedule_verdict verdict, const char *problem) {
+    if (verdict == SCHEDULE_REFUSED) call_error(call, "%s", problem);
+    if (verdict == SCHEDULE_SOUND) return;
+    calendar_warn_once(call.L, lua_pushfstring(call.L, "%s: %s", call.name, problem));
+    lua_pop(call.L, 1);
 }
 
 struct zone *check_cron(struct call call, int index, int tz, struct cron *cron) {
     if (lua_type(call.L, index) != LUA_TSTRING)
         call_error(call, "the expression must be text such as \"30 2 * * *\", not a %s value",
                    luaL_typename(call.L, index));
-    const struct calendar_module *module = check_calendar(call).module;
     size_t length;
-    const char *text = lua_tolstring(call.L, index, &length);
-    char problem[CRON_PROBLEM_SIZE];
-    enum cron_verdict verdict = module->cron_parse(text, length, cron, problem);
-    if (verdict == CRON_INVALID || verdict == CRON_MISLEADING)
-        call_error(call, "the expression \"%s\" is not valid: %s", text, problem);
-    if (verdict == CRON_AMBIGUOUS) warn(call, index, "is ambiguous", problem);
-    if (!cron->zone_length) return check_zone(call, tz);
-
-    lua_pushlstring(call.L, text + cron->zone_at, cron->zone_length);
-    struct zone *zone = check_zone(call, lua_gettop(call.L));
-    lua_pop(call.L, 1);
-    const char *ours = module->zone_name(zone),
-               *other = tz ? module->zone_name(check_zone(call, tz)) : ours;
-    if (strcmp(ours, other) != 0)
-        call_error(call,
-                   "the expression \"%s\" is in %s, but the option tz is %s; give only one zone",
-                   text, ours, other);
-    return zone;
+    struct cron_schedule schedule = {.zone = tz ? check_zone(call, tz) : NULL,
+                                     .expression = lua_tolstring(call.L, index, &length)};
+    char problem[CALENDAR_PROBLEM_SIZE];
+    report(call, cron_schedule_read(&schedule, length, check_calendar(call), problem), problem);
+    *cron = schedule.cron;
+    return schedule.zone;
 }
 
 void check_fires(struct call call, int index, const struct cron *cron, struct zone *zone,
                  epoch_seconds now) {
-    const struct calendar_module *module = check_calendar(call).module;
-    if (now <= CIVIL_LAST && module->cron_next(cron, zone, now) != CIVIL_NEVER) return;
-    if (!cron->has_years || module->cron_next(cron, zone, -2 * CIVIL_DAY) == CIVIL_NEVER)
-        call_error(call, "the expression \"%s\" never fires in %s", lua_tostring(call.L, index),
-                   module->zone_name(zone));
-    warn(call, index, "fires no more", "its last time has passed");
+    struct cron_schedule schedule = {check_calendar(call).module, zone, lua_tostring(call.L, index),
+                                     *cron};
+    char problem[CALENDAR_PROBLEM_SIZE];
+    report(call, cron_schedule_check_fires(&schedule, now, problem), problem);
 }
 
 static epoch_micros check_epoch(struct call call, int index) {

@@ -1,6 +1,7 @@
 #include "host/api/calendar_module.h"
 
 #include "core/base/hash.h"
+#include "core/calendar/cron_schedule.h"
 #include "core/calendar/wall_clock.h"
 #include "core/io/clock_change.h"
 #include "core/pool/trigger.h"
@@ -49,11 +50,9 @@ static struct calendar adopt(struct host_calendar *host_calendar,
 }
 
 struct calendar calendar_load(lua_State *L) {
-    static const struct plugin PLUGIN = {CALENDAR_MODULE_NAME, CALENDAR_MODULE_SYMBOL, "calendar",
-                                         "GLib", "libglib2.0-dev"};
     struct host_calendar *host_calendar = host_calendar_of(L);
     struct calendar calendar = adopt(host_calendar, NULL);
-    return calendar.module ? calendar : adopt(host_calendar, plugin_load(L, &PLUGIN));
+    return calendar.module ? calendar : adopt(host_calendar, plugin_load(L, &CALENDAR_PLUGIN));
 }
 
 /* The table has a fixed size, so that a script which makes up expressions cannot grow it. */

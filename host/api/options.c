@@ -33,8 +33,8 @@ static const struct field RETRY_OPTIONS[] = {
 static void read_retry(struct call call, struct options *options) {
     lua_State *L = call.L;
     options->attempts = 3;
-    options->retry_delay = LSCHED_SECOND;
-    options->retry_factor = 2;
+    options->retry_delay = RETRY_DELAY;
+    options->retry_factor = RETRY_FACTOR;
     options->max_retry_delay = NOT_GIVEN;
     if (!lua_istable(L, options->retry)) {
         lua_createtable(L, 0, 1);
@@ -44,8 +44,8 @@ static void read_retry(struct call call, struct options *options) {
     }
     read_fields(call, options->retry, "retry option", RETRY_OPTIONS, options);
     if (options->max_retry_delay != NOT_GIVEN) return;
-    lsched_nanos hour = 3600 * LSCHED_SECOND;
-    options->max_retry_delay = options->retry_delay > hour ? options->retry_delay : hour;
+    options->max_retry_delay =
+        options->retry_delay > RETRY_MAX_DELAY ? options->retry_delay : RETRY_MAX_DELAY;
 }
 
 static enum on choose_on(struct call call, const struct options *options,

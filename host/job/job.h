@@ -6,10 +6,10 @@
 #define HOST_JOB_JOB_H
 
 #include "core/base/spinlock.h"
+#include "core/pool/retry.h"
 #include "core/pool/trigger.h"
 #include "host/analysis/grouping.h"
 #include "host/copy/snapshot.h"
-#include "host/job/retry.h"
 #include "host/job/scheduler.h"
 
 struct arena;

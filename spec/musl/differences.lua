@@ -14,10 +14,9 @@ local listed = sched.exec { "ls", "/proc/self/fd" }.stdout
 assert(file and listed == "0\n1\n2\n3\n", listed)
 
 -- A signal handler reads thread-local storage.
-local finished, why = pcall(function()
-  return sched.submit(function() while true do end end, { timeout = "10ms" }):get()
-end)
-assert(not finished and tostring(why):find "time", why)
+local looping = sched.submit(function() while true do end end, { timeout = "10ms" })
+local finished, why = pcall(looping.get, looping)
+assert(not finished and tostring(why):find "timeout", why)
 
 -- The loader refuses a module whose thread-local storage is initial-exec.
 assert(package.loadlib(..., "luaopen_sched"))

@@ -1,4 +1,4 @@
-#include "host/job/retry.h"
+#include "core/pool/retry.h"
 
 #include "core/base/nanos.h"
 

@@ -1,8 +1,13 @@
 /* How often a failed run is tried again, and how long it backs off. */
-#ifndef HOST_JOB_RETRY_H
-#define HOST_JOB_RETRY_H
+#ifndef CORE_POOL_RETRY_H
+#define CORE_POOL_RETRY_H
 
 #include "core/lsched.h"
+
+/* Unless others are asked for. */
+#define RETRY_DELAY LSCHED_SECOND
+#define RETRY_MAX_DELAY (3600 * LSCHED_SECOND)
+enum { RETRY_FACTOR = 2 };
 
 struct retry {
     uint32_t attempts;
