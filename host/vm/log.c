@@ -15,17 +15,25 @@ const char *log_level_name(enum lsched_log_level level) {
     return LEVELS[level];
 }
 
+/* How many of the first bytes need no escape. */
+static size_t plain_length(const char *bytes, size_t length) {
+    size_t plain = 0;
+    for (size_t size; plain < length; plain += size) {
+        size = utf8_character_size(bytes + plain, length - plain);
+        if (!size || (bytes[plain] != '\t' && utf8_is_control(bytes + plain))) break;
+    }
+    return plain;
+}
+
 void log_put_escaped(FILE *line, const char *bytes, size_t length, const char *newline) {
-    for (size_t i = 0, size; i < length; i += size ? size : 1) {
-        size = utf8_character_size(bytes + i, length - i);
-        if (bytes[i] == '\n') {
+    for (size_t i = 0; i < length; i++) {
+        size_t plain = plain_length(bytes + i, length - i);
+        fwrite(bytes + i, 1, plain, line);
+        if ((i += plain) == length) return;
+        if (bytes[i] == '\n')
             fputs(newline, line);
-        } else if (size && (bytes[i] == '\t' || !utf8_is_control(bytes + i))) {
-            fwrite(bytes + i, 1, size, line);
-        } else {
+        else
             fprintf(line, "\\x%02x", (unsigned char)bytes[i]);
-            size = 1;
-        }
     }
 }
 

@@ -14,6 +14,7 @@
 
 enum { BACKLOG_LIMIT = 16 << 20 };
 #define WAIT_BUDGET (10 * LSCHED_MILLISECOND) /* in each second */
+#define GATHERING_TIME LSCHED_MILLISECOND
 #define STALLED_AFTER (3 * LSCHED_SECOND)
 
 struct buffer {
@@ -28,7 +29,8 @@ static struct {
     struct buffer waiting;
     _Atomic uint64_t taken, written; /* bytes; changed under the lock */
     lsched_nanos budget, budget_renewed;
-    pid_t process; /* a forked child has no thread, and may find the lock taken for good */
+    bool is_flooded;   /* the budget is spent, so nobody waits for a line */
+    bool is_inherited; /* a forked child has no thread, and may find the lock taken for good */
     pthread_t thread;
     bool started, idle_wanted, closed;
 } log_writer = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -51,7 +53,7 @@ static size_t write_some(const char *bytes, size_t size) {
     return 0;
 }
 
-/* These two are called with the lock, and let go of it meanwhile. */
+/* These three are called with the lock, and let go of it meanwhile. */
 static void write_waiting(void) {
     struct buffer batch = log_writer.waiting;
     log_writer.waiting = (struct buffer){0};
@@ -66,6 +68,13 @@ static void write_waiting(void) {
     free(batch.bytes);
 }
 
+/* To wake this thread for each line would cost more than the line does. */
+static void gather_lines(void) {
+    pthread_mutex_unlock(&log_writer.lock);
+    nanosleep(&(struct timespec){.tv_nsec = GATHERING_TIME}, NULL);
+    pthread_mutex_lock(&log_writer.lock);
+}
+
 static void idle(void) {
     log_writer.idle_wanted = false;
     pthread_mutex_unlock(&log_writer.lock);
@@ -78,22 +87,29 @@ static void idle(void) {
 static void *keep_writing(void *unused) {
     platform_name_thread("sched-log");
     pthread_mutex_lock(&log_writer.lock);
-    while (!log_writer.closed) log_writer.waiting.size ? write_waiting() : idle();
+    while (!log_writer.closed) {
+        if (log_writer.is_flooded && log_writer.waiting.size < PIPE_BUF) gather_lines();
+        log_writer.waiting.size ? write_waiting() : idle();
+    }
     pthread_mutex_unlock(&log_writer.lock);
     return unused;
 }
 
 /* ---- Everybody else ---- */
 
+static void note_fork(void) {
+    log_writer.is_inherited = true;
+}
+
 void log_writer_open(lsched_nanos (*when_idle)(void)) {
     thread_init_condition(&log_writer.work);
     thread_init_condition(&log_writer.progress);
     log_writer.when_idle = when_idle;
-    log_writer.process = getpid();
+    pthread_atfork(NULL, NULL, note_fork);
 }
 
 bool log_writer_is_inherited(void) {
-    return getpid() != log_writer.process;
+    return log_writer.is_inherited;
 }
 
 static void wake_thread(void) {
@@ -138,6 +154,16 @@ bool log_writer_is_full(void) {
     return log_writer.taken - written >= BACKLOG_LIMIT;
 }
 
+/* With the lock. It takes the whole budget, and gives back what is left. */
+static void await_written(lsched_nanos until) {
+    log_writer.budget = 0;
+    for (uint64_t goal = log_writer.taken; log_writer.written < goal && nanos_now() < until;)
+        thread_await(&log_writer.progress, &log_writer.lock, until);
+    lsched_nanos left = until - nanos_now();
+    if (left > log_writer.budget) log_writer.budget = left;
+    log_writer.is_flooded = log_writer.budget == 0;
+}
+
 void log_writer_keep_order(void) {
     if (log_writer_is_inherited()) return;
     lsched_nanos began = nanos_now();
@@ -145,13 +171,9 @@ void log_writer_keep_order(void) {
     if (began - log_writer.budget_renewed >= LSCHED_SECOND) {
         log_writer.budget = WAIT_BUDGET;
         log_writer.budget_renewed = began;
+        log_writer.is_flooded = false;
     }
-    lsched_nanos until = began + log_writer.budget;
-    log_writer.budget = 0;
-    for (uint64_t goal = log_writer.taken; log_writer.written < goal && nanos_now() < until;)
-        thread_await(&log_writer.progress, &log_writer.lock, until);
-    lsched_nanos left = until - nanos_now();
-    if (left > log_writer.budget) log_writer.budget = left;
+    if (log_writer.budget > 0) await_written(began + log_writer.budget);
     pthread_mutex_unlock(&log_writer.lock);
 }
 
