@@ -7,7 +7,7 @@ sched.configure { clock = "virtual" }
 
 -- Stand-ins. Options still go through the real calls, which check them.
 
-local real_exec, real_queue, real_open = sched.exec, sched.queue, io.open
+local real_queue, real_open = sched.queue, io.open
 
 local function succeed() return true end
 
@@ -15,10 +15,13 @@ local function in_this_folder(path)
   return "example-" .. path:gsub("%W", "_")
 end
 
-function sched.exec(argv, options)
-  if options and options.cwd then options.cwd = "." end
-  return real_exec({ "true", table.unpack(argv, 2) }, options)
+local function running_true(real)
+  return function(argv, options)
+    if options and options.cwd then options.cwd = "." end
+    return real({ "true", table.unpack(argv, 2) }, options)
+  end
 end
+sched.exec, sched.command = running_true(sched.exec), running_true(sched.command)
 
 -- The URL is the last thing that the real call checks, so with a bad one it sends nothing.
 local real_http = sched.http
