@@ -94,7 +94,9 @@ static int push_handles(lua_State *L, struct job_list *jobs, bool running_too) {
     lua_Integer count = 0;
     for (size_t i = 0; i < jobs->count; i++) {
         if (jobs->entries[i].running && !running_too) continue;
-        job_table_push_handle(L, jobs->entries[i].job);
+        struct job *job = jobs->entries[i].job;
+        if (job->home != state_of(L)) job_extra(L, job)->listed = true;
+        job_table_push_handle(L, job);
         lua_rawseti(L, -2, ++count);
     }
     return 1;

@@ -90,7 +90,8 @@ bool shareable_push_known(lua_State *L, const struct shareable *object) {
 
 void shareable_push(lua_State *L, struct shareable *object) {
     if (shareable_push_known(L, object)) return;
-    shareable_push_new(L, object);
+    if (!object->type->push_kept || !object->type->push_kept(L, object))
+        shareable_push_new(L, object);
     shareable_remember(L, -1);
 }
 

@@ -33,6 +33,8 @@ struct shareable_type {
     bool survives_reload; /* it refers to no host */
     /* Optional: the handle at `index` is being copied out of its state. */
     void (*on_crossing)(lua_State *L, int index);
+    /* Optional: pushes the handle that this state keeps for the object. False if it keeps none. */
+    bool (*push_kept)(lua_State *L, struct shareable *object);
     /* Optional, for one that comes to have results. Pushes the list of them, or the function that
      * will return them, or nil if this state cannot tell. */
     enum future (*push_future)(lua_State *L, int index);

@@ -89,6 +89,7 @@ struct job_extra {
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
+    _Atomic bool listed;         /* in another state, which got its handle unknown to its home */
     _Atomic bool lost;           /* to another task in sched.any, so its interruption is no news */
 };
 

@@ -136,8 +136,8 @@ static void give_handle(lua_State *L, struct job *job, int function, int handle)
     job->has_handle = true;
 }
 
-void job_table_push_handle(lua_State *L, struct job *job) {
-    const struct state *state = state_of(L);
+/* False, with nothing pushed, if the job has no slot in this state. */
+static bool push_from_slot(lua_State *L, const struct state *state, struct job *job) {
     if (job_table_holds(state, job) && !job->has_handle) {
         push_new_blank(L, state->job_table);
         /* That can run a finaliser, which may do the same, or drain the job. */
@@ -148,10 +148,20 @@ void job_table_push_handle(lua_State *L, struct job *job) {
         }
         lua_settop(L, handle - 1);
     }
-    if (job_table_holds(state, job))
-        job_table_push_known(L, job);
-    else
-        shareable_push(L, &job->base);
+    return job_table_holds(state, job) && job_table_push_known(L, job);
+}
+
+void job_table_push_handle(lua_State *L, struct job *job) {
+    if (!push_from_slot(L, state_of(L), job)) shareable_push(L, &job->base);
+}
+
+bool job_table_push_kept(lua_State *L, struct shareable *object) {
+    struct job *job = (struct job *)object;
+    const struct state *state = state_find(L);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    if (!state || !push_from_slot(L, state, job)) return false;
+    job->remembered = true;
+    return true;
 }
 
 /* ---- Entering ---- */
@@ -221,7 +231,9 @@ static struct job *take_ended(struct job_table *job_table) {
 static int hold_job(lua_State *L) {
     struct job *job = lua_touserdata(L, 1);
     handle_table_reserve(L);
-    if (job->base.references > 1) shareable_remember(L, 2);
+    /* Its own result or error may hold it too, and counts no reference. */
+    if (job->base.references > 1 || job->wants_handle || job->extra->last_error)
+        shareable_remember(L, 2);
     handle_table_add(L, 2, &job->base);
     return 0;
 }

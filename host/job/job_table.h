@@ -88,6 +88,9 @@ void job_table_push_function(lua_State *L, const struct job *job);
 /* In any state: pushes the handle that it knows the job by, making one if need be. */
 void job_table_push_handle(lua_State *L, struct job *job);
 
+/* A task's `push_kept`. */
+bool job_table_push_kept(lua_State *L, struct shareable *object);
+
 /* In any state: whether the job has a slot there. */
 bool job_table_holds(const struct state *state, const struct job *job);
 

@@ -118,6 +118,10 @@ static bool is_known(const struct job *job) {
            hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN);
 }
 
+static bool is_known_elsewhere(const struct job *job) {
+    return job->crossed || job->extra->listed;
+}
+
 static void cache_at_home(lua_State *L, struct job *job, int first, int count) {
     if (!is_known(job)) return;
     if (!job_table_push_known(L, job)) job_table_push_handle(L, job);
@@ -132,11 +136,12 @@ void result_keep(lua_State *L, struct job *job, int first, int source) {
     bool outlives_handle = hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN) ||
                            (!source && !job->has_handle && job->base.references > 1);
     if (!source) cache_at_home(L, job, first, count);
-    if (source || job->crossed || outlives_handle) pack_results(L, job, first, count, source);
+    if (source || is_known_elsewhere(job) || outlives_handle)
+        pack_results(L, job, first, count, source);
 }
 
 bool result_keep_simple(lua_State *L, struct job *job) {
-    if (job->stage != STAGE_HOME || job->crossed ||
+    if (job->stage != STAGE_HOME || is_known_elsewhere(job) ||
         hooks_have(&job->scheduler->hooks, HOOK_AFTER_RUN))
         return false;
     if (!job->has_handle) return !is_known(job);
