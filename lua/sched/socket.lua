@@ -372,12 +372,20 @@ function Udp:sendto(datagram, host, port)
   end)
 end
 
+---LuaSocket would take a closed socket for one that has an empty datagram.
+local function if_open(raw, method, size)
+  if raw:getfd() < 0 then return nil, "closed" end
+  return method(raw, size)
+end
+
 ---@param size? integer
-function Udp:receive(size) return when_ready(self, deadline_of(self), READ, self.raw.receive, size) end
+function Udp:receive(size)
+  return when_ready(self, deadline_of(self), READ, if_open, self.raw.receive, size)
+end
 
 ---@param size? integer
 function Udp:receivefrom(size)
-  return when_ready(self, deadline_of(self), READ, self.raw.receivefrom, size)
+  return when_ready(self, deadline_of(self), READ, if_open, self.raw.receivefrom, size)
 end
 
 -- The module

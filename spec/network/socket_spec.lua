@@ -109,6 +109,19 @@ describe("sched.socket", function()
     assert(select(2, client:receive()) == "timeout")
   ]])
 
+  it("tells a closed socket from an empty datagram", holds [[
+    for _, method in ipairs { "receive", "receivefrom" } do
+      local udp = socket.udp4()
+      assert(udp:setsockname("127.0.0.1", 0) and udp:sendto("", udp:getsockname()))
+      assert(udp[method](udp) == "")
+      sched.submit(function() udp:close() end)
+      for _ = 1, 2 do
+        local datagram, why = udp[method](udp)
+        assert(datagram == nil and why == "closed", why)
+      end
+    end
+  ]])
+
   for placement, set_up in pairs { ["by default"] = "", ["at home"] = [[sched.configure { on = "home" }]] } do
     it(("serves socket.http, whose requests overlap %s"):format(placement), holds(set_up .. [[
       sched.configure { workers = 1 }
