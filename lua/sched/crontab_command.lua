@@ -25,6 +25,7 @@ local layout = ...
 
 local ERRORS_SHOWN <const> = 20
 local NO_SUCH_FILE <const> = 2
+local FAILURES_KEPT <const> = 10
 local LIST_LIMIT <const> = 1000000
 
 ---@type { file: string, line: integer, text: string }[]
@@ -175,16 +176,29 @@ end
 ---@return string
 local function owner_of(file) return (file:gsub("^.*/", ""):gsub("[^%w._-]", "_")) end
 
---- A queue repeats a run whose host has died. But a program outlives its host, and a crontab's is
---- seldom safe to repeat, so that is left to whoever reads the error.
+--- Leaves room for one more. Many an entry fails at every run, such as `test -x a && a`.
+---@param queue sched.Queue
+---@param name string
+local function remove_old_failures(queue, name)
+  local dead = queue:list("dead", LIST_LIMIT, { handler = name })
+  table.sort(dead, function(a, b) return a.id > b.id end)
+  for i = FAILURES_KEPT, #dead do queue:cancel(dead[i].id) end
+end
+
+---@param queue sched.Queue
+---@param name string
 ---@param run function
 ---@return function
-local function at_most_once(run)
+local function handler_for(queue, name, run)
   return function(_, stored_job)
+    -- A program outlives its host, and a crontab's is seldom safe to repeat.
     if stored_job.attempt > 1 then
       stored_job:fail "its host was lost during the run, which may have finished; it is not started again"
     end
-    run()
+    local ok, why = pcall(run)
+    if ok then return end
+    pcall(remove_old_failures, queue, name) -- the run's own error matters more
+    error(why, 0)
   end
 end
 
@@ -209,7 +223,7 @@ local function store(jobs, request)
     for key in pairs(stored) do queue:cancel(key) end
   end)
   for key in pairs(stored) do sched.log("info", ('removed "%s" from the queue'):format(key)) end
-  for _, job in ipairs(kept) do queue:handle(job.name, at_most_once(job.run), { retry = false }) end
+  for _, job in ipairs(kept) do queue:handle(job.name, handler_for(queue, job.name, job.run), { retry = false }) end
 end
 
 --- Only what was there at the start runs. A reload declares it again, in case it has not begun yet.

@@ -28,6 +28,19 @@ describe("sched crontab --queue", function()
       { pending:match "\n(%d+) [^\n]*kept", pending:match "other", pending:match "new", pending:match "removed" })
   end)
 
+  it("keeps an entry's last ten failures", function()
+    local NAME <const> = "@yearly echo >>runs; exit $(wc -l <runs)"
+    local folder <close> = folder_with(NAME)
+    local host <close> = start(folder, "--queue jobs.db")
+    for run = 1, 12 do
+      host:sched("trigger", NAME)
+      hosts.eventually(function() return listed(folder, "dead"):find(("status %d\n"):format(run)) end)
+    end
+    local dead = listed(folder, "dead")
+    assert.equal(10, select(2, dead:gsub("status %d+\n", "")))
+    assert.matches("status 3\n", dead)
+  end)
+
   it("has two hosts run each entry once between them, through a SIGKILL of either #slow", function()
     local ENTRY <const> = "* * * * * * * echo >>runs\n"
     local folder <close> = folder_with(ENTRY:rep(2))
