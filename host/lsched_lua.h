@@ -32,6 +32,13 @@ enum lsched_lua_library {
     LSCHED_LUA_UTF8 = 1 << 8,
 };
 
+/* Parts of `sched` that reach outside the process. Calling one that is left out raises. */
+enum lsched_lua_feature {
+    LSCHED_LUA_EXEC = 1 << 0, /* and sched.command. Leaving out both OS and IO leaves it out too */
+    LSCHED_LUA_HTTP = 1 << 1,
+    LSCHED_LUA_QUEUE = 1 << 2,
+};
+
 enum lsched_log_level { LSCHED_LOG_DEBUG, LSCHED_LOG_INFO, LSCHED_LOG_WARNING, LSCHED_LOG_ERROR };
 
 /* Called on any thread, and on several at once. `task` is a task's name, or NULL. `message` may
@@ -53,10 +60,21 @@ struct lsched_lua_config {
     lsched_log_fn *log; /* NULL for stderr */
 
     /* A signal, such as SIGURG, that the library may take for itself from its first interrupt on.
-     * With 0 it takes none, and a timeout or an interrupt stops a job only where it waits. */
+     * With 0 it takes none. A run that has a timeout then has a debug hook, which slows its Lua
+     * code, and any other run can be interrupted only where it waits. */
     int interrupt_signal;
 
-    uint64_t reserved[8]; /* zero; later versions take new fields from here */
+    /* Limits that a script cannot lift. 0 for none. */
+    lsched_nanos default_timeout; /* for a task that gives no `timeout` */
+    lsched_nanos max_timeout;     /* takes the place of a longer one, or of none */
+    uint64_t memory_limit;        /* bytes in each state, while a job or a background script runs */
+    uint64_t omitted_features;
+
+    /* For the states that the library makes. Several threads call it at once. NULL for our own. */
+    lua_Alloc allocator;
+    void *allocator_context;
+
+    uint64_t reserved[4 - sizeof(void *) / 4]; /* zero; later versions take new fields from here */
 };
 
 /* The configuration's `context`. For a registered function, in any state and on its thread. */

@@ -60,11 +60,31 @@ struct scheduler *api_scheduler(lua_State *L) {
     return scheduler;
 }
 
+static int refuse(lua_State *L) {
+    lua_Debug frame = {0};
+    if (lua_getstack(L, 0, &frame)) lua_getinfo(L, "n", &frame);
+    return luaL_error(L, "cannot call '%s': this application has left it out of sched",
+                      frame.name ? frame.name : "?");
+}
+
+static bool is_omitted(lua_CFunction function, const struct lsched_lua_config *config) {
+    const unsigned run_programs = LSCHED_LUA_OS | LSCHED_LUA_IO;
+    if (function == api_http) return config->omitted_features & LSCHED_LUA_HTTP;
+    if (function == api_queue) return config->omitted_features & LSCHED_LUA_QUEUE;
+    return (function == api_exec || function == api_command) &&
+           (config->omitted_features & LSCHED_LUA_EXEC ||
+            (config->omitted_libraries & run_programs) == run_programs);
+}
+
 void api_push_table(lua_State *L) {
+    const struct lsched_lua_config *config = &state_of(L)->host->setup.config;
     lua_createtable(L, 0, sizeof FUNCTIONS / sizeof *FUNCTIONS + 2);
     for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
         lua_pushvalue(L, -2);
-        shareable_bind(L, FUNCTIONS[i].call, FUNCTIONS[i].trait);
+        if (is_omitted(FUNCTIONS[i].call, config))
+            shareable_bind(L, refuse, CALL_PLAIN);
+        else
+            shareable_bind(L, FUNCTIONS[i].call, FUNCTIONS[i].trait);
         lua_setfield(L, -2, FUNCTIONS[i].name);
     }
     lua_pushlightuserdata(L, NULL);

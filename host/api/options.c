@@ -70,7 +70,14 @@ static void read_given(struct call call, int index, enum lsched_kind kind,
     /* Nothing else can fall behind. */
     if (kind != LSCHED_FIXED_RATE && !options->on_calendar) options->missed = LSCHED_MISSED_ALL;
     if (options->retry && lua_toboolean(call.L, options->retry)) read_retry(call, options);
-    if (options->timeout == LSCHED_NEVER) options->timeout = 0;
+}
+
+/* 0 is no timeout, in the result; in `given`, that none was given. */
+static lsched_nanos choose_timeout(lsched_nanos given, const struct lsched_lua_config *config) {
+    lsched_nanos timeout = given ? given : config->default_timeout;
+    if (config->max_timeout && (!timeout || timeout > config->max_timeout))
+        timeout = config->max_timeout;
+    return timeout == LSCHED_NEVER ? 0 : timeout;
 }
 
 void options_read(struct call call, int index, enum lsched_kind kind, bool on_calendar,
@@ -81,6 +88,7 @@ void options_read(struct call call, int index, enum lsched_kind kind, bool on_ca
     options->on_calendar = on_calendar;
     if (on_calendar) options->missed = LSCHED_MISSED_ONCE;
     if (index) read_given(call, index, kind, options);
+    options->timeout = choose_timeout(options->timeout, &scheduler->host->setup.config);
     options->on = (int)choose_on(call, options, scheduler);
 }
 

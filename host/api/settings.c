@@ -161,7 +161,8 @@ static enum lsched_status apply(struct scheduler *scheduler, struct settings *se
     scheduler->precise = settings->core.precise;
     scheduler->rejection = settings->rejection;
     scheduler->grace = settings->grace;
-    scheduler->memory_limit = (size_t)settings->memory_limit;
+    scheduler->memory_limit =
+        host_setup_cap_memory(&scheduler->host->setup, settings->memory_limit);
     return LSCHED_OK;
 }
 

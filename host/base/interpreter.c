@@ -33,10 +33,16 @@ static int panic(lua_State *L) {
     return 0;
 }
 
-lua_State *interpreter_new(void) {
+static lua_State *new_in_arena(void) {
     struct arena *arena = arena_new(false);
     lua_State *L = arena ? lua_newstate(arena_reallocate, arena) : NULL;
     arena_disown(arena);
+    return L;
+}
+
+lua_State *interpreter_new(const struct lsched_lua_config *config) {
+    lua_State *L = config->allocator ? lua_newstate(config->allocator, config->allocator_context)
+                                     : new_in_arena();
     if (!L) return NULL;
     lua_atpanic(L, panic);
     lua_setwarnf(L, warn_when_off, L);

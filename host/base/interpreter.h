@@ -2,9 +2,9 @@
 #ifndef HOST_BASE_INTERPRETER_H
 #define HOST_BASE_INTERPRETER_H
 
-#include <lua.h>
+#include "host/lsched_lua.h"
 
-/* As luaL_newstate, with arena_reallocate as its allocator. */
-lua_State *interpreter_new(void);
+/* As luaL_newstate, with the configuration's allocator or else arena_reallocate. */
+lua_State *interpreter_new(const struct lsched_lua_config *config);
 
 #endif

@@ -52,7 +52,12 @@ struct frame_layout {
     unsigned short status;
 };
 
-enum { FRAME_OF_C = 2 };
+struct thread_layout {
+    void *next;
+    unsigned char type, color, status, allows_hooks;
+};
+
+enum { FRAME_OF_C = 2, FRAME_IN_HOOK = 8 };
 enum { BASIC_TYPE = 0x0f };
 
 const void *prototype_of(lua_State *L, int index) {
@@ -66,6 +71,14 @@ const void *prototype_if_lua(lua_State *L, int index) {
 const void *frame_instruction(const lua_Debug *frame) {
     const struct frame_layout *layout = (const void *)frame->i_ci;
     return layout->status & FRAME_OF_C ? NULL : layout->next_instruction;
+}
+
+bool frame_is_in_hook(const lua_Debug *frame) {
+    return ((const struct frame_layout *)frame->i_ci)->status & FRAME_IN_HOOK;
+}
+
+void allow_hooks_after_error(lua_State *L) {
+    ((struct thread_layout *)L)->allows_hooks = true;
 }
 
 /* A tail call of a C function keeps its caller's frame, and asks for all results. */

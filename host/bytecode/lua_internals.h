@@ -42,6 +42,13 @@ uint64_t table_fingerprint(lua_State *L, int index);
 /* Starts fetching an item of the table that lua_topointer gave, if it is in the list part. */
 void list_prefetch(const void *table, uint32_t item);
 
+/* Whether a hook that was called for this frame has not returned. */
+bool frame_is_in_hook(const lua_Debug *frame);
+
+/* For a hook that is about to raise. Lua would keep hooks off in the message handler, and for good
+ * in a coroutine that the error ends. */
+void allow_hooks_after_error(lua_State *L);
+
 /* Raises unless this Lua lays its objects out as we expect. */
 void internals_check(lua_State *L);
 

@@ -15,7 +15,7 @@
 enum exit_status load_in_new_state(lua_CFunction body, void *context,
                                    void (*failed)(void *context, const char *why)) {
     const char *why = lsched_strerror(LSCHED_NO_MEMORY);
-    lua_State *L = interpreter_new();
+    lua_State *L = interpreter_new(&(struct lsched_lua_config){0});
     if (L) {
         lua_pushcfunction(L, body);
         lua_pushlightuserdata(L, context);

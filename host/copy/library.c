@@ -14,6 +14,7 @@ static const char NAMES = 0;       /* value, or a C function's address -> name; 
 static const char SEEN = 0;        /* module name -> module, weak values */
 static const char FINGERPRINT = 0; /* of the modules, at the last refresh */
 static const char VOUCHED = 0;     /* a list of module names */
+static const char HOME_ONLY = 0;   /* a set of module names */
 
 /* ---- Names ---- */
 
@@ -315,6 +316,20 @@ static void name_other(lua_State *L, const char *module) {
             offer_name(L, sign, module, lua_tostring(L, -2));
 }
 
+void library_keep_home(lua_State *L, const char *module) {
+    push_registry_table(L, &HOME_ONLY, NULL);
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, module);
+    lua_pop(L, 1);
+}
+
+static bool is_listed(lua_State *L, const char *module) {
+    push_registry_table(L, &HOME_ONLY, NULL);
+    bool is_home_only = lua_getfield(L, -1, module) != LUA_TNIL;
+    lua_pop(L, 2);
+    return !is_home_only && is_known_module(module);
+}
+
 /* ---- Refreshing ---- */
 
 /* Its name and its value are on top. */
@@ -342,7 +357,7 @@ static int name_new_modules(lua_State *L) {
         for (lua_pushnil(L); lua_next(L, loaded); lua_pop(L, 1)) {
             if (!is_new_module(L, seen)) continue;
             const char *module = lua_tostring(L, -2);
-            if (listed != is_known_module(module)) continue;
+            if (listed != is_listed(L, module)) continue;
             if (listed) name_listed(L, scratch, module);
             if (!listed || library_is_vouched(L, module)) name_other(L, module);
             lua_pushvalue(L, -1);

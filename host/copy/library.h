@@ -31,6 +31,9 @@ void library_push(lua_State *L, const char *name);
 /* Gives the value at `index` a name that holds in every state because the host put it there. */
 void library_adopt(lua_State *L, int index, const char *name);
 
+/* Before the first refresh: workers lack this module, so it is treated as if it were not listed. */
+void library_keep_home(lua_State *L, const char *module);
+
 /* Vouches for a module and those below it. */
 void library_vouch(lua_State *L, const char *module);
 bool library_is_vouched(lua_State *L, const char *module);

@@ -4,6 +4,7 @@
 #include "host/job/host_lifecycle.h"
 #include "host/job/poll_fd.h"
 #include "host/job/wait.h"
+#include "host/vm/stdlib_overrides.h"
 
 static enum lsched_status protect(lua_State *L, lua_CFunction function, void *argument) {
     if (!lua_checkstack(L, 2)) return LSCHED_NO_MEMORY;
@@ -16,7 +17,9 @@ static enum lsched_status protect(lua_State *L, lua_CFunction function, void *ar
 }
 
 static int attach(lua_State *L) {
-    module_install(L, lua_touserdata(L, 1));
+    struct host_setup *setup = lua_touserdata(L, 1);
+    setup->config.omitted_libraries = stdlib_reconcile(L, setup->config.omitted_libraries);
+    module_install(L, setup);
     return 0;
 }
 

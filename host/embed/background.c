@@ -82,9 +82,10 @@ static bool free_script(lsched_script *script) {
 static lsched_script *start(struct source source, const struct lsched_lua_config *config) {
     lsched_script *script = source.script = malloc(sizeof *script);
     if (!script) return NULL;
-    *script = (lsched_script){.setup = {.embedded = true, .owned = true, .stuck = &script->stuck},
-                              .L = interpreter_new(),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *script =
+        (lsched_script){.setup = {.embedded = true, .owned = true, .stuck = &script->stuck},
+                        .L = interpreter_new(config ? config : &(struct lsched_lua_config){0}),
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
     thread_init_condition(&script->finishing);
     if (config) script->setup.config = *config;
 

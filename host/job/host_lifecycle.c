@@ -133,7 +133,8 @@ static const struct box_type HOST_BOX = {close_host, 0};
 
 bool host_config_is_valid(const struct lsched_lua_config *config) {
     return config->workers >= 0 && config->workers <= LSCHED_MAX_WORKERS &&
-           config->interrupt_signal >= 0 && config->interrupt_signal < NSIG;
+           config->interrupt_signal >= 0 && config->interrupt_signal < NSIG &&
+           config->default_timeout >= 0 && config->max_timeout >= 0;
 }
 
 struct host *host_open(lua_State *L, const struct host_setup *setup,

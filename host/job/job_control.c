@@ -54,6 +54,16 @@ void job_interrupt_run(void *data) {
         job_deliver_interrupt(job);
 }
 
+const char *job_explain_stuck(const struct job *job) {
+    const struct state *state = job->running_in;
+    if (!state || state->vm.interrupts.run_why != &job->interruption)
+        return "it is waiting for its thread, which is busy with something else";
+    if (!job_has_timeout(job) && !state->vm.setup->config.interrupt_signal)
+        return "it stops only where it waits, unless it has a timeout or the application sets "
+               "interrupt_signal";
+    return "it is probably inside a C call or a finaliser";
+}
+
 bool job_cancel(struct job *job, bool interrupt) {
     bool cancelled = job_decide(job, OUTCOME_CANCELLED);
     if (cancelled) {
@@ -111,7 +121,7 @@ bool scheduler_report_stuck(struct scheduler *scheduler) {
     for (size_t i = 0; i < jobs.count; i++) {
         if (jobs.entries[i].job->interruption == INTERRUPTION_NONE) continue;
         log_printf(&scheduler->host->setup, LSCHED_LOG_ERROR, jobs.entries[i].job->name,
-                   "did not stop when interrupted; it is probably inside a C call");
+                   "did not stop when interrupted; %s", job_explain_stuck(jobs.entries[i].job));
         any = true;
     }
     job_list_free(&jobs);

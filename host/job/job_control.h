@@ -48,6 +48,9 @@ void job_deliver_interrupt(struct job *job);
 /* Interrupts the run in progress, and leaves the job to go on. */
 void job_interrupt_run(void *job);
 
+/* Why a run that was interrupted some time ago may still go on. */
+const char *job_explain_stuck(const struct job *job);
+
 /* Once the core has released the job, and its changes are home. */
 void job_end(struct job *job);
 

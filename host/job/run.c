@@ -150,6 +150,8 @@ static struct activation *start(struct state *state, struct job *job) {
     state->activations->spare_count--;
     activation->job = job;
     activation->interruptible.why = &job->interruption;
+    activation->interruptible.watched = false;
+    if (job_has_timeout(job)) interrupt_watch(&state->vm, &activation->interruptible);
     activation->on_copy = runs_on_copy(job);
     activation->raised = false;
     activation->has_strings = activation->on_copy
@@ -178,12 +180,12 @@ static bool resume(struct activation *activation, struct lsched_run *run, struct
     struct interruptible *outer = interrupt_switch(&state->vm, &activation->interruptible);
 
     int results = 0, status = LUA_ERRRUN;
-    state->vm.memory_limit =
-        atomic_load_explicit(&activation->job->scheduler->memory_limit, memory_order_relaxed);
+    vm_limit_memory(&state->vm, atomic_load_explicit(&activation->job->scheduler->memory_limit,
+                                                     memory_order_relaxed));
     /* A script can get hold of this coroutine, and end it while it is suspended. */
     if (!run->resumed || lua_status(thread) == LUA_YIELD)
         status = lua_resume(thread, NULL, run->resumed ? 0 : lua_gettop(thread) - 1, &results);
-    state->vm.memory_limit = SIZE_MAX;
+    vm_limit_memory(&state->vm, NO_MEMORY_LIMIT);
     bool suspended = completion_review(activation, status);
 
     stdlib_flush_streams(&state->vm);

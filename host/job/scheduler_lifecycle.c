@@ -36,7 +36,7 @@ struct scheduler *scheduler_new(lua_State *L, struct host *host) {
     scheduler->host = host;
     pthread_mutex_init(&scheduler->configuring, NULL);
     scheduler->watch_at = LSCHED_NEVER;
-    scheduler->memory_limit = LUA_MAXINTEGER;
+    scheduler->memory_limit = host_setup_cap_memory(&host->setup, LUA_MAXINTEGER);
     scheduler->grace = host->default_scheduler ? host->default_scheduler->grace : DEFAULT_GRACE;
     strcpy(scheduler->thread_name, "sched");
     scheduler->hooks.listener.ended = hooks_note_run;

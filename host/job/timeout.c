@@ -31,7 +31,7 @@ static void expire(void *data, struct lsched_run *run) {
     }
     if (job->options->timeout.stopping_async_op) return;
     log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
-               "has not stopped since its timeout; it is probably inside a C call");
+               "has not stopped since its timeout; %s", job_explain_stuck(job));
     run->last = true;
 }
 

@@ -205,7 +205,7 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 /* ---- Blocking. No Lua error may pass between these two. ---- */
 
 static void enter(struct state *state) {
-    state->vm.memory_limit = SIZE_MAX;
+    vm_limit_memory(&state->vm, NO_MEMORY_LIMIT);
     if (state_current(state)) activation_swap_strings(state_current(state), false);
     if (state->waits.nesting++ > 0 || state->scheduler) return;
     state->waits.count++;
@@ -216,7 +216,9 @@ static void leave(struct state *state) {
     state->epoch++;
     if (state_current(state)) {
         activation_swap_strings(state_current(state), true);
-        state->vm.memory_limit = state_current(state)->job->scheduler->memory_limit;
+        vm_limit_memory(&state->vm, state_current(state)->job->scheduler->memory_limit);
+    } else if (state->waits.nesting == 1 && state->vm.memory.of_script) {
+        vm_limit_memory(&state->vm, state->vm.memory.of_script);
     }
     if (--state->waits.nesting > 0 || state->scheduler) return;
     if (!state->vm.owned) interrupt_release_thread(&state->vm);

@@ -1,6 +1,7 @@
 #include "host/job/worker.h"
 
 #include "core/base/platform.h"
+#include "host/base/interpreter.h"
 #include "host/copy/copy.h"
 #include "host/job/hooks.h"
 #include "host/job/job_table.h"
@@ -45,7 +46,7 @@ struct state *worker_open(struct scheduler *scheduler, int number) {
         interrupt_claim_thread(&state->vm);
         scheduler->states[number - 1] = state;
     }
-    if (state && vm_new_state(&state->vm)) {
+    if (state && (state->vm.main = interpreter_new(&scheduler->host->setup.config))) {
         lua_pushcfunction(state->vm.main, set_up);
         lua_pushlightuserdata(state->vm.main, state);
         if (lua_pcall(state->vm.main, 1, 0, 0) == LUA_OK) return state;

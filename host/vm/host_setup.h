@@ -26,4 +26,10 @@ struct host_setup {
     void (*copy_output)(const struct vm *vm, const char *bytes, size_t size);
 };
 
+/* What a script's `memory_limit` comes to under the application's. */
+static inline size_t host_setup_cap_memory(const struct host_setup *setup, lua_Integer wanted) {
+    uint64_t most = setup->config.memory_limit;
+    return (size_t)(most && most < (uint64_t)wanted ? most : (uint64_t)wanted);
+}
+
 #endif

@@ -2,11 +2,12 @@
 
 #include "core/base/nanos.h"
 #include "core/base/platform.h"
+#include "host/bytecode/lua_internals.h"
 #include "host/vm/error.h"
 
 #include <errno.h>
 
-enum { CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
+enum { WATCH_HOOK_COUNT = 1000, CLEAN_UP_HOOK_COUNT = 200, MAX_FRAMES = 200 };
 
 static const char CLOSERS = 0; /* the set of __close functions seen on interrupted stacks */
 
@@ -58,7 +59,8 @@ static bool is_cleaning_up(lua_State *L) {
     lua_Debug frame;
     for (int level = 0; !found && level < MAX_FRAMES && lua_getstack(L, level, &frame); level++) {
         lua_getinfo(L, "f", &frame);
-        found = lua_rawget(L, closers) != LUA_TNIL;
+        /* Only a message handler runs above the frame from which the hook has raised. */
+        found = lua_rawget(L, closers) != LUA_TNIL || (level > 0 && frame_is_in_hook(&frame));
         lua_pop(L, 1);
     }
     lua_pop(L, 1);
@@ -71,44 +73,102 @@ void interrupt_push_error(lua_State *L, enum interruption why) {
     push_error_of_kind(L, timed_out ? "timeout" : "cancelled");
 }
 
-static void on_hook(lua_State *L, lua_Debug *event);
+static void set_hook(struct vm *vm, lua_State *L, int mask, int count) {
+    debug_hook_set(&vm->interrupts.hooks, L, mask, count);
+}
 
-void interrupt_check(lua_State *L, struct vm *vm) {
-    enum interruption why = interrupt_pending(vm);
-    if (!why) return;
+static bool must_raise(lua_State *L, struct vm *vm) {
+    if (!interrupt_pending(vm)) return false;
     lsched_nanos now = nanos_now(), *since = &running(vm)->raised_at;
     if (!*since) *since = now;
     if (is_cleaning_up(L) && now - *since < CLEAN_UP_TIME) {
-        lua_sethook(L, on_hook, LUA_MASKCOUNT | LUA_MASKRET, CLEAN_UP_HOOK_COUNT);
-        return;
+        set_hook(vm, L, LUA_MASKCOUNT | LUA_MASKRET | LUA_MASKCALL, CLEAN_UP_HOOK_COUNT);
+        return false;
     }
     /* At every instruction, or a loop around a pcall could catch it for ever. */
-    lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
-    interrupt_push_error(L, why);
-    lua_error(L);
+    set_hook(vm, L, LUA_MASKCOUNT, 1);
+    interrupt_push_error(L, interrupt_pending(vm));
+    return true;
+}
+
+void interrupt_check(lua_State *L, struct vm *vm) {
+    if (must_raise(L, vm)) lua_error(L);
+}
+
+/* ---- Watching ---- */
+
+/* In someone else's state a script may hold the standard coroutine.resume, which tells us nothing,
+ * so calls are watched there. Instructions are counted wherever no signal would arrive. */
+static void watch_thread(struct vm *vm, const struct interruptible *code, lua_State *thread) {
+    bool is_reached = vm->setup->config.interrupt_signal && thread == code->innermost;
+    set_hook(vm, thread, (vm->owned ? 0 : LUA_MASKCALL) | (is_reached ? 0 : LUA_MASKCOUNT),
+             WATCH_HOOK_COUNT);
+}
+
+void interrupt_watch(struct vm *vm, struct interruptible *code) {
+    code->watched = !vm->owned || !vm->setup->config.interrupt_signal;
+    if (code->watched) watch_thread(vm, code, code->innermost);
+}
+
+void interrupt_follow(struct vm *vm, lua_State *thread) {
+    if (!thread || !running(vm)->watched) return;
+    watch_thread(vm, running(vm), thread);
+    /* That has restarted the count, and a loop may do so for ever. */
+    if (interrupt_pending(vm)) set_hook(vm, thread, LUA_MASKCOUNT, 1);
+}
+
+/* Whatever runs a coroutine has it as its first argument or, like coroutine.wrap, upvalue. */
+static void follow_call(lua_State *L, struct vm *vm, const lua_Debug *event) {
+    if (L != running(vm)->innermost && !(lua_gethookmask(L) & LUA_MASKCOUNT))
+        interrupt_follow(vm, L);
+    if (frame_instruction(event)) return;
+    lua_State *thread = lua_tothread(L, lua_upvalueindex(1));
+    if (!thread) thread = lua_tothread(L, 1);
+    if (thread != vm->main && thread != L) interrupt_follow(vm, thread);
+}
+
+/* ---- The hook. It removes itself once it finds that it is not needed. ---- */
+
+static void handle_event(lua_State *L, struct vm *vm, const lua_Debug *event) {
+    if (event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL) {
+        if (running(vm)->watched) follow_call(L, vm, event);
+    } else if (interrupt_pending(vm)) {
+        /* A return may have been the handler's own, so look at the very next instruction. */
+        if (event->event == LUA_HOOKRET) set_hook(vm, L, LUA_MASKCOUNT, 1);
+        if (event->event != LUA_HOOKCOUNT || !must_raise(L, vm)) return;
+        allow_hooks_after_error(L);
+        lua_error(L);
+    } else if (running(vm)->watched && lua_gethookcount(L) == 1) {
+        interrupt_follow(vm, L); /* the interrupt was another run's, or is postponed */
+    }
+    if (running(vm)->watched || interrupt_pending(vm)) return;
+    debug_hook_remove(&vm->interrupts.hooks, L);
+    interrupt_rearm(vm); /* a signal may have come just before that */
 }
 
 static void on_hook(lua_State *L, lua_Debug *event) {
-    /* That may have been the handler's own return, so look at the very next instruction. */
-    if (event->event == LUA_HOOKRET) {
-        lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
-        return;
-    }
     struct vm *vm = vm_find(L);
-    if (vm && interrupt_pending(vm)) {
-        interrupt_check(L, vm);
-        return;
-    }
-    lua_sethook(L, NULL, 0, 0);
-    /* A signal may have come just before that. */
-    if (vm) interrupt_rearm(vm);
+    if (vm)
+        handle_event(L, vm, event);
+    else
+        lua_sethook(L, NULL, 0, 0);
+}
+
+static void on_shared_hook(lua_State *L, lua_Debug *event) {
+    on_hook(L, event);
+    struct vm *vm = vm_find(L);
+    if (vm) debug_hook_pass_on(&vm->interrupts.hooks, L, event);
+}
+
+void interrupt_open(struct vm *vm) {
+    vm->interrupts.hooks = (struct debug_hooks){.alone = on_hook, .shared = on_shared_hook};
 }
 
 /* ---- On the interrupted thread. Safe in a signal handler. ---- */
 
 void interrupt_rearm(struct vm *vm) {
     if (!interrupt_pending(vm)) return;
-    lua_sethook(running(vm)->innermost, on_hook, LUA_MASKCOUNT, 1);
+    set_hook(vm, running(vm)->innermost, LUA_MASKCOUNT, 1);
     if (vm->interrupts.child) kill(vm->interrupts.child, SIGTERM);
 }
 
@@ -116,6 +176,7 @@ lua_State *interrupt_track_thread(struct vm *vm, lua_State *thread) {
     _Atomic(lua_State *) *tracked = &running(vm)->innermost;
     lua_State *before = *tracked;
     *tracked = thread;
+    interrupt_follow(vm, thread);
     interrupt_rearm(vm);
     return before;
 }

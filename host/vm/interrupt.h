@@ -1,7 +1,8 @@
 /* Stopping Lua code from another thread, at no cost until it is used.
  *
  * A signal makes the code's own thread set a hook. The hook raises, and goes on raising after a
- * pcall, except while a <close> handler has its time to clean up. */
+ * pcall, except while a <close> or xpcall handler has its time to clean up. Where a signal cannot
+ * reach, code that has a time limit is watched instead: it has the hook from the start. */
 #ifndef HOST_VM_INTERRUPT_H
 #define HOST_VM_INTERRUPT_H
 
@@ -13,6 +14,17 @@
 #define DEFAULT_INTERRUPT_SIGNAL SIGURG
 
 #define CLEAN_UP_TIME (2 * LSCHED_SECOND)
+
+/* Once, before any of the rest. */
+void interrupt_open(struct vm *vm);
+
+/* Makes sure that an interrupt will stop that code, in whichever coroutine it is by then. Call it
+ * before the code starts, and clear `watched` after. Free in a state that the host owns and may
+ * signal. */
+void interrupt_watch(struct vm *vm, struct interruptible *code);
+
+/* The running code may go on in `thread`, or has changed the hook there. */
+void interrupt_follow(struct vm *vm, lua_State *thread);
 
 /* Between these, the calling thread is the one to signal for that state. A state that the host owns
  * keeps its thread; another has one only while it waits. Claims on one thread nest. */
@@ -58,6 +70,7 @@ void interrupt_track_child(struct vm *vm, int child);
 static inline struct interruptible *interrupt_switch(struct vm *vm, struct interruptible *run) {
     struct interruptible *before = atomic_load_explicit(&vm->interrupts.run, memory_order_relaxed);
     atomic_store_explicit(&vm->interrupts.run, run, memory_order_relaxed);
+    atomic_store_explicit(&vm->interrupts.run_why, run ? run->why : NULL, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (run && vm->interrupts.ctrl_c) *run->why = INTERRUPTION_CANCEL;
     if (run ? *run->why : vm->interrupts.script_why) interrupt_rearm(vm);

@@ -1,6 +1,7 @@
 #include "host/vm/stdlib_overrides.h"
 
 #include "host/copy/library.h"
+#include "host/copy/modules.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/stdlib_output.h"
 #include "host/vm/stdlib_process.h"
@@ -75,6 +76,22 @@ static int safe_wrap(lua_State *L) {
     return 1;
 }
 
+/* ---- Hooks ---- */
+
+/* Upvalue 1 is debug.gethook or sethook, which must neither see nor replace the hook of a watch. */
+static int safe_hook_call(lua_State *L) {
+    lua_State *thread = lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
+    struct vm *vm = vm_find(L);
+    if (!vm) return lua_tocfunction(L, lua_upvalueindex(1))(L);
+    debug_hook_remove(&vm->interrupts.hooks, thread);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+    interrupt_follow(vm, thread);
+    interrupt_rearm(vm);
+    return status == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
 /* ---- Replacing ---- */
 
 static void replace(lua_State *L, const char *module, const char *key, lua_CFunction function,
@@ -104,6 +121,11 @@ static bool is_standard(lua_State *L, const char *module, const char *key) {
     return standard;
 }
 
+static bool are_standard(lua_State *L, const char *module, const char *const *keys) {
+    while (*keys && is_standard(L, module, *keys)) keys++;
+    return !*keys;
+}
+
 static void register_functions(lua_State *L, const luaL_Reg *functions, bool everywhere) {
     for (; functions && functions->name; functions++) {
         lua_pushcfunction(L, functions->func);
@@ -130,6 +152,9 @@ static void replace_in_own_state(lua_State *L) {
     wrap(L, LUA_IOLIBNAME, "open", stdlib_note_file);
     wrap(L, LUA_IOLIBNAME, "output", stdlib_note_file);
     wrap(L, LUA_IOLIBNAME, "tmpfile", stdlib_note_file);
+}
+
+static void replace_coroutines(lua_State *L) {
     wrap(L, LUA_COLIBNAME, "close", safe_close);
     if (!push_standard(L, LUA_COLIBNAME, "resume")) return;
     replace(L, LUA_COLIBNAME, "resume", safe_resume, lua_gettop(L));
@@ -138,6 +163,8 @@ static void replace_in_own_state(lua_State *L) {
 }
 
 void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
+    static const char *const RESUMERS[] = {"resume", "wrap", "close", NULL};
+    static const char *const HOOK_CALLS[] = {"gethook", "sethook", NULL};
     const struct host_setup *setup = vm->setup;
     if (vm->owned || is_standard(L, LUA_GNAME, "print"))
         replace(L, LUA_GNAME, "print", stdlib_print, 0);
@@ -146,6 +173,12 @@ void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
     else if (vm->owned || is_standard(L, LUA_OSLIBNAME, "exit"))
         replace(L, LUA_OSLIBNAME, "exit", exit, 0);
     if (vm->owned) replace_in_own_state(L);
+    bool has_signal = setup->config.interrupt_signal;
+    if (vm->owned || (has_signal && are_standard(L, LUA_COLIBNAME, RESUMERS)))
+        replace_coroutines(L);
+    if (vm->owned ? !has_signal : are_standard(L, LUA_DBLIBNAME, HOOK_CALLS))
+        for (const char *const *key = HOOK_CALLS; *key; key++)
+            wrap(L, LUA_DBLIBNAME, *key, safe_hook_call);
     if (vm->pool || setup->copy_output) {
         replace_stream(L, vm, "stdout", stdout);
         replace_stream(L, vm, "stderr", stderr);
@@ -154,31 +187,51 @@ void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
     if (!vm->pool) register_functions(L, setup->config.home_functions, false);
 }
 
+/* ---- Opening ---- */
+
+static const struct {
+    luaL_Reg library;
+    unsigned bit;
+} LIBRARIES[] = {
+    {{LUA_GNAME, luaopen_base}, 0},
+    {{LUA_LOADLIBNAME, luaopen_package}, LSCHED_LUA_PACKAGE},
+    {{LUA_COLIBNAME, luaopen_coroutine}, LSCHED_LUA_COROUTINE},
+    {{LUA_TABLIBNAME, luaopen_table}, LSCHED_LUA_TABLE},
+    {{LUA_IOLIBNAME, luaopen_io}, LSCHED_LUA_IO},
+    {{LUA_OSLIBNAME, luaopen_os}, LSCHED_LUA_OS},
+    {{LUA_STRLIBNAME, luaopen_string}, LSCHED_LUA_STRING},
+    {{LUA_MATHLIBNAME, luaopen_math}, LSCHED_LUA_MATH},
+    {{LUA_UTF8LIBNAME, luaopen_utf8}, LSCHED_LUA_UTF8},
+    {{LUA_DBLIBNAME, luaopen_debug}, LSCHED_LUA_DEBUG},
+};
+
+static const char *const FILE_LOADERS[] = {"dofile", "loadfile", NULL};
+
 void stdlib_open(lua_State *L, unsigned omitted) {
-    static const struct {
-        luaL_Reg library;
-        unsigned bit;
-    } LIBRARIES[] = {
-        {{LUA_GNAME, luaopen_base}, 0},
-        {{LUA_LOADLIBNAME, luaopen_package}, LSCHED_LUA_PACKAGE},
-        {{LUA_COLIBNAME, luaopen_coroutine}, LSCHED_LUA_COROUTINE},
-        {{LUA_TABLIBNAME, luaopen_table}, LSCHED_LUA_TABLE},
-        {{LUA_IOLIBNAME, luaopen_io}, LSCHED_LUA_IO},
-        {{LUA_OSLIBNAME, luaopen_os}, LSCHED_LUA_OS},
-        {{LUA_STRLIBNAME, luaopen_string}, LSCHED_LUA_STRING},
-        {{LUA_MATHLIBNAME, luaopen_math}, LSCHED_LUA_MATH},
-        {{LUA_UTF8LIBNAME, luaopen_utf8}, LSCHED_LUA_UTF8},
-        {{LUA_DBLIBNAME, luaopen_debug}, LSCHED_LUA_DEBUG},
-    };
     for (size_t i = 0; i < sizeof LIBRARIES / sizeof *LIBRARIES; i++) {
         if (omitted & LIBRARIES[i].bit) continue;
         luaL_requiref(L, LIBRARIES[i].library.name, LIBRARIES[i].library.func, true);
         lua_pop(L, 1);
     }
-    if (omitted & LSCHED_LUA_IO) {
+    for (const char *const *name = FILE_LOADERS; omitted & LSCHED_LUA_IO && *name; name++) {
         lua_pushnil(L);
-        lua_setglobal(L, "dofile");
-        lua_pushnil(L);
-        lua_setglobal(L, "loadfile");
+        lua_setglobal(L, *name);
     }
+}
+
+unsigned stdlib_reconcile(lua_State *L, unsigned omitted) {
+    int top = lua_gettop(L);
+    for (size_t i = 0; i < sizeof LIBRARIES / sizeof *LIBRARIES; i++, lua_settop(L, top)) {
+        if (!(omitted & LIBRARIES[i].bit)) continue;
+        if (!(LIBRARIES[i].bit & (LSCHED_LUA_STRING | LSCHED_LUA_PACKAGE)))
+            library_keep_home(L, LIBRARIES[i].library.name);
+        else if (modules_push_loaded(L, LIBRARIES[i].library.name))
+            omitted &= ~LIBRARIES[i].bit;
+    }
+    for (const char *const *name = FILE_LOADERS; omitted & LSCHED_LUA_IO && *name; name++) {
+        if (push_standard(L, LUA_GNAME, *name) && lua_iscfunction(L, -1))
+            library_adopt(L, -2, lua_pushfstring(L, "%c" LUA_GNAME ":%s", LIBRARY_UNKNOWN, *name));
+        lua_settop(L, top);
+    }
+    return omitted;
 }

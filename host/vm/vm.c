@@ -1,36 +1,36 @@
 #include "host/vm/vm.h"
 
 #include "core/base/waiter.h"
-#include "host/base/arena.h"
-#include "host/base/interpreter.h"
 #include "host/vm/interrupt.h"
 
 static const char VM = 0;
 
 static void *allocate_within_limit(void *context, void *block, size_t old_size, size_t size) {
-    struct vm *vm = context;
-    if (!block) old_size = 0; /* it is the object's type */
-    size_t memory = vm->memory - old_size + size;
-    if (size > old_size && memory > vm->memory_limit) return NULL;
-    block = arena_reallocate(vm->arena, block, old_size, size);
-    if (block || size == 0) vm->memory = memory;
+    struct memory_limit *limit = context;
+    int64_t growth = (int64_t)size - (block ? (int64_t)old_size : 0);
+    if (size > INT64_MAX || (growth > 0 && growth > limit->room)) return NULL;
+    block = limit->allocator(limit->context, block, old_size, size);
+    if (block || size == 0) limit->room -= growth;
     return block;
 }
 
-bool vm_new_state(struct vm *vm) {
-    lua_State *L = vm->main = interpreter_new();
-    if (!L) return false;
-    vm->memory = (size_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (size_t)lua_gc(L, LUA_GCCOUNTB);
-    vm->memory_limit = SIZE_MAX;
-    lua_getallocf(L, &vm->arena);
-    lua_setallocf(L, allocate_within_limit, vm);
-    return true;
+void vm_replace_memory_limit(struct vm *vm, size_t limit) {
+    struct memory_limit *memory = &vm->memory;
+    lua_State *L = vm->main;
+    if (memory->allocator) lua_setallocf(L, memory->allocator, memory->context);
+    memory->allocator = NULL;
+    if (limit >= NO_MEMORY_LIMIT) return;
+    int64_t used = (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + lua_gc(L, LUA_GCCOUNTB);
+    memory->room = (int64_t)limit - (used > 0 ? used : 0); /* a finaliser is not told */
+    memory->allocator = lua_getallocf(L, &memory->context);
+    lua_setallocf(L, allocate_within_limit, memory);
 }
 
 void vm_attach(lua_State *L, struct vm *vm) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     vm->interrupts.script.innermost = vm->main = lua_tothread(L, -1);
     lua_pop(L, 1);
+    interrupt_open(vm);
     lua_State *own = new_anchored_thread(L);
     lua_pushlightuserdata(L, vm);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &VM);

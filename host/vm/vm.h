@@ -5,6 +5,7 @@
 
 #include "core/base/spinlock.h"
 #include "host/base/memory.h"
+#include "host/vm/debug_hook.h"
 #include "host/vm/host_setup.h"
 
 #include <pthread.h>
@@ -17,12 +18,15 @@ struct interruptible {
     _Atomic(lua_State *) innermost; /* the coroutine that it is in */
     lsched_nanos raised_at;         /* 0 until the interrupt's error has been */
     _Atomic int postponed;          /* see interrupt_postpone */
+    bool watched;                   /* see interrupt_watch */
 };
 
 /* See interrupt.h. The signal handler reads these. */
 struct interrupts {
     _Atomic(struct interruptible *) run; /* NULL while the script itself runs */
+    _Atomic(const void *) run_why;       /* its `why`, for other threads to compare */
     struct interruptible script;
+    struct debug_hooks hooks;
     _Atomic uint8_t script_why;
     _Atomic bool ctrl_c; /* the script has an error to raise, so no run may keep its thread */
     _Atomic int child;   /* the process that os.execute is waiting for */
@@ -30,6 +34,14 @@ struct interrupts {
     struct spinlock lock; /* guards the next two */
     pthread_t thread;
     _Atomic bool has_thread;
+};
+
+/* While there is a limit, the state's allocator is replaced by one that keeps to it. */
+struct memory_limit {
+    lua_Alloc allocator; /* the state's own; NULL while there is no limit */
+    void *context;
+    int64_t room;     /* negative if the state is over it already */
+    size_t of_script; /* the limit on code outside runs, while a script is called; or 0 */
 };
 
 struct vm {
@@ -43,14 +55,19 @@ struct vm {
     lua_State *L; /* the host's own coroutine, for work between runs; NULL while closed */
     struct interrupts interrupts;
 
-    /* A worker's. The limit holds only while a job's own code runs. */
-    size_t memory, memory_limit;
-    void *arena;
+    struct memory_limit memory;
     struct line_streams *streams;
 };
 
-/* Sets `main` to a new Lua state that keeps to `memory_limit`. False if out of memory. */
-bool vm_new_state(struct vm *vm);
+#define NO_MEMORY_LIMIT ((size_t)LUA_MAXINTEGER)
+
+void vm_replace_memory_limit(struct vm *vm, size_t limit);
+
+/* Allocations fail that would take the whole state past `limit` bytes. Only a script's own code is
+ * run under one, so that the host can always report on it and clean up. */
+static inline void vm_limit_memory(struct vm *vm, size_t limit) {
+    if (limit != NO_MEMORY_LIMIT || vm->memory.allocator) vm_replace_memory_limit(vm, limit);
+}
 
 /* A coroutine that lasts as long as the Lua state. */
 static inline lua_State *new_anchored_thread(lua_State *L) {

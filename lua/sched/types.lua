@@ -162,7 +162,7 @@ function Channel:close() end
 ---@field after_run? fun(task: sched.Task, error: any)|false
 ---@field on_failure? fun(task: sched.Task, error: any)|false
 ---@field on_terminated? fun()|false
----@field memory_limit? number bytes for each worker's Lua state
+---@field memory_limit? number bytes for each Lua state, while it runs a job
 ---@field precise? boolean spin a little longer before each deadline
 ---@field clock? "real"|"virtual"
 

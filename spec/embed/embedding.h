@@ -67,11 +67,15 @@ static inline enum lsched_script_result run_to_end(struct application *applicati
     return lsched_script_stop(script, 0);
 }
 
+static inline void run_text(lua_State *L, const char *text) {
+    if (luaL_dostring(L, text) != LUA_OK) fail_msg("%s", luaL_tolstring(L, -1, NULL));
+}
+
 static inline lua_State *attach_and_run(struct application *application, const char *text) {
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     assert_int_equal(lsched_lua_attach(L, &application->config), LSCHED_OK);
-    if (luaL_dostring(L, text) != LUA_OK) fail_msg("%s", lua_tostring(L, -1));
+    run_text(L, text);
     return L;
 }
 

@@ -1,5 +1,6 @@
 local command = require "spec.support.command"
 local sched = require "sched"
+local script = require "spec.support.script"
 local support = require "spec.executor.support".set_up(_ENV)
 
 -- Each of these calls `hold`, which returns only by an interrupt.
@@ -105,11 +106,19 @@ describe("an interrupt", function()
     neighbour:get(GUARD)
   end)
 
-  it("sets no hook until it is used", function()
-    local pool = support.real { on = "home" }
-    local task = pool.submit(function() return (debug.gethook()) end, { timeout = "1h" })
-    assert.is_nil(task:get(GUARD))
-  end)
+  it("stops a coroutine of a job at home", script.holds_in_both [[
+    local started = sched.channel()
+    local task = sched.submit(function()
+      coroutine.wrap(function() started:push(true); while true do sched.now() end end)()
+    end, { on = "home" })
+    sched.submit(function() started:pop(); task:cancel(true) end, { on = "worker" })
+    assert(task:wait(60))
+  ]])
+
+  it("sets no hook until it is used", script.holds_in_both [[
+    local task = sched.submit(function() return (debug.gethook()) end, { on = "home", timeout = "1h" })
+    assert(task:get() == nil)
+  ]])
 end)
 
 describe("a timeout", function()
@@ -174,6 +183,40 @@ describe("a timeout", function()
     ]], { lua = true })
     assert.equal("timeout\n", result.stdout)
   end)
+
+  it("stops a coroutine whose functions were fetched before the module", function()
+    local result = command.run([[
+      local wrap = coroutine.wrap
+      local sched = require "sched"
+      local task = sched.submit(wrap(function() while true do end end), { timeout = "5ms" })
+      print(select(2, pcall(task.get, task)).kind)
+    ]], { lua = true })
+    assert.equal("timeout\n", result.stdout)
+  end)
+
+  it("leaves a job's own debug hook working", script.holds_in_both [[
+    local lines = 0
+    local function count() lines = lines + 1 end
+    local task = sched.submit(function()
+      debug.sethook(count, "l")
+      assert(debug.gethook() == count)
+      while true do sched.now() end
+    end, { timeout = "50ms" })
+    assert(select(2, pcall(task.get, task)).kind == "timeout" and lines > 0)
+  ]])
+
+  it("gives handlers their time, and then stops them #slow", script.holds [[
+    local function spin() while true do sched.now() end end
+    local handled = sched.shared "handled"
+    local function handle() for _ = 1, 10000 do end handled:incr "count"; spin() end
+    local function closing() local _ <close> = setmetatable({}, { __close = handle }); spin() end
+    local options = { timeout = "100ms", on = "worker" }
+    for _, task in ipairs {
+      sched.submit(function() xpcall(spin, function() return handle() end) end, options),
+      sched.submit(function() coroutine.wrap(closing)() end, options),
+    } do raises("longer than its timeout", task.get, task, 60) end
+    assert(handled:get "count" >= 2)
+  ]])
 
   it("lets <close> handlers finish", apart(function()
     local pool, closed = support.virtual(), {}

@@ -1,3 +1,4 @@
+local script = require "spec.support.script"
 local support = require "spec.executor.support".set_up(_ENV)
 
 describe("memory_limit", function()
@@ -41,8 +42,9 @@ describe("memory_limit", function()
     assert.matches("memory", error_of(task.get, task, GUARD))
   end))
 
-  it("does not apply at home", function()
-    local pool = support.real { memory_limit = 1 << 20, on = "home" }
-    assert.equal(4 << 20, pool.submit(function() return #("x"):rep(4 << 20) end):get(GUARD))
-  end)
+  it("holds for a job at home, and not for the script", script.holds_in_both [[
+    local function fits() return (pcall(string.rep, "x", 4 << 20)) end
+    sched.configure { memory_limit = 1 << 20, on = "home" }
+    assert(not sched.submit(fits):get() and fits())
+  ]])
 end)
