@@ -19,7 +19,7 @@ $(BUILD)/lua/sched_sqlite.so: $(call objects,$(wildcard core/db/drivers/sqlite*.
 $(BUILD)/lua/sched_sqlite.so: MODULE_LIBS = $(SQLITE_LIBS)
 $(BUILD)/lua/sched_postgres.so: $(call objects,$(wildcard core/db/drivers/postgres*.c))
 $(BUILD)/lua/sched_postgres.so: MODULE_LIBS = $(LIBPQ_LIBS)
-$(BUILD)/lua/sched_json.so: $(call objects,host/api/queue/json/module.c) $(JSON)
+$(BUILD)/lua/sched_json.so: $(call objects,host/api/queue/json/module.c host/base/excerpt.c) $(JSON)
 $(BUILD)/lua/sched_json.so: MODULE_LIBS = $(JANSSON_LIBS)
 $(DURABLE_MODULES:%=$(BUILD)/lua/%):
 	@mkdir -p $(@D)

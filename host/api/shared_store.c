@@ -270,9 +270,13 @@ struct host_stores {
     struct stores own;
 };
 
+void stores_clear(struct stores *stores) {
+    tdestroy(stores->by_name, close_store);
+}
+
 static void leave_stores(struct extension *extension) {
     struct stores *lasting = extension->host->setup.stores;
-    tdestroy(((struct host_stores *)extension)->own.by_name, close_store);
+    stores_clear(&((struct host_stores *)extension)->own);
     if (!lasting) return;
     pthread_mutex_lock(&lasting->lock);
     tree_each(lasting->by_name, sweep_store, extension->host);

@@ -1,4 +1,4 @@
-/* The stores of sched.shared, which the command keeps across reloads. */
+/* The stores of sched.shared, which are kept across reloads. */
 #ifndef HOST_API_SHARED_STORE_H
 #define HOST_API_SHARED_STORE_H
 
@@ -9,5 +9,8 @@ struct stores {
     void *by_name;
     size_t count, sweep_at;
 };
+
+/* Once no host uses them. */
+void stores_clear(struct stores *stores);
 
 #endif

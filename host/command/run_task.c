@@ -1,8 +1,8 @@
 #include "host/command/run_task.h"
 
-#include "host/command/reload/task_transfer.h"
 #include "host/embed/script.h"
 #include "host/job/wait.h"
+#include "host/reload/task_transfer.h"
 #include "host/vm/interrupt.h"
 
 #include <string.h>

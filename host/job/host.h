@@ -8,7 +8,7 @@
 #include "host/job/state.h"
 #include "host/lsched_lua.h"
 
-/* Where a script stands while the command reloads it. */
+/* Where a script stands while it is reloaded. */
 enum reload_state {
     RELOAD_STATE_CURRENT,
     RELOAD_STATE_ON_TRIAL, /* it is loading beside the current one, and may yet be thrown away */
@@ -74,7 +74,7 @@ struct host {
     const struct dry_run *dry_run; /* NULL unless it is for `sched check` */
     bool dry_run_done;
 
-    _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the command may reload */
+    _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the script may be reloaded */
     _Atomic enum reload_state reload_state;
 
     _Atomic bool closing;

@@ -1,4 +1,4 @@
-/* How the command follows a script as it starts, so that it can later replace it. */
+/* How a reload follows a script as it starts, so that it can later replace it. */
 #ifndef HOST_JOB_RELOAD_HOOKS_H
 #define HOST_JOB_RELOAD_HOOKS_H
 

@@ -1,7 +1,7 @@
 /* Jansson's trees are built and read under lua_pcall, so that they are always freed. */
 #include "host/json/convert.h"
 
-#include "host/json/excerpt.h"
+#include "host/base/excerpt.h"
 
 #include <lauxlib.h>
 #include <math.h>

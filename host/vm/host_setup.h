@@ -18,10 +18,11 @@ struct host_setup {
     _Atomic bool *stuck;       /* optional: set if closing has to leave a worker behind */
     struct observer *observer; /* optional; it must outlive the host */
 
-    /* For a history: all three, or none. They hear of every scheduler's runs, last of its
+    /* For a history: all four, or none. The others hear of every scheduler's runs, last of its
      * listeners; of job_note_change; and, on a state's thread, of what it writes to stdout and
      * stderr. */
     struct run_listener *listener;
+    const struct task_store *task_store;
     void (*note_change)(struct job *job);
     void (*copy_output)(const struct vm *vm, const char *bytes, size_t size);
 };

@@ -8,7 +8,7 @@
 struct host;
 struct request;
 
-/* What it points to lasts until the visit returns. */
+/* What it points to lasts until the visit returns, and the label until the last visit does. */
 struct queue_status {
     const char *label;             /* the path or the address, without a password */
     const struct request *summary; /* NULL until the first is in */

@@ -2,8 +2,8 @@
 
 #include "host/command/history/state_database.h"
 #include "host/command/log/logger.h"
-#include "host/command/reload/reload.h"
 #include "host/command/reload/saved_tasks.h"
+#include "host/command/reload/supervisor.h"
 #include "host/job/activation.h"
 
 #include <stdlib.h>
@@ -83,6 +83,7 @@ void history_listen(struct host_setup *setup) {
     static struct run_listener listener = {on_began, on_ended, NULL};
     if (!recorder) return;
     setup->listener = &listener;
+    setup->task_store = &SAVED_TASKS;
     setup->note_change = saved_tasks_note_change;
     setup->copy_output = copy_output;
     setup->take_record = take_record;
@@ -109,7 +110,7 @@ bool history_start(const struct invocation *invocation) {
     if (!state_database_find(invocation->state, &database)) return false;
     recorder = recorder_start(&(struct recorder_config){database.driver, database.address->where,
                                                         database.label, invocation->keep,
-                                                        reload_restore, log_message});
+                                                        supervisor_restore, log_message});
     process = getpid();
     saved_tasks_open(recorder);
     atexit(stop_at_exit);

@@ -2,7 +2,7 @@
 
 #include "host/command/log/logger.h"
 #include "host/command/reload/stored_progress.h"
-#include "host/command/status/metric_names.h"
+#include "host/command/status/process_monitor.h"
 #include "host/job/job_control.h"
 
 #include <search.h>
@@ -179,8 +179,8 @@ void saved_tasks_note_change(struct job *job) {
     save(job, true);
 }
 
-void saved_tasks_save(struct job *job) {
-    if (job->recorded) save(job, false);
+static void save_job(struct job *job) {
+    save(job, false);
 }
 
 /* ---- Claiming a record ---- */
@@ -191,7 +191,7 @@ static bool is_saved(const struct job *job, struct task_key key) {
 }
 
 static void restore_metrics(const struct job *job, const struct task_record *record) {
-    if (job->kind != LSCHED_ONCE) metric_names_restore(metric_names_add(job->name), record);
+    if (job->kind != LSCHED_ONCE) metric_names_restore(&process_monitor.names, job->name, record);
 }
 
 /* Under the lock. Takes the schedule. */
@@ -227,8 +227,7 @@ static void attach(struct job *job, struct task_key key, struct transfer *transf
                lsched_strerror(LSCHED_NO_MEMORY));
 }
 
-void saved_tasks_attach(struct job *job, struct task_key key) {
-    if (!job->recorded) return;
+static void attach_job(struct job *job, struct task_key key) {
     attach(job, key, NULL);
     pthread_mutex_lock(&saved.lock);
     struct saved_task *task = job->extra->saved;
@@ -239,15 +238,13 @@ void saved_tasks_attach(struct job *job, struct task_key key) {
     pthread_mutex_unlock(&saved.lock);
 }
 
-void saved_tasks_start(struct job *job, struct task_key key) {
+static struct transfer take_record(struct job *job, struct task_key key) {
     struct transfer transfer = {0};
     attach(job, key, &transfer);
-    if (!transfer.successor) transfer = transfer_from_nothing(key, job);
-    transfer_complete(&transfer, true);
+    return transfer;
 }
 
-void saved_tasks_detach(struct job *job, bool has_successor) {
-    if (!job->recorded) return;
+static void detach(struct job *job, bool has_successor) {
     pthread_mutex_lock(&saved.lock);
     struct saved_task *task = job->extra->saved;
     if (task) {
@@ -260,7 +257,7 @@ void saved_tasks_detach(struct job *job, bool has_successor) {
 
 /* ---- All of them ---- */
 
-void saved_tasks_begin_generation(void) {
+static void begin_generation(void) {
     pthread_mutex_lock(&saved.lock);
     saved.generation++;
     for (struct saved_task *task = LIST_FIRST(&saved.all); task; task = LIST_NEXT(task, link))
@@ -276,12 +273,20 @@ void saved_tasks_end_loading(void) {
     pthread_mutex_unlock(&saved.lock);
 }
 
-void saved_tasks_forget(const struct host *host) {
+static void forget(const struct host *host) {
     pthread_mutex_lock(&saved.lock);
     for (struct saved_task *task = LIST_FIRST(&saved.all); task; task = LIST_NEXT(task, link))
         if (task->job && task->job->scheduler->host == host) release_job(task);
     pthread_mutex_unlock(&saved.lock);
 }
+
+const struct task_store SAVED_TASKS = {.inherit = take_record,
+                                       .attach = attach_job,
+                                       .save = save_job,
+                                       .detach = detach,
+                                       .begin_generation = begin_generation,
+                                       .end_loading = saved_tasks_end_loading,
+                                       .forget = forget};
 
 /* ---- Records from earlier processes ---- */
 

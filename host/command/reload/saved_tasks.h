@@ -2,13 +2,13 @@
  * that follows its job, and that a later process transfers to the same task there.
  *
  * Tasks that share a name have their records in order. They are kept for the whole process, under a
- * lock that is taken after that of reload.c. Any thread; no Lua call. Without --state no job is
+ * lock that is taken after that of the reload. Any thread; no Lua call. Without --state no job is
  * `recorded`, and nothing here does anything. */
 #ifndef HOST_RELOAD_SAVED_TASKS_H
 #define HOST_RELOAD_SAVED_TASKS_H
 
 #include "core/history/recorder.h"
-#include "host/command/reload/task_transfer.h"
+#include "host/reload/task_store.h"
 
 /* Before the first script. */
 void saved_tasks_open(struct recorder *recorder);
@@ -23,28 +23,15 @@ void saved_tasks_note_run(const struct job *job, const struct run_event *event,
 /* The job has been paused, resumed or rescheduled, or it has ended. */
 void saved_tasks_note_change(struct job *job);
 
-/* ---- Under the lock of reload.c ---- */
+/* ---- Under the lock of the reload ---- */
 
-/* Lets a frozen job start that succeeds no task of this process: from its record, if it has one. */
-void saved_tasks_start(struct job *job, struct task_key key);
+extern const struct task_store SAVED_TASKS;
 
-/* Before and after a job is thawed: gives it a record, and writes that. */
-void saved_tasks_attach(struct job *job, struct task_key key);
-void saved_tasks_save(struct job *job);
-
-/* Takes the record from a job that a reload is about to cancel. */
-void saved_tasks_detach(struct job *job, bool has_successor);
-
-/* Around a reload's transfers: frees the records of tasks that have ended for the new script; and
- * marks as removed those that a script has not declared. The second also follows the first load. */
-void saved_tasks_begin_generation(void);
+/* The store's `end_loading`, which also follows the first load. */
 void saved_tasks_end_loading(void);
 
 /* Takes what earlier processes saved. If it comes after the script has begun, a task that has not
  * run or been steered goes on from its record, and any other takes only its pause and totals. */
 void saved_tasks_restore(const struct task_copy *records);
-
-/* Before a host closes. */
-void saved_tasks_forget(const struct host *host);
 
 #endif

@@ -4,8 +4,8 @@
 #include "core/calendar/wall_clock.h"
 #include "core/pool/missed.h"
 #include "core/pool/task_forecast.h"
-#include "host/command/reload/task_match.h"
 #include "host/job/task_info.h"
+#include "host/reload/task_match.h"
 
 #include <inttypes.h>
 #include <stdio.h>

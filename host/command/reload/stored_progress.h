@@ -4,7 +4,7 @@
 #define HOST_RELOAD_STORED_PROGRESS_H
 
 #include "core/history/records.h"
-#include "host/command/reload/task_transfer.h"
+#include "host/reload/task_transfer.h"
 
 /* The job's schedule in words, for the caller to free. NULL if out of memory. */
 char *stored_schedule_new(const struct job *job);

@@ -7,16 +7,16 @@
 #include "host/command/history/history.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
-#include "host/command/reload/loading.h"
-#include "host/command/reload/reload.h"
 #include "host/command/reload/saved_tasks.h"
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
-#include "host/command/status/monitor.h"
+#include "host/command/status/process_monitor.h"
 #include "host/command/status/unix_socket.h"
 #include "host/command/systemd.h"
 #include "host/job/host_lifecycle.h"
 #include "host/job/scheduler.h"
+#include "host/reload/loading.h"
+#include "host/reload/reload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +34,14 @@ struct generation {
     bool abandoned; /* it was on trial, and has been given up */
 };
 
-/* `lock` guards all of this and the generations, and is taken before that of reload.c. */
+static void wake(struct reload *reload) {
+    (void)reload;
+    signals_wake();
+}
+
+static struct reload reload = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = wake};
+
+/* `lock` guards all of this and the generations, and is taken before that of `reload`. */
 static struct {
     const struct invocation *invocation;
     pthread_mutex_t lock;
@@ -56,7 +63,7 @@ static void unlock_and_wake(void) {
 
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
-    monitor_note_reload(why);
+    monitor_note_reload(&process_monitor, why);
     control_waits_reload_ended(why);
     systemd_ready("The last reload failed; see the log");
 }
@@ -73,13 +80,13 @@ static void switch_to(struct generation *trial) {
     struct generation *old = supervisor.current;
     if (trial->loading.starved) {
         abandon_trial("there are not enough threads, descriptors or memory for both scripts");
-    } else if (!reload_switch(old->host, &old->loading.declared, trial->host,
+    } else if (!reload_switch(&reload, old->host, &old->loading.declared, trial->host,
                               &trial->loading.declared)) {
         abandon_trial(lsched_strerror(LSCHED_NO_MEMORY));
     } else {
         supervisor.current = trial;
         supervisor.trial = NULL;
-        monitor_note_reload(NULL);
+        monitor_note_reload(&process_monitor, NULL);
         control_waits_reload_ended(NULL);
     }
 }
@@ -116,7 +123,7 @@ static int on_closing(lua_State *L) {
     if (!generation) return 0;
     *guard = NULL;
     pthread_mutex_lock(&supervisor.lock);
-    reload_forget(generation->host);
+    reload_forget(&reload, generation->host);
     generation->host = NULL;
     pthread_mutex_unlock(&supervisor.lock);
     return 0;
@@ -163,6 +170,7 @@ static void *serve(void *data) {
 static void add_generation(struct generation *generation, bool on_trial) {
     *generation = (struct generation){
         .loading = {.on_end = on_loaded,
+                    .reload = &reload,
                     .on_trial = on_trial,
                     .replaceable = on_trial || load_is_repeatable(supervisor.invocation),
                     .began = nanos_now()},
@@ -263,7 +271,7 @@ static lsched_nanos answer(struct requests requests) {
                     "the script is still loading, and will be reloaded after that");
     reload_if_wanted();
 
-    lsched_nanos next = reload_advance();
+    lsched_nanos next = reload_advance(&reload);
     if (supervisor.trial) next = nanos_min(next, supervisor.trial->loading.began + LOAD_LIMIT);
     return supervisor.stopping ? nanos_min(next, supervisor.stop_harder_at) : next;
 }
@@ -296,4 +304,10 @@ bool supervisor_run(const struct invocation *invocation) {
     if (!supervisor.stopping) systemd_stopping();
     free_generation(supervisor.current);
     return !supervisor.failed;
+}
+
+void supervisor_restore(const struct task_copy *records) {
+    pthread_mutex_lock(&reload.lock);
+    saved_tasks_restore(records);
+    pthread_mutex_unlock(&reload.lock);
 }

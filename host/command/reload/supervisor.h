@@ -8,9 +8,13 @@
 #ifndef HOST_RELOAD_SUPERVISOR_H
 #define HOST_RELOAD_SUPERVISOR_H
 
+#include "core/history/records.h"
 #include "host/command/arguments.h"
 
 /* False if a script raised an error, a failure went uncollected or runs had to be interrupted. */
 bool supervisor_run(const struct invocation *invocation);
+
+/* Any thread. As saved_tasks_restore. */
+void supervisor_restore(const struct task_copy *records);
 
 #endif

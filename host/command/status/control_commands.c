@@ -2,6 +2,7 @@
 
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
+#include "host/command/status/process_monitor.h"
 #include "host/command/status/queue_report.h"
 #include "host/command/status/report.h"
 #include "host/job/job_control.h"
@@ -151,8 +152,8 @@ static json_t *answer(const struct monitor *monitor, json_t *request, int connec
 
 char *control_commands_run(const char *request, size_t length, int connection) {
     json_t *parsed = json_loadb(request, length, 0, NULL);
-    json_t *reply = answer(monitor_lock(), parsed, connection);
-    monitor_unlock();
+    json_t *reply = answer(process_monitor_lock(), parsed, connection);
+    process_monitor_unlock();
     char *text = json_is_object(reply) ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
     json_decref(reply);
     json_decref(parsed);

@@ -1,7 +1,8 @@
 #include "host/command/status/control_waits.h"
 
+#include "host/base/excerpt.h"
+#include "host/command/status/process_monitor.h"
 #include "host/json/convert.h"
-#include "host/json/excerpt.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -148,7 +149,7 @@ static bool has_lost_its_task(const struct client *client, const struct monitor 
 
 bool control_waits_sweep(void) {
     static const char WHY[] = "it ended first, or a reload replaced it";
-    const struct monitor *monitor = monitor_lock();
+    const struct monitor *monitor = process_monitor_lock();
     pthread_mutex_lock(&lock);
     for (struct client **link = &clients; *link;) {
         if (has_left(*link) || has_lost_its_task(*link, monitor))
@@ -157,7 +158,7 @@ bool control_waits_sweep(void) {
             link = &(*link)->next;
     }
     pthread_mutex_unlock(&lock);
-    monitor_unlock();
+    process_monitor_unlock();
     return client_count > 0;
 }
 

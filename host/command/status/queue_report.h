@@ -1,4 +1,4 @@
-/* The durable queues' part of the status and of the metrics. */
+/* The durable queues' part of the status. */
 #ifndef HOST_STATUS_QUEUE_REPORT_H
 #define HOST_STATUS_QUEUE_REPORT_H
 

@@ -1,8 +1,8 @@
 #include "host/command/status/recent_failures.h"
 
 #include "core/base/nanos.h"
+#include "host/base/excerpt.h"
 #include "host/json/convert.h"
-#include "host/json/excerpt.h"
 
 #include <pthread.h>
 #include <stdlib.h>

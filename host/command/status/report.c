@@ -1,10 +1,11 @@
 #include "host/command/status/report.h"
 
+#include "host/base/excerpt.h"
+#include "host/command/status/process_monitor.h"
 #include "host/command/status/queue_report.h"
 #include "host/command/status/recent_failures.h"
 #include "host/job/task_info.h"
 #include "host/json/convert.h"
-#include "host/json/excerpt.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -144,14 +145,14 @@ static json_t *describe_host(const struct monitor *monitor, const struct query *
     struct totals totals;
     json_t *status = NULL;
     if (task_list_take(&list, monitor, query)) {
-        monitor_sum(&totals);
+        monitor_sum(monitor, &totals);
         // clang-format off
         status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
             "version", LSCHED_VERSION,
             "pid", (int)getpid(),
-            "script", excerpt(monitor->script, strlen(monitor->script)),
-            "url", monitor->url,
-            "state", monitor_state(),
+            "script", excerpt(process_script, strlen(process_script)),
+            "url", process_url,
+            "state", monitor_state(monitor),
             "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
             "started", seconds(monitor->started),
             "time", seconds(nanos_read(CLOCK_REALTIME)),

@@ -1,8 +1,9 @@
 #include "host/command/status/routes.h"
 
 #include "host/command/status/listen_address.h"
-#include "host/command/status/metrics.h"
+#include "host/command/status/process_monitor.h"
 #include "host/command/status/report.h"
+#include "host/metrics/metrics.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -96,7 +97,7 @@ static enum http_status serve_metrics(struct exchange *exchange) {
 }
 
 static enum http_status serve_health(struct exchange *exchange) {
-    const char *state = monitor_state();
+    const char *state = monitor_state(exchange->monitor);
     return strcmp(state, "running") == 0 ? say(exchange, OK, "ok")
                                          : say(exchange, UNAVAILABLE, state);
 }
@@ -116,9 +117,9 @@ static enum http_status route(struct exchange *exchange, const struct listen_add
         return say(exchange, METHOD_NOT_ALLOWED, "this server is read-only");
     for (size_t i = 0; i < sizeof ROUTES / sizeof *ROUTES; i++) {
         if (strcmp(request->path, ROUTES[i].path) != 0) continue;
-        exchange->monitor = monitor_lock();
+        exchange->monitor = process_monitor_lock();
         enum http_status status = ROUTES[i].serve(exchange);
-        monitor_unlock();
+        process_monitor_unlock();
         return status;
     }
     return say(exchange, NOT_FOUND, "not found; there are /, /tasks, /metrics and /healthz");

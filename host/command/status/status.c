@@ -5,7 +5,7 @@
 #include "host/command/log/logger.h"
 #include "host/command/status/control_socket.h"
 #include "host/command/status/listen_address.h"
-#include "host/command/status/monitor.h"
+#include "host/command/status/process_monitor.h"
 #include "host/command/status/routes.h"
 #include "host/command/status/unix_socket.h"
 
@@ -54,8 +54,8 @@ static bool start_control(const char *path) {
 bool status_start(struct invocation *invocation) {
     if (!invocation->control && !invocation->listen) return true;
     invocation->observer =
-        monitor_start(invocation->script ? invocation->argv[invocation->script] : "-e",
-                      invocation->listen ? address.url : NULL);
+        process_monitor_start(invocation->script ? invocation->argv[invocation->script] : "-e",
+                              invocation->listen ? address.url : NULL);
 
     /* The threads inherit this, and leave signals to those that expect them. */
     sigset_t all, before;

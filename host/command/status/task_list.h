@@ -7,8 +7,8 @@
 #define HOST_STATUS_TASK_LIST_H
 
 #include "core/pool/task_scan.h"
-#include "host/command/status/monitor.h"
 #include "host/command/status/search.h"
+#include "host/metrics/monitor.h"
 
 enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_ON_THREAD = 256 };
 

@@ -1,4 +1,4 @@
-#include "host/command/reload/task_match.h"
+#include "host/reload/task_match.h"
 
 #include <stdlib.h>
 #include <string.h>

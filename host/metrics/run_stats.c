@@ -1,9 +1,8 @@
-#include "host/command/status/run_stats.h"
+#include "host/metrics/run_stats.h"
 
 #include "core/base/chunks.h"
 #include "core/calendar/wall_clock.h"
-#include "host/command/status/recent_failures.h"
-#include "host/json/excerpt.h"
+#include "host/base/excerpt.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -132,7 +131,7 @@ static void note_error(struct run_stats *run_stats, struct task_stats *task,
     size_t length;
     const char *error = run_event_error(event, &length);
     bool final = event->ends_task || event->job->outcome == OUTCOME_CANCELLED;
-    recent_failures_add(event->job->name, error, length, final);
+    if (run_stats->on_failure) run_stats->on_failure(event->job->name, error, length, final);
     if (!final && task && recent_runs_of(task))
         set_error(run_stats, task, excerpt_new(error, length, EXCERPT_ERROR),
                   nanos_read(CLOCK_REALTIME));
@@ -156,17 +155,21 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     if (event->outcome == RUN_FAILED) counter_add(counters->failures, 1);
     /* One-shots often have a name each, which would use the labels up. */
     if (job->kind != LSCHED_ONCE) {
-        if (!counter_get(task->recorded)) task->name = (uint16_t)metric_names_add(job->name);
+        if (!counter_get(task->recorded))
+            task->name = (uint16_t)metric_names_add(run_stats->names, job->name);
         if (task->name != NO_METRIC_NAME)
             count_by_name(&counters->names[task->name], ended, event->outcome);
     }
     if (!run->last) remember(task, began, duration, !ok);
 }
 
-struct run_stats *run_stats_new(struct scheduler *scheduler) {
+struct run_stats *run_stats_new(struct scheduler *scheduler, struct metric_names *names,
+                                failure_fn *on_failure) {
     struct run_stats *run_stats = calloc(1, sizeof *run_stats);
     if (!run_stats) return NULL;
     run_stats->scheduler = scheduler;
+    run_stats->names = names;
+    run_stats->on_failure = on_failure;
     pthread_mutex_init(&run_stats->lock, NULL);
     run_stats->listener = (struct run_listener){note_beginning, note_end, NULL};
     scheduler_listen(scheduler, &run_stats->listener);
@@ -183,7 +186,8 @@ void run_stats_inherit(const struct job *successor, const struct job *old) {
         return;
     }
     for (unsigned i = 0; i < past.run_count; i++) counter_set(recent->runs[i], past.runs[i]);
-    if (successor->kind != LSCHED_ONCE) task->name = (uint16_t)metric_names_add(successor->name);
+    if (successor->kind != LSCHED_ONCE)
+        task->name = (uint16_t)metric_names_add(run_stats->names, successor->name);
     task->recorded = past.run_count;
     task->failing = signbit(past.runs[past.run_count - 1].seconds);
     set_error(run_stats, task, past.error, past.failed_at);
@@ -191,9 +195,11 @@ void run_stats_inherit(const struct job *successor, const struct job *old) {
 
 void run_stats_count_missed(const struct job *job, uint64_t runs) {
     if (job->kind == LSCHED_ONCE) return;
-    const struct task_stats *task = run_stats_find(job->scheduler->run_stats, job->id);
-    metric_names_count_missed(task && task->recorded ? task->name : metric_names_add(job->name),
-                              runs);
+    struct run_stats *run_stats = job->scheduler->run_stats;
+    const struct task_stats *task = run_stats_find(run_stats, job->id);
+    unsigned name =
+        task && task->recorded ? task->name : metric_names_add(run_stats->names, job->name);
+    if (name != NO_METRIC_NAME) run_stats->names->list[name].missed += runs;
 }
 
 /* ---- Reading ---- */

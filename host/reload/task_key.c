@@ -1,4 +1,4 @@
-#include "host/command/reload/task_key.h"
+#include "host/reload/task_key.h"
 
 #include "host/bytecode/code.h"
 #include "host/bytecode/lua_internals.h"

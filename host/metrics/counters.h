@@ -1,10 +1,10 @@
 /* Counts of runs. One thread writes a set of counters and any may read it, so a count costs no lock
  * and no atomic addition. */
-#ifndef HOST_STATUS_COUNTERS_H
-#define HOST_STATUS_COUNTERS_H
+#ifndef HOST_METRICS_COUNTERS_H
+#define HOST_METRICS_COUNTERS_H
 
 #include "core/base/nanos.h"
-#include "host/command/status/metric_names.h"
+#include "host/metrics/metric_names.h"
 
 #include <stdatomic.h>
 

@@ -1,4 +1,4 @@
-#include "host/command/reload/declared_tasks.h"
+#include "host/reload/declared_tasks.h"
 
 #include "core/pool/task.h"
 

@@ -1,6 +1,6 @@
 /* Users' bytes as text that JSON and a metric's label can carry. */
-#ifndef HOST_JSON_EXCERPT_H
-#define HOST_JSON_EXCERPT_H
+#ifndef HOST_BASE_EXCERPT_H
+#define HOST_BASE_EXCERPT_H
 
 #include <stddef.h>
 
@@ -13,5 +13,11 @@ char *excerpt_new(const char *bytes, size_t length, size_t limit);
 /* The same, in a buffer of excerpt_size(length) bytes, which it returns. */
 char *excerpt_write(char *excerpt, const char *bytes, size_t length, size_t limit);
 size_t excerpt_size(size_t length);
+
+/* The same, for a name that ends in a NUL. Each byte may become three. */
+struct name_excerpt {
+    char text[3 * EXCERPT_NAME + 4];
+};
+struct name_excerpt excerpt_of_name(const char *name);
 
 #endif

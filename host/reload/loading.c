@@ -1,10 +1,9 @@
-#include "host/command/reload/loading.h"
+#include "host/reload/loading.h"
 
 #include "core/base/nanos.h"
-#include "host/command/reload/reload.h"
-#include "host/command/reload/task_transfer.h"
 #include "host/job/job_control.h"
 #include "host/job/wait.h"
+#include "host/reload/task_transfer.h"
 #include "host/vm/interrupt.h"
 
 static bool is_script(const struct state *state) {
@@ -46,12 +45,13 @@ static void on_fetch(struct reload_hooks *hooks, struct state *state, const stru
 }
 
 /* The tasks that a job makes from one function are different work, however alike they look. */
-static enum lsched_status schedule_late(lua_State *L, struct job *job,
+static enum lsched_status schedule_late(struct loading *loading, lua_State *L, struct job *job,
                                         const struct lsched_task *task, struct schedule_args args) {
     if (job->kind == LSCHED_ONCE || (job->born_in_job && !args.named))
         return job_schedule(job, task);
     job->extra->identity = task_identity(L, NULL, job, args);
-    return job->extra->identity ? reload_schedule_late(job, task) : LSCHED_NO_MEMORY;
+    return job->extra->identity ? reload_schedule_late(loading->reload, job, task)
+                                : LSCHED_NO_MEMORY;
 }
 
 /* A script that feeds on its input for ever must not be remembered for ever. */
@@ -70,19 +70,20 @@ static enum lsched_status on_schedule(struct reload_hooks *hooks, lua_State *L, 
     if (job->recorded && job->kind == LSCHED_FIXED_RATE)
         job->extra->missed_while_down = args.missed_given ? task->missed : LSCHED_MISSED_ONCE;
     if (!loading->replaceable && !job->recorded) return job_schedule(job, task);
-    if (!is_script(job->home) || loading->ended) return schedule_late(L, job, task, args);
+    if (!is_script(job->home) || loading->ended) return schedule_late(loading, L, job, task, args);
     if (has_overrun(loading)) {
         loading->replaceable = false;
         declared_tasks_free(&loading->declared);
         loading_end(loading, job->scheduler->host);
-        return schedule_late(L, job, task, args);
+        return schedule_late(loading, L, job, task, args);
     }
     struct task_key key = {task_identity(L, &loading->identities, job, args),
                            task_schedule_key(job, args.delay)};
     if (!key.identity || !declared_tasks_reserve(L, &loading->declared)) return LSCHED_NO_MEMORY;
     enum lsched_status status = loading->on_trial ? transfer_schedule_frozen(job, *task)
-                                : job->recorded   ? reload_schedule_saved(job, task, key)
-                                                  : job_schedule(job, task);
+                                : job->recorded
+                                    ? reload_schedule_saved(loading->reload, job, task, key)
+                                    : job_schedule(job, task);
     if (status != LSCHED_OK) return status;
     declared_tasks_add(&loading->declared, job, key);
     loading->starved |= loading->on_trial && job->outcome == OUTCOME_FAILED;

@@ -1,14 +1,14 @@
 /* What is counted of one scheduler's runs: a set of counters for each of its threads, and the
  * statistics of each task that has run. Those are written by whoever runs the task, and read by
  * anyone. Short of memory, a run goes unrecorded. */
-#ifndef HOST_STATUS_RUN_STATS_H
-#define HOST_STATUS_RUN_STATS_H
+#ifndef HOST_METRICS_RUN_STATS_H
+#define HOST_METRICS_RUN_STATS_H
 
 #include "core/pool/task.h"
-#include "host/command/status/counters.h"
 #include "host/job/host.h"
 #include "host/job/observer.h"
 #include "host/job/scheduler.h"
+#include "host/metrics/counters.h"
 
 enum { RECENT_RUNS = 24, NOT_RUNNING = -1 };
 
@@ -37,9 +37,14 @@ struct task_stats {
 /* A task's statistics are found by its slot, in chunks that double in size and never move. */
 enum { CHUNKS = TASK_INDEX_BITS };
 
+/* Hears of each run that fails or is interrupted. `ended` if that ended the task. */
+typedef void failure_fn(const struct text *name, const char *error, size_t length, bool ended);
+
 struct run_stats {
     struct run_listener listener;
     struct scheduler *scheduler;
+    struct metric_names *names;
+    failure_fn *on_failure; /* or NULL */
     _Atomic(struct task_stats *) chunks[CHUNKS];
     _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
@@ -56,7 +61,8 @@ static inline enum reload_state run_stats_reload_state(const struct run_stats *r
 }
 
 /* Records the scheduler's runs from now on. NULL if out of memory. */
-struct run_stats *run_stats_new(struct scheduler *scheduler);
+struct run_stats *run_stats_new(struct scheduler *scheduler, struct metric_names *names,
+                                failure_fn *on_failure);
 void run_stats_free(struct run_stats *run_stats);
 
 /* The observer's `inherit` and `missed`. */

@@ -4,7 +4,7 @@
 #ifndef HOST_RELOAD_DECLARED_TASKS_H
 #define HOST_RELOAD_DECLARED_TASKS_H
 
-#include "host/command/reload/task_key.h"
+#include "host/reload/task_key.h"
 
 /* Tasks with one identity, scheduled one straight after another, as by a loop. */
 struct series {

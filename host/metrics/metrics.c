@@ -1,9 +1,11 @@
-#include "host/command/status/metrics.h"
+#include "host/metrics/metrics.h"
 
-#include "host/command/status/queue_report.h"
+#include "host/base/excerpt.h"
+#include "host/metrics/queue_list.h"
 
 #include <inttypes.h>
 #include <locale.h>
+#include <stdlib.h>
 
 static void put_family(FILE *out, const char *name, const char *type, const char *help) {
     fprintf(out, "# HELP sched_%s %s\n# TYPE sched_%s %s\n", name, help, name, type);
@@ -47,7 +49,8 @@ static lsched_nanos last_success(const struct name_counters *now, const struct m
     return now->succeeded ? now->succeeded : name->succeeded;
 }
 
-static void put_names(FILE *out, const struct counters *counters) {
+static void put_names(FILE *out, const struct metric_names *listed,
+                      const struct counters *counters) {
     static const struct {
         const char *name, *type, *help;
     } FAMILIES[] = {
@@ -58,8 +61,8 @@ static void put_names(FILE *out, const struct counters *counters) {
          "When a repeating task with this name last succeeded, or 0. Until a run ends, when it was "
          "declared."},
     };
-    unsigned count;
-    const struct metric_name *names = metric_names_list(&count);
+    unsigned count = listed->count;
+    const struct metric_name *names = listed->list;
     for (size_t family = 0; count && family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
         put_family(out, FAMILIES[family].name, FAMILIES[family].type, FAMILIES[family].help);
         for (unsigned i = 0; i < count; i++) {
@@ -73,60 +76,64 @@ static void put_names(FILE *out, const struct counters *counters) {
     }
 }
 
-static void put_queue_label(FILE *out, const char *family, const json_t *queue) {
-    fprintf(out, "sched_%s{", family);
-    put_label(out, "queue", json_string_value(json_object_get(queue, "name")));
+enum queue_family { QUEUE_UP, QUEUE_JOBS, QUEUE_DUE, QUEUE_FUTURE, QUEUE_OLDEST, QUEUE_FAMILIES };
+
+static const struct {
+    const char *name, *help;
+} QUEUE_METRICS[QUEUE_FAMILIES] = {
+    {"queue_up", "Whether a durable queue's database can be used."},
+    {"queue_jobs", "The jobs in a durable queue."},
+    {"queue_due_jobs", "A handler's pending jobs whose time has come."},
+    {"queue_future_jobs", "A handler's pending jobs whose time has not come."},
+    {"queue_oldest_due_seconds", "How long its oldest due job has waited."},
+};
+
+/* A family's samples must be together, so each takes a pass over the queues. */
+struct queue_pass {
+    FILE *out;
+    enum queue_family family;
+    bool begun;
+};
+
+/* `label` may be NULL. */
+static void put_sample(const struct queue_pass *pass, const struct queue_status *queue,
+                       const char *label, const char *name, double value) {
+    fprintf(pass->out, "sched_%s{", QUEUE_METRICS[pass->family].name);
+    put_label(pass->out, "queue", excerpt_of_name(queue->label).text);
+    if (label) {
+        putc(',', pass->out);
+        put_label(pass->out, label, excerpt_of_name(name).text);
+    }
+    fprintf(pass->out, "} %.15g\n", value);
 }
 
-static void put_backlogs(FILE *out, const json_t *queues) {
-    static const struct {
-        const char *name, *field, *help;
-    } FAMILIES[] = {
-        {"queue_due_jobs", "due", "A handler's pending jobs whose time has come."},
-        {"queue_future_jobs", "future", "A handler's pending jobs whose time has not come."},
-        {"queue_oldest_due_seconds", "oldest_due_for", "How long its oldest due job has waited."},
-    };
-    for (size_t family = 0; family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
-        put_family(out, FAMILIES[family].name, "gauge", FAMILIES[family].help);
-        for (size_t i = 0; i < json_array_size(queues); i++) {
-            const json_t *queue = json_array_get(queues, i), *handler;
-            for (size_t n = 0; (handler = json_array_get(json_object_get(queue, "handlers"), n));
-                 n++) {
-                put_queue_label(out, FAMILIES[family].name, queue);
-                putc(',', out);
-                put_label(out, "handler", json_string_value(json_object_get(handler, "name")));
-                fprintf(out, "} %.15g\n",
-                        json_number_value(json_object_get(handler, FAMILIES[family].field)));
-            }
+static void put_queue(void *context, const struct queue_status *queue) {
+    struct queue_pass *pass = context;
+    const struct request *summary = queue->summary;
+    if (!pass->begun)
+        put_family(pass->out, QUEUE_METRICS[pass->family].name, "gauge",
+                   QUEUE_METRICS[pass->family].help);
+    pass->begun = true;
+    if (pass->family == QUEUE_UP) {
+        put_sample(pass, queue, NULL, NULL, !queue->error);
+    } else if (summary && pass->family == QUEUE_JOBS) {
+        put_sample(pass, queue, "state", "pending", (double)summary->counts.pending);
+        put_sample(pass, queue, "state", "running", (double)summary->counts.running);
+        put_sample(pass, queue, "state", "dead", (double)summary->counts.dead);
+    } else if (summary) {
+        for (const struct backlog *each = summary->backlogs; each; each = each->next) {
+            double values[] = {[QUEUE_DUE] = (double)each->due,
+                               [QUEUE_FUTURE] = (double)each->future,
+                               [QUEUE_OLDEST] = (double)each->longest_wait / CIVIL_MICROS};
+            if (queue_list_shows_handler(summary, each))
+                put_sample(pass, queue, "handler", each->handler, values[pass->family]);
         }
     }
-}
-
-static void put_queues(FILE *out, const json_t *queues) {
-    static const char *const STATES[] = {"pending", "running", "dead"};
-    if (json_array_size(queues) == 0) return;
-    put_family(out, "queue_up", "gauge", "Whether a durable queue's database can be used.");
-    for (size_t i = 0; i < json_array_size(queues); i++) {
-        const json_t *queue = json_array_get(queues, i);
-        put_queue_label(out, "queue_up", queue);
-        fprintf(out, "} %d\n", json_is_null(json_object_get(queue, "error")));
-    }
-    put_family(out, "queue_jobs", "gauge", "The jobs in a durable queue.");
-    for (size_t i = 0; i < json_array_size(queues); i++) {
-        const json_t *queue = json_array_get(queues, i);
-        for (size_t state = 0; state < sizeof STATES / sizeof *STATES; state++) {
-            const json_t *count = json_object_get(queue, STATES[state]);
-            if (json_is_null(count)) continue;
-            put_queue_label(out, "queue_jobs", queue);
-            fprintf(out, ",state=\"%s\"} %lld\n", STATES[state], json_integer_value(count));
-        }
-    }
-    put_backlogs(out, queues);
 }
 
 static void put_all(FILE *out, const struct monitor *monitor) {
     struct totals totals;
-    monitor_sum(&totals);
+    monitor_sum(monitor, &totals);
     const struct counters *counters = &totals.counters;
     const struct lsched_stats *stats = &totals.stats;
 
@@ -156,10 +163,9 @@ static void put_all(FILE *out, const struct monitor *monitor) {
                   &counters->lateness);
     put_histogram(out, "run_duration_seconds", "How long each run took, waits included.",
                   &counters->duration);
-    put_names(out, counters);
-    json_t *queues = queue_report(monitor);
-    put_queues(out, queues);
-    json_decref(queues);
+    put_names(out, &monitor->names, counters);
+    for (enum queue_family family = 0; family < QUEUE_FAMILIES; family++)
+        queue_list_each(monitor, put_queue, &(struct queue_pass){out, family, false});
 }
 
 /* The script may have chosen a locale whose decimal mark is a comma. */
@@ -168,4 +174,18 @@ void metrics_write(FILE *out, const struct monitor *monitor) {
     put_all(out, monitor);
     uselocale(before);
     if (plain) freelocale(plain);
+}
+
+char *metrics_text(struct monitor *monitor) {
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (!out) return NULL;
+    pthread_mutex_lock(&monitor->lock);
+    metrics_write(out, monitor);
+    pthread_mutex_unlock(&monitor->lock);
+    bool whole = !ferror(out);
+    if (fclose(out) == 0 && whole) return text;
+    free(text);
+    return NULL;
 }

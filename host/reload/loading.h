@@ -4,7 +4,7 @@
 #ifndef HOST_RELOAD_LOADING_H
 #define HOST_RELOAD_LOADING_H
 
-#include "host/command/reload/declared_tasks.h"
+#include "host/reload/reload.h"
 
 /* A script that takes longer than this to load cannot replace another, nor be replaced. */
 #define LOAD_LIMIT (30 * LSCHED_SECOND)
@@ -13,6 +13,7 @@
 struct loading {
     struct reload_hooks hooks;               /* first, so that it leads here */
     bool (*on_end)(struct loading *loading); /* on the script's thread; false interrupts it */
+    struct reload *reload;
     bool on_trial;
     bool replaceable; /* or it remembers no task */
     lsched_nanos began;

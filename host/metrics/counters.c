@@ -1,4 +1,4 @@
-#include "host/command/status/counters.h"
+#include "host/metrics/counters.h"
 
 #define MICROS LSCHED_MICROSECOND
 #define MILLIS LSCHED_MILLISECOND

@@ -3,7 +3,7 @@
 #ifndef HOST_RELOAD_TASK_MATCH_H
 #define HOST_RELOAD_TASK_MATCH_H
 
-#include "host/command/reload/task_transfer.h"
+#include "host/reload/task_transfer.h"
 
 /* From the surest to the least sure. */
 enum match_kind {

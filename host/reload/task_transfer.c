@@ -1,7 +1,11 @@
-#include "host/command/reload/task_transfer.h"
+#include "host/reload/task_transfer.h"
 
-#include "host/command/reload/saved_tasks.h"
 #include "host/job/job_control.h"
+#include "host/reload/task_store.h"
+
+static const struct task_store *store_of(const struct job *job) {
+    return job->scheduler->host->setup.task_store;
+}
 
 struct transfer transfer_from_nothing(struct task_key key, struct job *job) {
     shareable_retain(&job->base);
@@ -71,7 +75,7 @@ static void start_successor(const struct transfer *transfer) {
     if (observer && transfer->old && !ended && same) observer->inherit(job, transfer->old);
     if (transfer->paused || (transfer->progress.paused && same)) job_set_paused(job, true);
     if (keeps_turn(transfer) && same) take_counts(job, &transfer->progress);
-    saved_tasks_attach(job, transfer->key);
+    if (job->recorded) store_of(job)->attach(job, transfer->key);
     if (keeps_turn(transfer)) {
         task_thaw(job->scheduler->pool, job->id, &transfer->progress.turn);
     } else if (ended && !transfer->revived && job_decide(job, OUTCOME_DONE)) {
@@ -81,7 +85,7 @@ static void start_successor(const struct transfer *transfer) {
         if (ended && same) trigger_notify(job->extra->trigger, TRIGGER_RESUMED, 0);
         transfer_thaw(job);
     }
-    saved_tasks_save(job);
+    if (job->recorded) store_of(job)->save(job);
 }
 
 static void release(struct job **job) {
@@ -92,7 +96,8 @@ static void release(struct job **job) {
 void transfer_complete(struct transfer *transfer, bool may_start) {
     if (transfer->state == TRANSFER_RUNNING || transfer->state == TRANSFER_DEFERRED) return;
     if (transfer->old) {
-        saved_tasks_detach(transfer->old, transfer->matched);
+        if (transfer->old->recorded)
+            store_of(transfer->old)->detach(transfer->old, transfer->matched);
         job_cancel(transfer->old, false);
     }
     if (transfer->successor && may_start) {
@@ -100,6 +105,13 @@ void transfer_complete(struct transfer *transfer, bool may_start) {
         release(&transfer->successor);
     }
     release(&transfer->old);
+}
+
+void transfer_start(struct job *job, struct task_key key) {
+    struct transfer transfer = {0};
+    if (job->recorded) transfer = store_of(job)->inherit(job, key);
+    if (!transfer.successor) transfer = transfer_from_nothing(key, job);
+    transfer_complete(&transfer, true);
 }
 
 void transfer_forget(struct transfer *transfer, const struct host *host) {

@@ -6,7 +6,7 @@
 #define HOST_RELOAD_TASK_TRANSFER_H
 
 #include "core/pool/task_freeze.h"
-#include "host/command/reload/task_key.h"
+#include "host/reload/task_key.h"
 
 enum transfer_state {
     TRANSFER_ENDED,    /* the old task had no run left, or there was none */
@@ -48,6 +48,9 @@ void transfer_freeze(struct transfer *transfer);
 
 /* Unless the old task is still running: ends it and, if `may_start`, lets any successor go on. */
 void transfer_complete(struct transfer *transfer, bool may_start);
+
+/* Lets a frozen job start that succeeds no task of this process: from its record, if it has one. */
+void transfer_start(struct job *job, struct task_key key);
 
 /* Gives up the references to that host's jobs. */
 void transfer_forget(struct transfer *transfer, const struct host *host);

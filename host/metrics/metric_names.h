@@ -1,11 +1,13 @@
 /* The task names that label metrics. They are numbered from 0 as they are first seen, and last as
- * long as the process, so a reload resets no series. Any thread may call these. */
-#ifndef HOST_STATUS_METRIC_NAMES_H
-#define HOST_STATUS_METRIC_NAMES_H
+ * long as the monitor, so a reload resets no series. Any thread may call these. */
+#ifndef HOST_METRICS_METRIC_NAMES_H
+#define HOST_METRICS_METRIC_NAMES_H
 
 #include "core/history/records.h"
 #include "core/lsched.h"
 #include "host/base/text.h"
+
+#include <pthread.h>
 
 enum { MAX_METRIC_NAMES = 200, NO_METRIC_NAME = MAX_METRIC_NAMES };
 
@@ -19,14 +21,19 @@ struct metric_name {
     _Atomic lsched_nanos succeeded;
 };
 
+struct metric_names {
+    pthread_mutex_t lock; /* for adding */
+    struct metric_name list[MAX_METRIC_NAMES];
+    _Atomic unsigned count; /* that many keep their labels and places */
+};
+
 /* Adds the name if it is new. Returns its number, or NO_METRIC_NAME if there is no room for it. */
-unsigned metric_names_add(const struct text *name);
+unsigned metric_names_add(struct metric_names *names, const struct text *name);
 
-/* These two accept NO_METRIC_NAME. The first adds what --state has kept of a task. */
-void metric_names_restore(unsigned number, const struct task_record *record);
-void metric_names_count_missed(unsigned number, uint64_t runs);
+/* The same, and adds what --state has kept of a task. */
+void metric_names_restore(struct metric_names *names, const struct text *task,
+                          const struct task_record *record);
 
-/* The first `*count` keep their labels and places. */
-const struct metric_name *metric_names_list(unsigned *count);
+void metric_names_close(struct metric_names *names);
 
 #endif

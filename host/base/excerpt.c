@@ -1,4 +1,4 @@
-#include "host/json/excerpt.h"
+#include "host/base/excerpt.h"
 
 #include "core/base/utf8.h"
 
@@ -27,4 +27,10 @@ char *excerpt_write(char *excerpt, const char *bytes, size_t length, size_t limi
 char *excerpt_new(const char *bytes, size_t length, size_t limit) {
     char *excerpt = malloc(excerpt_size(length < limit ? length : limit));
     return excerpt ? excerpt_write(excerpt, bytes, length, limit) : NULL;
+}
+
+struct name_excerpt excerpt_of_name(const char *name) {
+    struct name_excerpt excerpt;
+    excerpt_write(excerpt.text, name, strlen(name), EXCERPT_NAME);
+    return excerpt;
 }
