@@ -208,7 +208,8 @@ static int claim(struct poller *poller, struct handler *handler, enum sql statem
                                         datum_integer(most_attempts)},
                           .on_row = keep_claim,
                           .context = &rows};
-    bool claimed = connection_begin(store->connection) && store_run(store, statement, &query) &&
+    bool claimed = connection_begin(store->connection) && locks_expect(poller, handler) &&
+                   store_run(store, statement, &query) &&
                    (!rows.incomplete || store_fail_for_memory(store));
     qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_running_order);
     epoch_micros now = store_now(store);
@@ -223,7 +224,7 @@ static int claim(struct poller *poller, struct handler *handler, enum sql statem
     }
     struct claim_array claims = {rows.claims, rows.count};
     struct claim_query details = {store, SQL_DETAILS, has_details, bind_id, .on_row = keep_details};
-    claimed = claimed && claim_query_run(&details, claims) && locks_take(poller, claims);
+    claimed = claimed && claim_query_run(&details, claims) && locks_take(poller, handler, claims);
     for (size_t i = 0; i < rows.count; i++) {
         if (claimed)
             sort_out(poller, handler, rows.claims[i]);

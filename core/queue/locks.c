@@ -101,11 +101,17 @@ static bool lock_or_park(struct claim_query *query, enum sql lock, enum sql park
     return true;
 }
 
-bool locks_take(struct poller *poller, struct claim_array claims) {
-    if (!any_has_lock(claims)) return true;
+/* A claim also locks rows that it passes over. To wait for our turn with those could deadlock. */
+bool locks_expect(struct poller *poller, const struct handler *handler) {
+    return !handler->takes_locks || store_do(poller->store, SQL_EXCLUDE);
+}
+
+bool locks_take(struct poller *poller, struct handler *handler, struct claim_array claims) {
+    bool has_turn = handler->takes_locks;
+    if (claims.count == 0 || !(handler->takes_locks = any_has_lock(claims))) return true;
     for (size_t i = 0; i < claims.count; i++) claims.items[i]->holder = (int64_t)poller->holders++;
     struct claim_query query = new_query(poller);
-    return store_do(poller->store, SQL_EXCLUDE) &&
+    return (has_turn || store_do(poller->store, SQL_EXCLUDE)) &&
            lock_or_park(&query, SQL_LOCK_KEY, SQL_PARK_FOR_KEY, claims) &&
            lock_or_park(&query, SQL_LOCK_SERIAL, SQL_PARK_FOR_SERIAL, claims) &&
            run(&query, SQL_UNLOCK_KEY, has_lost_serial, claims) &&

@@ -67,7 +67,8 @@ bool rate_spend(struct poller *poller, struct handler *handler, struct allowance
 
 /* locks.c, in a transaction. A claim that is left `parked` is over. Freeing a lock may set `woke`.
  */
-bool locks_take(struct poller *poller, struct claim_array claims);
+bool locks_expect(struct poller *poller, const struct handler *handler); /* before claiming */
+bool locks_take(struct poller *poller, struct handler *handler, struct claim_array claims);
 bool locks_renew(struct poller *poller, struct claim_array claims);
 bool locks_release(struct poller *poller, struct claim_array claims, bool *woke);
 bool locks_reap(struct poller *poller, bool *woke);

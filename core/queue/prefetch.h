@@ -62,6 +62,7 @@ struct handler {
     } pending, lapsed;
     lsched_nanos rate_allows_at;
     bool needs_peek;
+    bool takes_locks; /* its last jobs did */
 
     char name[];
 };

@@ -121,26 +121,41 @@ static bool start_reader(struct queue *queue) {
 
 /* ---- The writer ---- */
 
-/* All that have come in meanwhile share one commit. */
+/* All that have come in meanwhile share one commit. A get is quick, and must not wait for a count.
+ */
 static bool write_requests(void *context) {
     const struct work *work = context;
     struct queue *queue = work->queue;
     bool alone = !request_next(work->requests);
-    for (struct request *each = work->requests; each; each = request_next(each))
-        if (!request_write(each, &queue->writing, queue->poller.calendar, alone)) return false;
+    for (struct request *each = work->requests; each; each = request_next(each)) {
+        bool served = each->kind == REQUEST_GET
+                          ? request_read(each, &queue->writing)
+                          : request_write(each, &queue->writing, queue->poller.calendar, alone);
+        if (!served) return false;
+    }
     return true;
 }
 
 static void answer(struct queue *queue, struct request *requests, const char *error) {
     for (struct request *request = requests, *next; request; request = next) {
         next = request_next(request);
-        if (error || request->kind == REQUEST_WRITE)
+        if (error || request->kind == REQUEST_WRITE || request->kind == REQUEST_GET)
             request_finish(request, error);
         else if (start_reader(queue))
             service_thread_post(&queue->reader.service, &request->message);
         else
             request_finish(request, "cannot start a thread");
     }
+}
+
+/* Jobs are claimed only when a consumer asks, so those enqueued at one instant run by priority. */
+static void follow_virtual_clock(struct queue *queue, bool settles) {
+    if (settles) {
+        poller_settle(&queue->poller);
+        return;
+    }
+    for (struct handler *each = queue->prefetch.handlers; each; each = each->next)
+        prefetch_wake_at(each, 0);
 }
 
 static void serve_requests(struct queue *queue, struct request *requests) {
@@ -157,13 +172,15 @@ static void serve_requests(struct queue *queue, struct request *requests) {
         return;
     }
     note_health(queue, stored || rejected ? NULL : connection->error);
+    bool settles = false;
     for (struct request *each = requests; stored && each; each = request_next(each)) {
+        settles |= each->kind == REQUEST_WRITE && each->count == 0;
         if (each->kind != REQUEST_WRITE || each->count == 0) continue;
         prefetch_withdraw(&queue->prefetch, each);
         poller_notice_change(&queue->poller);
     }
     requests->was_rejected = rejected;
-    if (stored && queue->writing.time.is_virtual) poller_settle(&queue->poller);
+    if (stored && queue->writing.time.is_virtual) follow_virtual_clock(queue, settles);
     answer(queue, requests, stored ? NULL : connection->error);
 }
 

@@ -32,8 +32,8 @@ void queue_close(struct queue *queue);
 /* It is served after every run that has finished by now has been recorded. */
 void queue_submit(struct queue *queue, struct request *request);
 
-/* Blocks until the queue has done all that is due on the virtual clock. There, only this and
- * requests make it act, so that a test goes the same way each time. */
+/* Blocks until the queue has done all that is due on the virtual clock. There it does nothing
+ * unasked, so that a test goes the same way each time. */
 void queue_settle(struct queue *queue);
 
 /* Needed for cron schedules. The calendar must outlive the queue. */

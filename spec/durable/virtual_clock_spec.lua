@@ -47,6 +47,19 @@ describe("a queue on the virtual clock", function()
     assert.is_nil(queue:get(id))
   end)
 
+  it("starts no job before the clock is advanced, and then goes by priority", function()
+    local order = {}
+    queue:handle("step", function(n)
+      order[#order + 1] = n
+      if n == 3 then queue:after(1, "step", "child") end
+    end)
+    pool.advance(1)
+    for n = 1, 3 do queue:submit("step", n, { priority = n }) end
+    assert.same({ 3, {} }, { queue:stats().pending, order })
+    pool.advance(1)
+    assert.same({ 3, 2, 1, "child" }, order)
+  end)
+
   it("keeps its claim, and its serial value, through a long run", function()
     queue:handle("step", function() note(); pool.sleep "1h" end, { concurrency = 2 })
     for _ = 1, 2 do queue:submit("step", nil, { serial = "s" }) end

@@ -110,12 +110,13 @@ static int check_interrupt(lua_State *L) {
 
 int request_wait_run(lua_State *L, struct request_wait *self) {
     const struct state *state = state_of(L);
-    /* A script that has not waited yet is still loading, and its jobs must not start. */
+    /* A script that has not waited yet is still loading, and its jobs must not start. On a
+     * virtual clock, whether they start must not depend on how long the database takes. */
     bool loading = !state->scheduler && !state_current(state) && state->waits.count == 0 &&
                    !state->waits.updating;
     if (state->host->dry_run) {
         state->host->dry_run->request(L, self->queue->label, self->request);
-    } else if (loading) {
+    } else if (loading || self->queue->scheduler->virtual_clock) {
         queue_submit(self->queue->core, self->request);
         while (!request_await(self->request, nanos_now() + INTERRUPT_POLL)) {
             lua_pushcfunction(L, check_interrupt);
