@@ -1,7 +1,7 @@
 -- Three hosts run a seeded mix of keys, serial values, a rate and batches, while they are killed and
 -- cut off from the database. Each run is written to a ledger, which is then checked.
 --   build/sched spec/durable/model.lua sqlite|postgres ROUNDS SEED
-local LEASE <const>, HOSTS <const>, CONCURRENCY <const>, RATE <const> = 1, 3, 4, 200
+local LEASE <const>, HOSTS <const>, CONCURRENCY <const>, RATE <const> = 1, 3, 4, 30
 
 -- ---- A host ----
 
@@ -15,7 +15,7 @@ if arg[1] == "--host" then
   local function work(how, job)
     note("start", job)
     local _ <close> = setmetatable({}, { __close = function() note("stop", job) end })
-    sched.sleep "2ms"
+    sched.sleep(job.key and "30ms" or "2ms")
     if how == "fails" then job:fail() end
     if how == "snoozes" and job.fence == 1 then job:snooze "5ms" end
     if how == "flaky" and job.attempt == 1 then error("once", 0) end
@@ -111,11 +111,13 @@ local function await_at_most(unfinished)
 end
 
 for n = 1, HOSTS do start(n) end
+add_batch()
+await_at_most(0)
 for round = 1, rounds do
   for _ = 1, 5 do
     add_batch()
     for _ = 1, 4 do add_keyed_job() end
-    sched.sleep "5ms"
+    sched.sleep "10ms"
   end
   if round % 2 == 0 then
     cut()
@@ -124,7 +126,7 @@ for round = 1, rounds do
     assert(os.execute("kill -KILL " .. pids[victim]), "a host has died")
     start(victim)
   end
-  await_at_most(300)
+  await_at_most(100)
 end
 await_at_most(0)
 

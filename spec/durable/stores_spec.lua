@@ -31,6 +31,6 @@ end
 for _, kind in ipairs { "sqlite", "postgres" } do
   it("three hosts on " .. kind .. " keep to the model through kills and cuts #slow", function()
     local output = stores.output_of(('"$SCHED" spec/durable/model.lua %s 4 19'):format(kind))
-    assert.matches("%d+ jobs in %d+ runs and 20 batches", output)
+    assert.matches("%d+ jobs in %d+ runs and 21 batches", output)
   end)
 end
