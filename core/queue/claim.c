@@ -56,7 +56,7 @@ bool claim_query_run(struct claim_query *query, struct claim_array claims) {
     struct selection selection = {query, NULL};
     query->needed = query->changed = 0;
     for (size_t i = 0; i < claims.count; i++) {
-        if (!query->needs(claims.items[i], query->statement)) continue;
+        if (query->needs && !query->needs(claims.items[i], query->statement)) continue;
         if (!selection.claims && !(selection.claims = malloc(claims.count * sizeof *claims.items)))
             return store_fail_for_memory(query->store);
         selection.claims[query->needed++] = claims.items[i];

@@ -77,7 +77,7 @@ struct claim_array {
 struct claim_query {
     struct store *store;
     enum sql statement;
-    bool (*needs)(const struct claim *claim, enum sql statement);
+    bool (*needs)(const struct claim *claim, enum sql statement); /* NULL if all do */
     void (*bind)(const struct claim_query *query, struct claim *claim, struct datum *arguments);
     void (*on_row)(struct claim *claim, const struct datum *columns); /* optional */
     epoch_micros time;                                                /* for `bind` */

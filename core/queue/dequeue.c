@@ -133,9 +133,10 @@ static bool has_details(const struct claim *claim, enum sql statement) {
     return claim->has_details;
 }
 
-static void bind_id(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
+static void bind_claim(const struct claim_query *query, struct claim *claim,
+                       struct datum *arguments) {
     (void)query;
-    arguments[0] = datum_integer(claim->id);
+    SET_ARGUMENTS(arguments, datum_integer(claim->id), datum_integer(claim->first_lease));
 }
 
 static void keep_details(struct claim *claim, const struct datum *columns) {
@@ -223,8 +224,11 @@ static int claim(struct poller *poller, struct handler *handler, enum sql statem
         each->is_last_attempt = each->lapses > 0 && each->attempt >= handler->options.attempts;
     }
     struct claim_array claims = {rows.claims, rows.count};
-    struct claim_query details = {store, SQL_DETAILS, has_details, bind_id, .on_row = keep_details};
-    claimed = claimed && claim_query_run(&details, claims) && locks_take(poller, handler, claims);
+    struct claim_query mark = {store, SQL_MARK_CLAIMED, .bind = bind_claim};
+    struct claim_query details = {store, SQL_DETAILS, has_details, bind_claim,
+                                  .on_row = keep_details};
+    claimed = claimed && claim_query_run(&mark, claims) && claim_query_run(&details, claims) &&
+              locks_take(poller, handler, claims);
     for (size_t i = 0; i < rows.count; i++) {
         if (claimed)
             sort_out(poller, handler, rows.claims[i]);

@@ -8,11 +8,6 @@ lsched_nanos lease_renewal_interval(const struct poller *poller) {
     return poller->lease / RENEWALS_PER_LEASE;
 }
 
-static bool always(const struct claim *claim, enum sql statement) {
-    (void)claim, (void)statement;
-    return true;
-}
-
 static void bind(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
     claim->lease = LEASE_GONE;
     SET_ARGUMENTS(arguments, store_clock(query->store), datum_integer(claim->id),
@@ -32,7 +27,7 @@ bool lease_renew(struct poller *poller, struct claim_array *renewal) {
     *renewal = prefetch_list(poller->prefetch);
     if (!renewal->items) return store_fail_for_memory(poller->store);
     struct claim_query query = {poller->store, SQL_RENEW,
-                                always,        bind,
+                                NULL,          bind,
                                 note_renewed,  .time = poller->lease / LSCHED_MICROSECOND};
     return connection_begin(poller->store->connection) && claim_query_run(&query, *renewal) &&
            locks_renew(poller, *renewal);

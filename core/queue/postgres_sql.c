@@ -10,11 +10,12 @@
     "ctid " ANY_OF("ctid FROM sched_jobs WHERE " which " FOR UPDATE SKIP LOCKED")
 #define FOR_UPDATE " FOR UPDATE"
 
-#define FIRST_DUE_JOBS(state, and)                                                                 \
-    "ctid = ANY (ARRAY(" LEVELS(state, "$3", "level IS NOT NULL")                                  \
+#define CLAIM(state, and)                                                                          \
+    "UPDATE" SET_CLAIMED(NOW " + $2")                                                              \
+    " WHERE ctid = ANY (ARRAY(" LEVELS(state, "$3", "level IS NOT NULL")                           \
     " SELECT due.ctid FROM levels, LATERAL (SELECT ctid" OF_HANDLER(state, "$3")                   \
     " AND priority = level AND due <= " NOW and " ORDER BY due, id LIMIT $4"                       \
-    " FOR UPDATE SKIP LOCKED) AS due LIMIT $4))"
+    " FOR UPDATE SKIP LOCKED) AS due LIMIT $4)) RETURNING" CLAIMED("fence", "attempts", "lease")
 
 #define LOCK(kind)                                                                                 \
     NEW_LOCK "SELECT " kind ", * FROM unnest($1::text[], $2::bigint[], $3::bigint[])"              \

@@ -10,12 +10,14 @@
 #define AMONG(index, which) "id " ANY_OF("id FROM " BY(index) " WHERE " which)
 #define FOR_UPDATE ""
 
-/* These use no join, for which the planner may read the whole table into a Bloom filter. */
-#define FIRST_DUE_JOBS(state, and)                                                                 \
-    "id IN (SELECT id" OF_HANDLER(state, "$3") " AND due <= " NOW and " AND priority IN ("         \
+/* This only reads, and SQL_MARK_CLAIMED writes, which is faster than RETURNING. Nothing here uses a
+ * join, for which the planner may read the whole table into a Bloom filter. */
+#define CLAIM(state, and)                                                                          \
+    "SELECT" CLAIMED(NEXT_FENCE("fence"), ONE_MORE("attempts"), NOW " + $2")                       \
+    OF_HANDLER(state, "$3") " AND due <= " NOW and " AND priority IN ("                            \
     LEVELS(state, "$3", "level IS NOT NULL")                                                       \
     " SELECT level FROM levels WHERE " LEVEL_DUE(state, "$3", " AND due <= " NOW and)              \
-    " IS NOT NULL LIMIT $4) ORDER BY priority DESC, due, id LIMIT $4)"
+    " IS NOT NULL LIMIT $4) ORDER BY priority DESC, due, id LIMIT $4"
 
 #define LOCK(kind)                                                                                 \
     NEW_LOCK "SELECT " kind ", a, b, c FROM sched_rows WHERE true ON CONFLICT DO NOTHING"
@@ -26,6 +28,9 @@
 const char *const SQLITE_SQL[SQL_STATEMENTS] = {
     SHARED_STATEMENTS,
     [SQL_PUT] = NEW_JOB,
+    /* OR FAIL spares it a journal of its own; the transaction is undone anyway. */
+    [SQL_MARK_CLAIMED] =
+        "UPDATE OR FAIL" SET_CLAIMED("$2") " WHERE id IN (SELECT a FROM sched_rows)",
     [SQL_FINISH] =
         "DELETE FROM sched_jobs WHERE id IN"
         " (SELECT a FROM sched_rows WHERE b = (SELECT fence FROM sched_jobs WHERE id = a))",

@@ -5,7 +5,7 @@
  *   LINE_STATE                  the state, as sched_jobs_by_serial has it
  *   ANY_OF(rows)                follows a column, which must be among what SELECT `rows` gives
  *   AMONG(index, which)         a condition that picks rows that nobody else is changing
- *   FIRST_DUE_JOBS(state, and)  the same for a claim: the first $4 jobs to run of handler $3
+ *   CLAIM(state, and)           claims the first $4 jobs to run of handler $3
  *   FOR_UPDATE                  locks what a SELECT reads
  *
  * A condition on `state + 0` is one that must not decide which index is used. */
@@ -133,11 +133,11 @@
     "(" LEVELS(state, "$2", LEVEL_DUE(state, "$2", "") " > " NOW)                                  \
     " SELECT min(" LEVEL_DUE(state, "$2", "") ") FROM levels)"
 
-#define CLAIM(state, and)                                                                          \
-    "UPDATE sched_jobs SET state = " RUNNING ", lease = " NOW " + $2,"                             \
-    " fence = " NEXT_FENCE("fence") ", attempts = " ONE_MORE("attempts")                           \
-    " WHERE " FIRST_DUE_JOBS(state, and)                                                           \
-    " RETURNING id, fence, attempts, lapses, coalesce(first_due, due), lease, priority, data,"     \
+#define SET_CLAIMED(lease)                                                                         \
+    " sched_jobs SET state = " RUNNING ", lease = " lease ", fence = " NEXT_FENCE("fence") ","     \
+    " attempts = " ONE_MORE("attempts")
+#define CLAIMED(fence, attempts, lease)                                                            \
+    " id, " fence ", " attempts ", lapses, coalesce(first_due, due), " lease ", priority, data,"   \
     " key, recurrence, serial, CASE error WHEN " LAPSE_ERROR " THEN 1 END, batch,"                 \
     " coalesce(dead_job, next_due, succeeded)"
 

@@ -2,17 +2,19 @@
 
 #include "core/base/nanos.h"
 
+/* Those that every job may need. */
+static const bool TAKES_ARRAYS[SQL_STATEMENTS] = {
+    [SQL_MARK_CLAIMED] = true, [SQL_FINISH] = true,     [SQL_LOCK_KEY] = true,
+    [SQL_LOCK_SERIAL] = true,  [SQL_UNLOCK_KEY] = true, [SQL_UNLOCK_SERIAL] = true,
+    [SQL_WAKE_KEY] = true,     [SQL_WAKE_LINE] = true};
+
 static const char *sql_of(const struct store *store, enum sql statement) {
     return (store->connection->driver->dialect == DB_SQLITE ? SQLITE_SQL : POSTGRES_SQL)[statement];
 }
 
 bool store_run(struct store *store, enum sql statement, struct query *query) {
     query->sql = sql_of(store, statement);
-    /* Those that every job may need. */
-    query->takes_arrays = statement == SQL_FINISH || statement == SQL_LOCK_KEY ||
-                          statement == SQL_LOCK_SERIAL || statement == SQL_UNLOCK_KEY ||
-                          statement == SQL_UNLOCK_SERIAL || statement == SQL_WAKE_KEY ||
-                          statement == SQL_WAKE_LINE;
+    query->takes_arrays = TAKES_ARRAYS[statement];
     query->gives_rowid = statement == SQL_PUT;
     return connection_run(store->connection, query);
 }

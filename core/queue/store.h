@@ -53,6 +53,7 @@ enum sql {
     SQL_PEEK,         /* clock, handler -> now, first pending due, first lapsed due */
     SQL_CLAIM,        /* clock, lease, handler, limit -> see dequeue.c */
     SQL_CLAIM_LAPSED, /* the same, and the most attempts that a job may have had */
+    SQL_MARK_CLAIMED, /* id, the end of the lease: must follow either */
     SQL_DETAILS,      /* id -> what few claims need */
     SQL_RENEW,        /* clock, claim, lease -> the job's fence and attempts, whoever holds it */
     SQL_READ_RATE,    /* clock, handler -> now, its last start */
