@@ -45,7 +45,7 @@ static bool take_token(struct parser *parser, char wanted) {
 /* The script may have chosen a locale whose decimal mark is a comma. */
 static double read_float(lua_State *L, const char *text) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) luaL_error(L, "not enough memory");
+    if (!plain) return luaL_error(L, "not enough memory");
     double number = strtod_l(text, NULL, plain);
     freelocale(plain);
     return number;
@@ -76,7 +76,7 @@ static bool read_number(struct parser *parser) {
 static long code_at(const char *text) {
     char digits[sizeof "ffff"] = "";
     if (text[0] != '\\' || text[1] != 'u') return -1;
-    strncat(digits, text + 2, sizeof digits - 1);
+    memcpy(digits, text + 2, strnlen(text + 2, sizeof digits - 1));
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 

@@ -124,8 +124,9 @@ static struct datum read_column(const PGresult *result, int row, int column) {
 static void deliver_rows(PGresult *result, struct query *query, size_t index) {
     if (strncmp(PQcmdStatus(result), "SELECT", strlen("SELECT")) != 0)
         query->changed += strtoll(PQcmdTuples(result), NULL, 10);
-    struct datum columns[DB_MAX_VALUES];
-    for (int row = 0; query->on_row && row < PQntuples(result); row++) {
+    if (!query->on_row || PQntuples(result) == 0) return;
+    struct datum columns[DB_MAX_VALUES] = {0};
+    for (int row = 0; row < PQntuples(result); row++) {
         for (int i = PQnfields(result); i-- > 0;) columns[i] = read_column(result, row, i);
         query->on_row(query->context, index, columns);
     }

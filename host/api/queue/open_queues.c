@@ -97,7 +97,7 @@ int64_t open_queues_trigger(struct host *host, const char *name, char *error, si
         else if ((more = submit_to(open_queues, asked, request)))
             problem = request_await(request, deadline) ? request->error
                                                        : "the queue's database does not answer";
-        if (!*problem) jobs += request->writes->result;
+        if (request && !*problem) jobs += request->writes->result;
         snprintf(error, size, "%s", problem);
         request_release(request);
     }

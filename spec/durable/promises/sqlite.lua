@@ -33,7 +33,7 @@ it("needs no libpq, and names the package of a module that is missing", holds [[
   sched.queue(WHERE)
   assert(not read "/proc/self/maps":find "libpq")
   local result = sh(("cp '%s' alone; LUA_CPATH=none ./alone queue jobs.db list"):format(arg[-1]))
-  assert(result.stderr:find "sched_json.so .* install libjansson%-dev", result.stderr)
+  assert(result.stderr:find "sched_json.so .* install .*libjansson%-dev", result.stderr)
 ]])
 
 it("is not killed by a file that reaches its size limit as it closes", holds [==[
