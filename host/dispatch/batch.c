@@ -396,7 +396,7 @@ static int64_t steps_allowed(lua_State *L, const struct batch *batch, enum stage
         bool is_periodic = member->job->kind != LSCHED_ONCE;
         if ((is_periodic && stage == STAGE_AWAY) || budget_must_move(L, member->job, &seen))
             return 0;
-        steps += budget_steps(member->job);
+        steps += budget_earned_steps(member->job) + (member->follows ? 0 : BUDGET_STEPS_PER_JOB);
     }
     return steps;
 }

@@ -14,8 +14,8 @@ enum { SHARE = 16 };
 #define HAND_OVER (40 * LSCHED_MICROSECOND)
 #define PER_JOB (2 * LSCHED_MICROSECOND)
 
-/* What one step of an allowance costs in all, and how many a job's own captures may take. */
-enum { STEP_NANOSECONDS = 200, STEPS_PER_JOB = 200 };
+/* What one step of an allowance costs in all. */
+enum { STEP_NANOSECONDS = 200 };
 
 #define SLOW (200 * LSCHED_MICROSECOND)
 #define MOST_EARNED (10 * LSCHED_SECOND)
@@ -80,8 +80,8 @@ bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
 }
 
 /* Each job of a slow kind saves about twice what one run of it has earned. */
-int64_t budget_steps(const struct job *job) {
-    return STEPS_PER_JOB + 2 * account_of(job)->earned / STEP_NANOSECONDS;
+int64_t budget_earned_steps(const struct job *job) {
+    return 2 * account_of(job)->earned / STEP_NANOSECONDS;
 }
 
 uint32_t budget_batch_size(const struct job *job) {

@@ -32,9 +32,10 @@ bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
 bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
                         const struct text *name);
 
-/* The steps that planning may take: those for any batch, and those that a job adds to its own. */
-enum { BUDGET_BASE_STEPS = 400 * 1000 };
-int64_t budget_steps(const struct job *job);
+/* The steps that planning may take: for any batch; for each function in it; and for each job whose
+ * code has been slow. */
+enum { BUDGET_BASE_STEPS = 400 * 1000, BUDGET_STEPS_PER_JOB = 200 };
+int64_t budget_earned_steps(const struct job *job);
 
 /* How many jobs to plan along with it. */
 uint32_t budget_batch_size(const struct job *job);

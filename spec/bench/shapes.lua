@@ -214,6 +214,102 @@ shape("large_result", function(n)
   timed(function() assert(#sched.submit(function() return integers(n) end):get() == n) end)
 end)
 
+-- Channels and sockets
+
+shape("channel_backlog", function(n)
+  local channel = sched.channel()
+  timed(function()
+    for i = 1, n do channel:push(i) end
+    for i = 1, n do assert(channel:pop() == i) end
+  end)
+end)
+shape("channel_waiters", function(n)
+  local channel = sched.channel(1)
+  timed(function()
+    for i = 1, n do sched.submit(function() assert(channel:pop() and i) end) end
+    sched.submit(function()
+      for i = 1, n do channel:push(i) end
+    end)
+    assert(sched.run())
+  end)
+end, 100000)
+shape("channel_large", function(n)
+  local channel, list = sched.channel(), integers(n)
+  timed(function() assert(channel:push(list) and #channel:pop() == n) end)
+end)
+runs("on_done", function(i) sched.submit(function() return i end):on_done(function() counter = i end) end)
+shape("socket_waiters", function(n)
+  local socket, sockets = require "sched.socket", {}
+  for i = 1, n do
+    sockets[i] = assert(socket.udp4())
+    assert(sockets[i]:setsockname("127.0.0.1", 0))
+  end
+  timed(function()
+    for _, each in ipairs(sockets) do sched.submit(function() assert(each:receive() == "ping") end) end
+    sched.poll()
+    for _, each in ipairs(sockets) do assert(each:sendto("ping", each:getsockname())) end
+    assert(sched.run())
+  end)
+  for _, each in ipairs(sockets) do each:close() end
+end, 10000)
+
+-- Programs
+
+scheduling("command", function(i) return sched.after(HOUR, sched.command { "echo", i }) end)
+shape("exec_lines", function(n)
+  local lines = 0
+  timed(function() sched.exec({ "seq", n }, { output = function() lines = lines + 1 end }) end)
+  assert(lines == n)
+end)
+
+-- Queues, on SQLite, with that many jobs stored
+
+local function with_queue(name, options, measure)
+  shape(name, function(n)
+    local path, pool = os.tmpname(), sched.new { workers = common.WORKERS }
+    local queue = pool.queue(path)
+    local function fill()
+      queue:batch(function()
+        for i = 1, n do queue:submit("job", i, options(i)) end
+      end)
+    end
+    local operations = measure(queue, fill, n, pool)
+    pool.shutdown()
+    pool.await_termination()
+    for _, suffix in ipairs { "", "-wal", "-shm" } do os.remove(path .. suffix) end
+    return operations
+  end, 100000)
+end
+
+local function keyed(i) return { key = "key" .. i, if_exists = "keep" } end
+
+local function drain(handler_options)
+  return function(queue, fill, n, pool)
+    local done = pool.channel()
+    fill()
+    timed(function()
+      queue:handle("job", function(i) done:push(i) end, handler_options)
+      for _ = 1, n do done:pop() end
+    end)
+  end
+end
+
+with_queue("queue_keep", keyed, function(_, fill) fill(); timed(fill) end)
+with_queue("queue_get", keyed, function(queue, fill, n)
+  fill()
+  timed(function()
+    for i = 1, 1000 do assert(queue:get("key" .. i * 7919 % n + 1).state == "pending") end
+  end)
+  return 1000
+end)
+with_queue("queue_on_complete", function() end, function(queue, fill)
+  timed(function() queue:batch(fill, { on_complete = "finish" }) end)
+end)
+with_queue("queue_priority", function(i) return { priority = i * 7919 % 1000 } end, drain())
+with_queue("queue_serial", function(i) return { serial = "customer" .. i % 1000 } end, drain { concurrency = 8 })
+with_queue("queue_results", function() end, drain { keep = "1d" })
+with_queue("queue_rate", function() end, drain { rate = "1000000/s" })
+
 -- The figure is the 99th percentile of lateness, with one of the two workers busy throughout.
 shape("late_half_busy", function(n)
   local tasks = pending(n)
