@@ -10,6 +10,8 @@
 
 #include "lsched.h"
 
+#include <string.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -80,12 +82,15 @@ struct lsched_lua_config {
 /* The configuration's `context`. For a registered function, in any state and on its thread. */
 void *lsched_lua_context(lua_State *L);
 
-/* ---- A script in the background ---- */
+/* ---- A script in the background ----
+ *
+ * Call these from any thread but the script's own and its workers', and not from `log`. Any may
+ * overlap any other, apart from lsched_script_stop. */
 
 typedef struct lsched_script lsched_script;
 
 /* Compiles the script at `path`, then runs it and its tasks on a thread of its own. `config` may be
- * NULL. Any thread. The caller owns the result, and must pass it to lsched_script_stop. If the
+ * NULL. The caller owns the result, and must pass it to lsched_script_stop. If the
  * script cannot be read or compiled, logs why and returns NULL. */
 lsched_script *lsched_script_start(const char *path, const struct lsched_lua_config *config);
 
@@ -93,9 +98,26 @@ lsched_script *lsched_script_start(const char *path, const struct lsched_lua_con
 lsched_script *lsched_script_start_text(const char *text, const char *name,
                                         const struct lsched_lua_config *config);
 
-/* True once the script has ended and no task is left; false if `timeout` passes first. Any thread
- * but the script's and its workers', until lsched_script_stop is called. */
+/* True once the script has ended and no task is left; false if `timeout` passes first. */
 bool lsched_script_wait(lsched_script *script, lsched_nanos timeout);
+
+/* Loads the script's file again beside the running version, and replaces that as `sched reload`
+ * does: tasks keep their times and counts, and sched.shared its contents. Runs in progress finish
+ * with the old code, and later calls go to the new. False, with the reason logged and the old
+ * version still running, if the new one cannot be compiled, raises, or has neither ended nor waited
+ * after `timeout`. */
+bool lsched_script_reload(lsched_script *script, lsched_nanos timeout);
+
+/* The same, with this source text for the new version. */
+bool lsched_script_reload_text(lsched_script *script, const char *text, lsched_nanos timeout);
+
+/* The pool of the script's default scheduler, valid until the next reload or lsched_script_stop.
+ * It is for lsched_stats and other calls that only look: do not schedule on it or configure it. */
+lsched *lsched_script_pool(lsched_script *script);
+
+/* What the command serves at /metrics, in Prometheus's text format. A reload resets no counter.
+ * The caller frees it. NULL if out of memory. */
+char *lsched_script_metrics(lsched_script *script);
 
 enum lsched_script_result {
     LSCHED_SCRIPT_OK,
@@ -105,8 +127,65 @@ enum lsched_script_result {
 };
 
 /* Starts nothing new, lets runs finish for `grace`, interrupts the rest, and frees the script.
- * Called once, from any thread but the script's and its workers'. */
+ * No other call on it may follow or overlap this. */
 enum lsched_script_result lsched_script_stop(lsched_script *script, lsched_nanos grace);
+
+/* ---- Calling a background script's functions ---- */
+
+enum lsched_value_type {
+    LSCHED_VALUE_NIL,
+    LSCHED_VALUE_BOOLEAN,
+    LSCHED_VALUE_INTEGER,
+    LSCHED_VALUE_FLOAT,
+    LSCHED_VALUE_STRING, /* `length` bytes. In a reply, a NUL follows them */
+    LSCHED_VALUE_LIST,   /* `length` items: a table that is empty or has the keys 1 to `length` */
+    LSCHED_VALUE_MAP,    /* `length` pairs of items, each a key and then its value */
+};
+
+struct lsched_value {
+    enum lsched_value_type type;
+    size_t length;
+    union {
+        bool boolean;
+        lua_Integer integer;
+        lua_Number number;
+        const char *string;
+        const struct lsched_value *items;
+    };
+};
+
+/* A value that points to `text`. */
+static inline struct lsched_value lsched_string(const char *text) {
+    struct lsched_value value = {LSCHED_VALUE_STRING, strlen(text), {false}};
+    value.string = text;
+    return value;
+}
+
+enum lsched_call_status {
+    LSCHED_CALL_OK,
+    LSCHED_CALL_NOT_FOUND, /* the script has returned no such function */
+    LSCHED_CALL_FAILED,    /* it raised, a value could not be passed, or memory ran out */
+    LSCHED_CALL_TIMED_OUT,
+};
+
+struct lsched_reply {
+    const struct lsched_value *values; /* what the function returned */
+    size_t count;
+    const char *error; /* NULL unless the call failed in some way */
+    void *memory;      /* the library's */
+};
+
+/* A script offers functions by returning a table of them. This runs the one called `name` as a job
+ * of that name, with `count` arguments, and waits for it. `timeout` is the longest wait, and also
+ * the job's timeout; with LSCHED_NEVER the job has the configuration's default. `reply` may be
+ * NULL. Otherwise it is filled whatever the status, and must be passed to lsched_script_free_reply.
+ */
+enum lsched_call_status lsched_script_call(lsched_script *script, const char *name,
+                                           const struct lsched_value *arguments, size_t count,
+                                           lsched_nanos timeout, struct lsched_reply *reply);
+
+/* A reply does not depend on its script, and may outlive it. */
+void lsched_script_free_reply(struct lsched_reply *reply);
 
 /* ---- The application's own state. Call these from the thread that is using `L`. ---- */
 
@@ -124,6 +203,13 @@ enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget);
 /* A descriptor that is readable when lsched_lua_poll has work, and until that is called. Watch it
  * with libev, libuv or poll; do not read or close it. It closes with the state. -1 on failure. */
 int lsched_lua_fd(lua_State *L);
+
+/* As lsched_script_pool: any thread may look at the result, until lua_close. NULL if `L` has no
+ * scheduler. */
+lsched *lsched_lua_pool(lua_State *L);
+
+/* As lsched_script_metrics. NULL, too, if `L` was not given to lsched_lua_attach. */
+char *lsched_lua_metrics(lua_State *L);
 
 /* What `require "sched"` calls, for package.preload. It takes SIGURG for interrupts, and wraps
  * the SIGINT handler: if that sets a Lua hook, a job that is running at home is interrupted. */

@@ -3,8 +3,12 @@
 #include "host/job/host.h"
 #include "host/job/host_lifecycle.h"
 #include "host/job/poll_fd.h"
+#include "host/job/scheduler.h"
 #include "host/job/wait.h"
+#include "host/metrics/metrics.h"
 #include "host/vm/stdlib_overrides.h"
+
+#include <stdlib.h>
 
 static enum lsched_status protect(lua_State *L, lua_CFunction function, void *argument) {
     if (!lua_checkstack(L, 2)) return LSCHED_NO_MEMORY;
@@ -16,9 +20,26 @@ static enum lsched_status protect(lua_State *L, lua_CFunction function, void *ar
     return status == LUA_ERRMEM ? LSCHED_NO_MEMORY : LSCHED_INVALID;
 }
 
+static int free_monitor(lua_State *L) {
+    struct monitor **box = lua_touserdata(L, 1);
+    if (*box && monitor_close(*box)) free(*box);
+    *box = NULL;
+    return 0;
+}
+
+/* Its box is older than the host's, so it is finalised later. */
+static struct monitor *new_monitor(lua_State *L) {
+    static const struct box_type BOX = {free_monitor, 0};
+    struct monitor **box = box_new(L, sizeof(void *), &BOX);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+    monitor_open(*box = allocate(L, sizeof **box));
+    return *box;
+}
+
 static int attach(lua_State *L) {
     struct host_setup *setup = lua_touserdata(L, 1);
     setup->config.omitted_libraries = stdlib_reconcile(L, setup->config.omitted_libraries);
+    setup->observer = &new_monitor(L)->observer;
     module_install(L, setup);
     return 0;
 }
@@ -44,6 +65,17 @@ enum lsched_status lsched_lua_poll(lua_State *L, lsched_nanos budget) {
 int lsched_lua_fd(lua_State *L) {
     const struct state *state = state_find(L);
     return state && !state->scheduler ? poll_fd_open(state->host) : -1;
+}
+
+lsched *lsched_lua_pool(lua_State *L) {
+    const struct state *state = state_find(L);
+    return state ? state->host->default_scheduler->pool : NULL;
+}
+
+char *lsched_lua_metrics(lua_State *L) {
+    const struct state *state = state_find(L);
+    struct observer *observer = state ? state->host->setup.observer : NULL;
+    return observer ? metrics_text((struct monitor *)observer) : NULL;
 }
 
 void *lsched_lua_context(lua_State *L) {

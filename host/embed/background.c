@@ -1,144 +1,226 @@
-/* A script that runs on a thread of its own. */
+/* A script that runs in the background, as the application sees it. */
 #include "core/base/thread.h"
-#include "host/base/interpreter.h"
+#include "host/embed/generation.h"
 #include "host/embed/script.h"
 #include "host/job/host_lifecycle.h"
-#include "host/job/scheduler.h"
-#include "host/vm/interrupt.h"
+#include "host/metrics/metrics.h"
 #include "host/vm/log.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-struct lsched_script {
-    struct host_setup setup;
-    lua_State *L; /* the thread's, until it has finished */
-    struct host *host;
-    pthread_t thread;
-    bool succeeded;
-    _Atomic bool stuck;
+/* ---- Starting ---- */
 
-    pthread_mutex_t lock;
-    pthread_cond_t finishing;
-    bool finished;
-};
-
-struct source {
-    lsched_script *script;
-    const char *name, *text; /* without text, the name is a path */
-};
-
-static void report(const lsched_script *script, const char *message) {
-    log_printf(&script->setup, LSCHED_LOG_ERROR, NULL, "%s", message);
+static void wake_timer(struct reload *reload) {
+    lsched_script *script = (lsched_script *)reload;
+    lsched_wake(script->timers, script->advancing);
 }
 
-static int compile(lua_State *L) {
-    const struct source *source = lua_touserdata(L, 1);
-    const char *name = source->name, *text = source->text;
-    source->script->host = script_set_up(L, &source->script->setup, text ? NULL : name);
-    int status = text
-                     ? luaL_loadbufferx(L, text, strlen(text), lua_pushfstring(L, "=%s", name), "t")
-                     : luaL_loadfile(L, name);
-    return status == LUA_OK ? 1 : lua_error(L);
-}
-
-static int run(lua_State *L) {
-    lsched_script *script = lua_touserdata(L, 1);
-    if (!script_call(L, script->host)) return lua_error(L);
-    script->succeeded = script_finish(L, script->host);
-    return 0;
-}
-
-static void *thread_main(void *argument) {
-    lsched_script *script = argument;
-    lua_State *L = script->L;
-    interrupt_claim_thread(&script->host->root->vm);
-    lua_pushcfunction(L, run);
-    lua_pushlightuserdata(L, script);
-    lua_rotate(L, 1, 2);
-    if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
-        report(script, lua_isstring(L, -1) ? lua_tostring(L, -1) : "the script failed");
-        host_stop(script->host, true);
-    }
-    interrupt_release_thread(&script->host->root->vm);
-
-    pthread_mutex_lock(&script->lock);
-    script->finished = true;
-    pthread_cond_broadcast(&script->finishing);
-    pthread_mutex_unlock(&script->lock);
-    return NULL;
-}
-
-/* False if a worker is stuck, and the host is still there for it. */
+/* Once its generations are freed. False, and it must stay, if a worker is stuck. */
 static bool free_script(lsched_script *script) {
-    if (script->L) lua_close(script->L);
-    bool stuck = script->stuck;
-    pthread_cond_destroy(&script->finishing);
-    pthread_mutex_destroy(&script->lock);
+    if (script->stuck || !monitor_close(&script->monitor)) return false;
+    if (script->timers) {
+        script->is_closing = true;
+        wake_timer(&script->reload);
+        lsched_wait(script->timers, script->advancing, LSCHED_NEVER);
+        lsched_destroy(script->timers);
+    }
+    reload_close(&script->reload);
+    stores_clear(&script->stores);
+    calls_close(&script->calls);
+    pthread_cond_destroy(&script->changed);
     free(script);
-    return !stuck;
+    return true;
 }
 
-static lsched_script *start(struct source source, const struct lsched_lua_config *config) {
-    lsched_script *script = source.script = malloc(sizeof *script);
-    if (!script) return NULL;
-    *script =
-        (lsched_script){.setup = {.embedded = true, .owned = true, .stuck = &script->stuck},
-                        .L = interpreter_new(config ? config : &(struct lsched_lua_config){0}),
-                        .lock = PTHREAD_MUTEX_INITIALIZER};
-    thread_init_condition(&script->finishing);
-    if (config) script->setup.config = *config;
-
-    const char *problem = NULL;
-    if (!script->L) {
-        problem = lsched_strerror(LSCHED_NO_MEMORY);
-    } else if (!source.name || !host_config_is_valid(&script->setup.config)) {
-        problem = lsched_strerror(LSCHED_INVALID);
-    } else {
-        lua_pushcfunction(script->L, compile);
-        lua_pushlightuserdata(script->L, &source);
-        if (lua_pcall(script->L, 1, 1, 0) != LUA_OK)
-            problem = lua_tostring(script->L, -1);
-        else if (thread_start(&script->thread, thread_main, script) != 0)
-            problem = "cannot start a thread";
+static lsched_script *start(const char *name, const char *text,
+                            const struct lsched_lua_config *config) {
+    struct host_setup setup = {.embedded = true, .owned = true};
+    if (config) setup.config = *config;
+    bool is_valid = name && host_config_is_valid(&setup.config);
+    lsched_script *script = is_valid ? malloc(sizeof *script + strlen(name) + 1) : NULL;
+    if (!script) {
+        log_printf(&setup, LSCHED_LOG_ERROR, NULL, "%s",
+                   lsched_strerror(is_valid ? LSCHED_NO_MEMORY : LSCHED_INVALID));
+        return NULL;
     }
-    if (!problem) return script;
-    report(script, problem);
+    setup.stuck = &script->stuck;
+    setup.stores = &script->stores;
+    setup.observer = &script->monitor.observer;
+    *script = (lsched_script){.reload = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = wake_timer},
+                              .setup = setup,
+                              .stores.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .has_file = !text,
+                              .reloading = PTHREAD_MUTEX_INITIALIZER,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    memcpy(script->name, name, strlen(name) + 1);
+    thread_init_condition(&script->changed);
+    monitor_open(&script->monitor);
+    calls_open(&script->calls);
+    if (generation_start(script, text)) return script;
     free_script(script);
     return NULL;
 }
 
 lsched_script *lsched_script_start(const char *path, const struct lsched_lua_config *config) {
-    return start((struct source){.name = path}, config);
+    return start(path, NULL, config);
 }
 
 lsched_script *lsched_script_start_text(const char *text, const char *name,
                                         const struct lsched_lua_config *config) {
-    return start((struct source){.name = text ? name : NULL, .text = text}, config);
+    return start(text ? name : NULL, text, config);
+}
+
+/* ---- Reloading ---- */
+
+static void advance(void *data, struct lsched_run *run) {
+    lsched_script *script = data;
+    if (script->is_closing) return;
+    run->outcome = LSCHED_SUSPENDED;
+    run->resume_at = reload_advance(&script->reload);
+}
+
+static bool start_timer(lsched_script *script) {
+    struct lsched_config config = lsched_defaults();
+    config.workers = 1;
+    if (!script->timers && lsched_create(&config, &script->timers) != LSCHED_OK) return false;
+    if (!script->advancing) script->advancing = lsched_after(script->timers, 0, advance, script);
+    return script->advancing != 0;
+}
+
+/* Under the lock. */
+static void free_closed(lsched_script *script) {
+    for (struct generation **link = &script->generations, *each; (each = *link);) {
+        if (each->phase != PHASE_CLOSED) {
+            link = &each->next;
+            continue;
+        }
+        *link = each->next;
+        generation_free(each);
+    }
+}
+
+/* Under the lock. Gives it up if it takes longer than that. */
+static void await_loading(struct generation *generation, lsched_nanos timeout) {
+    lsched_script *script = generation->script;
+    lsched_nanos deadline = nanos_after(nanos_now(), timeout);
+    while (!generation->has_loaded && !generation->is_abandoned)
+        if (nanos_now() < deadline)
+            thread_await(&script->changed, &script->lock, deadline);
+        else
+            generation_abandon(generation,
+                               "the script neither ended nor waited within the reload's timeout");
+}
+
+/* Returns why there can be no reload, or NULL. */
+static const char *prepare(lsched_script *script, lsched_nanos timeout) {
+    pthread_mutex_lock(&script->lock);
+    free_closed(script);
+    struct generation *current = script->current;
+    await_loading(current, timeout);
+    bool overran = current->has_loaded && !current->loading.replaceable;
+    pthread_mutex_unlock(&script->lock);
+    if (overran) return LOADING_OVERRAN;
+    return start_timer(script) ? NULL : LOADING_STARVED;
+}
+
+static bool reload(lsched_script *script, const char *text, lsched_nanos timeout,
+                   const char *problem) {
+    pthread_mutex_lock(&script->reloading);
+    if (!problem) problem = prepare(script, timeout);
+    if (problem) generation_refuse_reload(script, problem);
+    bool reloaded = !problem && generation_start(script, text);
+    if (reloaded) {
+        pthread_mutex_lock(&script->lock);
+        await_loading(script->generations, timeout);
+        reloaded = script->generations->has_loaded;
+        pthread_mutex_unlock(&script->lock);
+        wake_timer(&script->reload);
+    }
+    pthread_mutex_unlock(&script->reloading);
+    return reloaded;
+}
+
+bool lsched_script_reload(lsched_script *script, lsched_nanos timeout) {
+    return reload(script, NULL, timeout,
+                  script->has_file ? NULL
+                                   : "the script has no file; use lsched_script_reload_text");
+}
+
+bool lsched_script_reload_text(lsched_script *script, const char *text, lsched_nanos timeout) {
+    return reload(script, text, timeout, text ? NULL : lsched_strerror(LSCHED_INVALID));
+}
+
+/* ---- Using it ---- */
+
+enum lsched_call_status lsched_script_call(lsched_script *script, const char *name,
+                                           const struct lsched_value *arguments, size_t count,
+                                           lsched_nanos timeout, struct lsched_reply *reply) {
+    return calls_make(&script->calls, name, arguments, count, timeout, reply);
+}
+
+lsched *lsched_script_pool(lsched_script *script) {
+    pthread_mutex_lock(&script->lock);
+    lsched *pool = script->current->host->default_scheduler->pool;
+    pthread_mutex_unlock(&script->lock);
+    return pool;
+}
+
+char *lsched_script_metrics(lsched_script *script) {
+    return metrics_text(&script->monitor);
+}
+
+/* ---- Ending ---- */
+
+/* Under the lock. */
+static bool all_have_reached(const lsched_script *script, enum phase phase) {
+    const struct generation *each = script->generations;
+    while (each && each->phase >= phase) each = each->next;
+    return !each;
+}
+
+/* Under the lock. */
+static bool await_phase(lsched_script *script, enum phase phase, lsched_nanos timeout) {
+    lsched_nanos deadline = nanos_after(nanos_now(), timeout);
+    while (!all_have_reached(script, phase) &&
+           thread_await(&script->changed, &script->lock, deadline))
+        continue;
+    return all_have_reached(script, phase);
 }
 
 bool lsched_script_wait(lsched_script *script, lsched_nanos timeout) {
-    lsched_nanos deadline = nanos_after(nanos_now(), timeout);
     pthread_mutex_lock(&script->lock);
-    while (!script->finished && thread_await(&script->finishing, &script->lock, deadline)) continue;
-    bool finished = script->finished;
+    bool idle = await_phase(script, PHASE_IDLE, timeout);
     pthread_mutex_unlock(&script->lock);
-    return finished;
+    return idle;
+}
+
+/* Under the lock. False if some generation has not finished even so. */
+static bool stop_all(lsched_script *script, lsched_nanos grace) {
+    struct generation *each;
+    for (each = script->generations; each; each = each->next) generation_stop(each, false);
+    if (await_phase(script, PHASE_FINISHED, grace)) return true;
+    for (each = script->generations; each; each = each->next) {
+        /* An idle script still needs a moment to notice, which is no reason to call it failed. */
+        if (!each->host || !host_is_running_jobs(each->host)) continue;
+        script->failed = true;
+        generation_stop(each, true);
+    }
+    if (await_phase(script, PHASE_FINISHED, SCRIPT_LAST_CHANCE)) return true;
+    for (each = script->generations; each; each = each->next) {
+        if (each->host) host_report_stuck(each->host);
+        pthread_detach(each->thread);
+    }
+    return false;
 }
 
 enum lsched_script_result lsched_script_stop(lsched_script *script, lsched_nanos grace) {
     if (!script) return LSCHED_SCRIPT_FAILED;
-    script_stop(script->host, false);
-    /* An idle script still needs a moment to notice, which is no reason to call it failed. */
-    bool forced = !lsched_script_wait(script, grace) && host_is_running_jobs(script->host);
-    if (forced) script_stop(script->host, true);
-    if (!lsched_script_wait(script, SCRIPT_LAST_CHANCE)) {
-        host_report_stuck(script->host);
-        pthread_detach(script->thread);
-        return LSCHED_SCRIPT_STUCK;
-    }
-    pthread_join(script->thread, NULL);
-    bool succeeded = script->succeeded && !forced;
+    pthread_mutex_lock(&script->lock);
+    bool finished = stop_all(script, grace), failed = script->failed;
+    pthread_mutex_unlock(&script->lock);
+    if (!finished) return LSCHED_SCRIPT_STUCK;
+    for (struct generation *each; (each = script->generations); generation_free(each))
+        script->generations = each->next;
     if (!free_script(script)) return LSCHED_SCRIPT_STUCK;
-    return succeeded ? LSCHED_SCRIPT_OK : LSCHED_SCRIPT_FAILED;
+    return failed ? LSCHED_SCRIPT_FAILED : LSCHED_SCRIPT_OK;
 }

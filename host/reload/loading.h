@@ -9,6 +9,11 @@
 /* A script that takes longer than this to load cannot replace another, nor be replaced. */
 #define LOAD_LIMIT (30 * LSCHED_SECOND)
 
+/* Why a reload is refused: the new script has `starved`, or the old is no longer `replaceable`. */
+#define LOADING_STARVED "there are not enough threads, descriptors or memory for both scripts"
+#define LOADING_OVERRAN                                                                            \
+    "the running script never finished loading; have it call sched.sleep or sched.poll"
+
 /* The caller sets the first group of fields but the hooks, and zeroes the rest. */
 struct loading {
     struct reload_hooks hooks;               /* first, so that it leads here */

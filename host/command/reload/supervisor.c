@@ -79,7 +79,7 @@ static void abandon_trial(const char *why) {
 static void switch_to(struct generation *trial) {
     struct generation *old = supervisor.current;
     if (trial->loading.starved) {
-        abandon_trial("there are not enough threads, descriptors or memory for both scripts");
+        abandon_trial(LOADING_STARVED);
     } else if (!reload_switch(&reload, old->host, &old->loading.declared, trial->host,
                               &trial->loading.declared)) {
         abandon_trial(lsched_strerror(LSCHED_NO_MEMORY));
@@ -181,8 +181,7 @@ static void add_generation(struct generation *generation, bool on_trial) {
 static const char *start_trial(void) {
     if (!load_is_repeatable(supervisor.invocation))
         return "the script came from standard input or a pipe, and cannot be read again";
-    if (!supervisor.current->loading.replaceable)
-        return "the running script never finished loading; have it call sched.sleep or sched.poll";
+    if (!supervisor.current->loading.replaceable) return LOADING_OVERRAN;
     struct generation *generation = malloc(sizeof *generation);
     if (!generation) return lsched_strerror(LSCHED_NO_MEMORY);
     add_generation(generation, true);
