@@ -9,6 +9,7 @@
 #include "host/job/activation.h"
 #include "host/job/call_site.h"
 #include "host/job/closure_template.h"
+#include "host/job/hooks.h"
 #include "host/job/host.h"
 #include "host/job/job_name.h"
 #include "host/job/job_table.h"
@@ -151,7 +152,8 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
     static const struct box_type JOB_BOX = {release_box, 0};
     lua_State *L = request->call.L;
     struct activation *parent = state_current(spec->home);
-    bool needs_handle = !results_are_dropped(L);
+    bool needs_handle =
+        !results_are_dropped(L) || hooks_have(&spec->scheduler->hooks, HOOK_ON_REJECT);
     if (needs_handle)
         job_table_push_blank(L, spec->home->job_table);
     else

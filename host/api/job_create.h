@@ -25,8 +25,8 @@ struct job_spec {
     struct snapshot *cached_plan; /* job_create sets this */
 };
 
-/* Pushes the job's handle, or nil if the call drops its result. The job must then be given to the
- * core with dispatch_release, or to dispatch_release at once. */
+/* Pushes the job's handle, or nil if neither the caller nor on_reject can want it. The job must
+ * then be given to the core with dispatch_release, or to dispatch_release at once. */
 struct job *job_create(const struct job_request *request, struct job_spec *spec);
 
 /* The whole of a scheduling call, which must return this. */

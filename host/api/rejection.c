@@ -3,7 +3,6 @@
 
 #include "host/dispatch/dispatch_run.h"
 #include "host/job/hooks.h"
-#include "host/job/job_table.h"
 #include "host/job/wait.h"
 
 static int return_handle(lua_State *L, struct wait *wait, bool over) {
@@ -63,12 +62,15 @@ int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
         if (status == LSCHED_OK) return wait_for_run(L, job);
     }
 
-    job_table_push_handle(L, job);
+    /* Nothing may raise before this, and any finaliser after it may free the job. */
     dispatch_release(job);
     bool refused = status == LSCHED_FULL || status == LSCHED_SHUT_DOWN;
     if (refused && policy != REJECT_ABORT) return 1;
-    if (!refused || !hooks_push(L, scheduler, HOOK_ON_REJECT))
-        call_error(call, "task \"%s\" was rejected: %s", job->name->bytes, lsched_strerror(status));
+    if (!refused || !hooks_push(L, scheduler, HOOK_ON_REJECT)) {
+        text_push(L, job->name);
+        call_error(call, "task \"%s\" was rejected: %s", lua_tostring(L, -1),
+                   lsched_strerror(status));
+    }
     lua_pushvalue(L, -2);
     lua_getiuservalue(L, lua_upvalueindex(1), 1);
     lua_call(L, 2, 0);

@@ -255,6 +255,17 @@ SCENARIO(jobs_that_share_a_template,
          "  if i > 32 then expect(i, task) else task:cancel() end\n"
          "end\n"
          "return function() return sum == 33 + 34 + 35 + 36 end")
+
+SCENARIO(handles_that_are_made_late_restored_or_swept,
+         "local seen = {}\n"
+         "sched.submit(function(task) seen[task] = not seen[task]; return 2 end)\n"
+         "local listed = expect(2, sched.tasks()[1])\n"
+         "local plain = expect(1, sched.submit(function() return 1 end, { on = 'home' }))\n"
+         "sched.run()\n"
+         "plain:state()\n"
+         "collectgarbage()\n"
+         "return function() return seen[listed] end")
+
 SCENARIO(children_waits_and_a_shared_store,
          "local store = sched.shared 'counts'\n"
          "expect(3, sched.submit(function()\n"
@@ -390,6 +401,7 @@ int main(void) {
         cmocka_unit_test(a_job_that_left_early_and_is_recalled),
         cmocka_unit_test(jobs_that_share_a_template),
         cmocka_unit_test(children_waits_and_a_shared_store),
+        cmocka_unit_test(handles_that_are_made_late_restored_or_swept),
         cmocka_unit_test(timeouts_retries_and_hooks),
         cmocka_unit_test(a_command_whose_lines_are_taken),
         cmocka_unit_test(http_requests),

@@ -49,3 +49,13 @@ describe("a task that sched.tasks finds in another state", function()
     assert(child:info().name == "child" and child:get() == 42)
   ]])
 end)
+
+describe("a rejected task whose handle the call dropped", function()
+  it("is given to on_reject", script.holds [[
+    local rejected
+    sched.configure { max_pending = 1, on_reject = function(task) rejected = task end }
+    local first <close> = sched.after(3600, print)
+    sched.submit(print, { name = "second" })
+    assert(rejected:info().name == "second" and rejected:state() == "cancelled")
+  ]])
+end)
