@@ -243,7 +243,7 @@ void lsched_each(lsched *pool, lsched_visit_fn *visit, void *context);
 /* ---- The wall clock ---- */
 
 /* Why this thread's last call from this section or the next failed, as in `the expression
- * "61 * * * *" is not valid: ...`. The text lasts until another of them fails on this thread. */
+ * "61 * * * *" is not valid: ...`. Read it before this thread makes another of them. */
 const char *lsched_last_error(void);
 
 /* Nanoseconds since 1970. A virtual clock's starts at 0, and only that one can be set. */
@@ -264,6 +264,78 @@ enum lsched_status lsched_schedule_at(lsched *pool, lsched_nanos time,
 lsched_id lsched_cron(lsched *pool, const char *expression, const char *zone, lsched_fn *fn,
                       void *data);
 lsched_id lsched_at(lsched *pool, lsched_nanos time, lsched_fn *fn, void *data);
+
+/* ---- Durable queues ---- */
+
+/* Jobs in a database, shared with scripts and other processes. Needs that database's module. */
+typedef struct lsched_queue lsched_queue;
+
+/* Every field may be left zero. */
+struct lsched_queue_config {
+    lsched_nanos lease;   /* how long a dead host keeps its claims: 30 s */
+    lsched_nanos timeout; /* for a lock or a connection: 5 s */
+    /* Outages and the like, on the queue's own thread; it must not call the queue. Without it,
+     * warnings go to stderr. */
+    void (*log)(void *context, bool is_warning, const char *message);
+    void *context;
+
+    uint64_t reserved[4];
+};
+
+/* `where` is an SQLite file's path, ":memory:" or a postgresql:// address. `config` may be NULL.
+ * Blocks until it has connected, and creates the queue if that is missing. */
+enum lsched_status lsched_queue_open(lsched *pool, const char *where,
+                                     const struct lsched_queue_config *config,
+                                     lsched_queue **opened);
+
+/* Interrupts its handlers, waits for them, and records how they ended. It may come before or after
+ * lsched_destroy. Not from a handler, and no other call on `queue` may follow it. Accepts NULL. */
+void lsched_queue_close(lsched_queue *queue);
+
+/* Text is UTF-8. Every field but `handler` may be left zero. */
+struct lsched_job {
+    const char *handler;
+    const char *json;   /* its data, which is stored and handed over unparsed */
+    const char *key;    /* it replaces the job that has this key, unless `keep_existing` */
+    const char *serial; /* jobs with one value run one at a time, across all hosts */
+    lsched_nanos delay;
+    int32_t priority; /* among a handler's due jobs, the highest goes first */
+    bool keep_existing;
+    int64_t id, attempt; /* set for a handler; attempts count from 1 */
+
+    uint64_t reserved[4];
+};
+
+/* These block until the change is stored. After LSCHED_UNAVAILABLE it may have been, if only the
+ * answer was lost. `id` may be NULL. Cancelling returns LSCHED_ENDED if there is no such job. */
+enum lsched_status lsched_queue_submit(lsched_queue *queue, const struct lsched_job *job,
+                                       int64_t *id);
+enum lsched_status lsched_queue_cancel(lsched_queue *queue, int64_t id);
+
+/* Returns NULL if the job is done, or else an error, which is copied. `job` lasts for the call, and
+ * `run` is only to be read and passed to lsched_interrupted. Once that has returned true, the
+ * attempt has failed if it timed out, and otherwise the job goes back to the queue. */
+typedef const char *lsched_handler_fn(void *data, const struct lsched_job *job,
+                                      struct lsched_run *run);
+
+/* Every field but the first two may be left zero. */
+struct lsched_handler {
+    const char *name;
+    lsched_handler_fn *fn;
+    void *data;
+    int concurrency;          /* 1 */
+    int attempts;             /* before the job is dead: 10 */
+    lsched_nanos retry_delay; /* 1 s; it doubles each time, up to an hour */
+    lsched_nanos timeout;     /* for each attempt */
+    lsched_nanos keep;        /* how long a finished job stays in the database */
+    lsched_place place;       /* LSCHED_ANY or LSCHED_HOME */
+
+    uint64_t reserved[4];
+};
+
+/* Calls the function at least once for each job with that name, until the queue is closed or the
+ * scheduler is shut down. It is `concurrency` periodic tasks, whose `data` is the library's. */
+enum lsched_status lsched_queue_handle(lsched_queue *queue, const struct lsched_handler *handler);
 
 /* ---- Running tasks on the calling thread ---- */
 

@@ -21,6 +21,13 @@ static inline size_t utf8_character_size(const char *bytes, size_t length) {
     return code < LEAST[size] || code > 0x10ffff || surrogate ? 0 : size;
 }
 
+/* Well formed, and without a NUL. */
+static inline bool utf8_is_text(const char *bytes, size_t length) {
+    for (size_t at = 0, size; at < length; at += size)
+        if (!bytes[at] || !(size = utf8_character_size(bytes + at, length - at))) return false;
+    return true;
+}
+
 /* For a well-formed character: whether a terminal would act on it. */
 static inline bool utf8_is_control(const char *character) {
     const unsigned char *bytes = (const unsigned char *)character;

@@ -3,8 +3,10 @@
 #include "lsched.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { WORKERS = 2, THREADS = 8, MOST = 1000000, LEAST_OPERATIONS = 100000 };
 
@@ -25,8 +27,15 @@ static void nothing(void *data, struct lsched_run *run) {
     (void)data, (void)run;
 }
 
+/* Not the pool's clock, which may be virtual. */
+static lsched_nanos now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * LSCHED_SECOND + time.tv_nsec;
+}
+
 static void start_clock(void) {
-    started = lsched_now(pool);
+    started = now();
 }
 
 static void fill(void) {
@@ -99,6 +108,88 @@ static void each(void) {
     check(seen == size);
 }
 
+static void cron(void) {
+    for (long i = 0; i < size; i++)
+        check((ids[i] = lsched_cron(pool, "30 2 29 2 *", "Europe/Berlin", nothing, NULL)));
+}
+
+static void at(void) {
+    for (long i = 0; i < size; i++)
+        check((ids[i] = lsched_at(pool, lsched_time(pool) + HOUR, nothing, NULL)));
+}
+
+static void timeout(void) {
+    struct lsched_task task = {.fn = nothing, .timeout = HOUR};
+    for (long i = 0; i < size; i++) check(lsched_schedule(pool, &task, NULL) == LSCHED_OK);
+    finish();
+}
+
+static void ask_if_interrupted(void *data, struct lsched_run *run) {
+    (void)data;
+    for (long i = 0; i < size; i++) check(!lsched_interrupted(run));
+}
+
+static void interrupted(void) {
+    struct lsched_task task = {.fn = ask_if_interrupted, .timeout = HOUR};
+    check(lsched_schedule(pool, &task, NULL) == LSCHED_OK);
+    finish();
+}
+
+static void last_error(void) {
+    for (long i = 0; i < size; i++)
+        check(!lsched_cron(pool, "61 * * * *", "UTC", nothing, NULL) && *lsched_last_error());
+}
+
+static void set_time(void) {
+    struct lsched_config config = lsched_defaults();
+    config.virtual_clock = true;
+    check(lsched_configure(pool, &config) == LSCHED_OK);
+    at();
+    start_clock();
+    check(lsched_set_time(pool, lsched_time(pool) + LSCHED_SECOND) == LSCHED_OK);
+}
+
+/* ---- Queues, in memory so that the disk is not what is timed ---- */
+
+static lsched_queue *queue;
+
+static void queue_open(void) {
+    for (long i = 0; i < size; i++) {
+        lsched_queue *opened;
+        check(lsched_queue_open(pool, ":memory:", NULL, &opened) == LSCHED_OK);
+        lsched_queue_close(opened);
+    }
+}
+
+static void queue_submit(void) {
+    check(lsched_queue_open(pool, ":memory:", NULL, &queue) == LSCHED_OK);
+    start_clock();
+    struct lsched_job job = {.handler = "job", .json = "{\"to\": 7}"};
+    for (long i = 0; i < size; i++) check(lsched_queue_submit(queue, &job, NULL) == LSCHED_OK);
+}
+
+static void queue_cancel(void) {
+    queue_submit();
+    start_clock();
+    for (long id = 1; id <= size; id++) check(lsched_queue_cancel(queue, id) == LSCHED_OK);
+}
+
+static const char *post(void *handled, const struct lsched_job *job, struct lsched_run *run) {
+    (void)job, (void)run;
+    sem_post(handled);
+    return NULL;
+}
+
+static void queue_handle(void) {
+    static sem_t handled;
+    sem_init(&handled, false, 0);
+    queue_submit();
+    start_clock();
+    struct lsched_handler handler = {"job", post, &handled, .concurrency = WORKERS};
+    check(lsched_queue_handle(queue, &handler) == LSCHED_OK);
+    for (long i = 0; i < size; i++) sem_wait(&handled);
+}
+
 /* ---- Shapes ---- */
 
 static void run_all(lsched_nanos step) {
@@ -164,33 +255,58 @@ static double measure(void (*shape)(void)) {
     lsched_prestart(pool);
     lsched_nanos total = 0;
     long operations = 0;
-    for (; operations < LEAST_OPERATIONS && total < LSCHED_SECOND / 4; operations += size) {
+    for (lsched_nanos until = now() + LSCHED_SECOND / 4;
+         operations < LEAST_OPERATIONS && now() < until; operations += size) {
         start_clock();
         shape();
-        total += lsched_now(pool) - started;
+        total += now() - started;
+        lsched_queue_close(queue);
+        queue = NULL;
         for (long i = 0; i < size; i++) lsched_cancel(pool, ids[i]);
     }
     lsched_destroy(pool);
     return (double)total / (double)operations;
 }
 
-#define SHAPE(name)                                                                                \
-    { #name, name }
+#define SHAPE(name) SHAPE_UP_TO(name, MOST)
+#define SHAPE_UP_TO(name, most)                                                                    \
+    { #name, name, most }
 
 int main(void) {
     static const long SIZES[] = {10, 10000, MOST};
     static const struct {
         const char *name;
         void (*run)(void);
-    } SHAPES[] = {
-        {"after", fill}, SHAPE(every_rate),     SHAPE(cancel),          SHAPE(cancel_first),
-        SHAPE(due),      SHAPE(pause_resume),   SHAPE(reschedule),      SHAPE(trigger),
-        SHAPE(move),     SHAPE(each),           SHAPE(equal_deadlines), SHAPE(descending),
-        SHAPE(chain),    SHAPE(many_producers), SHAPE(many_waiters)};
+        long most;
+    } SHAPES[] = {{"after", fill, MOST},
+                  SHAPE(every_rate),
+                  SHAPE(cancel),
+                  SHAPE(cancel_first),
+                  SHAPE(due),
+                  SHAPE(pause_resume),
+                  SHAPE(reschedule),
+                  SHAPE(trigger),
+                  SHAPE(move),
+                  SHAPE(each),
+                  SHAPE(equal_deadlines),
+                  SHAPE(descending),
+                  SHAPE(chain),
+                  SHAPE(many_producers),
+                  SHAPE(many_waiters),
+                  SHAPE(cron),
+                  SHAPE(at),
+                  SHAPE(set_time),
+                  SHAPE(timeout),
+                  SHAPE(interrupted),
+                  SHAPE(last_error),
+                  SHAPE_UP_TO(queue_open, 10),
+                  SHAPE_UP_TO(queue_submit, 10000),
+                  SHAPE_UP_TO(queue_cancel, 10000),
+                  SHAPE_UP_TO(queue_handle, 10000)};
     printf("%-18s %10ld %10ld %10ld\n", "ns, with tasks:", SIZES[0], SIZES[1], SIZES[2]);
     for (size_t i = 0; i < sizeof SHAPES / sizeof *SHAPES; i++) {
         printf("%-18s", SHAPES[i].name);
-        for (size_t n = 0; n < sizeof SIZES / sizeof *SIZES; n++) {
+        for (size_t n = 0; n < sizeof SIZES / sizeof *SIZES && SIZES[n] <= SHAPES[i].most; n++) {
             size = SIZES[n];
             printf(" %10.0f", measure(SHAPES[i].run));
         }

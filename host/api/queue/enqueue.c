@@ -1,4 +1,5 @@
 /* The methods that write to a queue. */
+#include "core/queue/limits.h"
 #include "host/api/calendar.h"
 #include "host/api/queue/request_wait.h"
 #include "host/job/host.h"
@@ -249,11 +250,10 @@ static int store_one_shot(struct call call, struct lua_queue *queue, struct writ
     return store(call, queue, write);
 }
 
-/* Rounds up, so that nothing starts early. */
 static epoch_micros check_micros(struct call call, int index, const char *what, bool positive) {
     if (is_callable(call.L, index)) call_error(call, "%s comes first", what);
     lsched_nanos nanos = (positive ? check_positive_duration : check_duration)(call, index, what);
-    return nanos > 0 ? (nanos - 1) / LSCHED_MICROSECOND + 1 : 0;
+    return queue_delay(nanos);
 }
 
 static int store_recurring(struct call call, struct lua_queue *queue, int name,

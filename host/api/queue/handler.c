@@ -1,5 +1,6 @@
 /* queue:handle. A handler is `concurrency` ordinary tasks that last as long as the scheduler. Each
  * is placed once, and has a consumer for its trigger. */
+#include "core/queue/limits.h"
 #include "host/api/queue/stored_job.h"
 
 #include "core/queue/queue_trigger.h"
@@ -8,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_ATTEMPTS = 10, MAX_CONCURRENCY = 10000, MAX_STARTS = 1000000000 };
+enum { MAX_STARTS = 1000000000 };
 
 enum { NAME = 2, HANDLER, OPTIONS };
 
@@ -23,7 +24,7 @@ struct given_options {
 
 static const struct field FIELDS[] = {
     {"concurrency", FIELD_COUNT, offsetof(struct given_options, concurrency), .minimum = 1,
-     .maximum = MAX_CONCURRENCY},
+     .maximum = QUEUE_MAX_CONCURRENCY},
     {"rate", FIELD_STRING, .offset = offsetof(struct given_options, rate)},
     {"keep", FIELD_DURATION, .offset = offsetof(struct given_options, keep)},
     {"on_dead", FIELD_FUNCTION, .offset = offsetof(struct given_options, on_dead)},
@@ -64,7 +65,7 @@ static void pass_on(lua_State *L, const char *key, int index) {
 /* Replaces the handler's options with those of its tasks. */
 static void replace_options(lua_State *L, struct given_options options) {
     lua_newtable(L);
-    set_integer(L, "retry", DEFAULT_ATTEMPTS);
+    set_integer(L, "retry", QUEUE_DEFAULT_ATTEMPTS);
     set_text(L, "on_error", "continue");
     pass_on(L, "name", NAME);
     pass_on(L, "retry", options.retry);

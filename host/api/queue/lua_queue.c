@@ -1,7 +1,7 @@
 /* sched.queue */
 #include "host/api/queue/lua_queue.h"
 
-#include "core/base/utf8.h"
+#include "core/queue/limits.h"
 #include "host/api/calendar_module.h"
 #include "host/api/plugin.h"
 #include "host/api/queue/request_wait.h"
@@ -11,11 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define DEFAULT_LEASE (30 * LSCHED_SECOND)
-#define DEFAULT_TIMEOUT (5 * LSCHED_SECOND)
-#define LONGEST_TIMEOUT (86400 * LSCHED_SECOND)
-#define SHORTEST_LEASE (100 * LSCHED_MILLISECOND)
 
 /* What the collector is told that a queue weighs, so that dropped ones do not pile up. */
 enum { QUEUE_BYTES = 1024 * 1024 };
@@ -41,11 +36,8 @@ const char *lua_queue_check_name(struct call call, int index, const char *what) 
         call_error(call, "%s must be a string, not %s", what, luaL_typename(call.L, index));
     size_t length;
     const char *name = lua_tolstring(call.L, index, &length);
-    if (length == 0 || length > NAME_MAX_BYTES)
-        call_error(call, "%s must be 1 to %d bytes long", what, NAME_MAX_BYTES);
-    for (size_t at = 0, size; at < length; at += size)
-        if (!name[at] || !(size = utf8_character_size(name + at, length - at)))
-            call_error(call, "%s must be UTF-8 text without a NUL byte", what);
+    const char *problem = queue_name_problem(name, length);
+    if (problem) call_error(call, "%s %s", what, problem);
     return name;
 }
 
@@ -120,12 +112,11 @@ static struct db_address *check_address(struct call call, int index) {
 int api_queue(lua_State *L) {
     struct call call = {L, "sched.queue"};
     struct scheduler *scheduler = api_scheduler(L);
-    struct queue_options options = {DEFAULT_LEASE, DEFAULT_TIMEOUT, true};
+    struct queue_options options = {QUEUE_DEFAULT_LEASE, QUEUE_DEFAULT_TIMEOUT, true};
     lua_settop(L, 2);
     read_fields(call, 2, "option", FIELDS, &options);
-    if (options.lease < SHORTEST_LEASE) call_error(call, "lease must be at least 100ms");
-    if (options.timeout < LSCHED_MILLISECOND || options.timeout > LONGEST_TIMEOUT)
-        call_error(call, "timeout must be from 1ms to a day");
+    const char *problem = queue_config_problem(options.lease, options.timeout);
+    if (problem) call_error(call, "%s", problem);
     gc_add_pressure(L, QUEUE_BYTES);
 
     struct lua_queue *queue = shareable_new(L, &LUA_QUEUE_TYPE, sizeof *queue);

@@ -10,8 +10,6 @@
 #include <sys/types.h>
 
 /* For a handler's name, a key and a serial value, which are indexed. */
-enum { NAME_MAX_BYTES = 1000 };
-
 struct lua_queue {
     struct shareable base;
     struct host *host;
