@@ -88,8 +88,8 @@ static void *keep_writing(void *unused) {
     platform_name_thread("sched-log");
     pthread_mutex_lock(&log_writer.lock);
     while (!log_writer.closed) {
-        if (log_writer.is_flooded && log_writer.waiting.size < PIPE_BUF) gather_lines();
         log_writer.waiting.size ? write_waiting() : idle();
+        if (log_writer.is_flooded && log_writer.waiting.size < PIPE_BUF) gather_lines();
     }
     pthread_mutex_unlock(&log_writer.lock);
     return unused;
