@@ -146,6 +146,6 @@ describe("waiting for an answer", function()
     assert(sched.exec({ "cp", arg[-1], "alone" }).ok)
     local result = sched.exec { "./alone", "-e", ("package.cpath = ''; sched.http %q"):format(SITE) }
     assert(not result.ok)
-    has(result.stderr, "install libcurl4-openssl-dev")
+    has(result.stderr, "install libcurl 7.87 or later (libcurl4-openssl-dev)")
   ]])
 end)
