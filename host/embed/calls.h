@@ -1,13 +1,29 @@
-/* Calls from the application's threads to the functions that a background script has returned.
+/* Calls from the application's threads, on their way to a background script. No Lua call is made.
  *
- * A call lives on its caller's stack. The script's thread takes it, submits a job, and answers when
- * that is done. The caller may have given up by then, so the script knows a call by its serial. */
+ * A call lives on its caller's stack. The script's thread takes it, starts a job, and answers when
+ * that has ended. The caller may have given up by then, so the script knows a call by its serial.
+ */
 #ifndef HOST_EMBED_CALLS_H
 #define HOST_EMBED_CALLS_H
 
 #include "host/job/host.h"
 
 #include <sys/queue.h>
+
+#define CALL_TIMED_OUT_MESSAGE "the call took longer than its timeout"
+
+struct call_request {
+    uint64_t serial;
+    const char *name;
+    const struct lsched_value *arguments;
+    size_t count;
+    lsched_nanos deadline;
+};
+
+struct call_answer {
+    enum lsched_call_status status;
+    struct lsched_reply reply;
+};
 
 struct calls {
     pthread_mutex_t lock; /* guards the rest. It is taken after the script's */
@@ -32,11 +48,15 @@ void calls_direct(struct calls *calls, struct host *host);
 /* If they are for that host, they get this static text as LSCHED_CALL_NOT_FOUND. */
 void calls_refuse(struct calls *calls, const struct host *host, const char *why);
 
-/* On the host's own thread: starts a job for each. `functions` is the stack index of their table.
- */
-void calls_take(lua_State *L, struct calls *calls, struct host *host, int functions);
+/* ---- For the host ---- */
 
-/* Before the host closes: fails those that it took and has not answered. */
-void calls_forget(struct calls *calls, const struct host *host);
+/* NULL if there is none for it. The caller stays until one of the next two is called for it. */
+const struct call_request *calls_take(struct calls *calls, const struct host *host);
+
+/* The request has been read. `job` is NULL until it has one, to be cancelled if the caller goes. */
+void calls_note_job(struct calls *calls, uint64_t serial, struct job *job);
+
+/* Takes the reply's memory. Each call that is taken must be answered before its host closes. */
+void calls_answer(struct calls *calls, uint64_t serial, struct call_answer answer);
 
 #endif

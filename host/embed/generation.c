@@ -1,7 +1,9 @@
 #include "host/embed/generation.h"
 
 #include "core/base/thread.h"
+#include "core/base/waiter.h"
 #include "host/base/interpreter.h"
+#include "host/embed/call_jobs.h"
 #include "host/embed/script.h"
 #include "host/job/host_lifecycle.h"
 #include "host/job/wait.h"
@@ -9,6 +11,8 @@
 #include "host/vm/log.h"
 
 #include <stdlib.h>
+
+#define STARVED_PAUSE (10 * LSCHED_MILLISECOND)
 
 static const char FUNCTIONS = 0; /* what the script returned */
 
@@ -90,11 +94,10 @@ static bool on_loaded(struct loading *loading) {
     return loaded;
 }
 
-/* The application's calls are work outside the scheduler, so this wait moves no virtual clock, and
- * jobs that wait for a channel meanwhile are no deadlock. */
-struct call_wait {
+struct server {
     struct async_op op;
     struct generation *generation;
+    struct call_jobs jobs;
 };
 
 static bool stop_waiting(struct async_op *op) {
@@ -102,36 +105,52 @@ static bool stop_waiting(struct async_op *op) {
     return true;
 }
 
+static bool is_over(const struct server *server) {
+    return server->generation->must_end &&
+           (!server->jobs.running || server->jobs.host->default_scheduler->abandoned);
+}
+
 static bool has_news(struct wait *wait) {
-    const struct generation *generation = ((struct call_wait *)wait->data)->generation;
-    return generation->must_end || generation->script->calls.untaken > 0 ||
+    const struct server *server = wait->data;
+    const struct generation *generation = server->generation;
+    if (call_jobs_have_ended(&server->jobs) || is_over(server)) return true;
+    if (generation->must_end) return wait->async_op != NULL;
+    return server->jobs.calls->untaken > 0 ||
            (generation->phase != PHASE_IDLE && script_is_idle(generation->host));
 }
 
+/* While calls may come they are work outside the scheduler, so this wait moves no virtual clock,
+ * and jobs that wait for a channel are no deadlock. */
 static int await_news(lua_State *L) {
-    static const struct async_op_type TYPE = {.cancel = stop_waiting};
-    struct generation *generation = lua_touserdata(L, 1);
-    struct wait *wait = wait_begin_with(L, generation->host->default_scheduler, LSCHED_NEVER,
-                                        sizeof(struct call_wait));
-    *(struct call_wait *)wait->data =
-        (struct call_wait){{.type = &TYPE, .started = true}, generation};
-    wait->async_op = wait->data;
+    struct server *server = lua_touserdata(L, 1);
+    struct wait *wait = wait_begin(L, server->jobs.host->default_scheduler, LSCHED_NEVER, 0);
+    wait->data = server;
+    wait->async_op = server->generation->must_end ? NULL : &server->op;
     wait->is_over = has_news;
     return wait_run(L, wait);
 }
 
 /* Unlike sched.run, this keeps the script's variables at home, where a call may need them. */
 static void serve_calls(lua_State *L, struct generation *generation, int functions) {
-    struct calls *calls = &generation->script->calls;
-    while (!generation->must_end) {
-        bool is_idle = calls->untaken == 0 && script_is_idle(generation->host);
+    static const struct async_op_type CALLS = {.cancel = stop_waiting};
+    struct host *host = generation->host;
+    struct server server = {{.type = &CALLS, .started = true},
+                            generation,
+                            {&generation->script->calls, host, .waker.vm = &host->root->vm}};
+    while (!is_over(&server)) {
+        bool is_idle = server.jobs.calls->untaken == 0 && script_is_idle(host);
         if (is_idle != (generation->phase == PHASE_IDLE))
             set_phase(generation, is_idle ? PHASE_IDLE : PHASE_LOADED);
-        if (!is_idle) calls_take(L, calls, generation->host, functions);
+        if (!is_idle) call_jobs_start(L, &server.jobs, functions);
         lua_pushcfunction(L, await_news);
-        lua_pushlightuserdata(L, generation);
-        script_wait(L, generation->host, 1);
+        lua_pushlightuserdata(L, &server);
+        /* A shortage of memory fails the calls of the moment, and not the script. */
+        bool starved = !script_wait(L, host, 1);
+        call_jobs_answer(L, &server.jobs, starved ? lsched_strerror(LSCHED_NO_MEMORY) : NULL);
+        if (starved) waiter_sleep(host->root->vm.waiter, nanos_now() + STARVED_PAUSE, false);
+        lua_settop(L, functions);
     }
+    call_jobs_answer(L, &server.jobs, "the script ended during the call");
 }
 
 /* Its upvalue is the script. */
@@ -187,7 +206,6 @@ static void *thread_main(void *argument) {
     if (generation->is_abandoned)
         calls_refuse(&script->calls, host, "the script has failed; see the log");
     script->failed |= !succeeded && !generation->is_abandoned;
-    calls_forget(&script->calls, host);
     generation->phase = PHASE_FINISHED;
     pthread_cond_broadcast(&script->changed);
     while (!generation->must_end) pthread_cond_wait(&script->changed, &script->lock);

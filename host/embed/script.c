@@ -79,11 +79,12 @@ static struct scheduler *first_busy(const struct host *host) {
     return NULL;
 }
 
-void script_wait(lua_State *L, struct host *host, int arguments) {
+bool script_wait(lua_State *L, struct host *host, int arguments) {
     /* Only a signal that was already on its way to the script can raise here harmlessly. */
-    if (lua_pcall(L, arguments, 0, 0) == LUA_OK) return;
-    if (!interrupt_forget_script(&host->root->vm)) lua_error(L);
+    if (lua_pcall(L, arguments, 0, 0) == LUA_OK) return true;
+    if (!interrupt_forget_script(&host->root->vm)) return false;
     lua_pop(L, 1);
+    return true;
 }
 
 bool script_is_idle(const struct host *host) {
@@ -94,7 +95,7 @@ bool script_finish(lua_State *L, struct host *host) {
     for (struct scheduler *busy; (busy = first_busy(host));) {
         shareable_push(L, &busy->base);
         shareable_bind(L, api_run, CALL_PLAIN);
-        script_wait(L, host, 0);
+        if (!script_wait(L, host, 0)) lua_error(L);
     }
     uint64_t uncollected = host->uncollected;
     for (const struct scheduler *each = host->schedulers; each; each = each->next)

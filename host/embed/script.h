@@ -12,8 +12,9 @@ struct host *script_set_up(lua_State *L, const struct host_setup *setup, const c
  * no error. */
 bool script_call(lua_State *L, struct host *host);
 
-/* After script_call: as lua_call with no results, for a function that waits. It may end early. */
-void script_wait(lua_State *L, struct host *host, int arguments);
+/* After script_call: calls a function that waits, which may end early. False, with the error on
+ * top, if it raised. */
+bool script_wait(lua_State *L, struct host *host, int arguments);
 
 /* Whether script_finish would have nothing to wait for. */
 bool script_is_idle(const struct host *host);

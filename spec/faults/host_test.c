@@ -392,6 +392,108 @@ TEST(a_stored_job_is_run_or_kept) {
     assert_int_equal(unlink(database), 0);
 }
 
+/* ---- Embedding ---- */
+
+static void ignore(void *context, enum lsched_log_level level, const char *task,
+                   const char *message) {
+    (void)context, (void)level, (void)task, (void)message;
+}
+
+static const struct lsched_lua_config LIMITS = {.workers = 1,
+                                                .omitted_libraries = ~0U,
+                                                .log = ignore,
+                                                .max_timeout = 60 * LSCHED_SECOND,
+                                                .memory_limit = 1 << 24,
+                                                .allocator = reallocate};
+
+#define VERSION(n)                                                                                 \
+    "sched.every_rate(3600, print, { name = 'tick' })\n"                                           \
+    "return { wrap = function(text) return { text, " #n " } end }"
+
+/* Returns the version that has answered, or 0. */
+static lua_Integer call_wrap(lsched_script *script, lsched_nanos timeout) {
+    struct lsched_value text = lsched_string("text");
+    struct lsched_reply reply;
+    lua_Integer version = 0;
+    if (lsched_script_call(script, "wrap", &text, 1, timeout, &reply) == LSCHED_CALL_OK) {
+        assert_string_equal(reply.values[0].items[0].string, "text");
+        version = reply.values[0].items[1].integer;
+    } else if (!inject_has_struck() || !reply.error) {
+        fail_msg("%s: %s", inject_describe(), reply.error);
+    }
+    lsched_script_free_reply(&reply);
+    return version;
+}
+
+static void check_metrics(char *text) {
+    assert_true(text ? strstr(text, "sched_run_duration_seconds_count") != NULL
+                     : inject_has_struck());
+    free(text);
+}
+
+static void call_during_shortage(void) {
+    lsched_script *script = lsched_script_start_text(VERSION(1), "jobs", &LIMITS);
+    assert_int_equal(call_wrap(script, LSCHED_NEVER), 1);
+    inject_begin();
+    call_wrap(script, LSCHED_NEVER);
+    check_metrics(lsched_script_metrics(script));
+    assert_non_null(lsched_script_pool(script));
+    inject_end();
+    assert_int_equal(call_wrap(script, LSCHED_NEVER), 1);
+    assert_int_not_equal(lsched_script_stop(script, LSCHED_NEVER), LSCHED_SCRIPT_STUCK);
+}
+
+TEST(a_call_is_answered) {
+    survive(call_during_shortage);
+}
+
+static char script_path[] = "/dev/shm/sched-script-XXXXXX";
+
+static void write_script(const char *text) {
+    FILE *file = fopen(script_path, "we");
+    assert_true(fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void reload_during_shortage(void) {
+    static bool from_file;
+    write_script(VERSION(1));
+    lsched_script *script = lsched_script_start(script_path, &LIMITS);
+    assert_int_equal(call_wrap(script, LSCHED_NEVER), 1);
+    write_script(VERSION(2));
+    inject_begin();
+    from_file = !from_file;
+    bool reloaded = from_file ? lsched_script_reload(script, LSCHED_NEVER)
+                              : lsched_script_reload_text(script, VERSION(2), LSCHED_NEVER);
+    inject_end();
+    assert_true(reloaded || inject_has_struck());
+    assert_int_equal(call_wrap(script, LSCHED_NEVER), 1 + reloaded);
+    assert_int_not_equal(lsched_script_stop(script, LSCHED_NEVER), LSCHED_SCRIPT_STUCK);
+}
+
+TEST(a_reload_leaves_one_version_or_the_other) {
+    assert_int_equal(close(mkstemp(script_path)), 0);
+    survive_sample(reload_during_shortage, MEMORY_STRIDE + 4);
+    assert_int_equal(unlink(script_path), 0);
+}
+
+static void start_during_shortage(void) {
+    lua_State *L = new_state();
+    inject_begin();
+    if (lsched_lua_attach(L, &LIMITS) == LSCHED_OK) {
+        assert_non_null(lsched_lua_pool(L));
+        check_metrics(lsched_lua_metrics(L));
+    }
+    lsched_script *script = lsched_script_start_text(VERSION(1), "jobs", &LIMITS);
+    if (script) call_wrap(script, LSCHED_NEVER);
+    assert_int_not_equal(lsched_script_stop(script, LSCHED_NEVER), LSCHED_SCRIPT_STUCK);
+    lua_close(L);
+    inject_end();
+}
+
+TEST(attaching_and_starting_work_or_fail) {
+    survive_sample(start_during_shortage, MEMORY_STRIDE + 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_module_opens_at_the_second_attempt),
@@ -409,6 +511,9 @@ int main(void) {
         cmocka_unit_test(a_wait_for_a_descriptor),
         cmocka_unit_test(a_name_lookup),
         cmocka_unit_test(a_stored_job_is_run_or_kept),
+        cmocka_unit_test(a_call_is_answered),
+        cmocka_unit_test(a_reload_leaves_one_version_or_the_other),
+        cmocka_unit_test(attaching_and_starting_work_or_fail),
     };
     return cmocka_run_group_tests_name("faults in the host", tests, NULL, NULL);
 }
