@@ -1,0 +1,5 @@
+#include "facts.h"
+
+const struct fact *todays_facts(void) {
+    return FACTS;
+}
