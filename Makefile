@@ -157,6 +157,7 @@ run-bench: programs $(BUILD)/bench/c_api $(BUILD)/bench/cron_next
 
 run-shapes: programs $(BUILD)/bench/c_shapes
 	$(BUILD)/bench/c_shapes
+	$(BUILD)/bench/embed_shapes
 	$(BUILD)/sched spec/bench/shapes.lua
 	LUA_CPATH='$(BUILD)/lua/?.so;;' lua5.4 spec/bench/shapes.lua
 

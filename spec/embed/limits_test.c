@@ -4,9 +4,16 @@
 #include <signal.h>
 #include <stdlib.h>
 
+/* ThreadSanitizer holds a signal back until the thread calls into the C library again. */
+#ifdef __SANITIZE_THREAD__
+#define FOR_EVER "while true do sched.now() "
+#else
+#define FOR_EVER "while true do "
+#endif
+
 /* `times_out` tries a job at home and on a worker. */
 #define PRELUDE                                                                                    \
-    "local function spin() while true do end end "                                                 \
+    "local function spin() " FOR_EVER "end end "                                                   \
     "local function fails(job, options) "                                                          \
     "  local task = sched.submit(job, options) "                                                   \
     "  local ok, why = pcall(task.get, task, 60) "                                                 \
@@ -42,7 +49,7 @@ static void a_timeout_stops_lua_code_wherever_it_runs(void **unused) {
                     "  function() coroutine.wrap(spin)() end,\n"
                     "  function() while true do coroutine.resume(coroutine.create(spin)) end end,\n"
                     "  function() coroutine.wrap(function() coroutine.wrap(spin)() end)() end,\n"
-                    "  function() while true do coroutine.wrap(function() end)() end end,\n"
+                    "  function() " FOR_EVER "coroutine.wrap(function() end)() end end,\n"
                     "  function() table.sort({ 1, 2 }, spin) end,\n"
                     "  function() sched.sleep(0); spin() end,\n"
                     "  function() debug.sethook(); spin() end,\n"

@@ -218,6 +218,16 @@ describe("a timeout", function()
     assert(handled:get "count" >= 2)
   ]])
 
+  it("blames no C call for a run that waits for its thread #slow", function()
+    local result = script.passes [[
+      local task = sched.submit(function() sched.sleep "1h" end, { on = "home", timeout = "100ms" })
+      repeat sched.poll() until task:state() ~= "pending"
+      os.execute "sleep 3.5"
+      raises("timeout", task.get, task)
+    ]]
+    assert.not_matches("C call", result.stderr)
+  end)
+
   it("lets <close> handlers finish", apart(function()
     local pool, closed = support.virtual(), {}
     pool.submit(function()
