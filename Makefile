@@ -1,14 +1,24 @@
 # `make` builds the command, the Lua module and the libraries into build/. It installs nothing.
 # `make demo`, `test`, `stress`, `fuzz`, `bench` and `shapes` first install the Debian packages they lack.
+# V=1 shows whole commands.
 BUILD ?= build
 CFLAGS ?= -O2 -g -flto=auto
-LUA_CFLAGS ?= $(shell pkg-config --cflags lua5.4)
-LUA_LIBS ?= $(shell pkg-config --libs lua5.4)
-GLIB_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags glib-2.0))
-GLIB_LIBS ?= $(shell pkg-config --silence-errors --libs glib-2.0)
+
+# The tools that go with CC, so that cross-compiling needs nothing else.
+ifndef PKG_CONFIG
+PKG_CONFIG := $(or $(shell command -v "$$($(CC) -dumpmachine)-pkg-config"),pkg-config)
+endif
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+ifeq ($(origin AR),default)
+AR = $(shell $(CC) -print-prog-name=ar)
+endif
+
+LUA_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags lua5.4)
+LUA_LIBS ?= $(shell $(PKG_CONFIG) --libs lua5.4)
+GLIB_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags glib-2.0))
+GLIB_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs glib-2.0)
 BUSTED ?= lua5.4 "$$(command -v busted)"
 SECONDS ?= 5
-OBJCOPY ?= objcopy
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -29,7 +39,11 @@ bench: PACKAGES += lua-socket lua-cjson lua-luv lua-cqueues python3-apscheduler 
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -fno-plt
 LIBS = -lev -lm -ldl
-LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
+
+# Before a command: prints a short line in its place, or nothing under make -s.
+say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-6s%s\n' $(1) $(or $(2),$@) && ))
+COMPILE = $(call say,CC,$<)$(CC) $(FLAGS)
+LINK = $(call say,LINK)$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger cron_schedule wall_clock)
@@ -49,21 +63,32 @@ FUZZERS := $(patsubst spec/%.c,$(BUILD)/%,$(wildcard spec/fuzz/*.c))
 SUPPORT := $(patsubst spec/%.c,$(BUILD)/%.so,$(wildcard spec/support/*.c))
 
 .PHONY: all programs clean install uninstall demo test stress bench run-demo run-test run-stress run-bench
-.PHONY: shapes run-shapes fuzz run-fuzz install-optional
+.PHONY: shapes run-shapes fuzz run-fuzz install-optional dist
 all: programs $(BUILD)/$(SONAME) $(BUILD)/liblsched.a
 programs: $(BUILD)/sched $(BUILD)/lua/sched.so
 
 $(BUILD)/obj/core/%.o: core/%.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -I. $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) -I. $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -I. -Icore -Ihost -I$(BUILD)/obj $(LUA_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) -I. -Icore -Ihost -I$(BUILD)/obj $(LUA_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.inc: %.lua
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	$(call say,EMBED)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+# Before 5.4.3 there is no lua_closeslot. 5.4.5 changed lua_resetthread, and 5.4.6 changed it back.
+$(HOST) $(COMMAND): | $(BUILD)/obj/lua-version
+$(BUILD)/obj/lua-version:
+	@mkdir -p $(@D)
+	@echo LUA_RELEASE | $(CC) $(LUA_CFLAGS) $(CPPFLAGS) -include lua.h -E -P -x c - -o $@.new
+	@found=$$(tail -n 1 $@.new | tr -d '" '); case $${found#Lua} in \
+		5.4.[346789] | 5.4.??) mv $@.new $@ ;; \
+		*) echo "sched needs Lua 5.4.3 or a later 5.4 other than 5.4.5, and lua.h is from $${found#Lua}." \
+			"Point LUA_CFLAGS and LUA_LIBS at another." >&2; exit 1 ;; \
+	esac
 
 $(BUILD)/obj/host/command/check.o: $(BUILD)/obj/lua/sched/report.inc
 
@@ -84,10 +109,10 @@ $(BUILD)/obj/lsched.o: $(CORE) $(C_API)
 $(BUILD)/obj/lsched_lua.o: $(HOST) $(CORE)
 $(BUILD)/obj/lsched_lua.o: EXPORTS = --wildcard -G 'lsched_lua_*' -G 'lsched_script_*' -G luaopen_sched
 $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:
-	$(CC) -fPIC $(CFLAGS) -r -nostdlib $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel) $^ -o $@
-	$(OBJCOPY) --localize-hidden $(EXPORTS) $@
+	$(call say,LINK)$(CC) -fPIC $(CFLAGS) -r -nostdlib $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel) $^ -o $@
+	$(call say,HIDE)$(OBJCOPY) --localize-hidden $(EXPORTS) $@
 $(BUILD)/liblsched.a: $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call say,AR)rm -f $@ && $(AR) rcs $@ $^
 
 # Loaded on first use, so that nothing else needs GLib.
 OPTIONAL_MODULES += $(if $(GLIB_LIBS),sched_calendar.so)
@@ -188,6 +213,21 @@ install-optional:
 	for module in $(wildcard $(BUILD)/lua/sched_*.so); do \
 		install -D -t "$(or $(LIBDIR),$(error set LIBDIR))" $$module || exit; \
 	done
+
+# From the last commit. The versioned rockspec fetches the archive from DIST_URL, and the dev one
+# clones GIT_URL. The source rock holds the archive, so it needs neither.
+DIST = $(abspath $(BUILD))/dist
+DIST_URL ?= file://$(DIST)
+GIT_URL ?= git+file://$(CURDIR)
+RELEASE = lua-sched-$(VERSION)
+dist:
+	rm -rf "$(DIST)" && mkdir -p "$(DIST)"
+	git archive --prefix=$(RELEASE)/ -o "$(DIST)/$(RELEASE).tar.gz" HEAD
+	sed '/^-- LuaRocks/d; s|^source = .*|source = { url = "$(GIT_URL)" }|' rockspec/lua-sched-dev-1.rockspec \
+		> "$(DIST)/lua-sched-dev-1.rockspec"
+	cd "$(DIST)" && sed 's|"dev-1"|"$(VERSION)-1"|; s|^source = .*|source = { url = "$(DIST_URL)/$(RELEASE).tar.gz" }|' \
+		lua-sched-dev-1.rockspec > $(RELEASE)-1.rockspec
+	cd "$(DIST)" && zip -q $(RELEASE)-1.src.rock $(RELEASE)-1.rockspec $(RELEASE).tar.gz
 
 clean:
 	rm -rf $(BUILD)

@@ -1,8 +1,8 @@
 # The drivers and JSON: each is loaded on first use, and built only where its library is.
-library_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
-SQLITE_LIBS ?= $(shell pkg-config --silence-errors --libs sqlite3)
-LIBPQ_LIBS ?= $(shell pkg-config --silence-errors --libs libpq)
-JANSSON_LIBS ?= $(shell pkg-config --silence-errors --libs jansson)
+library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(1)))
+SQLITE_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs sqlite3)
+LIBPQ_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs libpq)
+JANSSON_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs jansson)
 
 DURABLE_MODULES := $(if $(SQLITE_LIBS),sched_sqlite.so) $(if $(LIBPQ_LIBS),sched_postgres.so) \
 	$(if $(JANSSON_LIBS),sched_json.so)

@@ -1,5 +1,5 @@
 # sched.http is loaded on first use, and built only where libcurl is.
-CURL_LIBS ?= $(shell pkg-config --silence-errors --libs 'libcurl >= 7.87')
+CURL_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs 'libcurl >= 7.87')
 
 # It has its own copy of the calls that post work to the I/O thread.
 HTTP_CLIENT := $(call objects,$(wildcard core/http/*.c) core/io/io.c \

@@ -5,7 +5,7 @@ FAULT_WRAPS = malloc calloc realloc aligned_alloc strdup eventfd pipe2 pthread_c
 
 $(BUILD)/obj/spec/faults/arena.o: host/base/arena.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -I. $(LUA_CFLAGS) -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) -I. $(LUA_CFLAGS) -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/faults/host_test: $(filter-out %/arena.o,$(HOST)) $(BUILD)/obj/spec/faults/arena.o
 $(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate lua_newstate lua_setwarnf luaL_openlibs

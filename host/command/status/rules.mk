@@ -1,12 +1,12 @@
 # The command's status reports. The HTTP server is loaded only for --listen.
-HTTP_CFLAGS ?= $(shell pkg-config --silence-errors --cflags libmicrohttpd)
-HTTP_LIBS ?= $(shell pkg-config --silence-errors --libs libmicrohttpd)
+HTTP_CFLAGS ?= $(shell $(PKG_CONFIG) --silence-errors --cflags libmicrohttpd)
+HTTP_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs libmicrohttpd)
 
 $(BUILD)/sched: LIBS += -ljansson
 
 $(BUILD)/obj/host/command/status/page/%.inc: host/command/status/page/%
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	$(call say,EMBED)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 $(BUILD)/obj/host/command/status/routes.o: $(patsubst %,$(BUILD)/obj/%.inc,$(wildcard host/command/status/page/*))
 $(BUILD)/obj/host/command/control.o: $(BUILD)/obj/lua/sched/status.inc
 $(BUILD)/obj/host/command/layout.o: $(BUILD)/obj/lua/sched/layout.inc
