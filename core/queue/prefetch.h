@@ -10,7 +10,7 @@
 #include "core/queue/claim.h"
 #include "core/queue/request.h"
 
-enum { MAX_BATCH = 1000 };
+enum { MAX_BATCH = 2500 };
 
 enum consumer_state {
     CONSUMER_ABSENT, /* it has not asked for a job, or is paused; none is claimed for it */
