@@ -82,8 +82,9 @@ bool platform_thread_is_blocked(int thread_id) {
     if (strtoull(rest, &rest, 16) != FUTEX_WAIT_PRIVATE) return true;
     /* glibc's conditions and semaphores use another operation. musl's await another value: that of
      * a contended mutex has the sign bit and a few low ones. */
+    if (IS_GLIBC) return false;
     int awaited = (int)strtoull(rest, NULL, 16);
-    return !IS_GLIBC && (awaited >= -1 || awaited == INT_MIN);
+    return awaited >= -1 || awaited == INT_MIN;
 }
 
 /* The file holds a quota and its period, or "max" and a period. */

@@ -59,8 +59,8 @@ TEST(a_deadline_that_shutdown_forbids_ends_the_task_only_after_the_call) {
 TEST(a_queue_forgets_a_trigger_whose_task_has_ended) {
     lsched *pool = virtual_pool();
     struct queue *queue = queue_open(&(struct queue_config){.where = "never opened"});
-    struct trigger *trigger =
-        queue_trigger_new(pool, queue, &(struct queue_trigger_config){"mail", .attempts = 1});
+    struct trigger *trigger = queue_trigger_new(
+        pool, queue, &(struct queue_trigger_config){"mail", .options.attempts = 1});
     lsched_id id = schedule(trigger, LSCHED_RECURRING);
     assert_true(queue_has_consumer(queue, "mail"));
     lsched_cancel(pool, id);

@@ -1,4 +1,4 @@
-/* The crontab reader, which is Lua; crontab.lua has what must hold. Run it from the project's root. */
+/* The crontab reader, which is Lua; crontab.lua has what must hold. Run it from the top folder. */
 #include "fuzzing.h"
 
 #include <lauxlib.h>
