@@ -64,7 +64,7 @@ static void *make_garbage(void *L) {
 }
 
 TEST(states_that_borrow_an_allocator_may_run_on_other_threads) {
-    lua_State *L = interpreter_new();
+    lua_State *L = interpreter_new(&(struct lsched_lua_config){0});
     void *arena;
     lua_Alloc allocator = lua_getallocf(L, &arena);
     pthread_t thread;

@@ -282,6 +282,9 @@ static void a_task_goes_on_with_the_new_code_after_its_run(void **unused) {
 /* ---- Looking ---- */
 
 static void each_script_and_state_has_its_own_pool_and_metrics(void **unused) {
+#ifdef WITHOUT_OPTIONAL_MODULES
+    skip(); /* it opens a queue */
+#endif
     (void)unused;
     lsched_script *script = start("for _ = 1, 3 do sched.submit(function() end) end");
     lua_State *L = attach_and_run(
