@@ -173,11 +173,12 @@ void interrupt_rearm(struct vm *vm) {
 }
 
 lua_State *interrupt_track_thread(struct vm *vm, lua_State *thread) {
-    _Atomic(lua_State *) *tracked = &running(vm)->innermost;
-    lua_State *before = *tracked;
-    *tracked = thread;
-    interrupt_follow(vm, thread);
-    interrupt_rearm(vm);
+    struct interruptible *code = running(vm);
+    lua_State *before = atomic_load_explicit(&code->innermost, memory_order_relaxed);
+    atomic_store_explicit(&code->innermost, thread, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (code->watched) interrupt_follow(vm, thread);
+    if (*code->why) interrupt_rearm(vm);
     return before;
 }
 

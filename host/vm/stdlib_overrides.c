@@ -23,18 +23,19 @@ static bool push_standard(lua_State *L, const char *module, const char *key) {
 
 /* ---- Coroutines. Upvalue 1 is the standard function that runs one. ---- */
 
-static lua_State *track(lua_State *L, lua_State *running) {
-    struct vm *vm = vm_find(L);
-    return vm ? interrupt_track_thread(vm, running) : L;
+static lua_State *track(struct vm *vm, lua_State *running) {
+    return vm ? interrupt_track_thread(vm, running) : NULL;
 }
 
 /* Hooks and finalisers run on a coroutine of the host's, so `L` need not be the one to go back to.
  */
 static int safe_resume(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TTHREAD);
-    lua_State *before = track(L, lua_tothread(L, 1));
+    lua_State *thread = lua_tothread(L, 1);
+    if (!thread) return luaL_typeerror(L, 1, "thread");
+    struct vm *vm = vm_find(L);
+    lua_State *before = track(vm, thread);
     int results = lua_tocfunction(L, lua_upvalueindex(1))(L);
-    track(L, before);
+    track(vm, before);
     return results;
 }
 
@@ -53,9 +54,10 @@ static int call_wrapped(lua_State *L) {
     if (lua_toboolean(L, -results)) return results - 1;
 
     if (lua_status(thread) > LUA_YIELD) {
-        lua_State *before = track(L, thread);
+        struct vm *vm = vm_find(L);
+        lua_State *before = track(vm, thread);
         lua_resetthread(thread);
-        track(L, before);
+        track(vm, before);
         lua_xmove(thread, L, 1);
     }
     if (lua_type(L, -1) == LUA_TSTRING) {
