@@ -244,17 +244,16 @@ static const char *open_state(struct generation *generation, const char *text) {
 
 static const char *launch(struct generation *generation) {
     lsched_script *script = generation->script;
-    if (thread_start(&generation->thread, thread_main, generation) != 0)
-        return "cannot start a thread";
-    generation->next = script->generations;
-    script->generations = generation;
-    if (generation->loading.on_trial) {
-        script->trial = generation;
-    } else {
-        script->current = generation;
-        calls_direct(&script->calls, generation->host);
+    if (!generation->loading.on_trial) calls_direct(&script->calls, generation->host);
+    pthread_mutex_lock(&script->lock);
+    bool started = thread_start(&generation->thread, thread_main, generation) == 0;
+    if (started) {
+        generation->next = script->generations;
+        script->generations = generation;
+        *(generation->loading.on_trial ? &script->trial : &script->current) = generation;
     }
-    return NULL;
+    pthread_mutex_unlock(&script->lock);
+    return started ? NULL : "cannot start a thread";
 }
 
 bool generation_start(lsched_script *script, const char *text) {
@@ -269,11 +268,9 @@ bool generation_start(lsched_script *script, const char *text) {
                                                       .began = nanos_now()},
                                           .script = script};
         problem = open_state(generation, text);
+        if (!problem) problem = launch(generation);
+        if (!problem) return true;
     }
-    pthread_mutex_lock(&script->lock);
-    if (!problem) problem = launch(generation);
-    pthread_mutex_unlock(&script->lock);
-    if (!problem) return true;
     if (on_trial)
         generation_refuse_reload(script, problem);
     else

@@ -45,8 +45,9 @@ struct parent_captures {
 };
 
 struct timeout {
-    lsched_nanos limit; /* 0 for none */
-    lsched_id timer;    /* these two are under the host's lock */
+    lsched_nanos limit;   /* 0 for none */
+    lsched_id timer;      /* these three are under the host's lock */
+    lsched_id real_timer; /* on a virtual clock, for the application's max_timeout; or 0 */
     bool fired;
     _Atomic bool stopping_async_op; /* it is interrupted, and waits for a program to end */
 };

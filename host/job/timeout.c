@@ -20,6 +20,7 @@ static void expire(void *data, struct lsched_run *run) {
     uint8_t none = INTERRUPTION_NONE;
     pthread_mutex_lock(&job->scheduler->host->lock);
     bool current = job->options->timeout.timer == run->id;
+    if (run->pool != timers_of(job)) current = job->options->timeout.real_timer == run->id;
     if (current) atomic_compare_exchange_strong(&job->interruption, &none, INTERRUPTION_TIMEOUT);
     bool first = current && !job->options->timeout.fired;
     job->options->timeout.fired |= current;
@@ -35,33 +36,47 @@ static void expire(void *data, struct lsched_run *run) {
     run->last = true;
 }
 
-enum lsched_status timeout_start(struct job *job) {
+static enum lsched_status start_timer(struct job *job, lsched *timers, lsched_nanos delay,
+                                      lsched_id *id) {
     struct lsched_task timer = {.fn = expire,
                                 .data = job,
                                 .release = shareable_release_data,
                                 .kind = LSCHED_FIXED_RATE,
-                                .delay = job->options->timeout.limit,
+                                .delay = delay,
                                 .period = STUCK_AFTER,
                                 .chore = true};
     shareable_retain(&job->base);
     pthread_mutex_lock(&job->scheduler->host->lock);
     job->options->timeout.fired = false;
-    enum lsched_status status =
-        lsched_schedule(timers_of(job), &timer, &job->options->timeout.timer);
+    enum lsched_status status = lsched_schedule(timers, &timer, id);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     if (status != LSCHED_OK) shareable_release(&job->base);
+    return status;
+}
+
+/* No virtual time passes in a loop, and choosing that clock must not lift the application's limit.
+ */
+enum lsched_status timeout_start(struct job *job) {
+    struct timeout *timeout = &job->options->timeout;
+    const struct host *host = job->scheduler->host;
+    lsched_nanos longest = job->scheduler->virtual_clock ? host->setup.config.max_timeout : 0;
+    enum lsched_status status = start_timer(job, timers_of(job), timeout->limit, &timeout->timer);
+    if (status != LSCHED_OK || !longest) return status;
+    status = start_timer(job, host->service, longest, &timeout->real_timer);
+    if (status != LSCHED_OK) timeout_stop(job);
     return status;
 }
 
 bool timeout_stop(struct job *job) {
     uint8_t timed_out = INTERRUPTION_TIMEOUT;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    lsched_id timer = job->options->timeout.timer;
-    job->options->timeout.timer = 0;
+    lsched_id timer = job->options->timeout.timer, real_timer = job->options->timeout.real_timer;
+    job->options->timeout.timer = job->options->timeout.real_timer = 0;
     bool expired =
         atomic_compare_exchange_strong(&job->interruption, &timed_out, INTERRUPTION_NONE);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     lsched_cancel(timers_of(job), timer);
+    if (real_timer) lsched_cancel(job->scheduler->host->service, real_timer);
     return expired;
 }
 

@@ -160,6 +160,7 @@ static void a_script_may_change_the_default_timeout_but_not_the_longest(void **u
     holds_everywhere(&app, PRELUDE
                      "times_out(spin); times_out(spin, '1h'); times_out(spin, math.huge)\n"
                      "local task = sched.new().all { spin }[1]; assert(not pcall(task.get, task))");
+    holds_everywhere(&app, PRELUDE "sched.configure { clock = 'virtual' }; times_out(spin)");
     app.config.max_timeout = -1;
     assert_null(lsched_script_start_text("", "jobs", &app.config));
 }
