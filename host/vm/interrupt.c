@@ -77,6 +77,11 @@ static void set_hook(struct vm *vm, lua_State *L, int mask, int count) {
     debug_hook_set(&vm->interrupts.hooks, L, mask, count);
 }
 
+/* For the next instruction; but C code may go into another coroutine before there is one. */
+static void arm(struct vm *vm, lua_State *L) {
+    set_hook(vm, L, LUA_MASKCOUNT | LUA_MASKCALL, 1);
+}
+
 static bool must_raise(lua_State *L, struct vm *vm) {
     if (!interrupt_pending(vm)) return false;
     lsched_nanos now = nanos_now(), *since = &running(vm)->raised_at;
@@ -86,7 +91,7 @@ static bool must_raise(lua_State *L, struct vm *vm) {
         return false;
     }
     /* At every instruction, or a loop around a pcall could catch it for ever. */
-    set_hook(vm, L, LUA_MASKCOUNT, 1);
+    arm(vm, L);
     interrupt_push_error(L, interrupt_pending(vm));
     return true;
 }
@@ -114,7 +119,7 @@ void interrupt_follow(struct vm *vm, lua_State *thread) {
     if (!thread || !running(vm)->watched) return;
     watch_thread(vm, running(vm), thread);
     /* That has restarted the count, and a loop may do so for ever. */
-    if (interrupt_pending(vm)) set_hook(vm, thread, LUA_MASKCOUNT, 1);
+    if (interrupt_pending(vm)) arm(vm, thread);
 }
 
 /* Whatever runs a coroutine has it as its first argument or, like coroutine.wrap, upvalue. */
@@ -134,7 +139,7 @@ static void handle_event(lua_State *L, struct vm *vm, const lua_Debug *event) {
         if (running(vm)->watched) follow_call(L, vm, event);
     } else if (interrupt_pending(vm)) {
         /* A return may have been the handler's own, so look at the very next instruction. */
-        if (event->event == LUA_HOOKRET) set_hook(vm, L, LUA_MASKCOUNT, 1);
+        if (event->event == LUA_HOOKRET) arm(vm, L);
         if (event->event != LUA_HOOKCOUNT || !must_raise(L, vm)) return;
         allow_hooks_after_error(L);
         lua_error(L);
@@ -168,7 +173,7 @@ void interrupt_open(struct vm *vm) {
 
 void interrupt_rearm(struct vm *vm) {
     if (!interrupt_pending(vm)) return;
-    set_hook(vm, running(vm)->innermost, LUA_MASKCOUNT, 1);
+    arm(vm, running(vm)->innermost);
     if (vm->interrupts.child) kill(vm->interrupts.child, SIGTERM);
 }
 

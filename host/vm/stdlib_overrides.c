@@ -80,7 +80,7 @@ static int safe_wrap(lua_State *L) {
 
 /* ---- Hooks ---- */
 
-/* Upvalue 1 is debug.gethook or sethook, which must neither see nor replace the hook of a watch. */
+/* Upvalue 1 is debug.gethook or sethook, which must neither see nor replace our hook. */
 static int safe_hook_call(lua_State *L) {
     lua_State *thread = lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
     struct vm *vm = vm_find(L);
@@ -178,7 +178,7 @@ void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit) {
     bool has_signal = setup->config.interrupt_signal;
     if (vm->owned || (has_signal && are_standard(L, LUA_COLIBNAME, RESUMERS)))
         replace_coroutines(L);
-    if (vm->owned ? !has_signal : are_standard(L, LUA_DBLIBNAME, HOOK_CALLS))
+    if (vm->owned || are_standard(L, LUA_DBLIBNAME, HOOK_CALLS))
         for (const char *const *key = HOOK_CALLS; *key; key++)
             wrap(L, LUA_DBLIBNAME, *key, safe_hook_call);
     if (vm->pool || setup->copy_output) {

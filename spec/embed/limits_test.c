@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* ThreadSanitizer holds a signal back until the thread calls into the C library again. */
 #ifdef __SANITIZE_THREAD__
@@ -76,6 +77,30 @@ static void a_timeout_stops_coroutines_from_before_attaching(void **unused) {
                             "fails(function() generator() end, { timeout = '2ms' })");
         lua_close(L);
     }
+}
+
+/* Ends in the next function, with no Lua instruction between. */
+static int linger(lua_State *L) {
+    nanosleep(&(struct timespec){.tv_sec = 1}, NULL); /* until the signal */
+    lua_pushvalue(L, 1);
+    lua_call(L, 0, 0);
+    return 0;
+}
+
+static void a_timeout_that_passes_in_a_c_call_is_not_lost(void **unused) {
+    (void)unused;
+    struct application app;
+    application_init(&app);
+    app.config.functions = (const luaL_Reg[]){{"linger", linger}, {NULL, NULL}};
+    app.config.interrupt_signal = SIGURG;
+    holds_everywhere(&app, PRELUDE
+                     "fails(function() linger(debug.sethook); spin() end, { timeout = '2ms' })");
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    run_text(L, PRELUDE "generator = coroutine.wrap(spin)");
+    assert_int_equal(lsched_lua_attach(L, &app.config), LSCHED_OK);
+    run_text(L, PRELUDE "fails(function() linger(generator) end, { timeout = '2ms' })");
+    lua_close(L);
 }
 
 static int has_hook(lua_State *L) {
@@ -289,6 +314,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_timeout_stops_lua_code_wherever_it_runs),
         cmocka_unit_test(a_timeout_stops_coroutines_from_before_attaching),
+        cmocka_unit_test(a_timeout_that_passes_in_a_c_call_is_not_lost),
         cmocka_unit_test(only_runs_with_a_timeout_pay_for_a_hook),
         cmocka_unit_test(the_applications_hook_keeps_working),
         cmocka_unit_test(a_script_may_change_the_default_timeout_but_not_the_longest),
