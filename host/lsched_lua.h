@@ -105,7 +105,8 @@ bool lsched_script_wait(lsched_script *script, lsched_nanos timeout);
  * does: tasks keep their times and counts, and sched.shared its contents. Runs in progress finish
  * with the old code, and later calls go to the new. False, with the reason logged and the old
  * version still running, if the new one cannot be compiled, raises, or has neither ended nor waited
- * after `timeout`. */
+ * after `timeout`. Each version has its own thread, so `home_functions` may then be called on two.
+ */
 bool lsched_script_reload(lsched_script *script, lsched_nanos timeout);
 
 /* The same, with this source text for the new version. */
