@@ -45,6 +45,7 @@ struct trigger {
     struct trigger_item {
         int64_t id;
         uint32_t attempt, attempts; /* in place of the task's own */
+        bool is_snoozed;            /* the run has ended itself, and has not failed */
     } item;
 };
 

@@ -35,8 +35,9 @@ static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_r
         if (!claim) return TRIGGER_WAIT;
     }
     int64_t attempts = claim->dead_job ? 1 : self->attempts + claim->lapses;
-    trigger->item = (struct trigger_item){claim->id, (uint32_t)claim->attempt,
-                                          attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX};
+    trigger->item =
+        (struct trigger_item){claim->id, (uint32_t)claim->attempt,
+                              .attempts = attempts < INT32_MAX ? (uint32_t)attempts : INT32_MAX};
     return TRIGGER_RUN;
 }
 
@@ -74,9 +75,7 @@ static enum ack judge(struct claim *claim, const struct lsched_run *run, const c
 
 static void end(struct trigger *trigger, struct lsched_run *run, const char *error, size_t length) {
     struct queue_trigger *self = (struct queue_trigger *)trigger;
-    enum ack ack = judge(self->consumer.claim, run, error, length);
-    consumer_finish(&self->consumer, ack);
-    if (ack == ACK_SNOOZE && run->outcome == LSCHED_INTERRUPTED) run->outcome = LSCHED_COMPLETED;
+    consumer_finish(&self->consumer, judge(self->consumer.claim, run, error, length));
     if (run->outcome == LSCHED_RETRY) run->outcome = LSCHED_FAILED;
     if (!trigger_set_due(trigger, 0)) consumer_leave(&self->consumer);
     if (self->is_virtual) queue_settle(self->queue);
@@ -97,7 +96,9 @@ static struct claim *decide(struct trigger *trigger, enum ack ack) {
 
 void queue_trigger_snooze(struct trigger *trigger, lsched_nanos delay) {
     struct claim *claim = decide(trigger, ACK_SNOOZE);
-    if (claim) claim->delay = delay > 0 ? delay : 0;
+    if (!claim) return;
+    claim->delay = delay > 0 ? delay : 0;
+    trigger->item.is_snoozed = true;
 }
 
 void queue_trigger_fail(struct trigger *trigger, const char *error, size_t length) {

@@ -97,7 +97,9 @@ bool completion_review(struct activation *activation, int status) {
     const struct lsched_run *run = activation->event.run;
     lua_State *thread = activation->thread;
     bool waiting = status == LUA_YIELD && activation->suspending;
-    bool returned = status == LUA_OK && !activation->raised;
+    /* A stored job snoozes by interrupting itself, which counts as returning. */
+    bool snoozed = job->extra->trigger && job->extra->trigger->item.is_snoozed;
+    bool returned = snoozed || (status == LUA_OK && !activation->raised);
 
     bool sound = !job->captures.stores || state->host->dispatcher->send_stores(activation);
     if (!sound) {
@@ -114,7 +116,7 @@ bool completion_review(struct activation *activation, int status) {
     if (job_has_timeout(job) && timeout_stop(job)) {
         if (!sound) lua_pop(state->vm.L, 1);
         sound = state_protect(state, raise_timeout, NULL, 0);
-    } else if (sound && job->interruption == INTERRUPTION_CANCEL) {
+    } else if (sound && !snoozed && job->interruption == INTERRUPTION_CANCEL) {
         lua_pushnil(state->vm.L);
         sound = false;
     }
@@ -161,8 +163,6 @@ static void end_turn(struct run_event *event) {
     size_t length = 0;
     const char *error = event->outcome == RUN_FAILED ? run_event_error(event, &length) : NULL;
     trigger_end(job->extra->trigger, event->run, error, length);
-    /* A stored job snoozes by interrupting itself. */
-    if (event->run->outcome == LSCHED_COMPLETED) event->outcome = RUN_SUCCEEDED;
 }
 
 void completion_end_run(struct run_event *event) {

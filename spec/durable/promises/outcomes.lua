@@ -24,6 +24,19 @@ for _, on in ipairs { "home", "worker" } do
   end)
 end
 
+it("shows a snooze as neither a failure nor an interruption", holds [[
+  local queue, errors, closed = sched.queue(WHERE), {}, 0
+  sched.configure { after_run = function(_, why) errors[#errors + 1] = why end }
+  queue:handle("step", function(_, job)
+    local _ <close> = setmetatable({}, { __close = function() closed = closed + 1 end })
+    if job.fence == 1 then job:snooze(0) end
+  end, { timeout = "1m" })
+  queue:submit "step"
+  local task = sched.tasks()[1]
+  finish(queue, "0 0 0")
+  same({ closed, task:info().failures, errors, task:info().last_error }, { 2, 0, {} })
+]])
+
 it("refuses to snooze a job from outside its attempt", holds [[
   local queue, kept = sched.queue(WHERE), nil
   queue:handle("step", function(_, job)
