@@ -2,6 +2,7 @@
 
 #include "core/base/nanos.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,9 +25,13 @@ static size_t count_consumers(const struct handler *handler) {
     return count_free_consumers(handler) + handler->consumers_in[CONSUMER_BUSY];
 }
 
-/* Two batches, so that one is run while the next is claimed. */
+/* Two batches, so that one is run while the next is claimed. A rate counts jobs as they are
+ * claimed, and those that wait here may then start together. */
 static size_t full_backlog(const struct handler *handler) {
     size_t backlog = count_consumers(handler) * (size_t)(HORIZON / handler->job_time);
+    lsched_nanos interval = handler->latest_options.rate_interval;
+    if (interval && backlog > (size_t)(RATE_BURST / interval))
+        backlog = (size_t)(RATE_BURST / interval);
     return backlog < (size_t)2 * MAX_BATCH ? backlog : (size_t)2 * MAX_BATCH;
 }
 
@@ -170,9 +175,7 @@ struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished
         if (handler->ready.count > free_consumers && now - handler->ready_since > LONGEST_PREFETCH)
             release_backlog(handler);
         handler->options = handler->latest_options;
-        /* A rate is one of starts, so its jobs must start when they are claimed. */
-        bool claims_ahead = may_claim_ahead && !handler->options.rate_interval;
-        size_t ready = handler->ready.count, wanted = claims_ahead ? full_backlog(handler) : 0;
+        size_t ready = handler->ready.count, wanted = may_claim_ahead ? full_backlog(handler) : 0;
         if (wanted < free_consumers) wanted = free_consumers;
         handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
         handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
@@ -285,28 +288,53 @@ void prefetch_withdraw(struct prefetch *prefetch, const struct request *request)
 
 /* ---- Handlers ---- */
 
+static int compare_names(const void *left, const void *right) {
+    return strcmp(left, right);
+}
+
+/* Under the lock. */
+static struct handler *find_handler(const struct prefetch *prefetch, const char *name) {
+    char **found = (char **)tfind(name, &prefetch->names, compare_names);
+    return found ? (struct handler *)(*found - offsetof(struct handler, name)) : NULL;
+}
+
+/* Under the lock. */
+static struct handler *new_handler(struct prefetch *prefetch, const char *name,
+                                   struct handler_options options) {
+    size_t size = strlen(name) + 1;
+    struct handler *handler = malloc(sizeof *handler + size);
+    if (!handler) return NULL;
+    *handler = (struct handler){prefetch, prefetch->handlers, .job_time = FIRST_JOB_TIME,
+                                .options = options, .needs_peek = true};
+    memcpy(handler->name, name, size);
+    if (tsearch(handler->name, &prefetch->names, compare_names))
+        return prefetch->handlers = handler;
+    free(handler);
+    return NULL;
+}
+
 struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
                                      struct handler_options options) {
-    size_t size = strlen(name) + 1;
     pthread_mutex_lock(&prefetch->lock);
-    struct handler *handler = prefetch->handlers;
-    while (handler && strcmp(handler->name, name) != 0) handler = handler->next;
-    if (!handler && (handler = malloc(sizeof *handler + size))) {
-        *handler = (struct handler){prefetch, prefetch->handlers, .job_time = FIRST_JOB_TIME,
-                                    .options = options, .needs_peek = true};
-        memcpy(handler->name, name, size);
-        prefetch->handlers = handler;
-    }
+    struct handler *handler = find_handler(prefetch, name);
+    if (!handler) handler = new_handler(prefetch, name, options);
     if (handler) handler->latest_options = options;
     pthread_mutex_unlock(&prefetch->lock);
     return handler;
 }
 
-bool prefetch_has_consumer(struct prefetch *prefetch, const char *name) {
-    bool found = false;
+bool prefetch_has_handler(struct prefetch *prefetch, const char *name) {
     pthread_mutex_lock(&prefetch->lock);
-    for (const struct handler *each = prefetch->handlers; each && !found; each = each->next)
-        found = (!name || strcmp(each->name, name) == 0) && first_scheduled_consumer(each);
+    bool found = find_handler(prefetch, name);
+    pthread_mutex_unlock(&prefetch->lock);
+    return found;
+}
+
+bool prefetch_has_consumer(struct prefetch *prefetch, const char *name) {
+    pthread_mutex_lock(&prefetch->lock);
+    const struct handler *handler = name ? find_handler(prefetch, name) : prefetch->handlers;
+    while (!name && handler && !first_scheduled_consumer(handler)) handler = handler->next;
+    bool found = handler && first_scheduled_consumer(handler);
     pthread_mutex_unlock(&prefetch->lock);
     return found;
 }
@@ -314,6 +342,7 @@ bool prefetch_has_consumer(struct prefetch *prefetch, const char *name) {
 void prefetch_free(struct prefetch *prefetch) {
     for (struct handler *handler = prefetch->handlers, *next; handler; handler = next) {
         next = handler->next;
+        tdelete(handler->name, &prefetch->names, compare_names);
         claims_free(&handler->ready);
         for (struct consumer *consumer; (consumer = handler->consumers);
              trigger_release(&consumer->trigger))

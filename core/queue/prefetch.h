@@ -12,6 +12,9 @@
 
 enum { MAX_BATCH = 2500 };
 
+/* The starts that a rate allows in this time may be claimed together, since commits take time. */
+#define RATE_BURST (10 * LSCHED_MILLISECOND)
+
 enum consumer_state {
     CONSUMER_ABSENT, /* it has not asked for a job, or is paused; none is claimed for it */
     CONSUMER_IDLE,   /* it waits to be woken */
@@ -71,6 +74,7 @@ struct prefetch {
     pthread_mutex_t lock;
     const struct wakeup_fd *wakeup; /* the poller's */
     _Atomic(struct handler *) handlers;
+    void *names; /* theirs, as a tsearch tree */
     struct claims finished;
     size_t lapsed_out, last_attempts_out; /* claimed and not finished */
     bool urgent;                          /* the poller has been woken since its last demand */
@@ -87,7 +91,8 @@ struct demand {
 /* Finds the handler with that name, or adds it. NULL if out of memory. */
 struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
                                      struct handler_options options);
-bool prefetch_has_consumer(struct prefetch *prefetch, const char *name);
+bool prefetch_has_handler(struct prefetch *prefetch, const char *name);
+bool prefetch_has_consumer(struct prefetch *prefetch, const char *name); /* NULL for any handler */
 void prefetch_free(struct prefetch *prefetch);
 
 /* Lists a new consumer, whose `handler` is set. */

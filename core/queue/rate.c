@@ -29,7 +29,9 @@ bool rate_check(struct poller *poller, struct handler *handler, struct allowance
     /* The clock may have been set back. */
     bool starts_anew = times[LAST].type == DATUM_NULL || last > now + CATCH_UP ||
                        last < now - allowance->interval - CATCH_UP;
-    allowance->last = starts_anew ? now - allowance->interval : last;
+    epoch_micros burst = RATE_BURST / LSCHED_MICROSECOND;
+    if (starts_anew) last = now - (allowance->interval > burst ? allowance->interval : burst);
+    allowance->last = last;
     allowance->starts =
         now < allowance->last ? 0 : (size_t)((now - allowance->last) / allowance->interval);
     handler->rate_allows_at = store_deadline(store, allowance->last + allowance->interval);

@@ -21,9 +21,7 @@ static void report_if_unknown(void *context, size_t index, const struct datum *c
     (void)index;
     struct poller *poller = context;
     const char *name = columns[0].text;
-    for (const struct handler *handler = poller->prefetch->handlers; handler;
-         handler = handler->next)
-        if (strcmp(handler->name, name) == 0) return;
+    if (prefetch_has_handler(poller->prefetch, name)) return;
     if (poller->unhandled_count == MAX_UNHANDLED || tfind(name, &poller->unhandled, compare_names))
         return;
     char *copy = strdup(name);

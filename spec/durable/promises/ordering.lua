@@ -97,3 +97,20 @@ it("shares a rate between hosts", holds [[
     raises('rate must be .* as in "10/s"', queues[1].handle, queues[1], "other", print, { rate = rate })
   end
 ]])
+
+it("claims ahead for a rate that is too high for a commit each, and keeps to it", holds [[
+  local queue, most, ran = sched.queue(WHERE), { fast = 0, slow = 0 }, 0
+  queue:batch(function()
+    for n = 1, 300 do queue:submit("fast", n) end
+    for _ = 1, 3 do queue:submit "slow" end
+  end)
+  local function note_claims(name) most[name] = math.max(most[name], queue:stats { handler = name }.running) end
+  local began = sched.now()
+  queue:handle("slow", function() note_claims "slow" end, { rate = "50/s" })
+  queue:handle("fast", function(n)
+    ran = ran + (sched.now() - began > n / 5000 - 0.012 and 1 or 0)
+    if n % 30 == 0 then note_claims "fast" end
+  end, { rate = "5000/s" })
+  finish(queue, "0 0 0")
+  same({ ran, most.slow, most.fast > 2 }, { 300, 1, true })
+]])
