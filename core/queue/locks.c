@@ -8,7 +8,8 @@
  * long line costs other jobs nothing. A release wakes the next in its own line. If a claim has been
  * parked meanwhile the lock is marked as contended, and its release wakes every line of the value.
  * Triggers (schema.c) park a new job behind another, and wake the next when a head is removed.
- * Waking too many is safe, since they are parked again.
+ * A head that is parked for its key wakes the next too. Waking too many is safe, since they are
+ * parked again.
  *
  * One host at a time changes locks (SQL_EXCLUDE), so a release sees all that were parked for it. */
 #include "core/queue/poller.h"
@@ -27,6 +28,10 @@ static bool has_lock(const struct claim *claim, enum sql statement) {
 
 static bool has_lost_serial(const struct claim *claim, enum sql statement) {
     return lock_name(claim, statement) && claim->parked == PARKED_FOR_SERIAL;
+}
+
+static bool has_left_line(const struct claim *claim, enum sql statement) {
+    return lock_name(claim, statement) && claim->parked == PARKED_FOR_KEY;
 }
 
 static bool is_found(const struct claim *claim, enum sql statement) {
@@ -113,6 +118,7 @@ bool locks_take(struct poller *poller, struct handler *handler, struct claim_arr
     struct claim_query query = new_query(poller);
     return (has_turn || store_do(poller->store, SQL_EXCLUDE)) &&
            lock_or_park(&query, SQL_LOCK_KEY, SQL_PARK_FOR_KEY, claims) &&
+           run(&query, SQL_WAKE_LINE, has_left_line, claims) &&
            lock_or_park(&query, SQL_LOCK_SERIAL, SQL_PARK_FOR_SERIAL, claims) &&
            run(&query, SQL_UNLOCK_KEY, has_lost_serial, claims) &&
            run(&query, SQL_CONTEND, has_lost_serial, claims) &&

@@ -114,3 +114,19 @@ it("claims ahead for a rate that is too high for a commit each, and keeps to it"
   finish(queue, "0 0 0")
   same({ ran, most.slow, most.fast > 2 }, { 300, 1, true })
 ]])
+
+it("lets jobs with a serial value go ahead of one that waits for its key", holds [[
+  local queue, ran = sched.queue(WHERE), {}
+  queue:handle("step", function(name)
+    ran[#ran + 1] = name
+    if name == "old" then eventually(function() return ran[2] end) end
+  end, { concurrency = 2 })
+  queue:submit("step", "old", { key = "k" })
+  eventually(function() return ran[1] end)
+  queue:batch(function()
+    queue:submit("step", "replacement", { key = "k", serial = "s" })
+    queue:submit("step", "other", { serial = "s" })
+  end)
+  finish(queue, "0 0 0")
+  same(ran, { "old", "other", "replacement" })
+]])
