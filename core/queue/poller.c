@@ -137,10 +137,13 @@ lsched_nanos poller_next(const struct poller *poller) {
 }
 
 static void try_to_transact(struct poller *poller, lsched_nanos now) {
-    if (!transact(poller, now))
+    if (transact(poller, now)) {
+        if (poller->backoff.pause) recover(poller);
+    } else if (poller->store->connection->failure == FAILURE_DEADLOCK) {
+        poller_notice_change(poller); /* the other side has gone on, so this is no outage */
+    } else {
         back_off(poller);
-    else if (poller->backoff.pause)
-        recover(poller);
+    }
     demand(poller);
 }
 

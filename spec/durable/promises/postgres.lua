@@ -1,4 +1,5 @@
-local holds = (...).holds
+local scripts = ...
+local holds = scripts.holds
 
 it("never shows a password", holds [[
   local folder = WHERE:match "host=([^&]+)"
@@ -97,6 +98,32 @@ it("stores a batch that the server chose to end a deadlock", holds [[
   assert(gate:close() and client:close())
   same({ batch:get(), sql "SELECT count(*) FROM sched_jobs WHERE handler = 'new'" }, { 3, "3" })
 ]])
+
+it("records a run again, with no outage, if the server chose that to end a deadlock", function()
+  local result = scripts.passes [[
+    local queue, runs = sched.queue(WHERE .. "%20-cdeadlock_timeout%3D20ms", { timeout = 60 }), 0
+    local ids, id = queue:batch(function() queue:submit "step" end, { on_complete = "complete" })
+    local function share_batch(name)
+      local client = assert(io.popen(CLIENT .. " >" .. name, "w"))
+      client:write("SET deadlock_timeout = '1h'; BEGIN; SELECT 1 FROM sched_jobs WHERE id = ", id, " FOR SHARE;\n")
+      client:flush()
+      eventually(function() return read(name) == "1\n" end)
+      return client
+    end
+    local function await_waiters(count)
+      eventually(function() return sql "SELECT count(*) FROM pg_locks WHERE NOT granted" == count end)
+    end
+    local gate, client = share_batch "gate", share_batch "locked"
+    queue:handle("step", function() runs = runs + 1 end)
+    await_waiters "1"
+    client:write("SELECT 1 FROM sched_jobs WHERE id = ", ids[1], " FOR UPDATE; COMMIT;\n"):flush()
+    await_waiters "2"
+    assert(gate:close() and client:close())
+    finish(queue, "1 0 0")
+    same(runs, 1)
+  ]]
+  assert.not_matches("cannot be used", result.stderr)
+end)
 
 it("reads only the rows that it needs, though the table was analysed when it was empty", holds [==[
   sched.queue(WHERE)
