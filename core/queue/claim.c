@@ -4,6 +4,7 @@
 
 void claim_free(struct claim *claim) {
     free(claim->former_key);
+    free(claim->former_serial);
     free(claim->cause_of_death);
     free(claim->error);
     free(claim->result);

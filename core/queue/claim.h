@@ -21,7 +21,7 @@ struct claim {
 
     /* Unless `dead_job` is 0, this job only reports that that one is dead, and has its fields. */
     int64_t dead_job;
-    char *former_key, *cause_of_death;
+    char *former_key, *former_serial, *cause_of_death;
 
     bool completes_batch;
     struct batch_counts batch;

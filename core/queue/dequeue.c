@@ -140,13 +140,14 @@ static void bind_claim(const struct claim_query *query, struct claim *claim,
 }
 
 static void keep_details(struct claim *claim, const struct datum *columns) {
-    enum { DEAD_JOB, FORMER_KEY, RESULT, NEXT_DUE, SUCCEEDED, DIED, CANCELLED };
+    enum { DEAD_JOB, FORMER_KEY, RESULT, NEXT_DUE, SUCCEEDED, DIED, CANCELLED, SERIAL };
     if (columns[NEXT_DUE].type) claim->next_due = columns[NEXT_DUE].integer;
     claim->completes_batch = columns[SUCCEEDED].type != DATUM_NULL;
     claim->batch = (struct batch_counts){columns[SUCCEEDED].integer, columns[DIED].integer,
                                          columns[CANCELLED].integer};
     if (!(claim->dead_job = columns[DEAD_JOB].integer)) return;
     if (columns[FORMER_KEY].text) claim->former_key = strdup(columns[FORMER_KEY].text);
+    if (columns[SERIAL].text) claim->former_serial = strdup(columns[SERIAL].text);
     if (columns[RESULT].text) claim->cause_of_death = strdup(columns[RESULT].text);
 }
 

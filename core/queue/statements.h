@@ -147,8 +147,9 @@
     [SQL_CLAIM] = CLAIM(PENDING, ""),                                                              \
     [SQL_CLAIM_LAPSED] = CLAIM(LAPSED, " AND CAST(attempts AS bigint) <= $5"),                     \
     [SQL_DETAILS] =                                                                                \
-        "SELECT dead_job, former_key, result, next_due, succeeded, died, cancelled"                \
-        " FROM sched_jobs WHERE id = $1",                                                          \
+        "SELECT dead_job, former_key, result, next_due, succeeded, died, cancelled,"               \
+        " (SELECT serial FROM sched_jobs WHERE id = job.dead_job)"                                 \
+        " FROM sched_jobs AS job WHERE id = $1",                                                   \
     [SQL_RENEW] =                                                                                  \
         "UPDATE sched_jobs SET lease = CASE fence WHEN $3 THEN " NOW " + $4 ELSE lease END"        \
         " WHERE id = $2 RETURNING fence, attempts",                                                \

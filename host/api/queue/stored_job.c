@@ -74,6 +74,7 @@ static int push_arguments(lua_State *L) {
     push_job(L, claim);
     if (!claim->dead_job) return 2;
     set_text(L, "key", claim->former_key);
+    set_text(L, "serial", claim->former_serial);
     lua_pushvalue(L, -2);
     lua_setfield(L, -2, "data");
     lua_pushstring(L, claim->cause_of_death ? claim->cause_of_death : "");

@@ -165,3 +165,11 @@ it("follows a virtual clock", holds [[
   same({ starts, counts(queue) }, { { { 86400.0, 2209075200.0 } }, "0 0 0" })
   pool.shutdown()
 ]])
+
+it("gives on_dead the job's key and serial value", holds [[
+  local queue, dead = sched.queue(WHERE), nil
+  local id = queue:submit("step", nil, { key = "k", serial = "s" })
+  queue:handle("step", function(_, job) job:fail() end, { on_dead = function(job) dead = job end })
+  finish(queue, "0 0 1")
+  same({ dead.id, dead.key, dead.serial }, { id, "k", "s" })
+]])
