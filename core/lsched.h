@@ -348,7 +348,7 @@ lsched_nanos lsched_home_due(lsched *pool);
 size_t lsched_home_count(lsched *pool);
 
 /* Lists the `data` of up to `capacity` tasks that wait at home, chores apart, and returns how many.
- * Thousands of tasks are moved several times faster in this order than in any other. */
+ * Moving many tasks is fastest in this order. */
 size_t lsched_list_home(lsched *pool, void **data, size_t capacity);
 
 /* For a callback that has to wait and cannot suspend: lends its worker to one due task, or else

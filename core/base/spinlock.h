@@ -1,5 +1,5 @@
 /* A lock for sections that last nanoseconds. It costs one atomic exchange where a mutex costs two,
- * and a contended mutex would put a thread to sleep for a thousand times the wait. Zeroed, it is
+ * and a contended mutex would put a thread to sleep for far longer than the wait. Zeroed, it is
  * free. */
 #ifndef CORE_BASE_SPINLOCK_H
 #define CORE_BASE_SPINLOCK_H
