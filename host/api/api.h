@@ -69,8 +69,8 @@ int api_shutdown_now(lua_State *L);
 /* log.c */
 int api_log(lua_State *L);
 
-/* descriptor.c. The last is sched.socket's: (fd, for_writing, timeout), and true if it is closed.
- */
+/* descriptor.c. api_await_socket is for sched.socket. It takes (fd, for_writing, timeout), and also
+ * returns true if the descriptor is closed. */
 int api_readable(lua_State *L);
 int api_writable(lua_State *L);
 int api_await_socket(lua_State *L);

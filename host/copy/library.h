@@ -19,7 +19,7 @@ void library_refresh(lua_State *L);
 /* The name of the table, function or userdata at `index`, valid while that lives; or NULL. */
 const char *library_name(lua_State *L, int index);
 
-/* Whether it has a name, and one with no sign. */
+/* Whether the value at `index` has a name that starts with no library_sign. */
 bool library_holds(lua_State *L, int index);
 
 /* NULL if the name is not that of a listed function. */

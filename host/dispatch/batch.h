@@ -1,5 +1,5 @@
-/* Jobs of one home that are placed together. None of them runs meanwhile: each is at home, or held
- * until the batch ends. Nor is any drained. */
+/* Jobs of one home that are placed together. Until the batch ends, none of them runs: each waits at
+ * home or is held. Nor does the job table release any of them; see job_table_drain. */
 #ifndef HOST_DISPATCH_BATCH_H
 #define HOST_DISPATCH_BATCH_H
 

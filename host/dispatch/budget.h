@@ -28,7 +28,7 @@ bool budget_must_move(lua_State *L, const struct job *job, const struct text **s
 bool budget_allows(const struct job *job, lsched_nanos now);
 bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
 
-/* The first, for a one-shot that is yet to be made with that default name. */
+/* As budget_allows, for a one-shot that is yet to be made with that default name. */
 bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
                         const struct text *name);
 
@@ -43,19 +43,19 @@ uint32_t budget_batch_size(const struct job *job);
 /* What it costs to move that many jobs, whose planning began at `start` and has just ended. */
 lsched_nanos budget_cost(uint32_t count, lsched_nanos start);
 
-/* In their home: the first for each of those jobs, and the second for one of them. */
+/* In the jobs' home, with that cost: note the move for each job, and charge it to only one. */
 void budget_note_move(const struct job *job, lsched_nanos cost);
 void budget_charge(const struct job *job, lsched_nanos cost);
 
-/* Both, for a job that has left with no planning. */
+/* Notes and charges the move of a job that has left with no planning. */
 void budget_charge_hand_over(const struct job *job);
 
-/* The same two, if planning was given up. `steps` is the job's share of the allowance, and only a
- * larger one is worth paying for next. */
+/* In place of budget_note_move and budget_charge, if planning was given up. `steps` is the job's
+ * share of the allowance, and only a larger one is worth paying for next. */
 void budget_note_failure(const struct job *job, int64_t steps);
 void budget_charge_time(const struct job *job, lsched_nanos cost);
 
-/* On any thread, when the job has had it since `start`. True if that was slow. */
+/* On any thread, when the job has been running there since `start`. True if that was slow. */
 bool budget_note_run(const struct job *job, lsched_nanos start);
 
 /* On any thread: the job can tell where it runs, so cost must not decide that. */

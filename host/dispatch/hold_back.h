@@ -13,8 +13,8 @@ struct hold_back {
     bool is_armed;          /* under that lock too */
 };
 
-/* Before the core has such a job: whether to queue it at home. If so, call the second once it has.
- */
+/* Call before giving such a job to the core. If it returns true, queue the job at home and then
+ * call hold_back_start. */
 bool hold_back_wanted(struct job *job, const struct lsched_task *task);
 void hold_back_start(struct job *job);
 

@@ -1,7 +1,7 @@
 /* A loop that schedules makes many closures of one prototype, which differ only in a few small
  * values that never change, such as its counter. Such a job keeps just those values, and a template
  * keeps the rest: one of the closures, its sample, which also stands for them all in placement.
- * The job's own closure is garbage at once, and an equal one is instantiated out for its run.
+ * The job's own closure is garbage at once, and an equal one is instantiated for its run.
  *
  * Only the jobs' home may call these, unless they say otherwise. */
 #ifndef HOST_JOB_CLOSURE_TEMPLATE_H

@@ -1,5 +1,6 @@
 /* A result lies in C memory for as long as any state has a handle to its task, and a state that is
- * idle never collects the handles that it has dropped. So as results grow, every state is told. */
+ * idle never collects the handles that it has dropped. So as results grow, every state is asked
+ * to collect. */
 #ifndef HOST_JOB_GC_PRESSURE_H
 #define HOST_JOB_GC_PRESSURE_H
 

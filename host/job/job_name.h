@@ -1,6 +1,8 @@
-/* A job's name: the one that it is given; or else where its function was defined or, for one in C
- * or a callable table, where it is being scheduled. After the name's NUL comes the call site, which
- * then costs a pending job no field. The text's `hash` is of both places, whatever the name. */
+/* A job's name is the `name` option, or else the place where its function was defined. For a C
+ * function or a callable table, it is the place where the job is scheduled.
+ *
+ * The call site is stored after the name's NUL, so that a pending job needs no field for it. The
+ * text's `hash` covers the definition and the call site, whatever the name is. */
 #ifndef HOST_JOB_JOB_NAME_H
 #define HOST_JOB_JOB_NAME_H
 

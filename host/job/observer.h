@@ -1,4 +1,4 @@
-/* How metrics and status reports follow schedulers and runs, without the runtime knowing them.
+/* How metrics and status reports follow schedulers and runs, without host/job knowing them.
  * None of these makes a Lua call, and only `missed` is called under a lock. */
 #ifndef HOST_JOB_OBSERVER_H
 #define HOST_JOB_OBSERVER_H

@@ -1,5 +1,5 @@
-/* Timers that interrupt, or give up on, runs that last too long. They run on the host's service
- * thread, so they fire while every worker is busy. */
+/* Timers that interrupt, or give up on, runs that last too long. They run in the host's `service`
+ * pool, which has a thread of its own, so they fire while every worker is busy. */
 #ifndef HOST_JOB_TIMEOUT_H
 #define HOST_JOB_TIMEOUT_H
 
