@@ -28,6 +28,12 @@ static inline bool utf8_is_text(const char *bytes, size_t length) {
     return true;
 }
 
+/* The first place from `at` on where a cut would split no character. */
+static inline size_t utf8_boundary(const char *bytes, size_t length, size_t at) {
+    for (int i = 0; i < 3 && at < length && (bytes[at] & 0xc0) == 0x80; i++) at++;
+    return at;
+}
+
 /* For a well-formed character: whether a terminal would act on it. */
 static inline bool utf8_is_control(const char *character) {
     const unsigned char *bytes = (const unsigned char *)character;

@@ -2,6 +2,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/tree.h"
+#include "core/history/output_tail.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -25,8 +26,8 @@ struct backlog_run {
     lsched_nanos began;
     bool taken;   /* the database may have it as running, so it must not be dropped */
     size_t bytes; /* that it counts for, once it has ended */
-    char *error, *output;
-    size_t output_size, output_room;
+    char *error, *traceback;
+    struct output_tail output;
     char task[];
 };
 
@@ -65,7 +66,8 @@ static void free_run(struct backlog *backlog, struct backlog_run *run) {
     *share_of(backlog, run) -= run->bytes;
     move_to(run, NULL);
     free(run->error);
-    free(run->output);
+    free(run->traceback);
+    free(run->output.bytes);
     free(run);
 }
 
@@ -91,32 +93,10 @@ void backlog_begin_run(struct backlog *backlog, const void *key, const char *tas
     move_to(run, &backlog->changed);
 }
 
-static void keep_last(struct backlog_run *run, size_t size) {
-    if (run->output_size <= size) return;
-    memmove(run->output, run->output + run->output_size - size, size);
-    run->output_size = size;
-}
-
-/* The buffer grows to twice the limit, so that each byte is moved at most once. Out of memory, it
- * still holds the end of the output, only less of it. */
 void backlog_add_output(struct backlog *backlog, const void *key, const char *bytes, size_t size) {
-    enum { MOST_ROOM = 2 * HISTORY_OUTPUT_LIMIT };
     struct backlog_run *run = find(backlog, key);
     if (!run || !size) return;
-    run->record.printed += (int64_t)size;
-    size_t needed = run->output_size + size;
-    if (needed > run->output_room && run->output_room < MOST_ROOM) {
-        size_t room = 2 * needed < MOST_ROOM ? 2 * needed : MOST_ROOM;
-        char *output = realloc(run->output, room);
-        if (output) run->output = output, run->output_room = room;
-    }
-    size_t limit = run->output_room / 2, kept = size < limit ? size : limit;
-    if (needed <= run->output_room)
-        kept = size;
-    else
-        keep_last(run, limit - kept);
-    if (kept) memcpy(run->output + run->output_size, bytes + size - kept, kept);
-    run->output_size += kept;
+    output_tail_add(&run->output, bytes, size);
     if (!run->list) move_to(run, &backlog->printing);
 }
 
@@ -125,7 +105,7 @@ static bool has_room(struct backlog *backlog, const struct backlog_run *run) {
 }
 
 void backlog_end_run(struct backlog *backlog, const void *key, enum history_outcome outcome,
-                     const char *error, lsched_nanos now) {
+                     const char *error, const char *traceback, lsched_nanos now) {
     struct backlog_run *run = find(backlog, key);
     if (!run) return;
     tdelete(run, &backlog->in_progress, by_key);
@@ -137,7 +117,9 @@ void backlog_end_run(struct backlog *backlog, const void *key, enum history_outc
     run->record.outcome = outcome;
     run->record.duration = (now - run->began) / LSCHED_MICROSECOND;
     run->record.error = run->error = error ? strdup(error) : NULL;
-    run->bytes = sizeof *run + strlen(run->task) + run->output_room + (error ? strlen(error) : 0);
+    run->record.traceback = run->traceback = traceback ? strdup(traceback) : NULL;
+    run->bytes = sizeof *run + strlen(run->task) + run->output.room + (error ? strlen(error) : 0) +
+                 (traceback ? strlen(traceback) : 0);
     backlog->bytes += run->bytes;
     *share_of(backlog, run) += run->bytes;
     move_to(run, &backlog->changed);
@@ -146,7 +128,7 @@ void backlog_end_run(struct backlog *backlog, const void *key, enum history_outc
 void backlog_interrupt_runs(struct backlog *backlog, const char *error, lsched_nanos now) {
     while (backlog->in_progress)
         backlog_end_run(backlog, (*(struct backlog_run **)backlog->in_progress)->key,
-                        HISTORY_INTERRUPTED, error, now);
+                        HISTORY_INTERRUPTED, error, NULL, now);
 }
 
 /* ---- Tasks ---- */
@@ -189,9 +171,7 @@ void backlog_release_output(struct backlog *backlog) {
 
 static struct run_copy *copy_run(const struct backlog_run *run) {
     struct run_record record = run->record;
-    record.output_size =
-        run->output_size < HISTORY_OUTPUT_LIMIT ? run->output_size : HISTORY_OUTPUT_LIMIT;
-    if (record.output_size) record.output = run->output + run->output_size - record.output_size;
+    output_tail_lend(&run->output, &record);
     return run_record_copy(&record);
 }
 

@@ -41,10 +41,10 @@ void backlog_init(struct backlog *backlog);
 void backlog_begin_run(struct backlog *backlog, const void *key, const char *task, int64_t attempt,
                        struct run_time now);
 
-/* These two ignore a key that they do not know. `error` may be NULL. */
+/* These two ignore a key that they do not know. `error` and `traceback` may be NULL. */
 void backlog_add_output(struct backlog *backlog, const void *key, const char *bytes, size_t size);
 void backlog_end_run(struct backlog *backlog, const void *key, enum history_outcome outcome,
-                     const char *error, lsched_nanos now);
+                     const char *error, const char *traceback, lsched_nanos now);
 
 void backlog_interrupt_runs(struct backlog *backlog, const char *error, lsched_nanos now);
 

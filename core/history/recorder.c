@@ -274,20 +274,24 @@ static void wake(struct recorder *recorder) {
 
 void recorder_write(struct recorder *recorder, const struct run_report *run,
                     const struct task_record *task) {
-    char name[HISTORY_NAME_SIZE], error[HISTORY_ERROR_LIMIT];
-    bool begins = run && run->outcome == HISTORY_RUNNING;
+    char name[HISTORY_NAME_SIZE];
+    bool begins = run && run->outcome == HISTORY_RUNNING, saved = true;
     if (begins) history_encode_name(run->task, run->task_length, name);
-    if (run && run->error) history_encode_error(run->error, run->error_length, error);
-    if (!lock_to_change(recorder)) return;
-    struct backlog *backlog = &recorder->backlog;
-    bool saved = !task || backlog_save_task(backlog, task);
-    if (begins)
-        backlog_begin_run(backlog, run->key, name, run->attempt,
-                          (struct run_time){history_now(), nanos_now()});
-    else if (run)
-        backlog_end_run(backlog, run->key, run->outcome, run->error ? error : NULL, nanos_now());
-    wake(recorder);
-    pthread_mutex_unlock(&recorder->lock);
+    char *error = run ? history_encode_error(run->error, run->error_length) : NULL;
+    char *traceback = run ? history_encode_error(run->traceback, run->traceback_length) : NULL;
+    if (lock_to_change(recorder)) {
+        struct backlog *backlog = &recorder->backlog;
+        saved = !task || backlog_save_task(backlog, task);
+        if (begins)
+            backlog_begin_run(backlog, run->key, name, run->attempt,
+                              (struct run_time){history_now(), nanos_now()});
+        else if (run)
+            backlog_end_run(backlog, run->key, run->outcome, error, traceback, nanos_now());
+        wake(recorder);
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    free(error);
+    free(traceback);
     if (!saved)
         log_error(recorder, "a change to task \"%s\" was not recorded: %s", task->name,
                   lsched_strerror(LSCHED_NO_MEMORY));

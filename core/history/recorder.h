@@ -39,6 +39,8 @@ struct run_report {
     size_t task_length, error_length;
     uint32_t attempt;
     enum history_outcome outcome; /* HISTORY_RUNNING if it has just begun */
+    const char *traceback;        /* or NULL */
+    size_t traceback_length;
 };
 
 /* Either may be NULL. The task is written no later than the run. */

@@ -45,11 +45,12 @@ struct task_copy *task_record_copy(const struct task_record *record) {
 
 struct run_copy *run_record_copy(const struct run_record *record) {
     size_t task = size_of(record->task), error = size_of(record->error);
-    struct run_copy *copy = malloc(sizeof *copy + task + error + record->output_size);
+    size_t traceback = size_of(record->traceback);
+    struct run_copy *copy = malloc(sizeof *copy + task + error + traceback + record->output_size);
     if (!copy) return NULL;
     *copy = (struct run_copy){.record = *record};
     char *rest = move(&copy->record.error, error, move(&copy->record.task, task, copy->strings));
-    move(&copy->record.output, record->output_size, rest);
+    move(&copy->record.output, record->output_size, move(&copy->record.traceback, traceback, rest));
     return copy;
 }
 
@@ -92,7 +93,20 @@ void history_encode_name(const char *bytes, size_t length, char name[HISTORY_NAM
     if (ending) sprintf(ending, "...%016" PRIx64, hash_name(bytes, length));
 }
 
-void history_encode_error(const char *bytes, size_t length, char error[HISTORY_ERROR_LIMIT]) {
-    char *ending = encode(bytes, length, error, HISTORY_ERROR_LIMIT);
-    if (ending) sprintf(ending, "...");
+char *history_encode_error(const char *bytes, size_t length) {
+    enum { HALF = HISTORY_ERROR_LIMIT / 2 };
+    if (!bytes) return NULL;
+    size_t head = length, tail = length;
+    if (length > HISTORY_ERROR_LIMIT) {
+        head = utf8_boundary(bytes, length, HALF);
+        tail = utf8_boundary(bytes, length, length - HALF);
+    }
+    size_t room = (head + length - tail) * strlen("\\xNN") + (size_t)2 * ENDING_SIZE;
+    char *text = malloc(room);
+    if (!text) return NULL;
+    encode(bytes, head, text, room);
+    char *end = stpcpy(strchr(text, '\0'), head < tail ? "..." : "");
+    encode(bytes + tail, length - tail, end, room - (size_t)(end - text));
+    char *fitted = realloc(text, strlen(text) + 1);
+    return fitted ? fitted : text;
 }

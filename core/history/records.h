@@ -7,7 +7,11 @@
 
 #include <stddef.h>
 
-enum { HISTORY_OUTPUT_LIMIT = 64 * 1024, HISTORY_ERROR_LIMIT = 8 * 1024, HISTORY_NAME_SIZE = 1024 };
+enum {
+    HISTORY_OUTPUT_LIMIT = 64 * 1024,
+    HISTORY_ERROR_LIMIT = 64 * 1024,
+    HISTORY_NAME_SIZE = 1024
+};
 
 enum history_outcome {
     HISTORY_RUNNING,
@@ -27,7 +31,16 @@ struct run_record {
     const char *output; /* any bytes: the last of the `printed` */
     size_t output_size;
     int64_t printed;
+    const char *traceback; /* or NULL */
 };
+
+static inline bool run_record_has_duration(const struct run_record *run) {
+    return run->outcome != HISTORY_RUNNING && run->outcome != HISTORY_CRASHED;
+}
+
+static inline const char *run_record_error(const struct run_record *run) {
+    return run->outcome == HISTORY_CRASHED ? "its host died during the run" : run->error;
+}
 
 enum task_record_state {
     TASK_RECORD_PENDING,
@@ -82,9 +95,12 @@ void task_copies_free(struct task_copy *first);
 void run_copies_free(struct run_copy *first);
 
 /* Users' bytes as text that every database takes: NUL and invalid UTF-8 are written as \xNN. A name
- * that does not fit ends in a hash of the whole, and an error in "...". */
+ * that does not fit ends in a hash of the whole. */
 void history_encode_name(const char *bytes, size_t length, char name[HISTORY_NAME_SIZE]);
-void history_encode_error(const char *bytes, size_t length, char error[HISTORY_ERROR_LIMIT]);
+
+/* Likewise, for the caller to free. One that is too long loses its middle, since the cause may be
+ * at either end. NULL if `bytes` is, or if out of memory. */
+char *history_encode_error(const char *bytes, size_t length);
 
 extern const char *const HISTORY_OUTCOMES[], *const TASK_RECORD_STATES[]; /* each ends in NULL */
 

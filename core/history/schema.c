@@ -39,9 +39,15 @@
     " updated bigint NOT NULL,"                                                                    \
     " PRIMARY KEY (name, ordinal));"
 
+#define VERSION_2                                                                                  \
+    "ALTER TABLE sched_runs ADD COLUMN traceback text;"                                            \
+    "CREATE INDEX sched_runs_failed ON sched_runs (task, started) WHERE outcome <> 'succeeded' "   \
+    "AND outcome <> 'running';"
+
 static const struct migration MIGRATIONS[] = {
     {{[DB_SQLITE] = VERSION_1("integer", "blob"), [DB_POSTGRES] = VERSION_1("bigint", "bytea")},
      .mark = "sched_runs_by_task"},
+    {{[DB_SQLITE] = VERSION_2, [DB_POSTGRES] = VERSION_2}, .mark = "sched_runs_failed"},
 };
 
 const struct schema HISTORY_SCHEMA = {

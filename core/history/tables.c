@@ -149,46 +149,90 @@ struct run_reading {
     bool has_host, complete;
 };
 
-static void read_run(void *context, size_t index, const struct datum *columns) {
-    (void)index;
-    struct run_reading *reading = context;
+#define RUN_COLUMNS(output)                                                                        \
+    "task, started, duration, attempt, outcome, error, " output ", printed, traceback"
+enum { RUN_COLUMN_COUNT = 9 };
+
+static struct run_record run_of(const struct datum *columns, bool has_host) {
     enum history_outcome outcome = index_of(columns[4], HISTORY_OUTCOMES, HISTORY_FAILED);
-    *reading->end = run_record_copy(&(struct run_record){
+    return (struct run_record){
         .task = text_of(columns[0]),
         .started = columns[1].integer,
         .duration = columns[2].integer,
         .attempt = columns[3].integer,
-        .outcome = outcome == HISTORY_RUNNING && !reading->has_host ? HISTORY_CRASHED : outcome,
+        .outcome = outcome == HISTORY_RUNNING && !has_host ? HISTORY_CRASHED : outcome,
         .error = columns[5].text,
         .output = columns[6].text,
         .output_size = columns[6].type == DATUM_TEXT ? strlen(columns[6].text) : columns[6].size,
         .printed = columns[7].integer,
-    });
+        .traceback = columns[8].text,
+    };
+}
+
+static void read_run(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct run_reading *reading = context;
+    struct run_record run = run_of(columns, reading->has_host);
+    *reading->end = run_record_copy(&run);
     reading->complete &= *reading->end != NULL;
     if (*reading->end) reading->end = &(*reading->end)->next;
 }
 
 #define READ_RUNS                                                                                  \
-    "SELECT task, started, duration, attempt, outcome, error, CASE WHEN $1 = 1 THEN output END,"   \
-    " printed FROM sched_runs WHERE started >= $2"                                                 \
-    " AND ($3 = 0 OR (outcome <> 'succeeded' AND (outcome <> 'running' OR $4 = 0)))"
+    "SELECT " RUN_COLUMNS(                                                                         \
+        "CASE WHEN $1 = 1 THEN output END") " FROM sched_runs"                                     \
+                                            " WHERE started >= $2 AND started < $6"                \
+                                            " AND ($3 = 0 OR (outcome <> 'succeeded' AND "         \
+                                            "(outcome <> 'running' OR $4 = 0)))"
 
 bool history_read_runs(struct connection *connection, const struct run_query *query,
                        struct run_copy **runs) {
     *runs = NULL;
     struct run_reading reading = {runs, query->has_host, true};
-    struct query select = {query->task ? READ_RUNS " AND task = $6 ORDER BY number DESC LIMIT $5"
-                                       : READ_RUNS " ORDER BY started DESC LIMIT $5",
-                           {datum_integer(query->with_output), datum_integer(query->since),
-                            datum_integer(query->failed), datum_integer(query->has_host),
-                            datum_integer(query->limit), datum_text(query->task)},
-                           .on_row = read_run,
-                           .context = &reading};
+    struct query select = {
+        query->task ? READ_RUNS " AND task = $7 ORDER BY number DESC LIMIT $5"
+                    : READ_RUNS " ORDER BY started DESC LIMIT $5",
+        {datum_integer(query->with_output), datum_integer(query->since),
+         datum_integer(query->failed), datum_integer(query->has_host), datum_integer(query->limit),
+         datum_integer(query->before ? query->before : INT64_MAX), datum_text(query->task)},
+        .on_row = read_run,
+        .context = &reading};
     if (connection_run(connection, &select) && check_memory(connection, reading.complete))
         return true;
     run_copies_free(*runs);
     *runs = NULL;
     return false;
+}
+
+struct failure_reading {
+    history_failure_fn *visit;
+    void *context;
+};
+
+static void read_failure(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    const struct failure_reading *reading = context;
+    struct run_record run = run_of(columns, false);
+    reading->visit(reading->context, &run, columns[RUN_COLUMN_COUNT].integer);
+}
+
+/* Each half of the union has an index. A run that was in progress before `time` has crashed. */
+bool history_read_last_failures(struct connection *connection, epoch_micros time, int64_t limit,
+                                history_failure_fn *visit, void *context) {
+    static const char READ[] =
+        "SELECT " RUN_COLUMNS("NULL") ", failures FROM sched_runs JOIN"
+                                      " (SELECT max(started) AS latest, count(*) AS failures FROM"
+                                      " (SELECT task, started FROM sched_runs WHERE outcome <> "
+                                      "'succeeded' AND outcome <> 'running'"
+                                      " UNION ALL SELECT task, started FROM sched_runs WHERE "
+                                      "outcome = 'running') AS failed"
+                                      " WHERE started + 0 < $1 GROUP BY task) AS tasks ON started "
+                                      "= latest ORDER BY latest DESC LIMIT $2";
+    return connection_run(connection,
+                          &(struct query){READ,
+                                          {datum_integer(time), datum_integer(limit)},
+                                          .on_row = read_failure,
+                                          .context = &(struct failure_reading){visit, context}});
 }
 
 bool history_mark_crashed(struct connection *connection) {
@@ -211,6 +255,7 @@ static void bind_run(void *context, size_t index, struct datum *arguments) {
     arguments[5] = datum_integer(run->printed);
     arguments[6] = datum_text(run->error);
     arguments[7] = datum_bytes(run->output, run->output_size);
+    arguments[8] = datum_text(run->traceback);
 }
 
 static void bind_task_name(void *context, size_t index, struct datum *arguments) {
@@ -225,10 +270,10 @@ static void bind_task_name(void *context, size_t index, struct datum *arguments)
 bool history_write_runs(struct connection *connection, const struct run_copy *runs, int64_t most) {
     static const char PUT[] =
         "INSERT INTO sched_runs"
-        " (task, started, attempt, outcome, duration, printed, error, output, number)"
-        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce(" LAST_NUMBER ", 0) + 1)"
+        " (task, started, attempt, outcome, duration, printed, error, output, traceback, number)"
+        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, coalesce(" LAST_NUMBER ", 0) + 1)"
         " ON CONFLICT (started) DO UPDATE"
-        " SET outcome = $4, duration = $5, printed = $6, error = $7, output = $8";
+        " SET outcome = $4, duration = $5, printed = $6, error = $7, output = $8, traceback = $9";
     static const char TRIM[] = "DELETE FROM sched_runs WHERE task = $1"
                                " AND number <= " LAST_NUMBER " - $2 AND outcome <> 'running'";
     size_t count = 0;

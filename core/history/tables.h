@@ -17,13 +17,20 @@ struct run_query {
     bool with_output;
     bool has_host; /* see host_lock_is_held. Without one, a run in progress has crashed */
     int64_t limit;
+    epoch_micros before; /* optional: every start is earlier */
 };
 
 /* Sets `runs` to a list for the caller to free, the newest first. */
 bool history_read_runs(struct connection *connection, const struct run_query *query,
                        struct run_copy **runs);
 
-/* Likewise, in no order. */
+/* Visits the last run of each task that failed, was interrupted or crashed before `time`, with how
+ * many such runs the task has. The newest come first, and they have no output. */
+typedef void history_failure_fn(void *context, const struct run_record *run, int64_t count);
+bool history_read_last_failures(struct connection *connection, epoch_micros time, int64_t limit,
+                                history_failure_fn *visit, void *context);
+
+/* As history_read_runs, in no order. */
 bool history_read_tasks(struct connection *connection, struct task_copy **tasks);
 
 /* ---- Writing: within a transaction, by the holder of the host lock. Each may be repeated. ---- */

@@ -34,3 +34,14 @@ struct name_excerpt excerpt_of_name(const char *name) {
     excerpt_write(excerpt.text, name, strlen(name), EXCERPT_NAME);
     return excerpt;
 }
+
+char *excerpt_of_error(const char *bytes, size_t length) {
+    enum { HALF = EXCERPT_ERROR / 2 };
+    if (length <= EXCERPT_ERROR) return excerpt_new(bytes, length, length);
+    char *excerpt = malloc(2 * excerpt_size(HALF));
+    if (!excerpt) return NULL;
+    size_t tail = utf8_boundary(bytes, length, length - HALF);
+    excerpt_write(excerpt, bytes, length, HALF);
+    excerpt_write(strchr(excerpt, '\0'), bytes + tail, length - tail, HALF);
+    return excerpt;
+}

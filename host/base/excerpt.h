@@ -20,4 +20,8 @@ struct name_excerpt {
 };
 struct name_excerpt excerpt_of_name(const char *name);
 
+/* As excerpt_new with EXCERPT_ERROR, but the ellipsis stands for the middle: a Lua error has its
+ * cause first, and a program's traceback has it last. */
+char *excerpt_of_error(const char *bytes, size_t length);
+
 #endif

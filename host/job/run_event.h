@@ -6,6 +6,8 @@
 #include "core/lsched.h"
 #include "host/base/text.h"
 
+#include <string.h>
+
 struct job;
 
 enum run_outcome { RUN_SUCCEEDED, RUN_FAILED, RUN_INTERRUPTED };
@@ -46,6 +48,19 @@ static inline const char *run_event_error(const struct run_event *event, size_t 
     static const char LOST[] = "its error could not be kept, for want of memory or a thread";
     *length = event->error ? event->error->length : sizeof LOST - 1;
     return event->error ? event->error->bytes : LOST;
+}
+
+/* Without the host's own frames, which are all that a command's has. NULL if there are no others.
+ */
+static inline const char *run_event_traceback(const struct run_event *event, size_t *length) {
+    static const char BOTTOM[] = "\n\t[C]: in ?";
+    if (!event->traceback) return NULL;
+    const char *bytes = event->traceback->bytes;
+    size_t bottom = sizeof BOTTOM - 1;
+    *length = event->traceback->length;
+    while (*length > bottom && memcmp(bytes + *length - bottom, BOTTOM, bottom) == 0)
+        *length -= bottom;
+    return memchr(bytes, '\n', *length) ? bytes : NULL;
 }
 
 #endif

@@ -8,17 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Without the host's own frames, which are all that a command's has. */
-static void put_traceback(FILE *out, const struct text *traceback) {
-    static const char BOTTOM[] = "\n\t[C]: in ?";
-    size_t length = traceback->length, bottom = sizeof BOTTOM - 1;
-    while (length > bottom && memcmp(traceback->bytes + length - bottom, BOTTOM, bottom) == 0)
-        length -= bottom;
-    if (!memchr(traceback->bytes, '\n', length)) return;
-    putc('\n', out);
-    fwrite(traceback->bytes, 1, length, out);
-}
-
 static void put_failure(FILE *out, const struct run_event *event) {
     const struct job *job = event->job;
     fputs("failed", out);
@@ -31,7 +20,11 @@ static void put_failure(FILE *out, const struct run_event *event) {
     size_t length;
     const char *error = run_event_error(event, &length);
     fwrite(error, 1, length, out);
-    if (event->traceback) put_traceback(out, event->traceback);
+    const char *traceback = run_event_traceback(event, &length);
+    if (traceback) {
+        putc('\n', out);
+        fwrite(traceback, 1, length, out);
+    }
     fprintf(out, "\nscheduled at %s", job_name_call_site(job->name));
 }
 

@@ -40,6 +40,7 @@ static void on_ended(struct run_listener *listener, const struct run_event *even
     report.outcome = OUTCOMES[event->outcome];
     if (event->outcome != RUN_SUCCEEDED)
         report.error = run_event_error(event, &report.error_length);
+    report.traceback = run_event_traceback(event, &report.traceback_length);
     saved_tasks_note_run(event->job, event->run ? event : NULL, &report);
 }
 

@@ -68,23 +68,15 @@ static void read_runs(lua_State *L, struct listing *listing, epoch_micros since)
                    connection.error);
 }
 
-static bool has_duration(const struct run_record *run) {
-    return run->outcome != HISTORY_RUNNING && run->outcome != HISTORY_CRASHED;
-}
-
-static const char *error_of(const struct run_record *run) {
-    return run->outcome == HISTORY_CRASHED ? "its host died during the run" : run->error;
-}
-
 /* ---- Printing ---- */
 
 static json_t *json_of(const struct run_record *run, bool with_output) {
-    const char *error = error_of(run);
+    const char *error = run_record_error(run);
     json_t *object = json_pack(
         "{so sf so? ss sI so? sI}", "task", convert_excerpt(run->task, strlen(run->task), SIZE_MAX),
         "started", (double)run->started / CIVIL_MICROS, "duration",
-        has_duration(run) ? json_real((double)run->duration / CIVIL_MICROS) : NULL, "outcome",
-        HISTORY_OUTCOMES[run->outcome], "attempt", (json_int_t)run->attempt, "error",
+        run_record_has_duration(run) ? json_real((double)run->duration / CIVIL_MICROS) : NULL,
+        "outcome", HISTORY_OUTCOMES[run->outcome], "attempt", (json_int_t)run->attempt, "error",
         error ? convert_excerpt(error, strlen(error), SIZE_MAX) : NULL, "printed",
         (json_int_t)run->printed);
     if (with_output)
@@ -113,10 +105,10 @@ static void push_runs(lua_State *L, const struct run_copy *runs) {
         lua_newtable(L);
         set_text(L, "task", run->task);
         set_time(L, "started", run->started);
-        if (has_duration(run)) set_time(L, "duration", run->duration);
+        if (run_record_has_duration(run)) set_time(L, "duration", run->duration);
         set_text(L, "outcome", HISTORY_OUTCOMES[run->outcome]);
         set_integer(L, "attempt", run->attempt);
-        set_text(L, "error", error_of(run));
+        set_text(L, "error", run_record_error(run));
         set_bytes(L, "output", run->output, run->output_size);
         set_integer(L, "printed", run->printed);
         lua_rawseti(L, -2, i++);

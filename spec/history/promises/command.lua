@@ -22,7 +22,7 @@ it("takes --since as people type it", with_state(function(state)
   state:run "sched.submit(nothing, { name = 'now' })"
   local now = os.time()
   for _, age in ipairs { 90 * 60, 2.5 * DAY, 8.5 * DAY, 40 * DAY } do
-    state:sql(("INSERT INTO sched_runs VALUES (%d, 'old', 1, 1, 'succeeded', 0, 0, NULL, NULL)")
+    state:sql(("INSERT INTO sched_runs VALUES (%d, 'old', 1, 1, 'succeeded', 0, 0, NULL, NULL, NULL)")
       :format((now - age) * 1e6))
   end
   for since, count in pairs {
@@ -48,7 +48,7 @@ it("takes --keep as people type it", with_state(function(state)
   local function left(keep)
     state:sql(([[DELETE FROM sched_runs; WITH days (n) AS (VALUES (400), (100), (40), (10), (1)) INSERT INTO sched_runs
       SELECT (%d - n * 86400) * 1000000, 'a', 1000 - row_number() OVER (ORDER BY n), 1,
-        'failed', 0, 0, NULL, NULL FROM days]]):format(os.time()))
+        'failed', 0, 0, NULL, NULL, NULL FROM days]]):format(os.time()))
     state:run("sched.submit(nothing, { name = 'a' })", { options = keep })
     return tonumber(state:sql "SELECT count(*) FROM sched_runs")
   end
