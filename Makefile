@@ -33,7 +33,7 @@ PACKAGES = gcc binutils libc6-dev pkg-config libev-dev liblua5.4-dev lua5.4 libg
 	libjansson-dev libsqlite3-dev libpq-dev libmicrohttpd-dev libcurl4-openssl-dev
 fuzz: PACKAGES += clang libclang-rt-dev
 test: PACKAGES += libcmocka-dev lua-busted lua-penlight lua-socket lua-cjson lua-filesystem \
-	lua-luv lua-cqueues curl prometheus chromium locales util-linux
+	lua-luv lua-cqueues curl prometheus chromium nginx-light locales util-linux
 bench: PACKAGES += lua-socket lua-cjson lua-luv lua-cqueues python3-apscheduler python3-sqlalchemy curl \
 	$(if $(shell command -v javac),,default-jdk-headless)
 

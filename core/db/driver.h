@@ -107,6 +107,10 @@ struct db_driver {
     /* Writes a name that is safe to show; or, if false, what is wrong with `where`. */
     bool (*describe)(const char *where, char text[DB_TEXT_SIZE]);
 
+    /* An address that leads to the same database and has no secret in it, for the caller to free.
+     * NULL if out of memory. */
+    char *(*without_secrets)(const char *where);
+
     /* NULL if out of memory. After any other failure the connection is broken. Opening changes
      * nothing in the database; `set_up` may, and is called once the schema is known to be ours. */
     struct db *(*open)(const struct db_options *options);

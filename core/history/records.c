@@ -16,6 +16,10 @@ epoch_micros history_now(void) {
     return nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND;
 }
 
+int history_compare_names(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
 int task_record_compare(const void *left, const void *right) {
     const struct task_record *a = left, *b = right;
     int order = strcmp(a->name, b->name);

@@ -83,6 +83,9 @@ struct run_copy {
 
 epoch_micros history_now(void);
 
+/* For tsearch, of structs that begin with a pointer to a name. */
+int history_compare_names(const void *left, const void *right);
+
 /* By name and ordinal, for tsearch. */
 int task_record_compare(const void *left, const void *right);
 

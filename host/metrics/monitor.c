@@ -69,7 +69,7 @@ bool monitor_close(struct monitor *monitor) {
 void monitor_note_reload(struct monitor *monitor, const char *error) {
     pthread_mutex_lock(&monitor->lock);
     free(monitor->reload_error);
-    monitor->reload_error = error ? excerpt_new(error, strlen(error), EXCERPT_ERROR) : NULL;
+    monitor->reload_error = error ? excerpt_of_error(error, strlen(error)) : NULL;
     monitor->reloaded = nanos_read(CLOCK_REALTIME);
     pthread_mutex_unlock(&monitor->lock);
 }

@@ -4,7 +4,6 @@
 #include "core/calendar/wall_clock.h"
 #include "host/base/excerpt.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,6 +52,37 @@ static struct recent_runs *recent_runs_of(struct task_stats *task) {
     struct recent_runs *recent = counter_get(task->recent);
     if (!recent) task->recent = recent = calloc(1, sizeof *recent);
     return recent;
+}
+
+/* ---- Times ---- */
+
+epoch_micros run_stats_time(struct run_stats *run_stats, lsched_nanos instant) {
+    enum { READING_ERROR = CIVIL_MICROS / 10 };
+    lsched_nanos now = lsched_now(run_stats->scheduler->pool);
+    epoch_micros origin = (nanos_read(CLOCK_REALTIME) - now) / LSCHED_MICROSECOND;
+    if (llabs(origin - run_stats->origin) > READING_ERROR) run_stats->origin = origin;
+    return run_stats->origin + instant / LSCHED_MICROSECOND;
+}
+
+enum { DROPPED_BITS = 9 };
+
+union float_bits {
+    float value;
+    uint32_t bits;
+};
+
+static struct packed_run pack(lsched_nanos began, lsched_nanos duration, bool failed, bool kept) {
+    union float_bits seconds = {(float)duration * (1.0F / LSCHED_SECOND)};
+    return (struct packed_run){(uint64_t)began / LSCHED_MILLISECOND,
+                               (seconds.bits + (1U << (DROPPED_BITS - 1))) >> DROPPED_BITS, failed,
+                               kept};
+}
+
+static struct past_run unpack(struct packed_run run, epoch_micros origin) {
+    union float_bits seconds = {.bits = (uint32_t)run.seconds << DROPPED_BITS};
+    /* The end of its millisecond, so that no run seems to start before its time. */
+    return (struct past_run){origin + ((epoch_micros)run.started + 1) * (CIVIL_MICROS / 1000),
+                             (int64_t)((double)seconds.value * CIVIL_MICROS), run.failed, run.kept};
 }
 
 /* ---- Recording ---- */
@@ -107,12 +137,9 @@ static lsched_nanos time_of_end(const struct run_stats *run_stats, const struct 
     return coarse ? nanos_coarse() : nanos_now();
 }
 
-static void remember(struct task_stats *task, lsched_nanos began, lsched_nanos duration,
-                     bool failed) {
+static void remember(struct task_stats *task, struct packed_run run) {
     struct recent_runs *recent = recent_runs_of(task);
     if (!recent) return;
-    float seconds = (float)duration * (1.0F / LSCHED_SECOND);
-    struct past_run run = {(uint32_t)(began / LSCHED_SECOND), failed ? -seconds : seconds};
     uint32_t recorded = counter_get(task->recorded);
     counter_set(recent->runs[recorded % RECENT_RUNS], run);
     recorded = recorded + 1 < 2 * RECENT_RUNS ? recorded + 1 : RECENT_RUNS;
@@ -133,8 +160,7 @@ static void note_error(struct run_stats *run_stats, struct task_stats *task,
     bool final = event->ends_task || event->job->outcome == OUTCOME_CANCELLED;
     if (run_stats->on_failure) run_stats->on_failure(event->job->name, error, length, final);
     if (!final && task && recent_runs_of(task))
-        set_error(run_stats, task, excerpt_new(error, length, EXCERPT_ERROR),
-                  nanos_read(CLOCK_REALTIME));
+        set_error(run_stats, task, excerpt_of_error(error, length), nanos_read(CLOCK_REALTIME));
 }
 
 static void note_end(struct run_listener *listener, const struct run_event *event) {
@@ -145,12 +171,23 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     bool ok = event->outcome == RUN_SUCCEEDED;
     if (!ok && !(event->outcome == RUN_INTERRUPTED && job->extra->lost))
         note_error(run_stats, task, event);
-    struct counters *counters = task ? counters_of(run_stats, run) : NULL;
-    if (!counters) return;
+    if (!task) {
+        if (!ok && run_stats->keep_run)
+            run_stats->keep_run(event, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND, 0);
+        return;
+    }
     lsched_nanos began = counter_get(task->began), ended = time_of_end(run_stats, run);
     lsched_nanos duration = ended > began ? ended - began : 0;
     counter_set(task->began, NOT_RUNNING);
     counter_set(task->failing, !ok);
+    /* A task's recent runs end with it, and its failures must not seem to be its last word. */
+    bool kept = !ok || counter_get(task->printed) || (run->last && task->has_error);
+    if (kept && run_stats->keep_run) {
+        run_stats->keep_run(event, run_stats_time(run_stats, began), duration);
+        counter_set(task->printed, false);
+    }
+    struct counters *counters = counters_of(run_stats, run);
+    if (!counters) return;
     histogram_add(&counters->duration, duration);
     if (event->outcome == RUN_FAILED) counter_add(counters->failures, 1);
     /* One-shots often have a name each, which would use the labels up. */
@@ -160,7 +197,17 @@ static void note_end(struct run_listener *listener, const struct run_event *even
         if (task->name != NO_METRIC_NAME)
             count_by_name(&counters->names[task->name], ended, event->outcome);
     }
-    if (!run->last) remember(task, began, duration, !ok);
+    if (!run->last) remember(task, pack(began, duration, !ok, kept));
+}
+
+bool run_stats_note_output(const struct job *job, epoch_micros *started) {
+    struct run_stats *run_stats = job->scheduler->run_stats;
+    struct task_stats *task = run_stats ? run_stats_find(run_stats, job->id) : NULL;
+    lsched_nanos began = task ? counter_get(task->began) : NOT_RUNNING;
+    if (began == NOT_RUNNING || !run_stats->keep_run) return false;
+    counter_set(task->printed, true);
+    *started = run_stats_time(run_stats, began);
+    return true;
 }
 
 struct run_stats *run_stats_new(struct scheduler *scheduler, struct metric_names *names,
@@ -179,17 +226,20 @@ struct run_stats *run_stats_new(struct scheduler *scheduler, struct metric_names
 void run_stats_inherit(const struct job *successor, const struct job *old) {
     struct run_stats *run_stats = successor->scheduler->run_stats;
     struct past_runs past = run_stats_recall(old->scheduler->run_stats, old->id);
-    struct task_stats *task = past.run_count ? claim(run_stats, successor->id, NOT_RUNNING) : NULL;
+    const struct task_stats *before = run_stats_find(old->scheduler->run_stats, old->id);
+    struct task_stats *task =
+        before && past.run_count ? claim(run_stats, successor->id, NOT_RUNNING) : NULL;
     struct recent_runs *recent = task ? recent_runs_of(task) : NULL;
     if (!recent) {
         free(past.error);
         return;
     }
-    for (unsigned i = 0; i < past.run_count; i++) counter_set(recent->runs[i], past.runs[i]);
+    for (unsigned i = 0; i < RECENT_RUNS; i++)
+        counter_set(recent->runs[i], counter_get(before->recent->runs[i]));
     if (successor->kind != LSCHED_ONCE)
         task->name = (uint16_t)metric_names_add(run_stats->names, successor->name);
-    task->recorded = past.run_count;
-    task->failing = signbit(past.runs[past.run_count - 1].seconds);
+    task->recorded = before->recorded;
+    task->failing = past.runs[past.run_count - 1].failed;
     set_error(run_stats, task, past.error, past.failed_at);
 }
 
@@ -210,8 +260,9 @@ struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id) {
     struct recent_runs *recent = task ? task->recent : NULL;
     if (!recent) return past;
     uint32_t recorded = task->recorded;
+    epoch_micros origin = run_stats_time(run_stats, 0);
     for (uint32_t i = recorded > RECENT_RUNS ? recorded - RECENT_RUNS : 0; i < recorded; i++)
-        past.runs[past.run_count++] = counter_get(recent->runs[i % RECENT_RUNS]);
+        past.runs[past.run_count++] = unpack(counter_get(recent->runs[i % RECENT_RUNS]), origin);
     pthread_mutex_lock(&run_stats->lock);
     past.error = recent->error ? strdup(recent->error) : NULL;
     past.failed_at = recent->failed_at;
@@ -221,6 +272,13 @@ struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id) {
     /* The task has ended, and these may be the runs of the next one in its slot. */
     free(past.error);
     return (struct past_runs){0};
+}
+
+int64_t run_stats_last_duration(struct run_stats *run_stats, lsched_id id) {
+    const struct task_stats *task = run_stats_find(run_stats, id);
+    uint32_t recorded = task ? task->recorded : 0;
+    if (!recorded) return 0;
+    return unpack(counter_get(task->recent->runs[(recorded - 1) % RECENT_RUNS]), 0).duration;
 }
 
 void run_stats_sum(struct run_stats *run_stats, struct counters *sum) {

@@ -12,15 +12,17 @@
 
 enum { RECENT_RUNS = 24, NOT_RUNNING = -1 };
 
-struct past_run {
-    uint32_t started; /* in seconds, on the scheduler's clock */
-    float seconds;    /* with the sign bit set if it failed */
+/* A run in one word, so that no reader sees half of it. */
+struct packed_run {
+    uint64_t started : 40; /* in milliseconds, on the scheduler's clock */
+    uint64_t seconds : 22; /* a float, without its sign and its last bits */
+    uint64_t failed : 1, kept : 1;
 };
 
 /* Only for a task that may run again. The slot's next task reuses the memory. */
 struct recent_runs {
-    _Atomic struct past_run runs[RECENT_RUNS]; /* a ring */
-    char *error;                               /* these two are under the lock in run_stats */
+    _Atomic struct packed_run runs[RECENT_RUNS]; /* a ring */
+    char *error;                                 /* these two are under the lock in run_stats */
     lsched_nanos failed_at;
 };
 
@@ -28,9 +30,10 @@ struct task_stats {
     _Atomic lsched_id id;
     _Atomic lsched_nanos began; /* the run in progress, or NOT_RUNNING */
     _Atomic(struct recent_runs *) recent;
-    _Atomic uint32_t recorded; /* runs in the ring; it wraps from twice RECENT_RUNS to once */
+    _Atomic uint16_t recorded; /* runs in the ring; it wraps from twice RECENT_RUNS to once */
     uint16_t name;             /* its number in metric_names.h, once a run is recorded */
     _Atomic bool failing;      /* its last run failed */
+    _Atomic bool printed;      /* the run in progress has */
     bool has_error;            /* spares each run a look at `recent` */
 };
 
@@ -40,11 +43,17 @@ enum { CHUNKS = TASK_INDEX_BITS };
 /* Hears of each run that fails or is interrupted. `ended` if that ended the task. */
 typedef void failure_fn(const struct text *name, const char *error, size_t length, bool ended);
 
+/* Hears of the end of each run that has printed or has not succeeded. */
+typedef void keep_run_fn(const struct run_event *event, epoch_micros started,
+                         lsched_nanos duration);
+
 struct run_stats {
     struct run_listener listener;
     struct scheduler *scheduler;
+    _Atomic epoch_micros origin; /* when the scheduler's clock read 0 */
     struct metric_names *names;
     failure_fn *on_failure; /* or NULL */
+    keep_run_fn *keep_run;  /* likewise; set before the scheduler has a task */
     _Atomic(struct task_stats *) chunks[CHUNKS];
     _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
@@ -69,8 +78,23 @@ void run_stats_free(struct run_stats *run_stats);
 void run_stats_inherit(const struct job *successor, const struct job *old);
 void run_stats_count_missed(const struct job *job, uint64_t runs);
 
+/* On the thread of the job's run in progress, which has printed or logged something. True if
+ * `keep_run` will hear of its end. */
+bool run_stats_note_output(const struct job *job, epoch_micros *started);
+
+/* When that instant on the scheduler's clock was. Until a clock is set, the answer stays the same.
+ */
+epoch_micros run_stats_time(struct run_stats *run_stats, lsched_nanos instant);
+
 /* NULL if the task has not begun a run. */
 struct task_stats *run_stats_find(struct run_stats *run_stats, lsched_id id);
+
+struct past_run {
+    epoch_micros started;
+    int64_t duration; /* in microseconds */
+    bool failed;
+    bool kept; /* it went to `keep_run` */
+};
 
 /* A copy of a task's recent runs. */
 struct past_runs {
@@ -81,6 +105,9 @@ struct past_runs {
 };
 
 struct past_runs run_stats_recall(struct run_stats *run_stats, lsched_id id);
+
+/* In microseconds; 0 if it has had no run. Takes no lock. */
+int64_t run_stats_last_duration(struct run_stats *run_stats, lsched_id id);
 
 /* Adds every thread's counts to `sum`, whose instants count from the epoch. */
 void run_stats_sum(struct run_stats *run_stats, struct counters *sum);

@@ -115,6 +115,14 @@ function Host:status(query)
   return without_nulls(cjson.decode(self:get("/tasks?" .. (query or ""))))
 end
 
+--- What the page gets from /api/, once any database has answered.
+function Host:api(target)
+  return eventually(function()
+    local response = self:request("GET", "/api/" .. target)
+    return response.status ~= 202 and without_nulls(cjson.decode(response.body))
+  end)
+end
+
 --- The status, once `condition` holds of it.
 function Host:await(condition)
   return eventually(function()

@@ -41,13 +41,26 @@ describe("--listen", function()
     end
   end)
 
-  it("serves a page that may run only its own script, and load nothing", function()
-    local first, second = host:request("GET", "/"), host:request("GET", "/")
-    local policy = first.headers["content-security-policy"]
-    assert.matches("^default%-src 'none';", policy)
-    assert.matches(' nonce="' .. policy:match "script%-src 'nonce%-(%x+)';", first.body, 1, true)
-    assert.not_equal(policy, second.headers["content-security-policy"])
-    assert.not_matches("https?:", first.body)
+  it("serves a page that may run only its own files, and load nothing from elsewhere", function()
+    local page = host:request("GET", "/")
+    local policy = page.headers["content-security-policy"]
+    assert.matches("^default%-src 'none'; script%-src 'self'; style%-src 'self';", policy)
+    assert.not_matches("unsafe", policy)
+    assert.not_matches("https?:", page.body)
+    assert.equal("text/javascript; charset=utf-8", host:request("GET", "/page/main.js").headers["content-type"])
+    assert.equal(404, host:request("GET", "/page/missing.js").status)
+  end)
+
+  it("says what is wrong with a request for the page's data", function()
+    for target, message in pairs {
+      ["overview?sort=size"] = "sort must be one of: state name next duration runs failures\n",
+      ["overview?limit=x"] = "limit must be a whole number from 0 to 100000\n",
+      runs = "key must be that of a task\n", dead = "queue must be the name of one\n",
+    } do
+      local response = host:request("GET", "/api/" .. target)
+      assert.same({ 400, message }, { response.status, response.body })
+    end
+    assert.equal("[]\n", host:get("/api/tasks?ids=,9-1,1-ffffffff," .. ("x"):rep(100)))
   end)
 
   it("is not held up by clients that say nothing", function()

@@ -115,7 +115,7 @@ describe("the status", function()
     assert.same({ 50, "once 13" }, { #status.failures, status.failures[50].name })
     local retried, noisy = table.unpack(status.failures)
     assert.same({ "noisy", "again", 99, true }, { noisy.name, noisy.message, noisy.count, noisy.ended })
-    assert.same({ ("é"):rep(1000) .. "…", false }, { retried.message, retried.ended })
+    assert.same({ ("é"):rep(500) .. "…" .. ("é"):rep(500), false }, { retried.message, retried.ended })
     assert.same({ 2, retried.message }, { status.tasks[1].attempt, status.tasks[1].last_error.message })
   end)
 

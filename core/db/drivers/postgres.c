@@ -430,5 +430,7 @@ static bool changed(struct db *db) {
 }
 
 __attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
-    LSCHED_VERSION, DB_POSTGRES, postgres_describe, open_server, set_up,    close_server, run,
-    run_script,     take_step,   listen_for,        changed,     descriptor};
+    LSCHED_VERSION, DB_POSTGRES, postgres_describe, postgres_without_secrets,
+    open_server,    set_up,      close_server,      run,
+    run_script,     take_step,   listen_for,        changed,
+    descriptor};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <libpq-fe.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *setting(const PQconninfoOption *options, const char *keyword) {
@@ -45,12 +46,17 @@ static uint32_t digest(uint32_t hash, const char *text) {
     return hash;
 }
 
-/* Of the server's options only the search path is shown, since another may be a secret. A digest
- * stands for what is left out. */
+/* Of the server's options only this is shown, since another may be a secret. */
+static const char PATH[] = "search_path=";
+
+static size_t length_of_path(const char *path) {
+    return strcspn(path + strlen(PATH), " ;");
+}
+
+/* A digest stands for what is left out. */
 static void write_name(const PQconninfoOption *options, char text[DB_TEXT_SIZE]) {
     static const char *const PLACE[] = {"hostaddr", "service", "user",   "host",
                                         "port",     "dbname",  "options"};
-    static const char PATH[] = "search_path=";
     enum { AS_PARAMETERS = 2, DIGEST_AT = DB_TEXT_SIZE - sizeof "#12345678" };
     const char *user = setting(options, "user"), *port = setting(options, "port");
     snprintf(text, DB_TEXT_SIZE, "postgresql://%s%s%s%s%s/%s", user, *user ? "@" : "",
@@ -64,12 +70,40 @@ static void write_name(const PQconninfoOption *options, char text[DB_TEXT_SIZE])
 
     const char *rest = setting(options, "options"), *path = strstr(rest, PATH);
     if (path) {
-        size_t length = strcspn(path + strlen(PATH), " ;");
+        size_t length = length_of_path(path);
         add_parameter(text, "search_path", path + strlen(PATH), length);
         if (rest + strspn(rest, "-c ") == path) rest = path + strlen(PATH) + length;
     }
     if (*rest || strlen(text) > DIGEST_AT)
         sprintf(text + strnlen(text, DIGEST_AT), "#%08" PRIx32, hash);
+}
+
+static void put_setting(FILE *out, const char *keyword, const char *prefix, const char *value,
+                        size_t length) {
+    if (length == 0) return;
+    fprintf(out, "%s%s=%s", ftell(out) > 0 ? " " : "", keyword, prefix);
+    for (size_t i = 0; i < length; i++)
+        fprintf(out, strchr(" \t\n'\\", value[i]) ? "\\%c" : "%c", value[i]);
+}
+
+char *postgres_without_secrets(const char *where) {
+    static const char *const KEPT[] = {"service", "host",   "hostaddr", "port",
+                                       "user",    "dbname", "sslmode",  "sslrootcert"};
+    PQconninfoOption *options = PQconninfoParse(where, NULL);
+    char *text = NULL;
+    size_t size;
+    FILE *out = options ? open_memstream(&text, &size) : NULL;
+    if (out) {
+        for (size_t i = 0; i < sizeof KEPT / sizeof *KEPT; i++)
+            put_setting(out, KEPT[i], "", setting(options, KEPT[i]),
+                        strlen(setting(options, KEPT[i])));
+        const char *path = strstr(setting(options, "options"), PATH);
+        if (path) put_setting(out, "options", "-c", path, strlen(PATH) + length_of_path(path));
+        if (ftell(out) == 0) fputs("postgresql://", out);
+        fclose(out);
+    }
+    PQconninfoFree(options);
+    return text;
 }
 
 /* ---- Refusing ---- */

@@ -6,5 +6,6 @@
 
 /* As a driver's `describe`. Addresses that can lead to different queues get different names. */
 bool postgres_describe(const char *where, char text[DB_TEXT_SIZE]);
+char *postgres_without_secrets(const char *where);
 
 #endif

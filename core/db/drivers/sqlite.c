@@ -319,5 +319,5 @@ static int descriptor(struct db *db) {
 }
 
 __attribute__((visibility("default"))) const struct db_driver lsched_db_driver = {
-    LSCHED_VERSION, DB_SQLITE, describe,   open_file, set_up,    close_file, run,
-    run_script,     take_step, listen_for, changed,   descriptor};
+    LSCHED_VERSION, DB_SQLITE, describe,   strdup,  open_file, set_up, close_file, run,
+    run_script,     take_step, listen_for, changed, descriptor};

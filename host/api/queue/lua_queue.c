@@ -137,6 +137,7 @@ int api_queue(lua_State *L) {
                                   scheduler->pool};
     if (!config.driver->describe(address->shown, queue->label))
         call_error(call, "%s", queue->label);
+    queue->public_address = config.driver->without_secrets(address->where);
 
     open_queues_add(L, queue);
     queue->core = queue_open(&config);
@@ -159,6 +160,7 @@ static void destroy(struct shareable *object) {
     if (queue->scheduler) shareable_release(&queue->scheduler->base);
     declarations_free(queue->declarations);
     free(queue->address);
+    free(queue->public_address);
     free(queue);
 }
 

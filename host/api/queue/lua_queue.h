@@ -19,6 +19,7 @@ struct lua_queue {
     pid_t process;                /* that has its threads */
     struct db_address *address;
     char label[DB_TEXT_SIZE];
+    char *public_address; /* for a command; NULL if there was no memory for it */
 
     /* Under `lock`, which is the list of open queues's. */
     pthread_mutex_t *lock;

@@ -67,11 +67,22 @@ void open_queues_each(struct host *host, open_queues_visit_fn *visit, void *cont
         if (!is_shown(queue)) continue;
         struct summary summary = queue_summary(queue->core);
         struct queue_status status = {queue->label, summary.request,
-                                      *summary.error ? summary.error : NULL};
+                                      *summary.error ? summary.error : NULL, queue->public_address};
         if (visit) visit(context, &status);
         request_release(summary.request);
     }
     pthread_mutex_unlock(&open_queues->base.lock);
+}
+
+bool open_queues_submit(struct host *host, const char *label, struct request *request) {
+    struct open_queues *open_queues = host_extension(host, &OPEN_QUEUES);
+    if (!open_queues) return false;
+    pthread_mutex_lock(&open_queues->base.lock);
+    const struct lua_queue *queue = open_queues->queues;
+    while (queue && (!is_shown(queue) || strcmp(queue->label, label) != 0)) queue = queue->next;
+    if (queue) queue_submit(queue->core, request);
+    pthread_mutex_unlock(&open_queues->base.lock);
+    return queue;
 }
 
 /* To the shown queue that has `skipped` before it. False if there is none. */

@@ -1,9 +1,10 @@
 #include "host/command/history/history.h"
 
-#include "host/command/history/state_database.h"
+#include "host/command/history/outcome.h"
 #include "host/command/log/logger.h"
 #include "host/command/reload/saved_tasks.h"
 #include "host/command/reload/supervisor.h"
+#include "host/command/status/kept_runs.h"
 #include "host/job/activation.h"
 
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 static struct state_database database;
 static struct recorder *recorder;
 static pid_t process;
+static bool has_page;
 static _Atomic bool stopped;
 
 /* ---- Runs. A named job has its name to itself, so that is the key of its run. ---- */
@@ -31,13 +33,10 @@ static void on_began(struct run_listener *listener, const struct run_event *even
 }
 
 static void on_ended(struct run_listener *listener, const struct run_event *event) {
-    static const enum history_outcome OUTCOMES[] = {[RUN_SUCCEEDED] = HISTORY_SUCCEEDED,
-                                                    [RUN_FAILED] = HISTORY_FAILED,
-                                                    [RUN_INTERRUPTED] = HISTORY_INTERRUPTED};
     if (!event->job->recorded) return;
     if (!event->run) on_began(listener, event);
     struct run_report report = report_of(event->job);
-    report.outcome = OUTCOMES[event->outcome];
+    report.outcome = history_outcome_of(event);
     if (event->outcome != RUN_SUCCEEDED)
         report.error = run_event_error(event, &report.error_length);
     report.traceback = run_event_traceback(event, &report.traceback_length);
@@ -50,8 +49,9 @@ static void on_ended(struct run_listener *listener, const struct run_event *even
 static void copy_output(const struct vm *vm, const char *bytes, size_t size) {
     if (stopped) return;
     const struct activation *current = state_current((const struct state *)vm);
-    if (current && current->job->recorded)
-        recorder_add_output(recorder, current->job->name, bytes, size);
+    if (!current) return;
+    if (current->job->recorded) recorder_add_output(recorder, current->job->name, bytes, size);
+    if (has_page) kept_runs_add_output(current->job, bytes, size);
 }
 
 /* The one field that the log adds to a program's line is no part of what that printed. */
@@ -66,6 +66,14 @@ static bool has_only_stream(lua_State *L) {
     return only;
 }
 
+/* Only sched.log is called from within the run. */
+static void copy_logged(const struct log_record *record, const char *bytes, size_t size) {
+    if (record->L)
+        copy_output(&state_of(record->L)->vm, bytes, size);
+    else if (recorder)
+        recorder_add_output(recorder, record->task, bytes, size);
+}
+
 /* The line about a run's end says nothing that its record does not. */
 static void take_record(const struct log_record *record) {
     if (record->task && !record->failure && !record->duration) {
@@ -73,8 +81,8 @@ static void take_record(const struct log_record *record) {
         struct log_record bare = *record;
         bare.task = NULL;
         if (bare.L && !has_only_stream(bare.L)) bare = log_flatten(&bare);
-        recorder_add_output(recorder, record->task, bare.message, bare.length);
-        recorder_add_output(recorder, record->task, "\n", 1);
+        copy_logged(record, bare.message, bare.length);
+        copy_logged(record, "\n", 1);
         if (record->L) lua_settop(record->L, top);
     }
     logger_take(record);
@@ -82,12 +90,17 @@ static void take_record(const struct log_record *record) {
 
 void history_listen(struct host_setup *setup) {
     static struct run_listener listener = {on_began, on_ended, NULL};
+    if (!recorder && !has_page) return;
+    setup->copy_output = copy_output;
+    setup->take_record = take_record;
     if (!recorder) return;
     setup->listener = &listener;
     setup->task_store = &SAVED_TASKS;
     setup->note_change = saved_tasks_note_change;
-    setup->copy_output = copy_output;
-    setup->take_record = take_record;
+}
+
+const struct state_database *history_database(void) {
+    return recorder ? &database : NULL;
 }
 
 /* ---- Starting and stopping ---- */
@@ -107,7 +120,11 @@ static void stop_at_exit(void) {
 }
 
 bool history_start(const struct invocation *invocation) {
-    if (!invocation->state) return true;
+    has_page = invocation->listen != NULL;
+    if (!invocation->state) {
+        if (has_page) atexit(stop_at_exit);
+        return true;
+    }
     if (!state_database_find(invocation->state, &database)) return false;
     recorder = recorder_start(&(struct recorder_config){database.driver, database.address->where,
                                                         database.label, invocation->keep,

@@ -96,8 +96,8 @@ static json_t *trigger_stored(const struct monitor *monitor, const struct comman
 }
 
 static json_t *steer_by_name(const struct monitor *monitor, const struct command *command) {
-    struct query query = {.name = command->name,
-                          .limit = command->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
+    struct task_query query = {.name = command->name,
+                               .limit = command->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
     struct task_list list;
     json_t *reply;
     if (!task_list_take(&list, monitor, &query))

@@ -2,17 +2,19 @@
 
 #include "host/api/queue/open_queues.h"
 #include "host/command/status/control_waits.h"
+#include "host/command/status/kept_runs.h"
 #include "host/command/status/recent_failures.h"
 #include "host/vm/log.h"
 
 /* Reloads and --state use the locks even if it is never started. */
 struct monitor process_monitor = {.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .names.lock = PTHREAD_MUTEX_INITIALIZER};
-const char *process_script, *process_url;
+const char *process_script, *process_url, *process_control, *process_state;
 
 static void on_open(struct run_stats *run_stats) {
     struct host *host = run_stats->scheduler->host;
     control_waits_listen(run_stats->scheduler, &run_stats->control_listener);
+    if (process_url) run_stats->keep_run = kept_runs_end;
     if (!run_stats->is_default) return;
     open_queues_each(host, NULL, NULL); /* has its queues count their jobs */
     bool is_first = process_monitor_lock()->opened == 0;

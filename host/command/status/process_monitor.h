@@ -5,7 +5,8 @@
 #include "host/metrics/monitor.h"
 
 extern struct monitor process_monitor;
-extern const char *process_script, *process_url; /* that of the status page, or NULL */
+extern const char *process_script, *process_url;    /* that of the status page, or NULL */
+extern const char *process_control, *process_state; /* as a command would take them, or NULL */
 
 /* Once, before any other thread starts. Returns the observer to give each host. */
 struct observer *process_monitor_start(const char *script, const char *url);

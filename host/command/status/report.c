@@ -1,13 +1,13 @@
 #include "host/command/status/report.h"
 
 #include "host/base/excerpt.h"
+#include "host/command/status/earlier_runs.h"
 #include "host/command/status/process_monitor.h"
 #include "host/command/status/queue_report.h"
 #include "host/command/status/recent_failures.h"
 #include "host/job/task_info.h"
 #include "host/json/convert.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -46,16 +46,12 @@ static lsched_nanos next_start(const struct task_view *seen, const struct task_i
     return task->has_due && !seen->paused ? task->due : LSCHED_NEVER;
 }
 
-/* `origin` is when the scheduler's clock read 0, in seconds since the epoch. */
-static json_t *describe_runs(const struct past_runs *past, double origin) {
+static json_t *describe_runs(const struct past_runs *past) {
     json_t *runs = json_array();
-    for (unsigned i = 0; i < past->run_count; i++) {
-        struct past_run run = past->runs[i];
+    for (const struct past_run *run = past->runs; run < past->runs + past->run_count; run++)
         convert_append(&runs, json_pack("{sI sf sb}", "time",
-                                        (json_int_t)llround(origin + run.started + 0.5), "seconds",
-                                        round(fabsf(run.seconds) * 1e6) / 1e6, "ok",
-                                        !signbit(run.seconds)));
-    }
+                                        (json_int_t)(run->started / CIVIL_MICROS), "seconds",
+                                        (double)run->duration / CIVIL_MICROS, "ok", !run->failed));
     return runs;
 }
 
@@ -64,18 +60,22 @@ static json_t *describe_task(const struct task_ref *entry, const struct task_sta
     struct task_info about = task_info_of(task->job);
     char id[TASK_LIST_ID_SIZE];
     task_list_format_id(entry, id);
+    char key[HISTORY_NAME_SIZE];
+    history_encode_name(about.name, about.name_length, key);
 
     lsched_nanos now = lsched_now(job->scheduler->pool), due = next_start(&task->view, &about);
     double origin = nanos_to_seconds(nanos_read(CLOCK_REALTIME) - now);
     bool running = task->began != NOT_RUNNING;
     const struct state *state = running ? job->running_in : NULL;
     struct past_runs past = run_stats_recall(entry->run_stats, entry->id);
+    earlier_runs_recall(job, &past);
 
     // clang-format off
     json_t *description = json_pack(
-        "{ss so so ss so ss sb sb sb so so so so sI sI sI si so so}",
+        "{ss so ss so ss so ss sb sb sb so so so so sI sI sI si so so}",
         "id", id,
         "name", excerpt(about.name, about.name_length),
+        "key", key,
         "schedule", describe_schedule(&about),
         "placement", about.placement,
         "reason", about.reason[0] ? excerpt(about.reason, strlen(about.reason)) : json_null(),
@@ -92,7 +92,7 @@ static json_t *describe_task(const struct task_ref *entry, const struct task_sta
         "missed", (json_int_t)about.missed,
         "attempt", (int)about.attempt,
         "last_error", describe_error(past.error, past.failed_at),
-        "recent", describe_runs(&past, origin));
+        "recent", describe_runs(&past));
     // clang-format on
     free(past.error);
     return description;
@@ -114,7 +114,7 @@ json_t *report_tasks(const struct task_ref *entries, size_t count) {
 static json_t *describe_workers(const struct totals *totals, const struct task_list *list) {
     return json_pack("{si si sI so}", "limit", totals->worker_limit, "started",
                      totals->stats.workers, "busy", (json_int_t)totals->stats.busy_workers, "runs",
-                     report_tasks(list->on_thread, list->on_thread_count));
+                     report_tasks(list->on_thread.first, list->on_thread.count));
 }
 
 static json_t *describe_lateness(const struct totals *totals) {
@@ -131,51 +131,57 @@ static json_t *describe_counts(const struct totals *totals, const struct task_li
     // clang-format off
     return json_pack("{sI sI sI sI sI sI sI}",
         "tasks", (json_int_t)list->tasks,
-        "running", (json_int_t)list->running,
-        "failing", (json_int_t)list->failing,
-        "paused", (json_int_t)list->paused,
-        "overdue", (json_int_t)list->overdue,
+        "running", (json_int_t)list->counts[IS_RUNNING],
+        "failing", (json_int_t)list->counts[IS_FAILING],
+        "paused", (json_int_t)list->counts[IS_PAUSED],
+        "overdue", (json_int_t)list->counts[IS_OVERDUE],
         "runs", (json_int_t)histogram_count(&totals->counters.duration),
         "failures", (json_int_t)totals->counters.failures);
     // clang-format on
 }
 
-static json_t *describe_host(const struct monitor *monitor, const struct query *query) {
-    struct task_list list;
+json_t *report_host(const struct monitor *monitor, const struct task_list *list,
+                    const struct search *search) {
     struct totals totals;
-    json_t *status = NULL;
-    if (task_list_take(&list, monitor, query)) {
-        monitor_sum(monitor, &totals);
-        // clang-format off
-        status = json_pack("{ss si so ss? ss so so so so so so so so sI sI sI so}",
-            "version", LSCHED_VERSION,
-            "pid", (int)getpid(),
-            "script", excerpt(process_script, strlen(process_script)),
-            "url", process_url,
-            "state", monitor_state(monitor),
-            "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
-            "started", seconds(monitor->started),
-            "time", seconds(nanos_read(CLOCK_REALTIME)),
-            "counts", describe_counts(&totals, &list),
-            "workers", describe_workers(&totals, &list),
-            "lateness", describe_lateness(&totals),
-            "failures", recent_failures_report(query->search),
-            "queues", queue_report(monitor),
-            "offset", (json_int_t)query->offset,
-            "limit", (json_int_t)query->limit,
-            "total", (json_int_t)list.matches,
-            "tasks", report_tasks(list.page, list.count));
-        // clang-format on
-    }
-    task_list_free(&list);
-    return status;
+    monitor_sum(monitor, &totals);
+    // clang-format off
+    return json_pack("{ss si so ss? ss so so so so so so so so}",
+        "version", LSCHED_VERSION,
+        "pid", (int)getpid(),
+        "script", excerpt(process_script, strlen(process_script)),
+        "url", process_url,
+        "state", monitor_state(monitor),
+        "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
+        "started", seconds(monitor->started),
+        "time", seconds(nanos_read(CLOCK_REALTIME)),
+        "counts", describe_counts(&totals, list),
+        "workers", describe_workers(&totals, list),
+        "lateness", describe_lateness(&totals),
+        "failures", recent_failures_report(search),
+        "queues", queue_report(monitor));
+    // clang-format on
+}
+
+static json_t *describe_status(const struct monitor *monitor, const struct task_query *query,
+                               const struct task_list *list) {
+    json_t *status = report_host(monitor, list, query->search);
+    json_t *page = json_pack("{sI sI sI so}", "offset", (json_int_t)query->offset, "limit",
+                             (json_int_t)query->limit, "total", (json_int_t)list->matches, "tasks",
+                             report_tasks(list->page, list->count));
+    if (json_object_update_new(status, page) == 0) return status;
+    json_decref(status);
+    return NULL;
 }
 
 json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
                       const char *search) {
     struct search *prepared = NULL;
     if (search && *search && !(prepared = search_new(search))) return NULL;
-    json_t *status = describe_host(monitor, &(struct query){offset, limit, prepared, NULL});
+    struct task_query query = {offset, limit, .search = prepared};
+    struct task_list list;
+    json_t *status =
+        task_list_take(&list, monitor, &query) ? describe_status(monitor, &query, &list) : NULL;
+    task_list_free(&list);
     free(prepared);
     return status;
 }

@@ -15,4 +15,8 @@ json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit
                       const char *search);
 json_t *report_tasks(const struct task_ref *entries, size_t count);
 
+/* The status without its page of tasks. `search` is for the failures, and may be NULL. */
+json_t *report_host(const struct monitor *monitor, const struct task_list *list,
+                    const struct search *search);
+
 #endif

@@ -4,10 +4,12 @@ HTTP_LIBS ?= $(shell $(PKG_CONFIG) --silence-errors --libs libmicrohttpd)
 
 $(BUILD)/sched: LIBS += -ljansson
 
-$(BUILD)/obj/host/command/status/page/%.inc: host/command/status/page/%
+# A row of page_files.c's table for each file of the page.
+$(BUILD)/obj/host/command/status/page.inc: $(wildcard host/command/status/page/*)
 	@mkdir -p $(@D)
-	$(call say,EMBED)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
-$(BUILD)/obj/host/command/status/routes.o: $(patsubst %,$(BUILD)/obj/%.inc,$(wildcard host/command/status/page/*))
+	for file in $^; do echo "{\"/page/$${file##*/}\", (const unsigned char[]){"; \
+		od -An -v -tu1 $$file | sed 's/[0-9][0-9]*/&,/g'; echo "0}},"; done > $@
+$(BUILD)/obj/host/command/status/page_files.o: $(BUILD)/obj/host/command/status/page.inc
 $(BUILD)/obj/host/command/control.o: $(BUILD)/obj/lua/sched/status.inc
 $(BUILD)/obj/host/command/layout.o: $(BUILD)/obj/lua/sched/layout.inc
 

@@ -1,16 +1,21 @@
 #include "host/command/status/status.h"
 
 #include "host/api/plugin.h"
+#include "host/command/history/history.h"
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/status/control_socket.h"
+#include "host/command/status/kept_runs.h"
 #include "host/command/status/listen_address.h"
 #include "host/command/status/process_monitor.h"
 #include "host/command/status/routes.h"
+#include "host/command/status/state_reader.h"
 #include "host/command/status/unix_socket.h"
 
+#include <limits.h>
 #include <lualib.h>
 #include <signal.h>
+#include <unistd.h>
 
 static const char NO_RESOURCES[] = "there are not enough threads, descriptors or memory";
 
@@ -40,6 +45,7 @@ static bool start_http(const char *text) {
     const char *problem = listen_address_parse(&address, text);
     if (problem || (problem = listen_address_listen(&address, &listener)))
         return cannot("listen on", text, problem);
+    kept_runs_start();
     server = http->start(listener, routes_answer, &address);
     return server || cannot("listen on", text, NO_RESOURCES);
 }
@@ -51,11 +57,24 @@ static bool start_control(const char *path) {
     return control_socket_start(listener) || cannot("serve", path, NO_RESOURCES);
 }
 
+/* The page's commands may be run from any folder. */
+static const char *from_root(const char *path) {
+    static char whole[2 * PATH_MAX];
+    if (!path || *path == '/' || !getcwd(whole, PATH_MAX)) return path;
+    snprintf(strchr(whole, '\0'), PATH_MAX, "/%s", path);
+    return whole;
+}
+
 bool status_start(struct invocation *invocation) {
     if (!invocation->control && !invocation->listen) return true;
+    const struct state_database *state = history_database();
+    process_control = from_root(invocation->control);
+    if (state) process_state = state->driver->without_secrets(state->address->where);
     invocation->observer =
         process_monitor_start(invocation->script ? invocation->argv[invocation->script] : "-e",
                               invocation->listen ? address.url : NULL);
+    if (state && !state_reader_start(state, process_monitor.started / LSCHED_MICROSECOND))
+        return cannot("read the state", state->label, NO_RESOURCES);
 
     /* The threads inherit this, and leave signals to those that expect them. */
     sigset_t all, before;
@@ -70,4 +89,5 @@ bool status_start(struct invocation *invocation) {
 void status_stop(void) {
     if (server) http->stop(server);
     control_socket_stop();
+    state_reader_stop();
 }

@@ -1,6 +1,5 @@
-/* Finds one page of tasks among millions, in the order that an operator wants them: running, the
- * longest first; then failing, paused and pending, each by deadline. It takes one pass over the
- * tasks, and memory in proportion to those up to the page's end.
+/* Finds one page of tasks among millions. It takes one pass over the tasks, and memory in
+ * proportion to those up to the page's end.
  *
  * The caller holds the monitor's lock from taking a list until it has done with the entries. */
 #ifndef HOST_STATUS_TASK_LIST_H
@@ -10,19 +9,42 @@
 #include "host/command/status/search.h"
 #include "host/metrics/monitor.h"
 
-enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_ON_THREAD = 256 };
+enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_SAMPLE = 256 };
 
-struct query {
+/* Any number of these may hold of a task. A set of them has the bit `1 << condition` for each. */
+enum task_condition { IS_RUNNING, IS_FAILING, IS_PAUSED, IS_OVERDUE, CONDITIONS };
+
+enum task_order {
+    BY_STATE, /* running, the longest first; then failing, paused and pending, each by deadline */
+    BY_NAME,
+    BY_NEXT_RUN,
+    BY_DURATION, /* of the last run; these three have the greatest first, and ties by name */
+    BY_RUNS,
+    BY_FAILURES,
+};
+
+struct task_query {
     size_t offset, limit;
     const struct search *search; /* optional: for part of the name */
     const char *name;            /* optional: all of it */
+    const char *key;             /* optional: all of it, as history_encode_name has it */
+    unsigned conditions;         /* that must all hold */
+    enum task_order order;
+    bool reverse;
 };
 
 /* A task, and its place in the order. It may have ended since. */
 struct task_ref {
-    uint64_t rank;
+    uint64_t rank : 64 - CONDITIONS, conditions : CONDITIONS;
     lsched_id id;
     struct run_stats *run_stats;
+    struct text *name; /* if the order needs it; the list holds a reference */
+};
+
+/* The first tasks of some kind that the pass came to. */
+struct task_sample {
+    struct task_ref first[TASK_LIST_MAX_SAMPLE];
+    size_t count;
 };
 
 struct task_list {
@@ -30,16 +52,17 @@ struct task_list {
     size_t count, matches;
 
     /* These take no notice of the query. */
-    size_t tasks, running, failing, paused, overdue;
-    struct task_ref on_thread[TASK_LIST_MAX_ON_THREAD]; /* runs that have a thread at this moment */
-    size_t on_thread_count;
+    size_t tasks, counts[CONDITIONS];
+    struct task_sample on_thread,
+        failing; /* the first are runs that have a thread at this moment */
 
+    size_t stored;
     struct task_ref *storage;
 };
 
 /* False if out of memory. Either way the list must be freed. */
 bool task_list_take(struct task_list *list, const struct monitor *monitor,
-                    const struct query *query);
+                    const struct task_query *query);
 void task_list_free(struct task_list *list);
 
 /* A task as it is now. */
