@@ -94,8 +94,8 @@ static void leave_for_good(lua_State *L, struct state *state, struct scheduler *
     state->dispatch->parked_with_run_out = state->dispatch->unplanned = NULL;
     lsched_nanos start = nanos_now();
     struct batch *batch = gather_all(L, state, scheduler);
-    if (batch && !batch_move(L, batch, 0, STAGE_AWAY, start))
-        state->dispatch->unplanned = scheduler;
+    state->dispatch->gave_up = batch && !batch_move(L, batch, 0, STAGE_AWAY, start);
+    if (state->dispatch->gave_up) state->dispatch->unplanned = scheduler;
     box_unwind(L, top);
 }
 
@@ -125,6 +125,7 @@ void dispatch_parked(lua_State *L, struct state *state, struct scheduler *schedu
         return;
     }
     state->dispatch->unplanned = scheduler;
+    state->dispatch->gave_up = false;
     dispatch_before_wait(state);
 }
 
@@ -150,7 +151,7 @@ static bool is_parked(const struct state *state) {
 void dispatch_after_slow_run(struct job *job) {
     struct state *home = job->home;
     if (home->dispatch->unplanned == job->scheduler && is_parked(home) &&
-        budget_allows(job, nanos_now()))
+        (!home->dispatch->gave_up || budget_allows(job, nanos_now())))
         state_attempt(home, park_again, job, "copy a job to a worker");
 }
 

@@ -11,6 +11,7 @@ struct dispatch_state {
     uint64_t batches;     /* ever begun */
     const struct scheduler
         *unplanned;    /* the script parked with too many jobs of this one to plan */
+    bool gave_up;      /* on planning those, as their captures were too large */
     bool may_be_stale; /* jobs have run here since the cached plans were checked */
     lsched_nanos checked_at;
     struct budget budget;
