@@ -57,7 +57,7 @@ static bool needs_plan(const struct job_request *request, struct job_spec *spec)
 }
 
 /* How a job is to be made. It holds until a finaliser runs. */
-struct recipe {
+struct job_layout {
     const struct call_site *site;
     bool plans;
     struct closure_template *closure_template;
@@ -65,10 +65,10 @@ struct recipe {
 };
 
 static void find_template(const struct job_request *request, const struct job_spec *spec,
-                          struct recipe *recipe) {
-    recipe->closure_template =
+                          struct job_layout *layout) {
+    layout->closure_template =
         template_find(request->call.L, spec->home->templates, request->function,
-                      recipe->site->prototype, &recipe->values);
+                      layout->site->prototype, &layout->values);
 }
 
 /* A job leaves at the call so that it starts whether or not its caller waits. If the caller is
@@ -82,38 +82,38 @@ static bool may_leave(const struct job_request *request, const struct job_spec *
 
 /* The site is found again after each step that can run a finaliser. */
 static void choose(const struct job_request *request, struct job_spec *spec,
-                   struct recipe *recipe) {
-    recipe->site = find_site(request, spec);
-    recipe->plans = spec->options.on == ON_WORKER;
-    recipe->closure_template = NULL;
+                   struct job_layout *layout) {
+    layout->site = find_site(request, spec);
+    layout->plans = spec->options.on == ON_WORKER;
+    layout->closure_template = NULL;
     spec->cached_plan = NULL;
-    if (may_leave(request, spec, recipe->site)) {
-        recipe->plans = needs_plan(request, spec);
-        recipe->site = find_site(request, spec);
+    if (may_leave(request, spec, layout->site)) {
+        layout->plans = needs_plan(request, spec);
+        layout->site = find_site(request, spec);
     }
-    if (recipe->plans || needs_extra(request, spec) || !recipe->site->prototype) return;
-    find_template(request, spec, recipe);
-    if (recipe->closure_template ||
-        !template_is_due(spec->home->templates, recipe->site->prototype))
+    if (layout->plans || needs_extra(request, spec) || !layout->site->prototype) return;
+    find_template(request, spec, layout);
+    if (layout->closure_template ||
+        !template_is_due(spec->home->templates, layout->site->prototype))
         return;
     template_create(request->call.L, spec->home->templates, request->function);
-    recipe->site = find_site(request, spec);
-    find_template(request, spec, recipe);
+    layout->site = find_site(request, spec);
+    find_template(request, spec, layout);
 }
 
 static struct job *create(const struct job_request *request, const struct job_spec *spec,
-                          const struct recipe *recipe) {
+                          const struct job_layout *layout) {
     lua_State *L = request->call.L;
-    size_t values = recipe->closure_template ? recipe->values.size : 0;
+    size_t values = layout->closure_template ? layout->values.size : 0;
     const struct activation *parent = state_current(spec->home);
     bool inherits = parent && activation_parent_captures(parent).captures.snapshot;
     struct job *job = job_table_begin(L, spec->home, spec->scheduler, values,
                                       inherits || needs_extra(request, spec));
-    memcpy(job->tail, recipe->values.bytes, values);
+    memcpy(job->tail, layout->values.bytes, values);
     if (spec->scheduler != spec->home->host->default_scheduler) job_own(job);
-    job->name = spec->name ? job_name_given(L, spec->name, recipe->site->name)
-                           : text_retain(recipe->site->name);
-    job->wants_handle = recipe->site->takes_task;
+    job->name = spec->name ? job_name_given(L, spec->name, layout->site->name)
+                           : text_retain(layout->site->name);
+    job->wants_handle = layout->site->takes_task;
     job->kind = (uint8_t)request->kind;
     if (spec->options.on == ON_HOME) {
         job->asked_home = spec->scheduler->virtual_clock ? ASKED_BY_CLOCK : ASKED_BY_OPTION;
@@ -160,22 +160,22 @@ struct job *job_create(const struct job_request *request, struct job_spec *spec)
         lua_pushnil(L);
     int handle = lua_gettop(L);
 
-    struct recipe recipe;
-    choose(request, spec, &recipe);
+    struct job_layout layout;
+    choose(request, spec, &layout);
     struct job **box = NULL;
-    if (recipe.plans || request->new_trigger) {
+    if (layout.plans || request->new_trigger) {
         box = box_new(L, sizeof(void *), &JOB_BOX);
-        recipe.site = find_site(request, spec);
+        layout.site = find_site(request, spec);
     }
-    struct job *job = create(request, spec, &recipe);
+    struct job *job = create(request, spec, &layout);
     if (spec->options.group) job->extra->group = text_new(L, spec->options.group);
     job->options = job_options_new(L, &spec->options, request->kind);
-    if (box) set_up_slowly(job, request, spec, recipe.plans, box);
+    if (box) set_up_slowly(job, request, spec, layout.plans, box);
     if (spec->cached_plan) dispatch_cached(job, spec->cached_plan);
     if (parent) make_room_for_child(L, parent, job);
-    job_table_enter(L, job, recipe.closure_template ? 0 : request->function,
+    job_table_enter(L, job, layout.closure_template ? 0 : request->function,
                     needs_handle ? handle : 0);
-    if (recipe.closure_template) template_adopt(recipe.closure_template, job);
+    if (layout.closure_template) template_adopt(layout.closure_template, job);
     if (parent) adopt_child(parent, job);
     lua_settop(L, handle);
     return job;

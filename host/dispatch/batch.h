@@ -3,6 +3,7 @@
 #ifndef HOST_DISPATCH_BATCH_H
 #define HOST_DISPATCH_BATCH_H
 
+#include "host/copy/allowance.h"
 #include "host/copy/copy.h"
 #include "host/job/job.h"
 
@@ -11,7 +12,7 @@ struct member {
     uint32_t candidate;
     bool follows; /* its candidate is an earlier member's, of the same template */
     bool held;
-    bool untouchable; /* counts in the decision, which changes nothing for it */
+    bool is_bystander; /* counts in the decision, which changes nothing for it */
 };
 
 struct batch {
@@ -45,10 +46,23 @@ void batch_add_value(lua_State *L, struct batch *batch, struct candidate candida
 /* For a dry run: gives each job its placement and the reason, and leaves it where it is. */
 void batch_explain(lua_State *L, struct batch *batch, bool live);
 
-/* Decides, sends each job to its place, and pays for the time since `start` from the budget. False
- * if their captures are more than that can pay for, so that they all wait at home as before.
- * `source` is as in a plan_request. May leave more on the stack. */
-bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
-                lsched_nanos start);
+/* Decides, and pushes the originals. False, with nothing decided, if the allowance runs out. */
+bool batch_plan(lua_State *L, struct batch *batch, int source, bool live,
+                struct allowance *allowance);
+
+/* Gives the member's job its placement, and the reason. */
+void batch_record_verdict(lua_State *L, struct batch *batch, const struct snapshot *snapshot,
+                          const struct member *member);
+
+/* Makes it a job at home, where it is put back if it is held. */
+void batch_keep_home(struct job *job, bool held);
+
+static inline struct candidate *verdict_of(const struct batch *batch, const struct member *member) {
+    return &batch->candidates.items[member->candidate];
+}
+
+#define FOR_EACH_MEMBER(name, batch)                                                               \
+    for (struct member * (name) = (batch)->members.items;                                          \
+         (name) && (name) < (batch)->members.items + (batch)->members.count; (name)++)
 
 #endif

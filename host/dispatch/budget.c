@@ -24,21 +24,21 @@ static struct budget *budget_of(const struct job *job) {
     return &job->home->dispatch->budget;
 }
 
-static struct account *account_for(struct budget *budget, const struct text *name) {
-    return &budget->accounts[name->hash % BUDGET_ACCOUNTS];
+static struct site_costs *costs_for(struct budget *budget, const struct text *name) {
+    return &budget->sites[name->hash % BUDGET_SITES];
 }
 
-static struct account *account_of(const struct job *job) {
-    return account_for(budget_of(job), job->name);
+static struct site_costs *costs_of(const struct job *job) {
+    return costs_for(budget_of(job), job->name);
 }
 
-static bool is_exempt(const struct account *account, const struct scheduler *scheduler) {
-    return account->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
+static bool is_exempt(const struct site_costs *costs, const struct scheduler *scheduler) {
+    return costs->must_move || scheduler->memory_limit < LUA_MAXINTEGER ||
            hooks_have(&scheduler->hooks, HOOK_ON_WORKER_START);
 }
 
 bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen) {
-    if (is_exempt(account_of(job), job->scheduler) || job->extra->group) return true;
+    if (is_exempt(costs_of(job), job->scheduler) || job->extra->group) return true;
     if (job->name == *seen) return false;
     *seen = job->name;
     job_table_push_function(L, job);
@@ -56,38 +56,38 @@ static bool is_new_and_periodic(const struct job *job) {
     return job->kind != LSCHED_ONCE && job->placement == PLACE_UNDECIDED;
 }
 
-static bool can_pay(const struct budget *budget, const struct account *account,
+static bool can_pay(const struct budget *budget, const struct site_costs *costs,
                     const struct scheduler *scheduler, lsched_nanos now, lsched_nanos cost) {
     return cost == 0 || budget->spent_until - now < RESERVE * SHARE ||
-           account->earned + budget->earned > cost || is_exempt(account, scheduler);
+           costs->earned + budget->earned > cost || is_exempt(costs, scheduler);
 }
 
 bool budget_allows(const struct job *job, lsched_nanos now) {
-    const struct account *account = account_of(job);
-    return can_pay(budget_of(job), account, job->scheduler, now, account->last_cost) ||
+    const struct site_costs *costs = costs_of(job);
+    return can_pay(budget_of(job), costs, job->scheduler, now, costs->last_cost) ||
            is_new_and_periodic(job);
 }
 
 bool budget_allows_hand_over(const struct job *job, lsched_nanos now) {
-    return can_pay(budget_of(job), account_of(job), job->scheduler, now, HAND_OVER);
+    return can_pay(budget_of(job), costs_of(job), job->scheduler, now, HAND_OVER);
 }
 
 bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
                         const struct text *name) {
     struct budget *budget = &home->dispatch->budget;
-    const struct account *account = account_for(budget, name);
-    return can_pay(budget, account, scheduler, nanos_coarse(), account->last_cost);
+    const struct site_costs *costs = costs_for(budget, name);
+    return can_pay(budget, costs, scheduler, nanos_coarse(), costs->last_cost);
 }
 
 /* Each job of a slow kind saves about twice what one run of it has earned. */
 int64_t budget_earned_steps(const struct job *job) {
-    return 2 * account_of(job)->earned / STEP_NANOSECONDS;
+    return 2 * costs_of(job)->earned / STEP_NANOSECONDS;
 }
 
 uint32_t budget_batch_size(const struct job *job) {
     enum { LEAST = 512 };
     if (is_new_and_periodic(job)) return UINT32_MAX;
-    lsched_nanos earned = account_of(job)->earned;
+    lsched_nanos earned = costs_of(job)->earned;
     return LEAST + (earned > 0 ? (uint32_t)(earned / PER_JOB) : 0);
 }
 
@@ -103,13 +103,13 @@ lsched_nanos budget_cost(uint32_t count, lsched_nanos start) {
 }
 
 void budget_note_move(const struct job *job, lsched_nanos cost) {
-    account_of(job)->last_cost = cost;
+    costs_of(job)->last_cost = cost;
 }
 
 void budget_note_failure(const struct job *job, int64_t steps) {
-    struct account *account = account_of(job);
+    struct site_costs *costs = costs_of(job);
     lsched_nanos cost = nanos_min(steps * STEP_NANOSECONDS, MOST_EARNED / 2);
-    if (account->last_cost < cost) account->last_cost = cost;
+    if (costs->last_cost < cost) costs->last_cost = cost;
 }
 
 void budget_charge_time(const struct job *job, lsched_nanos cost) {
@@ -119,7 +119,7 @@ void budget_charge_time(const struct job *job, lsched_nanos cost) {
 }
 
 void budget_charge(const struct job *job, lsched_nanos cost) {
-    budget_charge_time(job, draw(&budget_of(job)->earned, draw(&account_of(job)->earned, cost)));
+    budget_charge_time(job, draw(&budget_of(job)->earned, draw(&costs_of(job)->earned, cost)));
 }
 
 void budget_charge_hand_over(const struct job *job) {
@@ -135,11 +135,11 @@ bool budget_note_run(const struct job *job, lsched_nanos start) {
     if (job->scheduler->virtual_clock) return false;
     lsched_nanos took = nanos_now() - start;
     if (took < SLOW) return false;
-    earn(&account_of(job)->earned, took / 4);
+    earn(&costs_of(job)->earned, took / 4);
     earn(&budget_of(job)->earned, took / SHARE);
     return true;
 }
 
 void budget_exempt(const struct job *job) {
-    if (!account_of(job)->must_move) account_of(job)->must_move = true;
+    if (!costs_of(job)->must_move) costs_of(job)->must_move = true;
 }

@@ -6,16 +6,16 @@
 
 #include "host/job/job.h"
 
-enum { BUDGET_ACCOUNTS = 256 };
+enum { BUDGET_SITES = 256 };
 
 /* Zeroed, it is full. Other threads only add to `earned`, and set the flags. */
 struct budget {
     lsched_nanos spent_until; /* when the passing of time will have paid for all moves so far */
-    struct account {
+    struct site_costs {
         _Atomic lsched_nanos earned;
         lsched_nanos last_cost; /* 0 until it has moved, since its code may be slow */
         _Atomic bool must_move;
-    } accounts[BUDGET_ACCOUNTS]; /* one for each call site, though a few share */
+    } sites[BUDGET_SITES];       /* one for each call site, though a few share */
     _Atomic lsched_nanos earned; /* for any job */
 };
 

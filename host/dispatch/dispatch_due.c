@@ -1,7 +1,7 @@
 /* Jobs that are lent to a worker for one run, as they fall due while their home is live. */
 #include "host/dispatch/dispatch.h"
 
-#include "host/dispatch/batch.h"
+#include "host/dispatch/batch_move.h"
 #include "host/dispatch/dispatch_state.h"
 #include "host/job/activation.h"
 

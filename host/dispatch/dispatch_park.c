@@ -2,7 +2,7 @@
 #include "host/dispatch/dispatch.h"
 
 #include "core/base/nanos.h"
-#include "host/dispatch/batch.h"
+#include "host/dispatch/batch_move.h"
 #include "host/dispatch/dispatch_state.h"
 #include "host/dispatch/pinned_group.h"
 #include "host/job/activation.h"
@@ -31,14 +31,16 @@ static void add_to_parked(lua_State *L, struct batch *batch, struct job *job, bo
     if (!recalled && job->stage == STAGE_EARLY) return;
     if (ours && !recalled && job->stage == STAGE_LENT)
         batch->state->dispatch->parked_with_run_out = batch->scheduler;
-    bool untouchable = !ours || (!at_home && !recalled);
+    bool is_bystander = !ours || (!at_home && !recalled);
     /* A child can share the local variables of a run that is waiting, and those cannot be seen. */
-    bool stays = untouchable || job->asked_home || suspended || (job->born_in_job && any_suspended);
-    batch_add(batch, job, (struct candidate){.stays = stays}, recalled)->untouchable = untouchable;
+    bool stays =
+        is_bystander || job->asked_home || suspended || (job->born_in_job && any_suspended);
+    batch_add(batch, job, (struct candidate){.stays = stays}, recalled)->is_bystander =
+        is_bystander;
     if (!suspended || !job->extra->activation) return;
     batch_reserve(L, batch);
     struct candidate coroutine = {ROLE_ESCAPED, .stays = true};
-    batch_add(batch, job, coroutine, false)->untouchable = true;
+    batch_add(batch, job, coroutine, false)->is_bystander = true;
 }
 
 /* The hooks that are called at home go on running while the script is parked. */

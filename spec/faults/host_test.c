@@ -311,11 +311,11 @@ TEST(http_requests) {
 SCENARIO(a_channel_and_on_done,
          "local channel = sched.channel(1)\n"
          "channel:push { 'a', channel }\n"
-         "expect(true, sched.submit(function() return channel:push('b', 0.2) or true end))\n"
-         "  :on_done(function() channel:close() end)\n"
+         "local task = sched.submit(function() return true, channel:push('b', 0.003) end)\n"
+         "expect(true, task):on_done(function() channel:close() end)\n"
          "local popped, value = pcall(channel.pop, channel)\n"
          "assert((popped and value or channel:pop(0))[1] == 'a')\n"
-         "return function() return channel:pop(0) == 'b' end")
+         "return function() return channel:pop(0) == (select(2, task:get()) and 'b') end")
 
 SCENARIO(a_wait_for_a_descriptor,
          "local opened, fd = pcall(sched.fd)\n"

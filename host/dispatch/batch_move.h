@@ -1,0 +1,13 @@
+/* Sending the jobs of a batch to their places, within the budget. */
+#ifndef HOST_DISPATCH_BATCH_MOVE_H
+#define HOST_DISPATCH_BATCH_MOVE_H
+
+#include "host/dispatch/batch.h"
+
+/* Decides, sends each job to its place, and pays for the time since `start` from the budget. False
+ * if their captures are more than that can pay for, so that they all wait at home as before.
+ * `source` is as in a plan_request. May leave more on the stack. */
+bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
+                lsched_nanos start);
+
+#endif
