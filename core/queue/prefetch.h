@@ -10,7 +10,7 @@
 #include "core/queue/claim.h"
 #include "core/queue/request.h"
 
-enum { MAX_BATCH = 2500 };
+enum { MAX_BATCH = 5000 };
 
 /* The starts that a rate allows in this time may be claimed together, since commits take time. */
 #define RATE_BURST (10 * LSCHED_MILLISECOND)

@@ -17,7 +17,7 @@
 /* SQLite's own pauses grow to 100 ms, and a busy neighbour would win the lock every time. */
 #define LOCK_PAUSE (500 * LSCHED_MICROSECOND)
 
-enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 4000 };
+enum { STEPS_BETWEEN_CHECKS = 100000, CHECKPOINT_PAGES = 8000 };
 
 static const char *const STEPS[] = {"BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"};
 

@@ -88,11 +88,14 @@ it("makes its index again if that is dropped", holds [[
   same(counts(queue), "1 0 0")
 ]])
 
-it("copies its log into the file only while it holds the write lock #linux", holds [==[
-  local result = sched.exec({ "strace", "-fy", "-otrace", "-etrace=fcntl,pwrite64", arg[-1], "-", WHERE }, { stdin = [[
+it("copies its log into the file only while it holds the write lock #linux #slow", holds [==[
+  local fill = [[
     local queue = sched.queue(...)
-    for _ = 1, 40 do queue:submit("a", ("x"):rep(500000)) end
-    os.execute "kill -KILL $PPID"]] })
+    for _ = 1, %d do queue:submit("a", ("x"):rep(500000)) end
+    os.execute "kill -KILL $PPID"]]
+  host(fill:format(60)) -- tracing is slow, so the log is nearly full beforehand
+  local result = sched.exec({ "strace", "-fy", "-otrace", "-etrace=fcntl,pwrite64", arg[-1], "-", WHERE },
+    { stdin = fill:format(10) })
   assert(result.stderr == "", result.stderr)
   -- The write lock is byte 120 of the log's index.
   local held, copied, has_log = false, 0, false
