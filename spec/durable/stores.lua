@@ -54,7 +54,10 @@ function stores.postgres()
 
   local address = "postgresql://sched@/postgres?port=5432&host=" .. folder
   local store = { name = "postgres", control = call "control", close = function() lifeline:close() end }
-  function store.client(where) return call "client" .. " " .. quote(where) end
+  local psql = quote(output_of "pg_config --bindir" .. "/psql")
+  function store.client(where)
+    return psql .. " --no-psqlrc --quiet --tuples-only --no-align -v ON_ERROR_STOP=1 " .. quote(where)
+  end
   function store.fresh()
     count = count + 1
     if count % 100 == 1 then
@@ -67,16 +70,13 @@ function stores.postgres()
   return finish(store)
 end
 
---- PostgreSQL behind a pooler in transaction mode.
+--- The same PostgreSQL, behind a pooler in transaction mode that stops with it.
+---@param server Store
 ---@return Store
-function stores.pgbouncer()
-  local store = stores.postgres()
-  local fresh = store.fresh
-  output_of((store.control:gsub(" control ", " pool ")))
-  function store.fresh()
-    return (fresh():gsub("/postgres%?(.*)&options=.*%%3D(.*)", "/%2?%1/pool"))
-  end
-  return store
+function stores.pooled(server)
+  output_of((server.control:gsub(" control ", " pool ")))
+  local function fresh() return (server.fresh():gsub("/postgres%?(.*)&options=.*%%3D(.*)", "/%2?%1/pool")) end
+  return setmetatable({ fresh = fresh }, { __index = server })
 end
 
 return stores

@@ -65,17 +65,20 @@ it("shows a stored recurring job, and runs it when it is triggered", holds [==[
     return result.code .. " " .. result.stdout .. result.stderr
   end
   local queue = sched.queue(WHERE)
+  queue:cron("0 3 1 1 *", "backup", "yearly", { tz = "Asia/Tokyo", key = "full" })
   local running = sched.submit(function()
     sched.exec({ arg[-1], "--control", "control", "-", WHERE }, { stdin = [[
       local queue = sched.queue(...)
-      queue:cron("0 3 1 1 *", "backup", "yearly", { tz = "Asia/Tokyo", key = "full" })
       queue:handle("idle", print)
       queue:handle("backup", function(data)
         io.open("runs", "a"):write(data, " "):close()
         while not io.open "go" do sched.sleep "1ms" end
       end, { concurrency = 2 })]] })
   end)
-  eventually(function() return ask "status":find "\nfull +backup +0 3 1 1 %* Asia/Tokyo +in %d" end)
+  eventually(function()
+    local status = ask "status"
+    return status:find "idle" and status:find "\nfull +backup +0 3 1 1 %* Asia/Tokyo +in %d"
+  end)
   local due = queue:get("full").due
   same(ask("trigger", "backup"), '0 triggered 1 stored job for "backup"\n')
   eventually(function() return read "runs" == "yearly " end)

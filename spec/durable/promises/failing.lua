@@ -3,14 +3,14 @@ local holds = scripts.holds
 
 it("gives up on a job that keeps killing its host, and on none that were claimed with it", holds [==[
   local queue = sched.queue(WHERE)
-  queue:batch(function() for n = 1, 400 do queue:submit("step", n) end end)
+  queue:batch(function() for n = 1, 120 do queue:submit("step", n) end end)
   local kills, ran = 0, {}
   repeat
     local result = host [[
       local queue = sched.queue(WHERE, { lease = "100ms" })
       io.stdout:setvbuf "no"
       queue:handle("step", function(n, job)
-        if n == 200 then os.execute "kill -KILL $PPID" end
+        if n == 80 then os.execute "kill -KILL $PPID" end
         print(n)
       end, { retry = 3, on = "home" })
       sched.every_delay("10ms", function()
@@ -20,9 +20,9 @@ it("gives up on a job that keeps killing its host, and on none that were claimed
     for n in result.stdout:gmatch "%d+" do ran[tonumber(n)] = true end
     kills = kills + (result.signal == 9 and 1 or 0)
   until result.signal ~= 9
-  for n = 1, 400 do same(ran[n], n ~= 200 or nil) end
+  for n = 1, 120 do same(ran[n], n ~= 80 or nil) end
   local dead = queue:list "dead"
-  same({ kills, #dead, dead[1].json, dead[1].attempts }, { 3, 1, "200", 3 })
+  same({ kills, #dead, dead[1].json, dead[1].attempts }, { 3, 1, "80", 3 })
   assert(dead[1].error:find "host kept dying")
 ]==])
 

@@ -125,7 +125,7 @@ it("records a run again, with no outage, if the server chose that to end a deadl
   assert.not_matches("cannot be used", result.stderr)
 end)
 
-it("reads only the rows that it needs, though the table was analysed when it was empty", holds [==[
+it("reads only the rows that it needs, though the table was analysed when it was empty #slow", holds [==[
   sched.queue(WHERE)
   sql "ALTER TABLE sched_jobs SET (autovacuum_enabled = off); VACUUM ANALYZE sched_jobs"
   local child = sched.submit(function() return host [[

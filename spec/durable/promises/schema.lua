@@ -25,7 +25,7 @@ it("lives beside an application's tables, and takes none over", holds [[
 ]])
 
 it("is made again after its tables are dropped", holds [[
-  local producer, queue, ran = sched.queue(WHERE), sched.queue(WHERE), 0
+  local producer, queue, ran = sched.queue(WHERE), sched.queue(WHERE, { lease = "300ms" }), 0
   local guest = sched.queue(WHERE, { create = false })
   same(counts(producer), "0 0 0")
   sql "DROP TABLE sched_jobs; DROP TABLE sched_schema"
