@@ -307,10 +307,12 @@ static struct handler *new_handler(struct prefetch *prefetch, const char *name,
     *handler = (struct handler){prefetch, prefetch->handlers, .job_time = FIRST_JOB_TIME,
                                 .options = options, .needs_peek = true};
     memcpy(handler->name, name, size);
-    if (tsearch(handler->name, &prefetch->names, compare_names))
-        return prefetch->handlers = handler;
-    free(handler);
-    return NULL;
+    if (!tsearch(handler->name, &prefetch->names, compare_names)) {
+        free(handler);
+        return NULL;
+    }
+    prefetch->handlers = handler;
+    return handler;
 }
 
 struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name,
