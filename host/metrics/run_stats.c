@@ -64,25 +64,29 @@ epoch_micros run_stats_time(struct run_stats *run_stats, lsched_nanos instant) {
     return run_stats->origin + instant / LSCHED_MICROSECOND;
 }
 
-enum { DROPPED_BITS = 9 };
+/* From the top of a packed run: its start in milliseconds on the scheduler's clock; its duration in
+ * seconds, as a float without its sign and its last bits; and two flags. */
+enum { FAILED = 1, KEPT = 2, FLAG_BITS = 2, DURATION_BITS = 22, DROPPED_BITS = 31 - DURATION_BITS };
 
 union float_bits {
     float value;
     uint32_t bits;
 };
 
-static struct packed_run pack(lsched_nanos began, lsched_nanos duration, bool failed, bool kept) {
+static packed_run pack(lsched_nanos began, lsched_nanos duration, unsigned flags) {
     union float_bits seconds = {(float)duration * (1.0F / LSCHED_SECOND)};
-    return (struct packed_run){(uint64_t)began / LSCHED_MILLISECOND,
-                               (seconds.bits + (1U << (DROPPED_BITS - 1))) >> DROPPED_BITS, failed,
-                               kept};
+    uint32_t rounded = (seconds.bits + (1U << (DROPPED_BITS - 1))) >> DROPPED_BITS;
+    return ((uint64_t)began / LSCHED_MILLISECOND << DURATION_BITS | rounded) << FLAG_BITS | flags;
 }
 
-static struct past_run unpack(struct packed_run run, epoch_micros origin) {
-    union float_bits seconds = {.bits = (uint32_t)run.seconds << DROPPED_BITS};
+static struct past_run unpack(packed_run run, epoch_micros origin) {
+    uint32_t rounded = (run >> FLAG_BITS) & ((1U << DURATION_BITS) - 1);
+    union float_bits seconds = {.bits = rounded << DROPPED_BITS};
     /* The end of its millisecond, so that no run seems to start before its time. */
-    return (struct past_run){origin + ((epoch_micros)run.started + 1) * (CIVIL_MICROS / 1000),
-                             (int64_t)((double)seconds.value * CIVIL_MICROS), run.failed, run.kept};
+    epoch_micros started =
+        (epoch_micros)((run >> (DURATION_BITS + FLAG_BITS)) + 1) * (CIVIL_MICROS / 1000);
+    return (struct past_run){origin + started, (int64_t)((double)seconds.value * CIVIL_MICROS),
+                             run & FAILED, run & KEPT};
 }
 
 /* ---- Recording ---- */
@@ -137,7 +141,7 @@ static lsched_nanos time_of_end(const struct run_stats *run_stats, const struct 
     return coarse ? nanos_coarse() : nanos_now();
 }
 
-static void remember(struct task_stats *task, struct packed_run run) {
+static void remember(struct task_stats *task, packed_run run) {
     struct recent_runs *recent = recent_runs_of(task);
     if (!recent) return;
     uint32_t recorded = counter_get(task->recorded);
@@ -163,6 +167,14 @@ static void note_error(struct run_stats *run_stats, struct task_stats *task,
         set_error(run_stats, task, excerpt_of_error(error, length), nanos_read(CLOCK_REALTIME));
 }
 
+/* `task` is NULL if the job was given up between runs. */
+__attribute__((cold)) static void keep(struct run_stats *run_stats, struct task_stats *task,
+                                       const struct run_event *event, lsched_nanos began,
+                                       lsched_nanos duration) {
+    if (task) counter_set(task->printed, false);
+    if (run_stats->keep_run) run_stats->keep_run(event, run_stats_time(run_stats, began), duration);
+}
+
 static void note_end(struct run_listener *listener, const struct run_event *event) {
     struct run_stats *run_stats = (struct run_stats *)listener;
     const struct job *job = event->job;
@@ -172,8 +184,7 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     if (!ok && !(event->outcome == RUN_INTERRUPTED && job->extra->lost))
         note_error(run_stats, task, event);
     if (!task) {
-        if (!ok && run_stats->keep_run)
-            run_stats->keep_run(event, nanos_read(CLOCK_REALTIME) / LSCHED_MICROSECOND, 0);
+        if (!ok) keep(run_stats, NULL, event, lsched_now(run_stats->scheduler->pool), 0);
         return;
     }
     lsched_nanos began = counter_get(task->began), ended = time_of_end(run_stats, run);
@@ -182,10 +193,7 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     counter_set(task->failing, !ok);
     /* A task's recent runs end with it, and its failures must not seem to be its last word. */
     bool kept = !ok || counter_get(task->printed) || (run->last && task->has_error);
-    if (kept && run_stats->keep_run) {
-        run_stats->keep_run(event, run_stats_time(run_stats, began), duration);
-        counter_set(task->printed, false);
-    }
+    if (kept) keep(run_stats, task, event, began, duration);
     struct counters *counters = counters_of(run_stats, run);
     if (!counters) return;
     histogram_add(&counters->duration, duration);
@@ -197,7 +205,7 @@ static void note_end(struct run_listener *listener, const struct run_event *even
         if (task->name != NO_METRIC_NAME)
             count_by_name(&counters->names[task->name], ended, event->outcome);
     }
-    if (!run->last) remember(task, pack(began, duration, !ok, kept));
+    if (!run->last) remember(task, pack(began, duration, (ok ? 0 : FAILED) | (kept ? KEPT : 0)));
 }
 
 bool run_stats_note_output(const struct job *job, epoch_micros *started) {

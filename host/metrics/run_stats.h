@@ -13,16 +13,12 @@
 enum { RECENT_RUNS = 24, NOT_RUNNING = -1 };
 
 /* A run in one word, so that no reader sees half of it. */
-struct packed_run {
-    uint64_t started : 40; /* in milliseconds, on the scheduler's clock */
-    uint64_t seconds : 22; /* a float, without its sign and its last bits */
-    uint64_t failed : 1, kept : 1;
-};
+typedef uint64_t packed_run;
 
 /* Only for a task that may run again. The slot's next task reuses the memory. */
 struct recent_runs {
-    _Atomic struct packed_run runs[RECENT_RUNS]; /* a ring */
-    char *error;                                 /* these two are under the lock in run_stats */
+    _Atomic packed_run runs[RECENT_RUNS]; /* a ring */
+    char *error;                          /* these two are under the lock in run_stats */
     lsched_nanos failed_at;
 };
 

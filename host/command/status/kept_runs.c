@@ -41,7 +41,16 @@ static struct {
     struct run_list pools[POOLS];
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void lock(void) {
+    pthread_mutex_lock(&kept.lock);
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&kept.lock);
+}
+
 void kept_runs_start(void) {
+    pthread_atfork(lock, unlock, unlock); /* a job's forked child may print */
     for (int i = 0; i < POOLS; i++) TAILQ_INIT(&kept.pools[i].runs);
 }
 
@@ -137,13 +146,13 @@ static struct kept_run *run_in_progress(const struct job *job, epoch_micros star
 void kept_runs_add_output(const struct job *job, const char *bytes, size_t size) {
     epoch_micros started;
     if (!run_stats_note_output(job, &started)) return;
-    pthread_mutex_lock(&kept.lock);
+    lock();
     struct kept_run *run = run_in_progress(job, started);
     if (run) {
         output_tail_add(&run->output, bytes, size);
         put_last(run, IN_PROGRESS);
     }
-    pthread_mutex_unlock(&kept.lock);
+    unlock();
 }
 
 void kept_runs_end(const struct run_event *event, epoch_micros started, lsched_nanos duration) {
@@ -154,7 +163,7 @@ void kept_runs_end(const struct run_event *event, epoch_micros started, lsched_n
     bytes = run_event_traceback(event, &length);
     char *traceback = history_encode_error(bytes, length);
 
-    pthread_mutex_lock(&kept.lock);
+    lock();
     struct kept_run *run = run_in_progress(event->job, started);
     if (run) {
         tdelete(run, &kept.in_progress, by_job);
@@ -169,11 +178,11 @@ void kept_runs_end(const struct run_event *event, epoch_micros started, lsched_n
         free(error);
         free(traceback);
     }
-    pthread_mutex_unlock(&kept.lock);
+    unlock();
 }
 
 void kept_runs_each(const char *key, kept_runs_visit_fn *visit, void *context) {
-    pthread_mutex_lock(&kept.lock);
+    lock();
     const struct name *name = find_name(key);
     for (int i = 0; name && i < LISTS; i++) {
         struct kept_run *run;
@@ -182,5 +191,5 @@ void kept_runs_each(const char *key, kept_runs_visit_fn *visit, void *context) {
             visit(context, &run->record);
         }
     }
-    pthread_mutex_unlock(&kept.lock);
+    unlock();
 }

@@ -36,7 +36,7 @@ function failurePanel({ host, database }) {
   const item = failure => h("li", { key: failure.key },
     taskLink(failure, { failed: 1 }), failure.ended && badge("ended", "quiet"),
     failure.time < host.started && badge("before the restart", "warn"),
-    h("span.end.quiet", failure.count > 1 && `${whole(failure.count)} times, last `, ago(host, failure.time)),
+    h("span.end.quiet", failure.count > 1 && `${whole(failure.count)} times · `, ago(host, failure.time)),
     errorText(failure.message));
   return panel("failures", "Latest failures", null,
     h("ul", failures.map(item)),
