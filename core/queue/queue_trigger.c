@@ -41,17 +41,29 @@ static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_r
     return TRIGGER_RUN;
 }
 
-/* PostgreSQL takes only well-formed text. */
-static void set_error(struct claim *claim, const char *error, size_t length) {
-    char text[ERROR_MAX_BYTES];
-    size_t at = 0;
-    while (at < length && at + sizeof "four" < ERROR_MAX_BYTES) {
-        size_t size = error[at] ? utf8_character_size(error + at, length - at) : 0;
-        memcpy(text + at, size ? error + at : "?", size ? size : 1);
+/* PostgreSQL takes only well-formed text. Returns the end of the copy, which is as long. */
+static char *copy_as_text(char *text, const char *bytes, size_t length) {
+    for (size_t at = 0; at < length;) {
+        size_t size = bytes[at] ? utf8_character_size(bytes + at, length - at) : 0;
+        text = mempcpy(text, size ? bytes + at : "?", size ? size : 1);
         at += size ? size : 1;
     }
+    return text;
+}
+
+/* One that is too long loses its middle, since the cause may be at either end. */
+static void set_error(struct claim *claim, const char *error, size_t length) {
+    enum { PART = ERROR_MAX_BYTES / 2 - 4 };
+    char text[ERROR_MAX_BYTES];
+    size_t head = length, tail = length;
+    if (length >= ERROR_MAX_BYTES) {
+        head = utf8_boundary(error, length, PART);
+        tail = utf8_boundary(error, length, length - PART);
+    }
+    char *end = stpcpy(copy_as_text(text, error, head), head < tail ? "..." : "");
+    if (tail < length) end = copy_as_text(end, error + tail, length - tail);
     free(claim->error);
-    claim->error = strndup(text, at);
+    claim->error = strndup(text, (size_t)(end - text));
 }
 
 /* Jobs that failed together do not all come back together. */

@@ -195,6 +195,7 @@ describe("the status page #slow", function()
       local second <close> = hosts.start(source, { words = words, listen = first.port })
       if has_state then browser:open(second.url) end
       browser:see("#restart", "The host restarted")
+      browser:see("#failures", "before the restart")
       assert.matches("backup%s+before the restart.*disk full", browser:text "#failures")
       if not has_state then return end
       browser:click("#failing a", "backup")

@@ -1,5 +1,6 @@
 -- What the page is told of past runs, of the order of tasks, and of dead jobs.
 local command = require "spec.support.command"
+local escape = require "socket.url".escape
 local hosts = require "spec.status.host"
 local stores = require "spec.durable.stores"
 
@@ -116,6 +117,18 @@ for _, kind in ipairs { "sqlite", "postgres" } do
       assert.same({ 3, 4 }, { host:status().failures[1].count, #host:task "backup".recent })
     end)
 
+    it("a dead job has both ends of a long error", function()
+      local host <close> = hosts.start(([[
+        local queue = sched.queue %q
+        queue:handle("mail", function() error("start" .. ("é"):rep(5000) .. "cause", 0) end, { retry = 1 })
+        queue:submit("mail", { to = "ann" })
+      ]]):format(store.fresh()))
+      local name = host:await(function(status) return status.queues[1].pending end).queues[1].name
+      local job = hosts.eventually(function() return host:api("dead?queue=" .. escape(name)).jobs[1] end)
+      assert.same({ "start...cause", '{"to":"ann"}' }, { job.error:gsub("é", ""), job.data })
+      assert.equal("this host does not have it open", host:api "dead?queue=other".problem)
+    end)
+
     if kind == "postgres" then
       it("the server answers while the tables are locked, and has their rows afterwards", function()
         local where = store.fresh()
@@ -125,7 +138,7 @@ for _, kind in ipairs { "sqlite", "postgres" } do
           queue:submit("mail", {})
         ]]):format(where), { words = "--state " .. command.quote(where) })
         local name = host:await(function(status) return status.queues[1].dead == 1 end).queues[1].name
-        local dead = "dead?queue=" .. require "socket.url".escape(name)
+        local dead = "dead?queue=" .. escape(name)
         local client = assert(io.popen(store.client(where) .. " >/dev/null", "w"))
         client:write "BEGIN; LOCK sched_runs, sched_jobs;\n":flush()
         hosts.eventually(function()

@@ -9,7 +9,7 @@
 
 /* The oldest runs make way. A name's successes cannot push out its failures, a busy name cannot
  * fill a pool, and one-shots, which often have a name each, have a pool to themselves. */
-enum { LIST_RUNS = 24, LIST_BYTES = 256 * 1024, POOL_BYTES = 8 * 1024 * 1024 };
+enum { LIST_RUNS = 24, LIST_BYTES = 512 * 1024, POOL_BYTES = 8 * 1024 * 1024 };
 enum list { IN_PROGRESS, SUCCEEDED, FAILED, LISTS };
 enum { REPEATING, ONE_SHOTS, POOLS };
 
@@ -106,21 +106,25 @@ static size_t length_of(const char *text) {
     return text ? strlen(text) : 0;
 }
 
+static bool is_overfull(const struct run_list *list) {
+    return list->count > LIST_RUNS || (list->count > 1 && list->bytes > LIST_BYTES);
+}
+
 /* Makes it the newest of its pool and of that list, and drops other runs to make room. */
 static void put_last(struct kept_run *run, enum list which) {
     if (run->list) unlink_run(run);
     struct run_list *list = run->list = &run->name->lists[which], *pool = run->pool;
     run->bytes = sizeof *run + sizeof *run->name + strlen(run->name->key) + run->output.room +
                  length_of(run->error) + length_of(run->traceback);
-    while (which != IN_PROGRESS && list->count > 1 && list->bytes + run->bytes > LIST_BYTES)
-        drop(TAILQ_FIRST(&list->runs));
     TAILQ_INSERT_TAIL(&list->runs, run, in_list);
     TAILQ_INSERT_TAIL(&pool->runs, run, in_pool);
     list->count++;
     list->bytes += run->bytes;
     pool->bytes += run->bytes;
-    if (which != IN_PROGRESS && list->count > LIST_RUNS) drop(TAILQ_FIRST(&list->runs));
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE changes the first
+    while (which != IN_PROGRESS && is_overfull(list)) drop(TAILQ_FIRST(&list->runs));
     while (pool->bytes > POOL_BYTES) drop(TAILQ_FIRST(&pool->runs));
+    // NOLINTEND(clang-analyzer-unix.Malloc)
 }
 
 /* Finds it or adds it. NULL if out of memory. */
