@@ -16,7 +16,7 @@
     } while (0)
 
 static inline lsched *real_pool(void) {
-    lsched *pool;
+    lsched *pool = NULL;
     assert_ok(lsched_create(NULL, &pool));
     return pool;
 }
