@@ -44,6 +44,8 @@ LIBS = -lev -lm -ldl
 say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-6s%s\n' $(1) $(or $(2),$@) && ))
 COMPILE = $(call say,CC,$<)$(CC) $(FLAGS)
 LINK = $(call say,LINK)$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS)
+COMBINE = $(call say,LINK)$(CC) -fPIC $(CFLAGS) -r -nostdlib \
+	$(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 WALL_CLOCK := $(patsubst %,core/calendar/%.c,calendar_trigger cron_schedule wall_clock)
@@ -109,7 +111,7 @@ $(BUILD)/obj/lsched.o: $(CORE) $(C_API)
 $(BUILD)/obj/lsched_lua.o: $(HOST) $(CORE)
 $(BUILD)/obj/lsched_lua.o: EXPORTS = --wildcard -G 'lsched_lua_*' -G 'lsched_script_*' -G luaopen_sched
 $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o:
-	$(call say,LINK)$(CC) -fPIC $(CFLAGS) -r -nostdlib $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel) $^ -o $@
+	$(COMBINE) $^ -o $@
 	$(call say,HIDE)$(OBJCOPY) --localize-hidden $(EXPORTS) $@
 $(BUILD)/liblsched.a: $(BUILD)/obj/lsched.o $(BUILD)/obj/lsched_lua.o
 	$(call say,AR)rm -f $@ && $(AR) rcs $@ $^
@@ -136,12 +138,21 @@ $(SUPPORT): $(BUILD)/%.so: $(BUILD)/obj/spec/%.o $(ANALYSIS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-Bsymbolic $^ -lm -o $@
 
+# The tests share these, or each would optimise the whole library again as it is linked.
+$(BUILD)/obj/whole_core.o: $(CORE)
+$(BUILD)/obj/whole_host.o: $(HOST) $(CORE)
+$(BUILD)/obj/whole_core.o $(BUILD)/obj/whole_host.o:
+	$(COMBINE) $^ -o $@
+
+BENCHES := $(addprefix $(BUILD)/bench/,c_api c_shapes cron_next)
+$(BENCHES): $(CORE)
+$(TESTS) $(STRESS): $(BUILD)/obj/whole_core.o
 $(TESTS): LIBS += -lcmocka
-$(TESTS) $(STRESS) $(addprefix $(BUILD)/bench/,c_api c_shapes cron_next): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(CORE)
+$(TESTS) $(STRESS) $(BENCHES): $(BUILD)/%: $(BUILD)/obj/spec/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -o $@
 
-$(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(HOST) $(CORE)
+$(EMBED_TESTS): $(BUILD)/%: $(BUILD)/obj/spec/%.o $(BUILD)/obj/whole_host.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -lcmocka -o $@
 

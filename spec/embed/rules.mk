@@ -1,6 +1,6 @@
 # server_spec.lua runs the manual's example.
 run-test: $(BUILD)/embed/server
-$(BUILD)/embed/server: $(BUILD)/obj/docs/examples/embedding/server.o $(HOST) $(CORE)
+$(BUILD)/embed/server: $(BUILD)/obj/docs/examples/embedding/server.o $(BUILD)/obj/whole_host.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LUA_LIBS) $(LIBS) -o $@
 
