@@ -24,7 +24,7 @@ function header({ script, state, pid, version, time, started, counts }, hasConta
 
 const reloadNotice = ({ host: { reload_error: error }, control }) => error && h("div.notice.warn", { id: "reload" },
   h("strong", { role: "alert" }, `The reload of ${clock(error.time)} failed, so the tasks stay as they were.`),
-  h("pre", error.message),
+  h("pre", { tabindex: 0 }, error.message),
   control && command("Try again", "reload", "--control", control));
 
 export const frame = (view, hasContact, redraw) => [
