@@ -188,7 +188,8 @@ static int check_frame(lua_State *L) {
     const struct frame_layout *layout = (const void *)frame.i_ci;
     *(int *)lua_touserdata(L, lua_upvalueindex(1)) +=
         layout->previous == (const void *)caller.i_ci && !frame_instruction(&frame) &&
-        frame_instruction(&caller) && layout->results_wanted == lua_tointeger(L, 1);
+        frame_instruction(&caller) && !frame_is_in_hook(&caller) &&
+        layout->results_wanted == lua_tointeger(L, 1);
     return 0;
 }
 
@@ -202,7 +203,31 @@ static bool frames_are_as_expected(lua_State *L) {
     return as_expected == 3;
 }
 
+static bool allows_hooks(const lua_State *L) {
+    return ((const struct thread_layout *)L)->allows_hooks == 1;
+}
+
+/* Leaves its verdict in the first local. */
+static void check_hook(lua_State *L, lua_Debug *event) {
+    lua_pushboolean(L, frame_is_in_hook(event) && !allows_hooks(L));
+    lua_setlocal(L, event, 1);
+}
+
+/* On a coroutine, since `L` may have a hook, or be in one. */
+static bool hooks_are_as_expected(lua_State *L) {
+    lua_State *thread = lua_newthread(L);
+    lua_sethook(thread, check_hook, LUA_MASKLINE, 0);
+    if (luaL_loadstring(thread, "local verdict\nreturn verdict") || lua_pcall(thread, 0, 1, 0)) {
+        lua_xmove(thread, L, 1);
+        lua_error(L);
+    }
+    bool as_expected = lua_toboolean(thread, -1) && allows_hooks(thread);
+    lua_pop(L, 1);
+    return as_expected;
+}
+
 void internals_check(lua_State *L) {
-    if (!functions_are_as_expected(L) || !tables_are_as_expected(L) || !frames_are_as_expected(L))
+    if (!functions_are_as_expected(L) || !tables_are_as_expected(L) || !frames_are_as_expected(L) ||
+        !hooks_are_as_expected(L))
         luaL_error(L, "sched does not support this build of " LUA_RELEASE);
 }
