@@ -295,7 +295,7 @@ void lsched_queue_close(lsched_queue *queue);
 /* Text is UTF-8. Every field but `handler` may be left zero. */
 struct lsched_job {
     const char *handler;
-    const char *json;   /* its data, which is stored and handed over unparsed */
+    const char *json;   /* its data, which is checked, and handed over as it is */
     const char *key;    /* it replaces the job that has this key, unless `keep_existing` */
     const char *serial; /* jobs with one value run one at a time, across all hosts */
     lsched_nanos delay;

@@ -1,6 +1,7 @@
 /* A durable queue for C callbacks. A handler is `concurrency` tasks, each with a queue trigger. */
 #include "core/api/error.h"
 #include "core/api/pool_calendar.h"
+#include "core/base/json.h"
 #include "core/db/address.h"
 #include "core/pool/callback.h"
 #include "core/pool/retry.h"
@@ -61,15 +62,29 @@ static bool is_name(const char *name, const char *what) {
     return !problem;
 }
 
+static enum lsched_status check_json(const char *json) {
+    size_t length = strlen(json);
+    if (length > QUEUE_MAX_JSON || !utf8_is_text(json, length))
+        return error_explain(LSCHED_INVALID, "the JSON must be UTF-8, and at most 1 MiB");
+    char *scratch = malloc(length + 1);
+    if (!scratch) return error_note(LSCHED_NO_MEMORY);
+    const char *wrong = json_find_error(json, scratch);
+    free(scratch);
+    if (!wrong) return LSCHED_OK;
+    if (!*wrong)
+        return error_explain(LSCHED_INVALID, "the job's data is not valid JSON: it ends too soon");
+    return error_explain(LSCHED_INVALID, "the job's data is not valid JSON, at byte %td",
+                         wrong - json + 1);
+}
+
 enum lsched_status lsched_queue_submit(lsched_queue *queue, const struct lsched_job *job,
                                        int64_t *id) {
     if (!is_name(job->handler, "the handler's name") ||
         (job->key && !is_name(job->key, "the key")) ||
         (job->serial && !is_name(job->serial, "serial")))
         return LSCHED_INVALID;
-    size_t length = job->json ? strlen(job->json) : 0;
-    if (length > QUEUE_MAX_JSON || !utf8_is_text(job->json, length))
-        return error_explain(LSCHED_INVALID, "the JSON must be UTF-8, and at most 1 MiB");
+    enum lsched_status status = job->json ? check_json(job->json) : LSCHED_OK;
+    if (status != LSCHED_OK) return status;
     if (job->keep_existing && !job->key)
         return error_explain(LSCHED_INVALID, "keep_existing needs a key");
     struct write write = {WRITE_PUT,

@@ -1,6 +1,6 @@
 #include "host/json/parse.h"
 
-#include "core/base/utf8.h"
+#include "core/base/json.h"
 
 #include <errno.h>
 #include <lauxlib.h>
@@ -8,37 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_UTF8_SIZE = 4 };
-
 /* Each function that reads is false at the first byte that is wrong. */
 struct parser {
     lua_State *L;
     const char *at;
 };
-
-static bool take(struct parser *parser, char wanted) {
-    return *parser->at == wanted && ++parser->at;
-}
-
-static bool take_word(struct parser *parser, const char *word) {
-    return strncmp(parser->at, word, strlen(word)) == 0 && (parser->at += strlen(word));
-}
-
-static bool take_digits(struct parser *parser) {
-    const char *first = parser->at;
-    while (*parser->at >= '0' && *parser->at <= '9') parser->at++;
-    return parser->at > first;
-}
-
-static void skip_space(struct parser *parser) {
-    while (take(parser, ' ') || take(parser, '\n') || take(parser, '\r') || take(parser, '\t'))
-        continue;
-}
-
-static bool take_token(struct parser *parser, char wanted) {
-    skip_space(parser);
-    return take(parser, wanted);
-}
 
 /* ---- Numbers ---- */
 
@@ -53,16 +27,10 @@ static double read_float(lua_State *L, const char *text) {
 
 static bool read_number(struct parser *parser) {
     const char *first = parser->at;
-    take(parser, '-');
-    if (!take(parser, '0') && !take_digits(parser)) return false;
-    const char *whole = parser->at;
-    if (take(parser, '.') && !take_digits(parser)) return false;
-    if (take(parser, 'e') || take(parser, 'E')) {
-        if (!take(parser, '+')) take(parser, '-');
-        if (!take_digits(parser)) return false;
-    }
+    if (!json_take_number(&parser->at)) return false;
     errno = 0;
-    long long integer = strtoll(first, NULL, 10);
+    char *whole;
+    long long integer = strtoll(first, &whole, 10);
     if (parser->at == whole && errno == 0)
         lua_pushinteger(parser->L, integer);
     else
@@ -72,22 +40,14 @@ static bool read_number(struct parser *parser) {
 
 /* ---- Strings ---- */
 
-/* The code of the \u escape at `text`, or -1. */
-static long code_at(const char *text) {
-    char digits[sizeof "ffff"] = "";
-    if (text[0] != '\\' || text[1] != 'u') return -1;
-    memcpy(digits, text + 2, strnlen(text + 2, sizeof digits - 1));
-    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
-}
-
 static bool read_escape(struct parser *parser, luaL_Buffer *string) {
-    static const char LETTERS[] = "\"\\/bfnrt", MEANINGS[] = "\"\\/\b\f\n\r\t";
+    static const char LETTERS[] = JSON_ESCAPE_LETTERS, MEANINGS[] = "\"\\/\b\f\n\r\t";
     enum { HIGH = 0xd800, LOW = 0xdc00, HALF = 0x400, SIZE = sizeof "\\uffff" - 1 };
     const char *letter = parser->at[1] ? strchr(LETTERS, parser->at[1]) : NULL;
-    long code = letter ? MEANINGS[letter - LETTERS] : code_at(parser->at);
+    long code = letter ? MEANINGS[letter - LETTERS] : json_code_at(parser->at);
     if (code < 0) return false;
     parser->at += letter ? 2 : SIZE;
-    long low = code >= HIGH && code < LOW ? code_at(parser->at) - LOW : -1;
+    long low = code >= HIGH && code < LOW ? json_code_at(parser->at) - LOW : -1;
     if (low >= 0 && low < HALF) {
         code = 0x10000 + (code - HIGH) * HALF + low;
         parser->at += SIZE;
@@ -97,25 +57,15 @@ static bool read_escape(struct parser *parser, luaL_Buffer *string) {
     return true;
 }
 
-/* Up to a quote, a backslash, or what no string may hold. */
-static size_t take_plain(struct parser *parser) {
-    const char *first = parser->at, *at = first;
-    for (size_t size; (unsigned char)*at >= ' ' && *at != '"' && *at != '\\' &&
-                      (size = utf8_character_size(at, MAX_UTF8_SIZE));)
-        at += size;
-    parser->at = at;
-    return (size_t)(at - first);
-}
-
 /* After its opening quote. */
 static bool read_string(struct parser *parser) {
     const char *first = parser->at;
-    size_t length = take_plain(parser);
-    if (take(parser, '"')) return lua_pushlstring(parser->L, first, length);
+    size_t length = json_take_plain(&parser->at);
+    if (json_take(&parser->at, '"')) return lua_pushlstring(parser->L, first, length);
     luaL_Buffer string;
     luaL_buffinit(parser->L, &string);
-    for (luaL_addlstring(&string, first, length); !take(parser, '"');
-         luaL_addlstring(&string, first, take_plain(parser))) {
+    for (luaL_addlstring(&string, first, length); !json_take(&parser->at, '"');
+         luaL_addlstring(&string, first, json_take_plain(&parser->at))) {
         if (*parser->at != '\\' || !read_escape(parser, &string)) return false;
         first = parser->at;
     }
@@ -129,11 +79,11 @@ static bool read_string(struct parser *parser) {
  * takes nothing from the C stack. */
 
 static bool read_scalar(struct parser *parser) {
-    if (take(parser, '"')) return read_string(parser);
-    bool is_true = take_word(parser, "true");
-    if (is_true || take_word(parser, "false"))
+    if (json_take(&parser->at, '"')) return read_string(parser);
+    bool is_true = json_take_word(&parser->at, "true");
+    if (is_true || json_take_word(&parser->at, "false"))
         lua_pushboolean(parser->L, is_true);
-    else if (take_word(parser, "null"))
+    else if (json_take_word(&parser->at, "null"))
         lua_pushlightuserdata(parser->L, NULL);
     else
         return read_number(parser);
@@ -142,7 +92,9 @@ static bool read_scalar(struct parser *parser) {
 
 /* `index` is 0 in an object. */
 static bool read_key(struct parser *parser, lua_Integer index) {
-    if (!index) return take_token(parser, '"') && read_string(parser) && take_token(parser, ':');
+    if (!index)
+        return json_take_token(&parser->at, '"') && read_string(parser) &&
+               json_take_token(&parser->at, ':');
     lua_pushinteger(parser->L, index);
     return true;
 }
@@ -151,10 +103,10 @@ static bool read_value(struct parser *parser) {
     lua_State *L = parser->L;
     for (size_t depth = 0;;) {
         luaL_checkstack(L, LUA_MINSTACK, "its JSON is nested too deeply");
-        bool is_list = take_token(parser, '[');
-        if (is_list || take(parser, '{')) {
+        bool is_list = json_take_token(&parser->at, '[');
+        if (is_list || json_take(&parser->at, '{')) {
             lua_newtable(L);
-            if (!take_token(parser, is_list ? ']' : '}')) {
+            if (!json_take_token(&parser->at, is_list ? ']' : '}')) {
                 depth++;
                 if (!read_key(parser, is_list)) return false;
                 continue;
@@ -166,8 +118,9 @@ static bool read_value(struct parser *parser) {
             if (depth == 0) return true;
             lua_Integer index = lua_type(L, -2) == LUA_TNUMBER ? lua_tointeger(L, -2) : 0;
             lua_rawset(L, -3);
-            if (take_token(parser, index ? ']' : '}')) continue;
-            if (!take(parser, ',') || !read_key(parser, index ? index + 1 : 0)) return false;
+            if (json_take_token(&parser->at, index ? ']' : '}')) continue;
+            if (!json_take(&parser->at, ',') || !read_key(parser, index ? index + 1 : 0))
+                return false;
             break;
         }
     }
@@ -176,8 +129,8 @@ static bool read_value(struct parser *parser) {
 bool parse_json(lua_State *L, const char *text) {
     struct parser parser = {L, text};
     int top = lua_gettop(L);
-    take_word(&parser, "\xef\xbb\xbf");
-    if (read_value(&parser) && take_token(&parser, '\0')) {
+    json_take_word(&parser.at, "\xef\xbb\xbf");
+    if (read_value(&parser) && json_take_token(&parser.at, '\0')) {
         if (lua_islightuserdata(L, -1)) lua_pop(L, 1);
         lua_settop(L, top + 1);
         return true;

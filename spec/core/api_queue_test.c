@@ -140,11 +140,21 @@ TEST(a_refusal_names_its_cause) {
         const char *cause;
     } JOBS[] = {{{0}, "handler's name"},
                 {{"mail", .json = "\"\xff\""}, "UTF-8"},
+                {{"mail", .json = ""}, "ends too soon"},
+                {{"mail", .json = "[{\"a\": \"b\\"}, "ends too soon"},
+                {{"mail", .json = "{to: 7}"}, "not valid JSON, at byte 2"},
+                {{"mail", .json = "[1,]"}, "at byte 4"},
+                {{"mail", .json = "[{}}"}, "at byte 4"},
+                {{"mail", .json = "01"}, "at byte 2"},
+                {{"mail", .json = "\"\\u12\""}, "at byte 3"},
+                {{"mail", .json = "\"a\nb\""}, "at byte 3"},
                 {{"mail", .key = ""}, "the key"},
                 {{"mail", .keep_existing = true}, "needs a key"}};
     for (size_t i = 0; i < COUNT(JOBS); i++)
         assert_refused(lsched_queue_submit(queue, &JOBS[i].job, NULL), LSCHED_INVALID,
                        JOBS[i].cause);
+    submit(queue, .json = "\xef\xbb\xbf {\"a\": [-1.5e+3, true, false, null, {}, "
+                          "[]],\r\n\"\\u00e9\\n\": \"é\"} ");
     assert_refused(handle(queue, .fn = NULL), LSCHED_INVALID, "no function");
     assert_refused(handle(queue, note, .concurrency = -1), LSCHED_INVALID, "concurrency");
     assert_ok(handle(queue, note, .place = LSCHED_HOME));
