@@ -69,7 +69,7 @@ struct lsched_lua_config {
     /* Limits that a script cannot lift. 0 for none. */
     lsched_nanos default_timeout; /* for a task that gives no `timeout` */
     lsched_nanos max_timeout;     /* takes the place of a longer one, or of none */
-    uint64_t memory_limit;        /* bytes in each state, while a job or a background script runs */
+    uint64_t memory_limit; /* bytes in each state, while a job, hook or background script runs */
     uint64_t omitted_features;
 
     /* For the states that the library makes. Several threads call it at once. NULL for our own. */

@@ -90,6 +90,9 @@ static bool on_loaded(struct loading *loading) {
     if (generation == script->trial) switch_to(generation);
     bool loaded = generation->has_loaded = !generation->is_abandoned;
     pthread_mutex_unlock(&script->lock);
+    const struct lsched_lua_config *config = &script->setup.config;
+    if (loaded && !loading->on_trial && !config->default_timeout && !config->max_timeout)
+        interrupt_stop_watching(&generation->host->root->vm);
     set_phase(generation, PHASE_LOADED);
     return loaded;
 }
@@ -165,10 +168,8 @@ static int run(lua_State *L) {
     struct generation *generation = lua_touserdata(L, 1);
     struct host *host = generation->host;
     struct vm *vm = &host->root->vm;
-    const struct lsched_lua_config *config = &host->setup.config;
     lua_pushcclosure(L, call_chunk, 1);
-    if (generation->loading.on_trial || config->default_timeout || config->max_timeout)
-        interrupt_watch(vm, &vm->interrupts.script);
+    interrupt_watch(vm, &vm->interrupts.script);
     bool returned = script_call(L, host);
     vm->interrupts.script.watched = false;
     if (!returned) return lua_error(L);

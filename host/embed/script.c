@@ -57,10 +57,9 @@ bool script_call(lua_State *L, struct host *host) {
     lua_pushcfunction(L, explain);
     lua_insert(L, -2);
     struct vm *vm = &host->root->vm;
-    vm_limit_memory(vm, vm->memory.of_script = host_setup_cap_memory(&host->setup, LUA_MAXINTEGER));
+    struct memory_scope outer = vm_enter_script(vm, 0);
     bool returned = lua_pcall(L, 0, 0, -2) == LUA_OK;
-    vm->memory.of_script = 0;
-    vm_limit_memory(vm, NO_MEMORY_LIMIT);
+    vm_leave_script(vm, outer);
     /* From here on a signal must let the runs finish, not interrupt the wait for them. */
     host->root->waits.parked++;
     bool interrupted = interrupt_forget_script(vm);

@@ -5,6 +5,7 @@
 #include "host/job/dispatcher.h"
 #include "host/job/job.h"
 #include "host/job/job_table.h"
+#include "host/job/timeout.h"
 #include "host/vm/log.h"
 #include "host/vm/stdlib_output.h"
 
@@ -93,12 +94,16 @@ static int add_traceback(lua_State *L) {
 
 /* Pops the hook and its arguments. Its error harms nothing else. */
 static void call(lua_State *L, const char *name, int arguments) {
+    struct state *state = state_of(L);
     int handler = lua_gettop(L) - arguments;
     lua_pushcfunction(L, add_traceback);
     lua_insert(L, handler);
-    if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
-        log_printf(&state_of(L)->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s",
-                   name, lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
+    struct memory_scope outer = vm_enter_script(&state->vm, state->waits.nesting);
+    int status = timeout_pcall(L, state, arguments, handler);
+    vm_leave_script(&state->vm, outer);
+    if (status != LUA_OK)
+        log_printf(&state->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s", name,
+                   lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
     lua_settop(L, handler - 1);
 }
 

@@ -80,6 +80,44 @@ bool timeout_stop(struct job *job) {
     return expired;
 }
 
+/* ---- One call of a hook ---- */
+
+struct timed_call {
+    struct vm *vm;
+    _Atomic uint8_t interruption;
+};
+
+static void expire_call(void *data, struct lsched_run *run) {
+    (void)run;
+    struct timed_call *call = data;
+    call->interruption = INTERRUPTION_TIMEOUT;
+    interrupt_signal(call->vm);
+}
+
+static int refuse_call(lua_State *L) {
+    return luaL_error(L, "cannot start its timeout");
+}
+
+int timeout_pcall(lua_State *L, struct state *state, int arguments, int handler) {
+    lsched_nanos limit = state->host->setup.config.max_timeout;
+    if (!limit) return lua_pcall(L, arguments, 0, handler);
+    struct timed_call call = {.vm = &state->vm};
+    struct lsched_task task = {.fn = expire_call, .data = &call, .delay = limit, .chore = true};
+    lsched_id timer;
+    if (lsched_schedule(state->host->service, &task, &timer) != LSCHED_OK) {
+        lua_pushcfunction(L, refuse_call);
+        lua_replace(L, -arguments - 2);
+        return lua_pcall(L, arguments, 0, 0);
+    }
+    struct interruptible outer;
+    interrupt_begin_call(call.vm, L, &call.interruption, &outer);
+    int status = lua_pcall(L, arguments, 0, handler);
+    interrupt_end_call(call.vm, L, &outer);
+    lsched_cancel(state->host->service, timer);
+    lsched_wait(state->host->service, timer, LSCHED_NEVER);
+    return status;
+}
+
 /* ---- The grace period ---- */
 
 static void give_up(void *data, struct lsched_run *run) {

@@ -11,6 +11,10 @@ enum lsched_status timeout_start(struct job *job);
 /* True if the run was interrupted by it. The next run starts clean. */
 bool timeout_stop(struct job *job);
 
+/* As lua_pcall with no results, for a script's hook. It gets the application's `max_timeout`, in
+ * real time, and is not called if that cannot be timed. */
+int timeout_pcall(lua_State *L, struct state *state, int arguments, int handler);
+
 /* After an immediate shutdown: if runs outlast the grace period, they are reported and the
  * scheduler is abandoned, which ends the waits for it. Any thread. */
 void timeout_start_grace(struct scheduler *scheduler);

@@ -217,8 +217,9 @@ static void leave(struct state *state) {
     if (state_current(state)) {
         activation_swap_strings(state_current(state), true);
         vm_limit_memory(&state->vm, state_current(state)->job->scheduler->memory_limit);
-    } else if (state->waits.nesting == 1 && state->vm.memory.of_script) {
-        vm_limit_memory(&state->vm, state->vm.memory.of_script);
+    } else if (state->vm.memory.script.limit &&
+               state->waits.nesting == state->vm.memory.script.nesting + 1) {
+        vm_limit_memory(&state->vm, state->vm.memory.script.limit);
     }
     if (--state->waits.nesting > 0 || state->scheduler) return;
     if (!state->vm.owned) interrupt_release_thread(&state->vm);

@@ -115,6 +115,12 @@ void interrupt_watch(struct vm *vm, struct interruptible *code) {
     if (code->watched) watch_thread(vm, code, code->innermost);
 }
 
+void interrupt_stop_watching(struct vm *vm) {
+    running(vm)->watched = false;
+    debug_hook_remove(&vm->interrupts.hooks, running(vm)->innermost);
+    interrupt_rearm(vm);
+}
+
 void interrupt_follow(struct vm *vm, lua_State *thread) {
     if (!thread || !running(vm)->watched) return;
     watch_thread(vm, running(vm), thread);
@@ -130,6 +136,35 @@ static void follow_call(lua_State *L, struct vm *vm, const lua_Debug *event) {
     lua_State *thread = lua_tothread(L, lua_upvalueindex(1));
     if (!thread) thread = lua_tothread(L, 1);
     if (thread != vm->main && thread != L) interrupt_follow(vm, thread);
+}
+
+/* ---- A call with a time limit of its own ---- */
+
+/* The signal handler does nothing until the last field is in place. */
+static void become(struct vm *vm, const struct interruptible *other) {
+    struct interruptible *code = running(vm);
+    code->postponed++;
+    code->why = other->why;
+    code->innermost = other->innermost;
+    code->raised_at = other->raised_at;
+    code->watched = other->watched;
+    if (vm->interrupts.run) vm->interrupts.run_why = other->why;
+    code->postponed = other->postponed;
+}
+
+void interrupt_begin_call(struct vm *vm, lua_State *L, _Atomic uint8_t *why,
+                          struct interruptible *outer) {
+    *outer = *running(vm);
+    become(vm, &(struct interruptible){.why = why, .innermost = L});
+    interrupt_watch(vm, running(vm));
+    interrupt_rearm(vm);
+}
+
+void interrupt_end_call(struct vm *vm, lua_State *L, const struct interruptible *outer) {
+    become(vm, outer);
+    debug_hook_remove(&vm->interrupts.hooks, L);
+    interrupt_follow(vm, L);
+    interrupt_rearm(vm);
 }
 
 /* ---- The hook. It removes itself once it finds that it is not needed. ---- */

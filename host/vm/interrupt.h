@@ -23,6 +23,9 @@ void interrupt_open(struct vm *vm);
  * signal. */
 void interrupt_watch(struct vm *vm, struct interruptible *code);
 
+/* For the running code, which then runs at full speed. */
+void interrupt_stop_watching(struct vm *vm);
+
 /* The running code may go on in `thread`, or has changed the hook there. */
 void interrupt_follow(struct vm *vm, lua_State *thread);
 
@@ -56,6 +59,12 @@ enum interruption interrupt_pending(struct vm *vm);
 void interrupt_postpone(struct vm *vm);
 void interrupt_allow(struct vm *vm);
 
+/* Between these two, the code on `L` answers to `why` alone, even inside a postponement. `outer`
+ * keeps what they put aside. They nest. */
+void interrupt_begin_call(struct vm *vm, lua_State *L, _Atomic uint8_t *why,
+                          struct interruptible *outer);
+void interrupt_end_call(struct vm *vm, lua_State *L, const struct interruptible *outer);
+
 /* Raises if the code running on `L` has been interrupted. For C functions that wait. */
 void interrupt_check(lua_State *L, struct vm *vm);
 
@@ -73,7 +82,7 @@ static inline struct interruptible *interrupt_switch(struct vm *vm, struct inter
     atomic_store_explicit(&vm->interrupts.run_why, run ? run->why : NULL, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (run && vm->interrupts.ctrl_c) *run->why = INTERRUPTION_CANCEL;
-    if (run ? *run->why : vm->interrupts.script_why) interrupt_rearm(vm);
+    if (run ? *run->why : *vm->interrupts.script.why) interrupt_rearm(vm);
     return before;
 }
 

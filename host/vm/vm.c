@@ -26,6 +26,19 @@ void vm_replace_memory_limit(struct vm *vm, size_t limit) {
     lua_setallocf(L, allocate_within_limit, memory);
 }
 
+struct memory_scope vm_enter_script(struct vm *vm, int nesting) {
+    struct memory_scope outer = vm->memory.script, *inner = &vm->memory.script;
+    *inner = (struct memory_scope){host_setup_cap_memory(vm->setup, LUA_MAXINTEGER), nesting,
+                                   vm->memory.allocator != NULL};
+    if (!inner->was_limited) vm_limit_memory(vm, inner->limit);
+    return outer;
+}
+
+void vm_leave_script(struct vm *vm, struct memory_scope outer) {
+    if (!vm->memory.script.was_limited) vm_limit_memory(vm, NO_MEMORY_LIMIT);
+    vm->memory.script = outer;
+}
+
 void vm_attach(lua_State *L, struct vm *vm) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     vm->interrupts.script.innermost = vm->main = lua_tothread(L, -1);

@@ -36,12 +36,19 @@ struct interrupts {
     _Atomic bool has_thread;
 };
 
+/* Where the application's limit holds outside runs: in a background script, or a hook. */
+struct memory_scope {
+    size_t limit;     /* or 0 */
+    int nesting;      /* of the waits that it is inside */
+    bool was_limited; /* already, by the code that called it */
+};
+
 /* While there is a limit, the state's allocator is replaced by one that keeps to it. */
 struct memory_limit {
     lua_Alloc allocator; /* the state's own; NULL while there is no limit */
     void *context;
-    int64_t room;     /* negative if the state is over it already */
-    size_t of_script; /* the limit on code outside runs, while a script is called; or 0 */
+    int64_t room; /* negative if the state is over it already */
+    struct memory_scope script;
 };
 
 struct vm {
@@ -68,6 +75,11 @@ void vm_replace_memory_limit(struct vm *vm, size_t limit);
 static inline void vm_limit_memory(struct vm *vm, size_t limit) {
     if (limit != NO_MEMORY_LIMIT || vm->memory.allocator) vm_replace_memory_limit(vm, limit);
 }
+
+/* Holds a script's code outside runs to the application's limit. Give the second what the first
+ * returns. */
+struct memory_scope vm_enter_script(struct vm *vm, int nesting);
+void vm_leave_script(struct vm *vm, struct memory_scope outer);
 
 /* A coroutine that lasts as long as the Lua state. */
 static inline lua_State *new_anchored_thread(lua_State *L) {

@@ -213,6 +213,71 @@ static void the_memory_limit_holds_at_home_and_cannot_be_raised(void **unused) {
                      LSCHED_SCRIPT_OK);
 }
 
+static int count_in_log(const struct application *app, const char *text) {
+    int count = 0;
+    for (const char *at = app->log; (at = strstr(at, text)); at++) count++;
+    return count;
+}
+
+static void a_hook_has_the_longest_timeout(void **unused) {
+    (void)unused;
+    for (int signal = 0; signal <= SIGURG; signal += SIGURG) {
+        struct application app;
+        application_init(&app);
+        app.config.interrupt_signal = signal;
+        app.config.max_timeout = 5 * LSCHED_MILLISECOND;
+        holds_everywhere(&app,
+                         PRELUDE "for _, hook in ipairs {\n"
+                                 "  function() while true do pcall(spin) end end,\n"
+                                 "  function() coroutine.wrap(spin)() end,\n"
+                                 "  function() sched.sleep '1h' end,\n"
+                                 "} do\n"
+                                 "  local task, done = sched.submit(function() end), false\n"
+                                 "  pcall(task.get, task)\n"
+                                 "  task:on_done(hook); task:on_done(function() done = true end)\n"
+                                 "  repeat sched.sleep '1ms' until done\n"
+                                 "end");
+        assert_int_equal(count_in_log(&app, "hook failed: the run took longer"), 6);
+
+        *app.log = '\0';
+        holds_everywhere(
+            &app, PRELUDE
+            "sched.configure { workers = 1, on_worker_start = spin, on_worker_stop = spin }\n"
+            "fails(spin, { on = 'worker' })");
+        assert_int_equal(count_in_log(&app, "hook failed: the run took longer"), 4);
+    }
+}
+
+static void a_hook_has_the_memory_limit(void **unused) {
+    (void)unused;
+    struct application app;
+    application_init(&app);
+    app.config.memory_limit = 1 << 20;
+    holds_everywhere(&app,
+                     "local before, after\n"
+                     "sched.configure { on_failure = function()\n"
+                     "  before = pcall(string.rep, 'x', 1 << 21)\n"
+                     "  sched.sleep(0)\n"
+                     "  after = pcall(string.rep, 'x', 1 << 21)\n"
+                     "end }\n"
+                     "local task = sched.submit(function() error 'no' end); pcall(task.get, task)\n"
+                     "repeat sched.sleep '1ms' until after ~= nil\n"
+                     "assert(not before and not after)");
+}
+
+static void a_first_load_that_loops_can_be_stopped_or_replaced(void **unused) {
+    (void)unused;
+    for (int reloads = 0; reloads < 2; reloads++) {
+        struct application app;
+        application_init(&app);
+        lsched_script *script =
+            lsched_script_start_text("arrive() while true do end", "jobs", &app.config);
+        sem_wait(&app.arrived);
+        if (reloads) lsched_script_reload_text(script, "", 0);
+        assert_int_not_equal(lsched_script_stop(script, LSCHED_SECOND), LSCHED_SCRIPT_STUCK);
+    }
+}
+
 static void *count_bytes(void *context, void *block, size_t old_size, size_t size) {
     *(_Atomic long *)context += (long)size - (block ? (long)old_size : 0);
     if (size > 0) return realloc(block, size);
@@ -319,6 +384,9 @@ int main(void) {
         cmocka_unit_test(the_applications_hook_keeps_working),
         cmocka_unit_test(a_script_may_change_the_default_timeout_but_not_the_longest),
         cmocka_unit_test(the_memory_limit_holds_at_home_and_cannot_be_raised),
+        cmocka_unit_test(a_hook_has_the_longest_timeout),
+        cmocka_unit_test(a_hook_has_the_memory_limit),
+        cmocka_unit_test(a_first_load_that_loops_can_be_stopped_or_replaced),
         cmocka_unit_test(the_states_that_sched_makes_use_the_applications_allocator),
         cmocka_unit_test(an_attached_state_keeps_its_allocator),
         cmocka_unit_test(features_that_are_left_out_raise),
