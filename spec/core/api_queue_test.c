@@ -1,4 +1,5 @@
-/* A durable queue through the public calls, on SQLite. */
+/* A durable queue through the public calls, on SQLite or on the empty databases in its arguments.
+ */
 #include "api_testing.h"
 
 #include <sched.h>
@@ -10,6 +11,12 @@
 static char folder[] = "/tmp/sched-queue-XXXXXX", path[64];
 static char seen[256]; /* as "json/attempt@second " for each call */
 static sem_t called;
+
+static char **databases;
+
+static const char *fresh_or(const char *sqlite) {
+    return *databases ? *databases++ : sqlite;
+}
 
 static lsched_queue *open_queue(lsched *pool, const char *where) {
     lsched_queue *queue;
@@ -36,7 +43,7 @@ static const char *note(void *error, const struct lsched_job *job, struct lsched
 
 TEST(jobs_go_by_time_priority_and_key) {
     lsched *pool = virtual_pool();
-    lsched_queue *queue = open_queue(pool, ":memory:");
+    lsched_queue *queue = open_queue(pool, fresh_or(":memory:"));
     submit(queue, "1", .delay = 5 * LSCHED_SECOND);
     submit(queue, .json = NULL);
     submit(queue, "2", .priority = 1);
@@ -55,7 +62,7 @@ TEST(jobs_go_by_time_priority_and_key) {
 
 TEST(a_failing_job_backs_off_until_it_is_dead) {
     lsched *pool = virtual_pool();
-    lsched_queue *queue = open_queue(pool, ":memory:");
+    lsched_queue *queue = open_queue(pool, fresh_or(":memory:"));
     assert_ok(handle(queue, note, "refused", .attempts = 4));
     int64_t id = submit(queue, .json = "1");
     lsched_advance(pool, HOUR);
@@ -75,7 +82,7 @@ static const char *loop(void *attempt, const struct lsched_job *job, struct lsch
 
 TEST(a_timeout_fails_the_attempt) {
     lsched *pool = real_pool();
-    lsched_queue *queue = open_queue(pool, ":memory:");
+    lsched_queue *queue = open_queue(pool, fresh_or(":memory:"));
     _Atomic int64_t attempt;
     assert_ok(handle(queue, loop, &attempt, .attempts = 2, .retry_delay = 1,
                      .timeout = LSCHED_MILLISECOND));
@@ -88,9 +95,10 @@ TEST(a_timeout_fails_the_attempt) {
 }
 
 TEST(closing_in_either_order_gives_a_running_job_back) {
+    const char *where = fresh_or(path);
     for (int round = 0; round < 3; round++) {
         lsched *pool = real_pool();
-        lsched_queue *queue = open_queue(pool, path);
+        lsched_queue *queue = open_queue(pool, where);
         _Atomic int64_t attempt;
         if (round == 0) submit(queue, .json = "1");
         assert_ok(handle(queue, loop, .data = &attempt));
@@ -114,7 +122,7 @@ static const char *submit_next(void *queue, const struct lsched_job *job, struct
 
 TEST(handlers_submit_side_by_side_and_end_with_a_shutdown) {
     lsched *pool = real_pool();
-    lsched_queue *queue = open_queue(pool, ":memory:");
+    lsched_queue *queue = open_queue(pool, fresh_or(":memory:"));
     assert_ok(handle(queue, submit_next, queue, .concurrency = CHAINS));
     for (int i = 0; i < CHAINS; i++) submit(queue, .serial = i % 2 ? "odd" : NULL);
     for (int i = 0; i < CHAINS; i++) sem_wait(&called);
@@ -134,7 +142,7 @@ TEST(a_refusal_names_its_cause) {
     assert_refused(lsched_queue_open(pool, folder, NULL, &queue), LSCHED_UNAVAILABLE, folder);
     assert_refused(lsched_queue_open(pool, path, &(struct lsched_queue_config){.lease = 1}, &queue),
                    LSCHED_INVALID, "lease");
-    queue = open_queue(pool, ":memory:");
+    queue = open_queue(pool, fresh_or(":memory:"));
     const struct {
         struct lsched_job job;
         const char *cause;
@@ -163,7 +171,8 @@ TEST(a_refusal_names_its_cause) {
     lsched_destroy(pool);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    databases = argv + (argc > 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jobs_go_by_time_priority_and_key),
         cmocka_unit_test(a_failing_job_backs_off_until_it_is_dead),
