@@ -33,7 +33,7 @@ static int describe_error(lua_State *L) {
 void completion_push_description(lua_State *L, int error) {
     lua_pushcfunction(L, describe_error);
     lua_pushvalue(L, error);
-    if (lua_pcall(L, 1, 1, 0) == LUA_OK) return;
+    if ((lua_isstring(L, -1) ? lua_pcall(L, 1, 1, 0) : timeout_pcall(L, 1, 1, 0)) == LUA_OK) return;
     lua_pushfstring(L, "(an error value that is a %s)", luaL_typename(L, error));
     lua_remove(L, -2);
 }
@@ -112,6 +112,9 @@ bool completion_review(struct activation *activation, int status) {
         sound = state_protect(state, explain_stop, activation, 0);
     }
 
+    /* This runs <close> handlers, so the timeout must still hold. */
+    if (status != LUA_OK) lua_resetthread(thread);
+
     /* Whatever the job made of an interrupt, the flag decides. */
     if (job_has_timeout(job) && timeout_stop(job)) {
         if (!sound) lua_pop(state->vm.L, 1);
@@ -122,7 +125,6 @@ bool completion_review(struct activation *activation, int status) {
     }
     bool has_results = sound && job->kind == LSCHED_ONCE && lua_gettop(thread) > 0;
     if (has_results && result_keep_simple(thread, job)) has_results = false;
-    if (status != LUA_OK) lua_resetthread(thread);
     if (!sound) completion_fail(state, &activation->event);
     if ((has_results || activation->children.count > 0) &&
         !state_protect(state, keep_results, activation, 0))

@@ -99,7 +99,7 @@ static void call(lua_State *L, const char *name, int arguments) {
     lua_pushcfunction(L, add_traceback);
     lua_insert(L, handler);
     struct memory_scope outer = vm_enter_script(&state->vm, state->waits.nesting);
-    int status = timeout_pcall(L, state, arguments, handler);
+    int status = timeout_pcall(L, arguments, 0, handler);
     vm_leave_script(&state->vm, outer);
     if (status != LUA_OK)
         log_printf(&state->host->setup, LSCHED_LOG_ERROR, NULL, "the %s hook failed: %s", name,

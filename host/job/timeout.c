@@ -80,7 +80,7 @@ bool timeout_stop(struct job *job) {
     return expired;
 }
 
-/* ---- One call of a hook ---- */
+/* ---- One call outside a run ---- */
 
 struct timed_call {
     struct vm *vm;
@@ -98,9 +98,10 @@ static int refuse_call(lua_State *L) {
     return luaL_error(L, "cannot start its timeout");
 }
 
-int timeout_pcall(lua_State *L, struct state *state, int arguments, int handler) {
-    lsched_nanos limit = state->host->setup.config.max_timeout;
-    if (!limit) return lua_pcall(L, arguments, 0, handler);
+int timeout_pcall(lua_State *L, int arguments, int results, int handler) {
+    struct state *state = state_find(L);
+    lsched_nanos limit = state ? state->host->setup.config.max_timeout : 0;
+    if (!limit) return lua_pcall(L, arguments, results, handler);
     struct timed_call call = {.vm = &state->vm};
     struct lsched_task task = {.fn = expire_call, .data = &call, .delay = limit, .chore = true};
     lsched_id timer;
@@ -111,7 +112,7 @@ int timeout_pcall(lua_State *L, struct state *state, int arguments, int handler)
     }
     struct interruptible outer;
     interrupt_begin_call(call.vm, L, &call.interruption, &outer);
-    int status = lua_pcall(L, arguments, 0, handler);
+    int status = lua_pcall(L, arguments, results, handler);
     interrupt_end_call(call.vm, L, &outer);
     lsched_cancel(state->host->service, timer);
     lsched_wait(state->host->service, timer, LSCHED_NEVER);

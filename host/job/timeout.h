@@ -11,9 +11,9 @@ enum lsched_status timeout_start(struct job *job);
 /* True if the run was interrupted by it. The next run starts clean. */
 bool timeout_stop(struct job *job);
 
-/* As lua_pcall with no results, for a script's hook. It gets the application's `max_timeout`, in
- * real time, and is not called if that cannot be timed. */
-int timeout_pcall(lua_State *L, struct state *state, int arguments, int handler);
+/* As lua_pcall, for a script's code that is no part of a run, such as a hook. It gets the
+ * application's `max_timeout`, in real time, and fails if no timer can be started. */
+int timeout_pcall(lua_State *L, int arguments, int results, int handler);
 
 /* After an immediate shutdown: if runs outlast the grace period, they are reported and the
  * scheduler is abandoned, which ends the waits for it. Any thread. */

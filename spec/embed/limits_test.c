@@ -213,10 +213,18 @@ static void the_memory_limit_holds_at_home_and_cannot_be_raised(void **unused) {
                      LSCHED_SCRIPT_OK);
 }
 
-static int count_in_log(const struct application *app, const char *text) {
+static int count_timed_out_hooks(struct application *app) {
     int count = 0;
-    for (const char *at = app->log; (at = strstr(at, text)); at++) count++;
+    pthread_mutex_lock(&app->lock);
+    for (const char *at = app->log; (at = strstr(at, "hook failed: the run took longer")); at++)
+        count++;
+    pthread_mutex_unlock(&app->lock);
     return count;
+}
+
+static int timed_out_hooks(lua_State *L) {
+    lua_pushinteger(L, count_timed_out_hooks(lsched_lua_context(L)));
+    return 1;
 }
 
 static void a_hook_has_the_longest_timeout(void **unused) {
@@ -225,26 +233,49 @@ static void a_hook_has_the_longest_timeout(void **unused) {
         struct application app;
         application_init(&app);
         app.config.interrupt_signal = signal;
+        app.config.functions =
+            (const luaL_Reg[]){{"timed_out_hooks", timed_out_hooks}, {NULL, NULL}};
         app.config.max_timeout = 5 * LSCHED_MILLISECOND;
-        holds_everywhere(&app,
-                         PRELUDE "for _, hook in ipairs {\n"
-                                 "  function() while true do pcall(spin) end end,\n"
-                                 "  function() coroutine.wrap(spin)() end,\n"
-                                 "  function() sched.sleep '1h' end,\n"
-                                 "} do\n"
-                                 "  local task, done = sched.submit(function() end), false\n"
-                                 "  pcall(task.get, task)\n"
-                                 "  task:on_done(hook); task:on_done(function() done = true end)\n"
-                                 "  repeat sched.sleep '1ms' until done\n"
-                                 "end");
-        assert_int_equal(count_in_log(&app, "hook failed: the run took longer"), 6);
+        holds_everywhere(&app, PRELUDE
+                         "for _, hook in ipairs {\n"
+                         "  function() while true do pcall(spin) end end,\n"
+                         "  function() coroutine.wrap(spin)() end,\n"
+                         "  function() sched.sleep '1h' end,\n"
+                         "} do\n"
+                         "  local task, before = sched.submit(function() end), timed_out_hooks()\n"
+                         "  pcall(task.get, task)\n"
+                         "  task:on_done(hook)\n"
+                         "  repeat sched.sleep '1ms' until timed_out_hooks() > before\n"
+                         "end");
+        assert_int_equal(count_timed_out_hooks(&app), 6);
 
         *app.log = '\0';
         holds_everywhere(
             &app, PRELUDE
             "sched.configure { workers = 1, on_worker_start = spin, on_worker_stop = spin }\n"
             "fails(spin, { on = 'worker' })");
-        assert_int_equal(count_in_log(&app, "hook failed: the run took longer"), 4);
+        assert_int_equal(count_timed_out_hooks(&app), 4);
+    }
+}
+
+static void code_that_runs_as_a_job_fails_is_stopped_too(void **unused) {
+    (void)unused;
+    for (int signal = 0; signal <= SIGURG; signal += SIGURG) {
+        struct application app;
+        application_init(&app);
+        app.config.interrupt_signal = signal;
+        holds_everywhere(
+            &app,
+            PRELUDE "times_out(function()\n"
+                    "  local _ <close> = setmetatable({}, { __close = function() spin() end })\n"
+                    "  coroutine.yield()\n"
+                    "end, '2ms')");
+        app.config.max_timeout = 5 * LSCHED_MILLISECOND;
+        holds_everywhere(
+            &app, PRELUDE
+            "for _, on in ipairs { 'home', 'worker' } do\n"
+            "  fails(function() error(setmetatable({}, { __tostring = spin })) end, { on = on })\n"
+            "end");
     }
 }
 
@@ -385,6 +416,7 @@ int main(void) {
         cmocka_unit_test(a_script_may_change_the_default_timeout_but_not_the_longest),
         cmocka_unit_test(the_memory_limit_holds_at_home_and_cannot_be_raised),
         cmocka_unit_test(a_hook_has_the_longest_timeout),
+        cmocka_unit_test(code_that_runs_as_a_job_fails_is_stopped_too),
         cmocka_unit_test(a_hook_has_the_memory_limit),
         cmocka_unit_test(a_first_load_that_loops_can_be_stopped_or_replaced),
         cmocka_unit_test(the_states_that_sched_makes_use_the_applications_allocator),
