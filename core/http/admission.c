@@ -12,7 +12,7 @@ enum {
     ALWAYS_SPARE = 8,
     HELD_FOR_EACH_SPARE = 8,
     FOR_A_LOOKUP = 4,                          /* libcurl's pair, and those of getaddrinfo */
-    LEFT_FOR_OTHER_ORIGINS = 2 * FOR_A_LOOKUP, /* at least */
+    LEFT_FOR_OTHER_ORIGINS = 4 * FOR_A_LOOKUP, /* of which this request may take nearly half */
 };
 
 struct origin {
