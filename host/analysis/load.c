@@ -12,8 +12,8 @@ static bool load_captured(struct solver *solver, const struct operation *load, u
         found = lua_rawget(L, -2) != LUA_TNIL;
         add_fact(solver, load->value, object_of(solver));
     } else {
+        allowance_spend_on_table(L, solver->options.allowance, -1, 1);
         for (lua_pushnil(L); lua_next(L, -2);) {
-            allowance_spend(L, solver->options.allowance, 1);
             if (selector == KEY_KEYS) lua_copy(L, -2, -1);
             if (selector == KEY_ITEM && lua_type(L, -2) == LUA_TSTRING)
                 lua_pop(L, 1);

@@ -141,6 +141,11 @@ uint64_t table_fingerprint(lua_State *L, int index) {
     return print | 1;
 }
 
+int64_t table_capacity(lua_State *L, int index) {
+    const struct table_layout *table = lua_topointer(L, index);
+    return table->list_limit + (INT64_C(1) << table->log_of_size);
+}
+
 void list_prefetch(const void *table, uint32_t item) {
     const struct table_layout *layout = table;
     if (item <= layout->list_limit)

@@ -39,6 +39,9 @@ bool prototype_locate(const void *outer, const void *inner, struct prototype_pat
  */
 uint64_t table_fingerprint(lua_State *L, int index);
 
+/* How many entries the table at `index` has room for. */
+int64_t table_capacity(lua_State *L, int index);
+
 /* Starts fetching an item of the table that lua_topointer gave, if it is in the list part. */
 void list_prefetch(const void *table, uint32_t item);
 

@@ -43,8 +43,8 @@ void contents_each(lua_State *L, int index, struct allowance *allowance, content
     switch (lua_type(L, index)) {
     case LUA_TTABLE:
         if (lua_getmetatable(L, index)) visit_and_pop(&visitor);
+        allowance_spend_on_table(L, allowance, index, 1);
         for (lua_pushnil(L); lua_next(L, index);) {
-            allowance_spend(L, allowance, 1);
             visit_and_pop(&visitor);
             if (is_object(lua_type(L, -1))) visit(L, context);
         }

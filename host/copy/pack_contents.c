@@ -44,8 +44,8 @@ static void append_all_fields(struct packer *packer, uint32_t node, int table) {
     size_t length = lua_rawlen(L, table), fields = 0;
     bool too_large = false;
     node_values(packer->snapshot, node)->length = length < INT32_MAX ? (uint32_t)length : 0;
+    allowance_spend_on_table(L, packer->allowance, table, 2);
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-        allowance_spend(L, packer->allowance, 2);
         /* The objects in it still matter, because other jobs may share them. */
         if (++fields > LARGE &&
             packer_would_pass_limit(packer, fields == LARGE + 1 ? length * ENTRY_SIZE : 0))

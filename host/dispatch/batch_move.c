@@ -119,7 +119,7 @@ static bool assign_captures(lua_State *L, struct batch *batch, struct snapshot *
     job->alone = verdict->alone;
     if (stage == STAGE_LENT) job->extra->snapshot_run.has_stored = false;
     if (stage == STAGE_LENT && verdict->placement == PLACE_ANY && !verdict->stores)
-        job->extra->snapshot_run.epoch = batch->state->epoch;
+        job->extra->copy_epoch = batch->state->epoch;
     if (needs_worker_now(batch, verdict))
         pinned_group_add(batch->pinned_groups[batch->candidates.items[verdict->group].label - 1],
                          job);
@@ -187,15 +187,17 @@ static void leave(lua_State *L, struct batch *batch, int originals, enum stage s
 /* ---- Paying ---- */
 
 /* 0 if cost must not keep one of the jobs home. */
-static int64_t steps_allowed(lua_State *L, const struct batch *batch, enum stage stage) {
-    int64_t steps = BUDGET_BASE_STEPS;
+static int64_t steps_allowed(lua_State *L, const struct batch *batch, enum stage stage,
+                             lsched_nanos now) {
+    int64_t steps = budget_base_steps(batch->members.items->job, now);
     const struct text *seen = NULL;
     FOR_EACH_MEMBER(member, batch) {
         if (member->is_bystander || member->job->asked_home) continue;
         bool is_periodic = member->job->kind != LSCHED_ONCE;
         if ((is_periodic && stage == STAGE_AWAY) || budget_must_move(L, member->job, &seen))
             return 0;
-        steps += budget_earned_steps(member->job) + (member->follows ? 0 : BUDGET_STEPS_PER_JOB);
+        steps += budget_earned_steps(member->job, batch->members.count) +
+                 (member->follows ? 0 : BUDGET_STEPS_PER_JOB);
     }
     return steps;
 }
@@ -204,7 +206,7 @@ static void give_up(lua_State *L, struct batch *batch, int64_t steps) {
     FOR_EACH_MEMBER(member, batch) {
         struct job *job = member->job;
         if (member->is_bystander) continue;
-        budget_note_failure(job, steps / batch->members.count);
+        budget_note_failure(job, batch->members.count, steps);
         if (job->stage == STAGE_HOME) continue;
         job_drop_captures(L, job);
         batch_keep_home(job, member->held);
@@ -215,7 +217,7 @@ static void give_up(lua_State *L, struct batch *batch, int64_t steps) {
 
 bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
                 lsched_nanos start) {
-    int64_t steps = steps_allowed(L, batch, stage);
+    int64_t steps = steps_allowed(L, batch, stage, start);
     struct allowance allowance = {steps};
     if (!batch_plan(L, batch, source, stage == STAGE_LENT, steps ? &allowance : NULL)) {
         give_up(L, batch, steps);

@@ -17,6 +17,9 @@ enum { SHARE = 16 };
 /* What one step of an allowance costs in all. */
 enum { STEP_NANOSECONDS = 200 };
 
+/* Enough for a table of 100,000 entries; and, past the budget, for one of 10,000. */
+enum { BASE_STEPS = 450 * 1000, SPENT_STEPS = 60 * 1000 };
+
 #define SLOW (200 * LSCHED_MICROSECOND)
 #define MOST_EARNED (10 * LSCHED_SECOND)
 
@@ -56,10 +59,22 @@ static bool is_new_and_periodic(const struct job *job) {
     return job->kind != LSCHED_ONCE && job->placement == PLACE_UNDECIDED;
 }
 
+static bool is_spent(const struct budget *budget, lsched_nanos now) {
+    return budget->spent_until - now >= RESERVE * SHARE;
+}
+
+/* One slow run speaks for all the jobs that wait behind it. One among many quick runs, which may
+ * only have met the collector, speaks for itself. */
+static lsched_nanos expected_saving(const struct site_costs *costs, uint32_t count) {
+    if (count <= 1 || costs->stays >= count) return costs->earned;
+    return costs->earned / (costs->stays ? costs->stays : 1) * count;
+}
+
 static bool can_pay(const struct budget *budget, const struct site_costs *costs,
                     const struct scheduler *scheduler, lsched_nanos now, lsched_nanos cost) {
-    return cost == 0 || budget->spent_until - now < RESERVE * SHARE ||
-           costs->earned + budget->earned > cost || is_exempt(costs, scheduler);
+    return cost == 0 || !is_spent(budget, now) ||
+           expected_saving(costs, costs->last_count) + budget->earned > cost ||
+           is_exempt(costs, scheduler);
 }
 
 bool budget_allows(const struct job *job, lsched_nanos now) {
@@ -79,9 +94,18 @@ bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
     return can_pay(budget, costs, scheduler, nanos_coarse(), costs->last_cost);
 }
 
-/* Each job of a slow kind saves about twice what one run of it has earned. */
-int64_t budget_earned_steps(const struct job *job) {
-    return 2 * costs_of(job)->earned / STEP_NANOSECONDS;
+int64_t budget_base_steps(const struct job *job, lsched_nanos now) {
+    return is_spent(budget_of(job), now) ? SPENT_STEPS : BASE_STEPS;
+}
+
+/* A run earns a quarter of its time, and moving it saves half. */
+int64_t budget_earned_steps(const struct job *job, uint32_t count) {
+    return 2 * expected_saving(costs_of(job), count) / count / STEP_NANOSECONDS;
+}
+
+void budget_note_stay(const struct job *job) {
+    struct site_costs *costs = costs_of(job);
+    costs->stays += costs->stays < costs->last_count;
 }
 
 uint32_t budget_batch_size(const struct job *job) {
@@ -103,12 +127,16 @@ lsched_nanos budget_cost(uint32_t count, lsched_nanos start) {
 }
 
 void budget_note_move(const struct job *job, lsched_nanos cost) {
-    costs_of(job)->last_cost = cost;
+    struct site_costs *costs = costs_of(job);
+    costs->last_cost = cost;
+    costs->last_count = costs->stays = 0;
 }
 
-void budget_note_failure(const struct job *job, int64_t steps) {
+void budget_note_failure(const struct job *job, uint32_t count, int64_t steps) {
     struct site_costs *costs = costs_of(job);
-    lsched_nanos cost = nanos_min(steps * STEP_NANOSECONDS, MOST_EARNED / 2);
+    lsched_nanos cost =
+        nanos_min((steps > BASE_STEPS ? steps : BASE_STEPS) * STEP_NANOSECONDS, MOST_EARNED / 2);
+    costs->last_count = count;
     if (costs->last_cost < cost) costs->last_cost = cost;
 }
 

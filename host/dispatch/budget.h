@@ -14,6 +14,8 @@ struct budget {
     struct site_costs {
         _Atomic lsched_nanos earned;
         lsched_nanos last_cost; /* 0 until it has moved, since its code may be slow */
+        uint32_t last_count;    /* the jobs that planning was given up on; 0 after a move */
+        uint32_t stays;         /* runs at home since then, up to that number */
         _Atomic bool must_move;
     } sites[BUDGET_SITES];       /* one for each call site, though a few share */
     _Atomic lsched_nanos earned; /* for any job */
@@ -32,10 +34,14 @@ bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
 bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
                         const struct text *name);
 
-/* The steps that planning may take: for any batch; for each function in it; and for each job whose
- * code has been slow. */
-enum { BUDGET_BASE_STEPS = 400 * 1000, BUDGET_STEPS_PER_JOB = 200 };
-int64_t budget_earned_steps(const struct job *job);
+/* The steps that planning may take: for any batch of that job's home; for each function in it; and
+ * for each of its `count` jobs, if that one's code has been slow. */
+int64_t budget_base_steps(const struct job *job, lsched_nanos now);
+enum { BUDGET_STEPS_PER_JOB = 200 };
+int64_t budget_earned_steps(const struct job *job, uint32_t count);
+
+/* In its home: the job is to run there, for want of budget. */
+void budget_note_stay(const struct job *job);
 
 /* How many jobs to plan along with it. */
 uint32_t budget_batch_size(const struct job *job);
@@ -50,9 +56,9 @@ void budget_charge(const struct job *job, lsched_nanos cost);
 /* Notes and charges the move of a job that has left with no planning. */
 void budget_charge_hand_over(const struct job *job);
 
-/* In place of budget_note_move and budget_charge, if planning was given up. `steps` is the job's
- * share of the allowance, and only a larger one is worth paying for next. */
-void budget_note_failure(const struct job *job, int64_t steps);
+/* As budget_note_move and budget_charge, if planning `count` jobs was given up after that many
+ * steps. Only a larger allowance is worth paying for next. */
+void budget_note_failure(const struct job *job, uint32_t count, int64_t steps);
 void budget_charge_time(const struct job *job, lsched_nanos cost);
 
 /* On any thread, when the job has been running there since `start`. True if that was slow. */

@@ -23,7 +23,7 @@ bool dispatch_when_due(struct state *state, struct job *job, struct lsched_run *
 
 /* Whether its last copy is still good: it only reads, and its home has run no other code since. */
 static inline bool dispatch_has_good_copy(const struct job *job, const struct state *state) {
-    return state == job->home && job->extra->snapshot_run.epoch == state->epoch;
+    return state == job->home && job->extra->copy_epoch == state->epoch;
 }
 
 /* While `state->dispatch->gathering` is set, every job that the core offers goes here in place of

@@ -99,6 +99,7 @@ bool dispatch_when_due(struct state *state, struct job *job, struct lsched_run *
         run->outcome = LSCHED_DEFERRED;
         return true;
     }
+    budget_note_stay(job);
     job->stays_for_one_run = true;
     atomic_store_explicit(&job->stage, STAGE_HOME, memory_order_release);
     atomic_store_explicit(&job->placement, PLACE_HOME, memory_order_relaxed);

@@ -122,7 +122,7 @@ void captures_drop(lua_State *L, struct captures *captures) {
 
 void job_drop_captures(lua_State *L, struct job *job) {
     captures_drop(L, &job->captures);
-    if (job->extra->snapshot_run.epoch) job->extra->snapshot_run.epoch = 0;
+    if (job->extra->copy_epoch) job->extra->copy_epoch = 0;
 }
 
 /* ---- Lists ---- */

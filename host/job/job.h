@@ -61,7 +61,6 @@ struct job_options {
 /* What a job needs once it has been lent. */
 struct snapshot_run {
     lsched_nanos due;        /* of the run that the copy is for */
-    uint64_t epoch;          /* its home's when the copy was made, if it only reads that; or 0 */
     _Atomic bool has_stored; /* that run's log of stores is on its way home */
 };
 
@@ -70,6 +69,10 @@ struct job_extra {
     struct trigger *trigger; /* NULL if it has a delay and a period */
     uint64_t times;          /* 0 for no limit */
     const void *warm[2];     /* what its first run touched first; only ever prefetched */
+    uint64_t copy_epoch; /* its home's epoch when it was lent, if it only reads its copy; or 0 */
+    uint32_t turns;      /* the same for the jobs that a capture makes it take turns with; or 0 */
+    _Atomic bool has_on_done;
+
     _Atomic(struct pinned_group *) pinned_group;
     struct activation *activation;          /* while a run is suspended */
     struct parent_captures parent_captures; /* zeroed unless its parent ran on a copy */
@@ -83,10 +86,8 @@ struct job_extra {
     struct snapshot *result;       /* set before the outcome */
     struct snapshot *last_error;   /* under the host's lock */
     struct hook_event *hook_event; /* of its last run, until it ends */
-    uint32_t turns; /* the same for the jobs that a capture makes it take turns with; or 0 */
-    _Atomic bool has_on_done;
-    _Atomic bool cut_short;    /* a shutdown or a reload has ended its wait */
-    uint8_t missed_while_down; /* an lsched_missed, for a fixed rate that is `recorded` */
+    _Atomic bool cut_short;        /* a shutdown or a reload has ended its wait */
+    uint8_t missed_while_down;     /* an lsched_missed, for a fixed rate that is `recorded` */
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
