@@ -68,7 +68,7 @@ static union summary summary_of(handle_word handle) {
 }
 
 enum outcome tombstone_outcome(handle_word handle) {
-    return handle & HANDLE_SUMMARY ? summary_of(handle).outcome : OUTCOME_NONE;
+    return handle & HANDLE_SUMMARY ? (enum outcome)summary_of(handle).outcome : OUTCOME_NONE;
 }
 
 void tombstone_restore(lua_State *L, int index) {

@@ -290,7 +290,7 @@ static void *answer_signals(void *unused) {
 bool supervisor_run(const struct invocation *invocation) {
     supervisor.invocation = invocation;
     add_generation(supervisor.current = &supervisor.first, false);
-    pthread_t thread;
+    pthread_t thread = 0;
     int error = signals_catch() ? thread_start(&thread, answer_signals, NULL) : errno;
     if (error) {
         logger_fatal("cannot start a thread for signals: %s", strerror(error));
