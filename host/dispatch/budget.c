@@ -2,6 +2,7 @@
 
 #include "core/base/nanos.h"
 #include "host/bytecode/code.h"
+#include "host/bytecode/lua_internals.h"
 #include "host/dispatch/dispatch_state.h"
 #include "host/job/job_table.h"
 
@@ -45,8 +46,7 @@ bool budget_must_move(lua_State *L, const struct job *job, const struct text **s
     if (job->name == *seen) return false;
     *seen = job->name;
     job_table_push_function(L, job);
-    const struct code *code =
-        lua_isfunction(L, -1) && !lua_iscfunction(L, -1) ? code_of(L, -1) : NULL;
+    const struct code *code = prototype_if_lua(L, -1) ? code_of(L, -1) : NULL;
     bool names_worker = false;
     for (uint32_t i = 0; code && i < code->bytecode.constants.count; i++)
         names_worker |= slice_is(code->bytecode.constants.items[i], "worker");

@@ -51,7 +51,7 @@ static void fill(lua_State *L, struct call_sites *sites, struct call_site *site,
 
     lua_Debug defined;
     lua_pushvalue(L, function);
-    bool is_lua = lua_isfunction(L, -1) && !lua_iscfunction(L, -1);
+    bool is_lua = prototype_if_lua(L, -1);
     if (is_lua) lua_getinfo(L, ">Su", &defined);
     site->name = job_name_default(L, is_lua ? &defined : NULL, caller);
     site->is_awaited = is_awaited;

@@ -17,10 +17,6 @@ static uint64_t hash_code(const struct bytecode *bytecode) {
     return hash;
 }
 
-static bool is_lua_function(lua_State *L, int index) {
-    return lua_isfunction(L, index) && !lua_iscfunction(L, index);
-}
-
 static size_t slot_of(const void *prototype) {
     return (uintptr_t)prototype % IDENTITY_CACHE_SIZE;
 }
@@ -29,7 +25,7 @@ static size_t slot_of(const void *prototype) {
 static int identify_code(lua_State *L) {
     struct identity_cache *cache = lua_touserdata(L, 1);
     if (!lua_isfunction(L, 2) && luaL_getmetafield(L, 2, "__call") != LUA_TNIL) lua_replace(L, 2);
-    bool has_code = is_lua_function(L, 2);
+    bool has_code = prototype_if_lua(L, 2);
     uint64_t hash = has_code ? hash_code(&code_of(L, 2)->bytecode)
                              : hash_pair((uintptr_t)lua_tocfunction(L, 2), 0);
     uint64_t identity = hash & ~UINT64_C(1);
@@ -49,7 +45,7 @@ static int identify_code(lua_State *L) {
 uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
                        struct schedule_args args) {
     if (args.named) return hash_bytes(job->name->bytes, job->name->length) | 1;
-    if (cache && is_lua_function(L, args.function)) {
+    if (cache && prototype_if_lua(L, args.function)) {
         const void *prototype = prototype_of(L, args.function);
         size_t slot = slot_of(prototype);
         if (cache->prototypes[slot] == prototype) return cache->identities[slot];
