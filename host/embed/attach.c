@@ -20,26 +20,26 @@ static enum lsched_status protect(lua_State *L, lua_CFunction function, void *ar
     return status == LUA_ERRMEM ? LSCHED_NO_MEMORY : LSCHED_INVALID;
 }
 
-static int free_monitor(lua_State *L) {
-    struct monitor **box = lua_touserdata(L, 1);
-    if (*box && monitor_close(*box)) free(*box);
+static int free_script_stats(lua_State *L) {
+    struct script_stats **box = lua_touserdata(L, 1);
+    if (*box && script_stats_close(*box)) free(*box);
     *box = NULL;
     return 0;
 }
 
 /* Its box is older than the host's, so it is finalised later. */
-static struct monitor *new_monitor(lua_State *L) {
-    static const struct box_type BOX = {free_monitor, 0};
-    struct monitor **box = box_new(L, sizeof(void *), &BOX);
+static struct script_stats *new_script_stats(lua_State *L) {
+    static const struct box_type BOX = {free_script_stats, 0};
+    struct script_stats **box = box_new(L, sizeof(void *), &BOX);
     luaL_ref(L, LUA_REGISTRYINDEX);
-    monitor_open(*box = allocate(L, sizeof **box));
+    script_stats_open(*box = allocate(L, sizeof **box));
     return *box;
 }
 
 static int attach(lua_State *L) {
     struct host_setup *setup = lua_touserdata(L, 1);
     setup->config.omitted_libraries = stdlib_reconcile(L, setup->config.omitted_libraries);
-    setup->observer = &new_monitor(L)->observer;
+    setup->observer = &new_script_stats(L)->observer;
     module_install(L, setup);
     return 0;
 }
@@ -75,7 +75,7 @@ lsched *lsched_lua_pool(lua_State *L) {
 char *lsched_lua_metrics(lua_State *L) {
     const struct state *state = state_find(L);
     struct observer *observer = state ? state->host->setup.observer : NULL;
-    return observer ? metrics_text((struct monitor *)observer) : NULL;
+    return observer ? metrics_text((struct script_stats *)observer) : NULL;
 }
 
 void *lsched_lua_context(lua_State *L) {

@@ -17,7 +17,7 @@ static void wake_timer(struct reload *reload) {
 
 /* Once its generations are freed. False, and it must stay, if a worker is stuck. */
 static bool free_script(lsched_script *script) {
-    if (script->stuck || !monitor_close(&script->monitor)) return false;
+    if (script->stuck || !script_stats_close(&script->script_stats)) return false;
     if (script->timers) {
         script->is_closing = true;
         wake_timer(&script->reload);
@@ -45,7 +45,7 @@ static lsched_script *start(const char *name, const char *text,
     }
     setup.stuck = &script->stuck;
     setup.stores = &script->stores;
-    setup.observer = &script->monitor.observer;
+    setup.observer = &script->script_stats.observer;
     *script = (lsched_script){.reload = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = wake_timer},
                               .setup = setup,
                               .stores.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -54,7 +54,7 @@ static lsched_script *start(const char *name, const char *text,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(script->name, name, strlen(name) + 1);
     thread_init_condition(&script->changed);
-    monitor_open(&script->monitor);
+    script_stats_open(&script->script_stats);
     calls_open(&script->calls);
     if (generation_start(script, text)) return script;
     free_script(script);
@@ -166,7 +166,7 @@ lsched *lsched_script_pool(lsched_script *script) {
 }
 
 char *lsched_script_metrics(lsched_script *script) {
-    return metrics_text(&script->monitor);
+    return metrics_text(&script->script_stats);
 }
 
 /* ---- Ending ---- */

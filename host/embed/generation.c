@@ -25,7 +25,7 @@ static void report(const lsched_script *script, const char *message) {
 void generation_refuse_reload(lsched_script *script, const char *why) {
     log_printf(&script->setup, LSCHED_LOG_ERROR, NULL,
                "cannot reload, so the tasks stay as they were: %s", why);
-    monitor_note_reload(&script->monitor, why);
+    script_stats_note_reload(&script->script_stats, why);
 }
 
 static void tell_to_end(struct generation *generation) {
@@ -69,7 +69,7 @@ static void switch_to(struct generation *trial) {
         script->current = trial;
         script->trial = NULL;
         calls_direct(&script->calls, trial->host);
-        monitor_note_reload(&script->monitor, NULL);
+        script_stats_note_reload(&script->script_stats, NULL);
         tell_to_end(old);
     }
 }

@@ -5,7 +5,7 @@
 
 #include "host/api/shared_store.h"
 #include "host/embed/calls.h"
-#include "host/metrics/monitor.h"
+#include "host/metrics/script_stats.h"
 #include "host/reload/loading.h"
 
 /* A generation's progress. It goes back only from IDLE to LOADED, for a call. */
@@ -33,7 +33,7 @@ struct generation {
 struct lsched_script {
     struct reload reload; /* first, so that it leads here */
     struct host_setup setup;
-    struct monitor monitor;
+    struct script_stats script_stats;
     struct stores stores;
     struct calls calls;
     _Atomic bool stuck;

@@ -1,5 +1,5 @@
 /* The task names that label metrics. They are numbered from 0 as they are first seen, and last as
- * long as the monitor, so a reload resets no series. Any thread may call these. */
+ * long as their script_stats, so a reload resets no series. Any thread may call these. */
 #ifndef HOST_METRICS_METRIC_NAMES_H
 #define HOST_METRICS_METRIC_NAMES_H
 

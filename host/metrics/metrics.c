@@ -131,18 +131,18 @@ static void put_queue(void *context, const struct queue_status *queue) {
     }
 }
 
-static void put_all(FILE *out, const struct monitor *monitor) {
+static void put_all(FILE *out, const struct script_stats *script_stats) {
     struct totals totals;
-    monitor_sum(monitor, &totals);
+    script_stats_sum(script_stats, &totals);
     const struct counters *counters = &totals.counters;
     const struct lsched_stats *stats = &totals.stats;
 
     put_family(out, "build_info", "gauge", "The version, as a label.");
     fputs("sched_build_info{version=\"" LSCHED_VERSION "\"} 1\n", out);
     put_number(out, "start_time_seconds", "gauge", "When the process started.",
-               (uint64_t)(monitor->started / LSCHED_SECOND));
+               (uint64_t)(script_stats->started / LSCHED_SECOND));
     put_number(out, "last_reload_successful", "gauge", "0 if the last reload failed.",
-               !monitor->reload_error);
+               !script_stats->reload_error);
     put_number(out, "runs_total", "counter", "Runs that have ended, failed ones included.",
                histogram_count(&counters->duration));
     put_number(out, "failures_total", "counter", "Runs that failed.", counters->failures);
@@ -163,27 +163,27 @@ static void put_all(FILE *out, const struct monitor *monitor) {
                   &counters->lateness);
     put_histogram(out, "run_duration_seconds", "How long each run took, waits included.",
                   &counters->duration);
-    put_names(out, &monitor->names, counters);
+    put_names(out, &script_stats->names, counters);
     for (enum queue_family family = 0; family < QUEUE_FAMILIES; family++)
-        queue_list_each(monitor, put_queue, &(struct queue_pass){out, family, false});
+        queue_list_each(script_stats, put_queue, &(struct queue_pass){out, family, false});
 }
 
 /* The script may have chosen a locale whose decimal mark is a comma. */
-void metrics_write(FILE *out, const struct monitor *monitor) {
+void metrics_write(FILE *out, const struct script_stats *script_stats) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
-    put_all(out, monitor);
+    put_all(out, script_stats);
     uselocale(before);
     if (plain) freelocale(plain);
 }
 
-char *metrics_text(struct monitor *monitor) {
+char *metrics_text(struct script_stats *script_stats) {
     char *text = NULL;
     size_t length;
     FILE *out = open_memstream(&text, &length);
     if (!out) return NULL;
-    pthread_mutex_lock(&monitor->lock);
-    metrics_write(out, monitor);
-    pthread_mutex_unlock(&monitor->lock);
+    pthread_mutex_lock(&script_stats->lock);
+    metrics_write(out, script_stats);
+    pthread_mutex_unlock(&script_stats->lock);
     bool whole = !ferror(out);
     if (fclose(out) == 0 && whole) return text;
     free(text);

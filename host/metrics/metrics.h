@@ -2,14 +2,14 @@
 #ifndef HOST_METRICS_METRICS_H
 #define HOST_METRICS_METRICS_H
 
-#include "host/metrics/monitor.h"
+#include "host/metrics/script_stats.h"
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Needs the monitor's lock. */
-void metrics_write(FILE *out, const struct monitor *monitor);
+/* Needs the lock of script_stats. */
+void metrics_write(FILE *out, const struct script_stats *script_stats);
 
 /* The same as a string to free, without the lock. NULL if out of memory. */
-char *metrics_text(struct monitor *monitor);
+char *metrics_text(struct script_stats *script_stats);
 
 #endif

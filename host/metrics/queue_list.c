@@ -27,8 +27,9 @@ static void visit_if_new(void *context, const struct queue_status *status) {
     listing->visit(listing->context, status);
 }
 
-void queue_list_each(const struct monitor *monitor, open_queues_visit_fn *visit, void *context) {
-    struct host *host = monitor_current_host(monitor);
+void queue_list_each(const struct script_stats *script_stats, open_queues_visit_fn *visit,
+                     void *context) {
+    struct host *host = script_stats_current_host(script_stats);
     if (host)
         open_queues_each(host, visit_if_new, &(struct listing){.visit = visit, .context = context});
 }

@@ -5,10 +5,11 @@
 
 #include "core/queue/request.h"
 #include "host/api/queue/open_queues.h"
-#include "host/metrics/monitor.h"
+#include "host/metrics/script_stats.h"
 
-/* As open_queues_each, for the current script. Needs the monitor's lock. */
-void queue_list_each(const struct monitor *monitor, open_queues_visit_fn *visit, void *context);
+/* As open_queues_each, for the current script. Needs the lock of script_stats. */
+void queue_list_each(const struct script_stats *script_stats, open_queues_visit_fn *visit,
+                     void *context);
 
 bool queue_list_shows_handler(const struct request *summary, const struct backlog *handler);
 

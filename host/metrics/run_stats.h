@@ -54,7 +54,7 @@ struct run_stats {
     _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
 
-    /* The monitor's. */
+    /* These belong to script_stats. */
     struct run_stats *next;
     struct run_listener control_listener;
     unsigned number;

@@ -61,7 +61,7 @@ local function enter_everyone()
   enter("module", "sched, under lua5.4", "env LUA_CPATH='build/lua/?.so;;' lua5.4 spec/bench/lua_api.lua",
     "test -f build/lua/sched.so")
   enter("history", "sched, history", "build/sched spec/bench/history.lua", "test -f build/lua/sched_sqlite.so")
-  enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_http.so")
+  enter("status", "sched, status", "build/sched spec/bench/scrape.lua", "test -f build/lua/sched_status.so")
   enter("waits", "sched, on two workers", "build/sched spec/bench/waiting.lua sched", "test -x build/sched")
   enter("waits_home", "sched, in one state", "build/sched spec/bench/waiting.lua home", "test -x build/sched")
   for _, peer in ipairs { "luv", "cqueues" } do

@@ -2,7 +2,7 @@
 
 #include "host/command/log/logger.h"
 #include "host/command/reload/stored_progress.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/job/job_control.h"
 
 #include <search.h>
@@ -191,7 +191,7 @@ static bool is_saved(const struct job *job, struct task_key key) {
 }
 
 static void restore_metrics(const struct job *job, const struct task_record *record) {
-    if (job->kind != LSCHED_ONCE) metric_names_restore(&process_monitor.names, job->name, record);
+    if (job->kind != LSCHED_ONCE) metric_names_restore(&process_stats.names, job->name, record);
 }
 
 /* Under the lock. Takes the schedule. */

@@ -10,7 +10,7 @@
 #include "host/command/reload/saved_tasks.h"
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/unix_socket.h"
 #include "host/command/systemd.h"
 #include "host/job/host_lifecycle.h"
@@ -63,7 +63,7 @@ static void unlock_and_wake(void) {
 
 static void refuse_reload(const char *why) {
     logger_note(LSCHED_LOG_ERROR, "cannot reload, so the tasks stay as they were: %s", why);
-    monitor_note_reload(&process_monitor, why);
+    script_stats_note_reload(&process_stats, why);
     control_waits_reload_ended(why);
     systemd_ready("The last reload failed; see the log");
 }
@@ -86,7 +86,7 @@ static void switch_to(struct generation *trial) {
     } else {
         supervisor.current = trial;
         supervisor.trial = NULL;
-        monitor_note_reload(&process_monitor, NULL);
+        script_stats_note_reload(&process_stats, NULL);
         control_waits_reload_ended(NULL);
     }
 }

@@ -2,7 +2,7 @@
 
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/queue_report.h"
 #include "host/command/status/report.h"
 #include "host/job/job_control.h"
@@ -86,24 +86,26 @@ static bool has_only_handlers(const struct task_list *list) {
     return only;
 }
 
-static json_t *trigger_stored(const struct monitor *monitor, const struct command *command,
-                              size_t handlers) {
+static json_t *trigger_stored(const struct script_stats *script_stats,
+                              const struct command *command, size_t handlers) {
     if (command->wait && handlers)
         return refuse("--wait cannot follow a stored job, which any host may run");
-    json_t *reply = command->wait ? json_object() : queue_report_trigger(monitor, command->name);
+    json_t *reply =
+        command->wait ? json_object() : queue_report_trigger(script_stats, command->name);
     json_object_set_new(reply, "matched", json_integer((json_int_t)handlers));
     return reply;
 }
 
-static json_t *steer_by_name(const struct monitor *monitor, const struct command *command) {
+static json_t *steer_by_name(const struct script_stats *script_stats,
+                             const struct command *command) {
     struct task_query query = {.name = command->name,
                                .limit = command->all ? LSCHED_MAX_TASKS : CANDIDATES_SHOWN};
     struct task_list list;
     json_t *reply;
-    if (!task_list_take(&list, monitor, &query))
+    if (!task_list_take(&list, script_stats, &query))
         reply = NULL;
     else if (command->verb == TRIGGER && has_only_handlers(&list))
-        reply = trigger_stored(monitor, command, list.matches);
+        reply = trigger_stored(script_stats, command, list.matches);
     else if (command->all || list.matches <= 1)
         reply = steer(command, list.page, list.count);
     else if (sole_current(&list))
@@ -115,14 +117,14 @@ static json_t *steer_by_name(const struct monitor *monitor, const struct command
     return reply;
 }
 
-static json_t *answer_status(const struct monitor *monitor, json_t *request) {
+static json_t *answer_status(const struct script_stats *script_stats, json_t *request) {
     int offset = 0, limit = TASK_LIST_PAGE;
     const char *search = NULL;
     if (json_unpack(request, "{s?i s?i s?s}", "offset", &offset, "limit", &limit, "search",
                     &search) != 0 ||
         offset < 0 || limit < 0 || limit > TASK_LIST_MAX_PAGE)
         return refuse("the offset, limit or search is not valid");
-    return report_status(monitor, (size_t)offset, (size_t)limit, search);
+    return report_status(script_stats, (size_t)offset, (size_t)limit, search);
 }
 
 static json_t *reload(int connection) {
@@ -131,7 +133,7 @@ static json_t *reload(int connection) {
     return deferred();
 }
 
-static json_t *answer(const struct monitor *monitor, json_t *request, int connection) {
+static json_t *answer(const struct script_stats *script_stats, json_t *request, int connection) {
     static const char *const WORDS[VERBS] = {"pause", "resume", "trigger", "cancel"};
     const char *word;
     struct command command = {.connection = connection};
@@ -139,21 +141,21 @@ static json_t *answer(const struct monitor *monitor, json_t *request, int connec
                     &command.id, "all", &command.all, "interrupt", &command.interrupt, "wait",
                     &command.wait) != 0)
         return refuse("the request is not one that this host understands");
-    if (strcmp(word, "status") == 0) return answer_status(monitor, request);
+    if (strcmp(word, "status") == 0) return answer_status(script_stats, request);
     if (strcmp(word, "reload") == 0) return reload(connection);
 
     while (command.verb < VERBS && strcmp(word, WORDS[command.verb]) != 0) command.verb++;
     if (command.verb == VERBS) return refuse("this host does not know that verb");
-    if (command.name) return steer_by_name(monitor, &command);
+    if (command.name) return steer_by_name(script_stats, &command);
     if (!command.id) return refuse("the request names no task");
     struct task_ref entry;
-    return steer(&command, &entry, task_list_parse_id(monitor, command.id, &entry) ? 1 : 0);
+    return steer(&command, &entry, task_list_parse_id(script_stats, command.id, &entry) ? 1 : 0);
 }
 
 char *control_commands_run(const char *request, size_t length, int connection) {
     json_t *parsed = json_loadb(request, length, 0, NULL);
-    json_t *reply = answer(process_monitor_lock(), parsed, connection);
-    process_monitor_unlock();
+    json_t *reply = answer(process_stats_lock(), parsed, connection);
+    process_stats_unlock();
     char *text = json_is_object(reply) ? json_dumps(reply, JSON_COMPACT | REPORT_PRECISION) : NULL;
     json_decref(reply);
     json_decref(parsed);

@@ -1,7 +1,7 @@
 #include "host/command/status/control_waits.h"
 
 #include "host/base/excerpt.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/json/convert.h"
 
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct client {
     bool began;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* taken after the monitor's */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* taken after that of script_stats */
 static struct client *clients;
 static _Atomic unsigned client_count; /* so that runs take no lock while nobody waits */
 
@@ -139,9 +139,10 @@ static void note_found(void *found, const struct task_view *views, unsigned coun
     *(bool *)found = true;
 }
 
-static bool has_lost_its_task(const struct client *client, const struct monitor *monitor) {
+static bool has_lost_its_task(const struct client *client,
+                              const struct script_stats *script_stats) {
     bool found = client->began || !client->subject.scheduler;
-    for (const struct run_stats *each = monitor->run_stats; each && !found; each = each->next)
+    for (const struct run_stats *each = script_stats->run_stats; each && !found; each = each->next)
         if (each->number == client->subject.scheduler)
             task_scan_one(each->scheduler->pool, client->subject.task, note_found, &found);
     return !found;
@@ -149,16 +150,16 @@ static bool has_lost_its_task(const struct client *client, const struct monitor 
 
 bool control_waits_sweep(void) {
     static const char WHY[] = "it ended first, or a reload replaced it";
-    const struct monitor *monitor = process_monitor_lock();
+    const struct script_stats *script_stats = process_stats_lock();
     pthread_mutex_lock(&lock);
     for (struct client **link = &clients; *link;) {
-        if (has_left(*link) || has_lost_its_task(*link, monitor))
+        if (has_left(*link) || has_lost_its_task(*link, script_stats))
             answer(link, "unfinished", WHY, sizeof WHY - 1);
         else
             link = &(*link)->next;
     }
     pthread_mutex_unlock(&lock);
-    process_monitor_unlock();
+    process_stats_unlock();
     return client_count > 0;
 }
 

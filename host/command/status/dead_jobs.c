@@ -4,7 +4,7 @@
 #include "core/queue/request.h"
 #include "host/api/queue/open_queues.h"
 #include "host/base/excerpt.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/json/convert.h"
 
 #include <stdlib.h>
@@ -94,12 +94,12 @@ static struct question *ask(struct host *host, const char *label, size_t limit) 
 
 json_t *dead_jobs_report(const char *name, size_t limit, lsched_nanos deadline) {
     struct wanted wanted = {.name = name};
-    struct host *host = monitor_current_host(process_monitor_lock());
+    struct host *host = script_stats_current_host(process_stats_lock());
     if (host) open_queues_each(host, find_queue, &wanted);
     struct question **link = find_question(wanted.label);
     bool asks = !*link && *wanted.label;
     if (asks) *link = ask(host, wanted.label, limit);
-    process_monitor_unlock();
+    process_stats_unlock();
     if (!*link)
         return json_pack("{s[] so? ss}", "jobs", "where", wanted.where, "problem",
                          asks ? "it could not be asked" : "this host does not have it open");

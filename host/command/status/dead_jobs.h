@@ -1,4 +1,4 @@
-/* A durable queue's dead jobs, for the page. One thread's, without the monitor's lock. */
+/* A durable queue's dead jobs, for the page. One thread's, without the lock of script_stats. */
 #ifndef HOST_STATUS_DEAD_JOBS_H
 #define HOST_STATUS_DEAD_JOBS_H
 

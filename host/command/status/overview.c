@@ -1,7 +1,7 @@
 #include "host/command/status/overview.h"
 
 #include "host/command/status/earlier_runs.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/report.h"
 #include "host/json/convert.h"
 
@@ -22,14 +22,14 @@ static json_t *describe_path(const char *path) {
     return path ? convert_excerpt(path, strlen(path), SIZE_MAX) : json_null();
 }
 
-static json_t *describe(const struct monitor *monitor, const struct task_list *list) {
+static json_t *describe(const struct script_stats *script_stats, const struct task_list *list) {
     json_t *states[CONDITIONS];
     for (int each = 0; each < CONDITIONS; each++) states[each] = json_array();
     json_t *order = list_ids(list->page, list->count, states);
     json_t *failing = list_ids(list->failing.first, list->failing.count, states);
     // clang-format off
     return json_pack("{so so so sb sI so so s{so so so so}}",
-        "host", report_host(monitor, list, NULL),
+        "host", report_host(script_stats, list, NULL),
         "control", describe_path(process_control),
         "database", describe_path(process_state),
         "restarted", earlier_runs_exist(),
@@ -44,21 +44,22 @@ static json_t *describe(const struct monitor *monitor, const struct task_list *l
     // clang-format on
 }
 
-json_t *overview_report(const struct monitor *monitor, const struct task_query *query) {
+json_t *overview_report(const struct script_stats *script_stats, const struct task_query *query) {
     struct task_list list;
-    json_t *overview = task_list_take(&list, monitor, query) ? describe(monitor, &list) : NULL;
+    json_t *overview =
+        task_list_take(&list, script_stats, query) ? describe(script_stats, &list) : NULL;
     task_list_free(&list);
     return overview;
 }
 
-json_t *overview_tasks(const struct monitor *monitor, const char *ids) {
+json_t *overview_tasks(const struct script_stats *script_stats, const char *ids) {
     struct task_ref entries[TASK_LIST_MAX_PAGE];
     size_t count = 0;
     while (*ids && count < TASK_LIST_MAX_PAGE) {
         char id[TASK_LIST_ID_SIZE];
         size_t length = strcspn(ids, ",");
         snprintf(id, sizeof id, "%.*s", (int)length, ids);
-        count += task_list_parse_id(monitor, id, &entries[count]);
+        count += task_list_parse_id(script_stats, id, &entries[count]);
         ids += length + (ids[length] == ',');
     }
     return report_tasks(entries, count);

@@ -6,14 +6,14 @@
 
 #include <jansson.h>
 
-/* These need the monitor's lock, and return NULL if out of memory. */
+/* These need the lock of script_stats, and return NULL if out of memory. */
 
 /* The host's part of the status, whatever the query is; the ids of the tasks that match it, in
  * `order`; some ids of `failing` tasks; and in `states`, which of all those ids are running,
  * failing, paused and overdue. One pass finds them and the counts, so these agree. */
-json_t *overview_report(const struct monitor *monitor, const struct task_query *query);
+json_t *overview_report(const struct script_stats *script_stats, const struct task_query *query);
 
 /* An array of those tasks that have not ended. `ids` has commas between them. */
-json_t *overview_tasks(const struct monitor *monitor, const char *ids);
+json_t *overview_tasks(const struct script_stats *script_stats, const char *ids);
 
 #endif

@@ -3,7 +3,7 @@
 #include "core/base/nanos.h"
 #include "host/command/status/dead_jobs.h"
 #include "host/command/status/overview.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/run_report.h"
 
 #include <stdlib.h>
@@ -37,16 +37,16 @@ enum http_status page_routes_overview(struct exchange *exchange) {
     struct search *search = text ? search_new(text) : NULL;
     if (text && !search) return exchange_send(exchange, NULL);
     query.search = search;
-    json_t *overview = overview_report(process_monitor_lock(), &query);
-    process_monitor_unlock();
+    json_t *overview = overview_report(process_stats_lock(), &query);
+    process_stats_unlock();
     free(search);
     return exchange_send(exchange, overview);
 }
 
 enum http_status page_routes_tasks(struct exchange *exchange) {
     const char *ids = exchange_text(exchange, "ids");
-    json_t *tasks = overview_tasks(process_monitor_lock(), ids ? ids : "");
-    process_monitor_unlock();
+    json_t *tasks = overview_tasks(process_stats_lock(), ids ? ids : "");
+    process_stats_unlock();
     return exchange_send(exchange, tasks);
 }
 

@@ -67,15 +67,15 @@ static void add_queue(void *context, const struct queue_status *status) {
     // clang-format on
 }
 
-json_t *queue_report(const struct monitor *monitor) {
+json_t *queue_report(const struct script_stats *script_stats) {
     json_t *queues = json_array();
-    queue_list_each(monitor, add_queue, &queues);
+    queue_list_each(script_stats, add_queue, &queues);
     return queues;
 }
 
-json_t *queue_report_trigger(const struct monitor *monitor, const char *name) {
+json_t *queue_report_trigger(const struct script_stats *script_stats, const char *name) {
     char error[DB_TEXT_SIZE];
-    struct host *host = monitor_current_host(monitor);
+    struct host *host = script_stats_current_host(script_stats);
     int64_t jobs = host ? open_queues_trigger(host, name, error, sizeof error) : 0;
     return jobs < 0 ? json_pack("{so}", "error", excerpt(error))
                     : json_pack("{sI}", "stored", (json_int_t)jobs);

@@ -4,14 +4,14 @@
 
 #include <jansson.h>
 
-struct monitor;
+struct script_stats;
 
-/* These need the monitor's lock. */
+/* These need the lock of script_stats. */
 
 /* An array, as docs/operating.md describes it. NULL if out of memory. */
-json_t *queue_report(const struct monitor *monitor);
+json_t *queue_report(const struct script_stats *script_stats);
 
 /* The reply to `sched trigger` for stored recurring jobs: how many are `stored`, or an `error`. */
-json_t *queue_report_trigger(const struct monitor *monitor, const char *name);
+json_t *queue_report_trigger(const struct script_stats *script_stats, const char *name);
 
 #endif

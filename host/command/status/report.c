@@ -2,7 +2,7 @@
 
 #include "host/base/excerpt.h"
 #include "host/command/status/earlier_runs.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/queue_report.h"
 #include "host/command/status/recent_failures.h"
 #include "host/job/task_info.h"
@@ -140,31 +140,31 @@ static json_t *describe_counts(const struct totals *totals, const struct task_li
     // clang-format on
 }
 
-json_t *report_host(const struct monitor *monitor, const struct task_list *list,
+json_t *report_host(const struct script_stats *script_stats, const struct task_list *list,
                     const struct search *search) {
     struct totals totals;
-    monitor_sum(monitor, &totals);
+    script_stats_sum(script_stats, &totals);
     // clang-format off
     return json_pack("{ss si so ss? ss so so so so so so so so}",
         "version", LSCHED_VERSION,
         "pid", (int)getpid(),
         "script", excerpt(process_script, strlen(process_script)),
         "url", process_url,
-        "state", monitor_state(monitor),
-        "reload_error", describe_error(monitor->reload_error, monitor->reloaded),
-        "started", seconds(monitor->started),
+        "state", script_stats_state(script_stats),
+        "reload_error", describe_error(script_stats->reload_error, script_stats->reloaded),
+        "started", seconds(script_stats->started),
         "time", seconds(nanos_read(CLOCK_REALTIME)),
         "counts", describe_counts(&totals, list),
         "workers", describe_workers(&totals, list),
         "lateness", describe_lateness(&totals),
         "failures", recent_failures_report(search),
-        "queues", queue_report(monitor));
+        "queues", queue_report(script_stats));
     // clang-format on
 }
 
-static json_t *describe_status(const struct monitor *monitor, const struct task_query *query,
-                               const struct task_list *list) {
-    json_t *status = report_host(monitor, list, query->search);
+static json_t *describe_status(const struct script_stats *script_stats,
+                               const struct task_query *query, const struct task_list *list) {
+    json_t *status = report_host(script_stats, list, query->search);
     json_t *page = json_pack("{sI sI sI so}", "offset", (json_int_t)query->offset, "limit",
                              (json_int_t)query->limit, "total", (json_int_t)list->matches, "tasks",
                              report_tasks(list->page, list->count));
@@ -173,14 +173,15 @@ static json_t *describe_status(const struct monitor *monitor, const struct task_
     return NULL;
 }
 
-json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
+json_t *report_status(const struct script_stats *script_stats, size_t offset, size_t limit,
                       const char *search) {
     struct search *prepared = NULL;
     if (search && *search && !(prepared = search_new(search))) return NULL;
     struct task_query query = {offset, limit, .search = prepared};
     struct task_list list;
-    json_t *status =
-        task_list_take(&list, monitor, &query) ? describe_status(monitor, &query, &list) : NULL;
+    json_t *status = task_list_take(&list, script_stats, &query)
+                         ? describe_status(script_stats, &query, &list)
+                         : NULL;
     task_list_free(&list);
     free(prepared);
     return status;

@@ -10,13 +10,13 @@
 /* Enough digits for microseconds since the epoch, and too few to show a double's rounding. */
 #define REPORT_PRECISION JSON_REAL_PRECISION(15)
 
-/* These need the monitor's lock, and return NULL if out of memory. `search` may be NULL. */
-json_t *report_status(const struct monitor *monitor, size_t offset, size_t limit,
+/* These need the lock of script_stats, and return NULL if out of memory. `search` may be NULL. */
+json_t *report_status(const struct script_stats *script_stats, size_t offset, size_t limit,
                       const char *search);
 json_t *report_tasks(const struct task_ref *entries, size_t count);
 
 /* The status without its page of tasks. `search` is for the failures, and may be NULL. */
-json_t *report_host(const struct monitor *monitor, const struct task_list *list,
+json_t *report_host(const struct script_stats *script_stats, const struct task_list *list,
                     const struct search *search);
 
 #endif

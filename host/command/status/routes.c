@@ -3,7 +3,7 @@
 #include "host/command/status/listen_address.h"
 #include "host/command/status/page_files.h"
 #include "host/command/status/page_routes.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/report.h"
 #include "host/metrics/metrics.h"
 
@@ -22,21 +22,21 @@ static enum http_status serve_tasks(struct exchange *exchange) {
         !exchange_count(exchange, "limit", TASK_LIST_MAX_PAGE, &limit))
         return BAD_REQUEST;
     json_t *status =
-        report_status(process_monitor_lock(), offset, limit, exchange_text(exchange, "search"));
-    process_monitor_unlock();
+        report_status(process_stats_lock(), offset, limit, exchange_text(exchange, "search"));
+    process_stats_unlock();
     return exchange_send(exchange, status);
 }
 
 static enum http_status serve_metrics(struct exchange *exchange) {
     exchange->type = METRICS_TYPE;
-    metrics_write(exchange->body, process_monitor_lock());
-    process_monitor_unlock();
+    metrics_write(exchange->body, process_stats_lock());
+    process_stats_unlock();
     return OK;
 }
 
 static enum http_status serve_health(struct exchange *exchange) {
-    const char *state = monitor_state(process_monitor_lock());
-    process_monitor_unlock();
+    const char *state = script_stats_state(process_stats_lock());
+    process_stats_unlock();
     return strcmp(state, "running") == 0 ? exchange_say(exchange, OK, "ok")
                                          : exchange_say(exchange, UNAVAILABLE, state);
 }

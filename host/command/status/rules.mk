@@ -13,9 +13,9 @@ $(BUILD)/obj/host/command/status/page_files.o: $(BUILD)/obj/host/command/status/
 $(BUILD)/obj/host/command/control.o: $(BUILD)/obj/lua/sched/status.inc
 $(BUILD)/obj/host/command/layout.o: $(BUILD)/obj/lua/sched/layout.inc
 
-OPTIONAL_MODULES += $(if $(HTTP_LIBS),sched_http.so)
-programs: $(if $(HTTP_LIBS),$(BUILD)/lua/sched_http.so)
+OPTIONAL_MODULES += $(if $(HTTP_LIBS),sched_status.so)
+programs: $(if $(HTTP_LIBS),$(BUILD)/lua/sched_status.so)
 $(BUILD)/obj/host/command/status/http/module.o: FLAGS += $(HTTP_CFLAGS)
-$(BUILD)/lua/sched_http.so: $(BUILD)/obj/host/command/status/http/module.o
+$(BUILD)/lua/sched_status.so: $(BUILD)/obj/host/command/status/http/module.o
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete $^ $(HTTP_LIBS) -o $@

@@ -2,7 +2,7 @@
 
 #include "host/base/excerpt.h"
 #include "host/command/status/kept_runs.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/state_reader.h"
 #include "host/command/status/task_list.h"
 #include "host/json/convert.h"
@@ -96,10 +96,10 @@ json_t *run_report_from_memory(const struct run_query *query) {
     struct collection collection = {query, NULL};
     struct task_query tasks = {.limit = MAX_TASKS_OF_A_NAME, .key = query->task};
     struct task_list list;
-    bool listed = task_list_take(&list, process_monitor_lock(), &tasks);
+    bool listed = task_list_take(&list, process_stats_lock(), &tasks);
     for (size_t i = 0; i < list.count; i++) collect_plain_runs(&collection, &list.page[i]);
     task_list_free(&list);
-    process_monitor_unlock();
+    process_stats_unlock();
     kept_runs_each(query->task, collect, &collection);
     if (listed) return describe_runs(collection.runs, query, "memory");
     run_copies_free(collection.runs);

@@ -7,7 +7,7 @@
 #include "host/command/status/control_socket.h"
 #include "host/command/status/kept_runs.h"
 #include "host/command/status/listen_address.h"
-#include "host/command/status/process_monitor.h"
+#include "host/command/status/process_stats.h"
 #include "host/command/status/routes.h"
 #include "host/command/status/state_reader.h"
 #include "host/command/status/unix_socket.h"
@@ -20,7 +20,7 @@
 static const char NO_RESOURCES[] = "there are not enough threads, descriptors or memory";
 
 static struct listen_address address;
-static const struct http_module *http;
+static const struct status_module *http;
 static void *server;
 
 static bool cannot(const char *verb, const char *object, const char *why) {
@@ -30,10 +30,10 @@ static bool cannot(const char *verb, const char *object, const char *why) {
 
 /* The state is there only for its package.cpath. */
 static int load_http(lua_State *L) {
-    static const struct plugin HTTP = {HTTP_MODULE_NAME, HTTP_MODULE_SYMBOL, "HTTP",
-                                       "libmicrohttpd", "libmicrohttpd-dev"};
+    static const struct plugin SERVER = {STATUS_MODULE_NAME, STATUS_MODULE_SYMBOL, "HTTP server",
+                                         "libmicrohttpd", "libmicrohttpd-dev"};
     luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
-    if (!(http = plugin_load(L, &HTTP)))
+    if (!(http = plugin_load(L, &SERVER)))
         cannot("listen on", lua_touserdata(L, 1), lua_tostring(L, -1));
     return 0;
 }
@@ -71,9 +71,9 @@ bool status_start(struct invocation *invocation) {
     process_control = from_root(invocation->control);
     if (state) process_state = state->driver->without_secrets(state->address->where);
     invocation->observer =
-        process_monitor_start(invocation->script ? invocation->argv[invocation->script] : "-e",
-                              invocation->listen ? address.url : NULL);
-    if (state && !state_reader_start(state, process_monitor.started / LSCHED_MICROSECOND))
+        process_stats_start(invocation->script ? invocation->argv[invocation->script] : "-e",
+                            invocation->listen ? address.url : NULL);
+    if (state && !state_reader_start(state, process_stats.started / LSCHED_MICROSECOND))
         return cannot("read the state", state->label, NO_RESOURCES);
 
     /* The threads inherit this, and leave signals to those that expect them. */

@@ -191,14 +191,14 @@ static bool make_room(struct pass *pass) {
     return storage;
 }
 
-bool task_list_take(struct task_list *list, const struct monitor *monitor,
+bool task_list_take(struct task_list *list, const struct script_stats *script_stats,
                     const struct task_query *query) {
     *list = (struct task_list){0};
     struct pass pass = {.list = list,
                         .query = query,
                         .wanted = query->offset + query->limit,
                         .restarted = earlier_runs_exist()};
-    for (pass.run_stats = monitor->run_stats; pass.run_stats;
+    for (pass.run_stats = script_stats->run_stats; pass.run_stats;
          pass.run_stats = pass.run_stats->next) {
         if (run_stats_reload_state(pass.run_stats) == RELOAD_STATE_ON_TRIAL) continue;
         lsched *pool = pass.run_stats->scheduler->pool;
@@ -249,11 +249,13 @@ void task_list_format_id(const struct task_ref *entry, char id[TASK_LIST_ID_SIZE
     snprintf(id, TASK_LIST_ID_SIZE, "%u-%" PRIx64, entry->run_stats->number, entry->id);
 }
 
-bool task_list_parse_id(const struct monitor *monitor, const char *id, struct task_ref *entry) {
+bool task_list_parse_id(const struct script_stats *script_stats, const char *id,
+                        struct task_ref *entry) {
     char *end;
     unsigned long number = strtoul(id, &end, 10);
     if (*end != '-') return false;
-    *entry = (struct task_ref){.id = strtoull(end + 1, &end, 16), .run_stats = monitor->run_stats};
+    *entry =
+        (struct task_ref){.id = strtoull(end + 1, &end, 16), .run_stats = script_stats->run_stats};
     while (entry->run_stats && entry->run_stats->number != number)
         entry->run_stats = entry->run_stats->next;
     return entry->run_stats && *end == '\0';

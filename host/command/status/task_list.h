@@ -1,13 +1,13 @@
 /* Finds one page of tasks among millions. It takes one pass over the tasks, and memory in
  * proportion to those up to the page's end.
  *
- * The caller holds the monitor's lock from taking a list until it has done with the entries. */
+ * The caller holds the lock of script_stats from taking a list until it has done with it. */
 #ifndef HOST_STATUS_TASK_LIST_H
 #define HOST_STATUS_TASK_LIST_H
 
 #include "core/pool/task_scan.h"
 #include "host/command/status/search.h"
-#include "host/metrics/monitor.h"
+#include "host/metrics/script_stats.h"
 
 enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_SAMPLE = 256 };
 
@@ -61,7 +61,7 @@ struct task_list {
 };
 
 /* False if out of memory. Either way the list must be freed. */
-bool task_list_take(struct task_list *list, const struct monitor *monitor,
+bool task_list_take(struct task_list *list, const struct script_stats *script_stats,
                     const struct task_query *query);
 void task_list_free(struct task_list *list);
 
@@ -80,6 +80,7 @@ enum { TASK_LIST_ID_SIZE = 32 };
 void task_list_format_id(const struct task_ref *entry, char id[TASK_LIST_ID_SIZE]);
 
 /* False if `id` cannot be that of a live task. */
-bool task_list_parse_id(const struct monitor *monitor, const char *id, struct task_ref *entry);
+bool task_list_parse_id(const struct script_stats *script_stats, const char *id,
+                        struct task_ref *entry);
 
 #endif

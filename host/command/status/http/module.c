@@ -73,5 +73,5 @@ static void stop(void *server) {
     MHD_stop_daemon(server);
 }
 
-__attribute__((visibility("default")))
-const struct http_module lsched_http = {.version = LSCHED_VERSION, .start = start, .stop = stop};
+__attribute__((visibility("default"))) const struct status_module sched_status_module = {
+    .version = LSCHED_VERSION, .start = start, .stop = stop};

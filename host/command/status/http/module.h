@@ -1,12 +1,12 @@
 /* A small HTTP server. libmicrohttpd brings in GnuTLS, which would slow every start of the command,
  * so this is a shared object of its own, and this table is all that it exports. */
-#ifndef HOST_HTTP_MODULE_H
-#define HOST_HTTP_MODULE_H
+#ifndef HOST_STATUS_HTTP_MODULE_H
+#define HOST_STATUS_HTTP_MODULE_H
 
 #include <stddef.h>
 
-#define HTTP_MODULE_NAME "sched_http"
-#define HTTP_MODULE_SYMBOL "lsched_http"
+#define STATUS_MODULE_NAME "sched_status"
+#define STATUS_MODULE_SYMBOL "sched_status_module"
 
 struct http_request {
     const char *method, *path;
@@ -31,7 +31,7 @@ struct http_response {
 typedef void http_answer_fn(void *context, const struct http_request *request,
                             struct http_response *response);
 
-struct http_module {
+struct status_module {
     const char *version; /* must be the LSCHED_VERSION of whoever loads it */
     /* Once. Takes over `listener`. NULL if the server cannot start. */
     void *(*start)(int listener, http_answer_fn *answer, void *context);

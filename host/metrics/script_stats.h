@@ -1,7 +1,7 @@
 /* The observer of every version of one script. It knows the live schedulers and keeps the counts of
  * those that are gone, so a reload resets nothing. */
-#ifndef HOST_METRICS_MONITOR_H
-#define HOST_METRICS_MONITOR_H
+#ifndef HOST_METRICS_SCRIPT_STATS_H
+#define HOST_METRICS_SCRIPT_STATS_H
 
 #include "host/metrics/run_stats.h"
 
@@ -12,7 +12,7 @@ struct totals {
     int worker_limit;
 };
 
-struct monitor {
+struct script_stats {
     struct observer observer; /* first, so that it leads here */
 
     /* Optional, and set before any host opens. The first is told before a scheduler has a task. */
@@ -32,22 +32,22 @@ struct monitor {
 };
 
 /* Before any other thread can see it. Each host is then given its `observer`. */
-void monitor_open(struct monitor *monitor);
+void script_stats_open(struct script_stats *script_stats);
 
 /* False, and it must stay, if a host that could not be closed is still using it. */
-bool monitor_close(struct monitor *monitor);
+bool script_stats_close(struct script_stats *script_stats);
 
 /* `error` is NULL if the reload succeeded. */
-void monitor_note_reload(struct monitor *monitor, const char *error);
+void script_stats_note_reload(struct script_stats *script_stats, const char *error);
 
 /* ---- These need the lock ---- */
 
-void monitor_sum(const struct monitor *monitor, struct totals *totals);
+void script_stats_sum(const struct script_stats *script_stats, struct totals *totals);
 
 /* "starting", "running" or "stopping". */
-const char *monitor_state(const struct monitor *monitor);
+const char *script_stats_state(const struct script_stats *script_stats);
 
 /* NULL while no script is current. */
-struct host *monitor_current_host(const struct monitor *monitor);
+struct host *script_stats_current_host(const struct script_stats *script_stats);
 
 #endif
