@@ -42,7 +42,7 @@ static bool is_exempt(const struct site_costs *costs, const struct scheduler *sc
 }
 
 bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen) {
-    if (is_exempt(costs_of(job), job->scheduler) || job->extra->group) return true;
+    if (is_exempt(costs_of(job), job->scheduler)) return true;
     if (job->name == *seen) return false;
     *seen = job->name;
     job_table_push_function(L, job);

@@ -85,7 +85,7 @@ static bool lend_again(struct job *job, struct lsched_run *run) {
 }
 
 static bool lend_anew(struct state *state, struct job *job, struct lsched_run *run) {
-    if (!job->extra->group && !budget_allows(job, run->started)) return false;
+    if (!budget_allows(job, run->started)) return false;
     struct gathering gathering = {.first = job, .place = run->place, .start = run->started};
     if (note_due(job, run) && state_inspect(state, lend, &gathering, "copy a job to a worker"))
         return job->stage != STAGE_UNPLACED;

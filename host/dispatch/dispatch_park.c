@@ -112,7 +112,7 @@ static bool is_worth_planning(lua_State *L, const struct state *state,
     FOR_EACH_JOB(job, state->job_table) {
         if (job->scheduler != scheduler || job->asked_home || job->outcome != OUTCOME_NONE)
             continue;
-        if (job->kind != LSCHED_ONCE || job->extra->group ||
+        if (job->kind != LSCHED_ONCE ||
             (is_flood ? budget_must_move(L, job, &seen) : budget_allows(job, now)))
             return true;
     }

@@ -113,6 +113,18 @@ describe("captures that would take long to copy", function()
     for i, task in ipairs(tasks) do assert(task:get() == i) end
   ]]))
 
+  it("keep groups at home too, and then move each of them whole", holds(LARGE .. [[
+    local tasks, where = {}, sched.worker
+    for i = 1, 100 do
+      tasks[i] = sched.submit(function()
+        if i == 1 then os.execute "sleep 0.05" end
+        return numbers[i], where()
+      end, { group = "g" .. i % 2 })
+    end
+    assert(sched.run() and placed(tasks[1]) == "home" and placed(tasks[100]) == "pinned")
+    for i = 2, 98 do assert(select(2, tasks[i]:get()) == select(2, tasks[i + 2]:get())) end
+  ]]))
+
   it("move with a periodic job that leaves for good", holds(LARGE .. [[
     local i = 7
     local task = sched.every_rate(0, "1ms", function() assert(numbers[i] == 7) end, { times = 2 })
