@@ -8,9 +8,9 @@
 /* The times at which runs are due, before jitter. INT64_MAX is never. */
 struct slots {
     enum lsched_missed policy;
-    int64_t second; /* in this unit */
+    int64_t second; /* one second, in the unit of these times */
     int64_t jitter; /* a slot is not late until this much after it */
-    int64_t period; /* of a fixed rate; or else 0, and the next two are used */
+    int64_t period; /* of a fixed rate; or 0, to use `after` and `calendar` */
     int64_t (*after)(const void *calendar, int64_t time);
     const void *calendar;
 };

@@ -1,5 +1,7 @@
 /* What the parts of the scheduler share.
  *
+ * A *free* task may run on any worker. A *pinned* one runs on one worker only.
+ *
  * Locks: a queue's lock guards its tasks; two are taken in index order. The pool's lock guards
  * the configuration and the workers' comings and goings, and is taken before a queue's. No
  * callback but a visitor runs under either. */
@@ -51,7 +53,7 @@ struct worker {
     bool blocked;
 };
 
-/* What a later folder keeps for one pool. It is destroyed once every task has been released. */
+/* What another folder keeps for one pool. It is destroyed once every task has been released. */
 struct pool_extension {
     void (*destroy)(struct pool_extension *extension);
 };
@@ -69,7 +71,7 @@ struct lsched {
      * nobody does; WATCHED_ALWAYS if there is nobody to wake. Whoever leaves a free task that
      * is due earlier must call workers_appoint_leader, unless a worker is spinning. */
     _Alignas(CACHE_LINE) _Atomic lsched_nanos watched;
-    _Atomic bool spinning;  /* one worker is, and looks at the free tasks again when it stops */
+    _Atomic bool spinning;  /* a worker spins, and looks at the free tasks again when it stops */
     _Atomic bool has_spare; /* free tasks can count on a worker that has no pinned task */
 
     /* Written under the pool's lock, and read without it. */
@@ -94,7 +96,7 @@ struct lsched {
     struct pool_extension *extension;
     struct worker *leader;
     int threads, largest;
-    bool start_failed; /* the last attempt did, so a vacancy is not to be counted on */
+    bool start_failed; /* the last thread would not start, so do not count on another */
 
     /* See growth.h. */
     int extra_allowed; /* how many extra workers may start */
@@ -119,7 +121,7 @@ static inline bool worker_is_surplus(const struct worker *worker) {
     return worker->number > worker->pool->ceiling && worker->number != worker->pool->stand_in;
 }
 
-/* One with pinned tasks leaves the free ones, which may block, to a worker with none. */
+/* Free tasks may block, so a worker with pinned tasks leaves them to a worker that has none. */
 static inline bool worker_takes_free_tasks(const struct worker *worker) {
     return !worker_is_surplus(worker) &&
            !(run_queue_members(&worker->pinned) && worker->pool->has_spare);

@@ -4,7 +4,7 @@
 
 #include "core/lsched.h"
 
-/* Unless others are asked for. */
+/* The defaults. */
 #define RETRY_DELAY LSCHED_SECOND
 #define RETRY_MAX_DELAY (3600 * LSCHED_SECOND)
 enum { RETRY_FACTOR = 2 };

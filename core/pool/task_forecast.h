@@ -4,9 +4,9 @@
 
 #include "core/pool/task_freeze.h"
 
-/* Sets its next turn. If it is in a run, that is the turn it would have if `run` ended now, and the
- * runs that it would then miss are added to `missed`. False if it has ended, or is in a run and
- * `run` is NULL. */
+/* Sets `turn` to the task's next one. For a task in a run, that is the turn it would have if `run`
+ * ended now, and the runs that it would then miss are added to `missed`. False if the task has
+ * ended, or is in a run and `run` is NULL. */
 bool task_forecast(lsched *pool, lsched_id id, const struct lsched_run *run, struct turn *turn,
                    uint64_t *missed);
 

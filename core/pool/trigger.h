@@ -87,8 +87,8 @@ static inline void trigger_notify(struct trigger *trigger, enum trigger_change c
     if (trigger && trigger->type->change) trigger->type->change(trigger, change, instant);
 }
 
-/* What only the library adds to a task. Either may be NULL. The trigger must outlast the task's
- * release and the call below. */
+/* What only the library adds to a task. Either may be NULL. The trigger must outlast both
+ * task_schedule and the task's release. */
 struct task_links {
     struct trigger *trigger; /* the task's kind is then LSCHED_ONCE or LSCHED_RECURRING */
     /* Hears of runs that are dropped or folded, with the task's data and under its lock. */
@@ -108,8 +108,9 @@ void trigger_end(struct trigger *trigger, struct lsched_run *run, const char *er
 /* Tells every trigger in the pool that the wall clock has been set. */
 void triggers_notice_clock(lsched *pool);
 
-/* The last two are for the trigger itself, which may hold its own lock: they never end the task.
- * This sets the task's next deadline; false if the task is paused or has ended. */
+/* ---- For the trigger itself, which may hold its own lock, as these never end the task ---- */
+
+/* Sets the task's next deadline. False if the task is paused or has ended. */
 bool trigger_set_due(struct trigger *trigger, lsched_nanos instant);
 void trigger_count_missed(struct trigger *trigger, uint64_t runs);
 

@@ -30,7 +30,7 @@ int api_set_time(lua_State *L);
 int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
                     struct schedule_args args, enum lsched_status status);
 
-/* batch.c */
+/* all_any.c */
 int api_all(lua_State *L);
 int api_any(lua_State *L);
 
@@ -49,14 +49,14 @@ int api_command(lua_State *L);
 /* http.c */
 int api_http(lua_State *L);
 
-/* lua_queue.c */
+/* queue/lua_queue.c */
 int api_queue(lua_State *L);
 
 /* settings.c */
 int api_configure(lua_State *L);
 int api_new(lua_State *L);
 
-/* control.c */
+/* scheduler_control.c */
 int api_now(lua_State *L);
 int api_worker(lua_State *L);
 int api_state(lua_State *L);
@@ -81,7 +81,7 @@ int api_on_done(lua_State *L);
 /* channel.c */
 int api_channel(lua_State *L);
 
-/* store.c and per_worker.c */
+/* shared_store.c and per_worker.c */
 int api_shared(lua_State *L);
 int api_const(lua_State *L);
 int api_per_worker(lua_State *L);

@@ -33,8 +33,8 @@ enum field_type {
     FIELD_NUMBER,   /* double, at least `minimum` */
     FIELD_CHOICE,   /* int */
     FIELD_STRING,   /* int: the value is pushed, and this is its stack index */
-    FIELD_FUNCTION, /* the same; it may be false, for none */
-    FIELD_ANY,      /* the same */
+    FIELD_FUNCTION, /* as FIELD_STRING; the value may be false, for none */
+    FIELD_ANY,      /* as FIELD_STRING */
 };
 
 /* One entry of an options table, and where it goes in a C structure. Lists end with no name. */
@@ -58,6 +58,6 @@ void copy_changed_fields(const struct field *fields, const void *before, const v
 void push_fields(lua_State *L, const struct field *fields, const void *from);
 
 extern const char *const ON_CHOICES[];       /* as enum on */
-extern const char *const ON_ERROR_CHOICES[]; /* the second stops */
+extern const char *const ON_ERROR_CHOICES[]; /* as stop_on_error: "continue", then "stop" */
 
 #endif

@@ -7,7 +7,7 @@
 
 #include <lua.h>
 
-/* Its module is NULL, with the reason pushed, if that cannot be loaded. */
+/* If the module cannot be loaded, pushes the reason, and the result's `module` is NULL. */
 struct calendar calendar_load(lua_State *L);
 
 /* Logs the warning, unless it remembers having done so. */

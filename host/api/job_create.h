@@ -14,7 +14,7 @@ struct job_request {
     trigger_factory *new_trigger; /* optional */
 };
 
-/* What follows from them. */
+/* What the call's options and its scheduler's settings make of a request. */
 struct job_spec {
     struct scheduler *scheduler;
     struct state *home;
@@ -25,8 +25,8 @@ struct job_spec {
     struct snapshot *cached_plan; /* job_create sets this */
 };
 
-/* Pushes the job's handle, or nil if neither the caller nor on_reject can want it. The job must
- * then be given to the core with dispatch_release, or to dispatch_release at once. */
+/* Pushes the job's handle, or nil if neither the caller nor on_reject can want it. The caller must
+ * then give the job to the core, or call dispatch_release on it. */
 struct job *job_create(const struct job_request *request, struct job_spec *spec);
 
 /* The whole of a scheduling call, which must return this. */

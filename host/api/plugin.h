@@ -6,8 +6,8 @@
 
 #include <lua.h>
 
-/* Also looks along the state's package.cpath. NULL, with the reason pushed, if it cannot be loaded.
- */
+/* As plugin_open, with the state's package.cpath as the search path. If the module cannot be
+ * loaded, pushes the reason and returns NULL. */
 const void *plugin_load(lua_State *L, const struct plugin *plugin);
 
 #endif

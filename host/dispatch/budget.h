@@ -21,50 +21,59 @@ struct budget {
     _Atomic lsched_nanos earned; /* for any job */
 };
 
-/* In the job's home: whether it may ask where it runs, or has settings that hold only on workers.
- * `seen` starts as NULL, and saves looking at one function's code twice in a row. */
+/* ---- Whether to move. In the job's home ---- */
+
+/* Whether cost must not keep the job home: it may ask where it runs, or has settings that hold only
+ * on workers. `seen` starts as NULL, and saves looking at one function's code twice in a row. */
 bool budget_must_move(lua_State *L, const struct job *job, const struct text **seen);
 
-/* In the job's home: whether it is worth planning at that time; and worth sending to a worker on a
- * copy that it has already. */
+/* Whether the job is worth planning. */
 bool budget_allows(const struct job *job, lsched_nanos now);
-bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
 
 /* As budget_allows, for a one-shot that is yet to be made with that default name. */
 bool budget_allows_site(struct state *home, const struct scheduler *scheduler,
                         const struct text *name);
 
-/* The steps that planning may take: for any batch of that job's home; for each function in it; and
- * for each of its `count` jobs, if that one's code has been slow. */
+/* Whether the job is worth sending to a worker, on a copy that it has already. */
+bool budget_allows_hand_over(const struct job *job, lsched_nanos now);
+
+/* ---- How much to plan. In the job's home ---- */
+
+/* How many jobs to plan along with this one. */
+uint32_t budget_batch_size(const struct job *job);
+
+/* Planning a batch may take the base steps, and more for each of its `count` jobs: a fixed number
+ * if the job has a function of its own, and what its code has earned by being slow. */
 int64_t budget_base_steps(const struct job *job, lsched_nanos now);
 enum { BUDGET_STEPS_PER_JOB = 200 };
 int64_t budget_earned_steps(const struct job *job, uint32_t count);
 
-/* In its home: the job is to run there, for want of budget. */
-void budget_note_stay(const struct job *job);
+/* ---- Paying. In the job's home ---- */
 
-/* How many jobs to plan along with it. */
-uint32_t budget_batch_size(const struct job *job);
-
-/* What it costs to move that many jobs, whose planning began at `start` and has just ended. */
+/* What it costs to move `count` jobs, whose planning began at `start` and has just ended. */
 lsched_nanos budget_cost(uint32_t count, lsched_nanos start);
 
-/* In the jobs' home, with that cost: note the move for each job, and charge it to only one. */
+/* After a batch has moved: note its cost for each job, and charge it to only one. */
 void budget_note_move(const struct job *job, lsched_nanos cost);
 void budget_charge(const struct job *job, lsched_nanos cost);
 
 /* Notes and charges the move of a job that has left with no planning. */
 void budget_charge_hand_over(const struct job *job);
 
-/* As budget_note_move and budget_charge, if planning `count` jobs was given up after that many
- * steps. Only a larger allowance is worth paying for next. */
+/* After planning `count` jobs was given up at that many steps: note that for each job, so that the
+ * next attempt waits for a larger allowance, and charge the time to only one. */
 void budget_note_failure(const struct job *job, uint32_t count, int64_t steps);
 void budget_charge_time(const struct job *job, lsched_nanos cost);
 
-/* On any thread, when the job has been running there since `start`. True if that was slow. */
+/* The job is to run at home, for want of budget. */
+void budget_note_stay(const struct job *job);
+
+/* ---- Learning from runs. On the run's thread ---- */
+
+/* The job has been running since `start`. True if that was slow, which earns budget. */
 bool budget_note_run(const struct job *job, lsched_nanos start);
 
-/* On any thread: the job can tell where it runs, so cost must not decide that. */
+/* The job has asked where it runs, so cost must not decide that for its call site. */
 void budget_exempt(const struct job *job);
 
 #endif

@@ -6,14 +6,14 @@
 
 struct activation;
 
-/* 1. At the call, before the core has the job. Raises if it `must` leave and cannot; if it need
- * not, it does only if it captures nothing but libraries. Its stage tells. */
+/* 1. At the call, before the core has the job. A job that `must` leave does, or this raises. Any
+ * other leaves only if it captures nothing but libraries. The job's stage says whether it left. */
 void dispatch_at_call(lua_State *L, struct job *job, int function, bool must);
 
-/* The same, for a function that has a cached plan. */
+/* As dispatch_at_call, for a function that has a cached plan. */
 void dispatch_cached(struct job *job, struct snapshot *cached_plan);
 
-/* Both take such jobs back, if their libraries have changed. */
+/* Both take back the jobs that left at the call, if their libraries have changed since. */
 void dispatch_before_wait(struct state *root);
 void dispatch_after_turn(struct state *root, bool served);
 
@@ -30,13 +30,13 @@ static inline bool dispatch_has_good_copy(const struct job *job, const struct st
  * running. */
 void dispatch_gather(struct state *state, struct job *job, struct lsched_run *run);
 
-/* The same, for a chore that runs the script's code: it is put off until the gathering is over. */
+/* Ends the gathering, and puts this run off until the gathered jobs have been placed. */
 void dispatch_stop_gathering(struct state *state, struct lsched_run *run);
 
 /* 3. When the script parks in sched.run. Raises on failure, and the jobs then stay. */
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler);
 
-/* At home: plans the jobs that were too many to plan then, now that one has turned out slow. */
+/* At home, after a slow run: plans the jobs that were too many to plan when the script parked. */
 void dispatch_after_slow_run(struct job *job);
 
 /* For a periodic job that had a run on a worker when the script parked, and is back: true if it has
@@ -46,7 +46,7 @@ bool dispatch_leaves_late(struct state *state, struct job *job);
 /* Only gives each job the placement that it would get, and the reason. */
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live);
 
-/* 4. When the run that scheduled them ends on a worker. Its copy is at `source`. */
+/* 4. When the run that scheduled them ends on a worker. That run's copy is at `source`. */
 void dispatch_children(lua_State *L, struct activation *parent, int source);
 
 #endif

@@ -9,9 +9,9 @@ struct dispatch_state {
     struct gathering *gathering;
     uint32_t last_worker; /* counts the turns that groups have taken */
     uint64_t batches;     /* ever begun */
-    const struct scheduler
-        *unplanned;    /* the script parked with too many jobs of this one to plan */
-    bool gave_up;      /* on planning those, as their captures were too large */
+    /* The script parked with jobs of this scheduler that were not worth planning; or NULL. */
+    const struct scheduler *unplanned;
+    bool gave_up;      /* planning those began, but their captures were too large */
     bool may_be_stale; /* jobs have run here since the cached plans were checked */
     lsched_nanos checked_at;
     struct budget budget;

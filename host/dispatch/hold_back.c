@@ -45,7 +45,7 @@ void hold_back_start(struct job *job) {
     hold_back->is_armed = true;
     pthread_mutex_unlock(&host->lock);
     struct lsched_task timer = {.fn = time_out, .data = host, .delay = LONGEST_HOLD};
-    if (!was_armed && lsched_schedule(host->service, &timer, NULL) != LSCHED_OK) let_go(host, true);
+    if (!was_armed && lsched_schedule(host->timers, &timer, NULL) != LSCHED_OK) let_go(host, true);
 }
 
 void hold_back_end(struct state *root) {

@@ -16,7 +16,7 @@ void logged_stores_expect(lua_State *L, struct state *home, struct job *job);
  * their runs are over, just as if it ran them itself. Cannot raise. */
 void logged_stores_await(struct state *home);
 
-/* Frees those that never will be made. */
+/* As the state closes: frees the stores that have not been applied. */
 void logged_stores_discard(struct dispatch_state *state);
 
 #endif

@@ -19,7 +19,8 @@ struct activation {
     const struct wait *wait; /* while it is suspended */
     struct run_event event;
 
-    /* Those that may leave when the run ends. Once it waits, they stay under the live rules. */
+    /* Jobs that this run has scheduled, which may leave when it ends. Once the run has waited, they
+     * are placed as under a live script instead. */
     VECTOR(struct job *) children;
     bool children_stay;
 };
@@ -28,7 +29,7 @@ struct activation {
 struct activations {
     struct activation *spares;
     int spare_count;
-    struct snapshot *hot;   /* observed: the last one that a job ran from */
+    struct snapshot *hot;   /* a weak reference to the last one that a job ran from */
     lua_State *hot_objects; /* holds its copy's objects, and never runs */
     bool hot_has_strings;
 };
@@ -45,15 +46,20 @@ void activation_create(lua_State *L, struct state *state);
 /* Makes room for one more child, forgetting those that have been cancelled when it is short. */
 void activation_reserve_child(lua_State *L, struct activation *activation);
 
-/* These cannot raise. A coroutine that did not return normally is not `reusable`. */
+/* After its run. A coroutine that did not return normally is not `reusable`. Cannot raise. */
 void activation_recycle(struct activation *activation, bool reusable);
+
+/* Cannot raise. */
 void activation_push_thread(lua_State *L, const struct activation *activation);
+
+/* As the run waits: its children will not leave when it ends. Cannot raise. */
 void activation_keep_children(struct activation *activation);
 
-/* The context that the run is in, and that its children share. Holds no reference. */
+/* The captures that the run uses, and that its children share. Takes no reference. */
 struct parent_captures activation_parent_captures(const struct activation *activation);
 
-/* Pushes the copy that jobs born in that context depend on, and returns its index; or 0. */
+/* Pushes this state's copy of those captures, and returns its stack index; or 0 if there is none.
+ */
 int parent_captures_push_copy(lua_State *L, struct parent_captures parent_captures);
 
 /* Swaps in or out the methods that the script has given to strings. Cannot raise. */

@@ -13,8 +13,8 @@ int async_op_await(lua_State *L, struct async_op *op, struct scheduler *schedule
 /* Any thread. */
 void async_op_complete(void *op);
 
-/* Any thread. Ends the wait before the operation is done, with no interrupt raised. The caller sees
- * to what has come so far, and awaits it again. */
+/* Any thread. Ends the wait before the operation is done, with no interrupt raised. The waiter
+ * handles the results so far, and calls async_op_await again. */
 void async_op_progress(void *op);
 
 #endif

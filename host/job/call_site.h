@@ -11,7 +11,7 @@ struct call_site {
     struct text *name;     /* for a job that is given none */
     bool takes_task;       /* the function has a parameter, or may have */
     bool is_awaited;       /* the code calls `get` or `wait` on the task next */
-    bool cannot_leave;     /* at the call, since it captures more than libraries */
+    bool cannot_leave;     /* it captures more than libraries, so cannot leave at the call */
 };
 
 enum { CALL_SITES = 64 };

@@ -37,14 +37,15 @@ struct closure_template {
 };
 
 struct templates {
-    /* As a place where jobs run: the last closure instantiated here, which may serve again. */
+    /* The last closure that was instantiated in this state, which the next run may reuse. */
     lua_State *spare;        /* holds its sample and itself, and never runs */
     const void *sample;      /* NULL if there is none */
     const struct job *using; /* the job whose run has it */
 
     struct bucket {
         struct closure_template *first;
-        uint16_t misses, backoff; /* a template is made when the first passes the second */
+        uint16_t misses;  /* closures that fitted no template, since one was last made */
+        uint16_t backoff; /* how many extra misses it takes to make the next */
     } buckets[TEMPLATE_BUCKETS];
 };
 
@@ -53,25 +54,26 @@ void templates_open(lua_State *L, struct templates *templates);
 /* Lets the last closure instantiated be collected. Cannot raise. */
 void templates_forget(struct templates *templates);
 
-/* What one closure has of its own. */
+/* The upvalues that one closure does not share with the sample. */
 struct template_values {
     size_t size;
     char bytes[TEMPLATE_MAX_VALUES_SIZE];
 };
 
-/* The template that the Lua closure at `function` fits, having filled `values`; or NULL. It lasts
- * until a finaliser runs, or while it has a job. */
+/* Returns the template that the Lua closure at `function` fits, and fills `values`; or NULL. Unless
+ * a job uses that template, the next finaliser may free it. */
 struct closure_template *template_find(lua_State *L, struct templates *templates, int function,
                                        const void *prototype, struct template_values *values);
 
-/* For one that fits none: true if its prototype has come often, so that it should get one. */
+/* Counts a closure that fits no template. True if there have been enough to call template_create.
+ */
 bool template_is_due(struct templates *templates, const void *prototype);
 void template_create(lua_State *L, struct templates *templates, int function);
 
-/* Counts in a job, whose tail holds its values. */
+/* Makes the job a user of the template. The job's tail must hold its values. */
 void template_adopt(struct closure_template *closure_template, struct job *job);
 
-/* Counts a job out. `L` is NULL if the state is closing. Cannot raise. */
+/* One job has stopped using the template. `L` is NULL if the state is closing. Cannot raise. */
 void template_release(lua_State *L, struct templates *templates,
                       struct closure_template *closure_template);
 uint32_t templates_count_jobs(const struct templates *templates);

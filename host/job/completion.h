@@ -4,7 +4,7 @@
 
 #include "host/job/activation.h"
 
-/* Looks at a coroutine that has stopped with that status: checks its captures, and keeps its
+/* Looks at a coroutine that has stopped with that status: sends its stores home, and keeps its
  * results or its error. True if it is only waiting. Otherwise call completion_end_run. */
 bool completion_review(struct activation *activation, int status);
 

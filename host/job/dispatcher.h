@@ -1,4 +1,4 @@
-/* All that a run asks of host/dispatch, which otherwise only calls down. */
+/* The calls that host/job makes to host/dispatch, whose headers it may not include. */
 #ifndef HOST_JOB_DISPATCHER_H
 #define HOST_JOB_DISPATCHER_H
 
@@ -10,8 +10,8 @@ struct dispatcher {
     size_t state_size; /* of a struct dispatch_state, which starts zeroed */
     void (*close_state)(struct dispatch_state *state);
 
-    /* Before the script waits, and after each turn that it offers to its tasks. These cannot raise,
-     * and are called only while `waits.dispatches` is set. */
+    /* These two cannot raise, and are called only while `waits.dispatches` is set. In a *turn*, the
+     * waiting script runs one due task if there is one, and `served` says whether there was. */
     void (*before_wait)(struct state *root);
     void (*after_turn)(struct state *root, bool served);
     /* After a run whose captures have `stores`. False, with an error on the state's stack, if it

@@ -5,7 +5,7 @@
 #include "host/job/scheduler.h"
 
 static bool has_lost_threads(const struct host *host) {
-    bool lost = host->readiness || lsched_lost_to_fork(host->service) ||
+    bool lost = host->readiness || lsched_lost_to_fork(host->timers) ||
                 process_table_lost_to_fork(host->processes);
     for (const struct scheduler *each = host->schedulers; each; each = each->next)
         lost |= lsched_lost_to_fork(each->pool);

@@ -4,8 +4,8 @@
 
 #include "host/job/host.h"
 
-/* In the root, before a wait. Makes an inherited host this process's own, or raises if it had
- * a thread by the time of the fork, as one that owns the script's state always has. */
+/* In the root, before a wait. Makes an inherited host this process's own. Raises if the host had a
+ * thread at the time of the fork, which it always has if it owns the script's state. */
 void fork_notice(lua_State *L, struct host *host);
 
 #endif

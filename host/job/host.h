@@ -15,7 +15,7 @@ enum reload_state {
     RELOAD_STATE_RETIRED,  /* it has been replaced, and only finishes what it has begun */
 };
 
-/* What a feature keeps for one host begins with this. It is made on first use. */
+/* The first member of the struct that a feature keeps for one host. It is made on first use. */
 struct extension {
     const struct extension_type *type;
     struct host *host;
@@ -25,10 +25,8 @@ struct extension {
 
 struct extension_type {
     size_t size;
-    /* Both are optional. Once no job can run, every extension is stopped; and once the schedulers
-     * are gone, closed. */
-    void (*stop)(struct extension *extension);
-    void (*close)(struct extension *extension);
+    void (*stop)(struct extension *extension);  /* optional; called once no job can run */
+    void (*close)(struct extension *extension); /* optional; called once the schedulers are gone */
 };
 
 struct request;
@@ -57,14 +55,15 @@ struct host {
     _Atomic(struct poll_fd *) poll_fd;
     pthread_mutex_t lock;
     struct state *root;
-    lsched *service; /* timers that must fire while every worker is busy */
+    lsched *timers; /* a pool of its own, so that they fire while every worker is busy */
     struct io *io;
     _Atomic(struct readiness *) readiness; /* NULL until something waits for a descriptor */
     struct deadlock_search deadlock;
     struct process_table *processes; /* the programs that sched.exec runs */
     lua_CFunction open_module;       /* makes the `sched` table in a worker's state */
     _Atomic(struct extension *) extensions;
-    _Atomic size_t least_result_bytes; /* since the states were last told; see gc_pressure.h */
+    _Atomic size_t
+        least_result_bytes; /* since the states were last asked to collect; see gc_pressure.h */
 
     /* Changed only by the root's thread, under `lock`. */
     struct scheduler *schedulers, *default_scheduler;
@@ -80,7 +79,7 @@ struct host {
     _Atomic bool closing;
 };
 
-/* Any thread. Zeroed at first; NULL if out of memory. */
+/* Any thread: the host's extension of that type, which starts zeroed. NULL if out of memory. */
 void *host_extension(struct host *host, const struct extension_type *type);
 
 #endif

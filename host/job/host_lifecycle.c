@@ -80,7 +80,7 @@ static bool await_workers(struct host *host) {
 }
 
 static void free_host(struct host *host) {
-    lsched_destroy(host->service);
+    lsched_destroy(host->timers);
     for (struct scheduler *each = host->schedulers; each; each = each->next) {
         scheduler_close_states(each);
         hooks_clear(NULL, each);
@@ -150,10 +150,10 @@ struct host *host_open(lua_State *L, const struct host_setup *setup,
     }
     *box = host;
 
-    struct lsched_config service = lsched_defaults();
-    service.workers = 1;
-    service.max_pending = LSCHED_MAX_TASKS;
-    if (lsched_create(&service, &host->service) != LSCHED_OK) raise_no_memory(L);
+    struct lsched_config timers = lsched_defaults();
+    timers.workers = 1;
+    timers.max_pending = LSCHED_MAX_TASKS;
+    if (lsched_create(&timers, &host->timers) != LSCHED_OK) raise_no_memory(L);
     if (!(host->io = io_new()) || !(host->processes = process_table_new(host->io)))
         raise_no_memory(L);
     if (!(host->root->vm.waiter = waiter_new()))

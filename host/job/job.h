@@ -32,16 +32,16 @@ enum asked_home { ASKED_BY_NOTHING, ASKED_BY_OPTION, ASKED_BY_CLOCK, ASKED_BY_RE
 
 /* A job's place in a snapshot. */
 struct captures {
-    struct snapshot *snapshot; /* used; NULL if there is none */
+    struct snapshot *snapshot; /* with a reference; NULL if there is none */
     uint32_t root;
-    bool stores; /* into a proxy; see store_log.h */
+    bool stores; /* the job stores into a proxy; see store_log.h */
 };
 
 /* What a child takes over from the run that scheduled it, for when it runs in that same state. */
 struct parent_captures {
     struct captures captures;
     struct pinned_group *pinned_group;
-    bool has_strings; /* its copy has a metatable of its own for them */
+    bool has_strings; /* the script has given strings methods, and the copy has them */
 };
 
 struct timeout {
@@ -52,13 +52,13 @@ struct timeout {
     _Atomic bool stopping_async_op; /* it is interrupted, and waits for a program to end */
 };
 
-/* Most jobs do without these. */
+/* Allocated only for a job that has `retry` or `timeout`. */
 struct job_options {
     struct retry retry;
     struct timeout timeout;
 };
 
-/* What a job needs once it has been lent. */
+/* What a job needs while it is lent to a worker for one run. */
 struct snapshot_run {
     lsched_nanos due;        /* of the run that the copy is for */
     _Atomic bool has_stored; /* that run's log of stores is on its way home */
@@ -68,9 +68,9 @@ struct snapshot_run {
 struct job_extra {
     struct trigger *trigger; /* NULL if it has a delay and a period */
     uint64_t times;          /* 0 for no limit */
-    const void *warm[2];     /* what its first run touched first; only ever prefetched */
+    const void *warm[2];     /* addresses that its runs read first, to be prefetched */
     uint64_t copy_epoch; /* its home's epoch when it was lent, if it only reads its copy; or 0 */
-    uint32_t turns;      /* the same for the jobs that a capture makes it take turns with; or 0 */
+    uint32_t turns;      /* equal among jobs that a capture makes take turns; or 0 */
     _Atomic bool has_on_done;
 
     _Atomic(struct pinned_group *) pinned_group;
@@ -91,8 +91,8 @@ struct job_extra {
     bool holds_immovable;
     bool stop_on_error, result_cannot_move;
     struct spinlock reason_lock; /* to replace `reason`, or to read it without having the task */
-    _Atomic bool listed;         /* in another state, which got its handle unknown to its home */
-    _Atomic bool lost;           /* to another task in sched.any, so its interruption is no news */
+    _Atomic bool listed;         /* sched.tasks has given its handle to another state */
+    _Atomic bool lost;           /* another task won its sched.any, so no interrupt is logged */
 };
 
 struct job {
@@ -101,8 +101,8 @@ struct job {
     _Atomic uint8_t outcome, stage, placement, interruption;
     uint8_t kind; /* an lsched_kind */
     bool wants_handle;
-    _Atomic bool ended; /* no run is in progress or to come, and its changes are home */
-    _Atomic bool collected;
+    _Atomic bool ended;     /* no run is in progress or to come, and its changes are home */
+    _Atomic bool collected; /* its error has been fetched */
     struct captures captures;
     _Atomic(struct state *) running_in;
     _Atomic uint64_t runs;
@@ -115,7 +115,7 @@ struct job {
     lsched_id id;
     struct text *name;
     _Atomic(struct watcher *) watchers; /* under the host's lock */
-    _Atomic int8_t pauses; /* less resumes; a count, because two threads may race to record them */
+    _Atomic int8_t pauses; /* pauses minus resumes, which two threads may record in any order */
     uint8_t tail_words;
 
     /* Fixed before the core has the job, so any thread may read them. */
@@ -125,12 +125,13 @@ struct job {
     uint8_t : 0;
 
     /* The home's alone. */
-    bool crossed : 1;
-    bool has_handle : 1;             /* in its job table */
-    bool remembered : 1;             /* shareable_push may find its handle */
-    bool borrows : 1;                /* its scheduler is not counted; see job_own */
-    bool dispatching : 1, alone : 1; /* see batch.c */
-    bool stays_for_one_run : 1;      /* since moving it would not have paid */
+    bool crossed : 1;           /* another state may have its handle */
+    bool has_handle : 1;        /* in its job table */
+    bool remembered : 1;        /* shareable_push may find its handle */
+    bool borrows : 1;           /* it holds no reference to its scheduler; see job_own */
+    bool dispatching : 1;       /* it has been placed, and is yet to be sent */
+    bool alone : 1;             /* it shares no changing capture with another job */
+    bool stays_for_one_run : 1; /* since moving it would not have paid */
     uint32_t slot;
 
     /* Its template's values, and then any extra that it began with. Once it has ended, the first
@@ -146,7 +147,8 @@ void job_destroy(struct shareable *object);
 struct job *job_new(lua_State *L, struct arena *arena, struct state *home,
                     struct scheduler *scheduler, size_t values_size, bool with_extra);
 
-/* Makes it count its scheduler. It need not while it has a slot, if that is the default one. */
+/* Makes the job hold a reference to its scheduler. It can do without one while it is in its job
+ * table, if its scheduler is the default one. */
 void job_own(struct job *job);
 
 /* Every job reads this one until it has an extra of its own. */
@@ -170,15 +172,16 @@ static inline __attribute__((always_inline)) void job_prefetch(const struct job 
     __builtin_prefetch(job->tail, 1);
 }
 
-/* Any thread: the job's own extra, made if need be. For want of memory the first returns NULL, and
- * the second raises. */
+/* Any thread: the job's own extra, made if need be. NULL if out of memory. */
 struct job_extra *job_try_extra(struct job *job);
+
+/* As job_try_extra, but raises if out of memory. */
 struct job_extra *job_extra(lua_State *L, struct job *job);
 
 /* Gives the job to the core. */
 enum lsched_status job_schedule(struct job *job, const struct lsched_task *task);
 
-/* Somebody has taken note of the job's failure. */
+/* Records that the job's error has been fetched, so that it no longer makes sched.run fail. */
 void job_collect(struct job *job);
 
 /* Gives the job its first and only outcome. False if it had one. Any thread. */
@@ -189,7 +192,7 @@ static inline bool job_has_outcome(const struct job *job) {
     return job->ended || job->outcome == OUTCOME_CANCELLED;
 }
 
-/* Takes over a use of their snapshot. */
+/* Takes over the caller's reference to the captures' snapshot. */
 void job_set_captures(struct job *job, struct captures captures);
 
 /* Pushes the copy that the job ran on, and returns its stack index; or 0, if it ran at home. */
@@ -199,7 +202,7 @@ int job_push_copy(lua_State *L, const struct job *job);
 void captures_drop(lua_State *L, struct captures *captures);
 void job_drop_captures(lua_State *L, struct job *job);
 
-/* Jobs collected from the core, each with a reference. Short if memory ran out. */
+/* Jobs collected from the core, each with a reference. `incomplete` if memory ran out. */
 struct job_list {
     struct job_entry {
         struct job *job;

@@ -4,7 +4,7 @@
 
 #include "host/job/job.h"
 
-/* Whom a wait wants woken: its suspended job if it has one, or else its state's thread. */
+/* What to wake when a wait may be over: its suspended job if it has one, or else its thread. */
 struct waker {
     struct vm *vm;
     lsched *pool;

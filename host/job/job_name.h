@@ -8,10 +8,10 @@
 
 #include "host/base/text.h"
 
-/* Either may be NULL. These two run no finaliser. */
+/* `defined` and `caller` may be NULL. Runs no finaliser. */
 struct text *job_name_default(lua_State *L, const lua_Debug *defined, lua_Debug *caller);
 
-/* The string at `index`, in place of that default. */
+/* The string at `index` as a name, with the call site of `default_name`. Runs no finaliser. */
 struct text *job_name_given(lua_State *L, int index, const struct text *default_name);
 
 /* As in "jobs.lua:14". */

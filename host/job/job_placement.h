@@ -6,8 +6,8 @@
 
 enum { REASON_SIZE = 512 };
 
-/* In the job's home. Takes over the reference to `reason`, which needs the job to have an extra
- * unless it is NULL. */
+/* In the job's home. Takes over the reference to `reason`. Unless that is NULL, the job must have
+ * an extra. */
 void job_record_verdict(struct job *job, const struct candidate *verdict, struct text *reason);
 
 /* Any thread. An enum placement, or PLACE_UNDECIDED. */

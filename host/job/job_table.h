@@ -14,7 +14,7 @@ struct job;
 struct scheduler;
 struct state;
 
-/* The user values of a handle. Only the first is there in other states; see result.h. */
+/* The user values of a handle. Outside its home it has only HANDLE_RESULTS; see result.h. */
 enum { HANDLE_RESULTS = 1, HANDLE_FUNCTION };
 
 /* A slot holds a job; or, with this bit set, the next vacant slot. */
@@ -26,7 +26,7 @@ enum { ENDED_LISTS = 8, LISTS_PER_WORKER = 4 };
 
 struct job_table {
     VECTOR(uintptr_t) slots;
-    uint32_t vacant; /* the first such slot plus one, or 0 */
+    uint32_t vacant; /* the first vacant slot plus one, or 0 */
     uint32_t live;   /* slots that are not vacant */
     int planning;    /* batches being placed, during which no job is drained */
     int metatable;
@@ -68,7 +68,7 @@ void job_table_abandon(struct job_table *job_table);
  * template; and for the blank handle, if nothing wants one. */
 void job_table_enter(lua_State *L, struct job *job, int function, int handle);
 
-/* In any state: the job is about to end, so that draining it will need its slot. */
+/* In any state: prefetches the slot of a job that is about to end, and so to be drained. */
 void job_table_prefetch(const struct state *state, const struct job *job);
 
 /* Any thread: the job may now be drained. */
@@ -80,15 +80,18 @@ bool job_table_has_ended(const struct job_table *job_table);
 /* Lets go of the jobs that have ended. `L` is NULL if the state is closing. Cannot raise. */
 void job_table_drain(lua_State *L, struct state *state);
 
-/* In the home of a job that has not been drained. The first pushes its handle if it has one, and
- * the second its function or its template's sample. Neither can raise. */
+/* In the home of a job that has not been drained: pushes its handle. False, with nothing pushed, if
+ * it has none. Cannot raise. */
 bool job_table_push_known(lua_State *L, const struct job *job);
+
+/* In the home of a job that has not been drained: pushes its function, or its template's sample.
+ * Cannot raise. */
 void job_table_push_function(lua_State *L, const struct job *job);
 
 /* In any state: pushes the handle that it knows the job by, making one if need be. */
 void job_table_push_handle(lua_State *L, struct job *job);
 
-/* A task's `push_kept`. */
+/* The `push_kept` of JOB_TYPE; see shareable.h. */
 bool job_table_push_kept(lua_State *L, struct shareable *object);
 
 /* In any state: whether the job has a slot there. */

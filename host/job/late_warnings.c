@@ -179,12 +179,12 @@ void late_warnings_arm(struct scheduler *scheduler) {
         .fn = look, .data = scheduler, .release = shareable_release_data, .delay = at - now};
     lsched_id id = 0;
     shareable_retain(&scheduler->base);
-    if (lsched_schedule(host->service, &timer, &id) != LSCHED_OK)
+    if (lsched_schedule(host->timers, &timer, &id) != LSCHED_OK)
         shareable_release(&scheduler->base);
-    lsched_cancel(host->service, atomic_exchange(&scheduler->watch, id));
+    lsched_cancel(host->timers, atomic_exchange(&scheduler->watch, id));
 }
 
 void late_warnings_disarm(struct scheduler *scheduler) {
-    lsched_cancel(scheduler->host->service, atomic_exchange(&scheduler->watch, 0));
+    lsched_cancel(scheduler->host->timers, atomic_exchange(&scheduler->watch, 0));
     scheduler->watch_at = LSCHED_NEVER;
 }

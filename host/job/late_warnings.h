@@ -13,7 +13,7 @@ struct backlog {
     lsched_nanos spent; /* in their runs, so that a busy script does not count */
     lsched_id last_id;
     struct text *last_name; /* kept only once `spent` is worth a warning */
-    uintptr_t told;         /* the address of a reason that needs no further look */
+    uintptr_t told;         /* the address of the last reason that was considered for a warning */
 };
 
 enum { BACKLOGS = 16 };
@@ -32,9 +32,11 @@ void recent_runs_clear(struct recent_runs *recent);
 void late_warnings_arm(struct scheduler *scheduler);
 void late_warnings_disarm(struct scheduler *scheduler);
 
-/* After a job has had the state's thread, and before another has it. */
+/* On the state's thread, as a run ends or waits. */
 void late_warnings_note_run(const struct state *state, const struct job *job,
                             const struct lsched_run *run);
+
+/* On the state's thread, as a run starts: warns if other jobs have held it up. */
 void late_warnings_check_start(const struct state *state, const struct job *job,
                                const struct lsched_run *run);
 

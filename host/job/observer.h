@@ -9,8 +9,8 @@
 struct run_stats;
 
 struct observer {
-    /* NULL if out of memory. It adds its listener to the scheduler's. Until it is closed, any
-     * thread may look at the scheduler and host. */
+    /* Adds a run listener to the scheduler. NULL if out of memory. Until `close`, the observer may
+     * look at the scheduler and its host from any thread. */
     struct run_stats *(*open)(struct observer *observer, struct scheduler *scheduler);
     void (*close)(struct run_stats *run_stats);
 

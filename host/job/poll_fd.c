@@ -111,7 +111,7 @@ int poll_fd_open(struct host *host) {
     struct poll_fd *poll_fd = malloc(sizeof *poll_fd);
     if (!poll_fd) return -1;
     *poll_fd = (struct poll_fd){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .at = LSCHED_NEVER, .timers = host->service};
+        .lock = PTHREAD_MUTEX_INITIALIZER, .at = LSCHED_NEVER, .timers = host->timers};
     if (!open_descriptor(poll_fd)) {
         free(poll_fd);
         return -1;

@@ -22,14 +22,15 @@ struct reload_hooks {
     enum lsched_status (*schedule)(struct reload_hooks *hooks, lua_State *L, struct job *job,
                                    const struct lsched_task *task, struct schedule_args args);
 
-    /* Before a wait places or runs any job. It may be told twice. `wait` is NULL for a poll. */
+    /* Before a wait places or runs any job. It may be called twice for one wait. `wait` is NULL for
+     * a poll. */
     void (*wait)(struct reload_hooks *hooks, struct state *state, const struct wait *wait);
 
     /* A job's result or error is being fetched. */
     void (*fetch)(struct reload_hooks *hooks, struct state *state, const struct job *job);
 };
 
-/* Tells any observer of a task that has a name, once its script is no longer on trial. */
+/* Tells the observer, if there is one, about a named task whose script is no longer on trial. */
 static inline void reload_hooks_observe(const struct job *job) {
     struct observer *observer = job->scheduler->host->setup.observer;
     if (observer && job->kind != LSCHED_ONCE) observer->declared(job);

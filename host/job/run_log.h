@@ -4,7 +4,7 @@
 
 #include "host/job/run_event.h"
 
-/* A listener's `ended`. */
+/* The `ended` of the log's run listener. */
 void run_log(struct run_listener *listener, const struct run_event *event);
 
 #endif

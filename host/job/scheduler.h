@@ -30,13 +30,13 @@ enum hook {
 
 struct hooks {
     struct run_listener listener;
-    _Atomic unsigned set;                  /* a bit for each */
+    _Atomic unsigned set;                  /* a bit for each hook that is set */
     int references[HOOK_COUNT];            /* in the root's registry; 0 for none */
     struct snapshot *copies[COPIED_HOOKS]; /* under the host's lock */
     _Atomic size_t backlog;                /* events that have been posted and not yet freed */
-    void *joinable; /* under the host's lock: a tsearch tree of those that others may join */
-    struct hook_event *first,
-        *last; /* the root's: the one being delivered, and those that it holds up */
+    void *joinable; /* under the host's lock: a tsearch tree of events that later ones may join */
+    /* The root's alone: the event that is being delivered, and those that wait behind it. */
+    struct hook_event *first, *last;
 };
 
 static inline bool hooks_have(const struct hooks *hooks, enum hook hook) {
@@ -81,7 +81,7 @@ struct scheduler {
 
 extern const struct shareable_type SCHEDULER_TYPE;
 
-/* The last to be added is the first to hear. */
+/* Listeners are called in the reverse of the order in which they were added. */
 static inline void scheduler_listen(struct scheduler *scheduler, struct run_listener *listener) {
     listener->next = scheduler->listeners;
     scheduler->listeners = listener;
@@ -90,7 +90,7 @@ static inline void scheduler_listen(struct scheduler *scheduler, struct run_list
 /* As lsched_state, but not terminated until on_terminated has run. */
 enum lsched_state scheduler_status(struct scheduler *scheduler);
 
-/* The scheduler for placement to treat as a job's own: none, if scheduling calls a hook, since that
+/* The scheduler that a job on a worker may schedule on. NULL if scheduling calls a hook, since that
  * works only in the script's state. */
 const struct shareable *scheduler_for_placement(const struct scheduler *scheduler);
 

@@ -105,7 +105,7 @@ void scheduler_collect(lua_State *L, struct host *host) {
         next = each->next;
         if (each == host->default_scheduler || !lsched_is_idle(each->pool)) continue;
         late_warnings_disarm(each);
-        lsched_cancel(host->service, each->grace_timer);
+        lsched_cancel(host->timers, each->grace_timer);
         /* A worker that retired early has kept its state, which may refer to the scheduler. */
         if (lsched_state(each->pool) == LSCHED_TERMINATED) scheduler_close_states(each);
         if (scheduler_status(each) == LSCHED_TERMINATED) hooks_clear_spent(L, each);

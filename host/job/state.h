@@ -7,12 +7,12 @@
 
 /* See wait.h. */
 struct waits {
-    bool dispatches;        /* the dispatcher has something to do around them */
+    bool dispatches;        /* the dispatcher wants its before_wait and after_turn */
     int nesting;            /* of waits that are running other jobs */
     int updating;           /* calls of store:update in progress, which must not wait */
-    lua_State *spares;      /* holds some that are over, and never runs */
+    lua_State *spares;      /* holds finished waits for reuse, and never runs */
     _Atomic int parked;     /* the script is in sched.run, or has ended */
-    _Atomic uint64_t count; /* of the script's beginnings and ends; odd while it is in one */
+    _Atomic uint64_t count; /* goes up as a wait of the script begins or ends, so is odd in one */
 };
 
 struct state {
@@ -53,7 +53,7 @@ bool state_protect(struct state *state, lua_CFunction function, void *argument, 
 /* As state_protect, but is not interrupted, and logs a failure as "cannot <doing>". */
 bool state_attempt(struct state *state, lua_CFunction function, void *argument, const char *doing);
 
-/* The same, for work that changes none of the script's values. */
+/* As state_attempt, for work that changes none of the script's values. */
 bool state_inspect(struct state *state, lua_CFunction function, void *argument, const char *doing);
 
 #endif

@@ -14,11 +14,14 @@
 
 struct wait;
 
-/* Any thread: the scheduler has begun to stop; or the whole host has. */
+/* Any thread: the scheduler has begun to stop. */
 void stuck_waits_stop(struct scheduler *scheduler);
+
+/* Any thread: the whole host has begun to stop. */
 void stuck_waits_stop_host(struct host *host);
 
-/* Any thread: some code has stopped running. It may have closed a descriptor, or been the last. */
+/* Any thread: some code has stopped running. It may have closed a descriptor that a job waits for,
+ * or left every task waiting. */
 static inline void stuck_waits_note_activity(struct host *host) {
     if (host->deadlock.is_quiet && atomic_exchange(&host->deadlock.is_quiet, false))
         vm_wake(&host->root->vm);

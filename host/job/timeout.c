@@ -12,7 +12,7 @@
 /* ---- One run ---- */
 
 static lsched *timers_of(const struct job *job) {
-    return job->scheduler->virtual_clock ? job->scheduler->pool : job->scheduler->host->service;
+    return job->scheduler->virtual_clock ? job->scheduler->pool : job->scheduler->host->timers;
 }
 
 static void expire(void *data, struct lsched_run *run) {
@@ -62,7 +62,7 @@ enum lsched_status timeout_start(struct job *job) {
     lsched_nanos longest = job->scheduler->virtual_clock ? host->setup.config.max_timeout : 0;
     enum lsched_status status = start_timer(job, timers_of(job), timeout->limit, &timeout->timer);
     if (status != LSCHED_OK || !longest) return status;
-    status = start_timer(job, host->service, longest, &timeout->real_timer);
+    status = start_timer(job, host->timers, longest, &timeout->real_timer);
     if (status != LSCHED_OK) timeout_stop(job);
     return status;
 }
@@ -76,7 +76,7 @@ bool timeout_stop(struct job *job) {
         atomic_compare_exchange_strong(&job->interruption, &timed_out, INTERRUPTION_NONE);
     pthread_mutex_unlock(&job->scheduler->host->lock);
     lsched_cancel(timers_of(job), timer);
-    if (real_timer) lsched_cancel(job->scheduler->host->service, real_timer);
+    if (real_timer) lsched_cancel(job->scheduler->host->timers, real_timer);
     return expired;
 }
 
@@ -105,7 +105,7 @@ int timeout_pcall(lua_State *L, int arguments, int results, int handler) {
     struct timed_call call = {.vm = &state->vm};
     struct lsched_task task = {.fn = expire_call, .data = &call, .delay = limit, .chore = true};
     lsched_id timer;
-    if (lsched_schedule(state->host->service, &task, &timer) != LSCHED_OK) {
+    if (lsched_schedule(state->host->timers, &task, &timer) != LSCHED_OK) {
         lua_pushcfunction(L, refuse_call);
         lua_replace(L, -arguments - 2);
         return lua_pcall(L, arguments, 0, 0);
@@ -114,8 +114,8 @@ int timeout_pcall(lua_State *L, int arguments, int results, int handler) {
     interrupt_begin_call(call.vm, L, &call.interruption, &outer);
     int status = lua_pcall(L, arguments, results, handler);
     interrupt_end_call(call.vm, L, &outer);
-    lsched_cancel(state->host->service, timer);
-    lsched_wait(state->host->service, timer, LSCHED_NEVER);
+    lsched_cancel(state->host->timers, timer);
+    lsched_wait(state->host->timers, timer, LSCHED_NEVER);
     return status;
 }
 
@@ -136,7 +136,7 @@ void timeout_start_grace(struct scheduler *scheduler) {
                                 .delay = scheduler->grace};
     shareable_retain(&scheduler->base);
     lsched_id id = 0;
-    if (lsched_schedule(scheduler->host->service, &timer, &id) != LSCHED_OK)
+    if (lsched_schedule(scheduler->host->timers, &timer, &id) != LSCHED_OK)
         shareable_release(&scheduler->base);
     scheduler->grace_timer = id;
 }

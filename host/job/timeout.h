@@ -1,4 +1,4 @@
-/* Timers that interrupt, or give up on, runs that last too long. They run in the host's `service`
+/* Timers that interrupt, or give up on, runs that last too long. They run in the host's `timers`
  * pool, which has a thread of its own, so they fire while every worker is busy. */
 #ifndef HOST_JOB_TIMEOUT_H
 #define HOST_JOB_TIMEOUT_H
@@ -8,7 +8,7 @@
 /* By the thread that runs the job. */
 enum lsched_status timeout_start(struct job *job);
 
-/* True if the run was interrupted by it. The next run starts clean. */
+/* True if the timeout interrupted the run. The next run starts clean. */
 bool timeout_stop(struct job *job);
 
 /* As lua_pcall, for a script's code that is no part of a run, such as a hook. It gets the

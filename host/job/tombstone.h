@@ -14,7 +14,7 @@ struct tombstones {
 
 void tombstones_free(struct tombstones *tombstones);
 
-/* False if the handle needs its job. */
+/* False, with the handle unchanged, if the job's outcome does not fit in it. */
 bool tombstone_make(handle_word *handle, const struct job *job);
 
 /* OUTCOME_NONE unless the handle is a tombstone. */

@@ -14,13 +14,12 @@ struct async_op {
     lsched_nanos timeout; /* optional: its results are pushed after this long, done or not */
     _Atomic bool done, progressed;
     bool started;
-    bool is_clean_up; /* it was begun by a <close> handler, after the interrupt, and is left to end
-                       */
+    bool is_clean_up; /* a <close> handler began it after the interrupt, so it may finish */
 };
 
 struct async_op_type {
     size_t size;
-    void (*start)(lua_State *L, struct async_op *op); /* has async_op_complete called in the end */
+    void (*start)(lua_State *L, struct async_op *op); /* leads to one async_op_complete */
     bool (*cancel)(struct async_op *op); /* perhaps many times; true to stop waiting for it */
     int (*push_results)(lua_State *L, struct async_op *op);
     void (*close)(struct async_op *op); /* once; async_op_complete must not be called afterwards */
@@ -40,7 +39,7 @@ struct wait {
     struct async_op *async_op;
     struct scheduler *subject;
     enum awaited awaits;
-    int fd;           /* if it awaits that */
+    int fd;           /* if it awaits a descriptor or a connection */
     bool cancels;     /* the jobs that it watches are cancelled, with an interrupt, when it ends */
     bool must_poll;   /* nothing wakes a job when it is over */
     bool caller_runs; /* it is for a rejected job, which is run once and at once */

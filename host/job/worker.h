@@ -4,7 +4,8 @@
 
 #include "host/job/scheduler.h"
 
-/* On the worker's thread. worker_open returns NULL, having logged why, if it fails. */
+/* These three are called on the worker's thread. If worker_open fails, it logs why and returns
+ * NULL. */
 void worker_start(struct scheduler *scheduler, int number);
 struct state *worker_open(struct scheduler *scheduler, int number);
 void worker_stop(struct scheduler *scheduler, int number);
