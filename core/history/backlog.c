@@ -115,7 +115,7 @@ void backlog_end_run(struct backlog *backlog, const void *key, enum history_outc
         return;
     }
     run->record.outcome = outcome;
-    run->record.duration = (now - run->began) / LSCHED_MICROSECOND;
+    run->record.duration = history_duration(now - run->began);
     run->record.error = run->error = error ? strdup(error) : NULL;
     run->record.traceback = run->traceback = traceback ? strdup(traceback) : NULL;
     run->bytes = sizeof *run + strlen(run->task) + run->output.room + (error ? strlen(error) : 0) +

@@ -47,40 +47,56 @@ static bool file_is_locked(const struct connection *connection) {
 
 /* ---- PostgreSQL ---- */
 
-/* The first key spells "schd". The second tells apart the histories of one database. */
-#define FIRST_KEY "x'73636864'::integer"
-#define SECOND_KEY "'sched_runs'::regclass::oid"
+#define FIRST_KEY "x'73636864'::integer"         /* spells "schd" */
+#define SECOND_KEY "'sched_runs'::regclass::oid" /* tells apart the histories of one database */
 #define KEYS "(" FIRST_KEY ", " SECOND_KEY "::integer)::integer"
 
+/* A backend is known by its pid plus this, since a server that restarts may use the same pids. */
+#define PID_BASE "extract(epoch FROM pg_postmaster_start_time())::bigint * 4194304"
+
+/* This session's backend if the lock is granted, and otherwise 0. */
+#define BACKEND_IF_GRANTED KEYS " * (pg_backend_pid() + " PID_BASE ")"
+
 /* The keepalives free the lock of a machine that has lost its power. */
-static const char LOCK_SESSION[] = "SELECT pg_try_advisory_lock" KEYS ","
+static const char LOCK_SESSION[] = "SELECT pg_try_advisory_lock" BACKEND_IF_GRANTED ","
                                    " set_config('tcp_keepalives_idle', '5', false),"
                                    " set_config('tcp_keepalives_interval', '5', false),"
                                    " set_config('tcp_keepalives_count', '5', false)";
 static const char LOCK_TRANSACTION[] =
-    "SELECT pg_try_advisory_xact_lock" KEYS ","
+    "SELECT pg_try_advisory_xact_lock" BACKEND_IF_GRANTED ","
     " set_config('idle_in_transaction_session_timeout', '0', true)";
-static const char IS_LOCKED[] =
-    "SELECT 1 FROM pg_locks JOIN pg_database ON pg_database.oid = database"
+static const char FIND_HOLDER[] =
+    "SELECT pid + " PID_BASE " FROM pg_locks JOIN pg_database ON pg_database.oid = database"
     " WHERE locktype = 'advisory' AND classid = " FIRST_KEY " AND objid = " SECOND_KEY
-    " AND datname = current_database()";
+    " AND datname = current_database() AND granted";
 
-static enum host_lock_status ask(struct connection *connection, const char *sql) {
-    int64_t granted;
-    if (!connection_read_integer(connection, &(struct query){.sql = sql}, &granted))
+/* After a cut that the server has not noticed, the holder is this host's own earlier session. */
+static enum host_lock_status ask(struct host_lock *lock, struct connection *connection,
+                                 const char *sql) {
+    int64_t backend;
+    if (!connection_read_integer(connection, &(struct query){.sql = sql}, &backend))
         return HOST_LOCK_FAILED;
-    return granted ? HOST_LOCK_HELD : HOST_LOCK_TAKEN_BY_OTHER;
+    if (backend) {
+        lock->backend = backend;
+        return HOST_LOCK_HELD;
+    }
+    if (!connection_read_integer(connection, &(struct query){.sql = FIND_HOLDER}, &backend))
+        return HOST_LOCK_FAILED;
+    if (!lock->backend || backend != lock->backend) return HOST_LOCK_TAKEN_BY_OTHER;
+    connection_fail(connection, "the server has yet to close this host's earlier connection");
+    return HOST_LOCK_FAILED;
 }
 
 /* A pooler would lend a session's lock to other clients, and keep it after this one had died. */
-static enum host_lock_status try_behind_pooler(struct connection *spare,
+static enum host_lock_status try_behind_pooler(struct host_lock *lock,
                                                struct connection *connection) {
+    struct connection *spare = &lock->spare;
     connection_changed(spare);
     if (spare->db) return HOST_LOCK_HELD;
     *spare =
         (struct connection){connection->driver, connection->schema, .options = connection->options};
     enum host_lock_status status = connection_connect(spare) && connection_begin(spare)
-                                       ? ask(spare, LOCK_TRANSACTION)
+                                       ? ask(lock, spare, LOCK_TRANSACTION)
                                        : HOST_LOCK_FAILED;
     /* The last statement keeps its snapshot, which would hold up VACUUM. This one takes none. */
     if (status == HOST_LOCK_HELD && !connection_run(spare, &(struct query){.sql = "SHOW jit"}))
@@ -93,9 +109,9 @@ static enum host_lock_status try_behind_pooler(struct connection *spare,
 static enum host_lock_status try_server(struct host_lock *lock, struct connection *connection) {
     connection_changed(connection);
     if (!connection_connect(connection)) return HOST_LOCK_FAILED;
-    if (connection->db->polled) return try_behind_pooler(&lock->spare, connection);
+    if (connection->db->polled) return try_behind_pooler(lock, connection);
     if (lock->session == connection->connections) return HOST_LOCK_HELD;
-    enum host_lock_status status = ask(connection, LOCK_SESSION);
+    enum host_lock_status status = ask(lock, connection, LOCK_SESSION);
     if (status == HOST_LOCK_HELD) lock->session = connection->connections;
     return status;
 }
@@ -126,7 +142,7 @@ bool host_lock_is_held(struct connection *connection, bool *held) {
     int64_t found;
     if (connection->driver->dialect == DB_SQLITE)
         found = file_is_locked(connection);
-    else if (!connection_read_integer(connection, &(struct query){.sql = IS_LOCKED}, &found))
+    else if (!connection_read_integer(connection, &(struct query){.sql = FIND_HOLDER}, &found))
         return false;
     *held = found;
     return true;

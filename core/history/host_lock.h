@@ -11,6 +11,7 @@ struct host_lock {
     int file;
     uint64_t session;        /* PostgreSQL's is taken by this one of the connection's sessions */
     struct connection spare; /* or, behind a pooler, by a transaction that stays open here */
+    int64_t backend;         /* the server's process that last took it for us, or 0 */
 };
 
 enum host_lock_status { HOST_LOCK_HELD, HOST_LOCK_TAKEN_BY_OTHER, HOST_LOCK_FAILED };

@@ -12,8 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_AGE (30 * CIVIL_DAY * LSCHED_SECOND)
-enum { DEFAULT_RUNS = 1000 };
+static const struct retention DEFAULT_RETENTION = {30 * CIVIL_DAY * LSCHED_SECOND, 1000};
 
 #define DATABASE_TIMEOUT LSCHED_SECOND
 #define MAX_SILENCE (30 * LSCHED_SECOND)
@@ -39,9 +38,15 @@ struct recorder {
     enum { FIRST_PENDING, FIRST_ACCEPTED, FIRST_REFUSED } first_attempt;
     char refusal[DB_TEXT_SIZE];
 
+    /* Any thread may read these. A mark is a count of calls of recorder_write. */
+    _Atomic uint64_t given_mark;     /* changed under the lock */
+    _Atomic uint64_t committed_mark; /* all up to this is in the database */
+    _Atomic bool is_failing;         /* the last attempt to write failed */
+
     /* The thread's own. */
     struct host_lock host_lock;
-    struct batch batch; /* taken, and not yet committed */
+    struct batch batch;  /* taken, and not yet committed */
+    uint64_t taken_mark; /* all up to this is in that batch or an earlier one */
     bool has_read_tasks, has_committed;
     struct backoff backoff;
     char problem[DB_TEXT_SIZE]; /* the last that was logged; empty once it is over */
@@ -118,6 +123,7 @@ static void take_batch(struct recorder *recorder, lsched_nanos now) {
         recorder->output_at = now + OUTPUT_INTERVAL;
     }
     recorder->batch = backlog_take(&recorder->backlog);
+    if (!backlog_has_changes(&recorder->backlog)) recorder->taken_mark = recorder->given_mark;
     pthread_mutex_unlock(&recorder->lock);
 }
 
@@ -157,12 +163,19 @@ static bool write_batch(struct recorder *recorder) {
 static bool attempt(struct recorder *recorder) {
     struct connection *connection = &recorder->thread.connection;
     enum host_lock_status status = host_lock_connect(&recorder->host_lock, connection);
-    if (status == HOST_LOCK_HELD && read_tasks(recorder) && write_batch(recorder)) {
+    recorder->is_failing =
+        status != HOST_LOCK_HELD || !read_tasks(recorder) || !write_batch(recorder);
+    if (!recorder->is_failing) {
+        recorder->committed_mark = recorder->taken_mark;
         recorder->backoff = (struct backoff){0};
         return true;
     }
-    bool refuses = status == HOST_LOCK_TAKEN_BY_OTHER || connection->failure == FAILURE_VERSION;
-    if (refuses && end_first_attempt(recorder, connection->error)) return false;
+    if (status == HOST_LOCK_TAKEN_BY_OTHER ||
+        (connection->failure == FAILURE_VERSION && !recorder->has_read_tasks)) {
+        if (!end_first_attempt(recorder, connection->error))
+            recorder->config.on_refused(connection->error);
+        return false;
+    }
     report_problem(recorder, connection->error);
     end_first_attempt(recorder, NULL);
     backoff_extend(&recorder->backoff, LSCHED_NEVER);
@@ -197,10 +210,8 @@ static bool has_changes(struct recorder *recorder) {
 }
 
 static void drain(struct recorder *recorder) {
-    while (has_changes(recorder) && nanos_now() < recorder->thread.deadline) {
-        attempt(recorder);
+    while (has_changes(recorder) && nanos_now() < recorder->thread.deadline && attempt(recorder))
         if (recorder->backoff.pause) nanosleep(&(struct timespec){.tv_nsec = BACKOFF_FIRST}, NULL);
-    }
     if (has_changes(recorder))
         log_error(recorder, "the last changes to tasks were not recorded in the state \"%s\"",
                   recorder->config.label);
@@ -229,8 +240,10 @@ struct recorder *recorder_start(const struct recorder_config *config) {
     struct recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) return NULL;
     recorder->config = *config;
-    if (!config->keep.age) recorder->config.keep.age = DEFAULT_AGE;
-    if (!config->keep.runs) recorder->config.keep.runs = DEFAULT_RUNS;
+    struct retention *keep = &recorder->config.keep;
+    if (!keep->age && !keep->runs) *keep = DEFAULT_RETENTION;
+    if (!keep->age) keep->age = LSCHED_NEVER;
+    if (!keep->runs) keep->runs = RETENTION_ANY_NUMBER;
     pthread_mutex_init(&recorder->lock, NULL);
     thread_init_condition(&recorder->attempted);
     backlog_init(&recorder->backlog);
@@ -287,6 +300,7 @@ void recorder_write(struct recorder *recorder, const struct run_report *run,
                               (struct run_time){history_now(), nanos_now()});
         else if (run)
             backlog_end_run(backlog, run->key, run->outcome, error, traceback, nanos_now());
+        recorder->given_mark++;
         wake(recorder);
         pthread_mutex_unlock(&recorder->lock);
     }
@@ -295,6 +309,14 @@ void recorder_write(struct recorder *recorder, const struct run_report *run,
     if (!saved)
         log_error(recorder, "a change to task \"%s\" was not recorded: %s", task->name,
                   lsched_strerror(LSCHED_NO_MEMORY));
+}
+
+uint64_t recorder_mark(struct recorder *recorder) {
+    return recorder->given_mark;
+}
+
+bool recorder_is_writing(struct recorder *recorder, uint64_t mark) {
+    return recorder->committed_mark < mark && !recorder->is_failing;
 }
 
 void recorder_add_output(struct recorder *recorder, const void *key, const char *bytes,

@@ -6,20 +6,28 @@
 #include "core/history/records.h"
 #include "core/lsched.h"
 
-/* How long a run is kept, and how many of one task's. 0 for 30 days, and for 1,000. */
+/* Zeroed, it means 30 days and 1,000 runs. Otherwise a field that is 0 sets no limit. */
 struct retention {
-    lsched_nanos age;
-    int64_t runs;
+    lsched_nanos age; /* how long a run is kept */
+    int64_t runs;     /* how many of one task's runs are kept */
 };
+
+#define RETENTION_ANY_NUMBER (INT64_MAX / 2)
 
 /* The strings must outlast the recorder. The functions are called on its thread, with no lock. */
 struct recorder_config {
     const struct db_driver *driver;
-    const char *where, *label; /* the second is for messages */
+    const char *where; /* the path or the address */
+    const char *label; /* for messages */
     struct retention keep;
 
     /* Called once, before anything is written, with what earlier hosts saved. */
     void (*on_tasks)(const struct task_copy *tasks);
+
+    /* Called if this host turns out, too late for recorder_await to say so, to have no right to the
+     * history. Nothing more is written. */
+    void (*on_refused)(const char *why);
+
     void (*log)(bool is_error, const char *message);
 };
 
@@ -35,7 +43,8 @@ const char *recorder_await(struct recorder *recorder);
 /* A run as its host has it. Until it ends it is known by `key`, which is only compared. */
 struct run_report {
     const void *key;
-    const char *task, *error; /* any bytes; `error` may be NULL */
+    const char *task;  /* any bytes */
+    const char *error; /* any bytes, or NULL */
     size_t task_length, error_length;
     uint32_t attempt;
     enum history_outcome outcome; /* HISTORY_RUNNING if it has just begun */
@@ -43,9 +52,15 @@ struct run_report {
     size_t traceback_length;
 };
 
-/* Either may be NULL. The task is written no later than the run. */
+/* `run` or `task` may be NULL. The task is written no later than the run. */
 void recorder_write(struct recorder *recorder, const struct run_report *run,
                     const struct task_record *task);
+
+/* Stands for all that recorder_write has been given so far. */
+uint64_t recorder_mark(struct recorder *recorder);
+
+/* False once all up to the mark is committed, and while the database cannot be written. */
+bool recorder_is_writing(struct recorder *recorder, uint64_t mark);
 
 /* Ignores a key that has no run in progress. */
 void recorder_add_output(struct recorder *recorder, const void *key, const char *bytes,

@@ -4,6 +4,7 @@
 #define CORE_HISTORY_RECORDS_H
 
 #include "core/calendar/civil.h"
+#include "core/lsched.h"
 
 #include <stddef.h>
 
@@ -33,6 +34,11 @@ struct run_record {
     int64_t printed;
     const char *traceback; /* or NULL */
 };
+
+/* In microseconds, rounded up so that no run seems to have taken no time. */
+static inline int64_t history_duration(lsched_nanos duration) {
+    return (duration + LSCHED_MICROSECOND - 1) / LSCHED_MICROSECOND;
+}
 
 static inline bool run_record_has_duration(const struct run_record *run) {
     return run->outcome != HISTORY_RUNNING && run->outcome != HISTORY_CRASHED;

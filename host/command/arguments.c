@@ -44,7 +44,7 @@ static const char HELP[] =
     "      --listen ADDRESS  serve a status page and /metrics at PORT or HOST:PORT\n"
     "      --state WHERE     remember named tasks and their runs, in an SQLite file\n"
     "                        or at a postgresql:// address\n"
-    "      --keep LIMITS     how long and how many of a task's runs (30d,1000)\n"
+    "      --keep LIMITS     how long or how many of a task's runs (30d,1000)\n"
     "      --log-format F    text (the default) or json\n"
     "      --log-level L     trace, debug (the default), info, warning or error\n"
     "  -h, --help            show this text\n"

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <lua.h>
 #include <stdbool.h>
+#include <string.h>
 
 enum { CONVERT_MAX_BYTES = 1024 * 1024, CONVERT_MAX_DEPTH = 100 };
 
@@ -24,6 +25,11 @@ void convert_to_lua(lua_State *L, json_t *value);
 
 /* As excerpt_new, as a JSON string. */
 json_t *convert_excerpt(const char *bytes, size_t length, size_t limit);
+
+/* As convert_excerpt, for a C string. NULL becomes JSON's null. */
+static inline json_t *convert_text(const char *text, size_t limit) {
+    return text ? convert_excerpt(text, strlen(text), limit) : json_null();
+}
 
 /* Takes `value`. Out of memory the array becomes NULL, and so fails whatever it is put in. */
 void convert_append(json_t **array, json_t *value);

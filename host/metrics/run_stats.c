@@ -85,8 +85,9 @@ static struct past_run unpack(packed_run run, epoch_micros origin) {
     /* The end of its millisecond, so that no run seems to start before its time. */
     epoch_micros started =
         (epoch_micros)((run >> (DURATION_BITS + FLAG_BITS)) + 1) * (CIVIL_MICROS / 1000);
-    return (struct past_run){origin + started, (int64_t)((double)seconds.value * CIVIL_MICROS),
-                             run & FAILED, run & KEPT};
+    return (struct past_run){
+        origin + started, history_duration((lsched_nanos)((double)seconds.value * LSCHED_SECOND)),
+        run & FAILED, run & KEPT};
 }
 
 /* ---- Recording ---- */
@@ -126,19 +127,19 @@ static inline struct task_stats *claim(struct run_stats *run_stats, lsched_id id
     return task;
 }
 
+static lsched_nanos read_clock(const struct run_stats *run_stats) {
+    const struct scheduler *scheduler = run_stats->scheduler;
+    return scheduler->virtual_clock ? lsched_now(scheduler->pool) : nanos_now();
+}
+
 static void note_beginning(struct run_listener *listener, const struct run_event *event) {
     struct run_stats *run_stats = (struct run_stats *)listener;
     const struct lsched_run *run = event->run;
-    if (!claim(run_stats, run->id, run->started)) return;
+    /* A pool that is behind reads a coarse clock, whose tick is longer than many runs. */
+    lsched_nanos began = read_clock(run_stats);
+    if (!claim(run_stats, run->id, began)) return;
     struct counters *counters = counters_of(run_stats, run);
-    if (counters) histogram_add(&counters->lateness, run->started - run->due);
-}
-
-/* From the clock that gave its start, which in a saturated pool is the cheap one. */
-static lsched_nanos time_of_end(const struct run_stats *run_stats, const struct lsched_run *run) {
-    if (run_stats->scheduler->virtual_clock) return lsched_now(run->pool);
-    bool coarse = run->started - run->due >= PLAINLY_LATE && run->place != LSCHED_HOME;
-    return coarse ? nanos_coarse() : nanos_now();
+    if (counters) histogram_add(&counters->lateness, began > run->due ? began - run->due : 0);
 }
 
 static void remember(struct task_stats *task, packed_run run) {
@@ -184,11 +185,11 @@ static void note_end(struct run_listener *listener, const struct run_event *even
     if (!ok && !(event->outcome == RUN_INTERRUPTED && job->extra->lost))
         note_error(run_stats, task, event);
     if (!task) {
-        if (!ok) keep(run_stats, NULL, event, lsched_now(run_stats->scheduler->pool), 0);
+        if (!ok) keep(run_stats, NULL, event, read_clock(run_stats), 0);
         return;
     }
-    lsched_nanos began = counter_get(task->began), ended = time_of_end(run_stats, run);
-    lsched_nanos duration = ended > began ? ended - began : 0;
+    lsched_nanos began = counter_get(task->began), ended = read_clock(run_stats);
+    lsched_nanos duration = ended - began;
     counter_set(task->began, NOT_RUNNING);
     counter_set(task->failing, !ok);
     /* A task's recent runs end with it, and its failures must not seem to be its last word. */

@@ -56,7 +56,6 @@ struct run_stats {
 
     /* These belong to script_stats. */
     struct run_stats *next;
-    struct run_listener control_listener;
     unsigned number;
     bool is_default; /* its scheduler is the first of its host, and the last to go */
 };

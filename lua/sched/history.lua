@@ -100,6 +100,7 @@ end
 ---@field outcome string
 ---@field attempt integer
 ---@field error? string
+---@field traceback? string
 ---@field output string
 ---@field printed integer
 
@@ -128,6 +129,7 @@ local function print_details(run)
   if dropped > 0 then io.write(("    (the first %d bytes were not kept)\n"):format(dropped)) end
   print_lines("|", dropped > 0 and run.output:gsub("^[\x80-\xbf]+", "") or run.output)
   if run.error and #run.error > ERROR_SHOWN then print_lines("!", run.error) end
+  print_lines("!", run.traceback or "")
 end
 
 ---@param runs sched.PastRun[] the newest first; one over the limit if there are more

@@ -41,6 +41,16 @@ describe("past runs in memory", function()
     assert.same({ failure.id }, column(runs_of(host, "sync", "failed=1"), "id"))
   end)
 
+  it("have a duration, however short they are and however late they start", function()
+    local host <close> = hosts.start([[
+      sched.submit(function() block() end, { on = "worker" })
+      for _ = 1, 50 do sched.every_rate(0, "1h", function() end, { on = "worker" }) end
+      sched.sleep "30ms"
+    ]], { words = "--workers 1" })
+    host:unblock()
+    for _, task in ipairs(idle_after(host, 51).tasks) do assert.is_true(task.recent[1].seconds > 0) end
+  end)
+
   it("keep apart the output of runs that share a name, and show it before they end", function()
     local host <close> = hosts.start([[
       for i = 1, 2 do

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TRIGGER_TIMEOUT (5 * LSCHED_SECOND)
-
 struct open_queues {
     struct extension base;
     struct lua_queue *queues; /* under its lock */
@@ -83,36 +81,6 @@ bool open_queues_submit(struct host *host, const char *label, struct request *re
     if (queue) queue_submit(queue->core, request);
     pthread_mutex_unlock(&open_queues->base.lock);
     return queue;
-}
-
-/* To the shown queue that has `skipped` before it. False if there is none. */
-static bool submit_to(struct open_queues *open_queues, size_t skipped, struct request *request) {
-    pthread_mutex_lock(&open_queues->base.lock);
-    const struct lua_queue *queue = open_queues->queues;
-    while (queue && (!is_shown(queue) || skipped-- > 0)) queue = queue->next;
-    if (queue) queue_submit(queue->core, request);
-    pthread_mutex_unlock(&open_queues->base.lock);
-    return queue;
-}
-
-int64_t open_queues_trigger(struct host *host, const char *name, char *error, size_t size) {
-    struct open_queues *open_queues = host_extension(host, &OPEN_QUEUES);
-    lsched_nanos deadline = nanos_now() + TRIGGER_TIMEOUT;
-    int64_t jobs = 0;
-    *error = '\0';
-    for (size_t asked = 0, more = open_queues != NULL; more && !*error; asked++) {
-        struct request *request = request_new(REQUEST_WRITE);
-        const char *problem = "";
-        if (!request || !request_add(request, (struct write){WRITE_TRIGGER, .key = name}))
-            problem = lsched_strerror(LSCHED_NO_MEMORY);
-        else if ((more = submit_to(open_queues, asked, request)))
-            problem = request_await(request, deadline) ? request->error
-                                                       : "the queue's database does not answer";
-        if (request && !*problem) jobs += request->writes->result;
-        snprintf(error, size, "%s", problem);
-        request_release(request);
-    }
-    return *error ? -1 : jobs;
 }
 
 void open_queues_notice_opened(struct host *host) {

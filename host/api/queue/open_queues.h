@@ -3,8 +3,6 @@
 #define HOST_QUEUE_OPEN_QUEUES_H
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 struct host;
 struct request;
@@ -24,9 +22,5 @@ void open_queues_each(struct host *host, open_queues_visit_fn *visit, void *cont
 
 /* As queue_submit. False if no open queue has that label. */
 bool open_queues_submit(struct host *host, const char *label, struct request *request);
-
-/* Runs the recurring job with that key now, or else those of that handler. This does wait for the
- * databases. Returns how many jobs there are; or -1, with `error` set. */
-int64_t open_queues_trigger(struct host *host, const char *name, char *error, size_t size);
 
 #endif

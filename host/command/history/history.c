@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define EXIT_GRACE (3 * LSCHED_SECOND)
-
 static struct state_database database;
 static struct recorder *recorder;
 static pid_t process;
@@ -103,7 +101,21 @@ const struct state_database *history_database(void) {
     return recorder ? &database : NULL;
 }
 
+uint64_t history_mark(void) {
+    return recorder ? recorder_mark(recorder) : 0;
+}
+
+bool history_is_writing(uint64_t mark) {
+    return recorder && recorder_is_writing(recorder, mark);
+}
+
 /* ---- Starting and stopping ---- */
+
+static void stop_host(const char *why) {
+    logger_note(LSCHED_LOG_ERROR, "cannot use the state \"%s\", so this host stops: %s",
+                database.label, why);
+    supervisor_fail();
+}
 
 static void log_message(bool is_error, const char *message) {
     logger_note(is_error ? LSCHED_LOG_ERROR : LSCHED_LOG_INFO, "%s", message);
@@ -116,7 +128,7 @@ void history_stop(lsched_nanos limit) {
 }
 
 static void stop_at_exit(void) {
-    history_stop(EXIT_GRACE);
+    history_stop(HISTORY_EXIT_GRACE);
 }
 
 bool history_start(const struct invocation *invocation) {
@@ -126,9 +138,9 @@ bool history_start(const struct invocation *invocation) {
         return true;
     }
     if (!state_database_find(invocation->state, &database)) return false;
-    recorder = recorder_start(&(struct recorder_config){database.driver, database.address->where,
-                                                        database.label, invocation->keep,
-                                                        supervisor_restore, log_message});
+    recorder = recorder_start(
+        &(struct recorder_config){database.driver, database.address->where, database.label,
+                                  invocation->keep, supervisor_restore, stop_host, log_message});
     process = getpid();
     saved_tasks_open(recorder);
     atexit(stop_at_exit);

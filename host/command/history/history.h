@@ -8,8 +8,9 @@
 #include "host/command/history/state_database.h"
 #include "host/vm/host_setup.h"
 
-/* Once, before the first host. False if the state must not be used,
- * which it has then reported; a database that is merely away is no failure. */
+/* Once, before the first host. False if the state must not be used, which it has then reported.
+ * A database that is merely away is no failure; if it turns out later that it must not be used, the
+ * host is stopped. */
 bool history_start(const struct invocation *invocation);
 
 /* Has a host's runs recorded, if history has started. */
@@ -18,7 +19,14 @@ void history_listen(struct host_setup *setup);
 /* NULL without --state. */
 const struct state_database *history_database(void);
 
-/* For an exit that skips the handlers: writes what it can within `limit`. */
+/* As recorder_mark; 0 without --state. */
+uint64_t history_mark(void);
+
+/* As recorder_is_writing; false without --state. */
+bool history_is_writing(uint64_t mark);
+
+/* Writes what it can within `limit`, and records nothing more. `exit` does so too. */
 void history_stop(lsched_nanos limit);
+#define HISTORY_EXIT_GRACE (3 * LSCHED_SECOND)
 
 #endif

@@ -71,14 +71,17 @@ static void read_runs(lua_State *L, struct listing *listing, epoch_micros since)
 /* ---- Printing ---- */
 
 static json_t *json_of(const struct run_record *run, bool with_output) {
-    const char *error = run_record_error(run);
-    json_t *object = json_pack(
-        "{so sf so? ss sI so? sI}", "task", convert_excerpt(run->task, strlen(run->task), SIZE_MAX),
-        "started", (double)run->started / CIVIL_MICROS, "duration",
-        run_record_has_duration(run) ? json_real((double)run->duration / CIVIL_MICROS) : NULL,
-        "outcome", HISTORY_OUTCOMES[run->outcome], "attempt", (json_int_t)run->attempt, "error",
-        error ? convert_excerpt(error, strlen(error), SIZE_MAX) : NULL, "printed",
-        (json_int_t)run->printed);
+    // clang-format off
+    json_t *object = json_pack("{so sf so? ss sI so so sI}",
+        "task", convert_text(run->task, SIZE_MAX),
+        "started", (double)run->started / CIVIL_MICROS,
+        "duration", run_record_has_duration(run) ? json_real((double)run->duration / CIVIL_MICROS) : NULL,
+        "outcome", HISTORY_OUTCOMES[run->outcome],
+        "attempt", (json_int_t)run->attempt,
+        "error", convert_text(run_record_error(run), SIZE_MAX),
+        "traceback", convert_text(run->traceback, SIZE_MAX),
+        "printed", (json_int_t)run->printed);
+    // clang-format on
     if (with_output)
         json_object_set_new(object, "output",
                             convert_excerpt(run->output, run->output_size, SIZE_MAX));
@@ -109,6 +112,7 @@ static void push_runs(lua_State *L, const struct run_copy *runs) {
         set_text(L, "outcome", HISTORY_OUTCOMES[run->outcome]);
         set_integer(L, "attempt", run->attempt);
         set_text(L, "error", run_record_error(run));
+        set_text(L, "traceback", run->traceback);
         set_bytes(L, "output", run->output, run->output_size);
         set_integer(L, "printed", run->printed);
         lua_rawseti(L, -2, i++);

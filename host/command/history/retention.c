@@ -3,8 +3,6 @@
 #include "core/base/nanos.h"
 #include "core/base/scanner.h"
 
-#define ANY_NUMBER (INT64_MAX / 2)
-
 /* Whether all that is left is one of the words, which end in NULL. */
 static bool is_one_of(struct scanner rest, const char *const *words) {
     struct scanner word = scan_word(&rest);
@@ -28,7 +26,8 @@ static bool scan_count(struct scanner *scanner, int64_t *count) {
     for (*count = 0; is_digit(peek(scanner)) || (peek(scanner) == ',' && is_in_number(*scanner));
          scanner->at++)
         if (*scanner->at != ',')
-            *count = *count < ANY_NUMBER / 10 ? *count * 10 + *scanner->at - '0' : ANY_NUMBER;
+            *count = *count < RETENTION_ANY_NUMBER / 10 ? *count * 10 + *scanner->at - '0'
+                                                        : RETENTION_ANY_NUMBER;
     return true;
 }
 
@@ -64,7 +63,7 @@ const char *retention_parse(const char *text, struct retention *retention) {
         lsched_nanos age;
         bool counts = scan_count(&rest, &count);
         if (IS_ONE_OF(part, "forever", "all", "unlimited")) {
-            *retention = (struct retention){LSCHED_NEVER, ANY_NUMBER};
+            *retention = (struct retention){LSCHED_NEVER, RETENTION_ANY_NUMBER};
         } else if (counts && IS_ONE_OF(rest, "", "run", "runs")) {
             if (!(given.runs = count)) return "at least one run must be kept";
         } else if (counts && IS_ONE_OF(rest, "m")) {

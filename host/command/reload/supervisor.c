@@ -54,6 +54,9 @@ static struct {
     lsched_nanos stop_harder_at;
 } supervisor = {.lock = PTHREAD_MUTEX_INITIALIZER, .stores.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* Outside the lock, whose holder may be waiting for the thread that sets it. */
+static _Atomic bool told_to_fail;
+
 static void unlock_and_wake(void) {
     pthread_mutex_unlock(&supervisor.lock);
     signals_wake();
@@ -261,6 +264,7 @@ static bool free_ended(void) {
 }
 
 static lsched_nanos answer(struct requests requests) {
+    supervisor.must_stop |= told_to_fail;
     if (supervisor.stopping ? nanos_now() >= supervisor.stop_harder_at : supervisor.must_stop)
         stop_harder();
     while (requests.stops-- > 0) stop_harder();
@@ -302,7 +306,12 @@ bool supervisor_run(const struct invocation *invocation) {
     signals_release();
     if (!supervisor.stopping) systemd_stopping();
     free_generation(supervisor.current);
-    return !supervisor.failed;
+    return !supervisor.failed && !told_to_fail;
+}
+
+void supervisor_fail(void) {
+    told_to_fail = true;
+    signals_wake();
 }
 
 void supervisor_restore(const struct task_copy *records) {

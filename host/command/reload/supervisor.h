@@ -14,6 +14,9 @@
 /* False if a script raised an error, a failure went uncollected or runs had to be interrupted. */
 bool supervisor_run(const struct invocation *invocation);
 
+/* Any thread. Stops as a first SIGTERM does, and makes supervisor_run false. */
+void supervisor_fail(void);
+
 /* Any thread. As saved_tasks_restore. */
 void supervisor_restore(const struct task_copy *records);
 

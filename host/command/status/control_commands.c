@@ -3,7 +3,6 @@
 #include "host/command/signals.h"
 #include "host/command/status/control_waits.h"
 #include "host/command/status/process_stats.h"
-#include "host/command/status/queue_report.h"
 #include "host/command/status/report.h"
 #include "host/job/job_control.h"
 #include "host/job/task_info.h"
@@ -88,12 +87,13 @@ static bool has_only_handlers(const struct task_list *list) {
 
 static json_t *trigger_stored(const struct script_stats *script_stats,
                               const struct command *command, size_t handlers) {
-    if (command->wait && handlers)
-        return refuse("--wait cannot follow a stored job, which any host may run");
-    json_t *reply =
-        command->wait ? json_object() : queue_report_trigger(script_stats, command->name);
-    json_object_set_new(reply, "matched", json_integer((json_int_t)handlers));
-    return reply;
+    if (command->wait)
+        return handlers ? refuse("--wait cannot follow a stored job, which any host may run")
+                        : json_pack("{si}", "matched", 0);
+    struct stored_trigger *trigger = stored_trigger_start(script_stats, command->name, handlers);
+    if (!trigger) return NULL;
+    return control_waits_add_stored(command->connection, trigger) ? deferred()
+                                                                  : stored_trigger_finish(trigger);
 }
 
 static json_t *steer_by_name(const struct script_stats *script_stats,

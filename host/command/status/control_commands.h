@@ -3,12 +3,13 @@
  *     {"verb": "status", "offset": 0, "limit": 50, "search": "..."}
  *     {"verb": "pause", "name": "..." or "id": "...", "all": false}
  *
- * The reply to the first is the report. To the second it counts the tasks: "matched", "changed",
+ * The reply to a status is the report. The reply to a pause counts the tasks: "matched", "changed",
  * "already" and "running". Resume, trigger and cancel, which also takes "interrupt", are like
  * pause. If a name is ambiguous, nothing changes and the reply lists some of the "tasks". Any reply
  * may be an {"error": "..."}.
  *
- * A trigger with "wait": true, and {"verb": "reload"}, get their reply from control_waits.h. */
+ * A trigger with "wait": true, a trigger of stored jobs, and {"verb": "reload"} get their reply
+ * from control_waits.h. */
 #ifndef HOST_STATUS_CONTROL_COMMANDS_H
 #define HOST_STATUS_CONTROL_COMMANDS_H
 

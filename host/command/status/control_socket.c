@@ -22,7 +22,7 @@ enum { MAX_CLIENTS = 32, MAX_REQUEST = 8192 };
 #define TIMEOUT 10.0
 #define BACKOFF 0.1
 
-#define SWEEP_INTERVAL 0.1
+#define SWEEP_INTERVAL 0.01
 
 struct client {
     ev_io io; /* active while there is a client here */
@@ -53,8 +53,7 @@ static void close_client(struct ev_loop *loop, struct client *client) {
     client->arrival = client->received = client->sent = 0;
 }
 
-/* These two are false once there is no more to do for the client. */
-
+/* False once there is no more to do for the client. */
 static bool receive(struct ev_loop *loop, struct client *client) {
     char *end = client->request + client->received;
     ssize_t count = read(client->io.fd, end, MAX_REQUEST - client->received);
@@ -77,6 +76,7 @@ static bool receive(struct ev_loop *loop, struct client *client) {
     return true;
 }
 
+/* False once the reply has gone, or cannot go. */
 static bool transmit(struct client *client) {
     ssize_t count = send(client->io.fd, client->reply + client->sent, client->length - client->sent,
                          MSG_NOSIGNAL);

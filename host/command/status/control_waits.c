@@ -1,6 +1,7 @@
 #include "host/command/status/control_waits.h"
 
 #include "host/base/excerpt.h"
+#include "host/command/history/history.h"
 #include "host/command/status/process_stats.h"
 #include "host/json/convert.h"
 
@@ -11,6 +12,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* How long a client whose run has ended waits for the history to have it. */
+#define HISTORY_PATIENCE (2 * LSCHED_SECOND)
+
 /* A task by its scheduler's number and its id, which outlast it. Zeroed, it means a reload. */
 struct subject {
     unsigned scheduler;
@@ -20,22 +24,26 @@ struct subject {
 struct client {
     struct client *next;
     int connection;
-    struct subject subject;
-    bool began;
+    enum { AWAITS_BEGINNING, AWAITS_END, AWAITS_HISTORY, AWAITS_QUEUES } stage;
+    struct subject subject;        /* for a beginning and an end */
+    uint64_t history_mark;         /* for the history */
+    lsched_nanos deadline;         /* for the history */
+    struct stored_trigger *stored; /* for the queues */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* taken after that of script_stats */
 static struct client *clients;
 static _Atomic unsigned client_count; /* so that runs take no lock while nobody waits */
 
-static bool add(int connection, struct subject subject) {
+static bool add(struct client wanted) {
     struct client *client = malloc(sizeof *client);
-    if (!client || (connection = fcntl(connection, F_DUPFD_CLOEXEC, 0)) < 0) {
+    if (!client || (wanted.connection = fcntl(wanted.connection, F_DUPFD_CLOEXEC, 0)) < 0) {
         free(client);
         return false;
     }
     pthread_mutex_lock(&lock);
-    *client = (struct client){clients, connection, subject, false};
+    *client = wanted;
+    client->next = clients;
     clients = client;
     client_count++;
     pthread_mutex_unlock(&lock);
@@ -43,22 +51,41 @@ static bool add(int connection, struct subject subject) {
 }
 
 bool control_waits_add_run(int connection, const struct task_ref *task) {
-    return add(connection, (struct subject){task->run_stats->number, task->id});
+    return add(
+        (struct client){.connection = connection, .subject = {task->run_stats->number, task->id}});
 }
 
 bool control_waits_add_reload(int connection) {
-    return add(connection, (struct subject){0});
+    return add((struct client){.connection = connection});
 }
 
-/* Under the lock. A reply is short enough for the socket's empty buffer. */
-static void answer(struct client **link, const char *outcome, const char *why, size_t length) {
-    struct client *client = *link;
-    json_t *reply = json_pack("{ss so}", "outcome", outcome, "why",
-                              convert_excerpt(why, length, EXCERPT_ERROR));
+bool control_waits_add_stored(int connection, struct stored_trigger *trigger) {
+    return add((struct client){.connection = connection, AWAITS_QUEUES, .stored = trigger});
+}
+
+/* ---- Replies. Under the lock. ---- */
+
+/* Takes the reply, which is short enough for the socket's empty buffer. */
+static void send_reply(const struct client *client, json_t *reply) {
     char *text = json_dumps(reply, JSON_COMPACT);
     if (text) send(client->connection, text, strlen(text), MSG_NOSIGNAL);
     free(text);
     json_decref(reply);
+}
+
+static void send_outcome(const struct client *client, const char *outcome, const char *why,
+                         size_t length) {
+    send_reply(client, json_pack("{ss so}", "outcome", outcome, "why",
+                                 convert_excerpt(why, length, EXCERPT_ERROR)));
+}
+
+/* `why` is for a client that still waits for a run or a reload. */
+static void dismiss(struct client **link, const char *why) {
+    struct client *client = *link;
+    if (client->stage == AWAITS_QUEUES)
+        send_reply(client, stored_trigger_finish(client->stored));
+    else if (client->stage != AWAITS_HISTORY)
+        send_outcome(client, "unfinished", why, strlen(why));
     shutdown(client->connection, SHUT_RDWR); /* a forked child may hold it too */
     close(client->connection);
     *link = client->next;
@@ -69,23 +96,27 @@ static void answer(struct client **link, const char *outcome, const char *why, s
 /* ---- Runs and reloads ---- */
 
 static bool waits_for(const struct client *client, struct subject subject) {
-    return client->subject.scheduler == subject.scheduler && client->subject.task == subject.task;
+    return (client->stage == AWAITS_BEGINNING || client->stage == AWAITS_END) &&
+           client->subject.scheduler == subject.scheduler && client->subject.task == subject.task;
 }
 
 static void set_began(struct subject subject, bool began) {
     pthread_mutex_lock(&lock);
     for (struct client *client = clients; client; client = client->next)
-        if (waits_for(client, subject)) client->began = began;
+        if (waits_for(client, subject)) client->stage = began ? AWAITS_END : AWAITS_BEGINNING;
     pthread_mutex_unlock(&lock);
 }
 
-static void end(struct subject subject, const char *outcome, const char *why, size_t length) {
+/* `mark` is the history's, or 0 if that has nothing to record. */
+static void end(struct subject subject, uint64_t mark, const char *outcome, const char *why,
+                size_t length) {
     pthread_mutex_lock(&lock);
-    for (struct client **link = &clients; *link;) {
-        if ((*link)->began && waits_for(*link, subject))
-            answer(link, outcome, why, length);
-        else
-            link = &(*link)->next;
+    for (struct client *client = clients; client; client = client->next) {
+        if (client->stage != AWAITS_END || !waits_for(client, subject)) continue;
+        send_outcome(client, outcome, why, length);
+        client->stage = AWAITS_HISTORY;
+        client->history_mark = mark;
+        client->deadline = nanos_now() + HISTORY_PATIENCE;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -109,14 +140,16 @@ static void on_run_ended(struct run_listener *listener, const struct run_event *
     if (event->will_retry)
         set_began(subject_of(event), false);
     else
-        end(subject_of(event), OUTCOMES[event->outcome], why, length);
+        end(subject_of(event), event->job->recorded ? history_mark() : 0, OUTCOMES[event->outcome],
+            why, length);
 }
 
-void control_waits_listen(struct scheduler *scheduler, struct run_listener *listener) {
-    struct run_listener *shared = scheduler->host->setup.listener, **link = &scheduler->listeners;
-    while (*link != shared) link = &(*link)->next;
-    *listener = (struct run_listener){on_run_began, on_run_ended, shared};
-    *link = listener;
+/* Schedulers share the end of their lists, so the first may have added it for all. */
+void control_waits_listen(struct scheduler *scheduler) {
+    static struct run_listener listener = {on_run_began, on_run_ended, NULL};
+    struct run_listener **link = &scheduler->listeners;
+    while (*link && *link != &listener) link = &(*link)->next;
+    if (!*link) *link = &listener;
 }
 
 void control_waits_reload_began(void) {
@@ -124,11 +157,11 @@ void control_waits_reload_began(void) {
 }
 
 void control_waits_reload_ended(const char *error) {
-    end((struct subject){0}, error ? "failed" : "succeeded", error ? error : "",
+    end((struct subject){0}, 0, error ? "failed" : "succeeded", error ? error : "",
         error ? strlen(error) : 0);
 }
 
-/* ---- What will never end ---- */
+/* ---- Letting go ---- */
 
 static bool has_left(const struct client *client) {
     return poll(&(struct pollfd){.fd = client->connection}, 1, 0) > 0;
@@ -139,22 +172,31 @@ static void note_found(void *found, const struct task_view *views, unsigned coun
     *(bool *)found = true;
 }
 
-static bool has_lost_its_task(const struct client *client,
-                              const struct script_stats *script_stats) {
-    bool found = client->began || !client->subject.scheduler;
+static bool can_begin(struct subject subject, const struct script_stats *script_stats) {
+    bool found = !subject.scheduler;
     for (const struct run_stats *each = script_stats->run_stats; each && !found; each = each->next)
-        if (each->number == client->subject.scheduler)
-            task_scan_one(each->scheduler->pool, client->subject.task, note_found, &found);
-    return !found;
+        if (each->number == subject.scheduler)
+            task_scan_one(each->scheduler->pool, subject.task, note_found, &found);
+    return found;
+}
+
+static bool has_more_to_await(const struct client *client,
+                              const struct script_stats *script_stats) {
+    switch (client->stage) {
+    case AWAITS_BEGINNING: return can_begin(client->subject, script_stats);
+    case AWAITS_HISTORY:
+        return history_is_writing(client->history_mark) && nanos_now() < client->deadline;
+    case AWAITS_QUEUES: return !stored_trigger_is_over(client->stored);
+    default: return true;
+    }
 }
 
 bool control_waits_sweep(void) {
-    static const char WHY[] = "it ended first, or a reload replaced it";
     const struct script_stats *script_stats = process_stats_lock();
     pthread_mutex_lock(&lock);
     for (struct client **link = &clients; *link;) {
-        if (has_left(*link) || has_lost_its_task(*link, script_stats))
-            answer(link, "unfinished", WHY, sizeof WHY - 1);
+        if (has_left(*link) || !has_more_to_await(*link, script_stats))
+            dismiss(link, "it ended first, or a reload replaced it");
         else
             link = &(*link)->next;
     }
@@ -164,8 +206,7 @@ bool control_waits_sweep(void) {
 }
 
 void control_waits_close(void) {
-    static const char WHY[] = "the host has stopped";
     pthread_mutex_lock(&lock);
-    while (clients) answer(&clients, "unfinished", WHY, sizeof WHY - 1);
+    while (clients) dismiss(&clients, "the host has stopped");
     pthread_mutex_unlock(&lock);
 }

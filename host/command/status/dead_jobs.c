@@ -11,7 +11,7 @@
 
 #define ANSWER_LIFE (10 * LSCHED_SECOND)
 
-/* A queue has one request at a time, so that none pile up before a database that is stuck. */
+/* Viewers who ask the same share a request, so that none pile up before a stuck database. */
 static struct question {
     struct question *next;
     struct request *request;
@@ -25,22 +25,18 @@ struct wanted {
     json_t *where;
 };
 
-static json_t *text_or_null(const char *text, size_t limit) {
-    return text ? convert_excerpt(text, strlen(text), limit) : json_null();
-}
-
 static json_t *describe_jobs(const struct request *request) {
     json_t *jobs = json_array();
     for (const struct listed *job = request->listed; job; job = job->next)
         // clang-format off
         convert_append(&jobs, json_pack("{so so so sI so so so}",
             "id", json_sprintf("%lld", (long long)job->id),
-            "handler", text_or_null(job->handler, SIZE_MAX),
-            "key", text_or_null(job->key, SIZE_MAX),
+            "handler", convert_text(job->handler, SIZE_MAX),
+            "key", convert_text(job->key, SIZE_MAX),
             "attempts", (json_int_t)job->attempts,
             "ended", job->ended == CIVIL_NEVER ? json_null() : json_real((double)job->ended / CIVIL_MICROS),
-            "data", text_or_null(job->data, EXCERPT_ERROR),
-            "error", text_or_null(job->error, SIZE_MAX)));
+            "data", convert_text(job->data, EXCERPT_ERROR),
+            "error", convert_text(job->error, SIZE_MAX)));
     // clang-format on
     return jobs;
 }
@@ -50,7 +46,7 @@ static void find_queue(void *context, const struct queue_status *queue) {
     char *name = excerpt_new(queue->label, strlen(queue->label), EXCERPT_NAME);
     if (name && !*wanted->label && strcmp(name, wanted->name) == 0) {
         snprintf(wanted->label, sizeof wanted->label, "%s", queue->label);
-        wanted->where = text_or_null(queue->where, SIZE_MAX);
+        wanted->where = convert_text(queue->where, SIZE_MAX);
     }
     free(name);
 }
@@ -62,13 +58,13 @@ static void forget(struct question **link) {
     free(question);
 }
 
-/* The link to that queue's question, or the one at the end. Drops answers that nobody came for. */
-static struct question **find_question(const char *label) {
+/* The link to that question, or the one at the end. Drops answers that nobody came for. */
+static struct question **find_question(const char *label, size_t limit) {
     struct question **link = &questions;
     while (*link) {
         if ((*link)->request->done && nanos_now() > (*link)->asked_at + ANSWER_LIFE)
             forget(link);
-        else if (strcmp((*link)->label, label) != 0)
+        else if (strcmp((*link)->label, label) != 0 || (*link)->request->limit != (int64_t)limit)
             link = &(*link)->next;
         else
             break;
@@ -96,7 +92,7 @@ json_t *dead_jobs_report(const char *name, size_t limit, lsched_nanos deadline) 
     struct wanted wanted = {.name = name};
     struct host *host = script_stats_current_host(process_stats_lock());
     if (host) open_queues_each(host, find_queue, &wanted);
-    struct question **link = find_question(wanted.label);
+    struct question **link = find_question(wanted.label, limit);
     bool asks = !*link && *wanted.label;
     if (asks) *link = ask(host, wanted.label, limit);
     process_stats_unlock();
@@ -111,7 +107,7 @@ json_t *dead_jobs_report(const char *name, size_t limit, lsched_nanos deadline) 
     }
     json_t *report =
         json_pack("{so so so}", "jobs", describe_jobs(request), "where", wanted.where, "problem",
-                  text_or_null(*request->error ? request->error : NULL, SIZE_MAX));
+                  convert_text(*request->error ? request->error : NULL, SIZE_MAX));
     forget(link);
     return report;
 }

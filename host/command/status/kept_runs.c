@@ -173,7 +173,7 @@ void kept_runs_end(const struct run_event *event, epoch_micros started, lsched_n
         tdelete(run, &kept.in_progress, by_job);
         run->job = NULL;
         run->record.outcome = history_outcome_of(event);
-        run->record.duration = duration / LSCHED_MICROSECOND;
+        run->record.duration = history_duration(duration);
         run->record.attempt = event->attempt;
         run->record.error = run->error = error;
         run->record.traceback = run->traceback = traceback;

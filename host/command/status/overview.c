@@ -18,10 +18,6 @@ static json_t *list_ids(const struct task_ref *entries, size_t count, json_t *st
     return ids;
 }
 
-static json_t *describe_path(const char *path) {
-    return path ? convert_excerpt(path, strlen(path), SIZE_MAX) : json_null();
-}
-
 static json_t *describe(const struct script_stats *script_stats, const struct task_list *list) {
     json_t *states[CONDITIONS];
     for (int each = 0; each < CONDITIONS; each++) states[each] = json_array();
@@ -30,8 +26,8 @@ static json_t *describe(const struct script_stats *script_stats, const struct ta
     // clang-format off
     return json_pack("{so so so sb sI so so s{so so so so}}",
         "host", report_host(script_stats, list, NULL),
-        "control", describe_path(process_control),
-        "database", describe_path(process_state),
+        "control", convert_text(process_control, SIZE_MAX),
+        "database", convert_text(process_state, SIZE_MAX),
         "restarted", earlier_runs_exist(),
         "total", (json_int_t)list->matches,
         "order", order,

@@ -13,7 +13,7 @@ const char *process_script, *process_url, *process_control, *process_state;
 
 static void on_open(struct run_stats *run_stats) {
     struct host *host = run_stats->scheduler->host;
-    control_waits_listen(run_stats->scheduler, &run_stats->control_listener);
+    if (process_control) control_waits_listen(run_stats->scheduler);
     if (process_url) run_stats->keep_run = kept_runs_end;
     if (!run_stats->is_default) return;
     open_queues_each(host, NULL, NULL); /* has its queues count their jobs */

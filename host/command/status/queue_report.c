@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static json_t *excerpt(const char *text) {
-    return text ? convert_excerpt(text, strlen(text), EXCERPT_NAME) : json_null();
+    return convert_text(text, EXCERPT_NAME);
 }
 
 static double seconds(epoch_micros micros) {
@@ -71,12 +71,4 @@ json_t *queue_report(const struct script_stats *script_stats) {
     json_t *queues = json_array();
     queue_list_each(script_stats, add_queue, &queues);
     return queues;
-}
-
-json_t *queue_report_trigger(const struct script_stats *script_stats, const char *name) {
-    char error[DB_TEXT_SIZE];
-    struct host *host = script_stats_current_host(script_stats);
-    int64_t jobs = host ? open_queues_trigger(host, name, error, sizeof error) : 0;
-    return jobs < 0 ? json_pack("{so}", "error", excerpt(error))
-                    : json_pack("{sI}", "stored", (json_int_t)jobs);
 }

@@ -6,12 +6,8 @@
 
 struct script_stats;
 
-/* These need the lock of script_stats. */
-
-/* An array, as docs/operating.md describes it. NULL if out of memory. */
+/* An array, as docs/operating.md describes it. Needs the lock of script_stats. NULL if out of
+ * memory. */
 json_t *queue_report(const struct script_stats *script_stats);
-
-/* The reply to `sched trigger` for stored recurring jobs: how many are `stored`, or an `error`. */
-json_t *queue_report_trigger(const struct script_stats *script_stats, const char *name);
 
 #endif

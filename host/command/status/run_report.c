@@ -12,7 +12,7 @@
 enum { MAX_TASKS_OF_A_NAME = 100 };
 
 static json_t *whole(const char *text) {
-    return text ? convert_excerpt(text, strlen(text), SIZE_MAX) : json_null();
+    return convert_text(text, SIZE_MAX);
 }
 
 static json_t *brief(const char *error) {

@@ -87,6 +87,7 @@ bool status_start(struct invocation *invocation) {
 }
 
 void status_stop(void) {
+    history_stop(HISTORY_EXIT_GRACE); /* first, for a client that waits for its run's record */
     if (server) http->stop(server);
     control_socket_stop();
     state_reader_stop();

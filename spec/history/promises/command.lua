@@ -54,7 +54,7 @@ it("takes --keep as people type it", with_state(function(state)
   end
   state:run "sched.submit(nothing, { name = 'a' })"
   for keep, count in pairs {
-    ["7d"] = 2, ["' 6 Months '"] = 5, ["2"] = 2, ["'1,000 runs'"] = 3, forever = 6, ["2y,4"] = 4, ["90d,100"] = 4,
+    ["7d"] = 2, ["' 6 Months '"] = 5, ["2"] = 2, ["'1,000 runs'"] = 6, forever = 6, ["2y,4"] = 4, ["90d,100"] = 4,
     ["'1 run' --keep 1y"] = 1, ["'5 weeks, 6 days'"] = 4,
   } do
     assert.equal(count, left("--keep " .. keep), keep)
@@ -81,3 +81,31 @@ it("explains bad usage", function()
     assert.not_matches("secret", result.stderr)
   end
 end)
+
+it("has a run's outcome once `sched trigger --wait` has returned #slow", with_state(function(state)
+  state:run([[
+    sched.every_rate("1h", nothing, { name = "backup" })
+    for _ = 1, 5 do
+      assert(sched.exec { SCHED, "trigger", "backup", "--wait", "--control", "control" }.ok)
+      assert(sql "SELECT outcome FROM sched_runs GROUP BY outcome" == "succeeded")
+    end
+    assert(sql "SELECT count(*) FROM sched_runs" == "5")
+    local held = lock()
+    assert(sched.exec { SCHED, "trigger", "backup", "--wait", "--control", "control" }.ok)
+    held:close()
+    sched.shutdown()
+  ]], { options = "--control control" })
+end))
+
+it("shows a failure's traceback with --output and in --json", with_state(function(state)
+  state:run [[
+    local function dump() error("no \27[2J disk") end
+    pcall(function() sched.submit(function() dump() end, { name = "backup" }):get() end)
+    sched.submit(nothing, { name = "fine" }):get()
+  ]]
+  assert.not_matches("dump", state:history())
+  assert.matches("disk\n    ! stack traceback:\n.*    ! +jobs.lua:1: in %a+ 'dump'\n", state:history "--output")
+  assert.not_matches("\27", state:history "--output")
+  assert.matches("in %a+ 'dump'", state:history "backup --json")
+  assert.matches('"traceback": null', state:history "fine --json")
+end))

@@ -14,6 +14,66 @@ it("goes on after its connection is cut", with_state(function(state)
   ]]
 end))
 
+it("stops if another host has taken the state while its connection was cut #slow", with_state(function(state)
+  local result = state:run([[
+    sched.every_rate(0, "1h", nothing, { name = "hourly" })
+    recorded(1)
+    OTHER = io.popen(CLIENT .. " >/dev/null", "w")
+    OTHER:write("SELECT pg_advisory_lock(classid::int, objid::int) FROM pg_locks WHERE locktype = 'advisory'",
+      " AND objid = 'sched_runs'::regclass;\n"):flush()
+    local locks = " FROM pg_locks WHERE locktype = 'advisory' AND objid = 'sched_runs'::regclass"
+    stored("SELECT count(*)" .. locks, 2)
+    sql("SELECT pg_terminate_backend(pid)" .. locks .. " AND granted")
+  ]], { status = 1 })
+  assert.matches("so this host stops: another host is using it", result.stderr)
+end))
+
+it("does not take its own earlier connection for another host #slow", with_state(function(state)
+  -- The file "cut" makes it drop the host's end of the first connection, and "notice" the server's end.
+  state:write("relay.lua", [[
+    local socket, unix = require "socket", require "socket.unix"
+    local listener, peers, servers = unix.stream(), {}, {}
+    assert(listener:bind ".s.PGSQL.5432" and listener:listen())
+    local function hang_up(one) peers[one] = nil; one:close() end
+    while true do
+      local all = { listener }
+      for each in pairs(peers) do all[#all + 1] = each end
+      for _, ready in ipairs(socket.select(all, nil, 0.01)) do
+        if ready == listener then
+          local host, server = listener:accept(), unix.stream()
+          assert(server:connect(... .. "/.s.PGSQL.5432"))
+          peers[host], peers[server], servers[#servers + 1] = server, host, server
+          host:settimeout(0); server:settimeout(0)
+        elseif peers[ready] then
+          local data, problem, part = ready:receive(1 << 16)
+          peers[ready]:send(data or part)
+          if problem == "closed" then hang_up(peers[ready]); hang_up(ready) end
+        end
+      end
+      if os.remove "cut" then hang_up(peers[servers[1] ]); peers[servers[1] ] = nil end
+      if os.remove "notice" then servers[1]:close() end
+    end
+  ]])
+  local hosts, here, direct = require "spec.status.host", state.folder.path, state.where
+  local relay, pid = hosts.spawn(("cd '%s' && exec lua5.4 relay.lua '%s'"):format(here, direct:match "host=([^&]+)"))
+  finally(function()
+    os.execute("kill -KILL " .. pid)
+    relay:close()
+  end)
+  hosts.eventually(function() return hosts.exists(here .. "/.s.PGSQL.5432") end)
+  state.where = direct:gsub("host=[^&]+", function() return "host=" .. here end)
+  state:run [[
+    local task = sched.every_rate(0, "1h", nothing, { name = "hourly" })
+    recorded(1)
+    sh "touch cut"
+    logged "this host's earlier connection"
+    sh "touch notice"
+    task:trigger()
+    recorded(2)
+    sched.shutdown()
+  ]]
+end))
+
 it("starts while the server is down, and makes up the missed run when it is up #slow", with_state(function(state)
   local NIGHTLY <const> = "sched.cron('0 3 * * *', nothing, { name = 'nightly' }) "
   state:run(NIGHTLY .. "sched.shutdown()")

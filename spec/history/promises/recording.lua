@@ -155,6 +155,8 @@ it("keeps 1,000 runs of a task and 30 days, or what --keep says", with_state(fun
   assert.same({ "31", "29", "busy", "busy", "busy" }, state:list "task")
   state:run(AGAIN)
   assert.same({ "29", "busy", "busy", "busy", "busy" }, state:list "task")
+  state:run("sched.every_rate(0, 1e-6, nothing, { name = 'busy', times = 1010 })", { options = "--keep 90d" })
+  assert.equal("1014", state:sql "SELECT count(*) FROM sched_runs WHERE task = 'busy' AND duration > 0")
 end))
 
 it("shares a database with a queue, and records its handlers", with_state(function(state)

@@ -50,3 +50,15 @@ it("exits while the database is locked, and says what was not recorded #slow", w
   ]]
   assert.matches('3 runs that started from %S+ to %S+: 3 of "tick"\n', result.stderr)
 end))
+
+it("stops if it started while its file was away, and then finds another host there #slow", with_state(function(state)
+  state:run [[
+    assert(sched.exec { "ln", "-s", WHERE:match ".*/", "folder" }.ok)
+    local second = sched.exec { SCHED, "--state", "mount/" .. WHERE:match "[^/]*$", "-e", [=[
+      sched.every_rate("1h", function() end, { name = "hourly" })
+      sched.submit(function() os.rename("folder", "mount"); sched.sleep "10ms"; print "finished" end)
+    ]=] }
+    assert(second.code == 1 and second.stdout == "finished\n", second.stderr)
+    assert(second.stderr:find "so this host stops: another host is using it", second.stderr)
+  ]]
+end))
