@@ -288,8 +288,9 @@ enum lsched_status lsched_queue_open(lsched *pool, const char *where,
                                      const struct lsched_queue_config *config,
                                      lsched_queue **opened);
 
-/* Interrupts its handlers, waits for them, and records how they ended. It may come before or after
- * lsched_destroy. Not from a handler, and no other call on `queue` may follow it. Accepts NULL. */
+/* Interrupts its handlers, waits for them, and records how they ended. It is the only call on
+ * `queue` that may come after lsched_destroy, and none may follow it. Not from a handler. Accepts
+ * NULL. */
 void lsched_queue_close(lsched_queue *queue);
 
 /* Text is UTF-8. Every field but `handler` may be left zero. */

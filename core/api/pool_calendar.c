@@ -1,7 +1,7 @@
 #include "core/api/pool_calendar.h"
 
 #include "core/api/error.h"
-#include "core/calendar/cron_schedule.h"
+#include "core/api/modules.h"
 #include "core/io/clock_change.h"
 #include "core/pool/pool.h"
 
@@ -17,18 +17,11 @@ struct pool_calendar {
     struct clock_watch watch;
 };
 
-const void *api_load_module(const struct plugin *plugin) {
-    char problem[PLUGIN_ERROR_SIZE];
-    const void *table = plugin_open(plugin, "", "the program's rpath", problem);
-    if (!table) error_explain(LSCHED_UNAVAILABLE, "%s", problem);
-    return table;
-}
-
 static void destroy(struct pool_extension *extension) {
     struct pool_calendar *self = (struct pool_calendar *)extension;
     clock_watch_stop(&self->watch);
     io_free(self->io);
-    if (self->calendar.module) self->calendar.module->zone_cache_free(self->calendar.zone_cache);
+    api_free_calendar(self->calendar);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
@@ -49,11 +42,10 @@ static struct pool_calendar *lock(lsched *pool) {
 enum lsched_status pool_calendar_load(lsched *pool, struct calendar *calendar) {
     struct pool_calendar *self = lock(pool);
     if (!self) return error_note(LSCHED_NO_MEMORY);
-    if (!self->calendar.module && (self->calendar.module = api_load_module(&CALENDAR_PLUGIN)))
-        self->calendar.zone_cache = self->calendar.module->zone_cache_new();
+    bool loaded = api_load_calendar(&self->calendar);
     *calendar = self->calendar;
     pthread_mutex_unlock(&self->lock);
-    return calendar->module ? LSCHED_OK : LSCHED_UNAVAILABLE;
+    return loaded ? LSCHED_OK : LSCHED_UNAVAILABLE;
 }
 
 static void on_clock_change(void *pool) {

@@ -3,7 +3,6 @@
 #ifndef CORE_API_POOL_CALENDAR_H
 #define CORE_API_POOL_CALENDAR_H
 
-#include "core/base/plugin.h"
 #include "core/calendar/module.h"
 #include "core/lsched.h"
 
@@ -12,8 +11,5 @@ enum lsched_status pool_calendar_load(lsched *pool, struct calendar *calendar);
 
 /* From now on, the pool's triggers are told when the clock is set. */
 enum lsched_status pool_calendar_watch_clock(lsched *pool);
-
-/* As plugin_open, with no Lua search path. */
-const void *api_load_module(const struct plugin *plugin);
 
 #endif

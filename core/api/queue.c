@@ -1,6 +1,6 @@
 /* A durable queue for C callbacks. A handler is `concurrency` tasks, each with a queue trigger. */
 #include "core/api/error.h"
-#include "core/api/pool_calendar.h"
+#include "core/api/modules.h"
 #include "core/base/json.h"
 #include "core/db/address.h"
 #include "core/pool/callback.h"
@@ -29,7 +29,8 @@ struct lsched_queue {
     struct queue *core;
     struct lsched_queue_config config;
     char label[DB_TEXT_SIZE];
-    pthread_mutex_t lock; /* guards `tasks`, and is held while a handler is added */
+    pthread_mutex_t lock;     /* guards the rest, and is held while a handler is added */
+    struct calendar calendar; /* not the pool's, which may be destroyed while a run is recorded */
     struct handler_task *tasks;
     pthread_cond_t released;
 };
@@ -206,16 +207,14 @@ static bool fill_in(struct lsched_handler *handler) {
 enum lsched_status lsched_queue_handle(lsched_queue *queue, const struct lsched_handler *given) {
     struct lsched_handler handler = *given;
     if (!fill_in(&handler)) return LSCHED_INVALID;
-    struct calendar calendar; /* a script may have declared a cron job */
-    enum lsched_status status = pool_calendar_load(queue->pool, &calendar);
-    if (status == LSCHED_NO_MEMORY) return status;
-    if (status == LSCHED_OK) queue_set_calendar(queue->core, calendar);
-
     struct handler_task *tasks = NULL;
     pthread_mutex_lock(&queue->lock);
-    status = queue_has_consumer(queue->core, handler.name)
-                 ? error_explain(LSCHED_INVALID, "\"%s\" already has a handler", handler.name)
-                 : LSCHED_OK;
+    /* A script may have declared a cron job. */
+    if (api_load_calendar(&queue->calendar)) queue_set_calendar(queue->core, queue->calendar);
+    enum lsched_status status =
+        queue_has_consumer(queue->core, handler.name)
+            ? error_explain(LSCHED_INVALID, "\"%s\" already has a handler", handler.name)
+            : LSCHED_OK;
     for (int i = 0; i < handler.concurrency && status == LSCHED_OK; i++)
         status = add_task(queue, &handler, &tasks);
     pthread_mutex_unlock(&queue->lock);
@@ -291,6 +290,7 @@ void lsched_queue_close(lsched_queue *queue) {
     if (!queue) return;
     drop_tasks(queue, queue->tasks);
     if (queue->core) queue_close(queue->core);
+    api_free_calendar(queue->calendar);
     pthread_cond_destroy(&queue->released);
     pthread_mutex_destroy(&queue->lock);
     free(queue);

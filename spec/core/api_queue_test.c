@@ -110,6 +110,40 @@ TEST(closing_in_either_order_gives_a_running_job_back) {
     }
 }
 
+static FILE *run_sql(const char *arguments) {
+    char command[256];
+    snprintf(command, sizeof command, "sqlite3 -init /dev/null -cmd '.timeout 60000' %s %s", path,
+             arguments);
+    return popen(command, "re"); // NOLINT(cert-env33-c)
+}
+
+static const char *lock_database(void *locker, const struct lsched_job *job,
+                                 struct lsched_run *run) {
+    (void)job, (void)run;
+    *(FILE **)locker = run_sql("'BEGIN IMMEDIATE' '.shell echo; sleep 0.1' COMMIT");
+    fgetc(*(FILE **)locker);
+    sem_post(&called);
+    return NULL;
+}
+
+TEST(a_cron_job_gets_its_next_time_after_the_scheduler_is_destroyed) {
+    lsched *pool = real_pool();
+    lsched_queue *queue = open_queue(pool, path);
+    pclose(run_sql("\"DELETE FROM sched_jobs; INSERT INTO sched_jobs (handler, key, recurrence) "
+                   "VALUES ('mail', 'mail', 'cron once Europe/Berlin 0 0 0 1 1 ? 2199')\""));
+    FILE *sql;
+    assert_ok(handle(queue, lock_database, .data = &sql));
+    sem_wait(&called);
+    lsched_destroy(pool);
+    lsched_queue_close(queue);
+    pclose(sql);
+    char due[32] = "";
+    sql = run_sql("'SELECT due FROM sched_jobs'");
+    assert_non_null(fgets(due, sizeof due, sql));
+    pclose(sql);
+    assert_string_equal(due, "7226578800000000\n");
+}
+
 enum { LINKS = 50, CHAINS = 4 };
 
 static const char *submit_next(void *queue, const struct lsched_job *job, struct lsched_run *run) {
@@ -178,6 +212,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_failing_job_backs_off_until_it_is_dead),
         cmocka_unit_test(a_timeout_fails_the_attempt),
         cmocka_unit_test(closing_in_either_order_gives_a_running_job_back),
+        cmocka_unit_test(a_cron_job_gets_its_next_time_after_the_scheduler_is_destroyed),
         cmocka_unit_test(handlers_submit_side_by_side_and_end_with_a_shutdown),
         cmocka_unit_test(a_refusal_names_its_cause),
     };
