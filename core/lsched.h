@@ -251,13 +251,16 @@ lsched_nanos lsched_time(lsched *pool);
 enum lsched_status lsched_set_time(lsched *pool, lsched_nanos time);
 
 /* As lsched_schedule, for a task that follows the wall clock even when that is set. Leave its
- * `kind`, `delay`, `period` and `not_before` zero. A run that it defers counts as made.
+ * `kind`, `delay`, `period`, `missed` and `not_before` zero. A run that it defers counts as made.
+ * `missed` is an argument, since a field left zero would make up every run after a long sleep.
  *
  * `zone` is a name such as "Europe/Berlin", or NULL for the expression's CRON_TZ= or else the local
- * zone. Cron needs the calendar module. `time` is as from lsched_time; a past one means now. */
+ * zone. Cron needs the calendar module, and warns on stderr of an expression that is ambiguous or
+ * fires no more. `time` is as from lsched_time; a past one means now. */
 enum lsched_status lsched_schedule_cron(lsched *pool, const char *expression, const char *zone,
-                                        const struct lsched_task *task, lsched_id *id);
-enum lsched_status lsched_schedule_at(lsched *pool, lsched_nanos time,
+                                        enum lsched_missed missed, const struct lsched_task *task,
+                                        lsched_id *id);
+enum lsched_status lsched_schedule_at(lsched *pool, lsched_nanos time, enum lsched_missed missed,
                                       const struct lsched_task *task, lsched_id *id);
 
 /* Short forms, which return 0 if they fail. They have LSCHED_MISSED_ONCE. */

@@ -1,6 +1,9 @@
 /* Cron and wall-clock tasks through the public calls. */
 #include "api_testing.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #define DAY (24 * HOUR)
 #define MARCH_27_2027 (INT64_C(1806105600) * LSCHED_SECOND)
 
@@ -44,8 +47,8 @@ TEST(tasks_follow_a_clock_that_is_set) {
     struct starts hourly = {0}, once = {0}, skipped = {0};
     lsched_cron(pool, "@hourly", "UTC", note_start, &hourly);
     lsched_at(pool, 6 * HOUR + 1, note_start, &once);
-    struct lsched_task task = {note_start, &skipped, note_release, .missed = LSCHED_MISSED_SKIP};
-    assert_ok(lsched_schedule_at(pool, HOUR, &task, NULL));
+    struct lsched_task task = {note_start, &skipped, .release = note_release};
+    assert_ok(lsched_schedule_at(pool, HOUR, LSCHED_MISSED_SKIP, &task, NULL));
     assert_ok(lsched_set_time(pool, 5 * HOUR + HOUR / 2));
     lsched_advance(pool, HOUR);
     assert_starts(hourly, 5 * HOUR + HOUR / 2, 6 * HOUR);
@@ -65,7 +68,7 @@ TEST(a_cron_task_is_steered_visited_and_released_like_any) {
     struct starts starts = {0};
     lsched_id id;
     struct lsched_task task = {note_start, &starts, .release = note_release};
-    assert_ok(lsched_schedule_cron(pool, "@hourly", "UTC", &task, &id));
+    assert_ok(lsched_schedule_cron(pool, "@hourly", "UTC", LSCHED_MISSED_ONCE, &task, &id));
     assert_ok(lsched_trigger(pool, id));
     lsched_advance(pool, 0);
     assert_ok(lsched_pause(pool, id));
@@ -122,15 +125,34 @@ TEST(a_refusal_names_its_cause_and_releases_nothing) {
     struct starts starts = {0};
     struct lsched_task task = {note_start, &starts, .release = note_release};
     for (size_t i = 0; i < COUNT(CASES); i++)
-        assert_refused(lsched_schedule_cron(pool, CASES[i][0], CASES[i][1], &task, NULL),
-                       LSCHED_INVALID, CASES[i][2]);
+        assert_refused(
+            lsched_schedule_cron(pool, CASES[i][0], CASES[i][1], LSCHED_MISSED_ONCE, &task, NULL),
+            LSCHED_INVALID, CASES[i][2]);
     task.period = HOUR;
-    assert_refused(lsched_schedule_at(pool, 0, &task, NULL), LSCHED_INVALID, "period");
+    assert_refused(lsched_schedule_at(pool, 0, LSCHED_MISSED_ONCE, &task, NULL), LSCHED_INVALID,
+                   "period");
     task.period = 0;
     lsched_shutdown(pool);
-    assert_refused(lsched_schedule_at(pool, 0, &task, NULL), LSCHED_SHUT_DOWN, "shut down");
+    assert_refused(lsched_schedule_at(pool, 0, LSCHED_MISSED_ONCE, &task, NULL), LSCHED_SHUT_DOWN,
+                   "shut down");
     lsched_destroy(pool);
     assert_int_equal(starts.releases, 0);
+}
+
+TEST(an_ambiguous_expression_is_taken_with_a_warning) {
+    lsched *pool = virtual_pool();
+    FILE *log = tmpfile();
+    int saved = dup(STDERR_FILENO);
+    dup2(fileno(log), STDERR_FILENO);
+    bool taken = lsched_cron(pool, "0 0 9 ? * SAT", "UTC", note_start, NULL) &&
+                 lsched_cron(pool, "0 0 9 ? * 6", "UTC", note_start, NULL);
+    dup2(saved, STDERR_FILENO);
+    close(saved);
+    char line[512] = "";
+    assert_true(taken && fseek(log, 0, SEEK_SET) == 0 && fgets(line, sizeof line, log));
+    assert_non_null(strstr(line, "warning: the expression \"0 0 9 ? * 6\" is ambiguous"));
+    fclose(log);
+    lsched_destroy(pool);
 }
 
 int main(void) {
@@ -141,6 +163,7 @@ int main(void) {
         cmocka_unit_test(a_cron_run_can_retry_suspend_and_end_its_task),
         cmocka_unit_test(a_real_time_runs_on_a_worker_and_not_early),
         cmocka_unit_test(a_refusal_names_its_cause_and_releases_nothing),
+        cmocka_unit_test(an_ambiguous_expression_is_taken_with_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,9 +35,11 @@ static void schedule_tasks(void) {
     inject_begin();
     struct lsched_task task = {run_once, NULL, release, .timeout = 3600 * LSCHED_SECOND};
     lsched_id id;
-    int accepted = succeeds(lsched_schedule_cron(pool, "@yearly", "UTC", &task, &id));
+    int accepted =
+        succeeds(lsched_schedule_cron(pool, "@yearly", "UTC", LSCHED_MISSED_ONCE, &task, &id));
     if (accepted) assert_int_equal(lsched_trigger(pool, id), LSCHED_OK);
-    accepted += succeeds(lsched_schedule_at(pool, lsched_time(pool), &task, NULL));
+    accepted +=
+        succeeds(lsched_schedule_at(pool, lsched_time(pool), LSCHED_MISSED_ONCE, &task, NULL));
     accepted += lsched_schedule(pool, &task, NULL) == LSCHED_OK;
     assert_false(lsched_cron(pool, "61 * * * *", "UTC", run_once, NULL));
     lsched_wait_idle(pool, LSCHED_NEVER);
