@@ -1,8 +1,8 @@
 #include "host/command/history/history.h"
 
 #include "host/command/history/outcome.h"
+#include "host/command/history/saved_tasks.h"
 #include "host/command/log/logger.h"
-#include "host/command/reload/saved_tasks.h"
 #include "host/command/reload/supervisor.h"
 #include "host/command/status/kept_runs.h"
 #include "host/job/activation.h"

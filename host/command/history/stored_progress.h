@@ -1,7 +1,7 @@
 /* A task's progress as a history stores it, and back. The stored form is on the wall clock, and
  * owes nothing to the process or the version that wrote it. Any thread. */
-#ifndef HOST_RELOAD_STORED_PROGRESS_H
-#define HOST_RELOAD_STORED_PROGRESS_H
+#ifndef HOST_HISTORY_STORED_PROGRESS_H
+#define HOST_HISTORY_STORED_PROGRESS_H
 
 #include "core/history/records.h"
 #include "host/reload/task_transfer.h"

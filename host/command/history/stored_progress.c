@@ -1,4 +1,4 @@
-#include "host/command/reload/stored_progress.h"
+#include "host/command/history/stored_progress.h"
 
 #include "core/calendar/calendar_trigger.h"
 #include "core/calendar/wall_clock.h"

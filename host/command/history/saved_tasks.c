@@ -1,7 +1,7 @@
-#include "host/command/reload/saved_tasks.h"
+#include "host/command/history/saved_tasks.h"
 
+#include "host/command/history/stored_progress.h"
 #include "host/command/log/logger.h"
-#include "host/command/reload/stored_progress.h"
 #include "host/command/status/process_stats.h"
 #include "host/job/job_control.h"
 

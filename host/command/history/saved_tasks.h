@@ -4,8 +4,8 @@
  * Tasks that share a name have their records in order. They are kept for the whole process, under a
  * lock that is taken after that of the reload. Any thread; no Lua call. Without --state no job is
  * `recorded`, and nothing here does anything. */
-#ifndef HOST_RELOAD_SAVED_TASKS_H
-#define HOST_RELOAD_SAVED_TASKS_H
+#ifndef HOST_HISTORY_SAVED_TASKS_H
+#define HOST_HISTORY_SAVED_TASKS_H
 
 #include "core/history/recorder.h"
 #include "host/reload/task_store.h"
