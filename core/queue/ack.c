@@ -101,14 +101,14 @@ static void bind(const struct claim_query *query, struct claim *claim, struct da
 }
 
 /* Adds the jobs that it changed to `recorded`. */
-static bool run_statements(struct store *store, struct claim_array claims, size_t *recorded) {
-    struct claim_query query = {store, .needs = needs, .bind = bind, .time = store_now(store)};
+static bool run_statements(struct queue_db *db, struct claim_array claims, size_t *recorded) {
+    struct claim_query query = {db, .needs = needs, .bind = bind, .time = queue_db_now(db)};
     for (query.statement = SQL_REPORT_DEATH; query.statement <= SQL_UNCLAIM; query.statement++) {
         bool inserts = query.statement <= SQL_COPY;
         if (!claim_query_run(&query, claims)) {
             /* This is how SQLite says that the ids are used up. */
-            if (inserts && store->connection->failure == FAILURE_FULL)
-                store->connection->failure = FAILURE_REJECTED;
+            if (inserts && db->connection->failure == FAILURE_FULL)
+                db->connection->failure = FAILURE_REJECTED;
             return false;
         }
         if (query.statement >= SQL_FINISH) *recorded += query.changed;
@@ -117,7 +117,7 @@ static bool run_statements(struct store *store, struct claim_array claims, size_
 }
 
 static bool record(struct poller *poller, struct claim_array claims) {
-    struct store *store = poller->store;
+    struct queue_db *db = poller->db;
     bool needs_clock = false, any_may_go_on = false, any_lapsed = false, any_in_batch = false;
     size_t overdue = 0, recorded = 0;
     lsched_nanos instant = nanos_now();
@@ -130,14 +130,13 @@ static bool record(struct poller *poller, struct claim_array claims) {
         overdue += !claim->lost && !claim->in_doubt && claim->expires <= instant;
     }
     /* Or hosts could count in two batches in opposite orders, and deadlock. */
-    if (!connection_begin(store->connection) || (any_in_batch && !store_do(store, SQL_EXCLUDE)) ||
-        (needs_clock && !store_read_clock(store)))
+    if (!connection_begin(db->connection) || (any_in_batch && !queue_db_do(db, SQL_EXCLUDE)) ||
+        (needs_clock && !queue_db_read_clock(db)))
         return false;
-    epoch_micros now = store_now(store);
+    epoch_micros now = queue_db_now(db);
     for (size_t i = 0; i < claims.count; i++) find_next_slot(poller, claims.items[i], now);
-    if (!run_statements(store, claims, &recorded) ||
-        !locks_release(poller, claims, &any_may_go_on) ||
-        (any_may_go_on && !store_do(store, SQL_NOTIFY)))
+    if (!run_statements(db, claims, &recorded) || !locks_release(poller, claims, &any_may_go_on) ||
+        (any_may_go_on && !queue_db_do(db, SQL_NOTIFY)))
         return false;
 
     size_t refused = claims.count - recorded;
@@ -154,7 +153,7 @@ static bool record(struct poller *poller, struct claim_array claims) {
 bool ack_record(struct poller *poller, const struct claims *claims) {
     if (!claims->first) return true;
     struct claim_array array = {malloc(claims->count * sizeof *array.items), 0};
-    if (!array.items) return store_fail_for_memory(poller->store);
+    if (!array.items) return queue_db_fail_for_memory(poller->db);
     for (struct claim *claim = claims->first; claim; claim = claim->next)
         array.items[array.count++] = claim;
     bool recorded = record(poller, array);
@@ -165,12 +164,12 @@ bool ack_record(struct poller *poller, const struct claims *claims) {
 /* ---- A row that the database rejects ---- */
 
 static bool commit(struct poller *poller, const struct claims *claims) {
-    return ack_record(poller, claims) && connection_commit(poller->store->connection);
+    return ack_record(poller, claims) && connection_commit(poller->db->connection);
 }
 
 /* The job is left dead where it is; or, if that is rejected too, to its lease. */
 static bool record_one(struct poller *poller, const struct claims *one) {
-    const struct connection *connection = poller->store->connection;
+    const struct connection *connection = poller->db->connection;
     if (commit(poller, one)) return true;
     if (connection->failure != FAILURE_REJECTED) return false;
     struct claim *claim = one->first;

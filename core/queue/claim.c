@@ -59,7 +59,7 @@ bool claim_query_run(struct claim_query *query, struct claim_array claims) {
     for (size_t i = 0; i < claims.count; i++) {
         if (query->needs && !query->needs(claims.items[i], query->statement)) continue;
         if (!selection.claims && !(selection.claims = malloc(claims.count * sizeof *claims.items)))
-            return store_fail_for_memory(query->store);
+            return queue_db_fail_for_memory(query->db);
         selection.claims[query->needed++] = claims.items[i];
     }
     if (!selection.claims) return true;
@@ -67,7 +67,7 @@ bool claim_query_run(struct claim_query *query, struct claim_array claims) {
                           .times = query->needed,
                           .on_row = query->on_row ? pass_row : NULL,
                           .context = &selection};
-    bool done = store_run(query->store, query->statement, &whole);
+    bool done = queue_db_run(query->db, query->statement, &whole);
     query->changed = (size_t)whole.changed;
     free((void *)selection.claims);
     return done;

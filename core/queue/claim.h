@@ -2,7 +2,7 @@
 #ifndef CORE_QUEUE_CLAIM_H
 #define CORE_QUEUE_CLAIM_H
 
-#include "core/queue/store.h"
+#include "core/queue/queue_db.h"
 
 /* How a job's run is acknowledged. The last is the queue's own, for a job that never started. */
 enum ack { ACK_DONE, ACK_RETRY, ACK_SNOOZE, ACK_DEAD, ACK_RELEASE, ACK_UNCLAIM };
@@ -75,7 +75,7 @@ struct claim_array {
 
 /* A statement to run once for each claim that needs it. */
 struct claim_query {
-    struct store *store;
+    struct queue_db *db;
     enum sql statement;
     bool (*needs)(const struct claim *claim, enum sql statement); /* NULL if all do */
     void (*bind)(const struct claim_query *query, struct claim *claim, struct datum *arguments);

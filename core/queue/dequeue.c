@@ -22,7 +22,7 @@ static bool needs_peek(const struct handler *handler) {
 }
 
 struct peek {
-    struct store *store;
+    struct queue_db *db;
     struct handler *to_bind, *to_read;
 };
 
@@ -38,30 +38,30 @@ static void bind_peek(void *context, size_t index, struct datum *arguments) {
     arguments[1] = datum_text(next_to_peek(&((struct peek *)context)->to_bind)->name);
 }
 
-static lsched_nanos instant_of(const struct store *store, struct datum due) {
-    return due.type == DATUM_NULL ? LSCHED_NEVER : store_deadline(store, due.integer);
+static lsched_nanos instant_of(const struct queue_db *db, struct datum due) {
+    return due.type == DATUM_NULL ? LSCHED_NEVER : queue_db_deadline(db, due.integer);
 }
 
 static void read_peek(void *context, size_t index, const struct datum *columns) {
     (void)index;
     struct peek *peek = context;
     struct handler *handler = next_to_peek(&peek->to_read);
-    store_set_clock(peek->store, columns[0].integer);
-    handler->pending.due = instant_of(peek->store, columns[1]);
-    handler->lapsed.due = instant_of(peek->store, columns[2]);
+    queue_db_set_clock(peek->db, columns[0].integer);
+    handler->pending.due = instant_of(peek->db, columns[1]);
+    handler->lapsed.due = instant_of(peek->db, columns[2]);
     handler->needs_peek = false;
 }
 
 bool dequeue_peek(struct poller *poller) {
     struct handler *first = poller->prefetch->handlers;
-    struct peek peek = {poller->store, first, first};
-    struct query query = {.arguments = {store_clock(poller->store)},
+    struct peek peek = {poller->db, first, first};
+    struct query query = {.arguments = {queue_db_clock(poller->db)},
                           .bind = bind_peek,
                           .on_row = read_peek,
                           .context = &peek};
     for (const struct handler *each = first; each; each = each->next)
         query.times += needs_peek(each);
-    return store_run(poller->store, SQL_PEEK, &query);
+    return queue_db_run(poller->db, SQL_PEEK, &query);
 }
 
 static lsched_nanos earliest_claim(struct next_due next_due) {
@@ -77,7 +77,7 @@ lsched_nanos dequeue_next(const struct poller *poller, const struct handler *han
     if (handler->room == 0) return LSCHED_NEVER;
     if (handler->needs_peek) return 0;
     lsched_nanos next = earliest_lapsed_claim(poller, handler);
-    if (next > store_instant(poller->store))
+    if (next > queue_db_instant(poller->db))
         next = nanos_min(next, earliest_claim(handler->pending));
     else if (handler->free_consumers == 0)
         return LSCHED_NEVER;
@@ -199,22 +199,22 @@ static void sort_out(struct poller *poller, struct handler *handler, struct clai
  * Returns how many, parked ones included, or CLAIM_FAILED. */
 static int claim(struct poller *poller, struct handler *handler, enum sql statement, size_t limit,
                  int64_t most_attempts) {
-    struct store *store = poller->store;
+    struct queue_db *db = poller->db;
     struct claimed_rows rows;
     rows.count = rows.incomplete = false;
     if (limit > MAX_BATCH) limit = MAX_BATCH;
     lsched_nanos expires = lease_expiry(poller, nanos_now());
-    struct query query = {.arguments = {store_clock(store),
+    struct query query = {.arguments = {queue_db_clock(db),
                                         datum_integer(poller->lease / LSCHED_MICROSECOND),
                                         datum_text(handler->name), datum_integer((int64_t)limit),
                                         datum_integer(most_attempts)},
                           .on_row = keep_claim,
                           .context = &rows};
-    bool claimed = connection_begin(store->connection) && locks_expect(poller, handler) &&
-                   store_run(store, statement, &query) &&
-                   (!rows.incomplete || store_fail_for_memory(store));
+    bool claimed = connection_begin(db->connection) && locks_expect(poller, handler) &&
+                   queue_db_run(db, statement, &query) &&
+                   (!rows.incomplete || queue_db_fail_for_memory(db));
     qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_running_order);
-    epoch_micros now = store_now(store);
+    epoch_micros now = queue_db_now(db);
     for (size_t i = 0; i < rows.count; i++) {
         struct claim *each = rows.claims[i];
         each->handler = handler;
@@ -225,9 +225,8 @@ static int claim(struct poller *poller, struct handler *handler, enum sql statem
         each->is_last_attempt = each->lapses > 0 && each->attempt >= handler->options.attempts;
     }
     struct claim_array claims = {rows.claims, rows.count};
-    struct claim_query mark = {store, SQL_MARK_CLAIMED, .bind = bind_claim};
-    struct claim_query details = {store, SQL_DETAILS, has_details, bind_claim,
-                                  .on_row = keep_details};
+    struct claim_query mark = {db, SQL_MARK_CLAIMED, .bind = bind_claim};
+    struct claim_query details = {db, SQL_DETAILS, has_details, bind_claim, .on_row = keep_details};
     claimed = claimed && claim_query_run(&mark, claims) && claim_query_run(&details, claims) &&
               locks_take(poller, handler, claims);
     for (size_t i = 0; i < rows.count; i++) {
@@ -245,13 +244,13 @@ static bool claim_lapsed(struct poller *poller, struct handler *handler, size_t 
     if (count == 0 && poller->demand.lapsed_out > 0)
         handler->lapsed.not_before = LSCHED_NEVER; /* until one of those is recorded */
     else if (count == 0 && (count = claim(poller, handler, SQL_CLAIM_LAPSED, 1, INT64_MAX)) == 0)
-        handler->lapsed.not_before = store_instant(poller->store) + CONTENDED_PAUSE;
+        handler->lapsed.not_before = queue_db_instant(poller->db) + CONTENDED_PAUSE;
     return count != CLAIM_FAILED;
 }
 
 static bool claim_pending(struct poller *poller, struct handler *handler, size_t limit) {
     int count = claim(poller, handler, SQL_CLAIM, limit, 0);
-    if (count == 0) handler->pending.not_before = store_instant(poller->store) + CONTENDED_PAUSE;
+    if (count == 0) handler->pending.not_before = queue_db_instant(poller->db) + CONTENDED_PAUSE;
     return count != CLAIM_FAILED;
 }
 
@@ -269,7 +268,7 @@ static bool claim_if_due(struct poller *poller, struct handler *handler, lsched_
 }
 
 bool dequeue_claim(struct poller *poller) {
-    lsched_nanos now = store_instant(poller->store);
+    lsched_nanos now = queue_db_instant(poller->db);
     for (struct handler *each = poller->prefetch->handlers; each; each = each->next)
         if (!claim_if_due(poller, each, now)) return false;
     return true;

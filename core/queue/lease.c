@@ -10,7 +10,7 @@ lsched_nanos lease_renewal_interval(const struct poller *poller) {
 
 static void bind(const struct claim_query *query, struct claim *claim, struct datum *arguments) {
     claim->lease = LEASE_GONE;
-    SET_ARGUMENTS(arguments, store_clock(query->store), datum_integer(claim->id),
+    SET_ARGUMENTS(arguments, queue_db_clock(query->db), datum_integer(claim->id),
                   datum_integer(claim->fence), datum_integer(query->time));
 }
 
@@ -25,16 +25,16 @@ static void note_renewed(struct claim *claim, const struct datum *columns) {
 
 bool lease_renew(struct poller *poller, struct claim_array *renewal) {
     *renewal = prefetch_list(poller->prefetch);
-    if (!renewal->items) return store_fail_for_memory(poller->store);
-    struct claim_query query = {poller->store, SQL_RENEW,
-                                NULL,          bind,
-                                note_renewed,  .time = poller->lease / LSCHED_MICROSECOND};
-    return connection_begin(poller->store->connection) && claim_query_run(&query, *renewal) &&
+    if (!renewal->items) return queue_db_fail_for_memory(poller->db);
+    struct claim_query query = {poller->db,   SQL_RENEW,
+                                NULL,         bind,
+                                note_renewed, .time = poller->lease / LSCHED_MICROSECOND};
+    return connection_begin(poller->db->connection) && claim_query_run(&query, *renewal) &&
            locks_renew(poller, *renewal);
 }
 
 lsched_nanos lease_expiry(const struct poller *poller, lsched_nanos began) {
-    return poller->store->time.is_virtual ? LSCHED_NEVER : nanos_after(began, poller->lease);
+    return poller->db->time.is_virtual ? LSCHED_NEVER : nanos_after(began, poller->lease);
 }
 
 /* A job that is gone after its lease ran out has probably been finished by another host. */

@@ -28,10 +28,10 @@ void poller_notice_change(struct poller *poller) {
 /* ---- A poll ---- */
 
 static bool reconnect(struct poller *poller) {
-    struct connection *connection = poller->store->connection;
+    struct connection *connection = poller->db->connection;
     if (!connection_connect(connection)) return false;
     if (poller->listening == connection->connections) return true;
-    if (!store_listen(poller->store)) return false;
+    if (!queue_db_listen(poller->db)) return false;
     poller->listening = connection->connections;
     poller_notice_change(poller);
     return true;
@@ -39,7 +39,7 @@ static bool reconnect(struct poller *poller) {
 
 static bool record(struct poller *poller) {
     return ack_record(poller, &poller->finished) ||
-           (poller->store->connection->failure == FAILURE_REJECTED && ack_record_singly(poller));
+           (poller->db->connection->failure == FAILURE_REJECTED && ack_record_singly(poller));
 }
 
 /* A commit that seems to have failed may have been made. Its claims would then lapse, and count
@@ -58,7 +58,7 @@ static bool trigger_recurring_jobs(struct poller *poller) {
         struct write write = {WRITE_TRIGGER, .key = handler->name};
         struct request request = {.writes = &write, .count = 1};
         poller_notice_change(poller);
-        if (request_write(&request, poller->store, poller->calendar, false)) continue;
+        if (request_write(&request, poller->db, poller->calendar, false)) continue;
         handler->triggered = true;
         return false;
     }
@@ -74,7 +74,7 @@ static bool transact(struct poller *poller, lsched_nanos now) {
     bool written = reconnect(poller) && record(poller) && trigger_recurring_jobs(poller) &&
                    (!renews || lease_renew(poller, &renewal)) && (!sweeps || sweep(poller, now)) &&
                    dequeue_peek(poller) && (!claims || dequeue_claim(poller));
-    bool committed = written && connection_commit(poller->store->connection);
+    bool committed = written && connection_commit(poller->db->connection);
     if (committed) {
         prefetch_count_missed(poller->prefetch, &poller->finished);
         claims_free(&poller->finished);
@@ -95,7 +95,7 @@ static bool transact(struct poller *poller, lsched_nanos now) {
 static void back_off(struct poller *poller) {
     if (!poller->backoff.pause)
         poller_log(poller, true, "cannot be used, and will be tried again: %s",
-                   poller->store->connection->error);
+                   poller->db->connection->error);
     backoff_extend(&poller->backoff, lease_renewal_interval(poller));
     poller->reap_from = LSCHED_NEVER;
     poller_notice_change(poller);
@@ -106,13 +106,13 @@ static void recover(struct poller *poller) {
     poller_log(poller, false, "can be used again");
     poller->backoff = (struct backoff){0};
     poller->reap_from =
-        store_instant(poller->store) + nanos_min(2 * BACKOFF_LONGEST, poller->lease);
+        queue_db_instant(poller->db) + nanos_min(2 * BACKOFF_LONGEST, poller->lease);
 }
 
 static void demand(struct poller *poller) {
     if (!poller->finished.first) poller->record_at = nanos_now() + RECORD_WITHIN;
     poller->demand =
-        prefetch_demand(poller->prefetch, &poller->finished, !poller->store->time.is_virtual);
+        prefetch_demand(poller->prefetch, &poller->finished, !poller->db->time.is_virtual);
     if (poller->demand.urgent) poller->record_at = 0;
 }
 
@@ -139,7 +139,7 @@ lsched_nanos poller_next(const struct poller *poller) {
 static void try_to_transact(struct poller *poller, lsched_nanos now) {
     if (transact(poller, now)) {
         if (poller->backoff.pause) recover(poller);
-    } else if (poller->store->connection->failure == FAILURE_DEADLOCK) {
+    } else if (poller->db->connection->failure == FAILURE_DEADLOCK) {
         poller_notice_change(poller); /* the other side has gone on, so this is no outage */
     } else {
         back_off(poller);
@@ -160,7 +160,7 @@ bool poller_poll(struct poller *poller, bool flush) {
 
 void poller_settle(struct poller *poller) {
     if (!poller->prefetch->handlers) return;
-    lsched_nanos now = store_instant(poller->store);
+    lsched_nanos now = queue_db_instant(poller->db);
     poller_notice_change(poller);
     demand(poller);
     do try_to_transact(poller, now);

@@ -13,7 +13,7 @@ struct poller {
     void (*log)(void *context, bool is_warning, const char *message);
     void *context;
     struct prefetch *prefetch;
-    struct store *store;
+    struct queue_db *db;
     struct calendar calendar;
 
     struct demand demand;

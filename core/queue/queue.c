@@ -24,14 +24,14 @@ enum { SUMMARY_SHARE = 20 };
 
 struct queue {
     struct db_thread writer, reader;
-    struct store writing, reading;
+    struct queue_db writing, reading;
     struct prefetch prefetch;
     struct poller poller; /* the writer's */
     lsched *pool;
 
     pthread_mutex_t lock; /* guards the rest, and the start of the reader */
     struct calendar calendar;
-    struct store_time time; /* as of the last request */
+    struct queue_time time; /* as of the last request */
     struct summary summary;
     _Atomic bool keeps_summary;
 
@@ -252,14 +252,14 @@ struct queue *queue_open(const struct queue_config *config) {
                                  .max_silence = READER_MAX_SILENCE};
     *queue = (struct queue){
         .writer = {{"sched-queue", run_writer, .context = queue},
-                   .connection = {config->driver, &STORE_SCHEMA, .options = writing}},
+                   .connection = {config->driver, &QUEUE_SCHEMA, .options = writing}},
         .reader = {{"sched-count", run_reader, .context = queue},
-                   .connection = {config->driver, &STORE_SCHEMA, .options = reading}},
+                   .connection = {config->driver, &QUEUE_SCHEMA, .options = reading}},
         .writing = {.connection = &queue->writer.connection},
         .reading = {.connection = &queue->reader.connection},
         .prefetch = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = &queue->writer.service.wakeup},
         .poller = {config->lease, config->log, config->context, &queue->prefetch,
-                   .store = &queue->writing, .holders = unique},
+                   .db = &queue->writing, .holders = unique},
         .pool = config->pool,
         .lock = PTHREAD_MUTEX_INITIALIZER};
     char *end = stpcpy(queue->where, config->where);
@@ -284,7 +284,7 @@ void queue_close(struct queue *queue) {
 }
 
 void queue_submit(struct queue *queue, struct request *request) {
-    struct store_time time = {.is_virtual = lsched_get_config(queue->pool).virtual_clock};
+    struct queue_time time = {.is_virtual = lsched_get_config(queue->pool).virtual_clock};
     if (time.is_virtual) time.moment = wall_clock_read(queue->pool);
     pthread_mutex_lock(&queue->lock);
     queue->time = time;

@@ -15,17 +15,17 @@ bool rate_check(struct poller *poller, struct handler *handler, struct allowance
     *allowance = (struct allowance){
         .starts = MAX_BATCH, .interval = interval ? (interval - 1) / LSCHED_MICROSECOND + 1 : 0};
     if (!allowance->interval) return true;
-    struct store *store = poller->store;
+    struct queue_db *db = poller->db;
     enum { NOW, LAST };
     struct datum times[2];
-    struct query query = {.arguments = {store_clock(store), datum_text(handler->name)},
+    struct query query = {.arguments = {queue_db_clock(db), datum_text(handler->name)},
                           .on_row = read_times,
                           .context = times};
-    if (!connection_begin(store->connection) || !store_do(store, SQL_EXCLUDE) ||
-        !store_run(store, SQL_READ_RATE, &query))
+    if (!connection_begin(db->connection) || !queue_db_do(db, SQL_EXCLUDE) ||
+        !queue_db_run(db, SQL_READ_RATE, &query))
         return false;
     epoch_micros now = times[NOW].integer, last = times[LAST].integer;
-    store_set_clock(store, now);
+    queue_db_set_clock(db, now);
     /* The clock may have been set back. */
     bool starts_anew = times[LAST].type == DATUM_NULL || last > now + CATCH_UP ||
                        last < now - allowance->interval - CATCH_UP;
@@ -34,7 +34,7 @@ bool rate_check(struct poller *poller, struct handler *handler, struct allowance
     allowance->last = last;
     allowance->starts =
         now < allowance->last ? 0 : (size_t)((now - allowance->last) / allowance->interval);
-    handler->rate_allows_at = store_deadline(store, allowance->last + allowance->interval);
+    handler->rate_allows_at = queue_db_deadline(db, allowance->last + allowance->interval);
     return true;
 }
 
@@ -42,7 +42,7 @@ bool rate_spend(struct poller *poller, struct handler *handler, struct allowance
     if (!allowance.interval || !handler->claimed.first) return true;
     for (const struct claim *claim = handler->claimed.first; claim; claim = claim->next)
         if (!claim->dead_job) allowance.last += allowance.interval;
-    handler->rate_allows_at = store_deadline(poller->store, allowance.last + allowance.interval);
+    handler->rate_allows_at = queue_db_deadline(poller->db, allowance.last + allowance.interval);
     struct query query = {.arguments = {datum_text(handler->name), datum_integer(allowance.last)}};
-    return store_run(poller->store, SQL_WRITE_RATE, &query);
+    return queue_db_run(poller->db, SQL_WRITE_RATE, &query);
 }

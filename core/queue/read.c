@@ -8,7 +8,7 @@
 enum { MAX_BACKLOGS = 100, MAX_RECURRING = 100 };
 
 struct reader {
-    struct store *store;
+    struct queue_db *db;
     struct request *request;
     struct listed **end;
     int64_t listed;
@@ -17,8 +17,8 @@ struct reader {
 
 static bool read_rows(struct reader *reader, enum sql statement, struct query query) {
     query.context = reader;
-    return store_run(reader->store, statement, &query) &&
-           (!reader->incomplete || store_fail_for_memory(reader->store));
+    return queue_db_run(reader->db, statement, &query) &&
+           (!reader->incomplete || queue_db_fail_for_memory(reader->db));
 }
 
 /* ---- Jobs ---- */
@@ -79,7 +79,7 @@ static void keep_job(void *context, size_t index, const struct datum *columns) {
 static bool list(struct reader *reader, const struct write *subject) {
     for (const enum job_state *state = job_states_within(subject->state); *state != JOB_STATES;
          state++) {
-        struct query query = {.arguments = {store_clock(reader->store), datum_integer(*state),
+        struct query query = {.arguments = {queue_db_clock(reader->db), datum_integer(*state),
                                             datum_text(subject->handler),
                                             datum_integer(reader->request->limit - reader->listed)},
                               .on_row = keep_job};
@@ -91,7 +91,7 @@ static bool list(struct reader *reader, const struct write *subject) {
 
 static bool get(struct reader *reader, const struct write *subject) {
     struct datum which = subject->key ? datum_text(subject->key) : datum_integer(subject->id);
-    struct query query = {.arguments = {store_clock(reader->store), which}, .on_row = keep_job};
+    struct query query = {.arguments = {queue_db_clock(reader->db), which}, .on_row = keep_job};
     return read_rows(reader, subject->key ? SQL_GET_KEY : SQL_GET_ID, query);
 }
 
@@ -134,15 +134,15 @@ static void keep_backlog(void *context, size_t index, const struct datum *column
 }
 
 static bool summarise(struct reader *reader) {
-    struct query backlogs = {.arguments = {store_clock(reader->store)}, .on_row = keep_backlog},
+    struct query backlogs = {.arguments = {queue_db_clock(reader->db)}, .on_row = keep_backlog},
                  recurring = {.arguments = {datum_integer(MAX_RECURRING)}, .on_row = keep_job};
     return read_rows(reader, SQL_BACKLOG, backlogs) &&
            read_rows(reader, SQL_LIST_RECURRING, recurring);
 }
 
-bool request_read(struct request *request, struct store *store) {
+bool request_read(struct request *request, struct queue_db *db) {
     request_forget(request); /* this may be a second try */
-    struct reader reader = {store, request, .end = &request->listed};
+    struct reader reader = {db, request, .end = &request->listed};
     const struct write *subject = request->writes;
     switch (request->kind) {
     case REQUEST_LIST: return list(&reader, subject);

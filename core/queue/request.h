@@ -4,8 +4,8 @@
 #define CORE_QUEUE_REQUEST_H
 
 #include "core/base/service_thread.h"
+#include "core/queue/queue_db.h"
 #include "core/queue/recurrence.h"
-#include "core/queue/store.h"
 
 enum request_kind {
     REQUEST_WRITE, /* with no writes, it only connects and waits for what came before */
@@ -111,11 +111,11 @@ static inline struct request *request_next(const struct request *request) {
 }
 
 /* write.c: leaves a transaction open, unless the request is `alone` in it and needs none. */
-bool request_write(struct request *request, struct store *store, struct calendar calendar,
+bool request_write(struct request *request, struct queue_db *db, struct calendar calendar,
                    bool alone);
 
 /* read.c */
-bool request_read(struct request *request, struct store *store);
+bool request_read(struct request *request, struct queue_db *db);
 
 /* Finds the handler's, or adds it. NULL if there are too many, or out of memory. */
 struct backlog *request_backlog(struct request *request, const char *handler);

@@ -1,6 +1,6 @@
 /* A queue's tables, in each format that there has been. Nothing here may change once released,
  * so states are written as the numbers of enum job_state. */
-#include "core/queue/store.h"
+#include "core/queue/queue_db.h"
 
 // clang-format off
 
@@ -200,7 +200,7 @@ static const struct migration MIGRATIONS[] = {
     {{SQLITE_2, POSTGRES_2}, "sched_jobs_by_priority"},
 };
 
-const struct schema STORE_SCHEMA = {
+const struct schema QUEUE_SCHEMA = {
     "queue", "sched_jobs", "sched_schema", "SELECT max(version) FROM sched_schema",
     MIGRATIONS, sizeof MIGRATIONS / sizeof *MIGRATIONS,
     /* Statements name their index, and fail if it has been dropped. */

@@ -12,7 +12,7 @@
 #ifndef CORE_QUEUE_STATEMENTS_H
 #define CORE_QUEUE_STATEMENTS_H
 
-#include "core/queue/store.h"
+#include "core/queue/queue_db.h"
 
 // clang-format off
 

@@ -32,20 +32,20 @@ static void report_if_unknown(void *context, size_t index, const struct datum *c
 }
 
 static bool reap(struct poller *poller) {
-    struct store *store = poller->store;
-    struct query jobs = {.arguments = {store_clock(store)}};
+    struct queue_db *db = poller->db;
+    struct query jobs = {.arguments = {queue_db_clock(db)}};
     bool woke = false;
-    if (!locks_reap(poller, &woke) || !store_run(store, SQL_REAP, &jobs)) return false;
+    if (!locks_reap(poller, &woke) || !queue_db_run(db, SQL_REAP, &jobs)) return false;
     if (jobs.changed)
         poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
                    jobs.changed);
-    return !(jobs.changed || woke) || store_do(store, SQL_NOTIFY);
+    return !(jobs.changed || woke) || queue_db_do(db, SQL_NOTIFY);
 }
 
 bool sweep(struct poller *poller, lsched_nanos now) {
-    struct store *store = poller->store;
+    struct queue_db *db = poller->db;
     struct query names = {.on_row = report_if_unknown, .context = poller};
-    if (poller->has_changed && !store_run(store, SQL_HANDLERS, &names)) return false;
+    if (poller->has_changed && !queue_db_run(db, SQL_HANDLERS, &names)) return false;
     poller_notice_change(poller);
     poller->has_changed = false;
     for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
@@ -53,9 +53,9 @@ bool sweep(struct poller *poller, lsched_nanos now) {
     poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
     if (now < poller->reap_from) return true;
 
-    struct query expire = {.arguments = {store_clock(store), datum_integer(MAX_EXPIRED)}};
-    if (!connection_begin(store->connection) || !reap(poller) ||
-        !store_run(store, SQL_EXPIRE, &expire))
+    struct query expire = {.arguments = {queue_db_clock(db), datum_integer(MAX_EXPIRED)}};
+    if (!connection_begin(db->connection) || !reap(poller) ||
+        !queue_db_run(db, SQL_EXPIRE, &expire))
         return false;
     if (expire.changed == MAX_EXPIRED) poller->sweep_at = now;
     return true;

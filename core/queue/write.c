@@ -23,13 +23,13 @@ static void keep_id(void *writes, size_t index, const struct datum *columns) {
     ((struct write *)writes)[index].result = columns[0].integer;
 }
 
-static bool insert(struct store *store, enum sql statement, struct write *writes, size_t count) {
-    struct query query = {.arguments = {store_clock(store)},
+static bool insert(struct queue_db *db, enum sql statement, struct write *writes, size_t count) {
+    struct query query = {.arguments = {queue_db_clock(db)},
                           .bind = bind_job,
                           .times = count,
                           .on_row = keep_id,
                           .context = writes};
-    return store_run(store, statement, &query);
+    return queue_db_run(db, statement, &query);
 }
 
 static enum sql insertion_of(const struct write *write) {
@@ -37,71 +37,70 @@ static enum sql insertion_of(const struct write *write) {
 }
 
 /* They have one kind of insertion. */
-static bool put(struct store *store, struct write *writes, size_t count) {
-    if (!insert(store, insertion_of(writes), writes, count)) return false;
+static bool put(struct queue_db *db, struct write *writes, size_t count) {
+    if (!insert(db, insertion_of(writes), writes, count)) return false;
     for (size_t i = 0; i < count; i++) {
         if (writes[i].result || !writes[i].key) continue;
         char error[DB_TEXT_SIZE];
         snprintf(error, sizeof error,
                  "the key \"%.200s\" belongs to a recurring job; use another, or cancel that first",
                  writes[i].key);
-        store->connection->db->failure = FAILURE_REJECTED;
-        return connection_fail(store->connection, error);
+        db->connection->db->failure = FAILURE_REJECTED;
+        return connection_fail(db->connection, error);
     }
     return true;
 }
 
 /* A declaration that differs from the stored one finds its row locked, and replaces it. */
-static bool declare(struct store *store, struct write *write, struct calendar calendar) {
+static bool declare(struct queue_db *db, struct write *write, struct calendar calendar) {
     if (write->timing == DUE_BY_SCHEDULE) {
         struct recurrence recurrence;
         if (!recurrence_parse(write->schedule, calendar, &recurrence))
-            return connection_fail(store->connection, "the schedule cannot be stored");
-        if (!store_read_clock(store)) return false;
-        write->due = recurrence_after(&recurrence, store_now(store));
+            return connection_fail(db->connection, "the schedule cannot be stored");
+        if (!queue_db_read_clock(db)) return false;
+        write->due = recurrence_after(&recurrence, queue_db_now(db));
     }
-    if (!insert(store, write->keeps ? SQL_KEEP : SQL_DECLARE, write, 1) ||
-        !(write->result || insert(store, SQL_REPLACE, write, 1)))
+    if (!insert(db, write->keeps ? SQL_KEEP : SQL_DECLARE, write, 1) ||
+        !(write->result || insert(db, SQL_REPLACE, write, 1)))
         return false;
     /* One whose years have passed leaves no row, unless the stored one is still owed a run. */
     struct query drop = {.arguments = {datum_integer(write->result), datum_integer(CIVIL_NEVER)}};
-    return write->due != CIVIL_NEVER || store_run(store, SQL_DROP_IF_DUE, &drop);
+    return write->due != CIVIL_NEVER || queue_db_run(db, SQL_DROP_IF_DUE, &drop);
 }
 
 /* ---- Stored jobs ---- */
 
-static bool change(struct store *store, struct write *write, enum sql statement,
+static bool change(struct queue_db *db, struct write *write, enum sql statement,
                    struct query query) {
-    if (!store_run(store, statement, &query)) return false;
+    if (!queue_db_run(db, statement, &query)) return false;
     write->result += query.changed;
     return true;
 }
 
-static bool cancel(struct store *store, struct write *write) {
+static bool cancel(struct queue_db *db, struct write *write) {
     if (!write->key)
-        return change(store, write, SQL_CANCEL_ID,
+        return change(db, write, SQL_CANCEL_ID,
                       (struct query){.arguments = {datum_integer(write->id)}});
     struct query query = {.arguments = {datum_text(write->key)}};
-    return change(store, write, SQL_CANCEL_KEY, query) &&
-           (write->result || change(store, write, SQL_CANCEL_FORMER_KEY, query));
+    return change(db, write, SQL_CANCEL_KEY, query) &&
+           (write->result || change(db, write, SQL_CANCEL_FORMER_KEY, query));
 }
 
-static bool make_due(struct store *store, struct write *write, enum sql statement,
+static bool make_due(struct queue_db *db, struct write *write, enum sql statement,
                      struct datum which) {
-    return change(store, write, statement,
-                  (struct query){.arguments = {store_clock(store), which}}) &&
-           (!write->result || store_do(store, SQL_NOTIFY));
+    return change(db, write, statement, (struct query){.arguments = {queue_db_clock(db), which}}) &&
+           (!write->result || queue_db_do(db, SQL_NOTIFY));
 }
 
 /* From the last state to the first, so that no job is woken only to be removed. */
-static bool purge(struct store *store, struct write *write, const enum job_state *states) {
+static bool purge(struct queue_db *db, struct write *write, const enum job_state *states) {
     if (*states == JOB_STATES) return true;
-    if (!purge(store, write, states + 1)) return false;
+    if (!purge(db, write, states + 1)) return false;
     struct query query = {.arguments = {datum_integer(*states), datum_text(write->handler),
                                         datum_integer(PURGED_AT_ONCE)}};
     for (int64_t before = -PURGED_AT_ONCE; write->result - before >= PURGED_AT_ONCE;) {
         before = write->result;
-        if (!change(store, write, *states == JOB_WAITS_FOR_SERIAL ? SQL_PURGE_PARKED : SQL_PURGE,
+        if (!change(db, write, *states == JOB_WAITS_FOR_SERIAL ? SQL_PURGE_PARKED : SQL_PURGE,
                     query))
             return false;
     }
@@ -111,7 +110,7 @@ static bool purge(struct store *store, struct write *write, const enum job_state
 /* ---- A request ---- */
 
 struct writer {
-    struct store *store;
+    struct queue_db *db;
     struct calendar calendar;
     struct write *next, *end;
 };
@@ -120,9 +119,9 @@ static bool write_until_closed(struct writer *writer, int64_t batch);
 
 /* The batch's jobs are counted once they are in, since some may have been kept or replaced. */
 static bool write_batch(struct writer *writer, struct write *open) {
-    return put(writer->store, open, 1) && write_until_closed(writer, open->result) &&
-           store_run(writer->store, SQL_CLOSE_BATCH,
-                     &(struct query){.arguments = {datum_integer(open->result)}});
+    return put(writer->db, open, 1) && write_until_closed(writer, open->result) &&
+           queue_db_run(writer->db, SQL_CLOSE_BATCH,
+                        &(struct query){.arguments = {datum_integer(open->result)}});
 }
 
 /* Takes the one-shots that follow with it, which then need only one round trip. */
@@ -131,23 +130,22 @@ static bool write_one_shots(struct writer *writer, struct write *first) {
            insertion_of(writer->next) == insertion_of(first);
          writer->next++)
         writer->next->batch = first->batch;
-    return put(writer->store, first, (size_t)(writer->next - first));
+    return put(writer->db, first, (size_t)(writer->next - first));
 }
 
 static bool write_one(struct writer *writer, struct write *write) {
-    struct store *store = writer->store;
+    struct queue_db *db = writer->db;
     switch (write->kind) {
     case WRITE_PUT: return write_one_shots(writer, write);
-    case WRITE_DECLARE: return declare(store, write, writer->calendar);
+    case WRITE_DECLARE: return declare(db, write, writer->calendar);
     case WRITE_OPEN_BATCH: return write_batch(writer, write);
-    case WRITE_CANCEL: return cancel(store, write);
+    case WRITE_CANCEL: return cancel(db, write);
     case WRITE_REVIVE:
-        return write->key ? make_due(store, write, SQL_REVIVE_KEY, datum_text(write->key))
-                          : make_due(store, write, SQL_REVIVE_ID, datum_integer(write->id));
-    case WRITE_REVIVE_ALL:
-        return make_due(store, write, SQL_REVIVE_ALL, datum_text(write->handler));
-    case WRITE_TRIGGER: return make_due(store, write, SQL_TRIGGER, datum_text(write->key));
-    default: return purge(store, write, job_states_within(write->state));
+        return write->key ? make_due(db, write, SQL_REVIVE_KEY, datum_text(write->key))
+                          : make_due(db, write, SQL_REVIVE_ID, datum_integer(write->id));
+    case WRITE_REVIVE_ALL: return make_due(db, write, SQL_REVIVE_ALL, datum_text(write->handler));
+    case WRITE_TRIGGER: return make_due(db, write, SQL_TRIGGER, datum_text(write->key));
+    default: return purge(db, write, job_states_within(write->state));
     }
 }
 
@@ -162,11 +160,11 @@ static bool write_until_closed(struct writer *writer, int64_t batch) {
     return true;
 }
 
-bool request_write(struct request *request, struct store *store, struct calendar calendar,
+bool request_write(struct request *request, struct queue_db *db, struct calendar calendar,
                    bool alone) {
     if (request->kind != REQUEST_WRITE || request->count == 0) return true;
     bool is_one_statement = request->count == 1 && request->writes->kind == WRITE_PUT;
-    if (!(alone && is_one_statement) && !connection_begin(store->connection)) return false;
-    struct writer writer = {store, calendar, request->writes, request->writes + request->count};
+    if (!(alone && is_one_statement) && !connection_begin(db->connection)) return false;
+    struct writer writer = {db, calendar, request->writes, request->writes + request->count};
     return write_until_closed(&writer, 0);
 }

@@ -51,7 +51,7 @@ static void add(lua_State *L, struct request_wait *request_wait, struct write wr
     if (!request_add(request_wait->request, write)) raise_no_memory(L);
 }
 
-static int store(struct call call, struct lua_queue *queue, struct write write) {
+static int submit_write(struct call call, struct lua_queue *queue, struct write write) {
     struct request_wait *batch = request_wait_find_batch(call.L, queue);
     struct request_wait *request_wait =
         batch ? batch : request_wait_begin(call, queue, REQUEST_WRITE, push_only_result);
@@ -247,7 +247,7 @@ static struct write read_job(struct call call, const struct lua_queue *queue, in
 
 static int store_one_shot(struct call call, struct lua_queue *queue, struct write write) {
     if (write.keeps && !write.key) call_error(call, "if_exists needs a key");
-    return store(call, queue, write);
+    return submit_write(call, queue, write);
 }
 
 static epoch_micros check_micros(struct call call, int index, const char *what, bool positive) {
@@ -261,7 +261,7 @@ static int store_recurring(struct call call, struct lua_queue *queue, int name,
     write.kind = WRITE_DECLARE;
     if (!write.key) check_only_declaration(call, queue, name, &write);
     if (!write.key) write.key = write.handler;
-    return store(call, queue, write);
+    return submit_write(call, queue, write);
 }
 
 int lua_queue_submit(lua_State *L) {
@@ -344,7 +344,7 @@ int lua_queue_cancel(lua_State *L) {
     struct write write = lua_queue_check_target(call);
     write.kind = WRITE_CANCEL;
     if (write.key) forget_declaration(queue, write.key);
-    return store(call, queue, write);
+    return submit_write(call, queue, write);
 }
 
 int lua_queue_retry(lua_State *L) {
@@ -354,7 +354,7 @@ int lua_queue_retry(lua_State *L) {
     struct write write = is_for_all ? (struct write){.handler = lua_queue_read_filter(call, 2)}
                                     : lua_queue_check_target(call);
     write.kind = is_for_all ? WRITE_REVIVE_ALL : WRITE_REVIVE;
-    return store(call, queue, write);
+    return submit_write(call, queue, write);
 }
 
 int lua_queue_purge(lua_State *L) {
@@ -363,5 +363,5 @@ int lua_queue_purge(lua_State *L) {
     struct write write = {WRITE_PURGE, .state = lua_queue_check_state(call, 2)};
     if (write.state == JOB_RUNNING) call_error(call, "running jobs cannot be purged; cancel each");
     write.handler = lua_queue_read_filter(call, 3);
-    return store(call, queue, write);
+    return submit_write(call, queue, write);
 }

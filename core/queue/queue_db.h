@@ -1,6 +1,6 @@
 /* A queue's tables, and the statements that use them. One thread's, like its connection. */
-#ifndef CORE_QUEUE_STORE_H
-#define CORE_QUEUE_STORE_H
+#ifndef CORE_QUEUE_QUEUE_DB_H
+#define CORE_QUEUE_QUEUE_DB_H
 
 #include "core/calendar/wall_clock.h"
 #include "core/db/connection.h"
@@ -23,8 +23,8 @@ enum job_state {
 /* The error of a job that is dead because its lease kept running out. */
 #define HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
 
-/* With arguments -> columns. Times are in microseconds. `clock` is store_clock. A `claim` is an id
- * and a fence, and a statement that takes one changes nothing unless the claim still holds. A
+/* With arguments -> columns. Times are in microseconds. `clock` is queue_db_clock. A `claim` is an
+ * id and a fence, and a statement that takes one changes nothing unless the claim still holds. A
  * `filter` is a handler's name, or null for all. */
 enum sql {
     SQL_NOW, /* -> now */
@@ -104,19 +104,19 @@ enum sql {
     SQL_STATEMENTS,
 };
 
-extern const struct schema STORE_SCHEMA;
+extern const struct schema QUEUE_SCHEMA;
 extern const char *const SQLITE_SQL[SQL_STATEMENTS], *const POSTGRES_SQL[SQL_STATEMENTS];
 
 /* With `is_virtual`, this time stands in for the database's. */
-struct store_time {
+struct queue_time {
     bool is_virtual;
     struct moment moment;
 };
 
-struct store {
+struct queue_db {
     struct connection *connection;
     epoch_micros origin; /* the database's time at our monotonic zero, as last seen */
-    struct store_time time;
+    struct queue_time time;
 };
 
 /* Sets an array of data from its start. */
@@ -124,26 +124,26 @@ struct store {
     memcpy(arguments, (struct datum[]){__VA_ARGS__}, sizeof(struct datum[]){__VA_ARGS__})
 
 /* As connection_run. These set the query's SQL. */
-bool store_run(struct store *store, enum sql statement, struct query *query);
-bool store_read_integer(struct store *store, enum sql statement, struct query *query,
-                        int64_t *integer);
-bool store_do(struct store *store, enum sql statement);
-bool store_listen(struct store *store);
+bool queue_db_run(struct queue_db *db, enum sql statement, struct query *query);
+bool queue_db_read_integer(struct queue_db *db, enum sql statement, struct query *query,
+                           int64_t *integer);
+bool queue_db_do(struct queue_db *db, enum sql statement);
+bool queue_db_listen(struct queue_db *db);
 
 /* As connection_fail. */
-bool store_fail_for_memory(struct store *store);
+bool queue_db_fail_for_memory(struct queue_db *db);
 
 /* The virtual time, or null. */
-struct datum store_clock(const struct store *store);
+struct datum queue_db_clock(const struct queue_db *db);
 
 /* The database's clock, as it runs on from the last reading. */
-bool store_read_clock(struct store *store);
-void store_set_clock(struct store *store, epoch_micros now);
-epoch_micros store_now(const struct store *store);
+bool queue_db_read_clock(struct queue_db *db);
+void queue_db_set_clock(struct queue_db *db, epoch_micros now);
+epoch_micros queue_db_now(const struct queue_db *db);
 
 /* The monotonic clock, or the virtual one; and what it will read when the database's reads `time`.
  */
-lsched_nanos store_instant(const struct store *store);
-lsched_nanos store_deadline(const struct store *store, epoch_micros time);
+lsched_nanos queue_db_instant(const struct queue_db *db);
+lsched_nanos queue_db_deadline(const struct queue_db *db, epoch_micros time);
 
 #endif
