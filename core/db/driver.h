@@ -45,7 +45,8 @@ struct query {
     struct datum arguments[DB_MAX_VALUES];
 
     /* Optional: makes the statement run `times` times, in as few round trips as the database can.
-     * It is called once for each index, in order, to set the arguments. Needs a transaction. */
+     * It is called once for each index, in order, to set the arguments. Writes need a
+     * transaction. */
     void (*bind)(void *context, size_t index, struct datum *arguments);
     size_t times;
 

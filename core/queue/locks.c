@@ -11,7 +11,8 @@
  * A head that is parked for its key wakes the next too. Waking too many is safe, since they are
  * parked again.
  *
- * One host at a time changes locks (SQL_EXCLUDE), so a release sees all that were parked for it. */
+ * One host at a time changes locks (SQL_TAKE_TURN), so a release sees all that were parked for it.
+ */
 #include "core/queue/poller.h"
 
 static bool is_for_key(enum sql statement) {
@@ -108,7 +109,7 @@ static bool lock_or_park(struct claim_query *query, enum sql lock, enum sql park
 
 /* A claim also locks rows that it passes over. To wait for our turn with those could deadlock. */
 bool locks_expect(struct poller *poller, const struct handler *handler) {
-    return !handler->takes_locks || queue_db_do(poller->db, SQL_EXCLUDE);
+    return !handler->takes_locks || queue_db_do(poller->db, SQL_TAKE_TURN);
 }
 
 bool locks_take(struct poller *poller, struct handler *handler, struct claim_array claims) {
@@ -116,7 +117,7 @@ bool locks_take(struct poller *poller, struct handler *handler, struct claim_arr
     if (claims.count == 0 || !(handler->takes_locks = any_has_lock(claims))) return true;
     for (size_t i = 0; i < claims.count; i++) claims.items[i]->holder = (int64_t)poller->holders++;
     struct claim_query query = new_query(poller);
-    return (has_turn || queue_db_do(poller->db, SQL_EXCLUDE)) &&
+    return (has_turn || queue_db_do(poller->db, SQL_TAKE_TURN)) &&
            lock_or_park(&query, SQL_LOCK_KEY, SQL_PARK_FOR_KEY, claims) &&
            run(&query, SQL_WAKE_LINE, has_left_line, claims) &&
            lock_or_park(&query, SQL_LOCK_SERIAL, SQL_PARK_FOR_SERIAL, claims) &&
@@ -130,7 +131,7 @@ bool locks_take(struct poller *poller, struct handler *handler, struct claim_arr
 bool locks_renew(struct poller *poller, struct claim_array claims) {
     static const enum sql RENEWALS[] = {SQL_RENEW_KEY, SQL_RENEW_SERIAL};
     if (!any_has_lock(claims)) return true;
-    if (!queue_db_do(poller->db, SQL_EXCLUDE) || !queue_db_read_clock(poller->db)) return false;
+    if (!queue_db_do(poller->db, SQL_TAKE_TURN) || !queue_db_read_clock(poller->db)) return false;
     struct claim_query query = new_query(poller);
     query.time += poller->lease / LSCHED_MICROSECOND;
     for (size_t kind = 0; kind < sizeof RENEWALS / sizeof *RENEWALS; kind++) {
@@ -148,7 +149,7 @@ bool locks_release(struct poller *poller, struct claim_array claims, bool *woke)
     if (!any_has_lock(claims)) return true;
     struct claim_query query = new_query(poller);
     forget_found(claims);
-    if (!queue_db_do(poller->db, SQL_EXCLUDE) || !run(&query, SQL_UNLOCK_KEY, has_lock, claims) ||
+    if (!queue_db_do(poller->db, SQL_TAKE_TURN) || !run(&query, SQL_UNLOCK_KEY, has_lock, claims) ||
         !run(&query, SQL_UNLOCK_SERIAL, has_lock, claims) ||
         (query.changed < query.needed && !run(&query, SQL_UNLOCK_CONTENDED, has_lock, claims)))
         return false;
@@ -167,7 +168,7 @@ bool locks_reap(struct poller *poller, bool *woke) {
     epoch_micros now;
     if (!queue_db_read_integer(db, SQL_HAS_OLD_LOCKS, &query, &now)) return false;
     query = (struct query){.arguments = {datum_integer(now)}};
-    if (now && !(queue_db_do(db, SQL_EXCLUDE) && queue_db_run(db, SQL_REAP_SERIALS, &query) &&
+    if (now && !(queue_db_do(db, SQL_TAKE_TURN) && queue_db_run(db, SQL_REAP_SERIALS, &query) &&
                  queue_db_run(db, SQL_REAP_LOCKS, &query)))
         return false;
     if (!queue_db_run(db, SQL_WAKE_FREE_KEYS, &query)) return false;

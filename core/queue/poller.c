@@ -58,7 +58,9 @@ static bool trigger_recurring_jobs(struct poller *poller) {
         struct write write = {WRITE_TRIGGER, .key = handler->name};
         struct request request = {.writes = &write, .count = 1};
         poller_notice_change(poller);
-        if (request_write(&request, poller->db, poller->calendar, false)) continue;
+        if (queue_db_begin_poll(poller->db) &&
+            request_write(&request, poller->db, poller->calendar))
+            continue;
         handler->triggered = true;
         return false;
     }

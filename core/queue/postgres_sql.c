@@ -27,13 +27,22 @@
     " AND name = ours.name AND holder = ours.holder" and ")"                                       \
     " FROM unnest($1::text[], $2::bigint[]) AS ours (name, holder)")
 
+/* An advisory lock's two numbers. The first spells "sche". */
+#define LOCK_NAMED_FOR(table) "(x'73636865'::integer, '" table "'::regclass::oid::integer)"
+
 const char *const POSTGRES_SQL[SQL_STATEMENTS] = {
     SHARED_STATEMENTS,
     [SQL_LISTEN] = "LISTEN sched_jobs",
     [SQL_NOTIFY] = "NOTIFY sched_jobs",
-    /* The first number spells "sche". */
-    [SQL_EXCLUDE] =
-        "SELECT pg_advisory_xact_lock(x'73636865'::integer, 'sched_locks'::regclass::oid::integer)",
+    [SQL_SHARE_JOBS] = "SELECT pg_advisory_xact_lock_shared" LOCK_NAMED_FOR("sched_jobs"),
+    [SQL_LOCK_JOBS] = "SELECT pg_advisory_xact_lock" LOCK_NAMED_FOR("sched_jobs"),
+    /* A deadlock takes two rows. Triggers change a second for a job in a line or a batch. */
+    [SQL_NEEDS_LOCK] =
+        "SELECT 1 FROM unnest($1::text[], $2::bigint[], $3::integer[]) AS named (key, id, is_only)"
+        " WHERE (SELECT is_only = 0 OR serial IS NOT NULL OR batch IS NOT NULL FROM sched_jobs"
+        " WHERE id = coalesce((SELECT id FROM sched_jobs WHERE key = named.key), named.id))"
+        " LIMIT 1",
+    [SQL_TAKE_TURN] = "SELECT pg_advisory_xact_lock" LOCK_NAMED_FOR("sched_locks"),
     [SQL_PUT] = NEW_JOB " RETURNING id",
     [SQL_FINISH] =
         "DELETE FROM sched_jobs USING unnest($1::bigint[], $2::bigint[]) AS done (id, fence)"

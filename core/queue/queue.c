@@ -126,12 +126,12 @@ static bool start_reader(struct queue *queue) {
 static bool write_requests(void *context) {
     const struct work *work = context;
     struct queue *queue = work->queue;
-    bool alone = !request_next(work->requests);
+    if (!request_begin_writes(work->requests, &queue->writing)) return false;
     for (struct request *each = work->requests; each; each = request_next(each)) {
-        bool served = each->kind == REQUEST_GET
-                          ? request_read(each, &queue->writing)
-                          : request_write(each, &queue->writing, queue->poller.calendar, alone);
-        if (!served) return false;
+        if (each->kind == REQUEST_GET && !request_read(each, &queue->writing)) return false;
+        if (each->kind == REQUEST_WRITE &&
+            !request_write(each, &queue->writing, queue->poller.calendar))
+            return false;
     }
     return true;
 }

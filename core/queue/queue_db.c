@@ -2,27 +2,31 @@
 
 #include "core/base/nanos.h"
 
-/* Those that every job may need. */
+/* These may run for every job, so each takes many jobs at once. */
 static const bool TAKES_ARRAYS[SQL_STATEMENTS] = {
     [SQL_MARK_CLAIMED] = true, [SQL_FINISH] = true,     [SQL_LOCK_KEY] = true,
     [SQL_LOCK_SERIAL] = true,  [SQL_UNLOCK_KEY] = true, [SQL_UNLOCK_SERIAL] = true,
-    [SQL_WAKE_KEY] = true,     [SQL_WAKE_LINE] = true};
+    [SQL_WAKE_KEY] = true,     [SQL_WAKE_LINE] = true,  [SQL_NEEDS_LOCK] = true};
 
 static const char *sql_of(const struct queue_db *db, enum sql statement) {
     return (db->connection->driver->dialect == DB_SQLITE ? SQLITE_SQL : POSTGRES_SQL)[statement];
 }
 
-bool queue_db_run(struct queue_db *db, enum sql statement, struct query *query) {
+static struct query *set_statement(const struct queue_db *db, enum sql statement,
+                                   struct query *query) {
     query->sql = sql_of(db, statement);
     query->takes_arrays = TAKES_ARRAYS[statement];
     query->gives_rowid = statement == SQL_PUT;
-    return connection_run(db->connection, query);
+    return query;
+}
+
+bool queue_db_run(struct queue_db *db, enum sql statement, struct query *query) {
+    return connection_run(db->connection, set_statement(db, statement, query));
 }
 
 bool queue_db_read_integer(struct queue_db *db, enum sql statement, struct query *query,
                            int64_t *integer) {
-    query->sql = sql_of(db, statement);
-    return connection_read_integer(db->connection, query, integer);
+    return connection_read_integer(db->connection, set_statement(db, statement, query), integer);
 }
 
 bool queue_db_do(struct queue_db *db, enum sql statement) {
@@ -31,6 +35,11 @@ bool queue_db_do(struct queue_db *db, enum sql statement) {
 
 bool queue_db_listen(struct queue_db *db) {
     return connection_listen(db->connection, sql_of(db, SQL_LISTEN));
+}
+
+bool queue_db_begin_poll(struct queue_db *db) {
+    return db->connection->in_transaction ||
+           (connection_begin(db->connection) && queue_db_do(db, SQL_SHARE_JOBS));
 }
 
 bool queue_db_fail_for_memory(struct queue_db *db) {

@@ -29,8 +29,14 @@ enum job_state {
 enum sql {
     SQL_NOW, /* -> now */
     SQL_LISTEN,
-    SQL_NOTIFY,  /* a change that is not an insertion */
-    SQL_EXCLUDE, /* other hosts, from locks, rates and batches, until the transaction ends */
+    SQL_NOTIFY, /* a change that is not an insertion */
+
+    /* PostgreSQL's locks, which last until the transaction ends. So that nobody deadlocks, a
+     * transaction takes the lock on all jobs before any other lock and before any row. */
+    SQL_SHARE_JOBS, /* a host's poll shares it with other polls */
+    SQL_LOCK_JOBS,  /* writes that could deadlock with a poll have it to themselves */
+    SQL_NEEDS_LOCK, /* key, id, 1 if that is the only write -> 1, if the writes could */
+    SQL_TAKE_TURN,  /* one host at a time changes sched_locks, rates and batches */
 
     /* clock, handler, data, key, schedule, due, 1 if that counts from now, priority, serial, batch,
      * state -> id */
@@ -129,6 +135,9 @@ bool queue_db_read_integer(struct queue_db *db, enum sql statement, struct query
                            int64_t *integer);
 bool queue_db_do(struct queue_db *db, enum sql statement);
 bool queue_db_listen(struct queue_db *db);
+
+/* Begins a poll's transaction, unless it has begun. */
+bool queue_db_begin_poll(struct queue_db *db);
 
 /* As connection_fail. */
 bool queue_db_fail_for_memory(struct queue_db *db);

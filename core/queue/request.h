@@ -110,9 +110,9 @@ static inline struct request *request_next(const struct request *request) {
     return (struct request *)request->message.next;
 }
 
-/* write.c: leaves a transaction open, unless the request is `alone` in it and needs none. */
-bool request_write(struct request *request, struct queue_db *db, struct calendar calendar,
-                   bool alone);
+/* write.c: begins the transaction for a list of requests, if their writes need one. */
+bool request_begin_writes(const struct request *requests, struct queue_db *db);
+bool request_write(struct request *request, struct queue_db *db, struct calendar calendar);
 
 /* read.c */
 bool request_read(struct request *request, struct queue_db *db);

@@ -160,11 +160,68 @@ static bool write_until_closed(struct writer *writer, int64_t batch) {
     return true;
 }
 
-bool request_write(struct request *request, struct queue_db *db, struct calendar calendar,
-                   bool alone) {
-    if (request->kind != REQUEST_WRITE || request->count == 0) return true;
-    bool is_one_statement = request->count == 1 && request->writes->kind == WRITE_PUT;
-    if (!(alone && is_one_statement) && !connection_begin(db->connection)) return false;
+bool request_write(struct request *request, struct queue_db *db, struct calendar calendar) {
     struct writer writer = {db, calendar, request->writes, request->writes + request->count};
     return write_until_closed(&writer, 0);
+}
+
+/* ---- The transaction ----
+ *
+ * A poll and a request would lock the same rows in different orders, so a request that may need two
+ * of a poll's rows first waits until no poll is open. One that only adds jobs holds no host up. */
+
+static size_t count_writes(const struct request *request) {
+    return request->kind == REQUEST_WRITE ? request->count : 0;
+}
+
+static bool names_a_job(const struct write *write) {
+    return write->key || write->kind == WRITE_CANCEL;
+}
+
+static bool changes_unnamed_jobs(const struct write *write) {
+    return write->kind == WRITE_TRIGGER ||
+           (write->kind == WRITE_PURGE && write->state == JOB_PENDING);
+}
+
+struct lock_check {
+    const struct write *next;
+    bool is_only_write, needs_lock;
+};
+
+static void bind_named_job(void *context, size_t index, struct datum *arguments) {
+    (void)index;
+    struct lock_check *check = context;
+    while (!names_a_job(check->next)) check->next++;
+    const struct write *write = check->next++;
+    SET_ARGUMENTS(arguments, datum_text(write->key ? write->key : ""), datum_integer(write->id),
+                  datum_integer(check->is_only_write));
+}
+
+static void note_needs_lock(void *check, size_t index, const struct datum *columns) {
+    (void)index, (void)columns;
+    ((struct lock_check *)check)->needs_lock = true;
+}
+
+static bool check_request(const struct request *request, struct queue_db *db,
+                          struct lock_check *check) {
+    struct query query = {.bind = bind_named_job, .on_row = note_needs_lock, .context = check};
+    check->next = request->writes;
+    for (size_t i = 0; i < count_writes(request); i++) {
+        query.times += names_a_job(&request->writes[i]);
+        check->needs_lock |= changes_unnamed_jobs(&request->writes[i]);
+    }
+    return check->needs_lock || queue_db_run(db, SQL_NEEDS_LOCK, &query);
+}
+
+bool request_begin_writes(const struct request *requests, struct queue_db *db) {
+    size_t writes = 0;
+    for (const struct request *each = requests; each; each = request_next(each))
+        writes += count_writes(each);
+    struct lock_check check = {.is_only_write = writes == 1};
+    for (const struct request *each = requests; each; each = request_next(each))
+        if (!check_request(each, db, &check)) return false;
+    if (check.needs_lock) return connection_begin(db->connection) && queue_db_do(db, SQL_LOCK_JOBS);
+    bool is_one_statement =
+        writes == 1 && !request_next(requests) && requests->writes->kind == WRITE_PUT;
+    return writes == 0 || is_one_statement || connection_begin(db->connection);
 }

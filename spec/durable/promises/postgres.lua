@@ -141,3 +141,61 @@ it("reads only the rows that it needs, though the table was analysed when it was
   local rows = sql [[SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relid = 'sched_jobs'::regclass]]
   assert(tonumber(rows) < 20000, rows)
 ]==])
+
+-- Each change takes the second job and the batch's row. The host takes the first job, that row, and the second job.
+for name, change in pairs {
+  cancels = [[queue:cancel(ids[2])]],
+  replaces = [[queue:submit("other", nil, { key = "b" })]],
+} do
+  it(name .. " a job without a deadlock while a host records its batch", holds([[
+    local WHERE = WHERE .. "%20-cdeadlock_timeout%3D1h"
+    local queue, consumer = sched.queue(WHERE, { timeout = 60 }), sched.queue(WHERE .. "%20-cjit%3Doff", { timeout = 60 })
+    local function hold(id)
+      local client = assert(io.popen(CLIENT .. " >" .. id, "w"))
+      client:write("BEGIN; SELECT 1 FROM sched_jobs WHERE id = ", id, " FOR UPDATE;\n"):flush()
+      eventually(function() return read(tostring(id)) == "1\n" end)
+      return client
+    end
+    local function await_waiters(count)
+      eventually(function() return sql "SELECT count(*) FROM pg_locks WHERE NOT granted" == count end)
+    end
+    local ids, completion = queue:batch(function()
+      queue:submit("step", 1)
+      queue:submit("step", 2, { key = "b" })
+    end, { on_complete = "complete" })
+    local first, may_end, ended = queue:submit("step", 0), -1, 0
+    consumer:handle("step", function(n)
+      eventually(function() return may_end >= n end)
+      ended = ended + 1
+    end, { concurrency = 3 })
+    settles(queue, "1 3 0")
+    local delay, batch = hold(first), hold(completion) -- the delay makes two runs share a commit
+    may_end = 0
+    await_waiters "1"
+    may_end = 1
+    eventually(function() return ended == 2 end)
+    may_end = 2
+    eventually(function() return ended == 3 end)
+    assert(delay:close())
+    eventually(function() return not queue:get(first) end)
+    await_waiters "1"
+    local changing = sched.submit(function() ]] .. change .. [[ end)
+    await_waiters "2"
+    assert(batch:close())
+    changing:get(20)
+    same(sql("SELECT remaining, succeeded FROM sched_jobs WHERE id = " .. completion), "0|2")
+    sched.shutdown()
+  ]]))
+end
+
+it("adds jobs, and cancels a plain one, while another host's transaction is held up", holds [[
+  local queue = sched.queue(WHERE)
+  local plain = queue:after("1h", "step")
+  local client = assert(io.popen(CLIENT .. " >locked", "w"))
+  client:write "BEGIN; SELECT 1 FROM pg_advisory_xact_lock_shared(1935894629, 'sched_jobs'::regclass::integer);\n":flush()
+  eventually(function() return read "locked" == "1\n" end)
+  queue:batch(function() for key = 1, 3 do queue:submit("step", nil, { key = "k" .. key }) end end)
+  queue:submit("step", nil, { key = "k1" })
+  assert(queue:cancel(plain) and client:close())
+  same(counts(queue), "3 0 0")
+]])
