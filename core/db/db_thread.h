@@ -26,7 +26,7 @@ static inline bool db_thread_is_stopping(const struct db_thread *thread) {
     return thread->deadline != LSCHED_NEVER;
 }
 
-/* Returns at `until`, when woken, or when the server says something. */
-void db_thread_sleep(struct db_thread *thread, lsched_nanos until);
+/* True if it ends before `until`, because it is woken or the server says something. */
+bool db_thread_sleep(struct db_thread *thread, lsched_nanos until);
 
 #endif

@@ -126,9 +126,11 @@ struct db_driver {
     /* Runs a LISTEN statement, where notifications can arrive. Fails on a read-only server. */
     bool (*listen)(struct db *db, const char *sql);
 
-    /* Whether others may have written since the last call. Does not wait. Ask when `descriptor`
-     * is readable, which may be -1; and from time to time, if the database is polled. */
+    /* Whether a notification has come since the last call or, on SQLite, another connection has
+     * committed. Does not wait. */
     bool (*changed)(struct db *db);
+
+    /* Readable when it is time to call `changed`. -1 on SQLite. */
     int (*descriptor)(struct db *db);
 };
 

@@ -143,10 +143,8 @@ static bool record(struct poller *poller, struct claim_array claims) {
     if (overdue && refused)
         poller_log(poller, true, "lost its lease on %zu of its jobs to another host",
                    refused < overdue ? refused : overdue);
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next) {
-        handler->needs_peek |= any_may_go_on;
-        if (any_lapsed) handler->lapsed.not_before = 0;
-    }
+    if (any_may_go_on) poller_notice_change(poller);
+    if (any_lapsed) dequeue_retry_lapsed(poller);
     return true;
 }
 

@@ -15,6 +15,8 @@
 /* Jobs that are due and cannot be claimed are in somebody else's transaction. */
 #define CONTENDED_PAUSE (5 * LSCHED_MILLISECOND)
 
+enum { OTHER_HOSTS_NAMES = 20 }; /* how many a search allows for */
+
 /* ---- Looking ahead ---- */
 
 static bool needs_peek(const struct handler *handler) {
@@ -27,9 +29,9 @@ struct peek {
 };
 
 static struct handler *next_to_peek(struct handler **cursor) {
-    while (!needs_peek(*cursor)) *cursor = (*cursor)->next;
+    while (!needs_peek(*cursor)) *cursor = (*cursor)->next_active;
     struct handler *handler = *cursor;
-    *cursor = handler->next;
+    *cursor = handler->next_active;
     return handler;
 }
 
@@ -49,19 +51,54 @@ static void read_peek(void *context, size_t index, const struct datum *columns) 
     queue_db_set_clock(peek->db, columns[0].integer);
     handler->pending.due = instant_of(peek->db, columns[1]);
     handler->lapsed.due = instant_of(peek->db, columns[2]);
+    if (handler->lapsed.due == LSCHED_NEVER) handler->lapsed.not_before = 0;
     handler->needs_peek = false;
 }
 
+struct search {
+    struct prefetch *prefetch;
+    size_t names_left;
+};
+
+static void read_name(void *context, size_t index, const struct datum *columns) {
+    (void)index;
+    struct search *search = context;
+    prefetch_expect_jobs(search->prefetch, columns[0].text);
+    search->names_left--;
+}
+
+/* Activates the handlers that have jobs. If the queue has more names than this host, it is quicker
+ * to peek for each of ours. */
+static bool search_handlers(struct poller *poller) {
+    struct prefetch *prefetch = poller->prefetch;
+    struct search search = {prefetch, prefetch->handler_count + OTHER_HOSTS_NAMES};
+    struct query query = {.arguments = {datum_integer((int64_t)search.names_left)},
+                          .on_row = read_name,
+                          .context = &search};
+    if (!queue_db_run(poller->db, SQL_HANDLERS, &query)) return false;
+    poller->needs_search = false;
+    if (search.names_left > 0) return true;
+    for (const struct handler *each = prefetch->handlers; each; each = each->next)
+        prefetch_expect_jobs(prefetch, each->name);
+    return true;
+}
+
 bool dequeue_peek(struct poller *poller) {
-    struct handler *first = poller->prefetch->handlers;
+    if (poller->needs_search && !search_handlers(poller)) return false;
+    struct handler *first = poller->prefetch->active;
     struct peek peek = {poller->db, first, first};
     struct query query = {.arguments = {queue_db_clock(poller->db)},
                           .bind = bind_peek,
                           .on_row = read_peek,
                           .context = &peek};
-    for (const struct handler *each = first; each; each = each->next)
+    for (const struct handler *each = first; each; each = each->next_active)
         query.times += needs_peek(each);
     return queue_db_run(poller->db, SQL_PEEK, &query);
+}
+
+void dequeue_retry_lapsed(struct poller *poller) {
+    for (struct handler *each = poller->prefetch->active; each; each = each->next_active)
+        each->lapsed.not_before = 0;
 }
 
 static lsched_nanos earliest_claim(struct next_due next_due) {
@@ -269,7 +306,7 @@ static bool claim_if_due(struct poller *poller, struct handler *handler, lsched_
 
 bool dequeue_claim(struct poller *poller) {
     lsched_nanos now = queue_db_instant(poller->db);
-    for (struct handler *each = poller->prefetch->handlers; each; each = each->next)
+    for (struct handler *each = poller->prefetch->active; each; each = each->next_active)
         if (!claim_if_due(poller, each, now)) return false;
     return true;
 }

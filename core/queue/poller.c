@@ -21,8 +21,13 @@ void poller_log(const struct poller *poller, bool is_warning, const char *format
 
 void poller_notice_change(struct poller *poller) {
     poller->has_changed = true;
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
+    size_t active = 0;
+    for (struct handler *handler = poller->prefetch->active; handler;
+         handler = handler->next_active) {
         handler->needs_peek = true;
+        active++;
+    }
+    poller->needs_search |= active < poller->prefetch->handler_count;
 }
 
 /* ---- A poll ---- */
@@ -53,7 +58,8 @@ static void undo_claims(struct poller *poller, struct claims *claims) {
 }
 
 static bool trigger_recurring_jobs(struct poller *poller) {
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next) {
+    for (struct handler *handler = poller->prefetch->active; handler;
+         handler = handler->next_active) {
         if (!atomic_exchange(&handler->triggered, false)) continue;
         struct write write = {WRITE_TRIGGER, .key = handler->name};
         struct request request = {.writes = &write, .count = 1};
@@ -86,7 +92,8 @@ static bool transact(struct poller *poller, lsched_nanos now) {
             poller->renew_at = nanos_after(now, lease_renewal_interval(poller));
         prefetch_deliver(poller->prefetch);
     }
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
+    for (struct handler *handler = poller->prefetch->active; handler;
+         handler = handler->next_active)
         claims_move(&poller->undelivered, &handler->claimed);
     if (written && !committed) undo_claims(poller, &poller->undelivered);
     claims_free(&poller->undelivered);
@@ -114,13 +121,14 @@ static void recover(struct poller *poller) {
 static void demand(struct poller *poller) {
     if (!poller->finished.first) poller->record_at = nanos_now() + RECORD_WITHIN;
     poller->demand =
-        prefetch_demand(poller->prefetch, &poller->finished, !poller->db->time.is_virtual);
+        prefetch_demand(poller->prefetch, &poller->finished, poller->db->time.is_virtual);
     if (poller->demand.urgent) poller->record_at = 0;
 }
 
 static lsched_nanos next_claim(const struct poller *poller) {
+    if (poller->needs_search && poller->demand.has_consumers) return 0;
     lsched_nanos next = LSCHED_NEVER;
-    for (const struct handler *each = poller->prefetch->handlers; each; each = each->next)
+    for (const struct handler *each = poller->prefetch->active; each; each = each->next_active)
         next = nanos_min(next, each->triggered ? 0 : dequeue_next(poller, each));
     return next;
 }
@@ -167,7 +175,7 @@ void poller_settle(struct poller *poller) {
     demand(poller);
     do try_to_transact(poller, now);
     while (!poller->backoff.pause && (poller->finished.first || next_claim(poller) <= now));
-    for (struct handler *each = poller->prefetch->handlers; each; each = each->next)
+    for (struct handler *each = poller->prefetch->active; each; each = each->next_active)
         prefetch_wake_at(each, poller->backoff.pause ? LSCHED_NEVER : dequeue_next(poller, each));
 }
 

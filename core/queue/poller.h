@@ -25,8 +25,10 @@ struct poller {
 
     uint64_t holders; /* the next name for a claim's locks; it starts at random */
 
-    bool has_changed; /* since the handlers of the stored jobs were last looked at */
-    void *unhandled;  /* a tsearch tree of the unknown ones that have been reported */
+    bool needs_search;         /* handlers that are not active may have jobs */
+    bool has_changed;          /* jobs may have been added since the last sweep */
+    lsched_nanos rechecked_at; /* when a sweep last looked for changes that were not announced */
+    void *unhandled;           /* a tsearch tree of the unknown handlers that have been reported */
     size_t unhandled_count;
 };
 
@@ -51,9 +53,13 @@ __attribute__((format(printf, 3, 4))) void poller_log(const struct poller *polle
 
 /* ---- The steps of a poll. Each begins the transaction if it needs one. ---- */
 
-/* dequeue.c: puts each new claim in its handler's `claimed`, or in `undelivered`. */
+/* dequeue.c: finds out which handlers have jobs, and when their first is due. */
 bool dequeue_peek(struct poller *poller);
+/* Puts each new claim in its handler's `claimed`, or in `undelivered`. */
 bool dequeue_claim(struct poller *poller);
+/* Ends any pause in claiming lapsed jobs. */
+void dequeue_retry_lapsed(struct poller *poller);
+/* When there will be a job to claim for the handler, or a reason to peek. */
 lsched_nanos dequeue_next(const struct poller *poller, const struct handler *handler);
 
 /* rate.c: how many of the handler's jobs may start now; and then, that its `claimed` will. */

@@ -32,6 +32,7 @@
 
 const char *const POSTGRES_SQL[SQL_STATEMENTS] = {
     SHARED_STATEMENTS,
+    [SQL_SNAPSHOT] = "SELECT hashtextextended(txid_current_snapshot()::text, 0)",
     [SQL_LISTEN] = "LISTEN sched_jobs",
     [SQL_NOTIFY] = "NOTIFY sched_jobs",
     [SQL_SHARE_JOBS] = "SELECT pg_advisory_xact_lock_shared" LOCK_NAMED_FOR("sched_jobs"),

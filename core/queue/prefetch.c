@@ -40,9 +40,20 @@ static bool is_running_low(const struct handler *handler) {
            handler->ready.count <= full_backlog(handler) / 2;
 }
 
+static void activate(struct handler *handler) {
+    if (handler->is_active) return;
+    handler->is_active = true;
+    handler->next_active = handler->prefetch->active;
+    handler->prefetch->active = handler;
+}
+
 static void set_state(struct consumer *consumer, enum consumer_state state) {
-    consumer->handler->consumers_in[consumer->state]--;
-    consumer->handler->consumers_in[consumer->state = state]++;
+    struct handler *handler = consumer->handler;
+    handler->prefetch->present_consumers -= consumer->state != CONSUMER_ABSENT;
+    handler->prefetch->present_consumers += state != CONSUMER_ABSENT;
+    handler->consumers_in[consumer->state]--;
+    handler->consumers_in[consumer->state = state]++;
+    activate(handler);
 }
 
 static void finish_claim(struct prefetch *prefetch, struct claim *claim, enum ack ack) {
@@ -118,8 +129,12 @@ void consumer_finish(struct consumer *consumer, enum ack ack) {
 }
 
 void consumer_trigger(struct consumer *consumer) {
-    consumer->handler->triggered = true;
-    wakeup_fd_signal(consumer->handler->prefetch->wakeup);
+    struct handler *handler = consumer->handler;
+    pthread_mutex_lock(&handler->prefetch->lock);
+    handler->triggered = true;
+    activate(handler);
+    wake_poller(handler->prefetch);
+    pthread_mutex_unlock(&handler->prefetch->lock);
 }
 
 /* Under the lock. */
@@ -165,24 +180,42 @@ void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recor
     }
 }
 
-struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished,
-                              bool may_claim_ahead) {
+static bool has_work(const struct handler *handler) {
+    return handler->ready.count || handler->consumers_in[CONSUMER_BUSY] || handler->triggered ||
+           handler->needs_peek || handler->pending.due != LSCHED_NEVER ||
+           handler->lapsed.due != LSCHED_NEVER;
+}
+
+/* Under the lock. */
+static void update_demand(struct handler *handler, struct demand *demand, lsched_nanos now,
+                          bool is_virtual) {
+    size_t free_consumers = count_free_consumers(handler);
+    if (handler->ready.count > free_consumers && now - handler->ready_since > LONGEST_PREFETCH)
+        release_backlog(handler);
+    handler->options = handler->latest_options;
+    size_t ready = handler->ready.count, wanted = is_virtual ? 0 : full_backlog(handler);
+    if (wanted < free_consumers) wanted = free_consumers;
+    handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
+    handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
+    demand->has_claims |= ready + handler->consumers_in[CONSUMER_BUSY] > 0;
+    demand->has_backlog |= ready > free_consumers;
+}
+
+struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished, bool is_virtual) {
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&prefetch->lock);
-    struct demand demand = {.urgent = prefetch->urgent};
-    for (struct handler *handler = prefetch->handlers; handler; handler = handler->next) {
-        size_t free_consumers = count_free_consumers(handler);
-        if (handler->ready.count > free_consumers && now - handler->ready_since > LONGEST_PREFETCH)
-            release_backlog(handler);
-        handler->options = handler->latest_options;
-        size_t ready = handler->ready.count, wanted = may_claim_ahead ? full_backlog(handler) : 0;
-        if (wanted < free_consumers) wanted = free_consumers;
-        handler->free_consumers = free_consumers > ready ? free_consumers - ready : 0;
-        handler->room = is_running_low(handler) && wanted > ready ? wanted - ready : 0;
-        demand.has_consumers |= count_consumers(handler) > 0;
-        demand.has_claims |= ready + handler->consumers_in[CONSUMER_BUSY] > 0;
-        demand.has_backlog |= ready > free_consumers;
+    struct demand demand = {prefetch->present_consumers > 0, .urgent = prefetch->urgent};
+    struct handler *active = prefetch->active;
+    for (struct handler **link = &active, *handler; (handler = *link);) {
+        update_demand(handler, &demand, now, is_virtual);
+        handler->is_active = is_virtual || has_work(handler);
+        demand.active_handlers += handler->is_active;
+        if (handler->is_active)
+            link = &handler->next_active;
+        else
+            *link = handler->next_active;
     }
+    prefetch->active = active;
     demand.lapsed_out = prefetch->lapsed_out;
     demand.last_attempts_out = prefetch->last_attempts_out;
     claims_move(finished, &prefetch->finished);
@@ -207,7 +240,7 @@ static void wake_consumers(struct handler *handler, lsched_nanos now) {
 void prefetch_deliver(struct prefetch *prefetch) {
     lsched_nanos now = nanos_now();
     pthread_mutex_lock(&prefetch->lock);
-    for (struct handler *handler = prefetch->handlers; handler; handler = handler->next) {
+    for (struct handler *handler = prefetch->active; handler; handler = handler->next_active) {
         for (const struct claim *claim = handler->claimed.first; claim; claim = claim->next) {
             prefetch->lapsed_out += claim->lapses > 0;
             prefetch->last_attempts_out += claim->is_last_attempt;
@@ -231,11 +264,12 @@ void prefetch_wake_at(struct handler *handler, lsched_nanos instant) {
 struct claim_array prefetch_list(struct prefetch *prefetch) {
     size_t most = 1;
     pthread_mutex_lock(&prefetch->lock);
-    for (const struct handler *handler = prefetch->handlers; handler; handler = handler->next)
+    for (const struct handler *handler = prefetch->active; handler; handler = handler->next_active)
         most += handler->ready.count + handler->consumers_in[CONSUMER_BUSY];
     struct claim **claims = malloc(most * sizeof *claims);
     size_t count = 0;
-    for (struct handler *handler = prefetch->handlers; claims && handler; handler = handler->next) {
+    for (struct handler *handler = prefetch->active; claims && handler;
+         handler = handler->next_active) {
         for (struct claim *claim = handler->ready.first; claim; claim = claim->next)
             if (!claim->lost) claims[count++] = claim;
         for (const struct consumer *consumer = handler->consumers; consumer;
@@ -279,7 +313,7 @@ void prefetch_withdraw(struct prefetch *prefetch, const struct request *request)
         if (!may_remove(write)) continue;
         bool all = ++matched > MAX_WRITES_TO_MATCH;
         pthread_mutex_lock(&prefetch->lock);
-        for (struct handler *handler = prefetch->handlers; handler; handler = handler->next)
+        for (struct handler *handler = prefetch->active; handler; handler = handler->next_active)
             for (struct claim *claim = handler->ready.first; claim; claim = claim->next)
                 claim->lost |= all || removes(write, claim);
         pthread_mutex_unlock(&prefetch->lock);
@@ -312,6 +346,7 @@ static struct handler *new_handler(struct prefetch *prefetch, const char *name,
         return NULL;
     }
     prefetch->handlers = handler;
+    prefetch->handler_count++;
     return handler;
 }
 
@@ -320,9 +355,22 @@ struct handler *prefetch_add_handler(struct prefetch *prefetch, const char *name
     pthread_mutex_lock(&prefetch->lock);
     struct handler *handler = find_handler(prefetch, name);
     if (!handler) handler = new_handler(prefetch, name, options);
-    if (handler) handler->latest_options = options;
+    if (handler) {
+        handler->latest_options = options;
+        activate(handler);
+    }
     pthread_mutex_unlock(&prefetch->lock);
     return handler;
+}
+
+void prefetch_expect_jobs(struct prefetch *prefetch, const char *name) {
+    pthread_mutex_lock(&prefetch->lock);
+    struct handler *handler = find_handler(prefetch, name);
+    if (handler) {
+        handler->needs_peek = true;
+        activate(handler);
+    }
+    pthread_mutex_unlock(&prefetch->lock);
 }
 
 bool prefetch_has_handler(struct prefetch *prefetch, const char *name) {

@@ -2,7 +2,10 @@
  * take them and put them back with an ack, and only the poller frees one.
  *
  * A handler gets one job for each free consumer. While its runs are short it also gets as many as
- * it can start in the next few milliseconds, which is what makes batches. */
+ * it can start in the next few milliseconds, which is what makes batches.
+ *
+ * The poller visits only the active handlers: those that have jobs, here or in the database, or
+ * whose consumers have done something since its last visit. So the others cost nothing. */
 #ifndef CORE_QUEUE_PREFETCH_H
 #define CORE_QUEUE_PREFETCH_H
 
@@ -45,10 +48,12 @@ struct handler_options {
 
 struct handler {
     struct prefetch *prefetch;
-    struct handler *next;   /* never changes */
-    _Atomic bool triggered; /* its recurring jobs are to run now */
+    struct handler *next;        /* never changes */
+    struct handler *next_active; /* while it is active, only the poller changes this */
+    _Atomic bool triggered;      /* its recurring jobs are to run now */
 
     /* Under `prefetch->lock`. */
+    bool is_active;
     struct handler_options latest_options;
     struct claims ready;
     lsched_nanos ready_since;
@@ -57,24 +62,27 @@ struct handler {
     lsched_nanos job_time; /* a running average of the time that a consumer needs for a job */
 
     /* The poller's own. */
-    struct handler_options options; /* these three are as of prefetch_demand */
-    size_t free_consumers, room;
-    struct claims claimed; /* in the transaction that is open */
+    struct handler_options options; /* as of prefetch_demand */
+    size_t free_consumers;          /* those with no job ready for them, as of prefetch_demand */
+    size_t room;                    /* how many jobs to claim, as of prefetch_demand */
+    struct claims claimed;          /* in the transaction that is open */
     struct next_due {
         lsched_nanos due, not_before;
     } pending, lapsed;
     lsched_nanos rate_allows_at;
-    bool needs_peek;
-    bool takes_locks; /* its last jobs did */
+    bool needs_peek;  /* `pending` and `lapsed` may be out of date */
+    bool takes_locks; /* the jobs that it last claimed had a key or a serial value */
 
     char name[];
 };
 
 struct prefetch {
     pthread_mutex_t lock;
-    const struct wakeup_fd *wakeup; /* the poller's */
-    _Atomic(struct handler *) handlers;
-    void *names; /* theirs, as a tsearch tree */
+    const struct wakeup_fd *wakeup;             /* the poller's */
+    _Atomic(struct handler *) handlers, active; /* lists that can be read without the lock */
+    _Atomic size_t handler_count;
+    void *names; /* of the handlers, as a tsearch tree */
+    size_t present_consumers;
     struct claims finished;
     size_t lapsed_out, last_attempts_out; /* claimed and not finished */
     bool urgent;                          /* the poller has been woken since its last demand */
@@ -85,6 +93,7 @@ struct demand {
     bool urgent;        /* record what has finished now, and do not wait for more */
     bool has_claims;    /* some job is ready or running */
     bool has_backlog;   /* more are ready than the free consumers can take */
+    size_t active_handlers;
     size_t lapsed_out, last_attempts_out;
 };
 
@@ -119,10 +128,13 @@ void consumer_remove(struct consumer *consumer);
 /* Once their ends are recorded: counts what the jobs have missed against their handlers' tasks. */
 void prefetch_count_missed(struct prefetch *prefetch, const struct claims *recorded);
 
-/* Moves what has finished, or has been ready for too long, to `finished`. Sets each handler's
- * `options`, `free_consumers` and `room`. */
-struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished,
-                              bool may_claim_ahead);
+/* Makes the handler with that name active, if there is one, and sets its `needs_peek`. */
+void prefetch_expect_jobs(struct prefetch *prefetch, const char *name);
+
+/* Moves what has finished, or has been ready for too long, to `finished`. Sets each active
+ * handler's `options`, `free_consumers` and `room`. On a virtual clock nothing is claimed ahead,
+ * and every handler stays active, so that they are served in one order. */
+struct demand prefetch_demand(struct prefetch *prefetch, struct claims *finished, bool is_virtual);
 
 /* Makes each handler's `claimed` ready, and wakes its consumers. */
 void prefetch_deliver(struct prefetch *prefetch);

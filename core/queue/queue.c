@@ -26,8 +26,12 @@ struct queue {
     struct db_thread writer, reader;
     struct queue_db writing, reading;
     struct prefetch prefetch;
-    struct poller poller; /* the writer's */
     lsched *pool;
+
+    /* The writer's own. */
+    struct poller poller;
+    lsched_nanos poll_at; /* when to ask next whether others have written */
+    int64_t snapshot;     /* as SQL_SNAPSHOT last gave it */
 
     pthread_mutex_t lock; /* guards the rest, and the start of the reader */
     struct calendar calendar;
@@ -76,7 +80,7 @@ static const char *refresh_summary(struct queue *queue) {
     const char *error = request ? serve_read(queue, request) : lsched_strerror(LSCHED_NO_MEMORY);
     if (!error) {
         for (const struct handler *each = queue->prefetch.handlers; each; each = each->next)
-            request_backlog(request, each->name);
+            if (!request_backlog(request, each->name)) break;
         pthread_mutex_lock(&queue->lock);
         struct request *older = queue->summary.request;
         queue->summary.request = request;
@@ -184,23 +188,48 @@ static void serve_requests(struct queue *queue, struct request *requests) {
     answer(queue, requests, stored ? NULL : connection->error);
 }
 
+/* Behind a pooler no notification comes, but every commit changes the server's snapshot. */
+static bool snapshot_has_changed(struct queue *queue) {
+    if (nanos_now() < queue->poll_at) return false;
+    int64_t before = queue->snapshot;
+    bool read =
+        queue_db_read_integer(&queue->writing, SQL_SNAPSHOT, &(struct query){0}, &queue->snapshot);
+    queue->poll_at = nanos_now() + POLL_INTERVAL;
+    return !read || queue->snapshot != before;
+}
+
+static bool must_poll(const struct queue *queue) {
+    const struct db *db = queue->writer.connection.db;
+    return db && db->polled && queue->poller.demand.has_consumers &&
+           !queue->writing.time.is_virtual;
+}
+
+/* Tells the poller, and returns true, if another process may have written. */
+static bool notice_writes(struct queue *queue) {
+    bool changed = connection_changed(&queue->writer.connection);
+    changed |= must_poll(queue) && snapshot_has_changed(queue);
+    if (changed) poller_notice_change(&queue->poller);
+    return changed;
+}
+
 /* Returns when to come again. */
 static lsched_nanos poll_and_serve(struct queue *queue, struct request *requests, bool stopping) {
     struct connection *connection = &queue->writer.connection;
     struct poller *poller = &queue->poller;
-    bool has_socket = connection_descriptor(connection) >= 0;
-    if ((has_socket || poller->demand.has_consumers) && connection_changed(connection))
-        poller_notice_change(poller);
+    if (connection_descriptor(connection) >= 0 || must_poll(queue)) notice_writes(queue);
     if (poller_poll(poller, requests || stopping))
         note_health(queue, poller->backoff.pause ? connection->error : NULL);
     if (requests) serve_requests(queue, requests);
-
-    bool polls = connection->db && connection->db->polled;
     /* A notification may have come in with the results, and would wake nobody. */
-    if (!polls && connection_changed(connection)) poller_notice_change(poller);
-    lsched_nanos next = poller_next(poller);
-    return polls && poller->demand.has_consumers ? nanos_min(next, nanos_now() + POLL_INTERVAL)
-                                                 : next;
+    if (connection_descriptor(connection) >= 0) notice_writes(queue);
+    return poller_next(poller);
+}
+
+/* Returns at `until`, when woken, or when another process may have written. */
+static void await_work(struct queue *queue, lsched_nanos until) {
+    while (must_poll(queue) && queue->poll_at < until)
+        if (db_thread_sleep(&queue->writer, queue->poll_at) || notice_writes(queue)) return;
+    db_thread_sleep(&queue->writer, until);
 }
 
 static void run_writer(void *argument) {
@@ -225,7 +254,7 @@ static void run_writer(void *argument) {
             next = poll_and_serve(queue, requests, stopping);
         }
         if (stopping && (!poller->finished.first || nanos_now() >= thread->deadline)) break;
-        db_thread_sleep(thread, nanos_min(next, thread->deadline));
+        await_work(queue, nanos_min(next, thread->deadline));
     }
     connection_close(connection);
 }

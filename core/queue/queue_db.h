@@ -27,7 +27,8 @@ enum job_state {
  * id and a fence, and a statement that takes one changes nothing unless the claim still holds. A
  * `filter` is a handler's name, or null for all. */
 enum sql {
-    SQL_NOW, /* -> now */
+    SQL_NOW,      /* -> now */
+    SQL_SNAPSHOT, /* -> a number that changes with each commit */
     SQL_LISTEN,
     SQL_NOTIFY, /* a change that is not an insertion */
 
@@ -97,7 +98,7 @@ enum sql {
     SQL_REAP_SERIALS,  /* now: wakes the lines of the locks that have run out */
     SQL_REAP_LOCKS,    /* now */
     SQL_WAKE_FREE_KEYS,
-    SQL_HANDLERS, /* -> each handler that has pending jobs */
+    SQL_HANDLERS, /* limit -> each handler that has pending jobs, then each with lapsed ones */
 
     SQL_COUNT,   /* filter -> pending, running, dead */
     SQL_BACKLOG, /* clock -> handler, state, jobs, those due, how long the oldest has been due */

@@ -236,9 +236,14 @@
 
 /* ---- Sweeping ---- */
 
-#define FIRST_HANDLER(and)                                                                         \
-    "(SELECT handler FROM " BY("by_priority") " WHERE " IN_STATE(PENDING) and                      \
+#define FIRST_HANDLER(state, and)                                                                  \
+    "(SELECT handler FROM " BY("by_priority") " WHERE " IN_STATE(state) and                        \
     " ORDER BY handler LIMIT 1)"
+/* One step in the index for each handler, however many jobs it has. */
+#define HANDLERS_IN(table, state)                                                                  \
+    table " (name) AS (SELECT " FIRST_HANDLER(state, "")                                           \
+    " UNION ALL SELECT " FIRST_HANDLER(state, " AND handler > name")                               \
+    " FROM " table " WHERE name IS NOT NULL)"
 
 #define SWEEPING_STATEMENTS                                                                        \
     [SQL_REAP] =                                                                                   \
@@ -253,12 +258,10 @@
     [SQL_WAKE_FREE_KEYS] =                                                                         \
         WAKE(WAITS_FOR_KEY) AMONG("by_priority", IN_STATE(WAITS_FOR_KEY) " AND NOT EXISTS"         \
         " (SELECT 1 FROM sched_locks WHERE kind = " KEY_LOCK " AND name = CAST(key AS text))"),    \
-    /* One step in the index for each handler, however many jobs it has. */                        \
     [SQL_HANDLERS] =                                                                               \
-        "WITH RECURSIVE names (name) AS ("                                                         \
-        " SELECT " FIRST_HANDLER("") " UNION ALL SELECT " FIRST_HANDLER(" AND handler > name")     \
-        " FROM names WHERE name IS NOT NULL)"                                                      \
-        " SELECT name FROM names WHERE name IS NOT NULL LIMIT 1000"
+        "WITH RECURSIVE " HANDLERS_IN("pending", PENDING) ", " HANDLERS_IN("lapsed", LAPSED)       \
+        " SELECT name FROM pending WHERE name IS NOT NULL"                                         \
+        " UNION ALL SELECT name FROM lapsed WHERE name IS NOT NULL LIMIT $1"
 
 /* ---- Reading ---- */
 

@@ -8,10 +8,10 @@
 #include <search.h>
 #include <stdlib.h>
 
-/* A sweep also finds whatever came with no notification. */
 #define SWEEP_INTERVAL LSCHED_SECOND
+#define RECHECK_PAUSE_PER_HANDLER (5 * LSCHED_MILLISECOND)
 
-enum { MAX_UNHANDLED = 100, MAX_EXPIRED = 5000 };
+enum { MAX_NAMES_READ = 1000, MAX_UNHANDLED = 100, MAX_EXPIRED = 5000 };
 
 static int compare_names(const void *left, const void *right) {
     return strcmp(left, right);
@@ -39,17 +39,29 @@ static bool reap(struct poller *poller) {
     if (jobs.changed)
         poller_log(poller, true, "takes back %" PRId64 " of its jobs, whose lease has run out",
                    jobs.changed);
-    return !(jobs.changed || woke) || queue_db_do(db, SQL_NOTIFY);
+    if (!jobs.changed && !woke) return true;
+    poller_notice_change(poller);
+    return queue_db_do(db, SQL_NOTIFY);
+}
+
+/* Finds what has changed with no notification, as by an UPDATE by hand. That takes a query for each
+ * handler that has jobs, so it is done less often when there are hundreds. */
+static void recheck_if_due(struct poller *poller, lsched_nanos now) {
+    lsched_nanos pause = (lsched_nanos)poller->demand.active_handlers * RECHECK_PAUSE_PER_HANDLER;
+    if (now - poller->rechecked_at < pause) return;
+    poller->rechecked_at = now;
+    poller_notice_change(poller);
 }
 
 bool sweep(struct poller *poller, lsched_nanos now) {
     struct queue_db *db = poller->db;
-    struct query names = {.on_row = report_if_unknown, .context = poller};
+    struct query names = {.arguments = {datum_integer(MAX_NAMES_READ)},
+                          .on_row = report_if_unknown,
+                          .context = poller};
     if (poller->has_changed && !queue_db_run(db, SQL_HANDLERS, &names)) return false;
-    poller_notice_change(poller);
+    recheck_if_due(poller, now);
     poller->has_changed = false;
-    for (struct handler *handler = poller->prefetch->handlers; handler; handler = handler->next)
-        handler->lapsed.not_before = 0;
+    dequeue_retry_lapsed(poller);
     poller->sweep_at = nanos_after(now, nanos_min(SWEEP_INTERVAL, lease_renewal_interval(poller)));
     if (now < poller->reap_from) return true;
 

@@ -424,7 +424,7 @@ static bool changed(struct db *db) {
     struct pollfd socket = {descriptor(db), POLLIN, 0};
     while (!db->broken && poll(&socket, 1, 0) > 0)
         if (!PQconsumeInput(server->connection)) lose_connection(server);
-    bool any = server->pooled;
+    bool any = false;
     for (PGnotify *notice; (notice = PQnotifies(server->connection)); any = true) PQfreemem(notice);
     return any;
 }

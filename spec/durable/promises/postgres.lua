@@ -199,3 +199,15 @@ it("adds jobs, and cancels a plain one, while another host's transaction is held
   assert(queue:cancel(plain) and client:close())
   same(counts(queue), "3 0 0")
 ]])
+
+it("asks nothing for each idle handler when another has work", holds [==[
+  local child = sched.submit(function() return host [[
+    local queue = sched.queue(WHERE .. "&application_name=idle")
+    for i = 1, 500 do queue:handle("idle" .. i, print) end
+    queue:handle("step", function(n) if n < 40 then queue:submit("step", n + 1) else sched.shutdown() end end)
+    queue:submit("step", 1)]] end)
+  assert(child:get().ok)
+  eventually(function() return sql "SELECT 1 FROM pg_stat_activity WHERE application_name = 'idle'" == "" end)
+  local scans = sql "SELECT idx_scan FROM pg_stat_user_tables WHERE relid = 'sched_jobs'::regclass"
+  assert(tonumber(scans) < 40 * 500, scans)
+]==])

@@ -112,3 +112,19 @@ it("closes queues that have been dropped", holds [[
   for _ = 1, 20 do sched.queue(WHERE); collectgarbage() end
   assert(tonumber(read "/proc/self/status":match "Threads:%s*(%d+)") < 15)
 ]])
+
+it("finds work for any of many idle handlers, however it comes and whatever else is queued", holds [[
+  local queue, ran = sched.queue(WHERE), {}
+  for i = 1, 30 do queue:handle("idle" .. i, function() ran[i] = true end) end
+  local function runs(i, statement)
+    sql(statement:format(i))
+    eventually(function() return ran[i] end)
+  end
+  runs(1, "INSERT INTO sched_jobs (handler) VALUES ('idle%d')")
+  runs(2, "INSERT INTO sched_jobs (handler, state, lapses) VALUES ('idle%d', 2, 1)") -- it has lost a host
+  queue:batch(function() queue:submit "idle3" end, { on_complete = "idle4" })
+  eventually(function() return ran[4] end)
+  queue:batch(function() for i = 1, 60 do queue:after("1h", "foreign" .. i) end end)
+  runs(5, "INSERT INTO sched_jobs (handler) VALUES ('idle%d')")
+  finish(queue, "60 0 0")
+]])
