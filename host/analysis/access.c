@@ -105,15 +105,19 @@ static uint32_t global_named(struct solver *solver, struct slice name) {
 void access_global(struct solver *solver, const struct operation *access, uint32_t env) {
     uint32_t variable = global_named(solver, access->key.name);
     object_push(solver, env);
-    enum global_source source = push_global(solver->L, -1, access->key.name);
+    bool stores = access->apply == store_into, trusting = solver->options.trusting;
+    enum global_source source = push_global(solver->L, -1, access->key.name, trusting);
     uint32_t value = object_of(solver);
+    if (stores ? global_store_is_intercepted(solver->L, -1, access->key.name)
+               : source == GLOBAL_COMPUTED)
+        keep_home(solver, access->unit, OBSTACLE_UNKNOWN_REACH, "the metatable of its globals");
     lua_pop(solver->L, 1);
     if (source != GLOBAL_OWN) object_at(solver, variable)->flags |= IS_TIED;
     /* With strict globals, a misspelt name must raise and not be nil. */
     if (source == GLOBAL_REFUSED)
         verdict_obstruct(solver, &root_of(solver, access->unit)->verdict, OBSTACLE_CALL,
                          "the metatable of its globals");
-    if (access->apply == store_into) {
+    if (stores) {
         variable_assign(solver, variable, access->value);
     } else {
         add_fact(solver, access->value, value);

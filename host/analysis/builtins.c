@@ -82,9 +82,12 @@ static void set_metatable(struct solver *solver, const struct operation *call, u
     add_load(solver, call, metatable, RAW_NAMED("__mode"), NOWHERE);
     add_load(solver, call, metatable, RAW_NAMED("__name"), NOWHERE);
     add_load(solver, call, metatable, RAW_NAMED("__metatable"), NOWHERE);
-    uint32_t finalisers = add_filter(
-        solver, add_new_load(solver, call, metatable, RAW_NAMED("__gc")), ONLY_FUNCTIONS);
-    add_operation(solver, call, finalisers, (struct operation){.apply = refuse_finaliser});
+    uint32_t finalisers = add_new_load(solver, call, metatable, RAW_NAMED("__gc"));
+    uint32_t functions = add_filter(solver, finalisers, ONLY_FUNCTIONS);
+    uint32_t tables = add_filter(solver, finalisers, ONLY_TABLES);
+    add_load(solver, call, add_new_load(solver, call, tables, RAW(KEY_METATABLE)),
+             RAW_NAMED("__call"), functions);
+    add_operation(solver, call, functions, (struct operation){.apply = refuse_finaliser});
     add_call(solver, call, finalisers, list_of_all(table), list_of_all(NOWHERE));
 }
 
@@ -267,8 +270,10 @@ static void get_attributes(struct solver *solver, const struct operation *call) 
     struct flow_value which = list_value(solver, call->arguments, 1);
     if (which.constant.bytes && !slice_is(which.constant, "permissions")) return;
     root_of(solver, call->unit)->settings |= SETTING_PERMISSIONS;
-    uint32_t table = object_made_by(solver, call, O_DATA, NULL);
+    uint32_t table = object_made_by(solver, call, O_TABLE, NULL);
     object_at(solver, table)->flags |= HAS_PERMISSIONS;
+    add_store(solver, call, point_with(solver, table),
+              (struct key){.selector = KEY_ANY, .point = STRINGS, .raw = true}, STRINGS);
     add_fact(solver, result(solver, call, 0), table);
     if (!which.point) return;
     solver->settings_changed |= SETTING_PERMISSIONS;

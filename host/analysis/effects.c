@@ -260,12 +260,13 @@ struct solver *effects_begin(lua_State *L, const struct effects_options *options
     struct solver *solver = box_scoped(L, sizeof *solver, &SOLVER_BOX);
     lua_newtable(L);
     lua_newtable(L);
-    *solver = (struct solver){.guide = {usage_of, .links = lua_absindex(L, -1)},
-                              .L = L,
-                              .lua_values = lua_absindex(L, -2),
-                              .options = *options,
-                              .summary.guide = &solver->guide,
-                              .sent = 1};
+    *solver = (struct solver){
+        .guide = {usage_of, .links = lua_absindex(L, -1), .trusting = options->trusting},
+        .L = L,
+        .lua_values = lua_absindex(L, -2),
+        .options = *options,
+        .summary.guide = &solver->guide,
+        .sent = 1};
     /* Entry 0 of each means none; or, of units and roots, the analysis itself. */
     vector_push(L, solver->facts, (struct fact){0});
     vector_push(L, solver->edges, (struct edge){0});

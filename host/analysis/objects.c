@@ -50,13 +50,12 @@ uint32_t object_made_by(struct solver *solver, const struct operation *operation
 }
 
 uint32_t object_of_env(struct solver *solver, int index) {
-    enum { MAX_CHAIN = 8 };
     lua_State *L = solver->L;
     uint64_t identity = identity_of_env(L, index);
     uint32_t found = map_get(&solver->by_identity, identity);
     if (found) return found;
     lua_pushvalue(L, index);
-    for (int i = 0; i < MAX_CHAIN && lua_istable(L, -1); i++) {
+    for (int i = 0; i < MAX_ENV_CHAIN && lua_istable(L, -1); i++) {
         lua_pushvalue(L, -1);
         uint32_t table = object_of(solver);
         object_at(solver, table)->flags |= IS_ENV;

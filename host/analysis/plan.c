@@ -16,7 +16,7 @@ static bool is_library(lua_State *L) {
 
 static bool names_only_libraries(lua_State *L, int env, const struct code *code, uint32_t upvalue) {
     FOR_EACH_FIELD(access, &code->flow, upvalue) {
-        push_global(L, env, access->key.constant);
+        push_global(L, env, access->key.constant, false);
         if (!is_library(L)) return false;
         lua_pop(L, 1);
     }

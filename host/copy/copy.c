@@ -230,7 +230,8 @@ bool copy_differs(lua_State *L, int index, uint32_t node) {
         matches = pop_matches(L, snapshot, objects, values[0]);
         break;
     case N_GLOBAL:
-        push_global(L, -1, (struct slice){snapshot_string(snapshot, values[1]), values[1].length});
+        push_global(L, -1, (struct slice){snapshot_string(snapshot, values[1]), values[1].length},
+                    true);
         matches = pop_matches(L, snapshot, objects, values[2]);
         break;
     case N_MODULE:

@@ -41,10 +41,19 @@ void remember_environment(lua_State *L, int index);
 enum global_source {
     GLOBAL_OWN,
     GLOBAL_INHERITED, /* the table's metatable had a say */
-    GLOBAL_REFUSED,   /* and raised */
+    GLOBAL_REFUSED,   /* the metatable raised an error */
+    GLOBAL_COMPUTED,  /* an __index function would decide, and was not called */
 };
 
-/* Pushes a global as the code would read it, or nil if that raises. */
-enum global_source push_global(lua_State *L, int env, struct slice name);
+/* How many tables are followed through __index, from a table of globals on. */
+enum { MAX_ENV_CHAIN = 8 };
+
+/* Pushes a global as the code would read it, or nil if it is refused or computed. An __index
+ * function may have effects, or give a new answer each time. So unless `trusting`, only those of
+ * known libraries are called. */
+enum global_source push_global(lua_State *L, int env, struct slice name, bool trusting);
+
+/* Whether assigning that global would go to a __newindex that is not a known library's. */
+bool global_store_is_intercepted(lua_State *L, int env, struct slice name);
 
 #endif

@@ -238,6 +238,9 @@ static const char *const HARMLESS_MODULES[] = {
     "pl.List",      "pl.Map",     "pl.Set",         "sched.socket",
 };
 
+/* The files whose __index and __newindex serve the globals of busted's specs, and of Penlight. */
+static const char *const ENVIRONMENT_FILES[] = {"/busted/environment.lua", "/pl/import_into.lua"};
+
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static struct slice slice_of(const char *text) {
@@ -284,6 +287,16 @@ bool is_harmless_module(const char *module) {
     for (size_t i = 0; i < COUNT(HARMLESS_MODULES); i++)
         if (strcmp(HARMLESS_MODULES[i], module) == 0) return true;
     return is_known_module(module);
+}
+
+bool is_known_environment(struct slice source) {
+    for (size_t i = 0; i < COUNT(ENVIRONMENT_FILES); i++) {
+        size_t length = strlen(ENVIRONMENT_FILES[i]);
+        if (source.length >= length &&
+            memcmp(source.bytes + source.length - length, ENVIRONMENT_FILES[i], length) == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *known_class(const char *type_name) {

@@ -112,6 +112,9 @@ bool is_known_module(const char *module);
 /* Whether loading the module has no effect that a program could notice. */
 bool is_harmless_module(const char *module);
 
+/* Whether the metamethods that come from that chunk only find and keep globals. */
+bool is_known_environment(struct slice source);
+
 /* The class of a userdata whose metatable has that __name, or NULL. */
 const char *known_class(const char *type_name);
 

@@ -29,6 +29,7 @@ struct pack_guide {
      * requires by name, and at 1 the metatable of strings. For a handle, it has a list of an `enum
      * future` and its value. */
     int links;
+    bool trusting; /* see push_global */
 };
 
 struct packer {

@@ -139,7 +139,7 @@ static void fill_global(struct packer *packer, uint32_t node, int name, uint32_t
     append(packer, node_value(env));
     append(packer, snapshot_scalar(L, packer->snapshot, name));
     lua_rawgeti(L, packer->objects, env);
-    push_global(L, -1, slice);
+    push_global(L, -1, slice, !packer->guide || packer->guide->trusting);
     append_top(packer);
     lua_rawseti(L, packer->objects, node);
 }

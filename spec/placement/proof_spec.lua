@@ -36,6 +36,8 @@ end
 
 describe("jobs run side by side", function()
   each_is_placed("any", {
+    { "with one of a file's attributes", setup = "local lfs = require 'lfs'",
+      job = "return lfs.attributes('.').mode", check = "a:get() == 'directory'" },
     { "with a module's function that changes nothing", setup = "local m = require 'installed'",
       job = "return m.double(2)", check = "a:get() == 4 and LOADS == 1" },
     { "with a listed library that only they require",
@@ -120,9 +122,12 @@ describe("jobs stay at home", function()
     { "with a directory that they change", setup = "local lfs = require 'lfs'",
       job = "lfs.chdir 'share'", check = "lfs.currentdir():find '/share$'" },
     { "with all the attributes of a file", setup = "local lfs = require 'lfs'",
-      job = "return lfs.attributes('.').mode", check = "a:get() == 'directory'" },
+      job = "return lfs.attributes('.')", check = "a:get().permissions:find '^rwx'" },
     { "with the permissions of a file", setup = "local lfs = require 'lfs'",
       job = "return lfs.attributes('.', 'permissions')", check = "a:get():find '^rwx'" },
+    { "with a finaliser that is a callable table",
+      setup = "local n = 0; local finaliser = setmetatable({}, { __call = function() n = n + 1 end })",
+      job = "setmetatable({}, { __gc = finaliser })", reason = "finaliser", check = "collectgarbage() and n == 2" },
     { "with a file that they keep", setup = "local file",
       job = "file = file or io.tmpfile(); file:write 'x'", reason = "file", check = "file:seek() == 2" },
     { "with a connection that they return", setup = "local socket = require 'socket'",
@@ -171,6 +176,39 @@ describe("jobs stay at home", function()
       assert(sched.run() and placed(task) == "home" and placed(bystander) == "home")
     ]]):format(job), { files = FILES }))
   end
+end)
+
+describe("the metamethods of a job's globals run as in plain Lua", function()
+  for name, case in pairs {
+    ["one that counts"] = { "__index = function() state.n = state.n + 1; return state.n end",
+      "return NEXT + NEXT", "task:get() == 3 and seen:get() == 2 and state.n == 2" },
+    ["one that makes functions"] = { "__index = function(_, tag) return function() return tag end end",
+      "return html()", "task:get() == 'html'" },
+    ["one that reads what the job changes"] = { "__index = function(_, name) return state[name] end",
+      "STATE.n = 5; return n", "task:get() == 5" },
+    ["one that is inherited"] = { "__index = setmetatable({}, { __index = function() return {} end })",
+      "fresh.x = 1; return fresh.x", "task:get() == nil" },
+    ["one that records assignments"] = { "__newindex = function(_, _, value) state.n = value end",
+      "NEW = 7", "seen:get() == 7" },
+    ["one that is another table"] = { "__newindex = state", "n = 7", "seen:get() == 7" },
+  } do
+    for _, env in ipairs { "_G", "{}" } do
+      it(("%s, on %s"):format(name, env), holds(([[
+        local state, env = { n = 0 }, %s
+        env.STATE = state
+        setmetatable(env, { %s })
+        local task = sched.submit(load(%q, "=job", "t", env))
+        local seen = sched.submit(function() return state.n end)
+        assert(sched.run() and %s)
+      ]]):format(env, table.unpack(case))))
+    end
+  end
+
+  it("pl.strict's", holds [[
+    require "pl.strict"
+    local task = sched.submit(function() return mispelt end)
+    raises("'mispelt' is not declared", task.get, task)
+  ]])
 end)
 
 describe("a job moves all the same", function()
