@@ -129,6 +129,7 @@ struct job {
     bool crossed : 1;           /* another state may have its handle */
     bool has_handle : 1;        /* in its job table */
     bool remembered : 1;        /* shareable_push may find its handle */
+    bool awaited_at_home : 1;   /* a wait there holds a reference to it */
     bool borrows : 1;           /* it holds no reference to its scheduler; see job_own */
     bool dispatching : 1;       /* it has been placed, and is yet to be sent */
     bool alone : 1;             /* it shares no changing capture with another job */

@@ -40,7 +40,7 @@ static int intern(struct tombstones *tombstones, struct text *text, uint64_t has
 
 /* A wait on the handle holds the job too, but makes no other handle. */
 static bool has_one_handle(const struct job *job) {
-    return !job->remembered && job->base.references == 1U + (!job->crossed && job->watchers);
+    return !job->remembered && job->base.references == 1U + job->awaited_at_home;
 }
 
 /* Whether a summary is all that `get` and `info` need. */

@@ -32,8 +32,9 @@ static int end_wait(lua_State *L) {
     wait->close = NULL;
     while (wait->count > 0) {
         struct watcher *watcher = &wait->watchers[--wait->count];
-        job_unwatch(watcher);
-        if (wait->cancels) job_cancel(watcher->job, true);
+        if (wait->count < wait->watching) job_unwatch(watcher);
+        if (watcher->job->home == wait->state) watcher->job->awaited_at_home = false;
+        if (wait->cancels && !watcher->job->ended) job_cancel(watcher->job, true);
         shareable_release(&watcher->job->base);
     }
     /* The collector calls with one argument, and closing with two. */
@@ -97,8 +98,9 @@ struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_n
     wait->state = state;
     wait->subject = scheduler;
     wait->clock = current ? current->job->scheduler : scheduler;
-    wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
-    wait->give_up_at = LSCHED_NEVER;
+    wait->deadline = wait->give_up_at = LSCHED_NEVER;
+    if (timeout != LSCHED_NEVER)
+        wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
     wait->waker = (struct waker){&state->vm, wait->clock->pool,
                                  can_suspend(L, current) ? current->job->id : 0};
     return wait;
@@ -110,10 +112,17 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
 }
 
 void wait_watch(struct wait *wait, struct job *job) {
-    struct watcher *watcher = &wait->watchers[wait->count++];
-    *watcher = (struct watcher){.job = job, .waker = &wait->waker};
+    wait->watchers[wait->count++] = (struct watcher){.job = job, .waker = &wait->waker};
     shareable_retain(&job->base);
-    job_watch(watcher);
+    if (job->home == wait->state) job->awaited_at_home = true;
+}
+
+/* Has the wait's jobs wake it from now on. False if they already would. The script puts this off
+ * until it has to sleep, because it often runs those jobs itself. */
+static bool start_watching(struct wait *wait) {
+    if (wait->watching == wait->count) return false;
+    while (wait->watching < wait->count) job_watch(&wait->watchers[wait->watching++]);
+    return true;
 }
 
 void wait_park(struct wait *wait) {
@@ -185,7 +194,7 @@ static void step_home(struct wait *wait) {
             return;
         }
     }
-    if (serve_home(host, until, &due)) return;
+    if (serve_home(host, until, &due) || start_watching(wait)) return;
     if (host->deadlock.is_possible && wait->state->waits.nesting == 1)
         until = nanos_min(until, stuck_waits_find_deadlock(wait));
     if (!wait->is_deadlocked)
@@ -368,6 +377,7 @@ int wait_run(lua_State *L, struct wait *wait) {
     if (wait->state->waits.dispatches && !wait->parked)
         wait->state->host->dispatcher->before_wait(wait->state);
     if (holds_virtual_clock(wait)) wait->waker.task = 0;
+    if (state_current(wait->state)) start_watching(wait);
     if (wait->async_op && !wait->async_op->started) {
         interrupt_check(L, &wait->state->vm);
         wait->async_op->started = true;

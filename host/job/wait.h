@@ -50,7 +50,9 @@ struct wait {
     lsched_nanos deadline, give_up_at;
     void *data; /* see wait_begin_with */
     bool began, parked, is_reusable, is_deadlocked;
-    uint32_t count, settled;
+    uint32_t count;    /* of `watchers` */
+    uint32_t watching; /* the first so many are linked to their jobs */
+    uint32_t settled;  /* for `is_over`'s own use */
     struct watcher watchers[];
 };
 
