@@ -175,10 +175,8 @@ run-test: programs $(TESTS) $(EMBED_TESTS) $(FAULT_TESTS) $(SUPPORT)
 	@sh spec/run $(FAULT_TESTS) $(or $(filter spec/%,$(ARGS)),$(SPECS)) $(EMBED_TESTS) $(TESTS)
 
 run-stress: programs $(STRESS)
-	@status=0; \
-	for test in $(STRESS) $(patsubst %,"$(BUILD)/sched %",$(wildcard spec/stress/*.lua)); do \
-		echo "$$test $(SECONDS)"; $$test $(SECONDS) || { echo "failed: $$test"; status=1; }; \
-	done; exit $$status
+	@AT_ONCE=0 sh spec/run $(STRESS:%="% $(SECONDS)") \
+		$(patsubst %,"$(BUILD)/sched % $(SECONDS)",$(wildcard spec/stress/*.lua))
 
 # Each line of a .seeds file is a first input. What a fuzzer learns is kept for its next run.
 run-fuzz: $(FUZZERS:=.run)

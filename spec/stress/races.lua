@@ -16,7 +16,9 @@ if arg[2] ~= "race" then
     math.ceil(seconds) + 3 * PATIENCE, quote(arg[-1]), quote(arg[0]), seconds)))
   local expected, clean = false, true
   for line in race:lines() do
-    if not line:find("^    ") then expected = line:find('^%S+ %a+: task "doomed"') end
+    if not line:find("^    ") then
+      expected = line:find('^%S+ %a+: task "doomed"') or line:find('^%S+ warning: task %b"" was interrupted')
+    end
     if not expected then
       clean = clean and not line:find("^%S+ error")
       print(line)
