@@ -18,7 +18,8 @@ struct backlog {
     struct run_list printing; /* those in progress whose only news is output */
     void *task_tree;          /* the latest record of each task to write, by name and ordinal */
     size_t task_count;
-    size_t bytes, shares[BACKLOG_SHARES]; /* of ended runs: in all, and by a hash of the task */
+    size_t bytes;                  /* that ended runs take up */
+    size_t shares[BACKLOG_SHARES]; /* those bytes, by a hash of the task's name */
     epoch_micros last_start;
     struct losses losses;
 };
@@ -29,10 +30,10 @@ struct batch {
     struct run_copy *runs;
 };
 
-/* When something happened, on the wall clock and on the monotonic one. */
+/* When something happened. */
 struct run_time {
-    epoch_micros time;
-    lsched_nanos instant;
+    epoch_micros time;    /* on the wall clock */
+    lsched_nanos instant; /* on the monotonic clock */
 };
 
 void backlog_init(struct backlog *backlog);
@@ -41,11 +42,14 @@ void backlog_init(struct backlog *backlog);
 void backlog_begin_run(struct backlog *backlog, const void *key, const char *task, int64_t attempt,
                        struct run_time now);
 
-/* These two ignore a key that they do not know. `error` and `traceback` may be NULL. */
+/* Ignores a key that has no run in progress. */
 void backlog_add_output(struct backlog *backlog, const void *key, const char *bytes, size_t size);
+
+/* Ignores a key that has no run in progress. `error` and `traceback` may be NULL. */
 void backlog_end_run(struct backlog *backlog, const void *key, enum history_outcome outcome,
                      const char *error, const char *traceback, lsched_nanos now);
 
+/* Ends every run in progress as interrupted. */
 void backlog_interrupt_runs(struct backlog *backlog, const char *error, lsched_nanos now);
 
 /* Takes the place of any earlier record of that task. False if out of memory. */
@@ -61,6 +65,8 @@ struct batch backlog_take(struct backlog *backlog);
 
 /* Frees a batch that will never be written, and counts its losses. */
 void backlog_give_up(struct backlog *backlog, struct batch *batch);
+
+/* Frees a batch that has been written, and leaves it empty. */
 void batch_free(struct batch *batch);
 
 #endif

@@ -7,11 +7,11 @@
 
 /* Zeroed, it is not held. */
 struct host_lock {
-    bool has_file; /* SQLite's is on a file beside the database */
-    int file;
-    uint64_t session;        /* PostgreSQL's is taken by this one of the connection's sessions */
-    struct connection spare; /* or, behind a pooler, by a transaction that stays open here */
-    int64_t backend;         /* the server's process that last took it for us, or 0 */
+    bool has_file;           /* SQLite: `file` is open and locked */
+    int file;                /* SQLite: a file beside the database */
+    uint64_t session;        /* PostgreSQL: which of the connection's sessions has the lock */
+    struct connection spare; /* behind a pooler: holds the lock in a transaction that stays open */
+    int64_t backend;         /* PostgreSQL: the server's process that last took it for us, or 0 */
 };
 
 enum host_lock_status { HOST_LOCK_HELD, HOST_LOCK_TAKEN_BY_OTHER, HOST_LOCK_FAILED };

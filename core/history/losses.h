@@ -9,7 +9,8 @@ enum { LOSSES_NAMED = 10, LOSSES_NAME_SIZE = 200 };
 
 struct losses {
     uint64_t runs;
-    epoch_micros first, last; /* of their starts */
+    epoch_micros first; /* the earliest start */
+    epoch_micros last;  /* the latest start */
     struct {
         char name[LOSSES_NAME_SIZE];
         uint64_t runs;

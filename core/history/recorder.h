@@ -69,6 +69,8 @@ void recorder_add_output(struct recorder *recorder, const void *key, const char 
 /* Records the runs in progress as interrupted, and writes what it can within `grace`. Later calls
  * of any function but recorder_free do nothing. */
 void recorder_stop(struct recorder *recorder, lsched_nanos grace);
+
+/* After recorder_stop. */
 void recorder_free(struct recorder *recorder);
 
 #endif

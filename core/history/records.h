@@ -70,8 +70,11 @@ struct task_record {
     epoch_micros due;        /* its next time by the schedule, before jitter */
     epoch_micros not_before; /* when that run starts, if something else decides */
     int64_t jitter_seed, attempt, times;
-    struct task_counts counts, totals; /* under this schedule, and under any */
-    epoch_micros declared, succeeded, updated;
+    struct task_counts counts; /* under this schedule */
+    struct task_counts totals; /* under any schedule */
+    epoch_micros declared;     /* when the task was first seen */
+    epoch_micros succeeded;    /* when a run last succeeded */
+    epoch_micros updated;      /* when the record was written */
 };
 
 /* A record that owns its strings, and is freed with free. */
@@ -95,22 +98,21 @@ int history_compare_names(const void *left, const void *right);
 /* By name and ordinal, for tsearch. */
 int task_record_compare(const void *left, const void *right);
 
-/* NULL if out of memory. */
-struct task_copy *task_record_copy(const struct task_record *record);
-struct run_copy *run_record_copy(const struct run_record *record);
+struct task_copy *task_record_copy(const struct task_record *record); /* NULL if out of memory */
+struct run_copy *run_record_copy(const struct run_record *record);    /* NULL if out of memory */
 
-/* Each frees a whole list. */
-void task_copies_free(struct task_copy *first);
-void run_copies_free(struct run_copy *first);
+void task_copies_free(struct task_copy *first); /* the whole list */
+void run_copies_free(struct run_copy *first);   /* the whole list */
 
 /* Users' bytes as text that every database takes: NUL and invalid UTF-8 are written as \xNN. A name
  * that does not fit ends in a hash of the whole. */
 void history_encode_name(const char *bytes, size_t length, char name[HISTORY_NAME_SIZE]);
 
-/* Likewise, for the caller to free. One that is too long loses its middle, since the cause may be
- * at either end. NULL if `bytes` is, or if out of memory. */
+/* An error escaped as a name is, for the caller to free. One that is too long loses its middle,
+ * since the cause may be at either end. NULL if `bytes` is, or if out of memory. */
 char *history_encode_error(const char *bytes, size_t length);
 
-extern const char *const HISTORY_OUTCOMES[], *const TASK_RECORD_STATES[]; /* each ends in NULL */
+extern const char *const HISTORY_OUTCOMES[];   /* the stored word for each, then NULL */
+extern const char *const TASK_RECORD_STATES[]; /* the stored word for each, then NULL */
 
 #endif

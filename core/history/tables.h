@@ -30,7 +30,7 @@ typedef void history_failure_fn(void *context, const struct run_record *run, int
 bool history_read_last_failures(struct connection *connection, epoch_micros time, int64_t limit,
                                 history_failure_fn *visit, void *context);
 
-/* As history_read_runs, in no order. */
+/* Sets `tasks` to a list for the caller to free, in no order. */
 bool history_read_tasks(struct connection *connection, struct task_copy **tasks);
 
 /* ---- Writing: within a transaction, by the holder of the host lock. Each may be repeated. ---- */
@@ -43,8 +43,7 @@ bool history_write_tasks(struct connection *connection, const struct task_copy *
 /* Adds or updates the runs, and deletes all but the last `most` of their tasks'. */
 bool history_write_runs(struct connection *connection, const struct run_copy *runs, int64_t most);
 
-/* Deletes some of the runs and removed tasks from before `time`. Sets `more` if some may be left.
- */
+/* Deletes some of the runs and removed tasks from before `time`. Sets `more` if any may be left. */
 bool history_expire(struct connection *connection, epoch_micros time, bool *more);
 
 #endif

@@ -24,13 +24,13 @@ struct metric_name {
 struct metric_names {
     pthread_mutex_t lock; /* for adding */
     struct metric_name list[MAX_METRIC_NAMES];
-    _Atomic unsigned count; /* that many keep their labels and places */
+    _Atomic unsigned count; /* the entries in use, whose labels and places never change */
 };
 
 /* Adds the name if it is new. Returns its number, or NO_METRIC_NAME if there is no room for it. */
 unsigned metric_names_add(struct metric_names *names, const struct text *name);
 
-/* The same, and adds what --state has kept of a task. */
+/* Adds the name if it is new, and the counts that --state has kept of its task. */
 void metric_names_restore(struct metric_names *names, const struct text *task,
                           const struct task_record *record);
 

@@ -6,10 +6,10 @@
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Needs the lock of script_stats. */
+/* Writes the metrics. Needs the lock of script_stats. */
 void metrics_write(FILE *out, const struct script_stats *script_stats);
 
-/* The same as a string to free, without the lock. NULL if out of memory. */
+/* The metrics as a string to free. Takes the lock itself. NULL if out of memory. */
 char *metrics_text(struct script_stats *script_stats);
 
 #endif

@@ -11,6 +11,7 @@
 void queue_list_each(const struct script_stats *script_stats, open_queues_visit_fn *visit,
                      void *context);
 
+/* False if an earlier handler in the summary would have the same label. */
 bool queue_list_shows_handler(const struct request *summary, const struct backlog *handler);
 
 #endif

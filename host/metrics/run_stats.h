@@ -18,8 +18,8 @@ typedef uint64_t packed_run;
 /* Only for a task that may run again. The slot's next task reuses the memory. */
 struct recent_runs {
     _Atomic packed_run runs[RECENT_RUNS]; /* a ring */
-    char *error;                          /* these two are under the lock in run_stats */
-    lsched_nanos failed_at;
+    char *error;                          /* the last error; under the lock in run_stats */
+    lsched_nanos failed_at;               /* that error's time; under the same lock */
 };
 
 struct task_stats {
@@ -29,7 +29,7 @@ struct task_stats {
     _Atomic uint16_t recorded; /* runs in the ring; it wraps from twice RECENT_RUNS to once */
     uint16_t name;             /* its number in metric_names.h, once a run is recorded */
     _Atomic bool failing;      /* its last run failed */
-    _Atomic bool printed;      /* the run in progress has */
+    _Atomic bool printed;      /* the run in progress has printed */
     bool has_error;            /* spares each run a look at `recent` */
 };
 
@@ -49,7 +49,7 @@ struct run_stats {
     _Atomic epoch_micros origin; /* when the scheduler's clock read 0 */
     struct metric_names *names;
     failure_fn *on_failure; /* or NULL */
-    keep_run_fn *keep_run;  /* likewise; set before the scheduler has a task */
+    keep_run_fn *keep_run;  /* or NULL; set before the scheduler has a task */
     _Atomic(struct task_stats *) chunks[CHUNKS];
     _Atomic(struct counters *) counters[1 + LSCHED_MAX_WORKERS]; /* home's, then the workers' */
     pthread_mutex_t lock;
@@ -69,16 +69,17 @@ struct run_stats *run_stats_new(struct scheduler *scheduler, struct metric_names
                                 failure_fn *on_failure);
 void run_stats_free(struct run_stats *run_stats);
 
-/* The observer's `inherit` and `missed`. */
+/* The observer's `inherit`: a reloaded task takes over its recent runs and last error. */
 void run_stats_inherit(const struct job *successor, const struct job *old);
+
+/* The observer's `missed`: counts dropped or folded runs under the task's name. */
 void run_stats_count_missed(const struct job *job, uint64_t runs);
 
 /* On the thread of the job's run in progress, which has printed or logged something. True if
  * `keep_run` will hear of its end. */
 bool run_stats_note_output(const struct job *job, epoch_micros *started);
 
-/* When that instant on the scheduler's clock was. Until a clock is set, the answer stays the same.
- */
+/* The wall time of an instant on the scheduler's clock. It changes only if the clock is set. */
 epoch_micros run_stats_time(struct run_stats *run_stats, lsched_nanos instant);
 
 /* NULL if the task has not begun a run. */

@@ -1,5 +1,5 @@
-/* The observer of every version of one script. It knows the live schedulers and keeps the counts of
- * those that are gone, so a reload resets nothing. */
+/* The statistics of every version of one script, as their observer. It knows the live schedulers
+ * and keeps the counts of those that are gone, so a reload resets nothing. */
 #ifndef HOST_METRICS_SCRIPT_STATS_H
 #define HOST_METRICS_SCRIPT_STATS_H
 
@@ -15,8 +15,10 @@ struct totals {
 struct script_stats {
     struct observer observer; /* first, so that it leads here */
 
-    /* Optional, and set before any host opens. The first is told before a scheduler has a task. */
+    /* Optional, and set before any host opens: hears of a scheduler before that has a task. */
     void (*on_open)(struct run_stats *run_stats);
+
+    /* Optional, and set before any host opens: each scheduler's `on_failure`. */
     failure_fn *on_failure;
 
     struct metric_names names;
@@ -28,7 +30,7 @@ struct script_stats {
     unsigned opened;             /* schedulers, ever */
     struct totals closed;        /* what those that are gone had counted */
     char *reload_error;          /* an excerpt; NULL unless the last reload failed */
-    lsched_nanos reloaded;       /* when that was, since the epoch */
+    lsched_nanos reloaded;       /* when the last reload ended, since the epoch */
 };
 
 /* Before any other thread can see it. Each host is then given its `observer`. */
@@ -42,6 +44,7 @@ void script_stats_note_reload(struct script_stats *script_stats, const char *err
 
 /* ---- These need the lock ---- */
 
+/* Over the live schedulers and those that are gone. */
 void script_stats_sum(const struct script_stats *script_stats, struct totals *totals);
 
 /* "starting", "running" or "stopping". */

@@ -53,7 +53,7 @@ static size_t write_some(const char *bytes, size_t size) {
     return 0;
 }
 
-/* These three are called with the lock, and let go of it meanwhile. */
+/* Called with the lock, and lets go of it while it writes. */
 static void write_waiting(void) {
     struct buffer batch = log_writer.waiting;
     log_writer.waiting = (struct buffer){0};
@@ -68,13 +68,14 @@ static void write_waiting(void) {
     free(batch.bytes);
 }
 
-/* To wake this thread for each line would cost more than the line does. */
+/* Sleeps without the lock: to wake this thread for each line would cost more than the line. */
 static void gather_lines(void) {
     pthread_mutex_unlock(&log_writer.lock);
     nanosleep(&(struct timespec){.tv_nsec = GATHERING_TIME}, NULL);
     pthread_mutex_lock(&log_writer.lock);
 }
 
+/* Called with the lock, and lets go of it meanwhile. */
 static void idle(void) {
     log_writer.idle_wanted = false;
     pthread_mutex_unlock(&log_writer.lock);

@@ -11,6 +11,7 @@ void logger_open(const struct invocation *invocation);
 /* For host_setup. */
 void logger_take(const struct log_record *record);
 
+/* Logs for the command itself, with no task. */
 #define logger_note(level, ...) log_printf(&LOGGER_SETUP, level, NULL, __VA_ARGS__)
 extern const struct host_setup LOGGER_SETUP;
 

@@ -27,8 +27,11 @@ bool control_waits_add_stored(int connection, struct stored_trigger *trigger);
  * status, the log and the history have a run before its client does. */
 void control_waits_listen(struct scheduler *scheduler);
 
+/* The clients that wait for a reload now wait for this one. */
 void control_waits_reload_began(void);
-void control_waits_reload_ended(const char *error); /* NULL if it succeeded */
+
+/* Answers the clients of that reload. `error` is NULL if it succeeded. */
+void control_waits_reload_ended(const char *error);
 
 /* Lets go of the clients that have left, or have nothing more to wait for. False if none waits. */
 bool control_waits_sweep(void);

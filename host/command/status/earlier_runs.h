@@ -6,10 +6,11 @@
 #include "core/db/connection.h"
 #include "host/metrics/run_stats.h"
 
-/* Also adds to the recent failures. Fails as connection_run does, and may then be repeated. */
+/* Reads the earlier runs, and adds to the recent failures. Fails as connection_run does, and may
+ * then be repeated. */
 bool earlier_runs_read(struct connection *connection, epoch_micros before);
 
-/* Whether they have been read, and show that a host used the state before this one. */
+/* Whether the earlier runs have been read, and show that a host used the state before this one. */
 bool earlier_runs_exist(void);
 
 /* Whether the job's last run before the restart failed. */

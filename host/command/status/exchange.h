@@ -26,17 +26,20 @@ struct exchange {
 /* NULL if the argument is absent or empty. */
 const char *exchange_text(const struct exchange *exchange, const char *name);
 
-/* These two leave their result alone if the argument is absent. If it is wrong they write why, and
- * return false. `words` ends in NULL. */
+/* Reads a whole number up to `most`, if the argument is there. If it is wrong, writes why and
+ * returns false. */
 bool exchange_count(struct exchange *exchange, const char *name, size_t most, size_t *count);
+
+/* Finds the argument, if it is there, among `words`, which end in NULL. If it is none of them,
+ * writes why and returns false. */
 bool exchange_choice(struct exchange *exchange, const char *name, const char *const *words,
                      int *choice);
 
-/* Returns `status`. */
+/* Answers with one line of text, and returns `status`. */
 enum http_status exchange_say(struct exchange *exchange, enum http_status status,
                               const char *message);
 
-/* Takes the value, which is NULL for want of memory. */
+/* Answers with the value, and takes it. NULL stands for a lack of memory. */
 enum http_status exchange_send(struct exchange *exchange, json_t *value);
 
 #endif

@@ -25,7 +25,7 @@ struct name {
 };
 
 struct kept_run {
-    const struct job *job; /* first, likewise; only compared, and NULL once the run has ended */
+    const struct job *job; /* first, for tsearch; only compared, and NULL once it has ended */
     struct name *name;
     struct run_list *list, *pool;
     TAILQ_ENTRY(kept_run) in_list, in_pool;

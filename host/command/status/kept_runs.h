@@ -13,6 +13,7 @@ void kept_runs_start(void);
 /* On the thread of the job's run in progress. */
 void kept_runs_add_output(const struct job *job, const char *bytes, size_t size);
 
+/* Keeps a run that has ended. */
 keep_run_fn kept_runs_end;
 
 /* Visits the runs of a name, as history_encode_name has it, under a lock and in no order. */

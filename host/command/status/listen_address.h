@@ -14,10 +14,11 @@ struct listen_address {
     char url[NI_MAXHOST + sizeof "http://[]:65535/"];
 };
 
-/* These two return NULL, or a phrase that says what is wrong. */
-
-/* Reads PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback. */
+/* Reads PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback. Returns NULL, or
+ * what is wrong. */
 const char *listen_address_parse(struct listen_address *address, const char *text);
+
+/* Opens the socket, and sets `loopback` and `url`. Returns NULL, or what is wrong. */
 const char *listen_address_listen(struct listen_address *address, int *listener);
 
 /* False for a Host header that a loopback listener is not known by. It shows that a page from

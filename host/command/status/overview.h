@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* These need the lock of script_stats, and return NULL if out of memory. */
+/* ---- Each needs the lock of script_stats, and returns NULL if out of memory ---- */
 
 /* The host's part of the status, whatever the query is; the ids of the tasks that match it, in
  * `order`; some ids of `failing` tasks; and in `states`, which of all those ids are running,

@@ -10,9 +10,13 @@
 /* Enough digits for microseconds since the epoch, and too few to show a double's rounding. */
 #define REPORT_PRECISION JSON_REAL_PRECISION(15)
 
-/* These need the lock of script_stats, and return NULL if out of memory. `search` may be NULL. */
+/* ---- Each needs the lock of script_stats, and returns NULL if out of memory ---- */
+
+/* The whole status, with one page of tasks. `search` may be NULL. */
 json_t *report_status(const struct script_stats *script_stats, size_t offset, size_t limit,
                       const char *search);
+
+/* An array that describes those of the tasks that have not ended. */
 json_t *report_tasks(const struct task_ref *entries, size_t count);
 
 /* The status without its page of tasks. `search` is for the failures, and may be NULL. */

@@ -6,10 +6,12 @@
 
 #include <jansson.h>
 
-/* An object with `runs`, the newest first; their `source`; and `problem`, if the state cannot be
- * read. A query for output also gets whole errors. JSON's null if the state has not answered by
- * `deadline`, and NULL if out of memory. The caller must not hold the lock of script_stats. */
-json_t *run_report_from_state(const struct run_query *query, lsched_nanos deadline);
+/* An object with `runs`, the newest first, and their `source`. A query for output also gets whole
+ * errors. NULL if out of memory. Takes the lock of script_stats. */
 json_t *run_report_from_memory(const struct run_query *query);
+
+/* As run_report_from_memory, but from --state if that has any, and with the `problem` if it cannot
+ * be read. JSON's null if it has not answered by `deadline`. */
+json_t *run_report_from_state(const struct run_query *query, lsched_nanos deadline);
 
 #endif

@@ -14,20 +14,21 @@ enum { TASK_LIST_PAGE = 50, TASK_LIST_MAX_PAGE = 1000, TASK_LIST_MAX_SAMPLE = 25
 /* Any number of these may hold of a task. A set of them has the bit `1 << condition` for each. */
 enum task_condition { IS_RUNNING, IS_FAILING, IS_PAUSED, IS_OVERDUE, CONDITIONS };
 
+/* Ties go by name, except in BY_STATE. */
 enum task_order {
     BY_STATE, /* running, the longest first; then failing, paused and pending, each by deadline */
     BY_NAME,
     BY_NEXT_RUN,
-    BY_DURATION, /* of the last run; these three have the greatest first, and ties by name */
-    BY_RUNS,
-    BY_FAILURES,
+    BY_DURATION, /* of the last run, the longest first */
+    BY_RUNS,     /* the most first */
+    BY_FAILURES, /* the most first */
 };
 
 struct task_query {
     size_t offset, limit;
     const struct search *search; /* optional: for part of the name */
-    const char *name;            /* optional: all of it */
-    const char *key;             /* optional: all of it, as history_encode_name has it */
+    const char *name;            /* optional: the whole name */
+    const char *key;             /* optional: the whole name, as history_encode_name has it */
     unsigned conditions;         /* that must all hold */
     enum task_order order;
     bool reverse;
@@ -49,15 +50,16 @@ struct task_sample {
 
 struct task_list {
     struct task_ref *page;
-    size_t count, matches;
+    size_t count;   /* on the page */
+    size_t matches; /* on all pages */
 
-    /* These take no notice of the query. */
+    /* Of all tasks, whatever the query is. */
     size_t tasks, counts[CONDITIONS];
-    struct task_sample on_thread,
-        failing; /* the first are runs that have a thread at this moment */
+    struct task_sample on_thread; /* runs that have a thread at this moment */
+    struct task_sample failing;   /* tasks whose last run failed */
 
+    struct task_ref *storage; /* private: the page lies within it */
     size_t stored;
-    struct task_ref *storage;
 };
 
 /* False if out of memory. Either way the list must be freed. */

@@ -2,13 +2,12 @@
 #ifndef HOST_STATUS_UNIX_SOCKET_H
 #define HOST_STATUS_UNIX_SOCKET_H
 
-/* These two return NULL, or a phrase that says what is wrong. */
-
 /* Once: listens at `path`, for this user alone. Only a socket that nobody listens on is replaced.
- * No other thread may be creating files. */
+ * No other thread may be creating files. Returns NULL, or what is wrong. */
 const char *unix_socket_listen(const char *path, int *listener);
 
-/* `*connection` gives up on a read or write after `timeout_seconds`. */
+/* `*connection` gives up on a read or write after `timeout_seconds`. Returns NULL, or what is
+ * wrong. */
 const char *unix_socket_connect(const char *path, int timeout_seconds, int *connection);
 
 /* Removes the file that this process made, unless another has taken its place. `exit` does too. */

@@ -21,7 +21,7 @@ enum { HTTP_MAX_HEADERS = 8 };
 struct http_response {
     unsigned status;
     struct {
-        const char *name, *value; /* they must outlast the call that sets them */
+        const char *name, *value; /* the strings must outlast the call that sets them */
     } headers[HTTP_MAX_HEADERS];
     char *body; /* the server frees it; NULL closes the connection */
     size_t length;
