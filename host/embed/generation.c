@@ -39,6 +39,15 @@ void generation_stop(struct generation *generation, bool interrupt_runs) {
     tell_to_end(generation);
 }
 
+/* The tasks that are cancelled with a script that has failed are for its next version to run. */
+static void note_unfinished(struct generation *generation) {
+    struct job_list jobs = {0};
+    host_list_jobs(generation->host, &jobs);
+    for (size_t i = 0; i < jobs.count; i++)
+        declared_tasks_note_unfinished(&generation->loading.declared, jobs.entries[i].job);
+    job_list_free(&jobs);
+}
+
 void generation_abandon(struct generation *generation, const char *why) {
     lsched_script *script = generation->script;
     generation->is_abandoned = true;
@@ -51,6 +60,7 @@ void generation_abandon(struct generation *generation, const char *why) {
     /* The current one keeps its state open until it has a successor. */
     script->failed = true;
     report(script, why);
+    if (generation->has_loaded) note_unfinished(generation);
     script_stop(generation->host, true);
 }
 

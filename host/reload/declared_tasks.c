@@ -1,6 +1,7 @@
 #include "host/reload/declared_tasks.h"
 
 #include "core/pool/task.h"
+#include "host/reload/task_chain.h"
 
 #include <stdlib.h>
 
@@ -23,7 +24,7 @@ bool declared_tasks_reserve(lua_State *L, struct declared_tasks *tasks) {
 }
 
 static struct series series_of(const struct job *job) {
-    return (struct series){job->scheduler, job->id >> TASK_INDEX_BITS, .count = 1};
+    return (struct series){job->scheduler, task_chain_first(job) >> TASK_INDEX_BITS, .count = 1};
 }
 
 static bool continues(const struct series *last, const struct series *next) {
@@ -69,10 +70,16 @@ bool declared_tasks_find(const struct declared_tasks *tasks, const struct job *j
 
 void declared_tasks_note_awaited(struct declared_tasks *tasks, const struct job *job) {
     uint32_t number;
-    if (declared_tasks_find(tasks, job, &number) &&
+    if (!job->born_in_job && declared_tasks_find(tasks, job, &number) &&
         tasks->schedules.items[number] == SCHEDULE_AT_ONCE)
         atomic_store_explicit(&tasks->schedules.items[number], SCHEDULE_AT_ONCE | TRAIT_AWAITED,
                               memory_order_relaxed);
+}
+
+/* A task that is awaited runs at every load. */
+void declared_tasks_note_unfinished(struct declared_tasks *tasks, const struct job *job) {
+    uint32_t number;
+    if (declared_tasks_find(tasks, job, &number)) tasks->schedules.items[number] |= TRAIT_AWAITED;
 }
 
 struct declared_task *declared_tasks_list(const struct declared_tasks *tasks,
@@ -87,7 +94,9 @@ struct declared_task *declared_tasks_list(const struct declared_tasks *tasks,
     for (size_t i = 0; i < jobs->count; i++) {
         uint32_t number;
         struct job *job = jobs->entries[i].job;
-        if (declared_tasks_find(tasks, job, &number)) list[number].job = job;
+        if (!declared_tasks_find(tasks, job, &number)) continue;
+        if (!list[number].job || (int64_t)(job->id - list[number].job->id) > 0)
+            list[number].job = job;
     }
     return list;
 }

@@ -3,6 +3,7 @@
 #include "core/base/nanos.h"
 #include "host/job/job_control.h"
 #include "host/job/wait.h"
+#include "host/reload/task_chain.h"
 #include "host/reload/task_transfer.h"
 #include "host/vm/interrupt.h"
 
@@ -26,13 +27,20 @@ static void end_at_wait(struct loading *loading, struct host *host, const struct
         host->reload_hooks = NULL;
 }
 
+/* A script that a reload has interrupted did not get there by itself. */
+static void note_parked(struct loading *loading, const struct host *host) {
+    if (host->reload_state != RELOAD_STATE_RETIRED) loading->declared.has_parked = true;
+}
+
 void loading_end(struct loading *loading, struct host *host) {
+    note_parked(loading, host);
     end_at_wait(loading, host, NULL, 0);
 }
 
 /* A task that `caller_runs` takes is part of the call that scheduled it. */
 static void on_wait(struct reload_hooks *hooks, struct state *state, const struct wait *wait) {
     if (!is_script(state) || state->waits.nesting || (wait && wait->caller_runs)) return;
+    if (wait && wait->parked) note_parked((struct loading *)hooks, state->host);
     end_at_wait((struct loading *)hooks, state->host, wait ? wait->watchers : NULL,
                 wait ? wait->count : 0);
 }
@@ -47,6 +55,10 @@ static void on_fetch(struct reload_hooks *hooks, struct state *state, const stru
 /* The tasks that a job makes from one function are different work, however alike they look. */
 static enum lsched_status schedule_late(struct loading *loading, lua_State *L, struct job *job,
                                         const struct lsched_task *task, struct schedule_args args) {
+    struct job *previous =
+        job->kind == LSCHED_ONCE && job->born_in_job ? task_chain_previous(L, job, args) : NULL;
+    if (previous)
+        return reload_schedule_chained(loading->reload, &loading->declared, previous, job, task);
     if (job->kind == LSCHED_ONCE || (job->born_in_job && !args.named))
         return job_schedule(job, task);
     job->extra->identity = task_identity(L, NULL, job, args);
@@ -74,7 +86,7 @@ static enum lsched_status on_schedule(struct reload_hooks *hooks, lua_State *L, 
     if (has_overrun(loading)) {
         loading->replaceable = false;
         declared_tasks_free(&loading->declared);
-        loading_end(loading, job->scheduler->host);
+        end_at_wait(loading, job->scheduler->host, NULL, 0);
         return schedule_late(loading, L, job, task, args);
     }
     struct task_key key = {task_identity(L, &loading->identities, job, args),

@@ -3,6 +3,7 @@
 #include "core/base/nanos.h"
 #include "host/job/job_control.h"
 #include "host/job/stuck_waits.h"
+#include "host/reload/task_chain.h"
 #include "host/reload/task_store.h"
 #include "host/vm/interrupt.h"
 #include "host/vm/log.h"
@@ -14,13 +15,15 @@
 #define MAX_POLL (250 * LSCHED_MILLISECOND)
 enum { POLL_DIVISOR = 20 };
 
-static struct job *retained(struct job *job) {
-    if (job) shareable_retain(&job->base);
-    return job;
-}
-
 static struct task_key late_key(const struct job *job) {
     return (struct task_key){job->extra->identity, task_schedule_key(job, 0)};
+}
+
+/* Whether the job is in a chain that the next script will begin again, if it wants it. */
+static bool is_replaced(const struct declared_tasks *declared, const struct job *job) {
+    uint32_t number;
+    return job->extra->chain &&
+           (declared->has_parked || declared_tasks_find(declared, job, &number));
 }
 
 /* ---- Waiting for old runs ---- */
@@ -80,10 +83,6 @@ static void version_close(struct version *version) {
     free(version->tasks);
 }
 
-static struct transfer transfer_of(struct task_key key, struct job *job) {
-    return (struct transfer){key, retained(job), .state = job ? TRANSFER_RUNNING : TRANSFER_ENDED};
-}
-
 /* A transfer that the last reload left open takes the place of its successor, which never ran. */
 static void carry_over(struct transfer open, struct transfer *transfers, uint32_t *count) {
     struct transfer *place = open.declared_as ? &transfers[open.declared_as - 1] : NULL;
@@ -114,8 +113,11 @@ static void list_transfers(struct reload *reload, const struct version *old,
             carry_over(reload->transfers[i], transfers, &count);
     for (size_t i = 0; i < old->jobs.count; i++) {
         struct job *job = old->jobs.entries[i].job;
-        if (declared_tasks_find(old->declared, job, &number)) continue;
-        if (job->extra->identity) {
+        bool is_declared = declared_tasks_find(old->declared, job, &number);
+        if (is_declared && old->tasks[number].job == job) continue;
+        if (is_declared || is_replaced(old->declared, job)) {
+            transfers[count++] = transfer_to_nothing(job);
+        } else if (job->extra->identity) {
             transfers[count++] = transfer_of(late_key(job), job);
             if (job->born_in_job && !job_is_handler(job))
                 transfers[count - 1].state = TRANSFER_DEFERRED;
@@ -256,6 +258,15 @@ bool reload_switch(struct reload *reload, struct host *old_host,
 
 /* ---- Afterwards ---- */
 
+/* For the caller to fill in. Nothing can match it. NULL if out of memory. */
+static struct transfer *add_transfer(struct reload *reload) {
+    struct transfer *more = realloc(reload->transfers, (reload->count + 1) * sizeof *more);
+    if (!more) return NULL;
+    reload->transfers = more;
+    reload->waiting = true;
+    return &more[reload->count++];
+}
+
 static void start_late(struct reload *reload, struct job *job) {
     struct task_key key = late_key(job);
     struct transfer *transfer = task_match(&reload->index, reload->transfers, MATCH_KEY, key, job);
@@ -265,10 +276,8 @@ static void start_late(struct reload *reload, struct job *job) {
         complete(reload, transfer);
     } else if (!must_wait(reload, key)) {
         transfer_start(job, key);
-    } else if ((transfer = realloc(reload->transfers, (reload->count + 1) * sizeof *transfer))) {
-        reload->transfers = transfer;
-        reload->transfers[reload->count++] = transfer_from_nothing(key, job);
-        reload->waiting = true;
+    } else if ((transfer = add_transfer(reload))) {
+        *transfer = transfer_from_nothing(key, job);
     } else {
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     }
@@ -291,6 +300,44 @@ enum lsched_status reload_schedule_late(struct reload *reload, struct job *job,
         job_cancel(job, false);
     else if (status == LSCHED_OK && job->recorded)
         transfer_start(job, late_key(job));
+    pthread_mutex_unlock(&reload->lock);
+    return status;
+}
+
+/* A run of the old script has scheduled its next. That one is transferred in its place, so that the
+ * successor gets its time. */
+static void stop_chain(struct reload *reload, struct job *previous, struct job *job) {
+    uint32_t i = 0;
+    while (i < reload->count && reload->transfers[i].old != previous) i++;
+    struct transfer *added = i < reload->count ? add_transfer(reload) : NULL;
+    if (!added) {
+        job_cancel(job, false);
+        return;
+    }
+    *added = transfer_to_nothing(previous);
+    transfer_follow_chain(&reload->transfers[i], job);
+    reload->wake(reload);
+}
+
+enum lsched_status reload_schedule_chained(struct reload *reload,
+                                           const struct declared_tasks *declared,
+                                           struct job *previous, struct job *job,
+                                           const struct lsched_task *task) {
+    if (!job_try_extra(job)) return LSCHED_NO_MEMORY;
+    job->extra->chain = task_chain_first(previous);
+    const struct host *host = job->scheduler->host;
+    pthread_mutex_lock(&reload->lock);
+    bool retired = host->reload_state == RELOAD_STATE_RETIRED;
+    enum lsched_status status =
+        retired ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
+    /* Or a restart would take the chain for a one-shot that has finished. */
+    if (status == LSCHED_OK && previous->recorded) host->setup.task_store->detach(previous, false);
+    if (status == LSCHED_OK && retired) {
+        if (is_replaced(declared, job))
+            stop_chain(reload, previous, job);
+        else
+            transfer_thaw(job);
+    }
     pthread_mutex_unlock(&reload->lock);
     return status;
 }

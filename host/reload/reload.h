@@ -6,7 +6,7 @@
 #include "host/reload/task_match.h"
 
 /* The transfers that a reload cannot complete at once, for all the versions of one script. Its
- * owner sets the first two fields, and zeroes the rest. */
+ * owner sets `lock` and `wake`, and zeroes the rest. */
 struct reload {
     pthread_mutex_t lock;
     void (*wake)(struct reload *reload); /* under the lock: have reload_advance called soon */
@@ -31,6 +31,13 @@ bool reload_switch(struct reload *reload, struct host *old_host,
 /* As job_schedule, for a repeating task that has an identity and comes after loading. */
 enum lsched_status reload_schedule_late(struct reload *reload, struct job *job,
                                         const struct lsched_task *task);
+
+/* As job_schedule, for a one-shot that follows `previous` in a chain; see task_chain.h. `declared`
+ * is of their script. */
+enum lsched_status reload_schedule_chained(struct reload *reload,
+                                           const struct declared_tasks *declared,
+                                           struct job *previous, struct job *job,
+                                           const struct lsched_task *task);
 
 /* As job_schedule, for a task of the first script that is `recorded`; see task_store.h. */
 enum lsched_status reload_schedule_saved(struct reload *reload, struct job *job,

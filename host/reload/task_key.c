@@ -42,20 +42,24 @@ static int identify_code(lua_State *L) {
     return 1;
 }
 
-uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
-                       struct schedule_args args) {
-    if (args.named) return hash_bytes(job->name->bytes, job->name->length) | 1;
-    if (cache && prototype_if_lua(L, args.function)) {
-        const void *prototype = prototype_of(L, args.function);
+uint64_t task_code_identity(lua_State *L, struct identity_cache *cache, int function) {
+    if (cache && prototype_if_lua(L, function)) {
+        const void *prototype = prototype_of(L, function);
         size_t slot = slot_of(prototype);
         if (cache->prototypes[slot] == prototype) return cache->identities[slot];
     }
     lua_pushcfunction(L, identify_code);
     lua_pushlightuserdata(L, cache);
-    lua_pushvalue(L, args.function);
+    lua_pushvalue(L, function);
     uint64_t identity = lua_pcall(L, 2, 1, 0) == LUA_OK ? (uint64_t)lua_tointeger(L, -1) : 0;
     lua_pop(L, 1);
     return identity;
+}
+
+uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
+                       struct schedule_args args) {
+    return args.named ? hash_bytes(job->name->bytes, job->name->length) | 1
+                      : task_code_identity(L, cache, args.function);
 }
 
 void identity_cache_close(lua_State *L, struct identity_cache *cache) {

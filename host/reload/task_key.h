@@ -36,6 +36,9 @@ struct identity_cache {
 uint64_t task_identity(lua_State *L, struct identity_cache *cache, const struct job *job,
                        struct schedule_args args);
 
+/* The identity of a task with no name, whose function is at that absolute index. */
+uint64_t task_code_identity(lua_State *L, struct identity_cache *cache, int function);
+
 /* Lets its functions go. It must not be used again. */
 void identity_cache_close(lua_State *L, struct identity_cache *cache);
 

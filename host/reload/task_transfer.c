@@ -7,6 +7,27 @@ static const struct task_store *store_of(const struct job *job) {
     return job->scheduler->host->setup.task_store;
 }
 
+static void release(struct job **job) {
+    if (*job) shareable_release(&(*job)->base);
+    *job = NULL;
+}
+
+struct transfer transfer_of(struct task_key key, struct job *job) {
+    if (job) shareable_retain(&job->base);
+    return (struct transfer){key, job, .state = job ? TRANSFER_RUNNING : TRANSFER_ENDED};
+}
+
+struct transfer transfer_to_nothing(struct job *job) {
+    return transfer_of((struct task_key){0, SCHEDULE_AT_ONCE}, job);
+}
+
+void transfer_follow_chain(struct transfer *transfer, struct job *next) {
+    release(&transfer->old);
+    shareable_retain(&next->base);
+    transfer->old = next;
+    transfer->revived = true;
+}
+
 struct transfer transfer_from_nothing(struct task_key key, struct job *job) {
     shareable_retain(&job->base);
     return (struct transfer){key, .successor = job, .matched = true, .revived = true,
@@ -61,10 +82,13 @@ static void take_counts(struct job *job, const struct progress *progress) {
         job->options->retry.attempt = job->options->retry.attempts;
 }
 
-/* New code takes only a time on the calendar. */
+/* New code takes only a time on the calendar, and only a plain delay takes the time of a chain. */
 static bool keeps_turn(const struct transfer *transfer) {
     const struct progress *progress = &transfer->progress;
     if (transfer->state != TRANSFER_STOPPED || transfer->retimed) return false;
+    if (transfer->old && transfer->old->extra->chain &&
+        (transfer->key.schedule & (TRAIT_DELAYED | TRAIT_AWAITED)) != TRAIT_DELAYED)
+        return false;
     return !transfer->new_code || (!progress->paused && progress->attempt == 1);
 }
 
@@ -86,11 +110,6 @@ static void start_successor(const struct transfer *transfer) {
         transfer_thaw(job);
     }
     if (job->recorded) store_of(job)->save(job);
-}
-
-static void release(struct job **job) {
-    if (*job) shareable_release(&(*job)->base);
-    *job = NULL;
 }
 
 void transfer_complete(struct transfer *transfer, bool may_start) {

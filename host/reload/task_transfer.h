@@ -36,6 +36,15 @@ struct transfer {
     struct progress progress;
 };
 
+/* For an old task, whose job is NULL if it has ended. */
+struct transfer transfer_of(struct task_key key, struct job *job);
+
+/* For an old one-shot that no new task can match. */
+struct transfer transfer_to_nothing(struct job *job);
+
+/* Puts the next task of a chain in the place of the old one, which is running. */
+void transfer_follow_chain(struct transfer *transfer, struct job *next);
+
 /* For a task that succeeds none. */
 struct transfer transfer_from_nothing(struct task_key key, struct job *job);
 

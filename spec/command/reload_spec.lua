@@ -339,6 +339,95 @@ describe("what a job has scheduled", function()
   end)
 end)
 
+describe("a one-shot that schedules itself again", function()
+  local HURRY <const> = [[
+    local function next_tick()
+      for _, task in ipairs(sched.tasks()) do
+        if task:state() == "pending" and (task:info().due or 0) > sched.now() + 60 then return task end
+      end
+    end
+    local function hurry() next_tick():trigger() end ]]
+  local NEXT <const> = {
+    itself = [[sched.after("1h", tick, options)]],
+    ["a closure"] = [[sched.after("1h", function() tick(n + 1) end, options)]],
+    ["a time"] = [[sched.at(sched.time() + 3600, tick, options)]],
+  }
+
+  for case, how in pairs {
+    ["with no name"] = {},
+    ["with a name"] = { setup = [[options = { name = "t" }]] },
+    ["through a closure"] = { next = "a closure" },
+    ["by the wall clock"] = { next = "a time" },
+    ["on a worker"] = { setup = [[options = { on = "worker" }]] },
+    ["if it is decorated"] = { setup = [[sched.configure { decorate = function(f) return function() f() end end }]] },
+    ["if it began after loading"] = { setup = [[sched.sleep(0)]] },
+  } do
+    it("is replaced by its edited version, " .. case, function()
+      local version = HURRY .. ([[local options %s
+        local function tick(n) if S:incr "ticks" > %%d then print %%q end n = 1 %s S:incr "ticked" end
+        tick(1) ]]):format(how.setup or "", NEXT[how.next or "itself"])
+      -- The command ends only if no task of the old script is left.
+      local log = prints("old\nold\nnew\n", {
+        version:format(1, "old")
+          .. [[soon(function() hurry() await("ticked", 2) hurry() await("ticked", 3) reload() end)]],
+        version:format(4, "new") .. [[soon(function() hurry() await("ticked", 5) next_tick():cancel() end)]],
+      })
+      assert.not_matches("error", log)
+    end)
+  end
+
+  for moment, ending in pairs {
+    ["between runs"] = [[sched.after("1h", tick) soon(function() task:wait() reload() end)]],
+    ["before its run has scheduled the next"] = [[reload() await "loaded" sched.after("1h", tick)]],
+    ["after its run has scheduled the next"] = [[sched.after("1h", tick) reload() await "loaded"]],
+  } do
+    it("keeps its next time and gets the new code, at a reload " .. moment, function()
+      local version = [[local new = %s
+        local function tick(task)
+          print(new) if new then return end ]] .. ending .. [[
+        end
+        local first = sched.submit(tick) ]]
+      prints("false\ntrue\n", {
+        version:format(false),
+        version:format(true) .. [[soon(function()
+          S:incr "loaded"
+          repeat sched.sleep "1ms" until first:info().due > sched.now() + 3000
+          first:trigger()
+        end)]],
+      })
+    end)
+  end
+
+  for whose, start in pairs {
+    ["a job"] = [[sched.submit(function() return try(1) end, { on = "home" })]],
+    ["a script that is reading its input"] = [[sched.sleep(0) try(1) sched.sleep(math.huge)]],
+  } do
+    it("finishes with the old code if it is the work of " .. whose, function()
+      prints("delivered\n", {
+        [[local function try(n)
+            if n == 3 then reload() await "loaded" end
+            if n == 5 then return print "delivered" end
+            sched.after("1ms", function() try(n + 1) end, { on = "home" })
+          end ]] .. start,
+        [[soon(function() S:incr "loaded" end)]],
+      })
+    end)
+  end
+
+  it("is not remembered as finished by --state", function()
+    local folder <close> = command.temporary_folder()
+    for _ = 1, 2 do
+      prints("tick\ntick\n", { [[local ticks = 0
+        local function tick()
+          print "tick"
+          ticks = ticks + 1
+          if ticks == 2 then sched.shutdown() else sched.after("1ms", tick, { name = "t" }) end
+        end
+        sched.after("1ms", tick, { name = "t" })]] }, { options = ("--state %s/state.db"):format(folder.path) })
+    end
+  end)
+end)
+
 describe("the old script", function()
   it("is broken off if it is live, and its later tasks keep their times too", function()
     local declare = [[sched.sleep(0) local task = sched.every_rate("1h", print, { name = "late" })]]

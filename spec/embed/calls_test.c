@@ -247,6 +247,20 @@ static void a_reload_mends_a_script_that_failed(void **unused) {
     }
 }
 
+static void a_reload_runs_the_one_shots_that_a_failure_cancelled(void **unused) {
+    (void)unused;
+#define ONE_SHOTS                                                                                  \
+    "local ran = sched.after('1ms', function() add(1) end)\n"                                      \
+    "local cancelled = sched.after('1h', function() add(10) end)\n"                                \
+    "ran:wait() "
+    lsched_script *script = start(ONE_SHOTS "error 'late'");
+    assert_true(lsched_script_wait(script, HANG_GUARD));
+    assert_true(lsched_script_reload_text(script, ONE_SHOTS "cancelled:trigger()", HANG_GUARD));
+    assert_true(lsched_script_wait(script, HANG_GUARD));
+    assert_int_equal(app.total, 11);
+    assert_int_equal(lsched_script_stop(script, HANG_GUARD), LSCHED_SCRIPT_FAILED);
+}
+
 static void write_file(const char *path, const char *text) {
     FILE *file = fopen(path, "we");
     fputs(text, file);
@@ -317,6 +331,7 @@ int main(void) {
         TEST(no_call_is_lost_or_repeated_by_reloads),
         TEST(a_bad_version_leaves_the_old_one_running),
         TEST(a_reload_mends_a_script_that_failed),
+        TEST(a_reload_runs_the_one_shots_that_a_failure_cancelled),
         TEST(a_task_goes_on_with_the_new_code_after_its_run),
         TEST(each_script_and_state_has_its_own_pool_and_metrics),
     };
