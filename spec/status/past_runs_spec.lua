@@ -139,7 +139,21 @@ for _, kind in ipairs { "sqlite", "postgres" } do
       assert.equal("this host does not have it open", host:api "dead?queue=other".problem)
     end)
 
-    if kind == "postgres" then
+    if kind == "sqlite" then
+      it("a restart keeps every failing task failing, however many there are #slow", function()
+        local options = { words = "--state " .. command.quote(store.fresh()) }
+        local source = [[
+          for i = 1, 10100 do sched.every_rate(0, "1h", function() error("down", 0) end, { name = "check " .. i }) end
+        ]]
+        local first <close> = hosts.start(source, options)
+        idle_after(first, 10100)
+        hosts.terminate(first)
+
+        local host <close> = hosts.start(source, options)
+        assert.equal(10100, host:await(function(status) return status.counts.failing > 0 end).counts.failing)
+        assert.equal("down", host:status "limit=1".tasks[1].last_error.message)
+      end)
+    else
       it("the server answers while the tables are locked, and has their rows afterwards", function()
         local where = store.fresh()
         local host <close> = hosts.start(([[

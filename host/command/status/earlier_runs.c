@@ -7,7 +7,10 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { MAX_NAMES = 10000 }; /* with a failure, and again with runs */
+enum {
+    MAX_FAILED_NAMES = 10000, /* whose last failure is looked for among all of their runs */
+    MAX_SOUND_NAMES = 10000,  /* that have never failed, whose recent runs are read */
+};
 
 struct earlier {
     const char *key; /* first, so that a pointer to a key can be compared with it */
@@ -44,13 +47,18 @@ static void free_name(void *name) {
 
 /* ---- Reading ---- */
 
+static void set_error(struct past_runs *past, const struct run_record *run) {
+    const char *error = run_record_error(run);
+    if (past->error || !error) return;
+    past->error = excerpt_of_error(error, strlen(error));
+    past->failed_at = (run->started + run->duration) * LSCHED_MICROSECOND;
+}
+
 static void keep_failure(void *context, const struct run_record *run, int64_t count) {
     struct reading *reading = context;
-    const char *error = run_record_error(run);
-    struct earlier *name = error ? find_or_add(reading, run->task) : NULL;
+    struct earlier *name = run_record_error(run) ? find_or_add(reading, run->task) : NULL;
     if (!name) return;
-    name->past.error = excerpt_of_error(error, strlen(error));
-    name->past.failed_at = (run->started + run->duration) * LSCHED_MICROSECOND;
+    set_error(&name->past, run);
     name->failures = count;
     name->newer_failure = reading->oldest_failure;
     reading->oldest_failure = name;
@@ -63,9 +71,11 @@ static bool read_last_runs(struct connection *connection, struct earlier *name,
     if (!history_read_runs(connection, &query, &runs)) return false;
     for (const struct run_copy *each = runs; each; each = each->next) name->past.run_count++;
     struct past_run *place = name->past.runs + name->past.run_count;
-    for (const struct run_copy *each = runs; each; each = each->next)
+    for (const struct run_copy *each = runs; each; each = each->next) {
+        set_error(&name->past, &each->record);
         *--place = (struct past_run){each->record.started, each->record.duration,
                                      .failed = each->record.outcome != HISTORY_SUCCEEDED};
+    }
     run_copies_free(runs);
     return true;
 }
@@ -74,14 +84,14 @@ static bool read_tasks(struct connection *connection, struct reading *reading,
                        epoch_micros before) {
     struct task_copy *tasks;
     bool read = history_read_tasks(connection, &tasks);
-    int left = MAX_NAMES;
-    for (const struct task_copy *each = tasks; read && each && left; each = each->next) {
+    int left = MAX_SOUND_NAMES;
+    for (const struct task_copy *each = tasks; read && each; each = each->next) {
         const struct task_record *task = &each->record;
         if (task->state != TASK_RECORD_PENDING || task->declared >= before) continue;
+        if (!task->totals.failures && left-- <= 0) continue;
         struct earlier *name = find_or_add(reading, task->name);
         if (!name || name->remembered) continue;
         name->remembered = true;
-        left--;
         read = !task->totals.runs || read_last_runs(connection, name, before);
     }
     task_copies_free(tasks);
@@ -90,7 +100,7 @@ static bool read_tasks(struct connection *connection, struct reading *reading,
 
 bool earlier_runs_read(struct connection *connection, epoch_micros before) {
     struct reading reading = {0};
-    if (!history_read_last_failures(connection, before, MAX_NAMES, keep_failure, &reading) ||
+    if (!history_read_last_failures(connection, before, MAX_FAILED_NAMES, keep_failure, &reading) ||
         !read_tasks(connection, &reading, before)) {
         tdestroy(reading.names, free_name);
         return false;
@@ -120,9 +130,8 @@ static const struct past_runs *past_of(const struct job *job) {
 }
 
 bool earlier_runs_failing(const struct job *job) {
-    const struct past_runs *past = past_of(job);
-    return past && job->extra->failures && past->run_count &&
-           past->runs[past->run_count - 1].failed;
+    const struct past_runs *past = job->extra->failures ? past_of(job) : NULL;
+    return past && past->run_count && past->runs[past->run_count - 1].failed;
 }
 
 void earlier_runs_recall(const struct job *job, struct past_runs *past) {
