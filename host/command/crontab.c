@@ -6,11 +6,17 @@
 #include "host/command/layout.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static const unsigned char READER[] = {
 #include "lua/sched/crontab.inc"
+};
+
+static const unsigned char OWNERS[] = {
+#include "lua/sched/crontab_owners.inc"
 };
 
 static const unsigned char SCRIPT[] = {
@@ -49,6 +55,13 @@ static void push_request(lua_State *L, const struct invocation *invocation) {
     set_boolean(L, "check", invocation->command == COMMAND_CHECK_CRONTAB);
     set_text(L, "queue", invocation->queue);
     set_boolean(L, "is_root", geteuid() == 0);
+    char folder[PATH_MAX];
+    set_text(L, "folder", getcwd(folder, sizeof folder) ? folder : "/");
+    struct utsname system;
+    uname(&system);
+    set_text(L, "machine", system.nodename);
+    layout_load(L, OWNERS, sizeof OWNERS, "@crontab_owners.lua");
+    lua_setfield(L, -2, "owners");
     layout_load(L, READER, sizeof READER, "@crontab.lua");
     lua_setfield(L, -2, "reader");
     lua_pushcfunction(L, find_user);

@@ -1,1 +1,1 @@
-$(BUILD)/obj/host/command/crontab.o: $(patsubst %,$(BUILD)/obj/lua/sched/%.inc,crontab crontab_command)
+$(BUILD)/obj/host/command/crontab.o: $(patsubst %,$(BUILD)/obj/lua/sched/%.inc,crontab crontab_command crontab_owners)

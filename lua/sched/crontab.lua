@@ -7,9 +7,10 @@
 ---@field expression? string for `sched.cron`; nil for @reboot
 ---@field zone? string from CRON_TZ
 ---@field user? string in a system crontab
----@field text string the rest of the line, as it is written
+---@field text string the command, as it is written
 ---@field command string for the shell
 ---@field stdin? string
+---@field if_no_program? string the line's error unless the command's first word, a weekday, is a program too
 ---@field variables table<string, string> those that are set above it; entries share these tables
 
 ---@class sched.CrontabNote
@@ -74,6 +75,12 @@ local function is_weekdays(word)
   return word:find "^[%d*?][%d*?,/#l-]*$" ~= nil
 end
 
+---@param words string[] at least six
+---@return string
+local function advise_seven(words)
+  return ('the sixth field is the year. For seconds first, write seven: "%s *"'):format(table.concat(words, " ", 1, 6))
+end
+
 --- How many of a line's first words are its schedule.
 ---@param words string[] up to eight
 ---@return integer? count
@@ -89,21 +96,19 @@ local function count_fields(words)
   if sixth:find "^%d" and is_years(sixth) then return 6 end
   -- A plain word such as "sun" can be a program or a user.
   if sixth:find "^%l+$" or not is_weekdays(sixth) then return 5 end
-  local advice = ('the sixth field is the year. For seconds first, write seven: "%s *"')
-    :format(table.concat(words, " ", 1, 6))
-  return is_years(sixth) and 6 or nil, advice
+  return is_years(sixth) and 6 or nil, advise_seven(words)
 end
 
 -- Commands
 
 --- The first bare % ends the command, and later ones end the lines of its input.
 ---@param text string
----@return string command
+---@return string command with its escapes
 ---@return string? stdin
 local function split_input(text)
   local at = text:find "[\\%%]"
   while at and text:sub(at, at) == "\\" do at = text:find("[\\%%]", at + 2) end
-  local command = text:sub(1, at and at - 1):gsub("\\([\\%%])", "%1")
+  local command = text:sub(1, at and at - 1)
   if not at or at == #text then return command end
   local stdin = text:sub(at + 1):gsub("\\?%%", { ["%"] = "\n", ["\\%"] = "%" })
   return command, stdin:find "\n$" and stdin or stdin .. "\n"
@@ -123,9 +128,8 @@ local function read_entry(line, system)
   if not count then return nil, message end
 
   local schedule, user = table.concat(words, " ", 1, count), system and words[count + 1] or nil
-  local text = line:sub(ends[user and count + 1 or count])
-  local command, stdin = split_input(text)
-  if not command:find "%S" then
+  local text, stdin = split_input(line:sub(ends[user and count + 1 or count]))
+  if not text:find "%S" then
     return nil, system and "expected a user and a command after the schedule" or "expected a command after the schedule"
   end
   return {
@@ -133,8 +137,9 @@ local function read_entry(line, system)
     expression = schedule:lower() ~= "@reboot" and (count == 6 and "0 " or "") .. schedule or nil,
     user = user,
     text = text,
-    command = command,
+    command = text:gsub("\\([\\%%])", "%1"),
     stdin = stdin,
+    if_no_program = count == 5 and is_weekdays(words[6]) and advise_seven(words) or nil,
   }, message
 end
 
@@ -211,6 +216,8 @@ end
 function reader.name(entry, taken)
   local zone = entry.zone and "CRON_TZ=" .. entry.zone .. " " or ""
   local name = ("%s%s %s %s"):format(zone, entry.schedule, entry.user or "", entry.text):gsub("%s+", " ")
+  -- The input, unlike the command, is hidden from `ps`, and so is where a password may be.
+  if entry.stdin then name = ("%s%%... %s"):format(name, digest(entry.stdin):sub(1, 4)) end
   local unprintable = utf8.len(name) and "%c" or "[%c\x80-\xff]"
   name = name:gsub(unprintable, function(byte) return ("\\x%02x"):format(byte:byte()) end)
   if #name > LONGEST_NAME then

@@ -10,6 +10,9 @@ local layout = ...
 ---@field check boolean
 ---@field queue? string
 ---@field is_root boolean
+---@field folder string the working directory
+---@field machine string
+---@field owners sched.CrontabOwners
 ---@field reader sched.CrontabReader
 ---@field find_user fun(name?: string): sched.Account? with no name, this process's own
 
@@ -87,15 +90,16 @@ local function read_file(path)
   return file:read "a"
 end
 
---- Without --system, the user of a system crontab's entry would be taken for its program.
+--- A sixth field such as "mon" would be taken for the program, as would a user without --system.
 ---@param job sched.CrontabJob
 ---@param find_user fun(name: string): sched.Account?
-local function check_for_user_column(job, find_user)
+local function check_program(job, find_user)
   local word = job.command:match "^([%l_][%w_-]*)%s+%S"
-  if not word or not find_user(word) then return end
+  if not word or not (job.if_no_program or find_user(word)) then return end
   for folder in (job.variables.PATH or os.getenv "PATH" or ""):gmatch "[^:]+" do
     if not open_error(folder .. "/" .. word) then return end
   end
+  if job.if_no_program then return refuse(job.file, job.line, job.if_no_program) end
   local tell = word == "root" and refuse or warn
   tell(job.file, job.line, ('"%s" is a user, and not a program; for a user column, add --system'):format(word))
 end
@@ -140,7 +144,7 @@ local function read_jobs(request)
     for _, job in ipairs(crontab.entries) do
       ---@cast job sched.CrontabJob
       job.file, job.name = file, request.reader.name(job, names)
-      if job.user then check_user(job, find_user(job.user), request) else check_for_user_column(job, find_user) end
+      if job.user then check_user(job, find_user(job.user), request) else check_program(job, find_user) end
       job.run = command_for(job, job.user and find_user(job.user) or own_account)
       mails = mails or job.variables.MAILTO and file
       jobs[#jobs + 1] = job
@@ -171,11 +175,6 @@ local function declare_each(jobs, declare)
   stop_if_refused()
 end
 
---- What the stored jobs of a file carry, so that crontabs can share a queue.
----@param file string
----@return string
-local function owner_of(file) return (file:gsub("^.*/", ""):gsub("[^%w._-]", "_")) end
-
 --- Leaves room for one more. Many an entry fails at every run, such as `test -x a && a`.
 ---@param queue sched.Queue
 ---@param name string
@@ -202,27 +201,60 @@ local function handler_for(queue, name, run)
   end
 end
 
---- The queue holds only an entry's name and times. A host takes the command from its own file.
----@param jobs sched.CrontabJob[]
----@param request sched.CrontabRequest
-local function store(jobs, request)
-  local queue, owners, stored, kept = sched.queue(request.queue), {}, {}, {}
-  for _, file in ipairs(request) do owners[owner_of(file)] = true end
+--- The entries of every crontab in the queue.
+---@param queue sched.Queue
+---@return sched.EntryOwners
+---@return table<string, string> schedules
+local function stored_entries(queue)
+  local owners, schedules = {}, {}
   -- A job moves between the two while they are listed.
   for _, state in ipairs { "pending", "running", "pending" } do
     for _, job in ipairs(queue:list(state, LIST_LIMIT)) do
-      local owner = job.schedule and job.key and (job.json or ""):match '^{%s*"crontab"%s*:%s*"(.-)"'
-      if owners[owner] then stored[job.key] = true end
+      local list = job.schedule and job.key and (job.json or ""):match '^{%s*"crontabs"%s*:%s*(%[.*%])'
+      if list then
+        owners[job.key], schedules[job.key] = {}, job.schedule
+        for owner in list:gmatch '"(.-)"' do table.insert(owners[job.key], owner) end
+      end
     end
+  end
+  return owners, schedules
+end
+
+--- The queue holds only an entry's name, times and owners. A host takes the command from its own file.
+---@param jobs sched.CrontabJob[]
+---@param request sched.CrontabRequest
+local function store(jobs, request)
+  local queue, owner_of, loaded, kept, removed = sched.queue(request.queue), {}, {}, {}, {}
+  for _, file in ipairs(request) do
+    owner_of[file] = request.owners.of_file(file, request.folder, request.machine)
+    loaded[owner_of[file]] = {}
+  end
+  for _, job in ipairs(jobs) do loaded[owner_of[job.file]][job.name] = job.expression and true end
+  local stored, schedules = stored_entries(queue)
+  local changed = request.owners.after_loading(stored, loaded, function(path)
+    return open_error(path) == NO_SUCH_FILE
+  end)
+
+  local function declare(name, expression, zone)
+    queue:cron(expression, name, { crontabs = changed[name] }, { key = name, tz = zone })
+    changed[name] = nil
   end
   queue:batch(function()
     declare_each(jobs, function(job)
-      queue:cron(job.expression, job.name, { crontab = owner_of(job.file) }, { key = job.name, tz = job.zone })
-      stored[job.name], kept[#kept + 1] = nil, job
+      declare(job.name, job.expression, job.zone)
+      kept[#kept + 1] = job
     end)
-    for key in pairs(stored) do queue:cancel(key) end
+    for name, owners in pairs(changed) do
+      if #owners == 0 then
+        queue:cancel(name)
+        removed[#removed + 1] = name
+      elseif stored[name] then
+        local zone, expression = schedules[name]:match "^cron %S+ (%S+) (.*)"
+        pcall(declare, name, expression, zone) -- it stays as it is if only its own machine knows the zone
+      end
+    end
   end)
-  for key in pairs(stored) do sched.log("info", ('removed "%s" from the queue'):format(key)) end
+  for _, name in ipairs(removed) do sched.log("info", ('removed "%s" from the queue'):format(name)) end
   for _, job in ipairs(kept) do queue:handle(job.name, handler_for(queue, job.name, job.run), { retry = false }) end
 end
 

@@ -53,6 +53,13 @@ describe("sched crontab", function()
     assert.equal(2, command.raw { "crontab", "--check" }.status)
   end)
 
+  it("refuses a weekday as a sixth field, unless there is such a program", function()
+    assert.matches('write seven: "0 0 9 * * mon *"', run("0 0 9 * * mon job", "--check").stderr, 1, true)
+    local result = command.run("PATH=.\n0 9 * * * mon job",
+      { options = "crontab", args = { "--check" }, files = { mon = "" } })
+    assert.same({ 0, "" }, { result.status, result.stderr })
+  end)
+
   it("runs a command in HOME, with its shell, variables and input, and logs it", function()
     local folder <close> = folder_with [[
 LOGNAME=forged

@@ -28,6 +28,22 @@ describe("sched crontab --queue", function()
       { pending:match "\n(%d+) [^\n]*kept", pending:match "other", pending:match "new", pending:match "removed" })
   end)
 
+  it("keeps two files of one name apart, and an entry that both have until neither does", function()
+    local a <close> = folder_with "@yearly : first\n@yearly : both\n"
+    local b <close> = folder_with "@yearly : second\n@yearly : both\n"
+    local queue = ("--queue %s/jobs.db"):format(a.path)
+    local function load(folder, text)
+      if text then folder.write(text) end
+      start(folder, queue):stop()
+      local pending = listed(a, "pending")
+      return { pending:match "first", pending:match "second", pending:match "(%d+) [^\n]*both" }
+    end
+    local both = load(a)[3]
+    assert.same({ "first", "second", both }, load(b))
+    assert.same({ "first", "second", both }, load(b, "@yearly : second"))
+    assert.same({ nil, "second" }, load(a, ""))
+  end)
+
   it("keeps an entry's last ten failures", function()
     local NAME <const> = "@yearly echo >>runs; exit $(wc -l <runs)"
     local folder <close> = folder_with(NAME)

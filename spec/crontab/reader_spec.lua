@@ -117,6 +117,12 @@ describe("an entry's name", function()
       names "A=1\n@hourly job\n\n@daily job\nCRON_TZ=UTC\n@daily job")
   end)
 
+  it("tells inputs apart, and does not show them", function()
+    local list = names "@daily curl -K -%user = ada:secret\n@daily curl -K -%user = bob:secret"
+    assert.matches("^@daily curl %-K %-%%%.%.%. %x%x%x%x$", list[1])
+    assert.matches("^@daily curl %-K %-%%%.%.%. %x%x%x%x$", list[2])
+  end)
+
   it("is numbered if the line is repeated", function()
     assert.same({ "@daily a", "@daily a #2", "@daily a #3", "@daily a #3 #2" },
       names "@daily a\n@daily a #2\n@daily a\n@daily a #3")
