@@ -117,5 +117,8 @@ struct launch launch_program(const struct program *program, bool has_input, int 
     close_all(theirs);
     if (!error) return launch;
     close_all(launch.pipes);
+    /* The system says the same of a missing interpreter as of a missing program. */
+    if (failure == PROCESS_CANNOT_START && error == ENOENT && !program_check_file(program, path))
+        error = ENOEXEC;
     return failed(failure, error);
 }

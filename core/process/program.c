@@ -121,7 +121,7 @@ static const char *search_path(const struct program *program) {
 }
 
 /* A relative path will be resolved in the child, after it has changed directory. */
-static int check_executable(const struct program *program, const char *path) {
+int program_check_file(const struct program *program, const char *path) {
     char joined[PATH_MAX];
     if (program->cwd && path[0] != '/') {
         if (snprintf(joined, sizeof joined, "%s/%s", program->cwd, path) >= PATH_MAX) return ENOENT;
@@ -141,7 +141,7 @@ int program_locate(const struct program *program, char path[static PATH_MAX]) {
         int length = (int)strcspn(folder, ":");
         if (snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "./", name) <
             PATH_MAX) {
-            int verdict = check_executable(program, path);
+            int verdict = program_check_file(program, path);
             if (verdict == 0) return 0;
             if (verdict == EACCES) error = EACCES;
         }

@@ -24,6 +24,9 @@ char **program_environment(const struct program *program);
 /* Finds the file to execute, on the program's own PATH. Returns 0 or an errno. */
 int program_locate(const struct program *program, char path[static PATH_MAX]);
 
+/* Returns 0 if `path` is a file that may be executed; or else ENOENT or EACCES. */
+int program_check_file(const struct program *program, const char *path);
+
 /* Returns 0, or the errno that entering the working directory would give. */
 int program_check_cwd(const struct program *program);
 

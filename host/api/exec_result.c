@@ -23,6 +23,12 @@ static _Noreturn void raise_failure(lua_State *L, const struct process_request *
                    "the exit status of \"%s\" was lost: this process ignores SIGCHLD, or "
                    "something in it waits for every child",
                    program);
+    if (error == ENOEXEC)
+        call_error(
+            call,
+            "cannot run \"%s\": it is not a program for this system. A script must begin with #! "
+            "and an interpreter that exists, with no BOM or CRLF",
+            program);
     bool looks_like_a_line = error == ENOENT && !request->argv[1] && strchr(program, ' ');
     call_error(call, "cannot run \"%s\": %s%s", program,
                failure == PROCESS_NOT_ON_PATH ? "no such program on PATH" : strerror(error),

@@ -50,11 +50,10 @@ static const char *check_value(struct call call, int index, const char *name) {
                    luaL_typename(L, index));
     size_t length;
     const char *value = lua_tolstring(L, index, &length);
-    size_t clean = strcspn(value, "\r\n");
-    if (clean != length)
-        call_error(call, "the header %s contains a %s", name,
-                   value[clean] ? "line break" : "NUL byte");
-    return push_trimmed(L, value, value + length);
+    if (strlen(value) != length) call_error(call, "the header %s contains a NUL byte", name);
+    value = push_trimmed(L, value, value + length); /* a token from a file ends in a newline */
+    if (strpbrk(value, "\r\n")) call_error(call, "the header %s contains a line break", name);
+    return value;
 }
 
 const char *const *http_check_headers(struct call call, int index, size_t body_size) {

@@ -81,6 +81,10 @@ describe("sched.exec", function()
     raises('^jobs.lua:1: sched.exec: cannot run', function() sched.exec { "absent" } end)
     raises('"absent": no such program on PATH$', sched.exec, { "absent" })
     raises('"./absent": No such file', sched.exec, { "./absent" })
+    for _, first_line in ipairs { "#!/bin/sh\r", "#!/absent", "\u{feff}#!/bin/sh", "true" } do
+      sh("cat >script; chmod +x script", { stdin = first_line .. "\n" })
+      raises('"./script": .* must begin with #!', sched.exec, { "./script" })
+    end
     raises('"./jobs.lua": Permission denied', sched.exec, { "./jobs.lua" })
     raises('"jobs.lua": Permission denied', sched.exec, { "jobs.lua" }, { env = { PATH = "." } })
     raises("there is no shell", sched.exec, { "ls -l" })

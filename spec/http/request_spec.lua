@@ -63,6 +63,10 @@ describe("sched.http", function()
     has(sched.http((at "/echo":gsub("//", "//me:p%%40ss@"))).body, "Authorization: Basic bWU6cEBzcw==")
   ]])
 
+  it("sends a header without the line ending that it had in a file", holds [[
+    has(sched.http { url = at "/echo", headers = { Token = " abc\r\n" } }.body, "Token: abc")
+  ]])
+
   it("refuses a bad request, and says why", holds [[
     local function refuses(pattern, request)
       if type(request) == "table" then request.url = request.url or at("/echo", { count = "refused" }) end
@@ -86,7 +90,7 @@ describe("sched.http", function()
     refuses("headers must be a table", { headers = "A: b" })
     refuses("map names to values", { headers = { "A: b" } })
     refuses("A contains a line break", { headers = { A = "b\r\nC: d" } })
-    refuses("A contains a line break", { headers = { A = "b\n" } })
+    refuses("A contains a line break", { headers = { A = "b\nc" } })
     refuses("A contains a NUL", { headers = { A = "b\0" } })
     refuses('line break .* after "A"', { headers = { ["A\nB"] = "c" } })
     refuses("A must be a string", { headers = { A = true } })
@@ -112,7 +116,7 @@ describe("sched.http", function()
       { url = login .. "/loop" }, { url = login .. "port/?token=secret" }, { url = login:sub(8) },
       { url = SITE:gsub("//", "//me:secret/?#@secret@") .. "" }, { url = SITE:sub(8) .. "?to=a@secret" },
       { url = at("/redirect", { to = (login:gsub("http", "ftp")) }) },
-      { url = SITE, headers = { Authorization = "secret\n" } }, { url = SITE, headers = { ["Key: secret"] = "" } },
+      { url = SITE, headers = { Authorization = "secret\nsecret" } }, { url = SITE, headers = { ["Key: secret"] = "" } },
     } do
       request.check = true
       local ok, why = pcall(sched.http, request)

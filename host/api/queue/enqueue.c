@@ -208,7 +208,7 @@ struct enqueue_options {
 #define OPTION(name, type, ...)                                                                    \
     { #name, type, .offset = offsetof(struct enqueue_options, name), __VA_ARGS__ }
 #define ANY_JOB                                                                                    \
-    OPTION(key, FIELD_STRING, ), OPTION(if_exists, FIELD_CHOICE, .choices = IF_EXISTS),            \
+    OPTION(key, FIELD_ANY, ), OPTION(if_exists, FIELD_CHOICE, .choices = IF_EXISTS),               \
         OPTION(priority, FIELD_COUNT, .minimum = -INT32_MAX, .maximum = INT32_MAX),                \
         OPTION(serial, FIELD_STRING, ), OPTION(json, FIELD_STRING, )
 #define TZ OPTION(tz, FIELD_STRING, )
@@ -235,6 +235,9 @@ static struct write read_job(struct call call, const struct lua_queue *queue, in
     lua_settop(L, data + 1);
     struct write write = {WRITE_PUT, DUE_AFTER, .handler = check_handler(call, name)};
     read_fields(call, data + 1, "option", fields, options);
+    if (options->key && lua_type(L, options->key) == LUA_TNUMBER)
+        call_error(call, "the key must be a string, as in \"order:7\", since get, cancel and retry "
+                         "take a number for a job's id");
     if (options->key) write.key = lua_queue_check_name(call, options->key, "the key");
     if (options->serial) write.serial = lua_queue_check_name(call, options->serial, "serial");
     write.priority = (int32_t)options->priority;

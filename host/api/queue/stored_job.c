@@ -89,7 +89,8 @@ static int keep_result(lua_State *L) {
     const char *problem = NULL;
     if (!json->encode(L, 1)) {
         problem = lua_pushfstring(L, "its result was not kept: %s", lua_tostring(L, -1));
-        log_printf(&state_of(L)->host->setup, LSCHED_LOG_WARNING, run.task->name, "%s", problem);
+        log_printf(&state_of(L)->host->setup, LSCHED_LOG_WARNING, run.task->name,
+                   "returned a result that cannot be kept: %s", lua_tostring(L, -2));
     }
     if (!queue_trigger_set_result(run.trigger, problem ? NULL : lua_tostring(L, -1), problem))
         raise_no_memory(L);

@@ -14,6 +14,12 @@ it("keeps or replaces as if_exists says, in a batch too", holds [[
   raises("if_exists needs a key", queue.submit, queue, "a", nil, { if_exists = "keep" })
 ]])
 
+it("refuses a number for a key, with which cancel would remove another job", holds [[
+  local queue = sched.queue(WHERE)
+  raises("the key must be a string, as in", queue.submit, queue, "a", nil, { key = 7 })
+  same({ queue:submit("a", nil, { key = "7" }), counts(queue) }, { queue:get("7").id, "1 0 0" })
+]])
+
 it("gives the key of a dead or finished job to a new one", holds [[
   local queue = sched.queue(WHERE)
   local dead, done = queue:submit("step", "bad", { key = "a" }), queue:submit("step", "good", { key = "b" })
