@@ -11,8 +11,7 @@ programs: $(DURABLE_MODULES:%=$(BUILD)/lua/%)
 
 $(BUILD)/obj/core/db/drivers/sqlite.o $(BUILD)/obj/core/db/drivers/sqlite_rows.o: \
 	FLAGS += $(call library_flags,sqlite3)
-$(BUILD)/obj/core/db/drivers/postgres.o $(BUILD)/obj/core/db/drivers/postgres_address.o: \
-	FLAGS += $(call library_flags,libpq)
+$(call objects,$(wildcard core/db/drivers/postgres*.c)): FLAGS += $(call library_flags,libpq)
 $(BUILD)/obj/host/api/queue/json/module.o $(JSON): FLAGS += $(call library_flags,jansson)
 
 $(BUILD)/lua/sched_sqlite.so: $(call objects,$(wildcard core/db/drivers/sqlite*.c))

@@ -8,6 +8,7 @@ $(BUILD)/obj/spec/faults/arena.o: host/base/arena.c
 	$(COMPILE) -I. $(LUA_CFLAGS) -DARENA_BYPASS $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/faults/host_test: $(filter-out %/arena.o,$(HOST)) $(BUILD)/obj/spec/faults/arena.o
+$(BUILD)/faults/host_test: $(BUILD)/obj/spec/faults/host_trial.o
 $(BUILD)/faults/host_test: FAULT_WRAPS += luaL_newstate lua_newstate lua_setwarnf luaL_openlibs
 $(BUILD)/faults/host_test: FAULT_LIBS = $(LUA_LIBS)
 

@@ -4,6 +4,7 @@
  * A pooler may lend the server's end of a connection to another client between transactions. So
  * behind one nothing outlasts a transaction: no setting, no prepared statement and no LISTEN. */
 #include "core/db/drivers/postgres_address.h"
+#include "core/db/drivers/postgres_connect.h"
 #include "core/db/drivers/statement_cache.h"
 
 #include "core/base/nanos.h"
@@ -20,7 +21,6 @@ enum { OID_BYTEA = 17, OID_INT8 = 20, OID_INT2 = 21, OID_INT4 = 23 };
 
 /* A plan that was made while the table was small would scan it once it has grown. */
 #define PLAN_LIFE LSCHED_SECOND
-#define PING_PAUSE (100 * LSCHED_MILLISECOND)
 
 static const char *const STEPS[] = {"BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", "ROLLBACK"};
 
@@ -340,39 +340,6 @@ static void close_server(struct db *db) {
     free(server);
 }
 
-/* Whether it takes connections before `limit`, if perhaps not ours. */
-static bool await_server(const struct db_options *options, const char *const *keywords,
-                         const char *const *values, lsched_nanos limit) {
-    while (nanos_now() < nanos_min(limit, *options->deadline)) {
-        PGPing answer = PQpingParams(keywords, values, true);
-        if (answer == PQPING_OK || answer == PQPING_NO_ATTEMPT) return answer == PQPING_OK;
-        nanosleep(&(struct timespec){.tv_nsec = PING_PAUSE}, NULL);
-    }
-    return false;
-}
-
-static PGconn *connect_to(const struct db_options *options, const char *target) {
-    lsched_nanos limit = nanos_now() + options->timeout;
-    char seconds[DIGITS_SIZE];
-    sprintf(seconds, "%" PRId64, options->timeout / LSCHED_SECOND + 1);
-    /* What comes before dbname, the address may override. With SQL_ASCII, bytes come as they are
-     * stored; with UTF8, one row that is not would fail its whole statement. */
-    const char *keywords[] = {"connect_timeout",
-                              "keepalives_idle",
-                              "fallback_application_name",
-                              "target_session_attrs",
-                              "dbname",
-                              "client_encoding",
-                              NULL};
-    const char *values[] = {seconds, "60", "sched", target, options->where, "SQL_ASCII", NULL};
-    PGconn *connection = PQconnectdbParams(keywords, values, true);
-    if (PQstatus(connection) == CONNECTION_OK || !options->awaits_server ||
-        !await_server(options, keywords, values, limit))
-        return connection;
-    PQfinish(connection);
-    return PQconnectdbParams(keywords, values, true);
-}
-
 /* A pooler greets its client with a process id of its own making. */
 static void note_connection(void *context, size_t index, const struct datum *columns) {
     (void)index;
@@ -384,7 +351,7 @@ static void note_connection(void *context, size_t index, const struct datum *col
 static struct db *open_target(const struct db_options *options, const char *target) {
     struct server *server = malloc(sizeof *server);
     if (!server) return NULL;
-    PGconn *connection = connect_to(options, target);
+    PGconn *connection = postgres_connect(options, target);
     *server = (struct server){{.options = *options}, connection, .pooled = true};
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     struct query query = {
