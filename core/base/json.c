@@ -19,7 +19,7 @@ static bool take_scalar(const char **at) {
            json_take_word(at, "null") || json_take_number(at);
 }
 
-/* A list's items have none. */
+/* Takes nothing in a list, whose items have no key. */
 static bool take_key(const char **at, char closer) {
     return closer == ']' ||
            (json_take_token(at, '"') && take_string(at) && json_take_token(at, ':'));

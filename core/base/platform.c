@@ -80,8 +80,8 @@ bool platform_thread_is_blocked(int thread_id) {
     if (strtol(text, &rest, 10) != SYS_futex) return !strstr(text, "running");
     strtoull(rest, &rest, 16);
     if (strtoull(rest, &rest, 16) != FUTEX_WAIT_PRIVATE) return true;
-    /* glibc's conditions and semaphores use another operation. musl's await another value: that of
-     * a contended mutex has the sign bit and a few low ones. */
+    /* In glibc, only a mutex uses this futex operation. In musl, a mutex is told by the value that
+     * it awaits, which has the sign bit and a few low bits set. */
     if (IS_GLIBC) return false;
     int awaited = (int)strtoull(rest, NULL, 16);
     return awaited >= -1 || awaited == INT_MIN;

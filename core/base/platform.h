@@ -13,8 +13,9 @@
 #define PLATFORM_COARSE_CLOCK CLOCK_MONOTONIC
 #endif
 
-/* With any other model, glibc may call malloc to read one. musl never does, and it refuses to load
- * a module that has this model. */
+/* A thread-local variable that a signal handler can read. With any model but initial-exec, glibc
+ * may call malloc to read one. musl never does, and it refuses to load a module that has this
+ * model. */
 #ifdef __GLIBC__
 #define PLATFORM_SIGNAL_SAFE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
@@ -44,19 +45,21 @@ int platform_open_process(int pid);
 /* Whether this thread's stack has that many bytes left, or at least half of a smaller one. */
 bool platform_stack_has_room(size_t bytes);
 
-/* Memory that is about to be written. One call is cheaper than a fault for each page. */
+/* Maps in memory that is about to be written. One call is cheaper than a fault for each page. */
 void platform_prefault(void *start, size_t size);
 
-/* The kernel's number for this thread, and whether such a thread waits for something other than a
- * CPU or a mutex. True if that cannot be told. */
+/* The kernel's number for this thread. */
 int platform_thread_id(void);
+
+/* Whether the thread waits for something other than a CPU or a mutex. True if that cannot be told.
+ */
 bool platform_thread_is_blocked(int thread_id);
 
 /* How many CPUs, rounded up, this process may use by the cgroup v2 hierarchy that is mounted there.
  * LONG_MAX if there is no limit. */
 long platform_cpu_quota(const char *mount);
 
-/* At most 15 bytes. */
+/* Names the calling thread. The name has at most 15 bytes. */
 void platform_name_thread(const char *name);
 
 #endif

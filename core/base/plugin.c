@@ -11,7 +11,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* Of the file that this code is in, be that a library or a program. Empty if it is unknown. */
+/* The folder of the library or program that this code is in. Empty if it is unknown. */
 static char own_folder[PATH_MAX];
 
 /* On loading, because a library's name may be relative to a folder that the program then leaves. */
@@ -68,7 +68,7 @@ const void *plugin_open(const struct plugin *plugin, const char *search_path, co
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *complaint = dlerror();
-        /* A file that the loader has found, it names by its whole path. */
+        /* Had the loader found the file, its complaint would give the whole path. */
         if (!found && strstr(complaint, path) && !strchr(complaint, '/'))
             snprintf(
                 error, PLUGIN_ERROR_SIZE,

@@ -31,7 +31,7 @@ bool service_thread_start(struct service_thread *service);
 /* Waits for `run` to return. Messages that it has left can still be taken. */
 void service_thread_join(struct service_thread *service);
 
-/* Any thread, between those two. Takes no lock. */
+/* Any thread may post, from the thread's start until it is joined. Takes no lock. */
 void service_thread_post(struct service_thread *service, struct message *message);
 
 /* Empties the inbox into a list, oldest first. */

@@ -15,10 +15,11 @@ void waiter_free(struct waiter *waiter);
  * at once. */
 void waiter_sleep(struct waiter *waiter, lsched_nanos deadline, bool precise);
 
-/* After a fork, parent and child would each swallow wake-ups meant for the other, so the child must
- * renew an inherited waiter before it sleeps. That fails if out of descriptors. The first accepts
- * NULL. */
+/* Whether the waiter was made before a fork that made this process. Accepts NULL. */
 bool waiter_is_inherited(const struct waiter *waiter);
+
+/* Call it before sleeping on an inherited waiter, or parent and child would each swallow wake-ups
+ * meant for the other. False if out of descriptors. */
 bool waiter_renew(struct waiter *waiter);
 
 /* Any thread. */

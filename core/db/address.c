@@ -24,8 +24,8 @@ static bool is_list_of_settings(const char *text) {
     return rest > text && rest[strspn(rest, " ")] == '=';
 }
 
-/* Such as file:jobs.db, user:secret@db/app or Host=db. As a path it would make a file where nobody
- * looks, or show a password. ./ before it says that a path is meant. */
+/* Text such as file:jobs.db, user:secret@db/app or Host=db. Taken for a path, it would make a file
+ * where nobody looks, or show a password. A user who means a path writes ./ before it. */
 static bool is_like_an_address(const char *text) {
     char first = text[strcspn(text, ":=/")];
     return first == ':' || first == '=' || strstr(text, "://") || strcasestr(text, "password=");

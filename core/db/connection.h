@@ -37,27 +37,36 @@ struct connection {
     char error[DB_TEXT_SIZE];
 };
 
-/* Each of these is false after a failure, which `error` describes. Any transaction is then over.
- * All but the first and the last need a connection. */
+/* A call that fails returns false and sets `error`. Any transaction is then over. */
+
+/* Does nothing if it is connected. */
 bool connection_connect(struct connection *connection);
+
+/* Running and listening need a connection. */
 bool connection_run(struct connection *connection, struct query *query);
 bool connection_run_script(struct connection *connection, const char *sql);
 bool connection_listen(struct connection *connection, const char *sql);
+
+/* Fails with an error of the caller's own, connected or not. Always false. */
 bool connection_fail(struct connection *connection, const char *error);
 
 /* Runs the query, and keeps the first column of its last row; or 0 if there is none. */
 bool connection_read_integer(struct connection *connection, struct query *query, int64_t *integer);
 
-/* connection_begin does nothing within a transaction, and connection_commit nothing outside one. */
+/* Does nothing within a transaction. */
 bool connection_begin(struct connection *connection);
+
+/* Does nothing outside a transaction. */
 bool connection_commit(struct connection *connection);
 
 /* Connects, calls `work`, and commits if that has begun a transaction. It starts again after a
  * failure that a second try may mend, so `work` must be safe to repeat. */
 bool connection_transact(struct connection *connection, bool (*work)(void *context), void *context);
 
-/* As the driver's. The first also finds out if the connection has been lost. */
+/* As the driver's `changed`. If the connection has been lost, it closes it and returns true. */
 bool connection_changed(struct connection *connection);
+
+/* As the driver's `descriptor`. -1 while there is no connection. */
 int connection_descriptor(const struct connection *connection);
 
 void connection_close(struct connection *connection);

@@ -73,10 +73,10 @@ static inline void query_bind(struct query *query, size_t index) {
 
 struct db_options {
     const char *where;
-    bool create;              /* a file or a schema that is missing */
-    bool awaits_server;       /* one that is not up yet */
+    bool create;              /* make a file or a schema that is missing */
+    bool awaits_server;       /* wait for a server that is not up yet */
     lsched_nanos timeout;     /* for a lock, or for a connection */
-    lsched_nanos max_silence; /* beyond that, with a server that says nothing */
+    lsched_nanos max_silence; /* how much longer to wait for a silent server */
     /* Another thread may bring this forward. Whatever is being waited for then fails. */
     const _Atomic lsched_nanos *deadline;
 };
@@ -112,10 +112,13 @@ struct db_driver {
      * NULL if out of memory. */
     char *(*without_secrets)(const char *where);
 
-    /* NULL if out of memory. After any other failure the connection is broken. Opening changes
-     * nothing in the database; `set_up` may, and is called once the schema is known to be ours. */
+    /* Changes nothing in the database. NULL if out of memory. After any other failure the
+     * connection is broken. */
     struct db *(*open)(const struct db_options *options);
+
+    /* Is called once the schema is known to be ours, and may change the database. */
     bool (*set_up)(struct db *db);
+
     void (*close)(struct db *db);
 
     /* A write is on disk when it returns, or when its transaction's commit does. */

@@ -111,7 +111,7 @@ struct ticket *admission_next(struct admission *admission, bool *needs_idle) {
     struct origin *origin = TAILQ_FIRST(&admission->turns);
     if (!origin) return NULL;
     for (size_t limit = descriptor_limit(); !has_room(admission, origin, limit, needs_idle);)
-        /* No origin needs less room than one that runs nothing. */
+        /* If there is no room for an origin that runs nothing, there is none for any other. */
         if (!origin->running || !(origin = TAILQ_NEXT(origin, link))) return NULL;
     struct ticket *ticket = TAILQ_FIRST(&origin->waiting);
     TAILQ_REMOVE(&origin->waiting, ticket, link);

@@ -32,7 +32,8 @@ struct exchange {
     char error[CURL_ERROR_SIZE];
 };
 
-/* Of a zeroed exchange, which must be cleared even after a failure. See `transfer_new`. */
+/* Sets up a zeroed exchange, which must be cleared even after a failure. False if out of memory, or
+ * if the URL is bad; `bad_url` then says why. */
 bool exchange_init(struct exchange *exchange, const struct http_request *request,
                    const char **bad_url);
 
@@ -49,9 +50,10 @@ bool exchange_conclude(struct exchange *exchange, CURLcode code);
 __attribute__((format(printf, 2, 3))) void exchange_fail(struct exchange *exchange,
                                                          const char *format, ...);
 
+/* As exchange_fail, for want of memory or descriptors. `error` is the errno. */
 void exchange_fail_for_lack(struct exchange *exchange, int error);
 
-/* Whether sending it now could not do its work a second time. */
+/* Whether the request is safe to send: it has not been sent yet, or its method may be repeated. */
 bool exchange_may_send(const struct exchange *exchange);
 
 #endif

@@ -21,7 +21,7 @@ struct io {
 
 /* libev leaves it to close() to take a descriptor out of epoll, which fails while a child that is
  * starting has a copy. libev then opens a new epoll descriptor, and aborts if there is none to be
- * had. It shows its own only to an ev_embed. */
+ * had. So we take it out ourselves. Only an ev_embed reveals libev's epoll descriptor. */
 static void leave_epoll(struct ev_loop *loop, int fd) {
     if (ev_backend(loop) != EVBACKEND_EPOLL) return;
     ev_embed embed;

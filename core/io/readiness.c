@@ -73,7 +73,7 @@ static void tell(struct readiness *readiness, int fd, uint32_t events, enum read
     }
 }
 
-/* Asks for one event: of those given, or that its watchers want. */
+/* Asks epoll to report once, for `events` or for any event that the descriptor's watchers want. */
 static bool arm(struct readiness *readiness, int operation, int fd, uint32_t events) {
     const struct descriptor *descriptor = &readiness->descriptors[fd];
     const struct ready_watcher *each;
@@ -179,7 +179,8 @@ static void resume(void *context) {
     ev_io_start(io_loop(readiness->io), &readiness->epoll);
 }
 
-/* Whoever ends the backlog reads `paused` afterwards, so one of the two resumes. */
+/* `paused` is set before the backlog is read, and a thread that ends the backlog reads `paused`
+ * afterwards. So either that thread resumes watching, or this one does. */
 static void look(struct readiness *readiness) {
     readiness_dispatch(readiness);
     readiness->paused = true;

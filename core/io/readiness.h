@@ -39,8 +39,8 @@ void readiness_unwatch(struct readiness *readiness, struct ready_watcher *watche
 /* Wakes whoever is ready now, without waiting for the I/O thread. */
 void readiness_dispatch(struct readiness *readiness);
 
-/* Nothing tells of a descriptor's closing. Call this when one may have been, and it is soon found.
- */
+/* epoll does not report a close. Call this when a watched descriptor may have been closed, and its
+ * watchers are soon woken. */
 void readiness_find_closed(struct readiness *readiness);
 
 /* Asks about one descriptor, and needs none of the above. */

@@ -13,8 +13,10 @@ struct lines *lines_new(void);
 /* Accepts NULL. */
 void lines_free(struct lines *lines);
 
-/* For the I/O thread. Adding returns false if out of memory. */
+/* For the I/O thread. False if out of memory. */
 bool lines_add(struct lines *lines, int stream, const char *bytes, size_t size);
+
+/* For the I/O thread: whether to stop reading until the reader has taken some. */
 bool lines_is_full(struct lines *lines);
 
 /* For the reader. Takes what has been added; if that is the `last`, it ends any unfinished line.

@@ -20,7 +20,8 @@ void process_table_cap_grace(struct process_table *table, lsched_nanos kill_afte
  * process_table_cap_grace first. */
 void process_table_stop(struct process_table *table);
 
-/* For a process that is about to exit: hurries and stops them all, and gives none a result. */
+/* For a process that is about to exit: stops every program, with that `kill_after` at most, and
+ * gives none a result. */
 void process_table_stop_silently(struct process_table *table, lsched_nanos kill_after);
 
 /* Whether it was used before a fork that made this process. It is then of no use. */

@@ -16,8 +16,8 @@ struct process_request {
     lsched_nanos timeout;    /* from when the program starts */
     lsched_nanos kill_after; /* from TERM to KILL */
 
-    /* Called on the I/O thread, and never after process_release. They must be brief and must not
-     * call those of process.h. */
+    /* Called on the I/O thread, and never after process_release. These callbacks must be brief, and
+     * must not call the functions of process.h. */
     void (*on_done)(void *context);   /* at most once */
     void (*on_output)(void *context); /* optional: there is more for process_take_output */
     void *context;

@@ -129,7 +129,7 @@ static bool record(struct poller *poller, struct claim_array claims) {
         any_lapsed |= claim->lapses > 0;
         overdue += !claim->lost && !claim->in_doubt && claim->expires <= instant;
     }
-    /* Or hosts could count in two batches in opposite orders, and deadlock. */
+    /* Without turns, hosts could count in two batches in opposite orders, and deadlock. */
     if (!queue_db_begin_poll(db) || (any_in_batch && !queue_db_do(db, SQL_TAKE_TURN)) ||
         (needs_clock && !queue_db_read_clock(db)))
         return false;

@@ -4,8 +4,15 @@
 
 #include "core/queue/queue_db.h"
 
-/* How a job's run is acknowledged. The last is the queue's own, for a job that never started. */
-enum ack { ACK_DONE, ACK_RETRY, ACK_SNOOZE, ACK_DEAD, ACK_RELEASE, ACK_UNCLAIM };
+/* How a job's run is acknowledged. */
+enum ack {
+    ACK_DONE,
+    ACK_RETRY,
+    ACK_SNOOZE,
+    ACK_DEAD,
+    ACK_RELEASE, /* it was interrupted, and spends no attempt */
+    ACK_UNCLAIM, /* it never started */
+};
 
 struct batch_counts {
     int64_t succeeded, dead, cancelled;
@@ -14,12 +21,12 @@ struct batch_counts {
 struct claim {
     int64_t id, fence;
     int64_t attempt; /* this one, from 1 */
-    int64_t lapses;  /* how many of the others ended with the loss of their host */
+    int64_t lapses;  /* how many earlier attempts ended with the loss of their host */
     int64_t priority;
-    epoch_micros slot;
+    epoch_micros slot;                          /* when it first fell due */
     const char *data, *key, *schedule, *serial; /* any may be NULL */
 
-    /* Unless `dead_job` is 0, this job only reports that that one is dead, and has its fields. */
+    /* A job that calls on_dead has the id of the dead job here, and its fields. Others have 0. */
     int64_t dead_job;
     char *former_key, *former_serial, *cause_of_death;
 
@@ -32,16 +39,19 @@ struct claim {
     epoch_micros next_slot; /* CIVIL_NEVER unless it recurs; set when its end is recorded */
     epoch_micros next_due;  /* for a triggered run, the time that it leaves alone; or CIVIL_NEVER */
     uint64_t missed;        /* occurrences that this passes over */
-    bool is_skipped;        /* it is one of them */
+    bool is_skipped;        /* this occurrence is missed too, and does not run */
     bool is_in_batch, has_details;
-    bool reports_death; /* these two are its handler's */
-    lsched_nanos keep;
+    bool reports_death; /* its handler's option */
+    lsched_nanos keep;  /* its handler's option */
     epoch_micros claimed_at, first_lease;
-    lsched_nanos expires;  /* here; never later than in the database */
+    lsched_nanos expires;  /* the lease, by our clock; never later than by the database's */
     bool in_doubt;         /* its commit failed, or the answer to that was lost */
     bool is_dead_lettered; /* it is dead without this attempt having been made */
     enum lease { LEASE_GONE, LEASE_RENEWED, LEASE_TAKEN } lease; /* as renewing found it */
-    bool lost, is_taken, has_just_lapsed, is_last_attempt;
+    bool lost;            /* its lease is gone, so it must not start */
+    bool is_taken;        /* by another host */
+    bool has_just_lapsed; /* the attempt before this one lost its host */
+    bool is_last_attempt; /* it has lapsed before, and is dead if it lapses again */
 
     /* For locks.c. */
     int64_t holder;
@@ -82,7 +92,9 @@ struct claim_query {
     void (*on_row)(struct claim *claim, const struct datum *columns); /* optional */
     epoch_micros time;                                                /* for `bind` */
 
-    size_t needed, changed; /* claims and rows; claim_query_run sets these */
+    /* Set by claim_query_run. */
+    size_t needed;  /* how many claims it ran for */
+    size_t changed; /* how many rows it wrote */
 };
 
 bool claim_query_run(struct claim_query *query, struct claim_array claims);

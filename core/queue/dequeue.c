@@ -205,7 +205,7 @@ static bool dead_letter(struct poller *poller, const struct handler *handler, st
     return false;
 }
 
-/* If not, this sets its ack. */
+/* Sets the ack of a claim that may not run. */
 static bool may_run(struct poller *poller, const struct handler *handler, struct claim *claim) {
     struct recurrence recurrence;
     if (claim->has_just_lapsed && claim->lapses > 1 && claim->attempt > handler->options.attempts)

@@ -107,7 +107,8 @@ static bool lock_or_park(struct claim_query *query, enum sql lock, enum sql park
     return true;
 }
 
-/* A claim also locks rows that it passes over. To wait for our turn with those could deadlock. */
+/* A claim also locks rows that it passes over. Waiting for our turn while holding those could
+ * deadlock. */
 bool locks_expect(struct poller *poller, const struct handler *handler) {
     return !handler->takes_locks || queue_db_do(poller->db, SQL_TAKE_TURN);
 }

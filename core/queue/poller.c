@@ -77,7 +77,7 @@ static bool transact(struct poller *poller, lsched_nanos now) {
     struct claim_array renewal = {0};
     bool renews = poller->demand.has_claims && now >= poller->renew_at;
     bool sweeps = poller->demand.has_consumers && now >= poller->sweep_at;
-    /* Or claims in doubt would pile up for as long as commits fail. */
+    /* While commits fail, stop claiming before the claims in doubt pile up. */
     bool claims = !poller->backoff.pause || poller->finished.count < MAX_BATCH;
     bool written = reconnect(poller) && record(poller) && trigger_recurring_jobs(poller) &&
                    (!renews || lease_renew(poller, &renewal)) && (!sweeps || sweep(poller, now)) &&
@@ -110,7 +110,7 @@ static void back_off(struct poller *poller) {
     poller_notice_change(poller);
 }
 
-/* The other hosts could not renew either, and get the time to. */
+/* The other hosts could not renew their leases either, so they get time to before any is reaped. */
 static void recover(struct poller *poller) {
     poller_log(poller, false, "can be used again");
     poller->backoff = (struct backoff){0};

@@ -21,7 +21,7 @@ struct poller {
     struct claims undelivered; /* claimed in the open transaction, and not to run */
     lsched_nanos record_at, renew_at, sweep_at, reap_from;
     struct backoff backoff;
-    uint64_t listening; /* `connections` when it last began to listen */
+    uint64_t listening; /* which of its connections last began to listen */
 
     uint64_t holders; /* the next name for a claim's locks; it starts at random */
 
@@ -62,25 +62,31 @@ void dequeue_retry_lapsed(struct poller *poller);
 /* When there will be a job to claim for the handler, or a reason to peek. */
 lsched_nanos dequeue_next(const struct poller *poller, const struct handler *handler);
 
-/* rate.c: how many of the handler's jobs may start now; and then, that its `claimed` will. */
+/* rate.c */
 struct allowance {
     size_t starts;
     epoch_micros last, interval;
 };
 
+/* Finds how many of the handler's jobs may start now. */
 bool rate_check(struct poller *poller, struct handler *handler, struct allowance *allowance);
+/* Counts the handler's `claimed` against its rate. */
 bool rate_spend(struct poller *poller, struct handler *handler, struct allowance allowance);
 
-/* locks.c, in a transaction. A claim that is left `parked` is over. Freeing a lock may set `woke`.
- */
-bool locks_expect(struct poller *poller, const struct handler *handler); /* before claiming */
+/* locks.c, whose functions need a transaction. Before a claim, this waits for the host's turn if
+ * the handler's last jobs took locks. */
+bool locks_expect(struct poller *poller, const struct handler *handler);
+/* A claim that this leaves `parked` is over. */
 bool locks_take(struct poller *poller, struct handler *handler, struct claim_array claims);
 bool locks_renew(struct poller *poller, struct claim_array claims);
+/* Sets `woke` if a parked job can now be claimed. */
 bool locks_release(struct poller *poller, struct claim_array claims, bool *woke);
+/* Releases, as locks_release does, the locks whose leases have run out. */
 bool locks_reap(struct poller *poller, bool *woke);
 
-/* lease.c: a renewal is concluded once committed. The caller frees its `items`. */
+/* lease.c: renews every lease that this host holds. The caller frees the renewal's `items`. */
 bool lease_renew(struct poller *poller, struct claim_array *renewal);
+/* Call it once the renewal is committed. */
 void lease_conclude_renewal(struct poller *poller, struct claim_array renewal, lsched_nanos began);
 lsched_nanos lease_expiry(const struct poller *poller, lsched_nanos began);
 lsched_nanos lease_renewal_interval(const struct poller *poller);
@@ -88,7 +94,7 @@ lsched_nanos lease_renewal_interval(const struct poller *poller);
 /* sweep.c */
 bool sweep(struct poller *poller, lsched_nanos now);
 
-/* ack.c */
+/* ack.c: records how those claims have ended. */
 bool ack_record(struct poller *poller, const struct claims *claims);
 
 /* After the database has rejected what has finished: commits each by itself. */

@@ -125,8 +125,7 @@ static bool start_reader(struct queue *queue) {
 
 /* ---- The writer ---- */
 
-/* All that have come in meanwhile share one commit. A get is quick, and must not wait for a count.
- */
+/* The requests share one commit. A get is served here, since the reader may be busy counting. */
 static bool write_requests(void *context) {
     const struct work *work = context;
     struct queue *queue = work->queue;

@@ -1,4 +1,4 @@
-/* A queue's tables, and the statements that use them. One thread's, like its connection. */
+/* A queue's database, as one thread sees it: the statements that it can run, and the clock. */
 #ifndef CORE_QUEUE_QUEUE_DB_H
 #define CORE_QUEUE_QUEUE_DB_H
 
@@ -14,8 +14,8 @@ enum job_state {
     JOB_LAPSED, /* in place of pending, once a lease on it has run out */
     JOB_DEAD,
     JOB_DONE,
-    JOB_WAITS_FOR_SERIAL, /* these two are due, and parked; see locks.c */
-    JOB_WAITS_FOR_KEY,
+    JOB_WAITS_FOR_SERIAL, /* due, and parked; see locks.c */
+    JOB_WAITS_FOR_KEY,    /* due, and parked */
     JOB_WAITS_FOR_BATCH,
     JOB_STATES,
 };
@@ -23,9 +23,9 @@ enum job_state {
 /* The error of a job that is dead because its lease kept running out. */
 #define HOST_KEPT_DYING "its host kept dying or losing its lease while running it"
 
-/* With arguments -> columns. Times are in microseconds. `clock` is queue_db_clock. A `claim` is an
- * id and a fence, and a statement that takes one changes nothing unless the claim still holds. A
- * `filter` is a handler's name, or null for all. */
+/* The comments give each statement's arguments -> its columns. Times are in microseconds. `clock`
+ * is queue_db_clock. A `claim` is an id and a fence, and a statement that takes one changes nothing
+ * unless the claim still holds. A `filter` is a handler's name, or null for all. */
 enum sql {
     SQL_NOW,      /* -> now */
     SQL_SNAPSHOT, /* -> a number that changes with each commit */
@@ -42,7 +42,7 @@ enum sql {
     /* clock, handler, data, key, schedule, due, 1 if that counts from now, priority, serial, batch,
      * state -> id */
     SQL_PUT,
-    SQL_KEEP,        /* the same, for a job with a key */
+    SQL_KEEP,        /* as SQL_PUT, for a job with a key */
     SQL_REPLACE,     /* no row if it would displace a recurring job with a one-shot */
     SQL_DECLARE,     /* no row if the key is taken by a different job */
     SQL_DROP_IF_DUE, /* id, due */
@@ -59,8 +59,8 @@ enum sql {
 
     SQL_PEEK,         /* clock, handler -> now, first pending due, first lapsed due */
     SQL_CLAIM,        /* clock, lease, handler, limit -> see dequeue.c */
-    SQL_CLAIM_LAPSED, /* the same, and the most attempts that a job may have had */
-    SQL_MARK_CLAIMED, /* id, the end of the lease: must follow either */
+    SQL_CLAIM_LAPSED, /* as SQL_CLAIM, then the most attempts that a job may have had */
+    SQL_MARK_CLAIMED, /* id, the end of the lease: must follow each claim */
     SQL_DETAILS,      /* id -> what few claims need */
     SQL_RENEW,        /* clock, claim, lease -> the job's fence and attempts, whoever holds it */
     SQL_READ_RATE,    /* clock, handler -> now, its last start */
@@ -94,7 +94,7 @@ enum sql {
 
     SQL_REAP,          /* clock */
     SQL_EXPIRE,        /* clock, limit */
-    SQL_HAS_OLD_LOCKS, /* clock -> now, if it has */
+    SQL_HAS_OLD_LOCKS, /* clock -> now, if a lock's lease has run out */
     SQL_REAP_SERIALS,  /* now: wakes the lines of the locks that have run out */
     SQL_REAP_LOCKS,    /* now */
     SQL_WAKE_FREE_KEYS,
@@ -130,11 +130,15 @@ struct queue_db {
 #define SET_ARGUMENTS(arguments, ...)                                                              \
     memcpy(arguments, (struct datum[]){__VA_ARGS__}, sizeof(struct datum[]){__VA_ARGS__})
 
-/* As connection_run. These set the query's SQL. */
+/* As their connection_ namesakes, with the statement's SQL for this database. */
 bool queue_db_run(struct queue_db *db, enum sql statement, struct query *query);
 bool queue_db_read_integer(struct queue_db *db, enum sql statement, struct query *query,
                            int64_t *integer);
+
+/* Runs a statement that has no arguments. */
 bool queue_db_do(struct queue_db *db, enum sql statement);
+
+/* Asks for a notification whenever jobs are added or changed. */
 bool queue_db_listen(struct queue_db *db);
 
 /* Begins a poll's transaction, unless it has begun. */
@@ -146,14 +150,19 @@ bool queue_db_fail_for_memory(struct queue_db *db);
 /* The virtual time, or null. */
 struct datum queue_db_clock(const struct queue_db *db);
 
-/* The database's clock, as it runs on from the last reading. */
+/* Asks the database for its time. */
 bool queue_db_read_clock(struct queue_db *db);
+
+/* Takes the database's time from a statement that has given it. */
 void queue_db_set_clock(struct queue_db *db, epoch_micros now);
+
+/* The database's time, as it has run on from the last reading. */
 epoch_micros queue_db_now(const struct queue_db *db);
 
-/* The monotonic clock, or the virtual one; and what it will read when the database's reads `time`.
- */
+/* Reads the monotonic clock, or the virtual one. */
 lsched_nanos queue_db_instant(const struct queue_db *db);
+
+/* What queue_db_instant will give when the database's clock reads `time`. */
 lsched_nanos queue_db_deadline(const struct queue_db *db, epoch_micros time);
 
 #endif

@@ -28,7 +28,7 @@ static enum trigger_verdict begin(struct trigger *trigger, const struct lsched_r
     if (run->triggered) consumer_trigger(&self->consumer);
     const struct claim *claim = consumer_take(&self->consumer, false);
     if (!claim) {
-        /* Before it can be woken, or this would undo that. */
+        /* This comes before the consumer idles, or it could undo a wake-up. */
         trigger_set_due(trigger, LSCHED_NEVER);
         claim = consumer_take(&self->consumer, true);
         if (!claim && self->is_virtual) queue_settle(self->queue);
@@ -51,7 +51,7 @@ static char *copy_as_text(char *text, const char *bytes, size_t length) {
     return text;
 }
 
-/* One that is too long loses its middle, since the cause may be at either end. */
+/* An error that is too long loses its middle, since the cause may be at either end. */
 static void set_error(struct claim *claim, const char *error, size_t length) {
     enum { PART = ERROR_MAX_BYTES / 2 - 4 };
     char text[ERROR_MAX_BYTES];

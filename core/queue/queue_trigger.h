@@ -21,9 +21,13 @@ struct trigger *queue_trigger_new(lsched *pool, struct queue *queue,
 /* The job of the run in progress, on that run's thread. NULL for any other trigger, or for none. */
 const struct claim *queue_trigger_claim(const struct trigger *trigger);
 
-/* During a run, on its thread. The first two decide its job's end, whatever the run's own outcome:
- * it is tried after `delay` with no attempt spent, or it is dead. The first call counts. */
+/* The rest is called during a run, on its thread. Once a run has snoozed or failed its job, neither
+ * its own outcome nor a later call changes that. */
+
+/* The job runs again after `delay`, with no attempt spent. */
 void queue_trigger_snooze(struct trigger *trigger, lsched_nanos delay);
+
+/* The job is dead, with that error. */
 void queue_trigger_fail(struct trigger *trigger, const char *error, size_t length);
 
 /* What a job that is kept shows if the run succeeds: JSON, or else why there is none. False if out

@@ -18,7 +18,7 @@ struct recurrence {
 
 extern const char *const RECURRENCE_MISSED[]; /* as enum lsched_missed, and then NULL */
 
-/* Its three words, and what follows them in the text. */
+/* A schedule's first three words, and what follows them. */
 struct recurrence_text {
     char kind[16], missed[8], word[256];
     const char *rest;
@@ -28,11 +28,11 @@ bool recurrence_split(const char *schedule, struct recurrence_text *text);
 bool recurrence_parse(const char *schedule, struct calendar calendar,
                       struct recurrence *recurrence);
 
-/* These return CIVIL_NEVER if there is no such time. */
+/* The first occurrence after `time`, or CIVIL_NEVER. */
 epoch_micros recurrence_after(const struct recurrence *recurrence, epoch_micros time);
 
-/* What follows the occurrence at `slot`, which began at `started` and has ended `now`. Adds
- * those that it passes over to `missed`. */
+/* The occurrence after the one at `slot`, which began at `started` and has ended `now`; or
+ * CIVIL_NEVER. Adds those that it passes over to `missed`. */
 epoch_micros recurrence_next(const struct recurrence *recurrence, epoch_micros slot,
                              epoch_micros started, epoch_micros now, uint64_t *missed);
 

@@ -16,16 +16,15 @@ enum request_kind {
 };
 
 enum write_kind {
-    WRITE_PUT,     /* a one-shot */
-    WRITE_DECLARE, /* a recurring job, which needs a key */
-    /* The one-shots between these two are a batch. The first has the job that completes it. */
-    WRITE_OPEN_BATCH,
-    WRITE_CLOSE_BATCH,
-    WRITE_CANCEL,     /* by `key`, or else by `id` */
-    WRITE_REVIVE,     /* likewise */
-    WRITE_REVIVE_ALL, /* of `handler`, unless that is NULL */
-    WRITE_PURGE,      /* likewise, the one-shots in `state` */
-    WRITE_TRIGGER,    /* runs the recurring job with `key` now, or else those of that handler */
+    WRITE_PUT,         /* a one-shot */
+    WRITE_DECLARE,     /* a recurring job, which needs a key */
+    WRITE_OPEN_BATCH,  /* adds the job that completes a batch of the one-shots that follow */
+    WRITE_CLOSE_BATCH, /* ends that batch */
+    WRITE_CANCEL,      /* by `key`, or else by `id` */
+    WRITE_REVIVE,      /* a dead job, by `key`, or else by `id` */
+    WRITE_REVIVE_ALL,  /* the dead jobs of `handler`; of all, if that is NULL */
+    WRITE_PURGE,       /* the one-shots in `state` of `handler`; of all, if that is NULL */
+    WRITE_TRIGGER,     /* runs the recurring job with `key` now, or else those of that handler */
 };
 
 struct write {
@@ -35,19 +34,22 @@ struct write {
     int64_t id;
     enum job_state state;
     int32_t priority;
-    bool keeps; /* a job that has the key, in place of replacing it */
+    bool keeps; /* a job that has the key is kept, and not replaced */
     const char *handler, *data, *key, *schedule, *serial;
 
     int64_t result; /* the job's id; or how many jobs were changed */
-    int64_t batch;  /* the rest is the queue's */
+
+    /* The queue's own. */
+    int64_t batch;
     char *strings;
 };
 
 struct listed {
     struct listed *next;
     int64_t id, attempts, priority;
-    enum job_state state;    /* pending, running, dead or done */
-    epoch_micros due, ended; /* the second is CIVIL_NEVER if it has not */
+    enum job_state state; /* pending, running, dead or done */
+    epoch_micros due;
+    epoch_micros ended; /* CIVIL_NEVER if it has not ended */
     const char *handler, *data, *key, *schedule, *serial, *error, *result;
     char strings[];
 };
@@ -112,12 +114,14 @@ static inline struct request *request_next(const struct request *request) {
 
 /* write.c: begins the transaction for a list of requests, if their writes need one. */
 bool request_begin_writes(const struct request *requests, struct queue_db *db);
+
+/* write.c: makes the request's writes, and does not commit. */
 bool request_write(struct request *request, struct queue_db *db, struct calendar calendar);
 
 /* read.c */
 bool request_read(struct request *request, struct queue_db *db);
 
-/* Finds the handler's, or adds it. NULL if there are too many, or out of memory. */
+/* Finds the handler's backlog, or adds it. NULL if there are too many, or out of memory. */
 struct backlog *request_backlog(struct request *request, const char *handler);
 
 /* Frees what has been read. */

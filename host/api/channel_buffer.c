@@ -12,7 +12,7 @@ static void add_to_count(struct channel_buffer *buffer, int change) {
     atomic_store_explicit(&buffer->count, buffer->count + change, memory_order_relaxed);
 }
 
-/* What one who has no turn would find. Pops go on until a closed buffer is empty. */
+/* The status for a caller that has no turn. Pops go on until a closed buffer is empty. */
 static enum channel_status status_of(const struct channel_buffer *buffer, enum channel_side side) {
     if (buffer->closed && (side == CHANNEL_PUSH || buffer->count == 0)) return CHANNEL_CLOSED;
     int64_t possible = side == CHANNEL_POP ? buffer->count : buffer->capacity - buffer->count;

@@ -38,21 +38,25 @@ struct channel_buffer {
 
 enum channel_status { CHANNEL_DONE, CHANNEL_MUST_WAIT, CHANNEL_CLOSED };
 
-/* Of a zeroed buffer. */
+/* The buffer must be zeroed. */
 void channel_buffer_init(struct channel_buffer *buffer, int64_t capacity);
 
-/* These never block. `waiter` is NULL, or one that has been granted its turn and need not wait. An
- * item changes its owner only if they are done. */
+/* Never blocks. `waiter` is NULL, or has been granted its turn. With CHANNEL_DONE, the buffer owns
+ * the item. */
 enum channel_status channel_buffer_push(struct channel_buffer *buffer, struct channel_item *item,
                                         struct channel_waiter *waiter);
+
+/* Never blocks. `waiter` is as for a push. With CHANNEL_DONE, the caller owns the item. */
 enum channel_status channel_buffer_pop(struct channel_buffer *buffer, struct channel_item **item,
                                        struct channel_waiter *waiter);
 
 /* Puts back an item that was popped, even if the buffer is full or closed. */
 void channel_buffer_put_back(struct channel_buffer *buffer, struct channel_item *item);
 
-/* Between these two, the waiter is woken once it has been granted its turn. */
+/* Lists the waiter, which is woken once it has been granted its turn. */
 void channel_buffer_join(struct channel_buffer *buffer, struct channel_waiter *waiter);
+
+/* Unlists the waiter. A turn that it has not used passes to the next. */
 void channel_buffer_leave(struct channel_buffer *buffer, struct channel_waiter *waiter);
 
 /* False if it was closed already. */

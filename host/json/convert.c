@@ -106,7 +106,8 @@ static json_t *new_container(const struct encoder *encoder, int table) {
     return is_list(encoder, table) ? json_array() : json_object();
 }
 
-/* A table's is still empty. NULL if a lenient encoder finds no form for it, or out of memory. */
+/* A table gives an empty container. NULL if a lenient encoder finds no form for it, or out of
+ * memory. */
 static json_t *new_value(struct encoder *encoder, int index) {
     lua_State *L = encoder->L;
     int type = lua_type(L, index);

@@ -11,9 +11,9 @@
 enum { CONVERT_MAX_BYTES = 1024 * 1024, CONVERT_MAX_DEPTH = 100 };
 
 enum convert_mode {
-    CONVERT_STRICT,  /* refuses what would not come back as it was */
-    CONVERT_LENIENT, /* a table as an object, cut short if large; the odd value as tostring has it
-                      */
+    CONVERT_STRICT, /* refuses what would not come back as it was */
+    /* Any table becomes an object, cut short if large. What JSON lacks is as tostring has it. */
+    CONVERT_LENIENT,
 };
 
 /* A new reference; or NULL, with an error pushed that says what is wrong and where. */

@@ -6,6 +6,8 @@
 
 /* As a driver's `describe`. Addresses that can lead to different queues get different names. */
 bool postgres_describe(const char *where, char text[DB_TEXT_SIZE]);
+
+/* As a driver's `without_secrets`. */
 char *postgres_without_secrets(const char *where);
 
 #endif

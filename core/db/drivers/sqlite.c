@@ -23,10 +23,11 @@ static const char *const STEPS[] = {"BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"};
 
 struct file {
     struct db base;
-    sqlite3 *db, *lock_holder; /* the second is opened for the first checkpoint */
+    sqlite3 *db;
+    sqlite3 *lock_holder; /* holds the write lock during a checkpoint; opened on first need */
     struct statement_cache statements;
     sqlite3_stmt *read_version;
-    struct query *rows; /* of sched_rows */
+    struct query *rows; /* gives sched_rows its rows */
     int descriptor;     /* SQLite's, once the log is open; or -1 */
     int64_t data_version;
     lsched_nanos locked_since;

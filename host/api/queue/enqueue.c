@@ -32,7 +32,7 @@ static int push_only_result(lua_State *L, const struct request *request) {
     return 1;
 }
 
-/* And the id of the job that completes the batch, if it has one. */
+/* Pushes a list of the results, and then the id of the job that completes the batch, if any. */
 static int push_results(lua_State *L, const struct request *request) {
     lua_createtable(L, (int)request->count, 0);
     lua_Integer count = 0;
@@ -150,7 +150,7 @@ void declarations_free(struct declaration *declarations) {
     }
 }
 
-/* Under the host's lock. Its target is NULL if there is none. */
+/* Under the host's lock. Returns the link to the declaration, which holds NULL if there is none. */
 static struct declaration **find_declaration(struct lua_queue *queue, const char *name) {
     struct declaration **link = &queue->declarations;
     while (*link && strcmp((*link)->name->bytes, name) != 0) link = &(*link)->next;

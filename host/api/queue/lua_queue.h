@@ -9,7 +9,6 @@
 
 #include <sys/types.h>
 
-/* For a handler's name, a key and a serial value, which are indexed. */
 struct lua_queue {
     struct shareable base;
     struct host *host;
@@ -21,7 +20,7 @@ struct lua_queue {
     char label[DB_TEXT_SIZE];
     char *public_address; /* for a command; NULL if there was no memory for it */
 
-    /* Under `lock`, which is the list of open queues's. */
+    /* Under `lock`, which belongs to the host's list of open queues. */
     pthread_mutex_t *lock;
     struct lua_queue *next;
     bool refused; /* it could not be opened */
@@ -34,7 +33,7 @@ extern const struct shareable_type LUA_QUEUE_TYPE;
 /* A method's first argument. */
 struct lua_queue *lua_queue_check(struct call call);
 
-/* A string that any database can index. */
+/* A handler's name, a key or a serial value: a string that any database can index. */
 const char *lua_queue_check_name(struct call call, int index, const char *what);
 
 /* The job that a method's argument names, as a write's `id` or `key`. */
@@ -47,7 +46,7 @@ const char *lua_queue_read_filter(struct call call, int index);
 bool lua_queue_load_calendar(lua_State *L, struct lua_queue *queue);
 
 /* open_queues.c: closes the queues that nothing uses any more, and lists this one. If another file
- * has its label, it takes its path for one. */
+ * has its label, its whole path becomes its label. */
 void open_queues_add(lua_State *L, struct lua_queue *queue);
 void open_queues_notice_opened(struct host *host);
 

@@ -37,7 +37,8 @@ void request_wait_close_batch(struct request_wait *self) {
     self->owner = NULL;
 }
 
-/* Not a hook that runs while the script waits, nor the code around a coroutine that has yielded. */
+/* Whether the batch collects the running code's calls. It takes none from a hook that runs while
+ * the script waits, or from the code around a coroutine that has yielded. */
 static bool collects(const struct request_wait *batch, const struct state *state) {
     return batch->owner == owner_in(state) &&
            (state_current(state) || batch->nesting == state->waits.nesting) &&

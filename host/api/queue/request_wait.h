@@ -20,7 +20,7 @@ struct request_wait {
     lua_State *thread;
 };
 
-/* Pushes it, closed with the calling C function. */
+/* Pushes a new request_wait, which is closed when the calling C function ends. */
 struct request_wait *request_wait_begin(struct call call, struct lua_queue *queue,
                                         enum request_kind kind,
                                         int (*answer)(lua_State *L, const struct request *request));
@@ -28,10 +28,12 @@ struct request_wait *request_wait_begin(struct call call, struct lua_queue *queu
 /* Submits the request. Must be the calling C function's return expression. */
 int request_wait_run(lua_State *L, struct request_wait *request_wait);
 
-/* Between these, request_wait_find_batch gives it to the code that is running now, and to no other.
- * It is on top of the stack. */
+/* Makes it the batch of the code that is running now, and of no other. It is on top of the stack.
+ */
 void request_wait_open_batch(lua_State *L, struct request_wait *request_wait);
 void request_wait_close_batch(struct request_wait *request_wait);
+
+/* The batch that the running code has open on that queue, or NULL. */
 struct request_wait *request_wait_find_batch(lua_State *L, struct lua_queue *queue);
 
 #endif

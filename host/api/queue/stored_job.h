@@ -4,8 +4,8 @@
 
 #include "host/api/queue/lua_queue.h"
 
-/* Pushes the function of the handler's tasks. The last two are stack indexes, and `on_dead` may
- * be 0. */
+/* Pushes the function of the handler's tasks. `handler` and `on_dead` are stack indexes, and
+ * `on_dead` may be 0. */
 void stored_job_push_function(lua_State *L, struct lua_queue *queue, bool keeps_results,
                               int handler, int on_dead);
 
