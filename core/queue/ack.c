@@ -130,7 +130,7 @@ static bool record(struct poller *poller, struct claim_array claims) {
         overdue += !claim->lost && !claim->in_doubt && claim->expires <= instant;
     }
     /* Without turns, hosts could count in two batches in opposite orders, and deadlock. */
-    if (!queue_db_begin_poll(db) || (any_in_batch && !queue_db_do(db, SQL_TAKE_TURN)) ||
+    if (!queue_db_begin_shared(db) || (any_in_batch && !queue_db_do(db, SQL_TAKE_TURN)) ||
         (needs_clock && !queue_db_read_clock(db)))
         return false;
     epoch_micros now = queue_db_now(db);

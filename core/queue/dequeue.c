@@ -247,7 +247,7 @@ static int claim(struct poller *poller, struct handler *handler, enum sql statem
                                         datum_integer(most_attempts)},
                           .on_row = keep_claim,
                           .context = &rows};
-    bool claimed = queue_db_begin_poll(db) && locks_expect(poller, handler) &&
+    bool claimed = queue_db_begin_shared(db) && locks_expect(poller, handler) &&
                    queue_db_run(db, statement, &query) &&
                    (!rows.incomplete || queue_db_fail_for_memory(db));
     qsort((void *)rows.claims, rows.count, sizeof *rows.claims, in_running_order);

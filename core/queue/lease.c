@@ -29,7 +29,7 @@ bool lease_renew(struct poller *poller, struct claim_array *renewal) {
     struct claim_query query = {poller->db,   SQL_RENEW,
                                 NULL,         bind,
                                 note_renewed, .time = poller->lease / LSCHED_MICROSECOND};
-    return queue_db_begin_poll(poller->db) && claim_query_run(&query, *renewal) &&
+    return queue_db_begin_shared(poller->db) && claim_query_run(&query, *renewal) &&
            locks_renew(poller, *renewal);
 }
 

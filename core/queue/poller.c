@@ -64,7 +64,7 @@ static bool trigger_recurring_jobs(struct poller *poller) {
         struct write write = {WRITE_TRIGGER, .key = handler->name};
         struct request request = {.writes = &write, .count = 1};
         poller_notice_change(poller);
-        if (queue_db_begin_poll(poller->db) &&
+        if (queue_db_begin_shared(poller->db) &&
             request_write(&request, poller->db, poller->calendar))
             continue;
         handler->triggered = true;

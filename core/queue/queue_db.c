@@ -37,7 +37,7 @@ bool queue_db_listen(struct queue_db *db) {
     return connection_listen(db->connection, sql_of(db, SQL_LISTEN));
 }
 
-bool queue_db_begin_poll(struct queue_db *db) {
+bool queue_db_begin_shared(struct queue_db *db) {
     return db->connection->in_transaction ||
            (connection_begin(db->connection) && queue_db_do(db, SQL_SHARE_JOBS));
 }

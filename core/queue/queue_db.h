@@ -34,7 +34,7 @@ enum sql {
 
     /* PostgreSQL's locks, which last until the transaction ends. So that nobody deadlocks, a
      * transaction takes the lock on all jobs before any other lock and before any row. */
-    SQL_SHARE_JOBS, /* a host's poll shares it with other polls */
+    SQL_SHARE_JOBS, /* polls share it, and so do writes that add to lines */
     SQL_LOCK_JOBS,  /* writes that could deadlock with a poll have it to themselves */
     SQL_NEEDS_LOCK, /* key, id, 1 if that is the only write -> 1, if the writes could */
     SQL_TAKE_TURN,  /* one host at a time changes sched_locks, rates and batches */
@@ -141,8 +141,8 @@ bool queue_db_do(struct queue_db *db, enum sql statement);
 /* Asks for a notification whenever jobs are added or changed. */
 bool queue_db_listen(struct queue_db *db);
 
-/* Begins a poll's transaction, unless it has begun. */
-bool queue_db_begin_poll(struct queue_db *db);
+/* Begins a transaction that shares the lock on all jobs, unless one has begun. */
+bool queue_db_begin_shared(struct queue_db *db);
 
 /* As connection_fail. */
 bool queue_db_fail_for_memory(struct queue_db *db);

@@ -21,7 +21,7 @@ bool rate_check(struct poller *poller, struct handler *handler, struct allowance
     struct query query = {.arguments = {queue_db_clock(db), datum_text(handler->name)},
                           .on_row = read_times,
                           .context = times};
-    if (!queue_db_begin_poll(db) || !queue_db_do(db, SQL_TAKE_TURN) ||
+    if (!queue_db_begin_shared(db) || !queue_db_do(db, SQL_TAKE_TURN) ||
         !queue_db_run(db, SQL_READ_RATE, &query))
         return false;
     epoch_micros now = times[NOW].integer, last = times[LAST].integer;

@@ -66,7 +66,7 @@ bool sweep(struct poller *poller, lsched_nanos now) {
     if (now < poller->reap_from) return true;
 
     struct query expire = {.arguments = {queue_db_clock(db), datum_integer(MAX_EXPIRED)}};
-    if (!queue_db_begin_poll(db) || !reap(poller) || !queue_db_run(db, SQL_EXPIRE, &expire))
+    if (!queue_db_begin_shared(db) || !reap(poller) || !queue_db_run(db, SQL_EXPIRE, &expire))
         return false;
     if (expire.changed == MAX_EXPIRED) poller->sweep_at = now;
     return true;

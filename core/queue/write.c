@@ -186,6 +186,7 @@ static bool changes_unnamed_jobs(const struct write *write) {
 struct lock_check {
     const struct write *next;
     bool is_only_write, needs_lock;
+    bool joins_a_line; /* a new job with a serial value locks the job ahead of it */
 };
 
 static void bind_named_job(void *context, size_t index, struct datum *arguments) {
@@ -208,6 +209,7 @@ static bool check_request(const struct request *request, struct queue_db *db,
     check->next = request->writes;
     for (size_t i = 0; i < count_writes(request); i++) {
         query.times += names_a_job(&request->writes[i]);
+        check->joins_a_line |= request->writes[i].serial != NULL;
         check->needs_lock |= changes_unnamed_jobs(&request->writes[i]);
     }
     return check->needs_lock || queue_db_run(db, SQL_NEEDS_LOCK, &query);
@@ -221,6 +223,7 @@ bool request_begin_writes(const struct request *requests, struct queue_db *db) {
     for (const struct request *each = requests; each; each = request_next(each))
         if (!check_request(each, db, &check)) return false;
     if (check.needs_lock) return connection_begin(db->connection) && queue_db_do(db, SQL_LOCK_JOBS);
+    if (check.joins_a_line && writes > 1) return queue_db_begin_shared(db);
     bool is_one_statement =
         writes == 1 && !request_next(requests) && requests->writes->kind == WRITE_PUT;
     return writes == 0 || is_one_statement || connection_begin(db->connection);
