@@ -101,12 +101,8 @@ const struct state_database *history_database(void) {
     return recorder ? &database : NULL;
 }
 
-uint64_t history_mark(void) {
-    return recorder ? recorder_mark(recorder) : 0;
-}
-
-bool history_is_writing(uint64_t mark) {
-    return recorder && recorder_is_writing(recorder, mark);
+struct recorder *history_recorder(void) {
+    return recorder;
 }
 
 /* ---- Starting and stopping ---- */

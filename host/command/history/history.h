@@ -19,11 +19,8 @@ void history_listen(struct host_setup *setup);
 /* NULL without --state. */
 const struct state_database *history_database(void);
 
-/* As recorder_mark; 0 without --state. */
-uint64_t history_mark(void);
-
-/* As recorder_is_writing; false without --state. */
-bool history_is_writing(uint64_t mark);
+/* NULL without --state. It lasts as long as the process. */
+struct recorder *history_recorder(void);
 
 /* Writes what it can within `limit`, and records nothing more. `exit` does so too. */
 void history_stop(lsched_nanos limit);

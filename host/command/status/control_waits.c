@@ -1,7 +1,6 @@
 #include "host/command/status/control_waits.h"
 
 #include "host/base/excerpt.h"
-#include "host/command/history/history.h"
 #include "host/command/status/process_stats.h"
 #include "host/json/convert.h"
 
@@ -34,6 +33,12 @@ struct client {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* taken after that of script_stats */
 static struct client *clients;
 static _Atomic unsigned client_count; /* so that runs take no lock while nobody waits */
+
+static struct recorder *recorder; /* or NULL */
+
+void control_waits_open(struct recorder *history) {
+    recorder = history;
+}
 
 static bool add(struct client wanted) {
     struct client *client = malloc(sizeof *client);
@@ -140,8 +145,8 @@ static void on_run_ended(struct run_listener *listener, const struct run_event *
     if (event->will_retry)
         set_began(subject_of(event), false);
     else
-        end(subject_of(event), event->job->recorded ? history_mark() : 0, OUTCOMES[event->outcome],
-            why, length);
+        end(subject_of(event), recorder && event->job->recorded ? recorder_mark(recorder) : 0,
+            OUTCOMES[event->outcome], why, length);
 }
 
 /* Schedulers share the end of their lists, so the first may have added it for all. */
@@ -185,7 +190,8 @@ static bool has_more_to_await(const struct client *client,
     switch (client->stage) {
     case AWAITS_BEGINNING: return can_begin(client->subject, script_stats);
     case AWAITS_HISTORY:
-        return history_is_writing(client->history_mark) && nanos_now() < client->deadline;
+        return client->history_mark && recorder_is_writing(recorder, client->history_mark) &&
+               nanos_now() < client->deadline;
     case AWAITS_QUEUES: return !stored_trigger_is_over(client->stored);
     default: return true;
     }

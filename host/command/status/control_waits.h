@@ -7,8 +7,12 @@
 #ifndef HOST_STATUS_CONTROL_WAITS_H
 #define HOST_STATUS_CONTROL_WAITS_H
 
+#include "core/history/recorder.h"
 #include "host/command/status/stored_trigger.h"
 #include "host/command/status/task_list.h"
+
+/* Before the first client. `history` is NULL without --state. */
+void control_waits_open(struct recorder *history);
 
 /* ---- Adding a client: each keeps a duplicate of `connection`, or is false ---- */
 

@@ -5,6 +5,7 @@
 #include "host/command/load.h"
 #include "host/command/log/logger.h"
 #include "host/command/status/control_socket.h"
+#include "host/command/status/control_waits.h"
 #include "host/command/status/kept_runs.h"
 #include "host/command/status/listen_address.h"
 #include "host/command/status/process_stats.h"
@@ -54,6 +55,7 @@ static bool start_control(const char *path) {
     int listener;
     const char *problem = unix_socket_listen(path, &listener);
     if (problem) return cannot("make the control socket", path, problem);
+    control_waits_open(history_recorder());
     return control_socket_start(listener) || cannot("serve", path, NO_RESOURCES);
 }
 
