@@ -36,7 +36,7 @@ uint32_t add_filter(struct solver *solver, uint32_t from, enum filter filter) {
 
 struct key key_for(struct flow_value value, bool raw) {
     return (struct key){value.constant.bytes ? KEY_NAME : KEY_ITEM, value.constant, value.point,
-                        raw};
+                        .raw = raw};
 }
 
 /* Applied to a computed key. Once that can be a string, the access can be to any field. */

@@ -42,7 +42,7 @@ uint32_t wrapped_by(struct solver *solver, uint32_t callee, int upvalue) {
 
 /* ---- Tables ---- */
 
-static uint32_t items_of(struct solver *solver, const struct operation *call, uint32_t list) {
+uint32_t items_of(struct solver *solver, const struct operation *call, uint32_t list) {
     add_plain_event(solver, call, list, NAMED("__len"));
     return add_new_load(solver, call, list, ITEMS);
 }
@@ -114,10 +114,7 @@ static bool call_on_table(struct solver *solver, const struct operation *call,
         add_load(solver, call, metatable, RAW_NAMED("__metatable"), first);
         break;
     }
-    case BUILTIN_INSERT:
-        add_store(solver, call, table, ITEMS, items_of(solver, call, table));
-        add_store(solver, call, table, ITEMS, arguments_from(solver, call, 1));
-        break;
+    case BUILTIN_INSERT: call_insert(solver, call); break;
     case BUILTIN_IPAIRS: return_iterator(solver, call, "<ipairs>", "next"); break;
     case BUILTIN_MOVE: move(solver, call, table); break;
     case BUILTIN_NEXT:

@@ -173,6 +173,7 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
     uint32_t subject = unit_point(unit, flow.subject), value = unit_point(unit, flow.value);
     struct flow_list arguments = unit_list(unit, flow.arguments);
     struct flow_list results = unit_list(unit, flow.results);
+    uint32_t append_with = unit_point(unit, flow.append_with);
     flow.key.point = unit_point(unit, flow.key.point);
     switch (flow.kind) {
     case FLOW_COPY: add_copy(solver, subject, value); break;
@@ -198,12 +199,15 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
         else
             add_load(solver, &cause, subject, key_for(flow.key, false), value);
         break;
-    case FLOW_STORE:
+    case FLOW_STORE: {
+        struct key key = key_for(flow.key, false);
+        key.append_with = append_with;
         if (arguments.count)
-            add_copying_store(solver, &cause, subject, key_for(flow.key, false), value, arguments);
+            add_copying_store(solver, &cause, subject, key, value, arguments);
         else
-            add_store(solver, &cause, subject, key_for(flow.key, false), value);
+            add_store(solver, &cause, subject, key, value);
         break;
+    }
     case FLOW_GUARD:
         add_operation(solver, &cause, subject,
                       (struct operation){test_type, .value = flow.value,
@@ -218,7 +222,10 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
         if (slice_is(flow.key.constant, "__close"))
             arguments = list_prepend(solver, subject,
                                      list_of_one(solver, point_for_errors(solver, &cause)));
-        add_event(solver, &cause, subject, flow.key.constant, arguments, results);
+        if (append_with)
+            add_length_for_append(solver, &cause, subject, append_with, results);
+        else
+            add_event(solver, &cause, subject, flow.key.constant, arguments, results);
         break;
     case FLOW_CALL:
         add_operation(solver, &cause, subject,

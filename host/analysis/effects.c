@@ -205,7 +205,8 @@ static uint64_t identity_of_node(const struct packer *packer, uint32_t index) {
 }
 
 static void mark_node(const struct solver *solver, struct snapshot *snapshot, uint32_t index,
-                      const struct object *object) {
+                      uint32_t found) {
+    const struct object *object = object_at(solver, found);
     struct node *node = snapshot_node(snapshot, index);
     struct verdict verdict = object->verdict;
     if (verdict.marks & MARK_CHANGING && object->flags & IS_TIED)
@@ -213,7 +214,7 @@ static void mark_node(const struct solver *solver, struct snapshot *snapshot, ui
     if (verdict.obstacle == OBSTACLE_METATABLE && !(object->flags & IS_USED)) return;
     if (verdict.marks == MARK_CHANGING && node->kind == N_TABLE && !node->marks &&
         !(object->flags & (IS_READ | IS_COPIED | IS_LIBRARY | IS_METATABLE)) &&
-        node_values(snapshot, index)->tag == V_NIL)
+        stores_can_be_logged(solver, found, snapshot, index))
         verdict.marks = MARK_STORED;
     if (verdict.marks & ~node->marks & MARK_IMMOVABLE) {
         node->obstacle = verdict.obstacle;
@@ -230,7 +231,7 @@ void effects_mark(const struct solver *solver, const struct packer *packer) {
         if (snapshot_node(packer->snapshot, index)->kind == N_STUB) continue;
         uint64_t identity = identity_of_node(packer, index);
         uint32_t found = identity ? map_get(&solver->by_identity, identity) : 0;
-        if (found) mark_node(solver, packer->snapshot, index, object_at(solver, found));
+        if (found) mark_node(solver, packer->snapshot, index, found);
     }
 }
 

@@ -82,8 +82,8 @@ static void raise_event(struct solver *solver, const struct operation *event, ui
         call_builtin(solver, event, known_method(class, event->key.name), subject);
     }
     if (kind == O_TABLE || kind == O_DATA) {
-        add_reader(solver, event, subject,
-                   slice_is(event->key.name, "__len") ? IS_READ | IS_WHOLE : 0);
+        unsigned length = event->key.append_with ? IS_WHOLE : IS_READ | IS_WHOLE;
+        add_reader(solver, event, subject, slice_is(event->key.name, "__len") ? length : 0);
         consult_metatable(solver, event, subject);
     }
     if (!solver->strings_are_custom || !may_be_string(kind)) return;
@@ -97,6 +97,15 @@ void add_event(struct solver *solver, const struct operation *cause, uint32_t su
     add_operation(solver, cause, subject,
                   (struct operation){raise_event, .key.name = event, .arguments = arguments,
                                      .results = results});
+}
+
+void add_length_for_append(struct solver *solver, const struct operation *cause, uint32_t list,
+                           uint32_t target, struct flow_list results) {
+    add_operation(
+        solver, cause, list,
+        (struct operation){raise_event, .key = {.name = NAMED("__len").name, .append_with = target},
+                           .arguments = list_prepend(solver, list, list_of_one(solver, list)),
+                           .results = results});
 }
 
 void call_table(struct solver *solver, const struct operation *call, uint32_t table) {

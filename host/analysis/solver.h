@@ -115,6 +115,7 @@ struct key {
     struct slice name;
     uint32_t point; /* where the key is */
     bool raw;
+    uint32_t append_with; /* for the length or the store of an append, the subject of the other */
 };
 
 #define NAMED(text) ((struct key){.selector = KEY_NAME, {(text), sizeof(text) - 1}, STRINGS})
@@ -327,6 +328,10 @@ void add_load_of_stored(struct solver *solver, const struct operation *cause, ui
 void add_copying_store(struct solver *solver, const struct operation *cause, uint32_t table,
                        struct key key, uint32_t value, struct flow_list loop);
 
+/* The `#list` of an append to what is at `target`. It does not count as reading the list. */
+void add_length_for_append(struct solver *solver, const struct operation *cause, uint32_t list,
+                           uint32_t target, struct flow_list results);
+
 /* The key for a value of the code, which may turn out to be a string. */
 struct key key_for(struct flow_value value, bool raw);
 
@@ -339,6 +344,15 @@ uint32_t add_filter(struct solver *solver, uint32_t from, enum filter filter);
 
 /* For an operation that is a call: follows the table's __call. */
 void call_table(struct solver *solver, const struct operation *call, uint32_t table);
+
+/* ---- append.c ---- */
+
+/* For a call of table.insert. */
+void call_insert(struct solver *solver, const struct operation *call);
+
+/* Whether a log can stand in for a captured table that no job reads. `node` is its node. */
+bool stores_can_be_logged(const struct solver *solver, uint32_t table,
+                          const struct snapshot *snapshot, uint32_t node);
 
 /* ---- calls.c ---- */
 
@@ -384,6 +398,9 @@ void call_require(struct solver *solver, const struct operation *call, uint32_t 
 
 /* The operation calls the unit's main function. */
 void note_caller(struct solver *solver, uint32_t unit, uint32_t call);
+
+/* A point with the items of the lists at `list`, as the table library reads them. */
+uint32_t items_of(struct solver *solver, const struct operation *call, uint32_t list);
 
 /* A point with the list that the call makes of those items. */
 uint32_t new_list_of(struct solver *solver, const struct operation *call, uint32_t items);

@@ -68,16 +68,21 @@ static void read_upvalues(struct reader *reader, struct prototype *prototype) {
     }
 }
 
-static void read_debug_information(struct reader *reader, const struct prototype *prototype) {
-    read_bytes(reader, read_number(reader));
+static void read_debug_information(struct reader *reader, struct prototype *prototype) {
+    uint32_t line_steps = read_number(reader);
+    read_bytes(reader, line_steps);
+    prototype->stripped = line_steps == 0;
     for (uint32_t lines = read_number(reader); lines > 0; lines--) {
         read_number(reader);
         read_number(reader);
     }
-    for (uint32_t locals = read_number(reader); locals > 0; locals--) {
+    prototype->first_local = reader->bytecode->locals.count;
+    prototype->locals = read_number(reader);
+    for (uint32_t i = 0; i < prototype->locals; i++) {
         read_string(reader);
-        read_number(reader);
-        read_number(reader);
+        struct local local = {.start = (int)read_number(reader)};
+        local.end = (int)read_number(reader);
+        vector_push(reader->L, reader->bytecode->locals, local);
     }
     for (uint32_t i = 0, names = read_number(reader); i < names; i++) {
         struct slice name = read_string(reader);
@@ -130,6 +135,7 @@ void bytecode_free(struct bytecode *bytecode) {
     free(bytecode->prototypes.items);
     free(bytecode->constants.items);
     free(bytecode->upvalues.items);
+    free(bytecode->locals.items);
     *bytecode = (struct bytecode){0};
 }
 
@@ -159,6 +165,17 @@ int bytecode_target(struct instruction i, int pc) {
     case OP_TFORLOOP: return pc + 1 - i.bx;
     default: return -1;
     }
+}
+
+/* The variables in scope have the lowest registers. */
+bool bytecode_is_temporary(const struct bytecode *bytecode, const struct prototype *prototype,
+                           int pc, int r) {
+    int variables = 0;
+    for (uint32_t i = 0; i < prototype->locals; i++) {
+        struct local local = bytecode->locals.items[prototype->first_local + i];
+        variables += local.start <= pc && pc < local.end;
+    }
+    return !prototype->stripped && r >= variables;
 }
 
 /* ---- The factory ---- */

@@ -46,15 +46,21 @@ struct upvalue {
     struct slice name;
 };
 
+/* The instructions for which a local variable is in scope. */
+struct local {
+    int start, end;
+};
+
 struct prototype {
     int line, parameters, registers;
-    bool vararg;
+    bool vararg, stripped;
     const char *code;
     int instructions;
     size_t size; /* of `code` and the constants that follow it */
     uint32_t first_constant, constants;
     uint32_t first_upvalue, upvalues;
     uint32_t first_child, children;
+    uint32_t first_local, locals;
 };
 
 struct bytecode {
@@ -63,6 +69,7 @@ struct bytecode {
     VECTOR(struct prototype) prototypes; /* the main function is the first */
     VECTOR(struct slice) constants;      /* strings; other constants leave a gap */
     VECTOR(struct upvalue) upvalues;
+    VECTOR(struct local) locals;
 };
 
 /* Fills a zeroed `bytecode`, which must be freed even if this raises for a malformed dump. */
@@ -74,6 +81,10 @@ struct instruction bytecode_instruction(const struct prototype *prototype, int p
 
 /* Where the instruction at `pc` may jump to; negative if it does not. */
 int bytecode_target(struct instruction i, int pc);
+
+/* Whether the register certainly holds no variable at `pc`, but a part of an expression. */
+bool bytecode_is_temporary(const struct bytecode *bytecode, const struct prototype *prototype,
+                           int pc, int r);
 
 /* Pushes a binary chunk that, each time it is called, returns a new closure of the dumped
  * function with new upvalues. That is six times quicker than loading the dump again. */

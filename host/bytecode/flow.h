@@ -57,6 +57,8 @@ struct flow_operation {
     struct flow_value key;
     struct flow_list arguments, results;
     uint32_t block;
+    /* Of the `#a` and the store in `b[#a + 1] = value`: the subject of the other of the two. */
+    uint32_t append_with;
 };
 
 /* The code of a function, or that which a test of a type guards. Other blocks may lie within. */
@@ -69,6 +71,7 @@ struct flow_function {
     uint32_t prototype;
     struct flow_list upvalues; /* a source and a sink for each */
     struct flow_list parameters, returns;
+    bool returns_many; /* it may return more than one value */
     uint32_t block;
     /* Many a function shifts its arguments if one is not a string. That parameter, from 1, or 0;
      * and a point that stays empty while every caller certainly passes a string. */

@@ -13,6 +13,7 @@ static void define(struct pass *pass, int r, struct flow_value value) {
     struct slot *slot = &pass->registers[r];
     copy(pass, value.point, slot->sink);
     slot->value = slot->source ? either(pass, value, value_at(slot->source)) : value;
+    pass->next_index[r] = 0;
     if (r == pass->type_test.result || r == pass->type_test.subject) pass->type_test.valid = false;
     if (r == pass->last_store.table_register) pass->last_store.table = FLOW_NOTHING;
 }
@@ -189,6 +190,7 @@ static void call(struct pass *pass, int callee, int count, int first_result, int
 
 static void leave(struct pass *pass, int first, int count) {
     struct flow_list values = gather(pass, first, count);
+    pass->function.returns_many |= count < 0 || count > 1;
     for (uint32_t n = 0; n <= values.count || n <= FLOW_SPREAD; n++)
         copy(pass, point_in(pass, values, n), point_in(pass, pass->function.returns, n));
     pass->reachable = false;
@@ -237,6 +239,38 @@ static void concatenate(struct pass *pass, struct instruction i) {
     define(pass, i.a, value_at(result));
 }
 
+/* ---- Appends ---- */
+
+static void take_length(struct pass *pass, struct instruction i) {
+    struct flow_value subject = pass->registers[i.b].value;
+    struct flow_value length = operate(pass, "__len", subject, NOTHING);
+    pass->last_length = subject.point ? pass->flow->operations.count : 0;
+    define(pass, i.a, length);
+}
+
+/* At the last instruction of what may be `#t + 1`, where no other path may join. */
+static void note_next_index(struct pass *pass) {
+    enum { ONE = 128 }; /* as a signed operand */
+    if (pass->pc < 2 || pass->labels[pass->pc - 1].registers ||
+        pass->labels[pass->pc + 1].registers)
+        return;
+    struct instruction length = bytecode_instruction(pass->prototype, pass->pc - 2);
+    struct instruction sum = bytecode_instruction(pass->prototype, pass->pc - 1);
+    if (length.op == OP_LEN && sum.op == OP_ADDI && sum.b == length.a && sum.c == ONE &&
+        bytecode_is_temporary(pass->bytecode, pass->prototype, pass->pc - 1, length.a))
+        pass->next_index[sum.a] = pass->last_length;
+}
+
+/* A variable that holds the next index could be used for more than this store. */
+static void store_indexed(struct pass *pass, struct instruction i) {
+    uint32_t table = pass->registers[i.a].value.point, length = pass->next_index[i.b];
+    store(pass, table, pass->registers[i.b].value, operand_c(pass, i).point);
+    if (!length || !bytecode_is_temporary(pass->bytecode, pass->prototype, pass->pc, i.b)) return;
+    struct flow_operation *operations = pass->flow->operations.items;
+    operations[pass->flow->operations.count - 1].append_with = operations[length - 1].subject;
+    operations[length - 1].append_with = table;
+}
+
 /* ---- Instructions ---- */
 
 static void step(struct pass *pass, struct instruction i) {
@@ -264,15 +298,18 @@ static void step(struct pass *pass, struct instruction i) {
     case OP_SETTABUP:
         store(pass, source_of(pass, i.a), constant(pass, i.b), operand_c(pass, i).point);
         break;
-    case OP_SETTABLE: store(pass, a.point, b, operand_c(pass, i).point); break;
+    case OP_SETTABLE: store_indexed(pass, i); break;
     case OP_SETI: store(pass, a.point, NOTHING, operand_c(pass, i).point); break;
     case OP_SETFIELD: store_field(pass, i); break;
     case OP_NEWTABLE: produce(pass, i.a, (struct flow_operation){.kind = FLOW_TABLE}); break;
     case OP_SETLIST: fill_list(pass, i); break;
-    case OP_MMBIN ... OP_MMBINK: operate_on_failure(pass, i); break;
+    case OP_MMBIN ... OP_MMBINK:
+        operate_on_failure(pass, i);
+        note_next_index(pass);
+        break;
     case OP_UNM: define(pass, i.a, operate(pass, "__unm", b, NOTHING)); break;
     case OP_BNOT: define(pass, i.a, operate(pass, "__bnot", b, NOTHING)); break;
-    case OP_LEN: define(pass, i.a, operate(pass, "__len", b, NOTHING)); break;
+    case OP_LEN: take_length(pass, i); break;
     case OP_CONCAT: concatenate(pass, i); break;
     case OP_EQ: operate(pass, "__eq", a, b); break;
     case OP_LT:

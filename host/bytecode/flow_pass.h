@@ -55,7 +55,9 @@ struct pass {
     struct last_store last_store;
     struct type_test type_test;
     struct slot registers[SLOTS];
-    bool captured[SLOTS]; /* by some closure, somewhere in the function */
+    uint32_t last_length;       /* the operation of the latest `#`, from 1; or 0 */
+    uint32_t next_index[SLOTS]; /* for a register that holds `#t + 1`, the same for that `#` */
+    bool captured[SLOTS];       /* by some closure, somewhere in the function */
     struct label labels[];
 };
 

@@ -175,7 +175,7 @@ describe("jobs that share a change form a group", function()
   ]], "record(stats, i)", "stats.n == 10"))
 
   it("with tables that they unpack or select", runs("pinned", "local a, b = { {} }, {}",
-    "table.insert(table.unpack(a), i); table.insert(select(2, nil, b), i)", "#a[1] == 4 and #b == 4"))
+    "table.insert(table.unpack(a), 1, i); table.insert(select(2, nil, b), 1, i)", "#a[1] == 4 and #b == 4"))
 
   it("with settings that a merge may share", runs("pinned", [[
     local defaults = { headers = { accept = "*/*" } }

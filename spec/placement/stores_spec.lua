@@ -39,6 +39,23 @@ describe("jobs that only store into a table", function()
       setup = "local store = sched.shared 'order'",
       job = "repeat until (store:get 'ended' or 0) == 3 - i; results.last = i; store:incr 'ended'",
       check = "results.last == 3" },
+    { "append in due order, whichever ends last", setup = "local store = sched.shared 'order'; results[1] = 0",
+      job = "repeat until (store:get 'ended' or 0) == 3 - i; " ..
+        "results[#results + 1] = i; table.insert(results, -i); store:incr 'ended'",
+      check = "table.concat(results, ' ') == '0 1 -1 2 -2 3 -3'" },
+    { "append what a call returns", setup = "local function work(n) return { n } end",
+      job = "table.insert(results, work(i)); table.insert(results, ('%d!'):format(i))",
+      check = "#results == 6 and results[3][1] == 2 and results[6] == '3!'" },
+    { "read the length of one table to index another", setup = "local source = { 1, 2 }",
+      job = "local row = {}; row[#source + 1] = i; results[i] = row", check = "results[2][3] == 2" },
+    { "append nothing for nil", job = "results[#results + 1] = i ~= 2 and i or nil",
+      check = "table.concat(results) == '13'" },
+    { "append to one list and store into another", setup = "local state = { errors = {} }",
+      job = "if i == 2 then results[i] = i else state.errors[#state.errors + 1] = i end",
+      check = "results[2] == 2 and table.concat(state.errors) == '13'" },
+    { "append over what the value's own code appended",
+      setup = "local function inner() table.insert(results, 0); table.insert(results, 0); return 9 end",
+      job = "results[#results + 1] = inner()", check = "table.concat(results) == '909090'" },
     { "keep what they stored before an error", job = "results[i] = i; error 'boom'",
       check = "#results == 3 and failed(tasks, 'boom')" },
     { "fail for a nil key as plain Lua does", job = "results[i] = i; results[nil] = i",
@@ -123,6 +140,24 @@ describe("jobs that only store into a table", function()
     assert(#results == 500 and results.last == 500)
   ]])
 
+  it("append after what the script has done to the list between their runs", holds [[
+    for round = 1, 2 do
+      for i = 1, 50 do tasks[i] = sched.submit(function() results[#results + 1] = round * 100 + i end) end
+      wait()
+      assert(table.remove(results, 1) == 100 + round)
+    end
+    for i = 1, 98 do assert(results[i] == (i <= 48 and 102 + i or 152 + i)) end
+  ]])
+
+  it("take turns to append to a list with holes", script.holds_in_both [[
+    local results, plain, task = { [2] = 0 }, { [2] = 0 }
+    for i = 1, 3 do
+      task = sched.submit(function() results[#results + 1] = i end)
+      plain[#plain + 1] = i
+    end
+    assert(sched.run() and table.concat(results) == table.concat(plain) and placed(task) == "pinned")
+  ]])
+
   it("store in the caller when the scheduler is full", holds [[
     sched.configure { max_pending = 2, on_reject = "caller_runs" }
     for i = 1, 4 do tasks[i] = sched.submit(function() results[i] = i end) end
@@ -160,7 +195,17 @@ describe("jobs that only store into a table", function()
   ]])
 
   for name, job in pairs {
-    ["reads the table"] = "results[#results + 1] = i",
+    ["reads the table"] = "results[i] = #results + 1",
+    ["keeps the index that it appends at"] = "local n = #results + 1; results[n] = n",
+    ["keeps the length that it appends after"] = "local n = #results; results[n + 1] = n + 1",
+    ["appends and stores"] = "results[#results + 1] = 0; results[i] = i",
+    ["stores at a choice of indexes"] = "results[i == 2 and 2 or #results + 1] = i",
+    ["stores at a choice of lengths"] = "results[(i == 2 and 1 or #results) + 1] = i",
+    ["uses the length for another table"] = "table.insert(results, next { [#results + 1] = 0 } + 0)",
+    ["stores at another table's length"] = "results[#{ table.unpack({ 1, 2 }, 1, i - 1) } + 1] = i",
+    ["inserts at a position"] = "table.insert(results, i, i)",
+    ["inserts at a position that a call returns"] = "table.insert(results, (function() return i, i end)())",
+    ["inserts at a position from its varargs"] = "(function(...) table.insert(results, ...) end)(i, i)",
     ["waits"] = "sched.sleep(0); results[i] = i",
     ["shares something else that changes"] = "count = count + 1; results[i] = i",
   } do

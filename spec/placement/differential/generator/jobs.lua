@@ -124,6 +124,9 @@ local STORES <const> = {
   "O[i] = r; return sched.submit(function() note(); return O[i] end):get()",
   "O[i] = 0; sched.submit(function() note(); O[i] = r end):get(); O[-i] = r",
   "if i > 1 then mine[i - 1]:wait() end O.same = i", "O[i] = coroutine.wrap(function() return r end)",
+  -- The order of appends is that of the jobs, so each job appends the same.
+  "O[#O + 1] = K", "table.insert(O, { K }); O[#O + 1] = K", "table.insert(O, tostring(K))", "O[#O + 1] = #O",
+  "table.insert(O, 1, K)",
 }
 
 function jobs.storers(script, round)

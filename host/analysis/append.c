@@ -1,0 +1,96 @@
+/* Appends, as in `list[#list + 1] = value` and `table.insert(list, value)`. A job that does nothing
+ * else with a list learns nothing of it, so its appends can be logged; see store_log.h. */
+#include "host/analysis/access.h"
+
+/* ---- table.insert ---- */
+
+/* Given a position, it moves the items that are there. */
+static void insert_anywhere(struct solver *solver, const struct operation *call) {
+    uint32_t list = list_point(solver, call->arguments, 0);
+    add_store(solver, call, list, ITEMS, items_of(solver, call, list));
+}
+
+static bool may_return_many(struct solver *solver, uint32_t callee) {
+    const struct object object = *object_at(solver, callee);
+    switch (object.kind) {
+    case O_CLOSURE: return code_of_object(solver, callee)->flow.functions.items[0].returns_many;
+    case O_NESTED:
+        return unit_at(solver, object.maker)
+            ->code->flow.functions.items[object.function]
+            .returns_many;
+    case O_BUILTIN:
+        return object.behaviour->builtin != BUILTIN_SHOWS &&
+               object.behaviour->builtin != BUILTIN_CONCAT;
+    default: return true;
+    }
+}
+
+/* Applied to the `f` of `table.insert(list, f())`, whose first result could be a position. */
+static void count_results(struct solver *solver, const struct operation *call, uint32_t callee) {
+    if (may_return_many(solver, callee) && first_time(solver, MEMO_ONCE, call->index, 0))
+        insert_anywhere(solver, call);
+}
+
+/* The point of the function whose results are all the arguments after the first; or 0. */
+static uint32_t source_of_values(const struct solver *solver, const struct operation *call) {
+    const struct unit *unit = unit_at(solver, call->unit);
+    if (!unit->code || call->arguments.count != 1 + FLOW_SPREAD) return 0;
+    const struct flow *flow = &unit->code->flow;
+    for (uint32_t i = 0; i < flow->operations.count; i++) {
+        const struct flow_operation *each = &flow->operations.items[i];
+        struct flow_list results = unit_list(unit, each->results);
+        if (each->kind == FLOW_CALL && results.rest && results.rest == call->arguments.rest &&
+            list_point(solver, results, 0) == list_point(solver, call->arguments, 1))
+            return unit_point(unit, each->subject);
+    }
+    return 0;
+}
+
+void call_insert(struct solver *solver, const struct operation *call) {
+    uint32_t list = list_point(solver, call->arguments, 0), values = add_point(solver);
+    list_connect(solver, list_skip(call->arguments, 1), list_of_all(values));
+    add_length_for_append(solver, call, list, list, list_of_all(NOWHERE));
+    add_store(solver, call, list, (struct key){KEY_ITEM, .append_with = list}, values);
+    if (call->arguments.count == 2 && !call->arguments.rest) return;
+    uint32_t source = source_of_values(solver, call);
+    if (source)
+        add_operation(solver, call, source,
+                      (struct operation){count_results, .arguments = call->arguments});
+    else
+        insert_anywhere(solver, call);
+}
+
+/* ---- Judging ---- */
+
+static bool holds_only(const struct solver *solver, uint32_t point, uint32_t object) {
+    const struct fact *fact = &solver->facts.items[solver->points.items[point].facts];
+    return fact->object == object && !fact->next;
+}
+
+/* Where a list has holes, its length can jump as it grows. */
+static bool is_sequence(const struct snapshot *snapshot, uint32_t node) {
+    const struct value *values = node_values(snapshot, node);
+    uint32_t items = 0;
+    for (uint32_t i = 1; i < snapshot_node(snapshot, node)->count; i += 2) {
+        if (values[i].tag != V_INTEGER || values[i].integer < 1) continue;
+        if (values[i].integer > values->length) return false;
+        items++;
+    }
+    return items == values->length;
+}
+
+/* Either every store is an append, with a length that is certainly this table's; or none is. */
+bool stores_can_be_logged(const struct solver *solver, uint32_t table,
+                          const struct snapshot *snapshot, uint32_t node) {
+    if (node_values(snapshot, node)->tag != V_NIL) return false; /* it has a metatable */
+    bool appends = false, assigns = false;
+    for (uint32_t at = object_at(solver, table)->readers; at; at = solver->readers.items[at].next) {
+        const struct operation *use = &solver->operations.items[solver->readers.items[at].item];
+        uint32_t other = use->key.append_with;
+        if (other && !(holds_only(solver, use->subject, table) && holds_only(solver, other, table)))
+            return false;
+        appends |= other != NOWHERE;
+        assigns |= !other && use->apply == store_into;
+    }
+    return !appends || (!assigns && is_sequence(snapshot, node));
+}
