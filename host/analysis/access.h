@@ -20,9 +20,10 @@ bool may_be_string(enum object_kind kind);
 void add_access(struct solver *solver, const struct operation *cause, uint32_t table,
                 struct operation access);
 
-/* KEY_ANY is the slot of all that is stored. KEY_NAME, as a plain slot, is that of computed names.
- */
+/* The point for what is stored under that key. KEY_ANY gives all that is stored in the table. */
 uint32_t slot_of(struct solver *solver, uint32_t table, enum selector selector, struct slice name);
+
+/* slot_of with no name. KEY_NAME then gives what is stored under computed names. */
 uint32_t plain_slot(struct solver *solver, uint32_t table, enum selector selector);
 
 void add_reader(struct solver *solver, const struct operation *operation, uint32_t table,
@@ -31,8 +32,10 @@ void add_reader(struct solver *solver, const struct operation *operation, uint32
 /* Has the readers look again, if the flag is new. */
 void set_flag(struct solver *solver, uint32_t table, enum object_flag flag);
 
-/* The first is through _ENV. The second is through the table itself, which keeps the job home. */
+/* A load or store of a global, through _ENV. */
 void access_global(struct solver *solver, const struct operation *access, uint32_t env);
+
+/* A load or store on the table of globals as a value, which keeps the job home. */
 void access_globals(struct solver *solver, const struct operation *access);
 
 /* Pops a table, and returns the type of that field: LUA_TNONE for a C function. */
@@ -40,12 +43,16 @@ int pop_type_of_field(lua_State *L, struct slice name);
 
 /* ---- metamethods.c ---- */
 
-/* That of a string, or the one that a table was captured with; or 0. */
+/* The metatable of strings, or the one that a table was captured with; or 0. */
 uint32_t first_metatable(struct solver *solver, uint32_t owner);
+
+/* Sends `first`, and any metatable that a job gives the owner, to the point `to`. */
 void send_metatables(struct solver *solver, uint32_t owner, uint32_t first, uint32_t to);
 
 /* Follows the metamethod for the operation, if the owner can have one. */
 void consult_metatable(struct solver *solver, const struct operation *operation, uint32_t owner);
+
+/* consult_metatable, for an operation on a string. */
 void consult_strings(struct solver *solver, const struct operation *operation);
 void note_use_of_strings(struct solver *solver, uint32_t unit);
 

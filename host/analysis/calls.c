@@ -136,7 +136,7 @@ static bool is_type_function(const struct object *object) {
     return object->kind == O_BUILTIN && object->behaviour->builtin == BUILTIN_TYPE;
 }
 
-/* These two are applied to the function whose result was compared with a type's name. */
+/* Applied to the function whose result was compared with a type's name. */
 static void test_type(struct solver *solver, const struct operation *guard, uint32_t callee) {
     if (!is_type_function(object_at(solver, callee))) {
         open_block(solver, guard, callee);
@@ -150,6 +150,7 @@ static void test_type(struct solver *solver, const struct operation *guard, uint
                   (struct operation){open_block, .value = guard->value});
 }
 
+/* Applied to the function whose result was found not to be "string". */
 static void test_for_string(struct solver *solver, const struct operation *guard, uint32_t callee) {
     if (is_type_function(object_at(solver, callee)))
         add_operation(solver, guard, guard->key.point,

@@ -13,7 +13,7 @@ struct solver;
 struct effects_options {
     const struct shareable *scheduler; /* scheduling on any other ties a job to home */
     bool trusting;       /* the user asked for a worker, so unknown libraries may run there */
-    bool sets_up_worker; /* and the code is to change that worker's own libraries */
+    bool sets_up_worker; /* the code may change its worker's own libraries */
     bool script_ended;   /* nothing but the jobs and hooks will read what the jobs keep */
     struct allowance *allowance; /* optional */
 };

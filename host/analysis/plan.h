@@ -20,16 +20,17 @@ struct plan_request {
  * nothing pushed, if it gave up or its allowance ran out. */
 struct copy *plan_make(lua_State *L, const struct plan_request *request);
 
-/* Two tests that most jobs with captures fail, to make in turn before asking for `libraries_only`.
- */
+/* The cheapest test before asking for `libraries_only`: no upvalue is a scalar or a handle. */
 bool plan_captures_only_objects(lua_State *L, int function);
+
+/* The test to make next: every upvalue and global that the function names is a library's. */
 bool plan_may_be_libraries_only(lua_State *L, int function);
 
 /* For a function that every worker gets its own copy of. Pushes the originals, whose snapshot's one
- * root is the function; or, returning NULL, why it cannot be copied so. */
+ * root is the function. If it cannot be copied, pushes the reason and returns NULL. */
 struct copy *plan_for_every_worker(lua_State *L, int function, enum role role, bool sets_up_worker);
 
-/* Pushes a candidate's ground in words, as in: it captures 'db', which is a file */
+/* Pushes the reason for a candidate's placement, as in: it captures 'db', which is a file */
 void plan_push_reason(lua_State *L, const struct snapshot *snapshot,
                       const struct candidate *candidate, bool live);
 

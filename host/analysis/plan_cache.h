@@ -9,10 +9,11 @@
 /* The function is the first thing packed. */
 enum { CACHED_PLAN_ROOT = 1 };
 
-/* The originals of the function's plan are on top, and own their snapshot. */
+/* Caches the function's plan. Its originals are on top, and own their snapshot. */
 void plan_cache_set(lua_State *L, int function, const struct shareable *scheduler);
 
-/* Pushes a value that keeps the snapshot in use; or nothing, and returns NULL. */
+/* Returns the cached plan, and pushes a value that keeps it in use. NULL, with nothing pushed, if
+ * no plan fits the function. */
 struct snapshot *plan_cache_find(lua_State *L, int function, const struct shareable *scheduler);
 
 /* Makes every plan stale. */

@@ -31,14 +31,14 @@ enum object_kind {
 enum { THE_UNKNOWN = 1, THE_STRING, ANY_TASK }; /* 0 is no object */
 
 enum object_flag {
-    IS_USED = 1 << 0,  /* more than passed around */
-    IS_READ = 1 << 1,  /* more than stored into */
+    IS_USED = 1 << 0,  /* code does more than pass it around */
+    IS_READ = 1 << 1,  /* code does more than store into it */
     IS_WHOLE = 1 << 2, /* other fields matter than those that the code names */
     IS_COPIED = 1 << 3,
     IS_WRITTEN = 1 << 4,
-    IS_WRITTEN_BY_OTHERS = 1 << 5, /* than the root that made it */
+    IS_WRITTEN_BY_OTHERS = 1 << 5, /* a root other than its maker's writes it */
     IS_METATABLE = 1 << 6,
-    HAS_METATABLE = 1 << 7, /* besides any that it was captured with */
+    HAS_METATABLE = 1 << 7, /* a job may give it a metatable */
     IS_LIBRARY = 1 << 8,    /* it has a name; see library.h */
     IS_GLOBALS = 1 << 9,
     IS_ENV = 1 << 10,          /* some code's globals come from this table */
@@ -78,24 +78,24 @@ struct object {
 /* A function that something outside the graph calls, with all that it calls in turn. */
 struct root {
     enum role role;
-    uint32_t unit;    /* one with no code, for its own operations */
+    uint32_t unit;    /* a unit with no code, for the root's own operations */
     uint32_t callees; /* the point of the functions, which get its verdict */
     struct flow_list returns;
     uint32_t errors, yielded, resumed; /* points for what passes other than by a call */
     uint32_t read;                     /* a point whose objects are read whole, or 0 as yet */
     struct verdict verdict;
-    unsigned settings; /* that it depends on */
+    unsigned settings; /* the `enum setting`s that it depends on */
     bool schedules;
 };
 
 struct unit {
     const struct code *code;
-    uint32_t points, values; /* where its copies of the flow's begin */
-    uint32_t closures;       /* the point of those that it stands for */
+    uint32_t points, values; /* where its copies of the flow's points and values begin */
+    uint32_t closures;       /* the point of the closures that it stands for */
     uint32_t root, caller, depth;
     uint32_t call;       /* the first operation to call it */
-    bool has_more_calls; /* than that one */
-    bool names_module;   /* by an argument of that call */
+    bool has_more_calls; /* other operations call it too */
+    bool names_module;   /* it requires a module that an argument of `call` names */
     bool uses_strings;
 };
 
@@ -131,27 +131,28 @@ typedef void apply_fn(struct solver *solver, const struct operation *operation, 
 struct operation {
     apply_fn *apply;
     uint32_t index, subject;
-    uint32_t unit, depth; /* of operations that led to it, within the unit */
-    uint32_t value;       /* the point that is loaded into, or stored from */
+    uint32_t unit;
+    uint32_t depth; /* how many operations led to it, within the unit */
+    uint32_t value; /* the point that is loaded into, or stored from */
     struct key key;
     struct flow_list arguments, results;
     uint32_t source; /* of a store: the tables whose fields it copies, each under its own key */
     uint32_t metatables, owners; /* made once an object with a metatable arrives */
 };
 
-/* The first two are as in flow.h. */
+/* The points that every analysis has. */
 enum {
-    NOWHERE,
-    STRINGS,
+    NOWHERE, /* FLOW_NOTHING */
+    STRINGS, /* FLOW_STRING */
     UNKNOWNS,
     ESCAPED,
     COPIED,      /* what may leave the jobs' state whole, as into a shared store */
     RETURNED,    /* what jobs return or raise */
-    RAISED,      /* or just raise */
-    STORED,      /* what they put into their captures */
-    WITH_CHILD,  /* what the tasks that they schedule hold */
-    ALL_RETURNS, /* these two without what new objects hold */
-    ALL_ERRORS,
+    RAISED,      /* what jobs raise */
+    STORED,      /* what jobs put into their captures */
+    WITH_CHILD,  /* what the tasks that jobs schedule hold */
+    ALL_RETURNS, /* what jobs return, without what its new objects hold */
+    ALL_ERRORS,  /* what jobs raise, without what its new objects hold */
     FIXED_POINTS,
 };
 
@@ -185,7 +186,8 @@ struct solver {
     bool is_too_complex;
     bool strings_are_custom;   /* they have methods or metamethods that Lua did not give them */
     unsigned settings_changed; /* by some job */
-    bool has_hooks, results_shared; /* some code can get any task's error; or its results */
+    bool has_hooks;            /* some code can get any task's error */
+    bool results_shared;       /* some code can get any task's results */
 
     struct code_cache codes;
     struct map by_identity, known_facts, known_copies;
@@ -239,13 +241,17 @@ void add_fact(struct solver *solver, uint32_t point, uint32_t object);
 bool has_fact(const struct solver *solver, uint32_t point, uint32_t object);
 void add_copy(struct solver *solver, uint32_t from, uint32_t to);
 
-/* `cause` gives it its unit. */
+/* Applies `operation` to each object at `subject`, in the unit of `cause`. */
 void add_operation(struct solver *solver, const struct operation *cause, uint32_t subject,
                    struct operation operation);
 
-/* Applies an operation to the objects of another point too; or to one object again. */
+/* Applies an operation to the objects of another point too. */
 void add_subject(struct solver *solver, uint32_t operation, uint32_t subject);
+
+/* Applies an operation to one object again. */
 void reapply(struct solver *solver, uint32_t operation, uint32_t object);
+
+/* Sends facts along their edges until none is new. */
 void propagate(struct solver *solver);
 
 enum memo {
@@ -396,7 +402,7 @@ void call_scheduler(struct solver *solver, const struct operation *call, enum bu
                     uint32_t callee);
 void call_require(struct solver *solver, const struct operation *call, uint32_t callee);
 
-/* The operation calls the unit's main function. */
+/* Notes that the operation `call` calls the unit's main function. */
 void note_caller(struct solver *solver, uint32_t unit, uint32_t call);
 
 /* A point with the items of the lists at `list`, as the table library reads them. */

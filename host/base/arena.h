@@ -21,11 +21,11 @@ void arena_disown(struct arena *arena);
 /* Not zeroed; NULL if out of memory. A large block comes from malloc. */
 void *arena_allocate(struct arena *arena, size_t size);
 
-/* `size` is what was asked for. */
+/* `size` is the size that the block was allocated with. */
 void arena_free(void *block, size_t size);
 
-/* A lua_Alloc, whose context is an arena. That becomes shared if a second Lua state is made with
- * it, as threading libraries do. */
+/* A lua_Alloc, whose context is an arena. The arena becomes shared if a second Lua state is made
+ * with it, as threading libraries do. */
 void *arena_reallocate(void *arena, void *block, size_t old_size, size_t size);
 
 #endif

@@ -10,8 +10,8 @@
 
 struct shareable;
 
-/* Does all that can raise or run a finaliser, so call it before the handle or its object is chosen.
- */
+/* Prepares for handle_table_add. It can raise or run a finaliser, so call it before the handle or
+ * its object is chosen. */
 void handle_table_reserve(lua_State *L);
 
 /* Points the handle at `index` to the object, and takes a reference. Raises only if out of memory,

@@ -9,7 +9,7 @@
 
 _Noreturn void raise_no_memory(lua_State *L);
 
-/* The same, as a function for Lua to call. */
+/* raise_no_memory, as a function for Lua to call. */
 int raise_out_of_memory(lua_State *L);
 
 /* Zeroed. The caller must store it somewhere that is freed before anything else can raise. */
@@ -42,8 +42,8 @@ void push_registry_table(lua_State *L, const void *key, const char *mode);
  * are weak. */
 void set_weak_field(lua_State *L, const void *key, int index);
 
-/* For a table whose entries go stale unannounced; call it when adding one. Now and then it calls
- * `sweep`, which returns how many entries are left. The table's field 1 keeps the count. */
+/* Call this when adding an entry to a table whose entries go stale unannounced. Now and then it
+ * calls `sweep`, which returns how many entries are left. The table's field 1 says when. */
 void sweep_if_due(lua_State *L, int table, lua_Integer (*sweep)(lua_State *L, int table));
 
 /* A growable array. Zeroed, it is empty; free `items` when done. */

@@ -1,8 +1,8 @@
 /* C objects that cross between Lua states by reference: tasks, stores and the like. Each state
  * sees one through a userdata, its handle, which holds a counted reference.
  *
- * A C closure crosses too if its first upvalue is such a handle. Its second is then a
- * `call_trait`, and any others cross as ordinary values. */
+ * A C closure crosses too if upvalue 1 is such a handle. Upvalue 2 is then a `call_trait`, and any
+ * further upvalues cross as ordinary values. */
 #ifndef HOST_BASE_SHAREABLE_H
 #define HOST_BASE_SHAREABLE_H
 
@@ -35,10 +35,10 @@ struct shareable_type {
     void (*on_crossing)(lua_State *L, int index);
     /* Optional: pushes the handle that this state keeps for the object. False if it keeps none. */
     bool (*push_kept)(lua_State *L, struct shareable *object);
-    /* Optional, for one that comes to have results. Pushes the list of them, or the function that
+    /* Optional, for an object that will have results. Pushes the list of them, or the function that
      * will return them, or nil if this state cannot tell. */
     enum future (*push_future)(lua_State *L, int index);
-    /* For one whose handles can hold a summary: gives the one at `index` an object again. */
+    /* For a type whose handles can hold a summary: gives the handle at `index` an object again. */
     void (*restore)(lua_State *L, int index);
     void (*destroy)(struct shareable *object); /* on any thread */
 };
@@ -50,7 +50,7 @@ enum call_trait {
     CALL_AT_HOME,
     CALL_SCHEDULES,
     CALL_POLLS, /* waits for the descriptor that its argument gives */
-    /* These are each one function. */
+    /* Each of the rest belongs to one function. */
     CALL_ALL,
     CALL_ANY,
     CALL_CHANNEL,
@@ -75,7 +75,7 @@ static inline void shareable_release(struct shareable *object) {
     if (--object->references == 0) object->type->destroy(object);
 }
 
-/* The same, as the release function of a task whose data is the object. */
+/* shareable_release, as the release function of a task whose data is the object. */
 static inline void shareable_release_data(void *object) {
     shareable_release(object);
 }
@@ -85,7 +85,7 @@ void shareable_push_metatable(lua_State *L, const struct shareable_type *type);
 /* Pushes another handle to the object, even if the state has one. */
 void shareable_push_new(lua_State *L, struct shareable *object);
 
-/* What the value holds; NULL unless it is a handle. */
+/* The word in the handle at `index`; NULL if the value is no handle. */
 handle_word *shareable_handle(lua_State *L, int index);
 
 /* Pushes a handle to a new zeroed object of `size` bytes. */
@@ -97,11 +97,13 @@ void shareable_remember(lua_State *L, int index);
 /* Pushes this state's handle, making one if need be. */
 void shareable_push(lua_State *L, struct shareable *object);
 
-/* Pushes the handle only if there is one. Cannot raise. */
+/* Pushes this state's handle; or nothing, and returns false. Cannot raise. */
 bool shareable_push_known(lua_State *L, const struct shareable *object);
 
-/* NULL unless the value is a live handle. */
+/* The object of the handle at `index`; NULL unless the value is a live handle. */
 struct shareable *shareable_test(lua_State *L, int index);
+
+/* The object of the handle at `index`. Raises unless it is of that type. */
 void *shareable_check(lua_State *L, int index, const struct shareable_type *type);
 
 /* Replaces the handle on top with a C closure that can cross. */

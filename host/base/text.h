@@ -19,9 +19,11 @@ struct text *text_copy(const char *bytes, size_t length);
 /* Copies the string at `index`. Raises if out of memory. */
 struct text *text_new(lua_State *L, int index);
 
-/* These accept NULL, which is pushed as nil. */
+/* Retaining or releasing NULL does nothing. */
 struct text *text_retain(struct text *text);
 void text_release(struct text *text);
+
+/* Pushes the text as a string, or nil for NULL. */
 void text_push(lua_State *L, const struct text *text);
 
 #endif

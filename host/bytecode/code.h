@@ -10,7 +10,7 @@
 
 struct code {
     _Atomic uint32_t references;
-    bool reads_first; /* it can see its first argument */
+    bool reads_first; /* the function may read its first argument */
     struct bytecode bytecode;
     struct flow flow;
     char dump[];

@@ -9,11 +9,12 @@
 /* Nil, booleans and numbers are FLOW_NOTHING. */
 enum { FLOW_NOTHING, FLOW_STRING, FLOW_FIRST_UPVALUE };
 
-/* The points where an upvalue (from 0) of the main function is read, and where it is assigned. */
+/* The point where an upvalue (from 0) of the main function is read. */
 static inline uint32_t flow_upvalue_source(uint32_t upvalue) {
     return FLOW_FIRST_UPVALUE + 2 * upvalue;
 }
 
+/* The point where that upvalue is assigned. */
 static inline uint32_t flow_upvalue_sink(uint32_t upvalue) {
     return flow_upvalue_source(upvalue) + 1;
 }
@@ -41,19 +42,20 @@ enum flow_kind {
     FLOW_ASSIGN,  /* the main function's upvalues[subject] is assigned */
     FLOW_PREFIX,  /* value is key .. subject; this only helps to tell a module's name */
     FLOW_LOAD, /* value = subject[key]; if that was stored just now, arguments is what was stored */
-    FLOW_STORE, /* subject[key] = value; if those are a loop's, arguments are its iterator and state
-                 */
+    /* subject[key] = value. If key and value are a loop's variables, arguments are its iterator and
+     * state. */
+    FLOW_STORE,
     FLOW_CALL,  /* results = subject(arguments) */
     FLOW_EVENT, /* results = the subject's metamethod named by key, called with the arguments */
     FLOW_GUARD, /* blocks[value] runs only if subject(arguments) is key: the name of a type */
-    FLOW_STRING_GUARD, /* blocks[value] runs only if subject(the tested parameter) is not "string"
-                        */
+    /* blocks[value] runs only if subject(the tested parameter) is not "string" */
+    FLOW_STRING_GUARD,
 };
 
 struct flow_operation {
     enum flow_kind kind;
     uint32_t subject;
-    uint32_t value; /* of a call: its argument where, if this calls `type`, that is no table */
+    uint32_t value; /* of a call of `type`: its argument, on the paths where that is no table */
     struct flow_value key;
     struct flow_list arguments, results;
     uint32_t block;
@@ -73,9 +75,9 @@ struct flow_function {
     struct flow_list parameters, returns;
     bool returns_many; /* it may return more than one value */
     uint32_t block;
-    /* Many a function shifts its arguments if one is not a string. That parameter, from 1, or 0;
-     * and a point that stays empty while every caller certainly passes a string. */
-    uint32_t tested_parameter, not_string;
+    /* Many a function shifts its arguments if one is not a string. */
+    uint32_t tested_parameter; /* the parameter that it tests, from 1; or 0 */
+    uint32_t not_string; /* a point that stays empty while every caller certainly passes a string */
 };
 
 struct flow_upvalue {

@@ -48,7 +48,7 @@ struct pass {
     struct flow_function function;
     int pc;
     int top;       /* just past the registers of an open list of values */
-    uint32_t rest; /* and the point for the rest of that list */
+    uint32_t rest; /* the point for the rest of that open list */
     bool reachable;
     uint32_t block;
     struct loop loop;
@@ -56,7 +56,8 @@ struct pass {
     struct type_test type_test;
     struct slot registers[SLOTS];
     uint32_t last_length;       /* the operation of the latest `#`, from 1; or 0 */
-    uint32_t next_index[SLOTS]; /* for a register that holds `#t + 1`, the same for that `#` */
+    uint32_t next_index[SLOTS]; /* for a register that holds `#t + 1`: the operation of that `#`,
+                                   from 1 */
     bool captured[SLOTS];       /* by some closure, somewhere in the function */
     struct label labels[];
 };
@@ -72,8 +73,10 @@ void build_function(lua_State *L, struct flow *flow, const struct bytecode *byte
 /* Before the pass: finds the loops, and the registers that closures share. */
 void branches_survey(struct pass *pass);
 
-/* Before and after each instruction. */
+/* Before each instruction: joins the paths that lead to it. */
 void branches_arrive(struct pass *pass);
+
+/* After each instruction: follows its jump, if it has one. */
 void branches_depart(struct pass *pass, struct instruction i);
 
 /* After a call, which may be one of `type`. */
@@ -108,7 +111,7 @@ static inline void copy(struct pass *pass, uint32_t from, uint32_t to) {
         emit(pass, (struct flow_operation){.kind = FLOW_COPY, from, to});
 }
 
-/* Each of the two counts only if its block can run. */
+/* A value that may be `a` or `b`. Each of them counts only if its block can run. */
 static inline struct flow_value either_of_blocks(struct pass *pass, struct flow_value a,
                                                  uint32_t a_block, struct flow_value b,
                                                  uint32_t b_block) {

@@ -11,7 +11,7 @@
 /* Equal for Lua closures of one prototype. It may be reused once they are all collected. */
 const void *prototype_of(lua_State *L, int index);
 
-/* The same for any value: NULL unless it is a Lua closure. */
+/* prototype_of, for any value: NULL unless it is a Lua closure. */
 const void *prototype_if_lua(lua_State *L, int index);
 
 /* Where a frame from lua_getstack is in its code. NULL if it is a C function's. */
@@ -20,7 +20,7 @@ const void *frame_instruction(const lua_Debug *frame);
 /* True if the running C function was called as a statement, even through tail calls. */
 bool results_are_dropped(lua_State *L);
 
-/* True if the next thing that its caller does is to call that method of its result. */
+/* True if the running C function's caller goes straight on to call that method of its result. */
 bool result_gets_method(lua_State *L, const char *name);
 
 enum { PROTOTYPE_MAX_DEPTH = 16 };
@@ -34,9 +34,8 @@ struct prototype_path {
 /* False unless `inner` is nested in `outer`. */
 bool prototype_locate(const void *outer, const void *inner, struct prototype_path *path);
 
-/* The same for as long as the table at `index` holds the same values, though it may change for
- * other reasons. It knows objects by their addresses, so keep them alive. 0 if it has a list part.
- */
+/* A hash that changes when the values of the table at `index` do, and sometimes for other reasons.
+ * It knows objects by their addresses, so keep them alive. 0 if the table has a list part. */
 uint64_t table_fingerprint(lua_State *L, int index);
 
 /* How many entries the table at `index` has room for. */

@@ -11,12 +11,13 @@ struct constant {
     uint32_t node;
 };
 
-/* Covers the table at `index` and every table that it holds. */
+/* Records the promise for the table at `index`, and for every table that it holds. */
 void constant_declare(lua_State *L, int index);
 
-/* The table at `index` was built for the copy at `copy`, whose snapshot is a constant's. */
+/* Notes that the table at `index` was built for the copy at `copy`, which is a constant's. */
 void constant_adopt(lua_State *L, int index, int copy);
 
+/* What has been promised of the table at `index`. */
 struct constant constant_find(lua_State *L, int index);
 
 #endif

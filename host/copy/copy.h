@@ -21,9 +21,9 @@ struct copy {
     uint8_t *upvalues;  /* for each built N_CELL, its number in the closure that stands for it */
     index_vector built; /* in order; those from `filled` on are still empty */
     uint32_t filled, indexed;
-    /* If it is a cached plan: whose it is, and the `enum setting`s that it counts on. */
+    /* Only for a cached plan. */
     const struct shareable *scheduler;
-    unsigned settings;
+    unsigned settings; /* the `enum setting`s that it counts on */
     bool stale, in_use;
     struct map nodes; /* identity -> node, for built[0..indexed) */
 };

@@ -8,16 +8,16 @@
 
 /* What a call does with its arguments. */
 enum builtin {
-    BUILTIN_READS,      /* them, and all that they hold */
-    BUILTIN_CALLS_BACK, /* and calls the functions among their fields */
+    BUILTIN_READS,      /* reads them, and all that they hold */
+    BUILTIN_CALLS_BACK, /* reads them, and calls the functions among their fields */
     BUILTIN_SHOWS,      /* passes them to tostring */
-    BUILTIN_COPIES,     /* them, with all that they hold, out of the Lua state */
+    BUILTIN_COPIES,     /* copies them, with all that they hold, out of the Lua state */
     BUILTIN_ESCAPES,    /* may keep, change or call them */
     BUILTIN_UPDATES,    /* stores plain values in them, and may return any but the first */
     BUILTIN_AT_HOME,    /* as BUILTIN_ESCAPES, and is not safe on a worker */
     BUILTIN_REACHES_ANYTHING,
 
-    /* The rest are followed one by one, in analysis/builtins.c */
+    /* Followed one by one, from analysis/builtins.c. */
     BUILTIN_ASSERT,
     BUILTIN_ATTRIBUTES,
     BUILTIN_CONCAT,
@@ -54,7 +54,7 @@ enum builtin {
     BUILTIN_XPCALL,
     BUILTIN_YIELD,
 
-    /* and in analysis/tasks.c. */
+    /* Followed one by one, in analysis/tasks.c. */
     BUILTIN_ALL,
     BUILTIN_ANY,
     BUILTIN_BATCH,
@@ -97,7 +97,8 @@ struct behaviour {
     enum builtin builtin;
     enum returns returns;
     const char *makes;
-    unsigned uses, sets; /* settings; it sets them only when it is given an argument */
+    unsigned uses; /* the settings that it depends on */
+    unsigned sets; /* the settings that it changes, when it is given an argument */
     bool waits;
 };
 

@@ -41,7 +41,7 @@ bool library_is_vouched(lua_State *L, const char *module);
 /* Pushes a new list of the modules that have been vouched for. */
 void library_push_vouched(lua_State *L);
 
-/* Goes back to such a list, if nothing has been packed since. */
+/* Goes back to a list from library_push_vouched. Nothing may have been packed since. */
 void library_restore_vouched(lua_State *L, int list);
 
 static inline bool is_object(int type) {

@@ -4,10 +4,10 @@
 
 #include "host/copy/known_libraries.h"
 
-/* Those of the given `enum setting`s that are not. */
+/* Those of the given `enum setting`s that differ from a new worker's. */
 unsigned library_changed_settings(lua_State *L, unsigned settings);
 
-/* Words for the first of them. */
+/* Names one of the given settings, for a message. */
 const char *library_setting_name(unsigned settings);
 
 /* Whether the table at `index` has nothing under that key, or the library's own function. */

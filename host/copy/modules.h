@@ -11,16 +11,20 @@ bool modules_push_loaded(lua_State *L, const char *module);
 /* A copy's `require`. Its upvalue is a table of modules, and the state's own supplies any other. */
 int modules_require(lua_State *L);
 
-/* Pushes what either kind of `require`, at `index`, would return without loading anything; or
- * nothing, and returns false. */
+/* Pushes what the `require` at `index`, a copy's or the state's, would return without loading
+ * anything; or nothing, and returns false. */
 bool modules_push_required(lua_State *L, int index, const char *module);
 
-/* Pushes package.path and package.cpath; and sets them. */
+/* Pushes package.path and package.cpath. */
 void modules_push_search_paths(lua_State *L);
+
+/* Sets package.path and package.cpath. */
 void modules_set_search_paths(lua_State *L, const char *path, const char *cpath);
 
-/* Pushes the metatable that strings have now, or nil; and the one that the state gave them. */
+/* Pushes the metatable that strings have now, or nil. */
 void modules_push_strings(lua_State *L);
+
+/* Pushes the metatable that the state itself gave strings. */
 void modules_push_own_strings(lua_State *L);
 
 /* Pops a metatable and gives it to strings. Nil gives them the state's own again. */

@@ -16,11 +16,13 @@ static inline enum usage packer_usage(const struct packer *packer, int index, bo
 /* The value at `index` as a scalar, or as its node, which is added if it is new. */
 struct value packer_refer(struct packer *packer, int index);
 
-/* The value at `index` stands for the node. */
+/* Adds a node, for which the value at `index` stands. */
 uint32_t packer_add_node(struct packer *packer, enum node_kind kind, uint64_t identity, int index);
 
-/* These add the node if it is new. `env` is a stack index in the first, a node in the second. */
+/* The node of the environment at stack index `env`, which is added if it is new. */
 uint32_t packer_find_env(struct packer *packer, int env);
+
+/* The node of a global of the environment whose node is `env`, which is added if it is new. */
 uint32_t packer_find_global(struct packer *packer, uint32_t env, struct slice name);
 
 void packer_obstruct(struct packer *packer, uint32_t node, enum obstacle obstacle);

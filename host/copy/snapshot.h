@@ -71,7 +71,7 @@ enum obstacle {
     OBSTACLE_CHILD,
     OBSTACLE_SCHEDULES,
     OBSTACLE_ON_DONE,
-    /* These have a detail. */
+    /* The rest come with a `struct detail`. */
     OBSTACLE_UNKNOWN_REACH,
     OBSTACLE_CALL,
     OBSTACLE_SETTING,
@@ -93,7 +93,8 @@ struct node {
     };
     uint16_t marks;
     uint32_t first, count; /* its values */
-    uint32_t parent, via;  /* the first node found to hold it, and where in that one's values */
+    uint32_t parent;       /* the first node found to hold it */
+    uint32_t via;          /* its place among the values of `parent` */
     uint32_t origin;       /* the node of `source` that it is a copy of, if any */
     union {
         uint64_t identity; /* in the state that packed it; see identity.h */
@@ -105,10 +106,10 @@ struct node {
 };
 
 struct snapshot {
-    /* The contents go with the last user. A weak reference only keeps the address from reuse. */
-    _Atomic uint32_t users, weak_references;
-    struct snapshot *source;   /* a weak reference */
-    VECTOR(struct node) nodes; /* node 0 is unused, so that 0 means none */
+    _Atomic uint32_t users;           /* the contents go with the last one */
+    _Atomic uint32_t weak_references; /* these only keep the address from reuse */
+    struct snapshot *source;          /* a weak reference */
+    VECTOR(struct node) nodes;        /* node 0 is unused, so that 0 means none */
     VECTOR(struct value) values, roots;
     VECTOR(char) bytes;
     VECTOR(struct detail) details; /* in the order of their nodes */

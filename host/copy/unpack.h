@@ -12,7 +12,7 @@ void unpack_value(lua_State *L, int copy, struct value value);
  * that this state has is that thing itself. */
 int unpack_roots(lua_State *L, struct snapshot *snapshot);
 
-/* The same, but they are built only once while the snapshot is in use. */
+/* As unpack_roots, but the roots are built only once while the snapshot is in use. */
 int unpack_roots_once(lua_State *L, struct snapshot *snapshot);
 
 /* Writes a PACK_CHANGES snapshot into this state's originals, and pushes its enclosure. */

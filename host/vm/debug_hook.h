@@ -9,22 +9,24 @@
 #include <stdbool.h>
 
 struct debug_hooks {
-    /* Ours, under two addresses. A coroutine that had another's hook gets the second, which is how
-     * that is remembered, even for the coroutines that inherit it. */
-    lua_Hook alone, shared;
+    /* Our hook has two addresses, so that a coroutine and those that inherit its hook remember
+     * whether they had another. */
+    lua_Hook alone;  /* for a coroutine that had no hook */
+    lua_Hook shared; /* for a coroutine that had `other` */
 
-    lua_Hook other;
+    lua_Hook other; /* the hook that someone else had set */
     int other_mask, other_count;
     int counted; /* instructions since `other` was last told */
 };
 
-/* As lua_sethook, for ours. `count` is ignored without LUA_MASKCOUNT. */
+/* As lua_sethook, for our hook. `count` is ignored without LUA_MASKCOUNT. */
 void debug_hook_set(struct debug_hooks *hooks, lua_State *L, int mask, int count);
 
-/* If the coroutine has ours, leaves it with the hook that it had before. */
+/* If the coroutine has our hook, gives it back the hook that it had before. */
 void debug_hook_remove(const struct debug_hooks *hooks, lua_State *L);
 
-/* Calls the other hook, if it asked for this event. Last in ours, since that may raise or yield. */
+/* Calls the other hook, if it asked for this event. That hook may raise or yield, so call this
+ * last. */
 void debug_hook_pass_on(struct debug_hooks *hooks, lua_State *L, lua_Debug *event);
 
 #endif

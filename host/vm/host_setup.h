@@ -18,16 +18,19 @@ struct host_setup {
     _Atomic bool *stuck;       /* optional: set if closing has to leave a worker behind */
     struct observer *observer; /* optional; it must outlive the host */
 
-    /* For a history: all four, or none. The others hear of every scheduler's runs, last of its
-     * listeners; of job_note_change; and, on a state's thread, of what it writes to stdout and
-     * stderr. */
+    /* A history sets all the fields from here on. Without one, they are NULL. */
+
+    /* Hears of every scheduler's runs, after the scheduler's own listeners. */
     struct run_listener *listener;
+    /* Remembers tasks from one process to the next. */
     const struct task_store *task_store;
+    /* Called by job_note_change. */
     void (*note_change)(struct job *job);
+    /* Gets what a state writes to stdout and stderr, on that state's thread. */
     void (*copy_output)(const struct vm *vm, const char *bytes, size_t size);
 };
 
-/* What a script's `memory_limit` comes to under the application's. */
+/* The `memory_limit` that a script wants, or the application's limit if that is lower. */
 static inline size_t host_setup_cap_memory(const struct host_setup *setup, lua_Integer wanted) {
     uint64_t most = setup->config.memory_limit;
     return (size_t)(most && most < (uint64_t)wanted ? most : (uint64_t)wanted);

@@ -15,7 +15,7 @@
 
 #define CLEAN_UP_TIME (2 * LSCHED_SECOND)
 
-/* Once, before any of the rest. */
+/* Call once for each state, before any other function here. */
 void interrupt_open(struct vm *vm);
 
 /* Makes sure that an interrupt will stop that code, in whichever coroutine it is by then. Call it
@@ -23,21 +23,24 @@ void interrupt_open(struct vm *vm);
  * signal. */
 void interrupt_watch(struct vm *vm, struct interruptible *code);
 
-/* For the running code, which then runs at full speed. */
+/* Undoes interrupt_watch for the running code, which then runs at full speed. */
 void interrupt_stop_watching(struct vm *vm);
 
-/* The running code may go on in `thread`, or has changed the hook there. */
+/* Call when the running code may go on in `thread`, or has changed the hook there. */
 void interrupt_follow(struct vm *vm, lua_State *thread);
 
-/* Between these, the calling thread is the one to signal for that state. A state that the host owns
- * keeps its thread; another has one only while it waits. Claims on one thread nest. */
+/* Makes the calling thread the one to signal for that state. A state that the host owns keeps its
+ * claim; any other state has a claim only while it waits. Claims on one thread nest. */
 void interrupt_claim_thread(struct vm *vm);
+
+/* Ends the claim of interrupt_claim_thread. */
 void interrupt_release_thread(struct vm *vm);
 
-/* The one that last claimed this thread, and has not released it; or NULL. */
+/* The state that last claimed this thread, and has not released it; or NULL. */
 struct vm *interrupt_claimed_vm(void);
 
-/* Any thread, after setting the `why` of code that may be running there. */
+/* Signals the state's thread. Call it from any thread, after setting the `why` of code that may be
+ * running there. */
 void interrupt_signal(struct vm *vm);
 
 /* Pushes the error that an interrupted run raises. */
@@ -46,7 +49,7 @@ void interrupt_push_error(lua_State *L, enum interruption why);
 /* Any thread. Breaks off the script itself; jobs at home are not affected. */
 void interrupt_script(struct vm *vm);
 
-/* Takes that back, and returns whether it had been asked for. */
+/* Takes interrupt_script back, and returns whether it had been called. */
 static inline bool interrupt_forget_script(struct vm *vm) {
     return atomic_exchange(&vm->interrupts.script_why, INTERRUPTION_NONE);
 }
@@ -54,28 +57,37 @@ static inline bool interrupt_forget_script(struct vm *vm) {
 /* Whether the code that is running in this state has been interrupted, and why. */
 enum interruption interrupt_pending(struct vm *vm);
 
-/* Code between these two, such as a hook, is no part of the script or run that it is called inside,
- * so their interrupt waits for it. They nest. */
+/* Holds back the interrupt of the script or run, for code that is called inside it but is no part
+ * of it, such as a hook. Postponements nest. */
 void interrupt_postpone(struct vm *vm);
+
+/* Ends a postponement. */
 void interrupt_allow(struct vm *vm);
 
-/* Between these two, the code on `L` answers to `why` alone, even inside a postponement. `outer`
- * keeps what they put aside. They nest. */
+/* Makes the code on `L` answer to `why` alone, even inside a postponement. What it answered to
+ * before is saved in `outer`. Calls nest. */
 void interrupt_begin_call(struct vm *vm, lua_State *L, _Atomic uint8_t *why,
                           struct interruptible *outer);
+
+/* Restores what interrupt_begin_call saved. */
 void interrupt_end_call(struct vm *vm, lua_State *L, const struct interruptible *outer);
 
 /* Raises if the code running on `L` has been interrupted. For C functions that wait. */
 void interrupt_check(lua_State *L, struct vm *vm);
 
-/* The rest tell the signal handler what is running, on the state's own thread. */
+/* ---- Telling the signal handler what is running, on the state's own thread ---- */
+
+/* If an interrupt is pending, sets the hook and stops the child process. */
 void interrupt_rearm(struct vm *vm);
-/* Returns the coroutine that it was before. */
+
+/* Notes the coroutine that the running code is in, and returns the previous one. */
 lua_State *interrupt_track_thread(struct vm *vm, lua_State *thread);
+
+/* Notes the process that os.execute is waiting for, or 0. */
 void interrupt_track_child(struct vm *vm, int child);
 
-/* Returns the run that was current, which is waiting for this one on the C stack, or NULL. Give
- * that to a second call when the run stops. */
+/* Makes `run` the current run. Returns the previous one, which is waiting below it on the C stack,
+ * or NULL. Switch back to that when `run` stops. */
 static inline struct interruptible *interrupt_switch(struct vm *vm, struct interruptible *run) {
     struct interruptible *before = atomic_load_explicit(&vm->interrupts.run, memory_order_relaxed);
     atomic_store_explicit(&vm->interrupts.run, run, memory_order_relaxed);

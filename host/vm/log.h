@@ -35,7 +35,7 @@ void log_push_fields(lua_State *L, int table);
 
 const char *log_level_name(enum lsched_log_level level);
 
-/* Returns the record with all that sched.log said in its message, which is pushed if need be. */
+/* Returns the record with sched.log's fields added to its message. It may push that message. */
 struct log_record log_flatten(const struct log_record *record);
 
 /* Writes what comes before the message: the task, if there is one. */

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* The standard print writes piece by piece. */
+/* Replaces `print`, whose standard version writes a line piece by piece. */
 int stdlib_print(lua_State *L);
 
 /* For a worker, or a state whose output is copied: a stream that passes whole lines on to stdout or

@@ -4,18 +4,18 @@
 
 #include "host/vm/vm.h"
 
-/* Opens the standard libraries in a new state, apart from those lsched_lua_library bits. */
+/* Opens the standard libraries in a new state, except the lsched_lua_library bits in `omitted`. */
 void stdlib_open(lua_State *L, unsigned omitted);
 
-/* For an application's state, which may have what workers are to lack. Jobs that use such a library
- * will stay at home. Returns what workers can do without: string methods and `require` are used
- * where no job names them, so workers have those if this state does. */
+/* An application's state may have libraries that are `omitted` from workers. This keeps the jobs
+ * that use them at home, and returns the libraries that workers can really do without. Workers have
+ * string methods and `require` if this state does, since those are used where no job names them. */
 unsigned stdlib_reconcile(lua_State *L, unsigned omitted);
 
-/* Registers the application's functions. Replaces `print`, which writes piece by piece, and
- * os.exit, and the functions by which code could get away from an interrupt. In a state that the
- * host owns, also the rest of stdlib_process.h. In a worker's, also the standard streams, which
- * then pass on whole lines. */
+/* Registers the application's functions, and replaces:
+ * - `print`, os.exit, and the functions by which code could get away from an interrupt;
+ * - in a state that the host owns, os.execute and io.popen;
+ * - in a worker's state, the standard streams, which then pass on whole lines. */
 void stdlib_override(lua_State *L, struct vm *vm, lua_CFunction exit);
 
 #endif

@@ -4,13 +4,14 @@
 
 #include <lua.h>
 
-/* The standard os.execute makes the whole process ignore SIGINT while it waits. */
+/* Replaces os.execute, which makes the whole process ignore SIGINT while it waits. */
 int stdlib_execute(lua_State *L);
 
-/* The standard io.popen flushes every file in the process, and so waits for any thread that is
- * blocked reading one. Ours flushes this state's files, which it learns from stdlib_note_file. That
- * calls the function in upvalue 1, which opens one. */
+/* Replaces io.popen, which flushes every file in the process, and so waits for any thread that is
+ * blocked reading one. This flushes only the state's own files. */
 int stdlib_popen(lua_State *L);
+
+/* Calls the function in upvalue 1, which opens a file, and notes the file for stdlib_popen. */
 int stdlib_note_file(lua_State *L);
 
 /* os.exit, where the process is not the script's to end. */

@@ -16,7 +16,7 @@ enum interruption { INTERRUPTION_NONE, INTERRUPTION_CANCEL, INTERRUPTION_TIMEOUT
 struct interruptible {
     _Atomic uint8_t *why;           /* an enum interruption */
     _Atomic(lua_State *) innermost; /* the coroutine that it is in */
-    lsched_nanos raised_at;         /* 0 until the interrupt's error has been */
+    lsched_nanos raised_at;         /* when the interrupt's error was raised, or 0 */
     _Atomic int postponed;          /* see interrupt_postpone */
     bool watched;                   /* see interrupt_watch */
 };
@@ -31,7 +31,7 @@ struct interrupts {
     _Atomic bool ctrl_c; /* the script has an error to raise, so no run may keep its thread */
     _Atomic int child;   /* the process that os.execute is waiting for */
     struct vm *claimed_before;
-    struct spinlock lock; /* guards the next two */
+    struct spinlock lock; /* guards `thread` and `has_thread` */
     pthread_t thread;
     _Atomic bool has_thread;
 };
@@ -39,8 +39,8 @@ struct interrupts {
 /* Where the application's limit holds outside runs: in a background script, or a hook. */
 struct memory_scope {
     size_t limit;     /* or 0 */
-    int nesting;      /* of the waits that it is inside */
-    bool was_limited; /* already, by the code that called it */
+    int nesting;      /* how many waits the scope is inside */
+    bool was_limited; /* the code that entered the scope had a limit already */
 };
 
 /* While there is a limit, the state's allocator is replaced by one that keeps to it. */
@@ -76,9 +76,10 @@ static inline void vm_limit_memory(struct vm *vm, size_t limit) {
     if (limit != NO_MEMORY_LIMIT || vm->memory.allocator) vm_replace_memory_limit(vm, limit);
 }
 
-/* Holds a script's code outside runs to the application's limit. Give the second what the first
- * returns. */
+/* Holds a script's code outside runs to the application's limit. Returns the enclosing scope. */
 struct memory_scope vm_enter_script(struct vm *vm, int nesting);
+
+/* Goes back to the scope that vm_enter_script returned. */
 void vm_leave_script(struct vm *vm, struct memory_scope outer);
 
 /* A coroutine that lasts as long as the Lua state. */
@@ -88,12 +89,12 @@ static inline lua_State *new_anchored_thread(lua_State *L) {
     return thread;
 }
 
-/* Between these two, vm_find finds it. */
+/* Makes `vm` what vm_find returns for that Lua state, until vm_detach. */
 void vm_attach(lua_State *L, struct vm *vm);
 void vm_detach(lua_State *L);
 struct vm *vm_find(lua_State *L);
 
-/* Wakes its thread, if that is blocked in a wait. Any thread. */
+/* Wakes the state's thread, if that is blocked in a wait. Any thread. */
 void vm_wake(struct vm *vm);
 
 #endif
