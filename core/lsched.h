@@ -6,7 +6,7 @@
  * versions take new fields from them, so the ABI stays.
  *
  * The library takes no signal and leaves libev's default loop alone. It never exits or aborts,
- * except that libev aborts if one of its own few small allocations fails. */
+ * except that libev, and GLib for cron, abort if one of their own few small allocations fails. */
 #ifndef LSCHED_H
 #define LSCHED_H
 

@@ -23,8 +23,8 @@ struct calendar_progress {
     epoch_micros slot;     /* the next time by the calendar, before jitter */
     epoch_micros served;   /* the times up to this one have had their run */
     epoch_micros origin;   /* of the wall clock, when the deadline was last set */
-    lsched_nanos retry_at; /* these two override the calendar, unless they are CALENDAR_UNSET */
-    lsched_nanos moved_to;
+    lsched_nanos retry_at; /* when a failed run is tried again, or CALENDAR_UNSET */
+    lsched_nanos moved_to; /* when a rescheduled run is due, or CALENDAR_UNSET */
 };
 
 _Static_assert(sizeof(struct calendar_progress) == sizeof(struct trigger_progress),

@@ -12,11 +12,11 @@ struct cron {
     uint64_t seconds, minutes;
     uint32_t hours, days;
     uint16_t months;
-    uint8_t weekdays[CRON_WEEKS]; /* those that match the first time in a month, the second... */
+    uint8_t weekdays[CRON_WEEKS]; /* [n]: those that match in their week n + 1 of a month */
     uint8_t last_weekdays;        /* nL */
     uint8_t workday_near;         /* nW, or 0 */
     bool last_day, last_workday;  /* L, LW */
-    bool both_day_fields;         /* must match, and not just one */
+    bool both_day_fields;         /* a day must match both, and not just one */
     bool fixed_time; /* neither minute nor hour begins with a star, and some hour is left out */
     bool has_years;  /* if not, every year matches */
     uint64_t years[CRON_YEAR_WORDS]; /* counted from CRON_FIRST_YEAR */

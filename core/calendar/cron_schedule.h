@@ -7,9 +7,9 @@
 #include "core/pool/missed.h"
 
 struct cron_schedule {
-    const struct calendar_module *module; /* these two are NULL for one time that needed no zone */
-    struct zone *zone;
-    const char *expression; /* NULL for one time */
+    const struct calendar_module *module; /* NULL if `zone` is */
+    struct zone *zone;                    /* NULL for one time that needed no zone */
+    const char *expression;               /* NULL for one time */
     struct cron cron;
 };
 

@@ -6,20 +6,21 @@
 #include "host/embed/calls.h"
 #include "host/job/job_control.h"
 
-/* The owner sets the first three. */
+/* The owner sets `calls`, `host` and `waker`. */
 struct call_jobs {
     struct calls *calls;
     struct host *host;
-    struct waker waker; /* for when one ends */
+    struct waker waker; /* woken when a job ends */
     struct call_job *running;
 };
 
-/* Starts one for each call that waits. `functions` is the stack index of the script's table. */
+/* Starts a job for each call that waits. `functions` is the stack index of the script's table. */
 void call_jobs_start(lua_State *L, struct call_jobs *jobs, int functions);
 
 bool call_jobs_have_ended(const struct call_jobs *jobs);
 
-/* Answers for those that have ended. If `why` is not NULL, the rest fail with that static text. */
+/* Answers the calls whose jobs have ended. If `why` is not NULL, the rest fail with that static
+ * text. */
 void call_jobs_answer(lua_State *L, struct call_jobs *jobs, const char *why);
 
 #endif

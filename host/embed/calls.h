@@ -30,8 +30,8 @@ struct calls {
     TAILQ_HEAD(, pending_call) pending;
     uint64_t last_serial;
     _Atomic size_t untaken;
-    struct host *host;   /* the one to take them */
-    const char *refusal; /* why it never will, or NULL */
+    struct host *host;   /* the host that is to take the calls */
+    const char *refusal; /* why that host will take none, or NULL */
 };
 
 void calls_open(struct calls *calls);
@@ -45,12 +45,13 @@ enum lsched_call_status calls_make(struct calls *calls, const char *name,
 /* Calls that have not been taken are for this host from now on. */
 void calls_direct(struct calls *calls, struct host *host);
 
-/* If they are for that host, they get this static text as LSCHED_CALL_NOT_FOUND. */
+/* If calls are directed to that host, each gets LSCHED_CALL_NOT_FOUND with this static text. */
 void calls_refuse(struct calls *calls, const struct host *host, const char *why);
 
 /* ---- For the host ---- */
 
-/* NULL if there is none for it. The caller stays until one of the next two is called for it. */
+/* The oldest call that waits for that host, or NULL. The request lasts until calls_note_job or
+ * calls_answer is called for it. */
 const struct call_request *calls_take(struct calls *calls, const struct host *host);
 
 /* The request has been read. `job` is NULL until it has one, to be cancelled if the caller goes. */

@@ -13,7 +13,7 @@ enum phase {
     PHASE_LOADING,
     PHASE_LOADED,
     PHASE_IDLE,     /* its script has ended, and it has no task */
-    PHASE_FINISHED, /* and it takes no call */
+    PHASE_FINISHED, /* it is idle, and takes no call */
     PHASE_CLOSED,
 };
 

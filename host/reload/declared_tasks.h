@@ -10,7 +10,7 @@
 struct series {
     const struct scheduler *scheduler; /* only compared, as it may have gone */
     uint64_t first_serial, identity;
-    uint32_t first, count;
+    uint32_t first, count; /* the numbers of its tasks */
 };
 
 struct declared_tasks {
@@ -23,8 +23,10 @@ struct declared_tasks {
     _Atomic bool has_parked;
 };
 
-/* Makes room for one more, so that declared_tasks_add cannot fail. False if out of memory. */
+/* Makes room for one more task. False if out of memory. */
 bool declared_tasks_reserve(lua_State *L, struct declared_tasks *tasks);
+
+/* Cannot fail after declared_tasks_reserve. */
 void declared_tasks_add(struct declared_tasks *tasks, const struct job *job, struct task_key key);
 
 /* After the last addition. From then on any thread may find, note and list the tasks. */

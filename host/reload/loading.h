@@ -9,18 +9,20 @@
 /* A script that takes longer than this to load cannot replace another, nor be replaced. */
 #define LOAD_LIMIT (30 * LSCHED_SECOND)
 
-/* Why a reload is refused: the new script has `starved`, or the old is no longer `replaceable`. */
+/* Why a reload is refused if the new script has `starved`. */
 #define LOADING_STARVED "there are not enough threads, descriptors or memory for both scripts"
+
+/* Why a reload is refused if the old script is no longer `replaceable`. */
 #define LOADING_OVERRAN                                                                            \
     "the running script never finished loading; have it call sched.sleep or sched.poll"
 
-/* The caller sets the first group of fields but the hooks, and zeroes the rest. */
+/* The caller sets the fields from `on_end` to `began`, and zeroes the rest. */
 struct loading {
     struct reload_hooks hooks;               /* first, so that it leads here */
     bool (*on_end)(struct loading *loading); /* on the script's thread; false interrupts it */
     struct reload *reload;
     bool on_trial;
-    bool replaceable; /* or it remembers no task */
+    bool replaceable; /* if not, it remembers no task */
     lsched_nanos began;
 
     struct declared_tasks declared;

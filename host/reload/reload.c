@@ -331,7 +331,7 @@ enum lsched_status reload_schedule_chained(struct reload *reload,
     enum lsched_status status =
         retired ? transfer_schedule_frozen(job, *task) : job_schedule(job, task);
     /* Or a restart would take the chain for a one-shot that has finished. */
-    if (status == LSCHED_OK && previous->recorded) host->setup.task_store->detach(previous, false);
+    if (previous->recorded) host->setup.task_store->detach(previous, false);
     if (status == LSCHED_OK && retired) {
         if (is_replaced(declared, job))
             stop_chain(reload, previous, job);

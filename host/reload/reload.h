@@ -15,7 +15,7 @@ struct reload {
     uint32_t count;
     struct task_index index;
     lsched_nanos switched;
-    bool waiting; /* some transfer is, for a run to end */
+    bool waiting; /* some transfer waits for a run to end */
 
     /* Nothing tells which new task is the edit of one that had no name. So while such a task is in
      * its last run, no new one without a name starts. One-shots and repeating tasks are apart. */

@@ -15,7 +15,7 @@ enum match_kind {
 
 /* A hash table of transfers, each in a chain for every kind of match. Zeroed, it is empty. */
 struct task_index {
-    uint32_t *links; /* the first of each bucket, and then the next of each entry */
+    uint32_t *links; /* each bucket's head, followed by each entry's next link */
     size_t buckets;
 };
 
@@ -30,7 +30,7 @@ void task_index_fill(struct task_index *index, struct transfer *transfers, uint3
 void task_pair(struct transfer *transfer, enum match_kind kind, struct task_key key,
                struct job *successor);
 
-/* Does that for the first unmatched transfer that is like `key`. Returns it, or NULL. */
+/* Calls task_pair for the first unmatched transfer that is like `key`. Returns it, or NULL. */
 struct transfer *task_match(struct task_index *index, struct transfer *transfers,
                             enum match_kind kind, struct task_key key, struct job *successor);
 

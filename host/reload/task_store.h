@@ -7,20 +7,23 @@
 #include "host/reload/task_transfer.h"
 
 struct task_store {
-    /* For a job that succeeds no task of this process: as `attach`, and returns the transfer from
-     * an earlier process. That has no successor if there is none. */
+    /* As `attach`, for a job that succeeds no task of this process. Returns the transfer from an
+     * earlier process, which has no successor if that process had no such task. */
     struct transfer (*inherit)(struct job *job, struct task_key key);
 
-    /* Before and after a job is thawed: gives it a record, and writes that. */
+    /* Gives a job a record, before the job is thawed. */
     void (*attach)(struct job *job, struct task_key key);
+
+    /* Writes a job's record, after the job is thawed. */
     void (*save)(struct job *job);
 
-    /* Takes the record from a job that a reload is about to cancel. */
+    /* Takes the record from a job that a reload is about to cancel, or whose chain goes on. */
     void (*detach)(struct job *job, bool has_successor);
 
-    /* Around a reload's transfers: frees the records of tasks that have ended for the new script;
-     * and marks as removed those that it has not declared. */
+    /* Before a reload's transfers: lets the new script claim the records of ended tasks. */
     void (*begin_generation)(void);
+
+    /* After a reload's transfers: marks as removed the records that the script has not claimed. */
     void (*end_loading)(void);
 
     /* Before a host closes. */

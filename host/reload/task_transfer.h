@@ -32,7 +32,7 @@ struct transfer {
     bool retimed;     /* the successor has another schedule, and keeps to that */
     bool revived;     /* the successor runs even if the old task has no run left */
     bool new_code;    /* the successor has no name, and is not the same task */
-    bool paused;      /* an earlier successor was, before it was replaced in its turn */
+    bool paused;      /* an earlier successor was paused, and was then replaced too */
     struct progress progress;
 };
 
@@ -50,6 +50,8 @@ struct transfer transfer_from_nothing(struct task_key key, struct job *job);
 
 /* As job_schedule, but the job starts no run before transfer_thaw or transfer_complete. */
 enum lsched_status transfer_schedule_frozen(struct job *job, struct lsched_task task);
+
+/* Lets a frozen job run at its own time. */
 void transfer_thaw(struct job *job);
 
 /* Keeps the old task from starting another run, and notes its progress if it is not in one. */

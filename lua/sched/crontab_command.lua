@@ -126,6 +126,7 @@ local function command_for(job, account)
   for name, value in pairs(job.variables) do env[name] = value end
   env.LOGNAME = account and account.name or env.LOGNAME
   local cwd = open_error(env.HOME) == NO_SUCH_FILE and "/" or env.HOME
+  if cwd ~= env.HOME and job.variables.HOME then warn(job.file, job.line, "HOME does not exist, so this runs in /") end
   return sched.command({ env.SHELL, "-c", job.command },
     { env = env, cwd = cwd, stdin = job.stdin, user = job.user, max_output = 0 })
 end

@@ -73,6 +73,7 @@ HOME=/no/such/folder
     assert.equal(("/bin/sh /bin/sh %s %s [ b ] yes\n100%%\nx\n"):format(folder.path, hosts.output_of "id -un"),
       folder.await("first", "x\n"))
     assert.matches("says: /bin/bash /\n", folder.await(host.log_name, "exited with status 3"))
+    assert.matches("crontab:6: HOME does not exist", host:log())
     assert.equal(0, host:stop())
   end)
 
