@@ -49,8 +49,8 @@ static uint32_t source_of_values(const struct solver *solver, const struct opera
 void call_insert(struct solver *solver, const struct operation *call) {
     uint32_t list = list_point(solver, call->arguments, 0), values = add_point(solver);
     list_connect(solver, list_skip(call->arguments, 1), list_of_all(values));
-    add_length_for_append(solver, call, list, list, list_of_all(NOWHERE));
-    add_store(solver, call, list, (struct key){KEY_ITEM, .append_with = list}, values);
+    add_length_for_append(solver, call, list, NOWHERE, list_of_all(NOWHERE));
+    add_store(solver, call, list, (struct key){KEY_ITEM, .appends = true}, values);
     if (call->arguments.count == 2 && !call->arguments.rest) return;
     uint32_t source = source_of_values(solver, call);
     if (source)
@@ -67,6 +67,13 @@ static bool holds_only(const struct solver *solver, uint32_t point, uint32_t obj
     return fact->object == object && !fact->next;
 }
 
+/* Whether an append's length and store are certainly of one list, whenever one is of `table`. */
+static bool has_one_list(const struct solver *solver, const struct operation *use, uint32_t table) {
+    if (!use->key.append_with) return !use->metatables; /* whose __newindex could be `table` */
+    return holds_only(solver, use->subject, table) &&
+           holds_only(solver, use->key.append_with, table);
+}
+
 /* Where a list has holes, its length can jump as it grows. */
 static bool is_sequence(const struct snapshot *snapshot, uint32_t node) {
     const struct value *values = node_values(snapshot, node);
@@ -79,18 +86,16 @@ static bool is_sequence(const struct snapshot *snapshot, uint32_t node) {
     return items == values->length;
 }
 
-/* Either every store is an append, with a length that is certainly this table's; or none is. */
+/* Every store must be an append, or none. */
 bool stores_can_be_logged(const struct solver *solver, uint32_t table,
                           const struct snapshot *snapshot, uint32_t node) {
     if (node_values(snapshot, node)->tag != V_NIL) return false; /* it has a metatable */
     bool appends = false, assigns = false;
     for (uint32_t at = object_at(solver, table)->readers; at; at = solver->readers.items[at].next) {
         const struct operation *use = &solver->operations.items[solver->readers.items[at].item];
-        uint32_t other = use->key.append_with;
-        if (other && !(holds_only(solver, use->subject, table) && holds_only(solver, other, table)))
-            return false;
-        appends |= other != NOWHERE;
-        assigns |= !other && use->apply == store_into;
+        if (use->key.appends && !has_one_list(solver, use, table)) return false;
+        appends |= use->key.appends;
+        assigns |= !use->key.appends && use->apply == store_into;
     }
     return !appends || (!assigns && is_sequence(snapshot, node));
 }

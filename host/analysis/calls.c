@@ -202,6 +202,7 @@ static void add_flow_operation(struct solver *solver, uint32_t index, struct flo
         break;
     case FLOW_STORE: {
         struct key key = key_for(flow.key, false);
+        key.appends = append_with != NOWHERE;
         key.append_with = append_with;
         if (arguments.count)
             add_copying_store(solver, &cause, subject, key, value, arguments);

@@ -82,7 +82,7 @@ static void raise_event(struct solver *solver, const struct operation *event, ui
         call_builtin(solver, event, known_method(class, event->key.name), subject);
     }
     if (kind == O_TABLE || kind == O_DATA) {
-        unsigned length = event->key.append_with ? IS_WHOLE : IS_READ | IS_WHOLE;
+        unsigned length = event->key.appends ? IS_WHOLE : IS_READ | IS_WHOLE;
         add_reader(solver, event, subject, slice_is(event->key.name, "__len") ? length : 0);
         consult_metatable(solver, event, subject);
     }
@@ -100,12 +100,14 @@ void add_event(struct solver *solver, const struct operation *cause, uint32_t su
 }
 
 void add_length_for_append(struct solver *solver, const struct operation *cause, uint32_t list,
-                           uint32_t target, struct flow_list results) {
+                           uint32_t append_with, struct flow_list results) {
     add_operation(
         solver, cause, list,
-        (struct operation){raise_event, .key = {.name = NAMED("__len").name, .append_with = target},
-                           .arguments = list_prepend(solver, list, list_of_one(solver, list)),
-                           .results = results});
+        (struct operation){
+            raise_event,
+            .key = {.name = NAMED("__len").name, .appends = true, .append_with = append_with},
+            .arguments = list_prepend(solver, list, list_of_one(solver, list)),
+            .results = results});
 }
 
 void call_table(struct solver *solver, const struct operation *call, uint32_t table) {

@@ -115,7 +115,8 @@ struct key {
     struct slice name;
     uint32_t point; /* where the key is */
     bool raw;
-    uint32_t append_with; /* for the length or the store of an append, the subject of the other */
+    bool appends;         /* the operation is the length or the store of an append */
+    uint32_t append_with; /* as in a flow_operation; 0 for table.insert, which has one list */
 };
 
 #define NAMED(text) ((struct key){.selector = KEY_NAME, {(text), sizeof(text) - 1}, STRINGS})
@@ -334,9 +335,9 @@ void add_load_of_stored(struct solver *solver, const struct operation *cause, ui
 void add_copying_store(struct solver *solver, const struct operation *cause, uint32_t table,
                        struct key key, uint32_t value, struct flow_list loop);
 
-/* The `#list` of an append to what is at `target`. It does not count as reading the list. */
+/* The `#list` of an append, which does not count as reading the list. */
 void add_length_for_append(struct solver *solver, const struct operation *cause, uint32_t list,
-                           uint32_t target, struct flow_list results);
+                           uint32_t append_with, struct flow_list results);
 
 /* The key for a value of the code, which may turn out to be a string. */
 struct key key_for(struct flow_value value, bool raw);

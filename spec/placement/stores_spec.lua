@@ -48,6 +48,9 @@ describe("jobs that only store into a table", function()
       check = "#results == 6 and results[3][1] == 2 and results[6] == '3!'" },
     { "read the length of one table to index another", setup = "local source = { 1, 2 }",
       job = "local row = {}; row[#source + 1] = i; results[i] = row", check = "results[2][3] == 2" },
+    { "append to a choice of lists", setup = "local even = {}",
+      job = "table.insert(i % 2 == 0 and even or results, i)",
+      check = "table.concat(results) == '13' and table.concat(even) == '2'" },
     { "append nothing for nil", job = "results[#results + 1] = i ~= 2 and i or nil",
       check = "table.concat(results) == '13'" },
     { "append to one list and store into another", setup = "local state = { errors = {} }",
@@ -203,6 +206,8 @@ describe("jobs that only store into a table", function()
     ["stores at a choice of lengths"] = "results[(i == 2 and 1 or #results) + 1] = i",
     ["uses the length for another table"] = "table.insert(results, next { [#results + 1] = 0 } + 0)",
     ["stores at another table's length"] = "results[#{ table.unpack({ 1, 2 }, 1, i - 1) } + 1] = i",
+    ["inserts through another table"] =
+      "table.insert(setmetatable({ table.unpack({ 1, 2 }, 1, i - 1) }, { __newindex = results }), i)",
     ["inserts at a position"] = "table.insert(results, i, i)",
     ["inserts at a position that a call returns"] = "table.insert(results, (function() return i, i end)())",
     ["inserts at a position from its varargs"] = "(function(...) table.insert(results, ...) end)(i, i)",
