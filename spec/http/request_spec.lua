@@ -116,7 +116,7 @@ describe("sched.http", function()
       { url = login .. "/loop" }, { url = login .. "port/?token=secret" }, { url = login:sub(8) },
       { url = SITE:gsub("//", "//me:secret/?#@secret@") .. "" }, { url = SITE:sub(8) .. "?to=a@secret" },
       { url = at("/redirect", { to = (login:gsub("http", "ftp")) }) },
-      { url = SITE, headers = { Authorization = "secret\nsecret" } }, { url = SITE, headers = { ["Key: secret"] = "" } },
+      { url = SITE, headers = { Authorization = "secret\nx" } }, { url = SITE, headers = { ["Key: secret"] = "" } },
     } do
       request.check = true
       local ok, why = pcall(sched.http, request)

@@ -149,7 +149,7 @@ for name, change in pairs {
 } do
   it(name .. " a job without a deadlock while a host records its batch", holds([[
     local WHERE = WHERE .. "%20-cdeadlock_timeout%3D1h"
-    local queue, consumer = sched.queue(WHERE, { timeout = 60 }), sched.queue(WHERE .. "%20-cjit%3Doff", { timeout = 60 })
+    local queue, consumer = sched.queue(WHERE, { timeout = 60 }), sched.queue(WHERE, { timeout = 60 })
     local function hold(id)
       local client = assert(io.popen(CLIENT .. " >" .. id, "w"))
       client:write("BEGIN; SELECT 1 FROM sched_jobs WHERE id = ", id, " FOR UPDATE;\n"):flush()
@@ -192,7 +192,8 @@ it("adds jobs, and cancels a plain one, while another host's transaction is held
   local queue = sched.queue(WHERE)
   local plain = queue:after("1h", "step")
   local client = assert(io.popen(CLIENT .. " >locked", "w"))
-  client:write "BEGIN; SELECT 1 FROM pg_advisory_xact_lock_shared(1935894629, 'sched_jobs'::regclass::integer);\n":flush()
+  local as_a_poll = "pg_advisory_xact_lock_shared(x'73636865'::integer, 'sched_jobs'::regclass::integer)"
+  client:write("BEGIN; SELECT 1 FROM ", as_a_poll, ";\n"):flush()
   eventually(function() return read "locked" == "1\n" end)
   queue:batch(function() for key = 1, 3 do queue:submit("step", nil, { key = "k" .. key }) end end)
   queue:submit("step", nil, { key = "k1" })
