@@ -71,7 +71,8 @@ void dispatch_at_call(lua_State *L, struct job *job, int function, bool must) {
 }
 
 static void recall_jobs(lua_State *L, const struct snapshot *plan) {
-    const struct state *root = state_of(L);
+    struct state *root = state_of(L);
+    hold_back_end(root);
     FOR_EACH_JOB(job, root->job_table) {
         if (job->stage != STAGE_EARLY || job->captures.snapshot != plan) continue;
         if (!lsched_move_waiting(job->scheduler->pool, job->id, LSCHED_HOME)) {
@@ -98,13 +99,14 @@ static void recall_if_stale(struct state *root) {
 }
 
 void dispatch_before_wait(struct state *root) {
-    hold_back_end(root);
+    hold_back_settle(root);
     recall_if_stale(root);
 }
 
 /* While turns follow each other without a pause, once in a tick of the clock will do. */
 void dispatch_after_turn(struct state *root, bool served) {
     struct dispatch_state *state = root->dispatch;
+    hold_back_settle(root);
     logged_stores_await(root);
     if (!(state->may_be_stale |= served)) return;
     lsched_nanos now = nanos_coarse();

@@ -84,6 +84,7 @@ static struct batch *gather_all(lua_State *L, struct state *state, struct schedu
     if (!has_free_job(state, scheduler)) return NULL;
     bool any_suspended = has_suspended_job(state);
     struct batch *batch = batch_begin(L, state, scheduler);
+    hold_back_end(state);
     FOR_EACH_JOB(job, state->job_table) add_to_parked(L, batch, job, any_suspended);
     if (batch->members.count == 0) return NULL;
     add_hooks(L, batch);
@@ -120,7 +121,6 @@ static bool is_worth_planning(lua_State *L, const struct state *state,
 }
 
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
-    hold_back_end(state);
     job_table_drain(L, state);
     if (is_worth_planning(L, state, scheduler)) {
         leave_for_good(L, state, scheduler);

@@ -107,6 +107,7 @@ void dispatch_run(void *data, struct lsched_run *run) {
         return;
     }
     struct state *state = scheduler_state(job->scheduler, run->place);
+    if (run->place == LSCHED_HOME && job->stage == STAGE_EARLY) hold_back_end(state);
     if (!state)
         job_abort(job, lsched_strerror(LSCHED_NO_MEMORY));
     else if (state->dispatch->gathering)

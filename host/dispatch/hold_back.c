@@ -3,16 +3,18 @@
 #include "core/base/nanos.h"
 #include "host/dispatch/dispatch_state.h"
 #include "host/job/host.h"
+#include "host/job/job_table.h"
 
 #define LONGEST_HOLD LSCHED_MILLISECOND
 
-/* Any thread. */
+/* Any thread. The job stays held if home has just come to it. */
 static void let_go(struct host *host, bool disarm) {
     struct hold_back *hold_back = &host->root->dispatch->hold_back;
     pthread_mutex_lock(&host->lock);
-    if (hold_back->held)
-        lsched_move_waiting(hold_back->job->scheduler->pool, hold_back->held, LSCHED_ANY);
-    hold_back->held = 0;
+    if (hold_back->held &&
+        (hold_back->job->outcome != OUTCOME_NONE ||
+         lsched_move_waiting(hold_back->job->scheduler->pool, hold_back->held, LSCHED_ANY)))
+        hold_back->held = 0;
     if (disarm) hold_back->is_armed = false;
     pthread_mutex_unlock(&host->lock);
 }
@@ -24,7 +26,8 @@ static void time_out(void *host, struct lsched_run *run) {
 
 bool hold_back_wanted(struct job *job, const struct lsched_task *task) {
     struct state *home = job->home;
-    if (home->scheduler || task->kind != LSCHED_ONCE || task->delay > 0 || home->waits.nesting)
+    if (home->scheduler || task->kind != LSCHED_ONCE || task->delay > 0 ||
+        home->job_table->planning)
         return false;
     struct hold_back *hold_back = &home->dispatch->hold_back;
     if (hold_back->job) {
@@ -66,4 +69,8 @@ void hold_back_end(struct state *root) {
     }
     hold_back->job = NULL;
     shareable_release(&job->base);
+}
+
+void hold_back_settle(struct state *root) {
+    if (!root->dispatch->hold_back.held) hold_back_end(root);
 }

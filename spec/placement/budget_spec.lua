@@ -67,6 +67,20 @@ describe("with the budget spent #slow", function()
     end
   ]]))
 
+  it("such a job starts after a wait that ran nothing, and when a job at home has made it", holds(SPEND .. [[
+    local function count() sched.shared "counts":incr "runs" end
+    local function await(runs) repeat until sched.shared "counts":get "runs" == runs end
+    local done = sched.submit(function() end)
+    look_up(100)
+    for runs = 2, 100, 2 do
+      look_up(5)
+      sched.submit(count)
+      done:wait()
+      await(runs - 1)
+      sched.submit(function() sched.submit(count); await(runs) end, { on = "home" }):get()
+    end
+  ]]))
+
   it("such a job gives its answer, however it is awaited", holds(SPEND .. [[
     local function pi() return math.pi end
     look_up(100)
