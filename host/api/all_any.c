@@ -74,7 +74,7 @@ static uint32_t find_ended(const struct wait *wait, enum outcome outcome) {
 }
 
 static bool any_has_succeeded(struct wait *wait) {
-    return all_have_outcomes(wait) || find_ended(wait, OUTCOME_DONE);
+    return wait->waker.has_success || all_have_outcomes(wait);
 }
 
 static int finish_any(lua_State *L, struct wait *wait, bool over) {
@@ -100,6 +100,7 @@ int api_any(lua_State *L) {
     struct call call = {L, "sched.any"};
     struct wait *wait = begin_batch(call);
     if (wait->count == 0) call_error(call, "the list is empty");
+    wait_start_watching(wait);
     wait->is_over = any_has_succeeded;
     wait->finish = finish_any;
     return wait_run(L, wait);

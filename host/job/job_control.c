@@ -10,6 +10,11 @@
 
 /* ---- Watchers ---- */
 
+static void note_success(const struct watcher *watcher) {
+    if (watcher->job->ended && watcher->job->outcome == OUTCOME_DONE)
+        watcher->waker->has_success = true;
+}
+
 void job_watch(struct watcher *watcher) {
     struct job *job = watcher->job;
     pthread_mutex_lock(&job->scheduler->host->lock);
@@ -17,6 +22,7 @@ void job_watch(struct watcher *watcher) {
     if ((watcher->next = job->watchers)) watcher->next->previous = watcher;
     job->watchers = watcher;
     pthread_mutex_unlock(&job->scheduler->host->lock);
+    note_success(watcher);
 }
 
 void job_unwatch(struct watcher *watcher) {
@@ -33,8 +39,10 @@ void job_unwatch(struct watcher *watcher) {
 static void wake_watchers(struct job *job) {
     if (!job->watchers) return;
     pthread_mutex_lock(&job->scheduler->host->lock);
-    for (const struct watcher *each = job->watchers; each; each = each->next)
+    for (const struct watcher *each = job->watchers; each; each = each->next) {
+        note_success(each);
         waker_wake(each->waker);
+    }
     pthread_mutex_unlock(&job->scheduler->host->lock);
 }
 

@@ -9,6 +9,7 @@ struct waker {
     struct vm *vm;
     lsched *pool;
     lsched_id task;
+    _Atomic bool has_success; /* a job that it watches has ended with a result */
 };
 
 static inline void waker_wake(const struct waker *waker) {
@@ -22,7 +23,7 @@ static inline void waker_wake(const struct waker *waker) {
 struct watcher {
     struct watcher *next, *previous;
     struct job *job;
-    const struct waker *waker;
+    struct waker *waker;
 };
 
 void job_watch(struct watcher *watcher);

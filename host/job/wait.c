@@ -101,8 +101,9 @@ struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_n
     wait->deadline = wait->give_up_at = LSCHED_NEVER;
     if (timeout != LSCHED_NEVER)
         wait->deadline = nanos_after(lsched_now(wait->clock->pool), timeout);
-    wait->waker = (struct waker){&state->vm, wait->clock->pool,
-                                 can_suspend(L, current) ? current->job->id : 0};
+    wait->waker.vm = &state->vm;
+    wait->waker.pool = wait->clock->pool;
+    if (can_suspend(L, current)) wait->waker.task = current->job->id;
     return wait;
 }
 
@@ -117,9 +118,7 @@ void wait_watch(struct wait *wait, struct job *job) {
     if (job->home == wait->state) job->awaited_at_home = true;
 }
 
-/* Has the wait's jobs wake it from now on. False if they already would. The script puts this off
- * until it has to sleep, because it often runs those jobs itself. */
-static bool start_watching(struct wait *wait) {
+bool wait_start_watching(struct wait *wait) {
     if (wait->watching == wait->count) return false;
     while (wait->watching < wait->count) job_watch(&wait->watchers[wait->watching++]);
     return true;
@@ -194,7 +193,7 @@ static void step_home(struct wait *wait) {
             return;
         }
     }
-    if (serve_home(host, until, &due) || start_watching(wait)) return;
+    if (serve_home(host, until, &due) || wait_start_watching(wait)) return;
     if (host->deadlock.is_possible && wait->state->waits.nesting == 1)
         until = nanos_min(until, stuck_waits_find_deadlock(wait));
     if (!wait->is_deadlocked)
@@ -377,7 +376,7 @@ int wait_run(lua_State *L, struct wait *wait) {
     if (wait->state->waits.dispatches && !wait->parked)
         wait->state->host->dispatcher->before_wait(wait->state);
     if (holds_virtual_clock(wait)) wait->waker.task = 0;
-    if (state_current(wait->state)) start_watching(wait);
+    if (state_current(wait->state)) wait_start_watching(wait);
     if (wait->async_op && !wait->async_op->started) {
         interrupt_check(L, &wait->state->vm);
         wait->async_op->started = true;

@@ -64,7 +64,12 @@ struct wait *wait_begin(lua_State *L, struct scheduler *scheduler, lsched_nanos 
 struct wait *wait_begin_with(lua_State *L, struct scheduler *scheduler, lsched_nanos timeout,
                              size_t size);
 
+/* Adds a job to the wait's `watchers`. */
 void wait_watch(struct wait *wait, struct job *job);
+
+/* Has those jobs wake the wait from now on. False if they already would. Unless this is called, the
+ * script puts it off until it has to sleep, because it often runs those jobs itself. */
+bool wait_start_watching(struct wait *wait);
 
 /* The script does nothing more until this wait is over. Call before its jobs are placed. */
 void wait_park(struct wait *wait);
