@@ -62,6 +62,11 @@ int rejection_apply(struct call call, struct job *job, struct lsched_task *task,
         if (status == LSCHED_OK) return wait_for_run(L, job);
     }
 
+    /* A host that stops cancels its repeating tasks, and a one-shot that schedules itself is one.
+     */
+    if (status == LSCHED_SHUT_DOWN && job->extra->chain && scheduler->host->is_stopping)
+        policy = REJECT_DISCARD;
+
     /* Nothing may raise before this, and any finaliser after it may free the job. */
     dispatch_release(job);
     bool refused = status == LSCHED_FULL || status == LSCHED_SHUT_DOWN;

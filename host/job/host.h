@@ -42,7 +42,6 @@ struct dry_run {
 struct deadlock_search {
     _Atomic bool is_possible; /* something has waited for a channel or a descriptor */
     _Atomic bool is_quiet;    /* nothing has run since the last search */
-    _Atomic bool is_host_stopping;
     bool was_reported;
     lsched_nanos next;
 };
@@ -76,6 +75,7 @@ struct host {
     _Atomic(struct reload_hooks *) reload_hooks; /* NULL unless the script may be reloaded */
     _Atomic enum reload_state reload_state;
 
+    _Atomic bool is_stopping; /* by a signal, a reload or the application */
     _Atomic bool closing;
 };
 

@@ -33,6 +33,7 @@ static void stop(struct scheduler *scheduler, void *interrupt_runs) {
 }
 
 void host_stop(struct host *host, bool interrupt_runs) {
+    host->is_stopping = true; /* before any job can be rejected */
     if (interrupt_runs && host->processes)
         process_table_cap_grace(host->processes, FINAL_KILL_AFTER);
     host_each_scheduler(host, stop, &interrupt_runs);

@@ -15,8 +15,7 @@
 /* ---- Stopping ---- */
 
 static bool is_stopping(const struct scheduler *scheduler) {
-    return lsched_state(scheduler->pool) != LSCHED_RUNNING ||
-           scheduler->host->deadlock.is_host_stopping;
+    return lsched_state(scheduler->pool) != LSCHED_RUNNING || scheduler->host->is_stopping;
 }
 
 static void cut_short(struct job *job) {
@@ -44,7 +43,7 @@ static void stop_scheduler(struct scheduler *scheduler, void *unused) {
 }
 
 void stuck_waits_stop_host(struct host *host) {
-    host->deadlock.is_host_stopping = true;
+    host->is_stopping = true;
     host_each_scheduler(host, stop_scheduler, NULL);
 }
 
@@ -64,8 +63,8 @@ void stuck_waits_check(struct wait *wait) {
     if (wait->awaits == AWAITS_DESCRIPTOR && is_listening(wait->fd))
         wait->awaits = AWAITS_CONNECTION;
     lsched_nanos patience = wait->clock->grace;
-    if (wait->awaits == AWAITS_CONNECTION && search->is_host_stopping) patience = 0;
-    if (wait->awaits == AWAITS_CHANNEL && !search->is_host_stopping) patience = LSCHED_NEVER;
+    if (wait->awaits == AWAITS_CONNECTION && state->host->is_stopping) patience = 0;
+    if (wait->awaits == AWAITS_CHANNEL && !state->host->is_stopping) patience = LSCHED_NEVER;
     wait->give_up_at = nanos_min(wait->give_up_at, nanos_after(now, patience));
     if (now < wait->give_up_at) return;
     wait->give_up_at = LSCHED_NEVER;

@@ -37,6 +37,17 @@ describe("a first signal", function()
     end)
   end
 
+  it("ends a one-shot that schedules itself again, as it does a repeating task", function()
+    assert.same(clean_exit "cancelled\n", run [[
+      local function tick()
+        signal "TERM"
+        await_shutdown()
+        print(sched.after("1h", tick):state())
+      end
+      sched.submit(tick)
+    ]])
+  end)
+
   it("is one request with another that follows within 100 ms", function()
     local result = run [[
       local began = sched.now()
