@@ -46,8 +46,20 @@ static int replay(lua_State *L) {
     return 0;
 }
 
+/* Oldest first, which is nearly due order, so that few appended items have to be moved. */
+static struct delivery *take_deliveries(struct dispatch_state *state) {
+    struct delivery *oldest = NULL;
+    for (struct delivery *each = atomic_exchange(&state->deliveries, NULL), *next; each;
+         each = next) {
+        next = each->next;
+        each->next = oldest;
+        oldest = each;
+    }
+    return oldest;
+}
+
 static void apply(struct state *home) {
-    struct delivery *each = atomic_exchange(&home->dispatch->deliveries, NULL);
+    struct delivery *each = take_deliveries(home->dispatch);
     for (struct delivery *next; each; each = next) {
         next = each->next;
         if (!state_attempt(home, replay, each, "write a task's changes back"))
