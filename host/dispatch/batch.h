@@ -15,6 +15,9 @@ struct member {
     bool is_bystander; /* counts in the decision, which changes nothing for it */
 };
 
+/* So many one-shots that, if they are quick, they cost more to move than to run. */
+enum { BATCH_FLOOD = 2000 };
+
 struct batch {
     struct state *state;
     struct scheduler *scheduler;
@@ -30,6 +33,8 @@ struct batch {
     int workers;
     bool short_of_threads, pins_at_first_run;
     uint32_t group_count, groups_placed;
+    bool may_be_quick;       /* none of its jobs has had the chance to turn out slow */
+    bool is_flood_of_stores; /* batch_move has kept it home until one does */
 };
 
 /* Pushes the batch, closed with the calling C function. A job that is still held then goes home. */

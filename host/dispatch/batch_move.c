@@ -215,11 +215,22 @@ static void give_up(lua_State *L, struct batch *batch, int64_t steps) {
     }
 }
 
+/* Each run that stores sends a log home, however cheap its plan was. */
+static uint32_t count_storers(const struct batch *batch) {
+    uint32_t count = 0;
+    FOR_EACH_MEMBER(member, batch) count += verdict_of(batch, member)->stores;
+    return count;
+}
+
 bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
                 lsched_nanos start) {
     int64_t steps = steps_allowed(L, batch, stage, start);
     struct allowance allowance = {steps};
-    if (!batch_plan(L, batch, source, stage == STAGE_LENT, steps ? &allowance : NULL)) {
+    bool planned = batch_plan(L, batch, source, stage == STAGE_LENT, steps ? &allowance : NULL);
+    batch->is_flood_of_stores =
+        planned && steps && batch->may_be_quick && count_storers(batch) >= BATCH_FLOOD;
+    if (batch->is_flood_of_stores) lua_pop(L, 1);
+    if (!planned || batch->is_flood_of_stores) {
         give_up(L, batch, steps);
         budget_charge_time(batch->members.items->job, budget_cost(0, start));
         return false;

@@ -5,7 +5,8 @@
 #include "host/dispatch/batch.h"
 
 /* Decides, sends each job to its place, and pays for the time since `start` from the budget. False
- * if their captures are more than that can pay for, so that they all wait at home as before.
+ * if they all wait at home as before: their captures are more than the budget can pay for, or they
+ * are a flood of jobs that store and may be quick.
  * `source` is as in a plan_request. May leave more on the stack. */
 bool batch_move(lua_State *L, struct batch *batch, int source, enum stage stage,
                 lsched_nanos start);

@@ -92,13 +92,16 @@ static struct batch *gather_all(lua_State *L, struct state *state, struct schedu
     return batch;
 }
 
-static void leave_for_good(lua_State *L, struct state *state, struct scheduler *scheduler) {
+static void leave_for_good(lua_State *L, struct state *state, struct scheduler *scheduler,
+                           bool may_be_quick) {
     int top = lua_gettop(L);
     state->dispatch->parked_with_run_out = state->dispatch->unplanned = NULL;
     lsched_nanos start = nanos_now();
     struct batch *batch = gather_all(L, state, scheduler);
-    state->dispatch->gave_up = batch && !batch_move(L, batch, 0, STAGE_AWAY, start);
-    if (state->dispatch->gave_up) state->dispatch->unplanned = scheduler;
+    if (batch) batch->may_be_quick = may_be_quick;
+    bool stays = batch && !batch_move(L, batch, 0, STAGE_AWAY, start);
+    state->dispatch->gave_up = stays && !batch->is_flood_of_stores;
+    if (stays) state->dispatch->unplanned = scheduler;
     box_unwind(L, top);
 }
 
@@ -106,8 +109,7 @@ static void leave_for_good(lua_State *L, struct state *state, struct scheduler *
  * quick. Those of one template cost no more than two. */
 static bool is_worth_planning(lua_State *L, const struct state *state,
                               const struct scheduler *scheduler) {
-    enum { FLOOD = 2000 };
-    bool is_flood = state->job_table->live >= FLOOD + templates_count_jobs(state->templates);
+    bool is_flood = state->job_table->live >= BATCH_FLOOD + templates_count_jobs(state->templates);
     lsched_nanos now = nanos_now();
     const struct text *seen = NULL;
     FOR_EACH_JOB(job, state->job_table) {
@@ -123,7 +125,7 @@ static bool is_worth_planning(lua_State *L, const struct state *state,
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
     job_table_drain(L, state);
     if (is_worth_planning(L, state, scheduler)) {
-        leave_for_good(L, state, scheduler);
+        leave_for_good(L, state, scheduler, true);
         return;
     }
     state->dispatch->unplanned = scheduler;
@@ -142,7 +144,7 @@ void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *sched
 
 static int park_again(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    leave_for_good(L, job->home, job->scheduler);
+    leave_for_good(L, job->home, job->scheduler, false);
     return 0;
 }
 

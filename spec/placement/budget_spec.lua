@@ -198,4 +198,16 @@ describe("a flood of one-shots", function()
     assert(sched.run() and placed(tasks[3000]) == "pinned")
     for i, record in ipairs(records) do assert(record.n == i) end
   ]])
+
+  it("keeps its appends in order, and leaves for the workers once one is slow", holds [[
+    local list, task = {}
+    for i = 1, 3000 do
+      task = sched.submit(function()
+        if i % 1000 == 0 then os.execute "sleep 0.02" end
+        list[#list + 1] = i
+      end)
+    end
+    assert(sched.run() and placed(task) == "any")
+    for i = 1, 3000 do assert(list[i] == i) end
+  ]])
 end)
