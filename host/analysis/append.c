@@ -87,15 +87,16 @@ static bool is_sequence(const struct snapshot *snapshot, uint32_t node) {
 }
 
 /* Every store must be an append, or none. */
-bool stores_can_be_logged(const struct solver *solver, uint32_t table,
+uint16_t marks_for_stores(const struct solver *solver, uint32_t table,
                           const struct snapshot *snapshot, uint32_t node) {
-    if (node_values(snapshot, node)->tag != V_NIL) return false; /* it has a metatable */
+    if (node_values(snapshot, node)->tag != V_NIL) return MARK_CHANGING; /* it has a metatable */
     bool appends = false, assigns = false;
     for (uint32_t at = object_at(solver, table)->readers; at; at = solver->readers.items[at].next) {
         const struct operation *use = &solver->operations.items[solver->readers.items[at].item];
-        if (use->key.appends && !has_one_list(solver, use, table)) return false;
+        if (use->key.appends && !has_one_list(solver, use, table)) return MARK_CHANGING;
         appends |= use->key.appends;
         assigns |= !use->key.appends && use->apply == store_into;
     }
-    return !appends || (!assigns && is_sequence(snapshot, node));
+    if (!appends) return MARK_STORED;
+    return !assigns && is_sequence(snapshot, node) ? MARK_STORED | MARK_APPENDED : MARK_CHANGING;
 }

@@ -213,9 +213,8 @@ static void mark_node(const struct solver *solver, struct snapshot *snapshot, ui
         verdict = (struct verdict){.marks = MARK_CHANGING | MARK_IMMOVABLE, OBSTACLE_STATE_AT_HOME};
     if (verdict.obstacle == OBSTACLE_METATABLE && !(object->flags & IS_USED)) return;
     if (verdict.marks == MARK_CHANGING && node->kind == N_TABLE && !node->marks &&
-        !(object->flags & (IS_READ | IS_COPIED | IS_LIBRARY | IS_METATABLE)) &&
-        stores_can_be_logged(solver, found, snapshot, index))
-        verdict.marks = MARK_STORED;
+        !(object->flags & (IS_READ | IS_COPIED | IS_LIBRARY | IS_METATABLE)))
+        verdict.marks = marks_for_stores(solver, found, snapshot, index);
     if (verdict.marks & ~node->marks & MARK_IMMOVABLE) {
         node->obstacle = verdict.obstacle;
         object_push(solver, verdict.detail);

@@ -180,7 +180,16 @@ static bool is_free(const struct grouping *grouping, uint32_t index) {
              (MARK_REACHES_IMMOVABLE | MARK_REACHES_CHANGING | MARK_REACHES_WAITS));
 }
 
-/* Counts every such table that the node reaches as changing. False if there are none. */
+/* Home applies every log, so it could not keep up with a much higher rate. And a periodic job can
+ * fall behind without limit, whose appends would then each move all the later ones. */
+static bool is_worth_logging(const struct grouping *grouping, uint32_t index, float total_rate) {
+    enum { MAX_LOGS_A_SECOND = 200 * 1000 };
+    return grouping->candidates[index].role != ROLE_PERIODIC_JOB ||
+           (total_rate <= MAX_LOGS_A_SECOND &&
+            !(*marks_of(grouping, grouping->roots[index]) & MARK_REACHES_APPENDED));
+}
+
+/* Counts every stored table that the node reaches as changing. False if there are none. */
 static bool give_up_logging(struct grouping *grouping, uint32_t root) {
     if (!(*marks_of(grouping, root) & MARK_REACHES_STORED)) return false;
     grouping->work.count = 0;
@@ -204,12 +213,17 @@ static void find_changes(struct grouping *grouping) {
         spread_back(grouping, MARK_CHANGING, grouping->change_of);
         spread_back(grouping, MARK_STORED, NULL);
         uint32_t holders = 0;
-        for (uint32_t i = 0; i < grouping->count; i++)
-            holders += (*marks_of(grouping, grouping->roots[i]) & MARK_REACHES_STORED) != 0;
+        float rate = 0;
+        for (uint32_t i = 0; i < grouping->count; i++) {
+            if (!(*marks_of(grouping, grouping->roots[i]) & MARK_REACHES_STORED)) continue;
+            holders++;
+            rate += grouping->candidates[i].rate;
+        }
+        if (holders && round == 0) spread_back(grouping, MARK_APPENDED, NULL);
         bool may_log = grouping->rules.may_log && holders > 1 && round < MAX_ROUNDS,
              gave_up = false;
         for (uint32_t i = 0; holders && i < grouping->count; i++)
-            if (!may_log || !is_free(grouping, i))
+            if (!may_log || !is_free(grouping, i) || !is_worth_logging(grouping, i, rate))
                 gave_up |= give_up_logging(grouping, grouping->roots[i]);
         if (!gave_up) return;
     }

@@ -26,6 +26,7 @@ struct candidate {
     enum role role;
     uint32_t root;
     uint32_t label; /* candidates with one label, unless 0, are grouped; at most their number */
+    float rate;     /* runs a second, if it has a period */
     bool stays;
 
     /* The verdict. */

@@ -357,8 +357,9 @@ void call_table(struct solver *solver, const struct operation *call, uint32_t ta
 /* For a call of table.insert. */
 void call_insert(struct solver *solver, const struct operation *call);
 
-/* Whether a log can stand in for a captured table that no job reads. `node` is its node. */
-bool stores_can_be_logged(const struct solver *solver, uint32_t table,
+/* For a captured table that jobs store into and none reads, whose node is `node`. MARK_STORED, and
+ * perhaps MARK_APPENDED, if a log can stand in for it; or else MARK_CHANGING. */
+uint16_t marks_for_stores(const struct solver *solver, uint32_t table,
                           const struct snapshot *snapshot, uint32_t node);
 
 /* ---- calls.c ---- */

@@ -42,7 +42,7 @@ enum node_kind {
     N_OPAQUE,    /* cannot cross: what it is, then links to what it holds */
 };
 
-enum { MARK_REACH_SHIFT = 4 };
+enum { MARK_REACH_SHIFT = 5 };
 
 /* Set by the packer and by placement. */
 enum mark {
@@ -50,12 +50,14 @@ enum mark {
     MARK_CHANGING = 1 << 1, /* some job may change it */
     MARK_WAITS = 1 << 2,    /* it can wait, or leave a task behind */
     MARK_STORED = 1 << 3,   /* jobs store into it, and none reads it; see store_log.h */
+    MARK_APPENDED = 1 << 4, /* beside MARK_STORED, if those stores are appends */
     MARK_REACHES_IMMOVABLE = MARK_IMMOVABLE << MARK_REACH_SHIFT,
     MARK_REACHES_CHANGING = MARK_CHANGING << MARK_REACH_SHIFT,
     MARK_REACHES_WAITS = MARK_WAITS << MARK_REACH_SHIFT,
     MARK_REACHES_STORED = MARK_STORED << MARK_REACH_SHIFT,
-    MARK_PARTIAL = 1 << 8, /* a table with only the fields that jobs use, even if they are nil */
-    MARK_EXPOSED = 1 << 9, /* a job whose captures may reach any other, in its result or error */
+    MARK_REACHES_APPENDED = MARK_APPENDED << MARK_REACH_SHIFT,
+    MARK_PARTIAL = 1 << 10, /* a table with only the fields that jobs use, even if they are nil */
+    MARK_EXPOSED = 1 << 11, /* a job whose captures may reach any other, in its result or error */
 };
 
 /* Why a node is immovable. */

@@ -86,6 +86,8 @@ struct member *batch_add(struct batch *batch, struct job *job, struct candidate 
         member->candidate = job->closure_template->representatives.last;
     } else {
         if (job && candidate.role == ROLE_JOB) candidate.role = role_of(job);
+        if (job && job->extra->period)
+            candidate.rate = (float)LSCHED_SECOND / (float)job->extra->period;
         batch->candidates.items[batch->candidates.count++] = candidate;
     }
     return member;

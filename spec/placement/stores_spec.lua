@@ -136,6 +136,17 @@ describe("jobs that only store into a table", function()
     assert(#results == 10)
   ]])
 
+  for what, job in pairs {
+    ["append periodically"] = '"1ms", function() results[#results + 1] = i end',
+    ["store faster than home could apply it"] = '"1us", function() results[i] = i end',
+  } do
+    it("take turns if they " .. what, script.holds_in_both(([[
+      local results, task = {}
+      for i = 1, 2 do task = sched.every_rate(%s, { times = 3 }) end
+      assert(sched.run() and placed(task) == "pinned" and results[1] == 1 and results[2] == 2)
+    ]]):format(job)))
+  end
+
   it("may outnumber the workers", holds [[
     sched.configure { workers = 2 }
     for i = 1, 500 do tasks[i] = sched.submit(function() meet(2); results[i], results.last = i, i end) end
