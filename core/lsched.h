@@ -19,7 +19,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define LSCHED_VERSION "0.2.0"
+#define LSCHED_VERSION "0.3.0"
 
 typedef struct lsched lsched;
 
