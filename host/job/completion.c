@@ -101,10 +101,8 @@ bool completion_review(struct activation *activation, int status) {
     bool snoozed = job->extra->trigger && job->extra->trigger->item.is_snoozed;
     bool returned = snoozed || (status == LUA_OK && !activation->raised);
 
-    bool sound = !job->captures.stores || state->host->dispatcher->send_stores(activation);
-    if (!sound) {
-        activation_set_traceback(activation, NULL);
-    } else if (waiting) {
+    bool sound = true;
+    if (waiting) {
         if (job_try_extra(job) && lsched_move(run->pool, run->id, state->vm.place) == LSCHED_OK)
             return true;
         sound = state_protect(state, raise_out_of_memory, NULL, 0);
@@ -112,8 +110,13 @@ bool completion_review(struct activation *activation, int status) {
         sound = state_protect(state, explain_stop, activation, 0);
     }
 
-    /* This runs <close> handlers, so the timeout must still hold. */
+    /* This runs <close> handlers, so the timeout must still hold, and they may still store. */
     if (status != LUA_OK) lua_resetthread(thread);
+    if (job->captures.stores && !state->host->dispatcher->send_stores(activation)) {
+        if (!sound) lua_remove(state->vm.L, -2);
+        activation_set_traceback(activation, NULL);
+        sound = false;
+    }
 
     /* Whatever the job made of an interrupt, the flag decides. */
     if (job_has_timeout(job) && timeout_stop(job)) {
