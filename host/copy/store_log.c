@@ -67,27 +67,36 @@ static bool comes_before(struct store_order a, const struct store_order *b) {
     return b && (a.due != b->due ? a.due < b->due : (int64_t)(a.id - b->id) < 0);
 }
 
-/* Moves the items from `first` on up by `gap`, leaving their old places as they were. */
-static void open_gap(lua_State *L, int list, lua_Integer first, lua_Integer gap) {
-    for (lua_Integer at = (lua_Integer)lua_rawlen(L, list); at >= first; at--) {
+/* Moves the items from `first` to `last` up by `gap`, leaving their old places as they were. */
+static void open_gap(lua_State *L, int list, lua_Integer first, lua_Integer last, lua_Integer gap) {
+    for (lua_Integer at = last; at >= first; at--) {
         lua_rawgeti(L, list, at);
         lua_rawseti(L, list, at + gap);
     }
 }
 
+/* Not the length, since `list[#list + 1] = f()` leaves a hole if `f` appends and returns nil. */
+static lua_Integer highest_index(lua_State *L, int items) {
+    lua_Integer last = 0;
+    for (lua_pushnil(L); lua_next(L, items); lua_pop(L, 1))
+        if (lua_tointeger(L, -2) > last) last = lua_tointeger(L, -2);
+    return last;
+}
+
 /* The list and the run's items are on top. They go before the items of later runs. A list's
- * history has the order of the run behind each item that has been appended. */
+ * history has its first length at 0, and then the order of the run behind each appended item. */
 static void replay_appends(lua_State *L, int history, int stamp) {
     int items = lua_gettop(L), list = items - 1, stamps = items + 1;
     const struct store_order *order = lua_touserdata(L, stamp);
     push_table_for(L, history, list);
-    lua_Integer count = (lua_Integer)lua_rawlen(L, items);
-    lua_Integer before = (lua_Integer)lua_rawlen(L, stamps);
-    lua_Integer older = (lua_Integer)lua_rawlen(L, list) - before;
+    if (lua_rawgeti(L, stamps, 0) == LUA_TNIL) lua_pushinteger(L, (lua_Integer)lua_rawlen(L, list));
+    lua_Integer older = lua_tointeger(L, -1), count = highest_index(L, items);
+    lua_rawseti(L, stamps, 0);
+    lua_Integer appended = (lua_Integer)lua_rawlen(L, stamps), before = appended;
     for (; lua_rawgeti(L, stamps, before) && comes_before(*order, lua_touserdata(L, -1)); before--)
         lua_pop(L, 1);
-    open_gap(L, list, older + before + 1, count);
-    open_gap(L, stamps, before + 1, count);
+    open_gap(L, list, older + before + 1, older + appended, count);
+    open_gap(L, stamps, before + 1, appended, count);
     for (lua_Integer n = 1; n <= count; n++) {
         lua_rawgeti(L, items, n);
         lua_rawseti(L, list, older + before + n);

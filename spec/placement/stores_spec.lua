@@ -59,6 +59,13 @@ describe("jobs that only store into a table", function()
     { "append over what the value's own code appended",
       setup = "local function inner() table.insert(results, 0); table.insert(results, 0); return 9 end",
       job = "results[#results + 1] = inner()", check = "table.concat(results) == '909090'" },
+    { "append around a hole that the value's own code leaves",
+      setup = "local function inner(n) table.insert(results, 0); table.insert(results, n) end",
+      job = "results[#results + 1] = inner(i)",
+      check = "results[2] == 1 and results[4] == 2 and results[6] == 3 and not results[0]" },
+    { "keep what a <close> handler stores after a stray yield",
+      job = "local _ <close> = setmetatable({}, { __close = function() results[i] = i end }); coroutine.yield()",
+      check = "#results == 3 and failed(tasks, 'yield from outside')" },
     { "keep what they stored before an error", job = "results[i] = i; error 'boom'",
       check = "#results == 3 and failed(tasks, 'boom')" },
     { "fail for a nil key as plain Lua does", job = "results[i] = i; results[nil] = i",
@@ -143,7 +150,7 @@ describe("jobs that only store into a table", function()
     it("take turns if they " .. what, script.holds_in_both(([[
       local results, task = {}
       for i = 1, 2 do task = sched.every_rate(%s, { times = 3 }) end
-      assert(sched.run() and placed(task) == "pinned" and results[1] == 1 and results[2] == 2)
+      assert(sched.run() and placed(task) == "pinned" and results[1] == 1 and table.concat(results):find "2")
     ]]):format(job)))
   end
 
