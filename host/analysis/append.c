@@ -90,6 +90,7 @@ static bool is_sequence(const struct snapshot *snapshot, uint32_t node) {
 uint16_t marks_for_stores(const struct solver *solver, uint32_t table,
                           const struct snapshot *snapshot, uint32_t node) {
     if (node_values(snapshot, node)->tag != V_NIL) return MARK_CHANGING; /* it has a metatable */
+    if (solver->has_unread_module) return MARK_CHANGING; /* a job that logs must not wait */
     bool appends = false, assigns = false;
     for (uint32_t at = object_at(solver, table)->readers; at; at = solver->readers.items[at].next) {
         const struct operation *use = &solver->operations.items[solver->readers.items[at].item];

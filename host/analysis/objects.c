@@ -103,10 +103,13 @@ static uint16_t flags_of_library(const char *name) {
                                                                                          : 0;
 }
 
-static struct object classify(const struct solver *solver) {
+static struct object classify(struct solver *solver) {
     lua_State *L = solver->L;
     const char *name = library_name(L, -1);
-    if (name && *name == LIBRARY_VOUCHED) return (struct object){.kind = O_OPAQUE, IS_LIBRARY};
+    if (name && *name == LIBRARY_VOUCHED) {
+        solver->has_unread_module = true;
+        return (struct object){.kind = O_OPAQUE, IS_LIBRARY};
+    }
     struct object object = lua_istable(L, -1)      ? (struct object){.kind = O_TABLE}
                            : lua_isfunction(L, -1) ? classify_function(solver, name)
                                                    : classify_userdata(L);

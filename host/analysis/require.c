@@ -83,6 +83,7 @@ static void require_named(struct solver *solver, const struct operation *call, c
         link_to_code(solver, call->unit, module);
         add_fact(solver, list_point(solver, call->results, 0), object_of(solver));
     } else if (is_trusted(solver, call->unit) || library_is_vouched(L, module)) {
+        solver->has_unread_module = true;
         list_connect(solver, list_of_all(UNKNOWNS), call->results);
     } else {
         keep_home(solver, call->unit, OBSTACLE_MODULE, module);

@@ -188,6 +188,7 @@ struct solver {
     bool strings_are_custom;   /* they have methods or metamethods that Lua did not give them */
     unsigned settings_changed; /* by some job */
     bool has_hooks;            /* some code can get any task's error */
+    bool has_unread_module;    /* some job uses a module whose code is not read, and may wait */
     bool results_shared;       /* some code can get any task's results */
 
     struct code_cache codes;

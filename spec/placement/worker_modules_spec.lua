@@ -4,6 +4,7 @@ local COUNTER <const> = [[
   local counter = { n = 0, step = 1 }
   function counter.add() counter.n = counter.n + counter.step; return counter.n end
   function counter.mark(t) t.n = t.n + 1 end
+  function counter.fetch(n) require("sched").sleep(0); return n end
   return counter
 ]]
 
@@ -44,6 +45,23 @@ describe("worker_modules", function()
     for _ = 1, 3 do task = sched.submit(function() counter.mark(stats) end) end
     assert(sched.run() and stats.n == 3 and placed(task) == "pinned")
   ]])
+
+  for how, setup in pairs {
+    ["is captured"] = "local counter = require 'counter'; local function get() return counter end",
+    ["the job loads"] = "local function get() return require 'counter' end",
+    ["per_worker loads"] = "local get = sched.per_worker(function() return require 'counters' end)",
+  } do
+    it("loses no store around a wait in a module that " .. how, holds(([[
+      sched.configure { worker_modules = { "counter" } }
+      %s
+      local list, rows = { "first" }, {}
+      for i = 1, 2 do
+        sched.submit(function() sched.worker(); list[#list + 1] = get().fetch(i) end)
+        sched.submit(function() local row = {}; rows[i] = row; row.n = get().fetch(i) end)
+      end
+      assert(sched.run() and list[1] == "first" and list[2] and rows[1].n == 1 and rows[2].n == 2)
+    ]]):format(setup)))
+  end
 
   it("holds for every scheduler, and cannot be taken back", holds [[
     sched.new { worker_modules = { "counter" } }.shutdown()
