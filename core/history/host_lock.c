@@ -54,37 +54,40 @@ static bool file_is_locked(const struct connection *connection) {
 /* A backend is known by its pid plus this, since a server that restarts may use the same pids. */
 #define PID_BASE "extract(epoch FROM pg_postmaster_start_time())::bigint * 4194304"
 
-/* This session's backend if the lock is granted, and otherwise 0. */
-#define BACKEND_IF_GRANTED KEYS " * (pg_backend_pid() + " PID_BASE ")"
-
 /* The keepalives free the lock of a machine that has lost its power. */
-static const char LOCK_SESSION[] = "SELECT pg_try_advisory_lock" BACKEND_IF_GRANTED ","
+static const char LOCK_SESSION[] = "SELECT pg_try_advisory_lock" KEYS ","
                                    " set_config('tcp_keepalives_idle', '5', false),"
                                    " set_config('tcp_keepalives_interval', '5', false),"
                                    " set_config('tcp_keepalives_count', '5', false)";
 static const char LOCK_TRANSACTION[] =
-    "SELECT pg_try_advisory_xact_lock" BACKEND_IF_GRANTED ","
+    "SELECT pg_try_advisory_xact_lock" KEYS ","
     " set_config('idle_in_transaction_session_timeout', '0', true)";
+static const char FIND_SELF[] = "SELECT pg_backend_pid() + " PID_BASE;
 static const char FIND_HOLDER[] =
     "SELECT pid + " PID_BASE " FROM pg_locks JOIN pg_database ON pg_database.oid = database"
     " WHERE locktype = 'advisory' AND classid = " FIRST_KEY " AND objid = " SECOND_KEY
     " AND datname = current_database() AND granted";
 
-/* After a cut that the server has not noticed, the holder is this host's own earlier session. */
+static bool read_integer(struct connection *connection, const char *sql, int64_t *integer) {
+    return connection_read_integer(connection, &(struct query){.sql = sql}, integer);
+}
+
+/* After a cut that the server has not noticed, the holder is this host's own earlier session. The
+ * cut may also lose the answer to `sql`, so the backend is noted before that is sent. */
 static enum host_lock_status ask(struct host_lock *lock, struct connection *connection,
                                  const char *sql) {
-    int64_t backend;
-    if (!connection_read_integer(connection, &(struct query){.sql = sql}, &backend))
+    int64_t holder, self, granted;
+    if (!read_integer(connection, FIND_HOLDER, &holder) ||
+        !read_integer(connection, FIND_SELF, &self))
         return HOST_LOCK_FAILED;
-    if (backend) {
-        lock->backend = backend;
-        return HOST_LOCK_HELD;
+    if (holder && holder != self) {
+        if (holder != lock->backend) return HOST_LOCK_TAKEN_BY_OTHER;
+        connection_fail(connection, "the server has yet to close this host's earlier connection");
+        return HOST_LOCK_FAILED;
     }
-    if (!connection_read_integer(connection, &(struct query){.sql = FIND_HOLDER}, &backend))
-        return HOST_LOCK_FAILED;
-    if (!lock->backend || backend != lock->backend) return HOST_LOCK_TAKEN_BY_OTHER;
-    connection_fail(connection, "the server has yet to close this host's earlier connection");
-    return HOST_LOCK_FAILED;
+    lock->backend = self;
+    if (!read_integer(connection, sql, &granted)) return HOST_LOCK_FAILED;
+    return granted ? HOST_LOCK_HELD : HOST_LOCK_TAKEN_BY_OTHER;
 }
 
 /* A pooler would lend a session's lock to other clients, and keep it after this one had died. */
@@ -142,7 +145,7 @@ bool host_lock_is_held(struct connection *connection, bool *held) {
     int64_t found;
     if (connection->driver->dialect == DB_SQLITE)
         found = file_is_locked(connection);
-    else if (!connection_read_integer(connection, &(struct query){.sql = FIND_HOLDER}, &found))
+    else if (!read_integer(connection, FIND_HOLDER, &found))
         return false;
     *held = found;
     return true;

@@ -11,7 +11,7 @@ struct host_lock {
     int file;                /* SQLite: a file beside the database */
     uint64_t session;        /* PostgreSQL: which of the connection's sessions has the lock */
     struct connection spare; /* behind a pooler: holds the lock in a transaction that stays open */
-    int64_t backend;         /* PostgreSQL: the server's process that last took it for us, or 0 */
+    int64_t backend;         /* PostgreSQL: the server's process that last asked for it, or 0 */
 };
 
 enum host_lock_status { HOST_LOCK_HELD, HOST_LOCK_TAKEN_BY_OTHER, HOST_LOCK_FAILED };

@@ -29,12 +29,15 @@ it("stops if another host has taken the state while its connection was cut #slow
 end))
 
 it("does not take its own earlier connection for another host #slow", with_state(function(state)
-  -- The file "cut" makes it drop the host's end of the first connection, and "notice" the server's end.
+  -- The relay drops the host's end of the connection that has the lock: first before the answer that grants the lock,
+  -- and again when there is a file "cut". The file "notice" makes it drop the server's end too.
   state:write("relay.lua", [[
     local socket, unix = require "socket", require "socket.unix"
-    local listener, peers, servers = unix.stream(), {}, {}
+    local listener, peers = unix.stream(), {}
+    local holder, orphan
     assert(listener:bind ".s.PGSQL.5432" and listener:listen())
     local function hang_up(one) peers[one] = nil; one:close() end
+    local function cut() hang_up(peers[holder]); peers[holder], orphan = nil, holder end
     while true do
       local all = { listener }
       for each in pairs(peers) do all[#all + 1] = each end
@@ -42,16 +45,21 @@ it("does not take its own earlier connection for another host #slow", with_state
         if ready == listener then
           local host, server = listener:accept(), unix.stream()
           assert(server:connect(... .. "/.s.PGSQL.5432"))
-          peers[host], peers[server], servers[#servers + 1] = server, host, server
+          peers[host], peers[server] = server, host
           host:settimeout(0); server:settimeout(0)
         elseif peers[ready] then
           local data, problem, part = ready:receive(1 << 16)
-          peers[ready]:send(data or part)
+          if ready == holder and not orphan and (data or part):find "SELECT 1\0" then
+            cut()
+          else
+            peers[ready]:send(data or part)
+          end
           if problem == "closed" then hang_up(peers[ready]); hang_up(ready) end
+          if (data or part):find "SELECT pg_try_advisory_lock" then holder = peers[ready] end
         end
       end
-      if os.remove "cut" then hang_up(peers[servers[1] ]); peers[servers[1] ] = nil end
-      if os.remove "notice" then servers[1]:close() end
+      if os.remove "cut" then cut() end
+      if os.remove "notice" then orphan:close() end
     end
   ]])
   local hosts, here, direct = require "spec.status.host", state.folder.path, state.where
@@ -64,9 +72,11 @@ it("does not take its own earlier connection for another host #slow", with_state
   state.where = direct:gsub("host=[^&]+", function() return "host=" .. here end)
   state:run [[
     local task = sched.every_rate(0, "1h", nothing, { name = "hourly" })
+    logged "this host's earlier connection"
+    sh "touch notice"
     recorded(1)
     sh "touch cut"
-    logged "this host's earlier connection"
+    eventually(function() return io.open "stderr":read "a":find "cannot write the state[^\n]*earlier connection" end)
     sh "touch notice"
     task:trigger()
     recorded(2)
