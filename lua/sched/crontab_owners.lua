@@ -48,14 +48,20 @@ local function is_mostly_in(a, b)
   return balance > 0
 end
 
+--- Machines keep different crontabs at one path, such as /etc/crontab, so that takes a closer likeness.
 ---@param old string
+---@param old_names table<string, true>
 ---@param new string
+---@param new_names table<string, true>
 ---@param is_missing fun(path: string): boolean
 ---@return boolean
-local function may_have_moved(old, new, is_missing)
+local function is_earlier_version(old, old_names, new, new_names, is_missing)
+  if old == new then return true end
   local old_machine, old_path = old:match "^(.-):(.*)"
   local new_machine, new_path = new:match "^(.-):(.*)"
-  return old_path == new_path or old_machine == new_machine
+  local keeps_most, adds_few = is_mostly_in(old_names, new_names), is_mostly_in(new_names, old_names)
+  if old_machine ~= new_machine then return old_path == new_path and keeps_most and adds_few end
+  return (keeps_most or adds_few)
     and is_missing((old_path:gsub("%%(%x%x)", function(code) return string.char(tonumber(code, 16)) end)))
 end
 
@@ -68,8 +74,7 @@ function owners.after_loading(stored, loaded, is_missing)
   local replaced, changed = {}, {}
   for old, old_names in pairs(by_owner(stored)) do
     for new, names in pairs(loaded) do
-      replaced[old] = replaced[old] or old == new
-        or (is_mostly_in(old_names, names) or is_mostly_in(names, old_names)) and may_have_moved(old, new, is_missing)
+      replaced[old] = replaced[old] or is_earlier_version(old, old_names, new, names, is_missing)
     end
     for name in pairs(replaced[old] and old_names or {}) do changed[name] = {} end
   end

@@ -29,6 +29,13 @@ describe("loading a crontab", function()
     assert.same({}, owners.after_loading(STORED, { ["new:/crontab"] = {} }))
   end)
 
+  it("leaves it alone if one file is only a small part of the other", function()
+    local new = "new:/crontab"
+    assert.same({ a = { new, OLD[1] } }, owners.after_loading(STORED, { [new] = { a = true } }))
+    local changed = owners.after_loading(STORED, { [new] = { a = true, b = true, x = true, y = true, z = true } })
+    assert.is_nil(changed.c)
+  end)
+
   it("replaces a like file on its own machine only if that has gone", function()
     local stored, loaded = { a = { "m:/%25" } }, { ["m:/new"] = { a = true } }
     assert.same({ a = { "m:/new" } }, owners.after_loading(stored, loaded, function(path) return path == "/%" end))
