@@ -80,7 +80,7 @@ struct job_extra {
 
     lsched_nanos period;
     uint64_t identity; /* what a reload knows a repeating task by, if it came after loading; or 0 */
-    lsched_id chain;   /* of a one-shot that schedules itself again, the first task; or 0 */
+    _Atomic lsched_id chain; /* of a one-shot that schedules itself again, the first task; or 0 */
     _Atomic(struct saved_task *) saved; /* what --state keeps of it, or NULL */
     struct text *reason, *group;
     _Atomic uint64_t failures, missed;

@@ -1,6 +1,7 @@
 #include "host/reload/loading.h"
 
 #include "core/base/nanos.h"
+#include "host/job/activation.h"
 #include "host/job/job_control.h"
 #include "host/job/wait.h"
 #include "host/reload/task_chain.h"
@@ -39,6 +40,9 @@ void loading_end(struct loading *loading, struct host *host) {
 
 /* A task that `caller_runs` takes is part of the call that scheduled it. */
 static void on_wait(struct reload_hooks *hooks, struct state *state, const struct wait *wait) {
+    const struct activation *run = state_current(state);
+    for (uint32_t i = 0; run && wait && i < wait->count; i++)
+        task_chain_note_awaited(wait->watchers[i].job, run->job);
     if (!is_script(state) || state->waits.nesting || (wait && wait->caller_runs)) return;
     if (wait && wait->parked) note_parked((struct loading *)hooks, state->host);
     end_at_wait((struct loading *)hooks, state->host, wait ? wait->watchers : NULL,

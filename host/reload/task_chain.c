@@ -48,3 +48,8 @@ struct job *task_chain_previous(lua_State *L, const struct job *job, struct sche
     if (decorated && strcmp(parent->name->bytes, job->name->bytes) != 0) return NULL;
     return is_running(L, args.function, decorated) ? parent : NULL;
 }
+
+void task_chain_note_awaited(struct job *job, const struct job *waiter) {
+    if (job->scheduler == waiter->scheduler && job->extra->chain == task_chain_first(waiter))
+        job->extra->chain = 0;
+}

@@ -10,9 +10,14 @@
  * chain, and otherwise NULL. */
 struct job *task_chain_previous(lua_State *L, const struct job *job, struct schedule_args args);
 
+/* For a job that another waits for. If it follows that one in a chain, it is really part of its
+ * run, and so leaves the chain. */
+void task_chain_note_awaited(struct job *job, const struct job *waiter);
+
 /* The id of the first task in the job's chain, which is its own unless it follows another. */
 static inline lsched_id task_chain_first(const struct job *job) {
-    return job->extra->chain ? job->extra->chain : job->id;
+    lsched_id first = job->extra->chain;
+    return first ? first : job->id;
 }
 
 #endif

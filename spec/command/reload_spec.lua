@@ -414,6 +414,18 @@ describe("a one-shot that schedules itself again", function()
     end)
   end
 
+  it("finishes with the old code if it waits for its next run", function()
+    local version = [[local tries = 0
+      local function try()
+        tries = tries + 1
+        if tries == 3 then reload() await "loaded" end
+        if tries == 5 then return print "delivered" end
+        sched.after("1ms", try, { on = "home" }):get()
+      end
+      sched.submit(try, { on = "home" }) ]]
+    assert.not_matches("error", prints("delivered\n", { version, version .. [[soon(function() S:incr "loaded" end)]] }))
+  end)
+
   it("is not remembered as finished by --state", function()
     local folder <close> = command.temporary_folder()
     for _ = 1, 2 do
