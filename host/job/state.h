@@ -3,6 +3,7 @@
 #ifndef HOST_JOB_STATE_H
 #define HOST_JOB_STATE_H
 
+#include "host/job/group_lock.h"
 #include "host/vm/vm.h"
 
 /* See wait.h. */
@@ -20,7 +21,8 @@ struct state {
     struct host *host;
     struct scheduler *scheduler; /* whose worker this is; NULL for the root */
     struct waits waits;
-    uint64_t epoch; /* goes up whenever code may have changed its Lua values */
+    struct group_holder group_holder; /* its `next` is under the group lock */
+    uint64_t epoch;                   /* goes up whenever code may have changed its Lua values */
 
     /* Each belongs to the file that declares it. */
     struct job_table *job_table;

@@ -6,8 +6,6 @@
 #include "host/job/job_placement.h"
 #include "host/job/job_table.h"
 
-#include <string.h>
-
 enum { TEXTS = 1 << TOMBSTONE_TEXT_BITS, PROBES = 4 };
 
 /* With the bit that tells it from an address, it fits any handle. */
@@ -24,16 +22,12 @@ void tombstones_free(struct tombstones *tombstones) {
     *tombstones = (struct tombstones){0};
 }
 
-static bool is_same(const struct text *a, const struct text *b) {
-    return a == b || (a->length == b->length && memcmp(a->bytes, b->bytes, a->length) == 0);
-}
-
 /* Negative if there is no room near its hash, so names that a loop makes up take only a few. */
 static int intern(struct tombstones *tombstones, struct text *text, uint64_t hash) {
     for (int probe = 0; probe < PROBES; probe++) {
         int number = (int)((hash + (uint64_t)probe) % TEXTS);
         if (!tombstones->texts[number]) tombstones->texts[number] = text_retain(text);
-        if (is_same(tombstones->texts[number], text)) return number;
+        if (text_equals(tombstones->texts[number], text)) return number;
     }
     return -1;
 }

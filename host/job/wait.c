@@ -212,15 +212,20 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 
 /* ---- Blocking. No Lua error may pass between these two. ---- */
 
-static void enter(struct state *state) {
+/* Returns the group that the waiting job held, if any, for `leave`. */
+static const struct text *enter(struct state *state) {
+    const struct text *group = state->group_holder.name;
+    if (group) group_lock_release(&state->host->groups, &state->group_holder);
     vm_limit_memory(&state->vm, NO_MEMORY_LIMIT);
     if (state_current(state)) activation_swap_strings(state_current(state), false);
-    if (state->waits.nesting++ > 0 || state->scheduler) return;
+    if (state->waits.nesting++ > 0 || state->scheduler) return group;
     state->waits.count++;
     if (!state->vm.owned) interrupt_claim_thread(&state->vm);
+    return group;
 }
 
-static void leave(struct state *state) {
+static void leave(struct state *state, const struct text *group) {
+    if (group) group_lock_acquire(&state->host->groups, &state->group_holder, group);
     state->epoch++;
     if (state_current(state)) {
         activation_swap_strings(state_current(state), true);
@@ -293,7 +298,7 @@ static void cancel_every_task(lua_State *L, struct wait *wait) {
     struct scheduler *scheduler = wait->subject;
     wait->deadline = nanos_after(lsched_now(scheduler->pool), scheduler->grace);
     wait->must_poll = true;
-    enter(wait->state);
+    const struct text *group = enter(wait->state);
     for (; !lsched_is_idle(scheduler->pool) && !is_late(wait); step_home(wait)) {
         struct job_list jobs = {0};
         lsched_each(scheduler->pool, job_list_add, &jobs);
@@ -304,7 +309,7 @@ static void cancel_every_task(lua_State *L, struct wait *wait) {
         job_list_free(&jobs);
     }
     job_table_drain(L, wait->state);
-    leave(wait->state);
+    leave(wait->state, group);
 }
 
 /* The stock interpreter answers Ctrl-C by setting a hook, which raises at the next call. */
@@ -321,7 +326,7 @@ static void block(lua_State *L, struct wait *wait) {
     bool may_nest = may_run_jobs_inside(L, wait);
     if (state_current(state)) activation_keep_children(state_current(state));
     lua_Hook hook = lua_gethook(L);
-    enter(state);
+    const struct text *group = enter(state);
     do {
         if (holds_virtual_clock(wait))
             waiter_sleep(state->host->root->vm.waiter, has_progressed(wait) ? 0 : LSCHED_NEVER,
@@ -340,7 +345,7 @@ static void block(lua_State *L, struct wait *wait) {
     /* On a busy machine, what fell due during a sleep may not have had its turn yet. */
     if (!wait->is_over && !state->scheduler && may_nest && !wait->clock->virtual_clock)
         serve_due(state->host, nanos_min(wait->deadline, nanos_now()), LSCHED_NEVER);
-    leave(state);
+    leave(state, group);
     if (lua_gethook(L) != hook) heed_hook(L, wait);
     if (wait->is_deadlocked) luaL_error(L, "the script or a job " DEADLOCK_MESSAGE);
 }
@@ -394,8 +399,8 @@ void wait_poll(lua_State *L, struct state *root, lsched_nanos budget) {
     stuck_waits_note_activity(root->host);
     if (root->waits.dispatches) root->host->dispatcher->before_wait(root);
     lsched_nanos now = nanos_now();
-    enter(root);
+    const struct text *group = enter(root);
     serve_due(root->host, now, nanos_after(now, budget));
     job_table_drain(L, root);
-    leave(root);
+    leave(root, group);
 }

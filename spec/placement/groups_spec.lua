@@ -261,6 +261,42 @@ describe("options and helpers", function()
     for _, task in ipairs(tasks) do assert(task:get() == assert(tasks[1]:get())) end
   ]])
 
+  it("makes a group take turns, whichever threads have scheduled its tasks", holds [[
+    local store = sched.shared "turns"
+    local function alone()
+      assert(store:incr "inside" == 1)
+      os.execute "sleep 0.01"
+      store:incr("inside", -1)
+    end
+    local function member()
+      alone()
+      sched.sleep(0)
+      alone()
+      coroutine.wrap(function() sched.sleep(0) end)()
+      alone()
+      store:incr "done"
+    end
+    local function parent()
+      meet(3)
+      sched.submit(member, { group = "g" }):wait()
+    end
+    sched.submit(parent)
+    sched.submit(parent)
+    sched.submit(parent, { on = "home" })
+    assert(sched.run() and store:get "done" == 3)
+  ]])
+
+  it("lets a group go on while its member waits where it cannot yield", holds [[
+    local channel = sched.channel()
+    local function parent(member)
+      meet(2)
+      assert(sched.submit(member, { group = "g" }):get())
+    end
+    sched.submit(function() parent(function() return coroutine.wrap(function() return channel:pop() end)() end) end)
+    sched.submit(function() parent(function() sched.sleep "10ms"; channel:push(1); return true end) end)
+    assert(sched.run())
+  ]])
+
   it("lets parallel jobs count in a shared store", holds [[
     local store = sched.shared "counts"
     for _ = 1, 2 do
