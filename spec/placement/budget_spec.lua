@@ -200,14 +200,14 @@ describe("a flood of one-shots", function()
   ]])
 
   it("keeps its appends in order, and leaves for the workers once one is slow", holds [[
-    local list, task = {}
+    local list, tasks = {}, {}
     for i = 1, 3000 do
-      task = sched.submit(function()
+      tasks[i] = sched.submit(function()
         if i % 1000 == 0 then os.execute "sleep 0.02" end
         list[#list + 1] = i
       end)
     end
-    assert(sched.run() and placed(task) == "any")
+    assert(sched.run() and (placed(tasks[1000]) == "any" or placed(tasks[1001]) == "any"))
     for i = 1, 3000 do assert(list[i] == i) end
   ]])
 end)
