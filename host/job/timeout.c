@@ -31,6 +31,7 @@ static void expire(void *data, struct lsched_run *run) {
         return;
     }
     if (job->options->timeout.stopping_async_op) return;
+    job_deliver_interrupt(job); /* Lua can lose a hook that a signal handler sets */
     log_printf(&job->scheduler->host->setup, LSCHED_LOG_WARNING, job->name,
                "has not stopped since its timeout; %s", job_explain_stuck(job));
     run->last = true;

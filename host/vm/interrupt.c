@@ -170,6 +170,10 @@ void interrupt_end_call(struct vm *vm, lua_State *L, const struct interruptible 
 /* ---- The hook. It removes itself once it finds that it is not needed. ---- */
 
 static void handle_event(lua_State *L, struct vm *vm, const lua_Debug *event) {
+    /* Lua may have been updating its count or its trap as the signal came, and written over ours.
+     */
+    if (event->event != LUA_HOOKCOUNT && !running(vm)->raised_at && interrupt_pending(vm))
+        arm(vm, L);
     if (event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL) {
         if (running(vm)->watched) follow_call(L, vm, event);
     } else if (interrupt_pending(vm)) {

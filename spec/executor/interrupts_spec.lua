@@ -205,6 +205,14 @@ describe("a timeout", function()
     assert(select(2, pcall(task.get, task)).kind == "timeout" and lines > 0)
   ]])
 
+  it("is not lost, wherever in Lua's own hook code its signal comes #slow", script.holds [[
+    local function spin() debug.sethook(function() end, "l"); while true do end end
+    for _ = 1, 500 do
+      local task = sched.submit(spin, { timeout = "500us", on = "home" })
+      assert(select(2, pcall(task.get, task)).kind == "timeout")
+    end
+  ]])
+
   it("gives handlers their time, and then stops them #slow", script.holds [[
     local function spin() while true do sched.now() end end
     local handled = sched.shared "handled"
