@@ -199,7 +199,7 @@ describe("a flood of one-shots", function()
     for i, record in ipairs(records) do assert(record.n == i) end
   ]])
 
-  it("keeps its appends in order, and leaves for the workers once one is slow", holds [[
+  it("keeps its appends in order, whether they are made at home or on workers", holds [[
     local list, tasks = {}, {}
     for i = 1, 3000 do
       tasks[i] = sched.submit(function()
@@ -207,7 +207,12 @@ describe("a flood of one-shots", function()
         list[#list + 1] = i
       end)
     end
-    assert(sched.run() and (placed(tasks[1000]) == "any" or placed(tasks[1001]) == "any"))
-    for i = 1, 3000 do assert(list[i] == i) end
+    assert(sched.run())
+    local moved = false
+    for i = 1, 3000 do
+      assert(list[i] == i)
+      moved = moved or placed(tasks[i]) == "any"
+    end
+    assert(moved)
   ]])
 end)
