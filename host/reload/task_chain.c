@@ -43,6 +43,8 @@ struct job *task_chain_previous(lua_State *L, const struct job *job, struct sche
         parent->scheduler != job->scheduler || L != run->thread ||
         !prototype_if_lua(L, args.function))
         return NULL;
+    /* By the time of the wait, a reload may have cancelled it. */
+    if (result_gets_method(L, "get") || result_gets_method(L, "wait")) return NULL;
     /* A decorated job's own function is the hook's, but it has the name of the script's. */
     bool decorated = hooks_have(&job->scheduler->hooks, HOOK_DECORATE);
     if (decorated && strcmp(parent->name->bytes, job->name->bytes) != 0) return NULL;

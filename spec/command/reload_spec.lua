@@ -414,17 +414,23 @@ describe("a one-shot that schedules itself again", function()
     end)
   end
 
-  it("finishes with the old code if it waits for its next run", function()
-    local version = [[local tries = 0
-      local function try()
-        tries = tries + 1
-        if tries == 3 then reload() await "loaded" end
-        if tries == 5 then return print "delivered" end
-        sched.after("1ms", try, { on = "home" }):get()
-      end
-      sched.submit(try, { on = "home" }) ]]
-    assert.not_matches("error", prints("delivered\n", { version, version .. [[soon(function() S:incr "loaded" end)]] }))
-  end)
+  for case, how in pairs {
+    ["at once, from its first run"] = { reload_in = 1, wait = [[sched.after("1ms", try, options):get()]] },
+    ["through sched.all"] = { reload_in = 3, wait = [[sched.all({ sched.after("1ms", try, options) })[1]:get()]] },
+  } do
+    it("finishes with the old code if it waits for its next run " .. case, function()
+      local version = ([[local tries, options = 0, { on = "home" }
+        local function try()
+          tries = tries + 1
+          if tries == %d then reload() await "loaded" end
+          if tries == 5 then return print "delivered" end
+          %s
+        end
+        sched.submit(try, options) ]]):format(how.reload_in, how.wait)
+      local log = prints("delivered\n", { version, version .. [[soon(function() S:incr "loaded" end)]] })
+      assert.not_matches("error", log)
+    end)
+  end
 
   it("is not remembered as finished by --state", function()
     local folder <close> = command.temporary_folder()
