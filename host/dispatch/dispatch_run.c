@@ -90,9 +90,9 @@ static void run_here(struct state *state, struct job *job, struct lsched_run *ru
     struct run_event ended;
     if (!dispatch_has_good_copy(job, state)) state->epoch++;
     const struct text *group = job->extra->group;
-    if (group) group_lock_acquire(&state->host->groups, &state->group_holder, group);
+    if (group) group_lock_acquire(state->host->groups, &state->group_holder, group);
     bool has_ended = run_job(state, job, run, &ended);
-    if (group) group_lock_release(&state->host->groups, &state->group_holder);
+    if (group) group_lock_release(state->host->groups, &state->group_holder);
     /* The coarse clock has just been read. It misses most short runs, and no long one. */
     bool was_slow =
         state->recent_runs->last_stop > run->started && budget_note_run(job, run->started);

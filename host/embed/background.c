@@ -54,6 +54,7 @@ static lsched_script *start(const char *name, const char *text,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(script->name, name, strlen(name) + 1);
     thread_init_condition(&script->changed);
+    group_lock_init(&script->groups);
     script_stats_open(&script->script_stats);
     calls_open(&script->calls);
     if (generation_start(script, text)) return script;

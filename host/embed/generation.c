@@ -234,8 +234,9 @@ static void *thread_main(void *argument) {
 static int compile(lua_State *L) {
     struct generation *generation = lua_touserdata(L, 1);
     const char *text = lua_touserdata(L, 2);
-    const lsched_script *script = generation->script;
+    lsched_script *script = generation->script;
     generation->host = script_set_up(L, &script->setup, script->has_file ? script->name : NULL);
+    generation->host->groups = &script->groups;
     loading_begin(&generation->loading, generation->host);
     int status =
         text ? luaL_loadbufferx(L, text, strlen(text), lua_pushfstring(L, "=%s", script->name), "t")

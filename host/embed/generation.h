@@ -5,6 +5,7 @@
 
 #include "host/api/shared_store.h"
 #include "host/embed/calls.h"
+#include "host/job/group_lock.h"
 #include "host/metrics/script_stats.h"
 #include "host/reload/loading.h"
 
@@ -35,6 +36,7 @@ struct lsched_script {
     struct host_setup setup;
     struct script_stats script_stats;
     struct stores stores;
+    struct group_lock groups;
     struct calls calls;
     _Atomic bool stuck;
     bool has_file; /* the name is its path */

@@ -1,5 +1,9 @@
 #include "host/job/group_lock.h"
 
+void group_lock_init(struct group_lock *groups) {
+    *groups = (struct group_lock){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
+}
+
 static bool is_first(const struct group_lock *groups, const struct group_holder *holder) {
     const struct group_holder *first = groups->line;
     while (!text_equals(first->name, holder->name)) first = first->next;

@@ -16,15 +16,15 @@ struct group_holder {
     struct group_holder *next;
 };
 
-/* One for all of a host's groups. Of the holders with one name, the first in line has the group. */
+/* One for all of a script's groups, across its reloads. Of the holders with one name, the first in
+ * line has the group. */
 struct group_lock {
     pthread_mutex_t lock;
     pthread_cond_t released;
     struct group_holder *line;
 };
 
-#define GROUP_LOCK_INITIALIZER                                                                     \
-    { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL }
+void group_lock_init(struct group_lock *groups);
 
 /* Blocks until the thread has the group. Call with no lock held. */
 void group_lock_acquire(struct group_lock *groups, struct group_holder *holder,

@@ -58,7 +58,8 @@ struct host {
     struct io *io;
     _Atomic(struct readiness *) readiness; /* NULL until something waits for a descriptor */
     struct deadlock_search deadlock;
-    struct group_lock groups;
+    struct group_lock *groups; /* `own_groups`, unless the script's loads share one */
+    struct group_lock own_groups;
     struct process_table *processes; /* the programs that sched.exec runs */
     lua_CFunction open_module;       /* makes the `sched` table in a worker's state */
     _Atomic(struct extension *) extensions;

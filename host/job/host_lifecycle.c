@@ -145,7 +145,8 @@ struct host *host_open(lua_State *L, const struct host_setup *setup,
     struct host **box = box_new(L, sizeof(void *), &HOST_BOX);
     struct host *host = allocate(L, sizeof *host);
     *host = (struct host){*setup, dispatcher, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .groups = GROUP_LOCK_INITIALIZER};
+                          .groups = &host->own_groups};
+    group_lock_init(&host->own_groups);
     if (!(host->root = state_new(host, NULL, LSCHED_HOME))) {
         free(host);
         raise_no_memory(L);

@@ -215,7 +215,7 @@ static void serve_due(struct host *host, lsched_nanos limit, lsched_nanos stop_a
 /* Returns the group that the waiting job held, if any, for `leave`. */
 static const struct text *enter(struct state *state) {
     const struct text *group = state->group_holder.name;
-    if (group) group_lock_release(&state->host->groups, &state->group_holder);
+    if (group) group_lock_release(state->host->groups, &state->group_holder);
     vm_limit_memory(&state->vm, NO_MEMORY_LIMIT);
     if (state_current(state)) activation_swap_strings(state_current(state), false);
     if (state->waits.nesting++ > 0 || state->scheduler) return group;
@@ -225,7 +225,7 @@ static const struct text *enter(struct state *state) {
 }
 
 static void leave(struct state *state, const struct text *group) {
-    if (group) group_lock_acquire(&state->host->groups, &state->group_holder, group);
+    if (group) group_lock_acquire(state->host->groups, &state->group_holder, group);
     state->epoch++;
     if (state_current(state)) {
         activation_swap_strings(state_current(state), true);

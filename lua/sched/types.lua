@@ -27,7 +27,7 @@
 ---@field jitter? sched.Duration the most that each start is put off at random
 ---@field tz? string IANA zone or offset, for `cron` and `at` (the local zone)
 ---@field on? "auto"|"home"|"worker"
----@field group? string tasks of one group share a worker and their captures
+---@field group? string tasks of one group take turns
 
 ---@class sched.TaskInfo
 ---@field name string

@@ -80,6 +80,21 @@ describe("a reload", function()
     end)
   end
 
+  it("makes a group take turns with the old script's run", function()
+    prints("old\nnew\n", {
+      [[sched.submit(function()
+          reload()
+          repeat until S:get "loaded"
+          os.execute "sleep 0.05"
+          print "old"
+        end, { name = "a", group = "g" })]],
+      [[soon(function()
+        S:incr "loaded"
+        sched.submit(function() print "new" end, { name = "b", group = "g" })
+      end)]],
+    })
+  end)
+
   it("works while every worker and the script's own state are blocked", function()
     prints("new\n", {
       [[local function block() S:incr "blocked" while not S:get "new" do sched.now() end end

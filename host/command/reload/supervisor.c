@@ -49,6 +49,7 @@ static struct {
     struct generation *current; /* outlives its thread, for the sake of its declared tasks */
     struct generation *trial;   /* or NULL */
     struct stores stores;
+    struct group_lock groups;
     bool reload_wanted, failed, must_stop;
     enum stopping stopping;
     lsched_nanos stop_harder_at;
@@ -136,6 +137,7 @@ static int run(lua_State *L) {
     static const struct box_type GUARD = {on_closing, 0};
     struct generation *generation = lua_touserdata(L, 1);
     struct host *host = load_host(L, supervisor.invocation, &supervisor.stores);
+    host->groups = &supervisor.groups;
     struct generation **guard = box_new(L, sizeof(void *), &GUARD);
     *guard = generation;
     lua_rawsetp(L, LUA_REGISTRYINDEX, guard);
@@ -293,6 +295,7 @@ static void *answer_signals(void *unused) {
 
 bool supervisor_run(const struct invocation *invocation) {
     supervisor.invocation = invocation;
+    group_lock_init(&supervisor.groups);
     add_generation(supervisor.current = &supervisor.first, false);
     pthread_t thread = 0;
     int error = signals_catch() ? thread_start(&thread, answer_signals, NULL) : errno;
