@@ -70,22 +70,26 @@ static bool has_free_job(const struct state *state, const struct scheduler *sche
     return false;
 }
 
-static bool has_suspended_job(const struct state *state) {
+static bool has_suspended_job(const struct state *state, const struct job *finished) {
     if (!host_is_running_jobs(state->host)) return false;
     FOR_EACH_JOB(job, state->job_table) {
-        if (is_at_home(job) && job->running_in) return true;
+        if (job != finished && is_at_home(job) && job->running_in) return true;
     }
     return false;
 }
 
-/* Pushes a batch of all the jobs. NULL if there is nothing to place. */
-static struct batch *gather_all(lua_State *L, struct state *state, struct scheduler *scheduler) {
+/* Pushes a batch of all the jobs. NULL if there is nothing to place. `finished`, if given, has just
+ * ended its last run. It looks as if it were running until it is released, so it is left out. */
+static struct batch *gather_all(lua_State *L, struct state *state, struct scheduler *scheduler,
+                                const struct job *finished) {
     job_table_drain(L, state);
     if (!has_free_job(state, scheduler)) return NULL;
-    bool any_suspended = has_suspended_job(state);
+    bool any_suspended = has_suspended_job(state, finished);
     struct batch *batch = batch_begin(L, state, scheduler);
     hold_back_end(state);
-    FOR_EACH_JOB(job, state->job_table) add_to_parked(L, batch, job, any_suspended);
+    FOR_EACH_JOB(job, state->job_table) {
+        if (job != finished) add_to_parked(L, batch, job, any_suspended);
+    }
     if (batch->members.count == 0) return NULL;
     add_hooks(L, batch);
     add_on_done_functions(L, batch);
@@ -93,11 +97,11 @@ static struct batch *gather_all(lua_State *L, struct state *state, struct schedu
 }
 
 static void leave_for_good(lua_State *L, struct state *state, struct scheduler *scheduler,
-                           bool may_be_quick) {
+                           bool may_be_quick, const struct job *finished) {
     int top = lua_gettop(L);
     state->dispatch->parked_with_run_out = state->dispatch->unplanned = NULL;
     lsched_nanos start = nanos_now();
-    struct batch *batch = gather_all(L, state, scheduler);
+    struct batch *batch = gather_all(L, state, scheduler, finished);
     if (batch) batch->may_be_quick = may_be_quick;
     bool stays = batch && !batch_move(L, batch, 0, STAGE_AWAY, start);
     state->dispatch->gave_up = stays && !batch->is_flood_of_stores;
@@ -125,7 +129,7 @@ static bool is_worth_planning(lua_State *L, const struct state *state,
 void dispatch_parked(lua_State *L, struct state *state, struct scheduler *scheduler) {
     job_table_drain(L, state);
     if (is_worth_planning(L, state, scheduler)) {
-        leave_for_good(L, state, scheduler, true);
+        leave_for_good(L, state, scheduler, true, NULL);
         return;
     }
     state->dispatch->unplanned = scheduler;
@@ -135,7 +139,7 @@ void dispatch_parked(lua_State *L, struct state *state, struct scheduler *schedu
 
 void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *scheduler, bool live) {
     int top = lua_gettop(L);
-    struct batch *batch = gather_all(L, state, scheduler);
+    struct batch *batch = gather_all(L, state, scheduler, NULL);
     if (batch) batch_explain(L, batch, live);
     box_unwind(L, top);
 }
@@ -144,7 +148,8 @@ void dispatch_dry_run(lua_State *L, struct state *state, struct scheduler *sched
 
 static int park_again(lua_State *L) {
     const struct job *job = lua_touserdata(L, 1);
-    leave_for_good(L, job->home, job->scheduler, false);
+    bool has_finished = job->outcome != OUTCOME_NONE && !job->extra->activation;
+    leave_for_good(L, job->home, job->scheduler, false, has_finished ? job : NULL);
     return 0;
 }
 

@@ -208,11 +208,31 @@ describe("a flood of one-shots", function()
       end)
     end
     assert(sched.run())
-    local moved = false
     for i = 1, 3000 do
       assert(list[i] == i)
-      moved = moved or placed(tasks[i]) == "any"
+      assert(placed(tasks[i]) == "any" or tasks[i]:info().reason:find "cost more than it saves")
     end
-    assert(moved)
   ]])
+end)
+
+-- The table is too large for the first plan, and the first run is slow enough to pay for the next.
+describe("jobs that share a list with a slow run at home", function()
+  for ending, code in pairs { returned = "", failed = "error 'no'", ["been cancelled"] = "task:cancel()" } do
+    it("leave for the workers once it has " .. ending, holds([[
+      local routes, list, tasks = {}, {}, {}
+      for i = 1, 150000 do routes["/" .. i] = i end
+      for i = 1, 12 do
+        tasks[i] = sched.submit(function(task)
+          list[#list + 1] = routes["/" .. i]
+          if i > 1 then return end
+          os.execute "sleep 0.1"
+          ]] .. code .. [[
+
+        end)
+      end
+      sched.run()
+      pcall(tasks[1].get, tasks[1])
+      for i = 1, 12 do assert(list[i] == i and placed(tasks[i]) == (i == 1 and "home" or "any")) end
+    ]]))
+  end
 end)
