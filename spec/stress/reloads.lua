@@ -4,7 +4,7 @@
 -- must not grow.
 local seconds = assert(tonumber(arg[1]), "usage: sched reloads.lua SECONDS")
 
-local CRONS, SAMPLE_EVERY, SLACK_KIB = 40, 50, 512
+local CRONS, WARM_UP, SAMPLES, SLACK_KIB = 40, 50, 50, 512
 
 -- Each reload is logged, so they happen in a process that shows only what is wrong. It has one
 -- arena, because glibc takes thousands of reloads to touch all of its others.
@@ -38,7 +38,7 @@ local function status_of(key)
   return tonumber(file:read("a"):match(key .. ":%s*(%d+)"))
 end
 
--- Old scripts may still be closing, so it is the least of several samples that counts.
+-- Old scripts may still be closing, so it is the least of many samples that counts.
 local function sample(half)
   local listing = sched.exec { "ls", ("/proc/%d/fd"):format(status_of "Tgid") }
   for key, value in pairs {
@@ -48,13 +48,13 @@ local function sample(half)
   } do
     facts:update(half .. key, function(least) return math.min(least or value, value) end)
   end
+  return facts:incr(half .. "samples")
 end
 
 local function judge()
   local runs = facts:get "runs" or 0
   print(("%d reloads, %d cron runs"):format(loads - 1, runs))
   assert(runs >= CRONS * (math.floor(seconds) - 1), "the cron jobs have stopped")
-  if not facts:get "early KiB" or not facts:get "late KiB" then return end
   for key, slack in pairs { KiB = SLACK_KIB, threads = 8, descriptors = 16 } do
     local early, late = facts:get("early " .. key), facts:get("late " .. key)
     print(("%s: %d, and later %d"):format(key, early, late))
@@ -63,12 +63,14 @@ local function judge()
 end
 
 sched.submit(function()
-  local part = (sched.now() - facts:get "began") / seconds
-  if loads % SAMPLE_EVERY == 0 then
-    if part < 0.5 then sample "early " elseif part > 0.8 then sample "late " end
+  local is_last = false
+  if loads > WARM_UP + SAMPLES then
+    is_last = sched.now() - facts:get "began" >= seconds and sample "late " >= SAMPLES
+  elseif loads > WARM_UP then
+    sample "early "
   end
   local _ <close> = setmetatable({}, { __close = function()
-    os.execute(("kill -%s %d"):format(part < 1 and "HUP" or "TERM", status_of "Tgid"))
+    os.execute(("kill -%s %d"):format(is_last and "TERM" or "HUP", status_of "Tgid"))
   end })
-  if part >= 1 then judge() end
+  if is_last then judge() end
 end, { name = "step " .. loads, on = "home" })
