@@ -1,4 +1,4 @@
-local drill = require "spec.command.drill"
+local prints = require("spec.command.drill").prints
 
 for _, batch in ipairs { "all", "any" } do
   describe("while a job at home waits in sched." .. batch, function()
@@ -11,11 +11,6 @@ for _, batch in ipairs { "all", "any" } do
       end, { on = "home" })
       await "waiting"
     ]]):format(batch)
-
-    local function prints(stdout, versions)
-      local result = drill.run(versions)
-      assert.same({ 0, stdout }, { result.status, result.stdout }, result.stderr)
-    end
 
     it("other jobs are placed", function()
       prints("counted\t11\n", { WAITING .. [[

@@ -1,5 +1,6 @@
 -- Runs scripts that reload themselves. Each load gets the next of several versions, and they meet
 -- in a shared store, so that every signal comes at a known point.
+local assert = require "luassert"
 local command = require "spec.support.command"
 
 local drill = {}
@@ -29,6 +30,13 @@ function drill.run(versions, how)
   how.files = how.files or {}
   for i = 2, #versions do how.files[("version%d.lua"):format(i)] = PRELUDE .. versions[i] end
   return command.run(PRELUDE .. versions[1], how)
+end
+
+--- As `run`, and asserts that the command succeeds and prints `stdout`. Returns the log.
+function drill.prints(stdout, versions, how)
+  local result = drill.run(versions, how)
+  assert.same({ 0, stdout }, { result.status, result.stdout }, result.stderr)
+  return result.stderr
 end
 
 return drill

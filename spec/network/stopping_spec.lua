@@ -2,10 +2,7 @@ local drill = require "spec.command.drill"
 local script = require "spec.support.script"
 local support = require "spec.network.support"
 
-local function prints(stdout, versions)
-  local result = drill.run(versions)
-  assert.same({ 0, stdout }, { result.status, result.stdout }, result.stderr)
-end
+local prints = drill.prints
 
 describe("tasks that all wait for a channel", function()
   it("raise in the script on a virtual clock", script.holds [[
