@@ -26,13 +26,14 @@ static void sample(struct worker *worker) {
                       platform_thread_is_blocked(worker->thread_id);
 }
 
+/* A worker that keeps to its pinned tasks is no help to the free ones, so it does not count. */
 static int count_unblocked(lsched *pool) {
     int count = 0;
     for (int number = pool->worker_slots; number > 0; number--) {
         struct worker *worker = pool_worker(pool, number);
         if (!worker || !worker->alive || worker->sleeping) continue;
         sample(worker);
-        count += !worker->blocked;
+        count += !worker->blocked && !worker_is_shielded(worker);
     }
     return count;
 }
@@ -58,7 +59,7 @@ void growth_watch(lsched *pool) {
         pool->monitor =
             (struct service_thread){.name = "sched-monitor", .run = monitor, .context = pool};
         pool->has_monitor = service_thread_start(&pool->monitor);
-        pool->cannot_grow = !pool->has_monitor;
+        pool->monitor_failed = !pool->has_monitor;
     } else if (pool->monitor_parked) {
         pool->monitor_parked = false;
         pthread_cond_signal(&pool->saturated);

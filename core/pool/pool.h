@@ -103,7 +103,7 @@ struct lsched {
     struct service_thread monitor;
     pthread_cond_t saturated;
     bool has_monitor, monitor_parked;
-    bool cannot_grow; /* enough workers compute, or the monitor would not start; until one sleeps */
+    bool monitor_failed; /* it would not start; that is tried again once a worker has slept */
 };
 
 #define WATCHED_ALWAYS INT64_MIN
@@ -122,9 +122,12 @@ static inline bool worker_is_surplus(const struct worker *worker) {
 }
 
 /* Free tasks may block, so a worker with pinned tasks leaves them to a worker that has none. */
+static inline bool worker_is_shielded(const struct worker *worker) {
+    return run_queue_members(&worker->pinned) && worker->pool->has_spare;
+}
+
 static inline bool worker_takes_free_tasks(const struct worker *worker) {
-    return !worker_is_surplus(worker) &&
-           !(run_queue_members(&worker->pinned) && worker->pool->has_spare);
+    return !worker_is_surplus(worker) && !worker_is_shielded(worker);
 }
 
 static inline bool queue_is_pinned(unsigned index) {

@@ -91,7 +91,7 @@ struct run_queue *workers_first_free_queue(lsched *pool) {
 /* A free task may block, and would hold up its worker's pinned tasks. So while only a few workers
  * have any, free tasks wait for one of the others, or for one that the monitor adds. */
 static bool shields_pinned_tasks(lsched *pool) {
-    if (pool->alive >= pool->config.max_workers || pool->start_failed || pool->cannot_grow)
+    if (pool->alive >= pool->config.max_workers || pool->start_failed || pool->monitor_failed)
         return false;
     int loaded = 0;
     for (int number = pool->worker_slots; number > 0; number--) {
@@ -159,7 +159,7 @@ static void appoint_leader(lsched *pool, struct worker *self) {
     pool->has_spare = shields || (leader && !leader->loaded);
     pool->watched = leader ? leader->wake_at : WATCHED_ALWAYS;
     if (!leader) growth_watch(pool);
-    if (shields && pool->cannot_grow) appoint_leader(pool, self);
+    if (shields && pool->monitor_failed) appoint_leader(pool, self);
 }
 
 /* Appoints no new leader: with nothing else to watch, nobody need be woken to lead. */
@@ -218,7 +218,7 @@ static bool sleep_or_retire(struct worker *worker, lsched_nanos deadline, bool m
     lsched *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
     pool->extra_allowed = 0;
-    pool->cannot_grow = false;
+    pool->monitor_failed = false;
     worker->sleeping = true;
     worker->loaded = run_queue_members(&worker->pinned) > 0;
     worker->wake_at = nanos_min(deadline, worker->pinned.earliest);
@@ -366,7 +366,6 @@ void workers_appoint_leader(lsched *pool) {
 
 void workers_allow_extra(lsched *pool, int count) {
     pool->extra_allowed = count;
-    pool->cannot_grow = count <= 0;
     appoint_leader(pool, NULL);
 }
 

@@ -73,11 +73,33 @@ static void compute(void *data, struct lsched_run *run) {
 /* There are more workers than a small machine has cores, so they are also kept off the CPU. */
 TEST(workers_that_compute_or_await_a_core_add_none) {
     configure(workers, 8);
+    computing = 0;
     for (int i = 0; i < 40; i++) lsched_after(pool, 0, compute, NULL);
     assert_eventually(computing == 8);
     configure(max_workers, 64);
     for (int i = 0; i < 5; i++) linger();
     assert_int_equal(lsched_stats(pool).largest_workers, 8);
+}
+
+TEST(a_worker_with_pinned_tasks_takes_no_free_one_while_the_others_compute) {
+    configure(max_workers, 9);
+    schedule(AFTER(MUCH_LATER), ON(1));
+    computing = 0;
+    for (int i = 0; i < 40; i++) lsched_after(pool, 0, compute, NULL);
+    assert_eventually(computing == 2);
+    for (int i = 0; i < 5; i++) linger();
+    assert_int_equal(computing, 2);
+    assert_starts(schedule(ON(1)));
+}
+
+TEST(free_tasks_do_not_wait_for_a_worker_that_computes_a_pinned_one) {
+    configure(max_workers, 9);
+    computing = 0;
+    lsched_id id;
+    lsched_schedule(pool, &(struct lsched_task){.fn = compute, .place = 1}, &id);
+    lsched_after(pool, 0, compute, NULL);
+    assert_eventually(computing == 2);
+    assert_starts(schedule(NOW));
 }
 
 static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
@@ -128,6 +150,8 @@ int main(void) {
         pool_test(an_impossible_maximum_is_refused),
 #ifdef PLATFORM_LINUX
         pool_test(workers_that_compute_or_await_a_core_add_none),
+        pool_test(a_worker_with_pinned_tasks_takes_no_free_one_while_the_others_compute),
+        pool_test(free_tasks_do_not_wait_for_a_worker_that_computes_a_pinned_one),
         pool_test(workers_that_await_a_mutex_add_none),
         pool_test(a_cpu_quota_is_rounded_up_to_whole_cores),
 #endif
