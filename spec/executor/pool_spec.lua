@@ -272,7 +272,7 @@ describe("an independent scheduler", function()
     local store = support.store()
     local function use()
       local pool = sched.new { workers = 1, on_worker_stop = function() store:incr "stopped" end }
-      pool.submit(nothing):wait(GUARD)
+      pool.submit(nothing, { on = "worker" }):wait(GUARD)
     end
     for _ = 1, 10 do use() end
     eventually(function()

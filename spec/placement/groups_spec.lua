@@ -175,15 +175,17 @@ describe("a write through a coroutine", function()
     assert(sched.run() and reader:get() == 1 and state.box.n == 1)
   ]]))
 
-  it("joins the table's readers to the writer's group, on a worker or at home", holds(HIDE .. [[
-    for on, placement in pairs { auto = "pinned", home = "home" } do
+  -- A process each, since only a script's first move is sure of its budget.
+  for on, placement in pairs { auto = "pinned", home = "home" } do
+    it("joins the table's readers to the writer's group, which is " .. placement, holds(HIDE .. ([[
+      local on, placement = %q, %q
       local box, runs, writer = { n = 0 }, 0
       local reader = sched.submit(function() writer:wait(); return box.n end)
       sched.submit(function() runs = runs + 1 end, { on = on })
       writer = sched.submit(function() runs = runs + 1; hide(box).n = 1 end, { on = on })
       assert(sched.run() and reader:get() == 1 and runs == 2 and placed(reader) == placement)
-    end
-  ]]))
+    ]]):format(on, placement)))
+  end
 
   it("is kept among the jobs of one group", holds(HIDE .. [[
     local box = { n = 0 }
