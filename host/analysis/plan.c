@@ -259,7 +259,9 @@ void plan_push_reason(lua_State *L, const struct snapshot *snapshot,
         lua_pushliteral(L, "another job or a hook can reach anything, as through load");
         break;
     case REASON_GROUP: lua_pushliteral(L, "it is in a named group"); break;
-    case REASON_ASKED: lua_pushliteral(L, "it was told to stay"); break;
+    case REASON_ASKED:
+        lua_pushliteral(L, "it or its parent was in the middle of a run when it was placed");
+        break;
     }
     lua_rotate(L, result, 1);
     lua_settop(L, result);

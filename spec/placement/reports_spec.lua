@@ -40,6 +40,15 @@ describe("a task's placement", function()
     assert(placed(task) == "any" and not task:info().reason)
     assert(placed(cancelled) == "undecided" and not cancelled:info().reason)]])
 
+  it("has a reason that says so, if a run was waiting when it was decided", script.holds [[
+    local started, go = false, false
+    local task = sched.submit(function() started = true; repeat sched.sleep "1ms" until go end)
+    eventually(function() return started end)
+    go = true
+    sched.every_rate("1ms", function() return go end, { times = 1 })
+    assert(sched.run() and placed(task) == "home")
+    assert(task:info().reason:find "in the middle of a run", task:info().reason)]])
+
   it("stays between the runs of a periodic reader", script.holds [[
     local config = { n = 1 }
     local task = sched.every_delay(0, "1h", function() return config.n end)
