@@ -109,7 +109,7 @@ local function play_round(workload)
   local round = {}
   for _, contestant in ipairs(of_kinds(workload.kinds)) do
     local command = contestant.command .. " " .. workload.name
-    local output = output_of("timeout --foreground -k 5 " .. (workload.on_request and 600 or 90) .. " " .. command)
+    local output = output_of("timeout --foreground -k 5 600 " .. command)
     if output then
       round[contestant] = {}
       for key, value in output:gmatch("([%w_]+)=(%S+)") do
